@@ -1,0 +1,128 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const signBit = 1 << 31
+
+type elementwise struct {
+	name   string
+	arity  int
+	unroll int
+	pins   []float64
+	body   func(x []vector) vector
+}
+
+func (e *emitter) mapKernels(set io.Writer) {
+	plain := func(instruction func(...operand.Op)) func([]vector) vector {
+		return func(x []vector) vector { return e.apply(instruction, x[0], x[1]) }
+	}
+	test := func(predicate uint8) func([]vector) vector {
+		return func(x []vector) vector { return e.choose(x[0], predicate, x[1], e.constant(1), e.constant(0)) }
+	}
+	zero, zeroOne := []float64{0}, []float64{0, 1}
+
+	fmt.Fprintln(set, "Maps: [mapCount]MapFunc{")
+	for _, m := range []elementwise{
+		{"Add", 2, 4, nil, plain(e.VADDPS)},
+		{"Sub", 2, 4, nil, plain(e.VSUBPS)},
+		{"Mul", 2, 4, nil, plain(e.VMULPS)},
+		{"Div", 2, 1, nil, plain(e.VDIVPS)},
+		{"Max", 2, 2, nil, func(x []vector) vector { return e.extreme(e.VMAXPS, x[0], x[1]) }},
+		{"Min", 2, 2, nil, func(x []vector) vector { return e.extreme(e.VMINPS, x[0], x[1]) }},
+		{"Less", 2, 2, zeroOne, test(less)},
+		{"Equal", 2, 2, zeroOne, test(equal)},
+		{"MulAdd", 3, 4, nil, func(x []vector) vector { return e.mulAdd(x[0], x[1], x[2]) }},
+		{"Where", 3, 2, zero, func(x []vector) vector { return e.choose(x[0], equal, e.constant(0), x[2], x[1]) }},
+		{"Gate", 2, 4, zero, func(x []vector) vector { return e.choose(x[0], lessEqual, e.constant(0), e.constant(0), x[1]) }},
+		{"ReLU", 1, 4, zero, func(x []vector) vector { return e.apply(e.VMAXPS, e.constant(0), x[0]) }},
+		{"Neg", 1, 2, nil, func(x []vector) vector { return e.apply(e.VXORPS, x[0], e.bits(signBit)) }},
+		{"Abs", 1, 2, nil, func(x []vector) vector { return e.apply(e.VANDPS, x[0], e.bits(signBit-1)) }},
+		{"Sqrt", 1, 1, nil, func(x []vector) vector { return e.unary(e.VSQRTPS, x[0]) }},
+		{"Exp", 1, 1, nil, func(x []vector) vector { return e.exp(x[0]) }},
+		{"Log", 1, 1, nil, func(x []vector) vector { return e.log(x[0]) }},
+	} {
+		fmt.Fprintf(set, "%s: %s,\n", m.name, e.mapKernel(m))
+	}
+	fmt.Fprintln(set, "},")
+}
+
+// mapKernel emits a kernel.MapFunc.
+func (e *emitter) mapKernel(m elementwise) string {
+	name := e.begin(m.name, "func(dst, a, b, c []float32)")
+	var pointers []reg.Register
+	for _, param := range []string{"dst", "a", "b", "c"}[:m.arity+1] {
+		pointers = append(pointers, e.Load(e.Param(param).Base(), e.GP64()))
+	}
+	n := e.Load(e.Param("dst").Len(), e.GP64())
+	e.setTail(n)
+	for _, x := range m.pins {
+		e.pin(x)
+	}
+	e.sweep(n, m.unroll, func(vectors int) {
+		for v := range vectors {
+			var x []vector
+			for _, p := range pointers[1:] {
+				x = append(x, e.load(e.at(p, v)))
+			}
+			e.store(m.body(x), e.at(pointers[0], v))
+		}
+	}, pointers...)
+	e.end()
+	return name
+}
+
+// extreme is VMAXPS or VMINPS with NaN kept from either side; alone they keep only b's.
+func (e *emitter) extreme(instruction func(...operand.Op), a, b vector) vector {
+	return e.choose(a, unordered, a, a, e.apply(instruction, a, b))
+}
+
+// polynomial evaluates coefficients, highest power first, at x.
+func (e *emitter) polynomial(x vector, coefficients ...float64) vector {
+	sum := e.unary(e.VMOVAPS, e.constant(coefficients[0]))
+	for _, c := range coefficients[1:] {
+		e.VFMADD213PS(e.constant(c), x, sum)
+	}
+	return sum
+}
+
+// ln2High has few enough bits that its product with an exponent is exact.
+const (
+	ln2High = 355.0 / 512
+	ln2Low  = math.Ln2 - ln2High
+)
+
+// exp splits x into n·ln 2 + r with |r| ≤ ln 2 / 2, and returns 2ⁿ·eʳ.
+func (e *emitter) exp(x vector) vector {
+	x = e.apply(e.VMINPS, e.constant(89), e.apply(e.VMAXPS, e.constant(-104), x))
+	n := e.unary(e.VCVTPS2DQ, e.apply(e.VMULPS, x, e.constant(math.Log2E)))
+	whole := e.unary(e.VCVTDQ2PS, n)
+	r := e.mulAdd(whole, e.constant(-ln2Low), e.mulAdd(whole, e.constant(-ln2High), x))
+	y := e.polynomial(r, 1.0/5040, 1.0/720, 1.0/120, 1.0/24, 1.0/6, 1.0/2, 1, 1)
+	// 2ⁿ alone may be out of range where the product is not, so it comes in two halves.
+	half := e.shift(e.VPSRAD, n, 1)
+	for _, power := range []vector{half, e.apply(e.VPSUBD, n, half)} {
+		y = e.apply(e.VMULPS, y, e.shift(e.VPSLLD, e.apply(e.VPADDD, power, e.bits(127)), 23))
+	}
+	return y
+}
+
+// log splits x into 2ⁿ·m with m in [√½, √2), and returns n·ln 2 + 2·atanh((m-1)/(m+1)).
+func (e *emitter) log(x vector) vector {
+	n := e.shift(e.VPSRAD, e.apply(e.VPSUBD, x, e.constant(math.Sqrt2/2)), 23)
+	m := e.apply(e.VPSUBD, x, e.shift(e.VPSLLD, n, 23))
+	s := e.apply(e.VDIVPS, e.apply(e.VSUBPS, m, e.constant(1)), e.apply(e.VADDPS, m, e.constant(1)))
+	y := e.apply(e.VMULPS, s, e.polynomial(e.apply(e.VMULPS, s, s), 2.0/9, 2.0/7, 2.0/5, 2.0/3, 2))
+	whole := e.unary(e.VCVTDQ2PS, n)
+	y = e.mulAdd(whole, e.constant(ln2High), e.mulAdd(whole, e.constant(ln2Low), y))
+
+	y = e.choose(x, less, e.constant(math.Inf(1)), y, x)
+	y = e.choose(x, equal, e.constant(0), e.constant(math.Inf(-1)), y)
+	return e.choose(x, less, e.constant(0), e.constant(math.NaN()), y)
+}

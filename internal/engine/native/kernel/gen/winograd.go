@@ -1,0 +1,152 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+func (e *emitter) winogradKernels(set io.Writer) {
+	fmt.Fprintln(set, "transforms: [transformCount]transformFunc{")
+	for _, t := range transforms() {
+		fmt.Fprintf(set, "%s: %s,\n", t.name, e.transformKernel(t))
+	}
+	fmt.Fprintln(set, "},")
+}
+
+// transformKernel emits a kernel.transformFunc: M·X·Mᵀ, one vector of channels at a time.
+func (e *emitter) transformKernel(t transform) string {
+	name := e.begin(t.name, "func(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)")
+	out, in := len(t.matrix), len(t.matrix[0])
+
+	// M·X does not fit the registers, so it passes through an aligned block of stack.
+	half := e.GP64()
+	e.LEAQ(e.AllocLocal((out*in+1)*e.vectorBytes()).Offset(e.vectorBytes()-1), half)
+	e.ANDQ(operand.I8(-e.vectorBytes()), half)
+
+	if e.wide() {
+		for _, x := range slices.Concat(t.matrix...) {
+			if x != 0 && math.Abs(x) != 1 {
+				e.pin(math.Abs(x))
+			}
+		}
+	}
+	e.setTail(e.arg("channels"))
+	dstTile, srcTile := e.arg("dst"), e.arg("src")
+	e.repeat(e.arg("tiles"), func() {
+		dst, src, bias := e.copyOf(dstTile), e.copyOf(srcTile), e.arg("bias")
+		e.sweep(e.arg("channels"), 1, func(int) {
+			e.lines(src, "srcCol", "srcRow", in, func(col int, element func(int) mem) {
+				x := make([]vector, in)
+				for row := range x {
+					x[row] = e.load(element(row))
+				}
+				e.multiply(t.matrix, x, func(row int, y vector) { e.VMOVAPS(y, e.at(half, row*in+col)) })
+			})
+			e.lines(dst, "dstRow", "dstCol", out, func(row int, element func(int) mem) {
+				x := make([]vector, in)
+				for col := range x {
+					x[col] = e.vector()
+					e.VMOVAPS(e.at(half, row*in+col), x[col])
+				}
+				e.multiply(t.matrix, x, func(col int, y vector) {
+					if t.biased {
+						y = e.apply(e.VADDPS, y, e.load(e.at(bias, 0)))
+					}
+					e.store(y, element(col))
+				})
+			})
+		}, dst, src, bias)
+		e.ADDQ(e.arg("dstTile"), dstTile)
+		e.ADDQ(e.arg("srcTile"), srcTile)
+	})
+	e.end()
+	return name
+}
+
+// lines visits the n lines of an n×n grid at p. The arguments named between and
+// along hold the strides from line to line and from element to element.
+func (e *emitter) lines(p reg.Register, between, along string, n int, visit func(line int, element func(int) mem)) {
+	p = e.copyOf(p)
+	next, step := e.arg(between), e.arg(along)
+	step3, step5 := e.GP64(), e.GP64()
+	e.LEAQ(mem{Base: step, Index: step, Scale: 2}, step3)
+	e.LEAQ(mem{Base: step, Index: step, Scale: 4}, step5)
+	for line := range n {
+		visit(line, func(i int) mem {
+			if i == 5 {
+				return mem{Base: p, Index: step5, Scale: 1}
+			}
+			return strided(p, i, step, step3)
+		})
+		e.ADDQ(next, p)
+	}
+}
+
+// multiply hands each element of m·x to emit. Where two neighbouring rows or
+// columns of m differ only in signs, they share one sum and one difference.
+func (e *emitter) multiply(m matrix, x []vector, emit func(i int, y vector)) {
+	columns := m.transposed()
+	for j := 0; j+1 < len(columns); j++ {
+		if even, odd, ok := split(columns[j], columns[j+1]); ok {
+			columns[j], columns[j+1] = even, odd
+			x[j], x[j+1] = e.apply(e.VADDPS, x[j], x[j+1]), e.apply(e.VSUBPS, x[j], x[j+1])
+			j++
+		}
+	}
+	m = columns.transposed()
+	for i := 0; i < len(m); i++ {
+		if i+1 < len(m) {
+			if even, odd, ok := split(m[i], m[i+1]); ok {
+				a, b := e.dot(even, x), e.dot(odd, x)
+				emit(i, e.apply(e.VADDPS, a, b))
+				emit(i+1, e.apply(e.VSUBPS, a, b))
+				i++
+				continue
+			}
+		}
+		emit(i, e.dot(m[i], x))
+	}
+}
+
+// split writes a as even + odd and b as even - odd, if they differ only in signs.
+func split(a, b []float64) (even, odd []float64, ok bool) {
+	even, odd = make([]float64, len(a)), make([]float64, len(a))
+	for i := range a {
+		switch float32(a[i]) {
+		case float32(b[i]):
+			even[i] = a[i]
+		case float32(-b[i]):
+			odd[i] = a[i]
+		default:
+			return nil, nil, false
+		}
+	}
+	return even, odd, true
+}
+
+// dot returns Σ weights[i]·x[i], starting from a weight of 1 to save a product.
+func (e *emitter) dot(weights []float64, x []vector) vector {
+	first := slices.Index(weights, 1)
+	var sum vector
+	if first >= 0 {
+		sum = e.unary(e.VMOVAPS, x[first])
+	} else {
+		first = slices.IndexFunc(weights, func(w float64) bool { return w != 0 })
+		sum = e.apply(e.VMULPS, x[first], e.constant(weights[first]))
+	}
+	for i, w := range weights {
+		switch {
+		case i == first || w == 0:
+		case w > 0:
+			e.VFMADD231PS(e.constant(w), x[i], sum)
+		default:
+			e.VFNMADD231PS(e.constant(-w), x[i], sum)
+		}
+	}
+	return sum
+}

@@ -1,0 +1,49 @@
+// Package kernel holds the native engine's inner loops: generated assembly for
+// AVX-512 and AVX2, and a portable Go twin of each, which is also its definition.
+//
+// Rules for every kernel:
+//   - Strides count floats here; only the assembly takes bytes.
+//   - Nothing needs aligning, and no float outside the stated ranges is touched.
+//   - An output element's bits do not depend on how a caller cuts up the work.
+//   - NaN propagates. Subnormals may count as zero; see [FlushSubnormals].
+package kernel
+
+//go:generate go run -C gen .
+
+import (
+	"fmt"
+	"strings"
+)
+
+// A Set is every kernel for one instruction set.
+type Set struct {
+	Name string
+	Maps [mapCount]MapFunc
+
+	lanes      int
+	panels     [][]tile // by width in vectors, 0 being a partial one; tallest tile first
+	rows       [rowOpCount]rowsFunc
+	transforms [transformCount]transformFunc
+}
+
+// Available lists the sets that this processor can run, fastest first.
+func Available() []*Set { return append(vectorSets(), &portable) }
+
+// Select returns the named set, or the fastest one for an empty name.
+func Select(name string) (*Set, error) {
+	var names []string
+	for _, set := range Available() {
+		if name == "" || name == set.Name {
+			return set, nil
+		}
+		names = append(names, set.Name)
+	}
+	return nil, fmt.Errorf("instruction set %q is not available here: choose from %s", name, strings.Join(names, ", "))
+}
+
+func (s *Set) vectorised() bool { return s.lanes > 0 }
+
+const floatBytes = 4
+
+// zeros stands in for an absent bias.
+var zeros [MaxChannels]float32

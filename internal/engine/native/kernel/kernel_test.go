@@ -1,0 +1,148 @@
+package kernel
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// Each test gives an assembly kernel and its twin the same unaligned buffers,
+// wider than the kernel may write, and compares them whole.
+
+func forVectorSets(t *testing.T, test func(*testing.T, *Set, *rand.Rand)) {
+	if len(vectorSets()) == 0 {
+		t.Skip("this platform has only the portable kernels")
+	}
+	for _, set := range vectorSets() {
+		t.Run(set.Name, func(t *testing.T) { test(t, set, rand.New(rand.NewPCG(1, 2))) })
+	}
+}
+
+func noise(r *rand.Rand, n int) []float32 {
+	values := make([]float32, n+40)[1+r.IntN(7):]
+	for i := range values {
+		values[i] = float32(r.NormFloat64())
+	}
+	return values
+}
+
+// compare allows an error of tolerance × (floor + the wanted size).
+func compare(t *testing.T, what string, got, want []float32, tolerance, floor float64) {
+	t.Helper()
+	for i := range want {
+		g, w := float64(got[i]), float64(want[i])
+		if g == w || math.IsNaN(g) && math.IsNaN(w) {
+			continue
+		}
+		if math.IsInf(w, 0) || !(math.Abs(g-w) <= tolerance*(floor+math.Abs(w))) {
+			t.Fatalf("%s: element %d is %v, want %v", what, i, g, w)
+		}
+	}
+}
+
+func TestGemm(t *testing.T) {
+	forVectorSets(t, func(t *testing.T, set *Set, r *rand.Rand) {
+		for range 400 {
+			p := Product{M: 1 + r.IntN(30), N: 1 + r.IntN(140), K: 1 + r.IntN(20)}
+			p.ARow, p.ACol = p.K+r.IntN(3), 1
+			if r.IntN(2) == 0 {
+				p.ARow, p.ACol = 1, p.M+r.IntN(3)
+			}
+			p.BRow, p.CRow = p.N+r.IntN(3), p.N+r.IntN(3)
+			p.A, p.B, p.C = noise(r, (p.M+3)*(p.K+3)), noise(r, p.K*p.BRow), noise(r, p.M*p.CRow)
+			twin := p
+			twin.C = slices.Clone(p.C)
+			switch r.IntN(3) {
+			case 0:
+				p.Start, p.StartRow, twin.Start, twin.StartRow = p.C, p.CRow, twin.C, p.CRow
+			case 1:
+				p.Start = noise(r, p.N)
+				twin.Start = p.Start
+			}
+			set.Gemm(&p)
+			portable.Gemm(&twin)
+			compare(t, fmt.Sprint(p.M, p.N, p.K), p.C, twin.C, 1e-5, 1)
+		}
+	})
+}
+
+func TestMaps(t *testing.T) {
+	inf := float32(math.Inf(1))
+	special := []float32{0, 1, -1, inf, -inf, float32(math.NaN()), 88.5, 90, -80, -200, 1e-30, 1e15}
+	forVectorSets(t, func(t *testing.T, set *Set, r *rand.Rand) {
+		for m := range mapCount {
+			for n := range 150 {
+				a, b, c, got := noise(r, n), noise(r, n), noise(r, n), noise(r, n)
+				for range n / 2 {
+					a[r.IntN(n)], b[r.IntN(n)] = special[r.IntN(len(special))], special[r.IntN(len(special))]
+				}
+				want := slices.Clone(got)
+				set.Maps[m](got[:n], a, b, c)
+				portable.Maps[m](want[:n], a, b, c)
+				floor := 0.0
+				if m == MulAdd { // rounded once or twice, before a sum that may cancel
+					floor = 4
+				}
+				compare(t, fmt.Sprint("map ", m), got, want, 3e-7, floor)
+			}
+		}
+	})
+}
+
+func TestRows(t *testing.T) {
+	forVectorSets(t, func(t *testing.T, set *Set, r *rand.Rand) {
+		for op := range rowOpCount {
+			for cols := 1; cols < 70; cols++ {
+				rows, dstRow, srcRow := 1+r.IntN(5), cols+r.IntN(3), cols+r.IntN(3)
+				src, got := noise(r, rows*srcRow), noise(r, rows*dstRow)
+				for i := range src {
+					src[i] -= 5 // a zeroed lane must not win a maximum
+				}
+				src[r.IntN(len(src))] = float32(math.NaN())
+				want := slices.Clone(got)
+				set.Rows(op, got, dstRow, src, srcRow, rows, cols)
+				portable.Rows(op, want, dstRow, src, srcRow, rows, cols)
+				compare(t, fmt.Sprint("row op ", op), got, want, 1e-6, 1)
+			}
+		}
+	})
+}
+
+func TestTransforms(t *testing.T) {
+	forVectorSets(t, func(t *testing.T, set *Set, r *rand.Rand) {
+		for transform := range transformCount {
+			for channels := 1; channels < 40; channels++ {
+				tiles, col := 1+r.IntN(3), channels+r.IntN(3)
+				src := Tiles{noise(r, tiles*42*col), 42 * col, 7 * col, col}
+				got := Tiles{noise(r, tiles*36*col), col, 6 * tiles * col, tiles * col}
+				want := got
+				want.Data = slices.Clone(got.Data)
+				var bias []float32
+				if transform == GatherOutput {
+					bias = noise(r, channels)
+				}
+				set.Transform(transform, got, src, tiles, channels, bias)
+				portable.Transform(transform, want, src, tiles, channels, bias)
+				compare(t, fmt.Sprint("transform ", transform), got.Data, want.Data, 1e-5, 2)
+			}
+		}
+	})
+}
+
+func BenchmarkGemm(b *testing.B) {
+	r := rand.New(rand.NewPCG(1, 2))
+	for _, set := range Available() {
+		for _, n := range []int{16, 32, 64} {
+			b.Run(fmt.Sprint(set.Name, "/", n), func(b *testing.B) {
+				p := Product{M: 48, N: n, K: n, ARow: n, ACol: 1, BRow: n, CRow: n}
+				p.A, p.B, p.C = noise(r, 48*n), make([]float32, n*n), make([]float32, 48*n)
+				for b.Loop() {
+					set.Gemm(&p)
+				}
+				b.ReportMetric(float64(2*p.M*p.N*p.K*b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
+			})
+		}
+	}
+}

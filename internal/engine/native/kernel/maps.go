@@ -1,0 +1,86 @@
+package kernel
+
+import "math"
+
+// A Map names an elementwise kernel.
+type Map uint8
+
+// The elementwise kernels. Tests give 1 or 0.
+const (
+	Add Map = iota
+	Sub
+	Mul
+	Div
+	Max
+	Min
+	Less
+	Equal
+	MulAdd // a*b + c
+	Where  // b where a is not 0, else c
+	Gate   // 0 where a ≤ 0, else b
+	ReLU
+	Neg
+	Abs
+	Sqrt
+	Exp
+	Log
+	mapCount
+)
+
+// A MapFunc sets dst[i] from a[i], b[i] and c[i]. The operands that it uses are
+// at least as long as dst, and dst may be one of them.
+type MapFunc func(dst, a, b, c []float32)
+
+var portable = Set{
+	Name: "portable",
+	Maps: [mapCount]MapFunc{
+		Add:   binary(func(a, b float32) float32 { return a + b }),
+		Sub:   binary(func(a, b float32) float32 { return a - b }),
+		Mul:   binary(func(a, b float32) float32 { return a * b }),
+		Div:   binary(func(a, b float32) float32 { return a / b }),
+		Max:   binary(func(a, b float32) float32 { return max(a, b) }),
+		Min:   binary(func(a, b float32) float32 { return min(a, b) }),
+		Less:  binary(func(a, b float32) float32 { return choose(a < b, 1, 0) }),
+		Equal: binary(func(a, b float32) float32 { return choose(a == b, 1, 0) }),
+		Gate:  binary(func(a, b float32) float32 { return choose(a <= 0, 0, b) }),
+		MulAdd: func(dst, a, b, c []float32) {
+			for i := range dst {
+				dst[i] = a[i]*b[i] + c[i]
+			}
+		},
+		Where: func(dst, a, b, c []float32) {
+			for i := range dst {
+				dst[i] = choose(a[i] != 0, b[i], c[i])
+			}
+		},
+		ReLU: unary(func(a float64) float64 { return max(a, 0) }),
+		Neg:  unary(func(a float64) float64 { return -a }),
+		Abs:  unary(math.Abs),
+		Sqrt: unary(math.Sqrt),
+		Exp:  unary(math.Exp),
+		Log:  unary(math.Log),
+	},
+}
+
+func unary(f func(float64) float64) MapFunc {
+	return func(dst, a, _, _ []float32) {
+		for i := range dst {
+			dst[i] = float32(f(float64(a[i])))
+		}
+	}
+}
+
+func binary(f func(a, b float32) float32) MapFunc {
+	return func(dst, a, b, _ []float32) {
+		for i := range dst {
+			dst[i] = f(a[i], b[i])
+		}
+	}
+}
+
+func choose(condition bool, yes, no float32) float32 {
+	if condition {
+		return yes
+	}
+	return no
+}

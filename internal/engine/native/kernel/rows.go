@@ -1,0 +1,72 @@
+package kernel
+
+import "math"
+
+// A RowOp names a kernel over the rows of two strided matrices.
+type RowOp uint8
+
+// The row kernels, by what they do for row r and column c.
+const (
+	CopyRows RowOp = iota // dst[r][c] = src[r][c]
+	AddRows               // dst[r][c] += src[r][c]
+	FillRows              // dst[r][c] = src[r][0]
+	SumRows               // dst[r][0] = Σ src[r][c]
+	MaxRows               // dst[r][0] = max src[r][c]
+	rowOpCount
+)
+
+type rowsFunc func(dst, src *float32, dstRow, srcRow, rows, cols int)
+
+// Rows applies op to rows × cols elements. Row r starts at dst[r*dstRow] and src[r*srcRow].
+func (s *Set) Rows(op RowOp, dst []float32, dstRow int, src []float32, srcRow, rows, cols int) {
+	if rows <= 0 || cols <= 0 {
+		return
+	}
+	dstCols, srcCols := cols, cols
+	switch op {
+	case FillRows:
+		srcCols = 1
+	case SumRows, MaxRows:
+		dstCols = 1
+	}
+	_, _ = dst[(rows-1)*dstRow+dstCols-1], src[(rows-1)*srcRow+srcCols-1]
+	if s.vectorised() {
+		s.rows[op](&dst[0], &src[0], dstRow*floatBytes, srcRow*floatBytes, rows, cols)
+		return
+	}
+	for r := range rows {
+		portableRow(op, dst[r*dstRow:][:dstCols], src[r*srcRow:][:srcCols])
+	}
+}
+
+// Fill sets the given rows of dst to one value.
+func (s *Set) Fill(dst []float32, dstRow, rows, cols int, value []float32) {
+	s.Rows(FillRows, dst, dstRow, value, 0, rows, cols)
+}
+
+func portableRow(op RowOp, dst, src []float32) {
+	switch op {
+	case CopyRows:
+		copy(dst, src)
+	case AddRows:
+		for i, x := range src {
+			dst[i] += x
+		}
+	case FillRows:
+		for i := range dst {
+			dst[i] = src[0]
+		}
+	case SumRows:
+		sum := 0.0
+		for _, x := range src {
+			sum += float64(x)
+		}
+		dst[0] = float32(sum)
+	case MaxRows:
+		largest := float32(math.Inf(-1))
+		for _, x := range src {
+			largest = max(largest, x)
+		}
+		dst[0] = largest
+	}
+}

@@ -1,0 +1,31 @@
+//go:build !purego
+
+package kernel
+
+import "golang.org/x/sys/cpu"
+
+func vectorSets() []*Set {
+	var sets []*Set
+	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL {
+		sets = append(sets, &avx512)
+	}
+	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
+		sets = append(sets, &avx2)
+	}
+	return sets
+}
+
+// FlushSubnormals makes the calling thread treat subnormal floats as zero, since
+// many processors take a hundred times longer over them. The goroutine must stay
+// locked to its thread until it hands the result to [RestoreFloatMode].
+func FlushSubnormals() (previous uint32) {
+	const flushResults, zeroOperands = 1 << 15, 1 << 6
+	previous = floatMode()
+	RestoreFloatMode(previous | flushResults | zeroOperands)
+	return previous
+}
+
+func floatMode() uint32
+
+// RestoreFloatMode undoes [FlushSubnormals].
+func RestoreFloatMode(mode uint32)

@@ -1,0 +1,76 @@
+package kernel
+
+// A Transform is one change of basis M·X·Mᵀ of Winograd's F(4×4, 3×3), which
+// convolves a 6×6 patch d with weights g as Aᵀ[(G·g·Gᵀ) ⊙ (Bᵀ·d·B)]A
+// (Lavin and Gray, 2016). Its weight gradient needs the transposes of A and G.
+type Transform uint8
+
+// The transforms, with M and the sides of input and output.
+const (
+	SpreadInput   Transform = iota // Bᵀ, 6 to 6
+	SpreadWeights                  // G, 3 to 6
+	SpreadOutput                   // A, 4 to 6
+	GatherOutput                   // Aᵀ, 6 to 4; adds the bias
+	GatherWeights                  // Gᵀ, 6 to 3
+	transformCount
+)
+
+// MaxChannels is the most channels that one call of [Set.Transform] takes.
+const MaxChannels = 1024
+
+// Tiles lays out square tiles: channel c at row y and column x of tile t is
+// Data[t*Tile + y*Row + x*Col + c].
+type Tiles struct {
+	Data           []float32
+	Tile, Row, Col int
+}
+
+type transformFunc func(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+
+// Transform applies t to each channel of a positive number of tiles. The bias may be nil.
+func (s *Set) Transform(t Transform, dst, src Tiles, tiles, channels int, bias []float32) {
+	m := matrices[t]
+	if bias == nil {
+		bias = zeros[:]
+	}
+	_ = bias[channels-1]
+	_ = dst.Data[(tiles-1)*dst.Tile+(len(m)-1)*(dst.Row+dst.Col)+channels-1]
+	_ = src.Data[(tiles-1)*src.Tile+(len(m[0])-1)*(src.Row+src.Col)+channels-1]
+	if s.vectorised() {
+		s.transforms[t](&dst.Data[0], &src.Data[0], &bias[0], tiles, channels,
+			dst.Tile*floatBytes, dst.Row*floatBytes, dst.Col*floatBytes,
+			src.Tile*floatBytes, src.Row*floatBytes, src.Col*floatBytes)
+		return
+	}
+	const group = 32
+	var half [6 * 6 * group]float32
+	for tile := range tiles {
+		for c := 0; c < channels; c += group {
+			n := min(group, channels-c)
+			from, to := src.Data[tile*src.Tile+c:], dst.Data[tile*dst.Tile+c:]
+			for y, weights := range m {
+				for x := range weights {
+					combine(half[(y*6+x)*group:][:n], zeros[:], weights, from[x*src.Col:], src.Row)
+				}
+			}
+			for y := range m {
+				for x, weights := range m {
+					combine(to[y*dst.Row+x*dst.Col:][:n], bias[c:], weights, half[y*6*group:], group)
+				}
+			}
+		}
+	}
+}
+
+// combine sets dst to start + Σ weights[i]·src[i*stride:].
+func combine(dst, start, weights, src []float32, stride int) {
+	copy(dst, start)
+	for i, w := range weights {
+		if w == 0 {
+			continue
+		}
+		for c, x := range src[i*stride:][:len(dst)] {
+			dst[c] += w * x
+		}
+	}
+}
