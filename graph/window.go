@@ -1,0 +1,89 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// A Window says how a kernel slides, alike along each spatial axis.
+// A Stride or Dilation of 0 means 1.
+type Window struct {
+	Stride, Pad, Dilation int
+}
+
+// Conv convolves x of [batch, space..., in] with weights of [out, in, kernel...],
+// over one to three spatial axes. The bias, of [out], may be the zero Node.
+func Conv(x, weights, bias Node, w Window) Node {
+	window := convWindow("conv", x, weights, 1, w)
+	return convolve(ir.Conv, slide(x, window, weights.Dim(0)), window, x, weights, bias)
+}
+
+// ConvTranspose is the transpose of [Conv], with weights of [in, out, kernel...].
+func ConvTranspose(x, weights, bias Node, w Window) Node {
+	window := convWindow("transposed conv", x, weights, 0, w)
+	shape := x.Shape()
+	for i, size := range window.Size {
+		shape[i+1] = (shape[i+1]-1)*window.Stride[i] - 2*window.Pad[i] + window.Dilation[i]*(size-1) + 1
+	}
+	shape[len(shape)-1] = weights.Dim(1)
+	return convolve(ir.ConvGradInput, shape, window, x, weights, bias)
+}
+
+// MaxPool takes the largest value in each window with sides of the given size.
+// Padding never wins, and the gradient goes to the first of equal values.
+func MaxPool(x Node, size int, w Window) Node {
+	checkSpatial("max pool", x)
+	if size < 1 || w.Pad > size/2 {
+		x.fail("max pool: size %d must be positive and at least twice the padding %d", size, w.Pad)
+	}
+	window := w.along(x, slices.Repeat([]int{size}, x.Rank()-2))
+	shape := slide(x, window, x.Dim(-1))
+	return pick(apply(ir.MaxPool, shape, ir.Attr{Window: window}, x), 0, shape)
+}
+
+func convolve(op ir.Op, shape []int, window ir.Window, x, weights, bias Node) Node {
+	if !bias.Present() {
+		return apply(op, shape, ir.Attr{Window: window}, x, weights)
+	}
+	if !slices.Equal(bias.Shape(), shape[len(shape)-1:]) {
+		x.fail("conv: bias of shape %v does not fit weights of shape %v", bias.Shape(), weights.Shape())
+	}
+	return apply(op, shape, ir.Attr{Window: window}, x, weights, bias)
+}
+
+func convWindow(what string, x, weights Node, inAxis int, w Window) ir.Window {
+	checkSpatial(what, x)
+	if weights.Rank() != x.Rank() || weights.Dim(inAxis) != x.Dim(-1) {
+		x.fail("%s: input of shape %v does not fit weights of shape %v", what, x.Shape(), weights.Shape())
+	}
+	return w.along(x, weights.Shape()[2:])
+}
+
+func checkSpatial(what string, x Node) {
+	if x.Rank() < 3 || x.Rank() > 5 {
+		x.fail("%s: input of shape %v needs a batch axis, one to three spatial axes and channels", what, x.Shape())
+	}
+}
+
+func (w Window) along(x Node, size []int) ir.Window {
+	if min(w.Stride, w.Pad, w.Dilation) < 0 {
+		x.fail("window %+v must not be negative", w)
+	}
+	each := func(n int) []int { return slices.Repeat([]int{n}, len(size)) }
+	return ir.Window{Size: size, Stride: each(max(w.Stride, 1)), Pad: each(w.Pad), Dilation: each(max(w.Dilation, 1))}
+}
+
+// slide returns the shape that has one position for each place of the window on x.
+func slide(x Node, w ir.Window, channels int) []int {
+	shape := x.Shape()
+	for i, size := range w.Size {
+		room := shape[i+1] + 2*w.Pad[i] - w.Dilation[i]*(size-1) - 1
+		if room < 0 {
+			x.fail("input of shape %v is smaller than a window of %v", x.Shape(), w.Size)
+		}
+		shape[i+1] = room/w.Stride[i] + 1
+	}
+	shape[len(shape)-1] = channels
+	return shape
+}

@@ -1,0 +1,162 @@
+package conformance
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"math"
+	"testing"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/golden"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/safetensors"
+)
+
+// goldens comes from reference/golden_operations.py, which also lists the cases.
+//
+//go:embed testdata/operations.safetensors
+var goldens []byte
+
+// A testCase applies an operation to noise·Scale + Offset, rounded if Whole is set.
+// Whole inputs make ties, where there is a convention but no derivative.
+type testCase struct {
+	Op            string
+	Shapes        [][]int
+	Args          []int
+	Scale, Offset float32
+	Whole         bool
+}
+
+type node = graph.Node
+
+var unary = map[string]func(node) node{
+	"neg": graph.Neg, "abs": graph.Abs, "exp": graph.Exp, "log": graph.Log, "sqrt": graph.Sqrt, "relu": graph.ReLU,
+	"sigmoid": graph.Sigmoid, "argmax": graph.ArgMax, "softmax": graph.Softmax, "log_softmax": graph.LogSoftmax,
+	"all_reduce": graph.AllReduce,
+}
+
+var binary = map[string]func(a, b node) node{
+	"add": graph.Add, "sub": graph.Sub, "mul": graph.Mul, "div": graph.Div,
+	"max": graph.Max, "min": graph.Min, "less": graph.Less, "equal": graph.Equal,
+}
+
+var withAxes = map[string]func(node, ...int) node{
+	"sum": graph.Sum, "mean": graph.Mean, "reduce_max": graph.ReduceMax,
+	"reshape": graph.Reshape, "broadcast": graph.Broadcast, "permute": graph.Permute,
+}
+
+var others = map[string]func(x []node, args []int) node{
+	"muladd":         func(x []node, _ []int) node { return graph.MulAdd(x[0], x[1], x[2]) },
+	"where":          func(x []node, _ []int) node { return graph.Where(graph.Less(x[0].Scalar(0), x[0]), x[1], x[2]) },
+	"stop_gradient":  func(x []node, _ []int) node { return graph.Mul(x[0], graph.StopGradient(x[0])) },
+	"slice":          func(x []node, a []int) node { return graph.Slice(x[0], a[0], a[1], a[2]) },
+	"pad":            func(x []node, a []int) node { return graph.Pad(x[0], a[0], a[1], a[2]) },
+	"concat":         func(x []node, a []int) node { return graph.Concat(a[0], x[0], x[1:]...) },
+	"bincount":       func(x []node, a []int) node { return graph.Bincount(x[0], a[0]) },
+	"conv":           func(x []node, a []int) node { return graph.Conv(x[0], x[1], optional(x, 2), window(a)) },
+	"conv_transpose": func(x []node, a []int) node { return graph.ConvTranspose(x[0], x[1], optional(x, 2), window(a)) },
+	"max_pool":       func(x []node, a []int) node { return graph.MaxPool(x[0], a[3], window(a)) },
+	"batch_norm": func(x []node, a []int) node {
+		y, mean, variance := graph.BatchNorm(x[0], x[1], x[2], 1e-5)
+		return []node{y, mean, variance}[a[0]]
+	},
+}
+
+func window(args []int) graph.Window {
+	return graph.Window{Stride: args[0], Pad: args[1], Dilation: args[2]}
+}
+
+func optional(x []node, i int) node { return append(x, node{})[i] }
+
+func (c *testCase) build(tr *trial) (y node, x []node) {
+	for i, shape := range c.Shapes {
+		values := golden.Noise(i, ir.Size(shape))
+		for j, v := range values {
+			if values[j] = float32(v*c.Scale) + c.Offset; c.Whole {
+				values[j] = float32(math.RoundToEven(float64(values[j])))
+			}
+		}
+		x = append(x, tr.input(values, shape...))
+	}
+	switch {
+	case unary[c.Op] != nil:
+		return unary[c.Op](x[0]), x
+	case binary[c.Op] != nil:
+		return binary[c.Op](x[0], x[1]), x
+	case withAxes[c.Op] != nil:
+		return withAxes[c.Op](x[0], c.Args...), x
+	}
+	return others[c.Op](x, c.Args), x
+}
+
+func testOperations(t *testing.T, e engine.Engine) {
+	file, err := safetensors.Decode(goldens)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var cases []testCase
+	if err := json.Unmarshal([]byte(file.Metadata["cases"]), &cases); err != nil {
+		t.Fatal(err)
+	}
+	covered := map[ir.Op]bool{ir.Var: true, ir.Random: true} // these have tests of their own
+	for number, c := range cases {
+		var tr trial
+		y, x := c.build(&tr)
+		outputs, loss := tr.withGradients(y, x...)
+		for _, output := range outputs {
+			for _, n := range ir.Needed(ir.Unwrap(output)) {
+				covered[n.Op] = true
+			}
+		}
+		t.Run(fmt.Sprint(c.Op, c.Shapes, c.Args), func(t *testing.T) {
+			results := tr.check(t, e, outputs...)
+			for i, result := range results {
+				want := file.Tensors[fmt.Sprint(number, "/", i)].Values
+				golden.Close(t, fmt.Sprint("against PyTorch, output ", i), spaced(result, len(want)), want, tolerance)
+			}
+			if !c.Whole && c.Op != "stop_gradient" && (c.Op != "batch_norm" || c.Args[0] == 0) {
+				tr.checkDifferences(t, loss, results[1:])
+			}
+		})
+	}
+	for op := range ir.OpCount {
+		if !covered[op] {
+			t.Errorf("no case covers %s", op)
+		}
+	}
+}
+
+// spaced picks the n elements that a golden file keeps of a result.
+func spaced(values []float32, n int) []float32 {
+	const stride = 7919 // a prime, so that no axis is always met at the same place
+	picked := make([]float32, max(n, 1))
+	for i := range picked {
+		picked[i] = values[i*stride%len(values)]
+	}
+	return picked
+}
+
+// checkDifferences compares the engine's gradients with the slope of the oracle's
+// loss, along a random direction for each input.
+func (tr *trial) checkDifferences(t *testing.T, loss node, gradients [][]float32) {
+	const h = 1e-7
+	for i, gradient := range gradients {
+		direction := golden.Noise(100+i, len(gradient))
+		lossAt := func(distance float64) float64 {
+			given := tr.given()
+			for j, d := range direction {
+				given[tr.inputs[i]][j] += distance * float64(d)
+			}
+			return evaluate(ir.Unwrap(loss), given)[0]
+		}
+		slope, norm := 0.0, 0.0
+		for j, g := range widen(gradient) {
+			slope, norm = slope+g*float64(direction[j]), math.Hypot(norm, g)
+		}
+		if want := (lossAt(h) - lossAt(-h)) / (2 * h); !(math.Abs(slope-want) <= tolerance*norm) {
+			t.Errorf("input %d: the gradient gives slope %v, and finite differences %v", i, slope, want)
+		}
+	}
+}

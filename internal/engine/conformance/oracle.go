@@ -1,0 +1,195 @@
+package conformance
+
+import (
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// An oracle evaluates nodes in float64 by the plainest loops. It is the definition
+// of each operation, and far too slow to be an engine.
+type oracle map[*ir.Node][][]float64
+
+// evaluate returns the value of root, given those of the inputs and variables.
+func evaluate(root *ir.Node, given map[*ir.Node][]float64) []float64 {
+	o := oracle{}
+	for _, n := range ir.Needed(root) {
+		if values, ok := given[n]; ok {
+			o[n] = [][]float64{values}
+		} else {
+			o[n] = o.compute(n)
+		}
+	}
+	return o[root][0]
+}
+
+// each visits the positions of a shape in order.
+func each(shape []int, visit func(i int, at []int)) {
+	at := make([]int, len(shape))
+	for i := range ir.Size(shape) {
+		visit(i, at)
+		for axis := len(shape) - 1; axis >= 0; axis-- {
+			if at[axis]++; at[axis] < shape[axis] {
+				break
+			}
+			at[axis] = 0
+		}
+	}
+}
+
+// index finds a position in an array that may be broadcast to it.
+func index(shape, at []int) (i int) {
+	for axis, n := range shape {
+		i = i*n + min(at[len(at)-len(shape)+axis], n-1)
+	}
+	return i
+}
+
+func (o oracle) compute(n *ir.Node) [][]float64 {
+	y := make([]float64, ir.Size(n.Shape))
+	var x [][]float64
+	for _, input := range n.Inputs {
+		x = append(x, o[input][0])
+	}
+	switch n.Op {
+	case ir.Const:
+		y = widen(n.Values)
+	case ir.Pick:
+		y = o[n.Inputs[0]][n.Index]
+	case ir.Reshape, ir.StopGradient, ir.AllReduce:
+		y = x[0]
+	case ir.Sum, ir.ReduceMax:
+		reduce(n, y, x[0])
+	case ir.Permute, ir.Slice, ir.Pad, ir.Concat:
+		rearrange(n, y, x)
+	case ir.ArgMax, ir.Softmax, ir.LogSoftmax:
+		alongLastAxis(n, y, x[0])
+	case ir.Conv, ir.ConvGradInput, ir.ConvGradWeight:
+		convolve(n, y, x)
+	case ir.MaxPool:
+		return maxPool(n, x[0])
+	case ir.Unpool:
+		for i, where := range x[1] {
+			y[int(where)] += x[0][i]
+		}
+	case ir.BatchNorm:
+		return batchNorm(x[0], x[1], x[2], n.Epsilon)
+	case ir.BatchNormGrad:
+		return batchNormGrad(x[0], x[1], x[2], x[3], x[4], n.Epsilon)
+	case ir.Bincount:
+		for _, v := range x[0] {
+			if v >= 0 && v < float64(len(y)) && v == math.Floor(v) {
+				y[int(v)]++
+			}
+		}
+	case ir.Random:
+		size := ir.Size(n.Shape[1:])
+		for i := range y {
+			y[i] = float64(ir.Uniform(uint32(x[0][i/size*2]), uint32(x[0][i/size*2+1]), uint32(n.Index), uint32(i%size)))
+		}
+	default:
+		each(n.Shape, func(i int, at []int) {
+			var v [3]float64
+			for k, input := range n.Inputs {
+				v[k] = x[k][index(input.Shape, at)]
+			}
+			y[i] = elementwise[n.Op](v[0], v[1], v[2])
+		})
+	}
+	return [][]float64{y}
+}
+
+func widen(values []float32) []float64 {
+	wide := make([]float64, len(values))
+	for i, v := range values {
+		wide[i] = float64(v)
+	}
+	return wide
+}
+
+func choose(condition bool, yes, no float64) float64 {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+var elementwise = map[ir.Op]func(a, b, c float64) float64{
+	ir.Broadcast: func(a, _, _ float64) float64 { return a },
+	ir.Neg:       func(a, _, _ float64) float64 { return -a },
+	ir.Abs:       func(a, _, _ float64) float64 { return math.Abs(a) },
+	ir.Exp:       func(a, _, _ float64) float64 { return math.Exp(a) },
+	ir.Log:       func(a, _, _ float64) float64 { return math.Log(a) },
+	ir.Sqrt:      func(a, _, _ float64) float64 { return math.Sqrt(a) },
+	ir.ReLU:      func(a, _, _ float64) float64 { return max(a, 0) },
+	ir.Sigmoid:   func(a, _, _ float64) float64 { return 1 / (1 + math.Exp(-a)) },
+	ir.Add:       func(a, b, _ float64) float64 { return a + b },
+	ir.Sub:       func(a, b, _ float64) float64 { return a - b },
+	ir.Mul:       func(a, b, _ float64) float64 { return a * b },
+	ir.Div:       func(a, b, _ float64) float64 { return a / b },
+	ir.Max:       func(a, b, _ float64) float64 { return max(a, b) },
+	ir.Min:       func(a, b, _ float64) float64 { return min(a, b) },
+	ir.Less:      func(a, b, _ float64) float64 { return choose(a < b, 1, 0) },
+	ir.Equal:     func(a, b, _ float64) float64 { return choose(a == b, 1, 0) },
+	ir.Gate:      func(a, b, _ float64) float64 { return choose(a <= 0, 0, b) },
+	ir.MulAdd:    func(a, b, c float64) float64 { return a*b + c },
+	ir.Where:     func(a, b, c float64) float64 { return choose(a != 0, b, c) },
+}
+
+func reduce(n *ir.Node, y, x []float64) {
+	for i := range y {
+		y[i] = choose(n.Op == ir.Sum, 0, math.Inf(-1))
+	}
+	each(n.Inputs[0].Shape, func(i int, at []int) {
+		to := &y[index(n.Shape, at)]
+		*to = choose(n.Op == ir.Sum, *to+x[i], max(*to, x[i]))
+	})
+}
+
+func rearrange(n *ir.Node, y []float64, x [][]float64) {
+	moved := func(at, by []int) []int {
+		at = slices.Clone(at)
+		for axis := range at {
+			at[axis] += by[axis]
+		}
+		return at
+	}
+	from := make([]int, len(n.Shape))
+	switch n.Op {
+	case ir.Permute:
+		each(n.Shape, func(i int, at []int) {
+			for to, axis := range n.Axes {
+				from[axis] = at[to]
+			}
+			y[i] = x[0][index(n.Inputs[0].Shape, from)]
+		})
+	case ir.Slice:
+		each(n.Shape, func(i int, at []int) { y[i] = x[0][index(n.Inputs[0].Shape, moved(at, n.Offset))] })
+	case ir.Pad:
+		each(n.Inputs[0].Shape, func(i int, at []int) { y[index(n.Shape, moved(at, n.Offset))] = x[0][i] })
+	default:
+		for k, input := range n.Inputs {
+			each(input.Shape, func(i int, at []int) { y[index(n.Shape, moved(at, from))] = x[k][i] })
+			from[n.Index] += input.Shape[n.Index]
+		}
+	}
+}
+
+func alongLastAxis(n *ir.Node, y, x []float64) {
+	width := n.Inputs[0].Shape[len(n.Shape)-1]
+	for r := range len(x) / width {
+		row := x[r*width:][:width]
+		largest, sum := slices.Max(row), 0.0
+		if n.Op == ir.ArgMax {
+			y[r] = float64(slices.Index(row, largest))
+			continue
+		}
+		for _, v := range row {
+			sum += math.Exp(v - largest)
+		}
+		for i, v := range row {
+			y[r*width+i] = choose(n.Op == ir.Softmax, math.Exp(v-largest)/sum, v-largest-math.Log(sum))
+		}
+	}
+}

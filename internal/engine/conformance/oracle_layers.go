@@ -1,0 +1,105 @@
+package conformance
+
+import (
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// eachTap visits every pixel of out with every tap that falls inside in.
+// Pixels are numbered over [batch, space...].
+func eachTap(w ir.Window, in, out []int, visit func(inPixel, outPixel, tap int)) {
+	last := len(in) - 1
+	each(out[:last], func(outPixel int, at []int) {
+		each(w.Size, func(tap int, k []int) {
+			inPixel := at[0]
+			for axis := range k {
+				p := at[axis+1]*w.Stride[axis] + k[axis]*w.Dilation[axis] - w.Pad[axis]
+				if p < 0 || p >= in[axis+1] {
+					return
+				}
+				inPixel = inPixel*in[axis+1] + p
+			}
+			visit(inPixel, outPixel, tap)
+		})
+	})
+}
+
+// convolve treats all three operations as one sum of x·w·y, in which result is the missing factor.
+func convolve(n *ir.Node, result []float64, inputs [][]float64) {
+	x, w, y := inputs[0], inputs[1], result
+	xShape, yShape := n.Inputs[0].Shape, n.Shape
+	switch n.Op {
+	case ir.ConvGradInput:
+		x, y, xShape, yShape = y, x, yShape, xShape
+	case ir.ConvGradWeight:
+		w, y, yShape = y, w, n.Inputs[1].Shape
+	}
+	in, out, taps := xShape[len(xShape)-1], yShape[len(yShape)-1], ir.Size(n.Window.Size)
+	eachTap(n.Window, xShape, yShape, func(inPixel, outPixel, tap int) {
+		for o := range out {
+			for i := range in {
+				xi, wi, yi := &x[inPixel*in+i], &w[(o*in+i)*taps+tap], &y[outPixel*out+o]
+				switch n.Op {
+				case ir.Conv:
+					*yi += *xi * *wi
+				case ir.ConvGradInput:
+					*xi += *yi * *wi
+				default:
+					*wi += *xi * *yi
+				}
+			}
+		}
+	})
+	for i := 0; len(inputs) > 2 && i < len(result); i++ {
+		result[i] += inputs[2][i%len(inputs[2])]
+	}
+}
+
+func maxPool(n *ir.Node, x []float64) [][]float64 {
+	y, where := slices.Repeat([]float64{math.Inf(-1)}, ir.Size(n.Shape)), make([]float64, ir.Size(n.Shape))
+	channels := n.Shape[len(n.Shape)-1]
+	eachTap(n.Window, n.Inputs[0].Shape, n.Shape, func(inPixel, outPixel, _ int) {
+		for c := range channels {
+			if from, to := inPixel*channels+c, outPixel*channels+c; x[from] > y[to] || math.IsNaN(x[from]) {
+				y[to], where[to] = x[from], float64(from)
+			}
+		}
+	})
+	return [][]float64{y, where}
+}
+
+func batchNorm(x, scale, shift []float64, epsilon float64) [][]float64 {
+	channels := len(scale)
+	pixels := float64(len(x) / channels)
+	y, mean, variance := make([]float64, len(x)), make([]float64, channels), make([]float64, channels)
+	for i, v := range x {
+		mean[i%channels] += v / pixels
+	}
+	for i, v := range x {
+		d := v - mean[i%channels]
+		variance[i%channels] += d * d / pixels
+	}
+	for i, v := range x {
+		c := i % channels
+		y[i] = (v-mean[c])/math.Sqrt(variance[c]+epsilon)*scale[c] + shift[c]
+	}
+	return [][]float64{y, mean, variance}
+}
+
+func batchNormGrad(dy, x, scale, mean, variance []float64, epsilon float64) [][]float64 {
+	channels := len(scale)
+	pixels := float64(len(x) / channels)
+	dx, dScale, dShift := make([]float64, len(x)), make([]float64, channels), make([]float64, channels)
+	normal := func(i int) float64 { return (x[i] - mean[i%channels]) / math.Sqrt(variance[i%channels]+epsilon) }
+	for i, g := range dy {
+		dScale[i%channels] += g * normal(i)
+		dShift[i%channels] += g
+	}
+	for i, g := range dy {
+		c := i % channels
+		dx[i] = scale[c] / math.Sqrt(variance[c]+epsilon) * (g - (dShift[c]+normal(i)*dScale[c])/pixels)
+	}
+	return [][]float64{dx, dScale, dShift}
+}

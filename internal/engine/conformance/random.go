@@ -1,0 +1,123 @@
+package conformance
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/golden"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/tensor"
+)
+
+func oneOf[T any](r *rand.Rand, choices ...T) T { return choices[r.IntN(len(choices))] }
+
+// testRandomGraphs looks for mistakes in fusion, in reuse of memory and in updates
+// made in place, which no single operation shows.
+func testRandomGraphs(t *testing.T, e engine.Engine) {
+	for seed := range 150 {
+		r := rand.New(rand.NewPCG(uint64(seed), 0))
+		var tr trial
+		shape := []int{oneOf(r, 1, 2, 5), oneOf(r, 1, 3, 40), oneOf(r, 1, 7, 33)}
+		if seed%10 == 0 {
+			shape[r.IntN(3)] = oneOf(r, 150, 1030)
+		}
+		nodes := []node{tr.noise(shape...), tr.noise(shape...), tr.noise(shape[2])}
+		given := tr.given()
+		p := &ir.Program{Inputs: tr.inputs}
+		for i := range 3 {
+			v, values := tr.graph.Named(ir.Var, fmt.Sprint("random/", seed, "/", i), shape...), golden.Noise(10+i, ir.Size(shape))
+			if err := e.Set(v.Name, tensor.Tensor{Shape: shape, Values: values}); err != nil {
+				t.Fatal(err)
+			}
+			nodes, given[v], p.Updates = append(nodes, ir.Wrap[node](v)), widen(values), append(p.Updates, ir.Update{Name: v.Name})
+		}
+		for range 4 + r.IntN(25) {
+			nodes = append(nodes, randomOperation(r, nodes, shape))
+		}
+		p.Outputs = []*ir.Node{ir.Unwrap(nodes[len(nodes)-1]), ir.Unwrap(oneOf(r, nodes...))}
+		for i := range p.Updates {
+			p.Updates[i].Value = ir.Unwrap(graph.Broadcast(oneOf(r, nodes...), shape...))
+		}
+
+		results, err := engine.RunOnce(e, p, tr.values...)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, u := range p.Updates {
+			results = append(results, get(t, e, u.Name))
+		}
+		for i, n := range p.Results() {
+			// The 1 keeps a result that cancels to nothing from asking for no error at all.
+			golden.Close(t, fmt.Sprint("seed ", seed, ", ", n), append(results[i], 1), append(evaluate(n, given), 1), tolerance)
+		}
+	}
+}
+
+// randomOperation returns a well-conditioned node that broadcasts to shape.
+func randomOperation(r *rand.Rand, nodes []node, shape []int) node {
+	pick := func() node { return nodes[max(r.IntN(len(nodes)), r.IntN(len(nodes)))] }
+	full := func() node { return graph.Broadcast(pick(), shape...) }
+	axis := r.IntN(3)
+	cut := r.IntN(shape[axis])
+	switch r.IntN(12) {
+	case 0:
+		return oneOf(r, graph.Mean, graph.ReduceMax)(full(), axis, r.IntN(3))
+	case 1:
+		return graph.Pad(graph.Slice(full(), axis, cut, shape[axis]), axis, 0, cut)
+	case 2:
+		return graph.Slice(graph.Concat(axis, full(), full()), axis, cut, cut+shape[axis])
+	case 3:
+		return graph.Reshape(graph.Permute(full(), r.Perm(3)...), shape...)
+	case 4:
+		return graph.Scale(graph.MulAdd(graph.Sigmoid(pick()), pick(), pick()), 0.7)
+	case 5:
+		return graph.Where(graph.Less(nodes[0], nodes[1]), pick(), pick())
+	case 6, 7:
+		return oneOf(r, graph.Neg, graph.Abs, graph.ReLU, graph.Softmax)(pick())
+	}
+	return oneOf(r, graph.Add, graph.Sub, graph.Max, graph.Min)(pick(), pick())
+}
+
+func testRandomConvolutions(t *testing.T, e engine.Engine) {
+	for seed := range 120 {
+		r := rand.New(rand.NewPCG(uint64(seed), 1))
+		size, w := oneOf(r, 1, 2, 3, 3, 3, 4), graph.Window{Stride: oneOf(r, 1, 1, 1, 2, 3), Dilation: oneOf(r, 1, 1, 1, 2)}
+		reach := w.Dilation * (size - 1)
+		w.Pad = r.IntN(reach/2 + 2)
+		in, out, axes := oneOf(r, 1, 3, 8, 17), oneOf(r, 2, 9, 16, 21), oneOf(r, 1, 2, 2, 2, 3)
+		shape, kernel := []int{1 + r.IntN(2)}, slices.Repeat([]int{size}, axes)
+		for range axes {
+			shape = append(shape, max(reach, 2*w.Pad)+1+r.IntN([]int{0, 40, 12, 3}[axes]))
+		}
+		t.Run(fmt.Sprint(shape, in, out, size, w), func(t *testing.T) {
+			var tr trial
+			wide := tr.noise(append(shape, in+2)...)
+			x, bias := graph.Slice(wide, -1, 1, in+1), tr.noise(out)
+			conv, weights := graph.Conv, append([]int{out, in}, kernel...)
+			if seed%3 == 0 {
+				conv, weights[0], weights[1] = graph.ConvTranspose, in, out
+			}
+			filters := tr.noise(weights...)
+			outputs, _ := tr.withGradients(conv(x, filters, bias, w), wide, filters)
+			tr.check(t, e, outputs...)
+		})
+	}
+}
+
+func testRandomNumbers(t *testing.T, e engine.Engine) {
+	var tr trial
+	keys := ir.Unwrap(tr.input([]float32{0, 0, 1<<24 - 1, 12345, 7, 1<<24 - 1}, 3, 2))
+	y := tr.graph.Add(ir.Random, []int{3, 201, 167}, ir.Attr{Index: 1<<31 - 5}, keys)
+	got := tr.run(t, e, ir.Wrap[node](y))[0]
+	golden.Close(t, "random numbers", got, evaluate(y, tr.given()), 0)
+
+	var tenths [10]float64
+	for _, u := range got {
+		tenths[int(u*10)] += 10 / float64(len(got))
+	}
+	golden.Close(t, "their histogram", tenths[:], slices.Repeat([]float64{1}, 10), 0.03)
+}

@@ -1,0 +1,240 @@
+package native
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/engine/lower"
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// A compiler turns nodes, in order, into steps.
+type compiler struct {
+	*plan
+	views     map[*ir.Node]view
+	extras    map[*ir.Node]view // the second result of an operation that has two
+	copies    map[*ir.Node]view // dense copies of strided views
+	variables map[string]*buffer
+	inline    map[*ir.Node]bool
+	groups    []*group
+	open      int // groups from here on can still take work
+}
+
+// Compile implements [engine.Engine].
+func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
+	lowered := lower.Program(p, func(*ir.Node) bool { return true })
+	nodes := ir.Needed(append(lowered.Results(), lowered.Inputs...)...)
+	c := &compiler{
+		plan:  &plan{engine: e, program: p},
+		views: map[*ir.Node]view{}, extras: map[*ir.Node]view{}, copies: map[*ir.Node]view{},
+		variables: map[string]*buffer{},
+		inline:    chooseInline(nodes, lowered.Results()),
+	}
+	for _, n := range lowered.Inputs {
+		c.views[n] = denseView(external(nil, n.Shape), n.Shape)
+		c.inputs = append(c.inputs, c.views[n].buffer)
+	}
+	for _, n := range nodes {
+		if err := c.compile(n); err != nil {
+			return nil, err
+		}
+	}
+	for _, n := range lowered.Outputs {
+		c.outputs = append(c.outputs, c.result(n))
+	}
+	if err := c.finish(lowered.Updates); err != nil {
+		return nil, err
+	}
+	return c.plan, nil
+}
+
+func (c *compiler) compile(n *ir.Node) error {
+	if n.Op.Elementwise() {
+		if !c.inline[n] {
+			c.views[n] = c.copyOf(n)
+		}
+		return nil
+	}
+	switch n.Op {
+	case ir.Input:
+		if _, given := c.views[n]; !given {
+			return fmt.Errorf("the program uses %s without listing it", n)
+		}
+	case ir.Var:
+		b, err := c.variable(n.Name, n.Shape)
+		c.views[n] = denseView(b, n.Shape)
+		return err
+	case ir.Const:
+		c.views[n] = denseView(external(n.Values, n.Shape), n.Shape)
+	case ir.Sum, ir.ReduceMax:
+		c.views[n] = c.allocate(n.Shape...)
+		c.fuse(n.Inputs[0], c.views[n], n)
+	case ir.Reshape, ir.Broadcast, ir.Permute, ir.Slice, ir.Pick:
+		c.views[n] = c.reinterpret(n)
+	case ir.Pad, ir.Concat:
+		c.views[n] = c.assemble(n)
+	case ir.Conv, ir.ConvGradInput:
+		c.views[n] = c.conv(n)
+	case ir.ConvGradWeight:
+		c.views[n] = c.convGradWeight(n)
+	case ir.MaxPool:
+		c.views[n], c.extras[n] = c.maxPool(n)
+	case ir.Unpool:
+		c.views[n] = c.unpool(n)
+	case ir.Bincount:
+		c.views[n] = c.bincount(n)
+	case ir.Random:
+		c.views[n] = c.random(n)
+	default:
+		return fmt.Errorf("the native engine cannot run %s", n)
+	}
+	return nil
+}
+
+// reinterpret handles the operations that move no data.
+func (c *compiler) reinterpret(n *ir.Node) view {
+	x := n.Inputs[0]
+	switch {
+	case n.Op == ir.Reshape:
+		from := c.dense(x)
+		v := denseView(from.buffer, n.Shape)
+		v.start = from.start
+		return v
+	case n.Op == ir.Broadcast:
+		return c.views[x].broadcast(n.Shape)
+	case n.Op == ir.Permute:
+		return c.views[x].permute(n.Axes)
+	case n.Op == ir.Slice:
+		return c.views[x].slice(n.Offset, n.Shape)
+	case n.Index == 1:
+		return c.extras[x]
+	}
+	return c.views[x]
+}
+
+// assemble writes each input of a Pad or Concat into its part of the result.
+func (c *compiler) assemble(n *ir.Node) view {
+	out := c.allocate(n.Shape...)
+	if n.Op == ir.Pad {
+		zero := &ir.Node{Op: ir.Const}
+		c.views[zero] = denseView(external([]float32{0}, nil), nil)
+		c.fuse(zero, out, nil)
+		c.fuse(n.Inputs[0], out.slice(n.Offset, n.Inputs[0].Shape), nil)
+		return out
+	}
+	offset := make([]int, len(n.Shape))
+	for _, x := range n.Inputs {
+		c.fuse(x, out.slice(offset, x.Shape), nil)
+		offset[n.Index] += x.Shape[n.Index]
+	}
+	return out
+}
+
+func external(data []float32, shape []int) *buffer {
+	return &buffer{size: ir.Size(shape), data: data, external: true, first: -1, written: -1, last: -1}
+}
+
+func (c *compiler) variable(name string, shape []int) (*buffer, error) {
+	data, err := c.engine.variable(name, shape)
+	if c.variables[name] == nil {
+		c.variables[name] = external(data, shape)
+	}
+	return c.variables[name], err
+}
+
+// allocate returns a new array in the arena.
+func (c *compiler) allocate(shape ...int) view {
+	b := &buffer{size: ir.Size(shape), first: math.MaxInt, written: -1}
+	c.buffers = append(c.buffers, b)
+	return denseView(b, shape)
+}
+
+func (c *compiler) copyOf(n *ir.Node) view {
+	v := c.allocate(n.Shape...)
+	c.fuse(n, v, nil)
+	return v
+}
+
+// dense returns n's value with its elements next to each other.
+func (c *compiler) dense(n *ir.Node) view {
+	if v := c.views[n]; v.dense() {
+		return v
+	}
+	if _, ok := c.copies[n]; !ok {
+		c.copies[n] = c.copyOf(n)
+	}
+	return c.copies[n]
+}
+
+// result returns n's value in memory that lasts to the end of the run, and that
+// no update of a variable can change.
+func (c *compiler) result(n *ir.Node) view {
+	v := c.views[n]
+	if v.external || !v.whole() {
+		v = c.copyOf(n)
+	}
+	v.readAt(math.MaxInt)
+	return v
+}
+
+func (b *buffer) readAt(step int) { b.read, b.last = true, max(b.last, step) }
+
+func (b *buffer) writeAt(step int) {
+	b.first, b.written, b.last = min(b.first, step), max(b.written, step), max(b.last, step)
+}
+
+// emit appends a step that is not fused. Views with no buffer are ignored.
+func (c *compiler) emit(s *step, writes []view, reads ...view) {
+	for _, v := range reads {
+		if v.buffer != nil {
+			v.readAt(len(c.steps))
+		}
+	}
+	for _, v := range writes {
+		v.writeAt(len(c.steps))
+	}
+	c.steps = append(c.steps, s)
+	c.open = len(c.groups)
+}
+
+// finish commits the updates, builds the fused loops and lays out the arena.
+func (c *compiler) finish(updates []ir.Update) error {
+	values := make([]view, len(updates))
+	for i, u := range updates {
+		values[i] = c.result(u.Value)
+	}
+	for i, u := range updates {
+		variable, err := c.variable(u.Name, u.Value.Shape)
+		if err != nil {
+			return err
+		}
+		if value := values[i]; value.home == nil && c.canOverwrite(variable, value.buffer) {
+			value.home = variable
+		} else {
+			c.emit(&step{tasks: 1, run: func(*worker, int) { copy(variable.data, value.data()) }}, nil)
+		}
+	}
+	for _, g := range c.groups {
+		g.reuseMemory()
+		c.steps[g.step] = c.newLoop(g)
+	}
+	for _, s := range c.steps {
+		c.scratch = max(c.scratch, s.scratch)
+	}
+	c.floats = place(c.buffers)
+	return nil
+}
+
+// canOverwrite reports whether old is no longer needed when value is first written.
+func (c *compiler) canOverwrite(old, value *buffer) bool {
+	if old.last != value.first {
+		return old.last < value.first
+	}
+	for _, g := range c.groups {
+		if g.step == value.first {
+			return g.canOverwrite(old, value)
+		}
+	}
+	return false
+}

@@ -1,0 +1,140 @@
+// Package native is the embedded CPU engine. It compiles a program into a list of
+// steps over one planned arena, and runs each step as tasks on a pool of threads.
+//
+// Work is cut up by shape alone, and partial sums are added in a fixed order, so
+// on one instruction set the results have the same bits for any number of threads.
+package native
+
+import (
+	"fmt"
+	"runtime"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/tensor"
+)
+
+// Options configure an engine. The zero value is the fastest choice.
+type Options struct {
+	Threads        int
+	InstructionSet string // see [kernel.Select]
+}
+
+// Engine implements [engine.Engine].
+type Engine struct {
+	kernels *kernel.Set
+	pool    *pool
+	arena   arena
+	vars    map[string]tensor.Tensor
+}
+
+// New starts an engine's threads.
+func New(o Options) (*Engine, error) {
+	kernels, err := kernel.Select(o.InstructionSet)
+	if err != nil {
+		return nil, err
+	}
+	// More threads than processors would only wait for each other.
+	if o.Threads <= 0 || o.Threads > runtime.GOMAXPROCS(0) {
+		o.Threads = runtime.GOMAXPROCS(0)
+	}
+	return &Engine{kernels: kernels, pool: newPool(o.Threads, kernels), vars: map[string]tensor.Tensor{}}, nil
+}
+
+func (e *Engine) String() string {
+	return fmt.Sprintf("native (%s, threads: %d)", e.kernels.Name, len(e.pool.workers))
+}
+
+// Set implements [engine.Engine].
+func (e *Engine) Set(name string, value tensor.Tensor) error {
+	storage, err := e.variable(name, value.Shape)
+	copy(storage, value.Values)
+	return err
+}
+
+// Get implements [engine.Engine].
+func (e *Engine) Get(name string) (tensor.Tensor, error) {
+	v, ok := e.vars[name]
+	if !ok {
+		return v, fmt.Errorf("there is no variable %s", name)
+	}
+	return tensor.Tensor{Shape: slices.Clone(v.Shape), Values: slices.Clone(v.Values)}, nil
+}
+
+func (e *Engine) variable(name string, shape []int) ([]float32, error) {
+	v, ok := e.vars[name]
+	if !ok {
+		v = tensor.Tensor{Shape: slices.Clone(shape), Values: aligned(ir.Size(shape))}
+		e.vars[name] = v
+	}
+	if err := engine.CheckShape(name, v.Shape, shape); err != nil {
+		return nil, err
+	}
+	return v.Values, nil
+}
+
+// Sync implements [engine.Engine]. Runs have finished when they return.
+func (e *Engine) Sync() error { return nil }
+
+// Close implements [engine.Engine].
+func (e *Engine) Close() {
+	e.pool.close()
+	e.arena.release()
+	e.vars = nil
+}
+
+// A plan is a compiled program.
+type plan struct {
+	engine  *Engine
+	program *ir.Program
+	steps   []*step
+	buffers []*buffer
+	inputs  []*buffer
+	outputs []view
+
+	floats, scratch int // needed in the arena, and by each worker
+	boundTo         int // the generation of the arena that the buffers point into
+}
+
+// Run implements [engine.Plan].
+func (p *plan) Run(inputs, outputs [][]float32) error {
+	if err := engine.CheckRun(p.program, inputs, outputs); err != nil {
+		return err
+	}
+	if err := p.bind(); err != nil {
+		return err
+	}
+	for i, b := range p.inputs {
+		b.data = inputs[i]
+	}
+	p.engine.pool.run(p.steps, p.scratch)
+	for i, v := range p.outputs {
+		copy(outputs[i], v.data())
+	}
+	for _, b := range p.inputs {
+		b.data = nil
+	}
+	return nil
+}
+
+// bind points the buffers into the arena, which another plan may have replaced.
+func (p *plan) bind() error {
+	a := &p.engine.arena
+	if err := a.reserve(p.floats); err != nil {
+		return err
+	}
+	if p.boundTo == a.generation {
+		return nil
+	}
+	p.boundTo = a.generation
+	for _, b := range p.buffers {
+		if home := b.root(); home.external {
+			b.data = home.data
+		} else {
+			b.data = a.floats[home.offset:][:b.size:b.size]
+		}
+	}
+	return nil
+}

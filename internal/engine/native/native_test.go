@@ -1,0 +1,95 @@
+package native
+
+import (
+	"runtime"
+	"slices"
+	"testing"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/engine/conformance"
+	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
+	"github.com/stipple-ml/stipple/internal/golden"
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+func open(t testing.TB, o Options) *Engine {
+	e, err := New(o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(e.Close)
+	return e
+}
+
+func TestConformance(t *testing.T) {
+	for _, set := range kernel.Available() {
+		t.Run(set.Name, func(t *testing.T) {
+			t.Parallel()
+			conformance.Run(t, func(t *testing.T) engine.Engine { return open(t, Options{InstructionSet: set.Name}) })
+		})
+	}
+}
+
+// network uses every kind of step. Without batch norm, its samples are independent.
+func network(batch int, normalise bool) (*ir.Program, [][]float32) {
+	var g ir.Graph
+	p := &ir.Program{}
+	var values [][]float32
+	var params []graph.Node
+	input := func(shape ...int) graph.Node {
+		n := g.Add(ir.Input, shape, ir.Attr{Index: len(values)})
+		p.Inputs, values = append(p.Inputs, n), append(values, golden.Noise(len(values), ir.Size(shape)))
+		params = append(params, ir.Wrap[graph.Node](n))
+		return params[len(params)-1]
+	}
+	x := graph.Conv(input(batch, 70, 66, 3), input(24, 3, 3, 3), input(24), graph.Window{Pad: 1})
+	x = graph.Conv(graph.ReLU(graph.Sub(x, graph.Mean(x, 1, 2))), input(20, 24, 3, 3), graph.Node{}, graph.Window{Pad: 1})
+	if normalise {
+		x, _, _ = graph.BatchNorm(x, input(20), input(20), 1e-5)
+	}
+	x = graph.MaxPool(x, 2, graph.Window{Stride: 2})
+	x = graph.LogSoftmax(graph.ConvTranspose(x, input(20, 5, 2, 2), input(5), graph.Window{Stride: 2}))
+	for _, y := range append([]graph.Node{x}, graph.Grad(graph.Mean(graph.Mul(x, x)), params...)...) {
+		p.Outputs = append(p.Outputs, ir.Unwrap(y))
+	}
+	return p, values
+}
+
+func runNetwork(t *testing.T, threads, batch int, normalise bool) [][]float32 {
+	p, inputs := network(batch, normalise)
+	outputs, err := engine.RunOnce(open(t, Options{Threads: threads}), p, inputs...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return outputs
+}
+
+func TestThreadsDoNotChangeBits(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(7))
+	want := runNetwork(t, 1, 3, true)
+	for _, threads := range []int{2, 3, 7} {
+		if !slices.EqualFunc(runNetwork(t, threads, 3, true), want, slices.Equal) {
+			t.Errorf("%d threads differ from one", threads)
+		}
+	}
+}
+
+func TestBatchDoesNotChangeBits(t *testing.T) {
+	alone, among := runNetwork(t, 0, 1, false)[0], runNetwork(t, 0, 4, false)[0]
+	if !slices.Equal(alone, among[:len(alone)]) {
+		t.Error("a sample's result depends on its batch")
+	}
+}
+
+func TestRunsDoNotAllocate(t *testing.T) {
+	p, inputs := network(2, true)
+	plan, err := open(t, Options{}).Compile(p)
+	if err != nil {
+		t.Fatal(err)
+	}
+	outputs := engine.Outputs(p)
+	if n := testing.AllocsPerRun(20, func() { err = plan.Run(inputs, outputs) }); n > 0 || err != nil {
+		t.Errorf("%v allocations a run, error %v", n, err)
+	}
+}

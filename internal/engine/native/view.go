@@ -1,0 +1,86 @@
+package native
+
+import (
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// A buffer is memory for one value. Its data is only set once a plan runs.
+type buffer struct {
+	size     int
+	data     []float32
+	external bool    // an input, constant or variable, outside the arena
+	home     *buffer // whose memory it takes over
+	offset   int     // in the arena
+
+	// By index of step. For an external buffer, first and written are -1.
+	first, written, last int
+	read                 bool
+}
+
+func (b *buffer) root() *buffer {
+	for b.home != nil {
+		b = b.home
+	}
+	return b
+}
+
+// A view is an array within a buffer. Strides count floats, and 0 repeats.
+type view struct {
+	*buffer
+	start          int
+	shape, strides []int
+}
+
+func denseView(b *buffer, shape []int) view {
+	strides := make([]int, len(shape))
+	for axis := range shape {
+		strides[axis] = ir.Size(shape[axis+1:])
+	}
+	return view{buffer: b, shape: shape, strides: strides}
+}
+
+func (v view) data() []float32 { return v.buffer.data[v.start:] }
+
+func (v view) dense() bool { return v.evenlySpaced(len(v.shape), 1) }
+
+// whole reports whether the view is its whole buffer, in order.
+func (v view) whole() bool { return v.dense() && ir.Size(v.shape) == v.size }
+
+// evenlySpaced reports whether the positions of the first axes, in order, lie one stride apart.
+func (v view) evenlySpaced(axes, stride int) bool {
+	for axis := axes - 1; axis >= 0; axis-- {
+		if v.shape[axis] > 1 && v.strides[axis] != stride {
+			return false
+		}
+		stride *= v.shape[axis]
+	}
+	return true
+}
+
+func (v view) broadcast(shape []int) view {
+	strides := make([]int, len(shape))
+	for axis, n := range v.shape {
+		if n > 1 {
+			strides[len(shape)-len(v.shape)+axis] = v.strides[axis]
+		}
+	}
+	return view{v.buffer, v.start, shape, strides}
+}
+
+func (v view) slice(offset, shape []int) view {
+	for axis, n := range offset {
+		v.start += n * v.strides[axis]
+	}
+	v.shape = shape
+	return v
+}
+
+func (v view) permute(axes []int) view {
+	shape, strides := slices.Clone(v.shape), slices.Clone(v.strides)
+	for to, from := range axes {
+		shape[to], strides[to] = v.shape[from], v.strides[from]
+	}
+	return view{v.buffer, v.start, shape, strides}
+}

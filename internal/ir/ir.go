@@ -1,0 +1,115 @@
+// Package ir is the form in which package graph hands a computation to an engine.
+// It is internal so that the operation set can change without breaking anyone.
+package ir
+
+import (
+	"fmt"
+	"slices"
+)
+
+// A Node is one operation and its result. Nothing changes it once it is made.
+type Node struct {
+	Attr
+	ID     int // inputs have lower IDs
+	Op     Op
+	Inputs []*Node
+	Shape  []int
+	Layer  string // the layer that made it, for messages
+	Graph  *Graph
+}
+
+// Size is the number of elements in a shape.
+func Size(shape []int) int {
+	size := 1
+	for _, n := range shape {
+		size *= n
+	}
+	return size
+}
+
+func (n *Node) String() string {
+	switch {
+	case n.Op == Input || n.Op == Var:
+		return fmt.Sprintf("%s %s", n.Op, n.Name)
+	case n.Op == Pick:
+		return n.Inputs[0].String()
+	case n.Layer != "":
+		return fmt.Sprintf("%s in %s", n.Op, n.Layer)
+	}
+	return n.Op.String()
+}
+
+// A Graph makes nodes. Its zero value is ready to use.
+type Graph struct {
+	Layer string // given to new nodes
+	nodes map[string]*Node
+}
+
+// Add returns the node for an operation. Graphs are pure, so asking twice gives the same node.
+func (g *Graph) Add(op Op, shape []int, attr Attr, inputs ...*Node) *Node {
+	key := fmt.Append(nil, uint8(op), shape, attr)
+	for _, input := range inputs {
+		if input == nil {
+			g.Fail("%s: an input is an empty Node", op)
+		} else if input.Graph != g {
+			g.Fail("%s: an input was kept from another trace; keep settings in a model, not nodes", op)
+		}
+		key = fmt.Append(key, " ", input.ID)
+	}
+	if n, ok := g.nodes[string(key)]; ok {
+		return n
+	}
+	if slices.ContainsFunc(shape, func(n int) bool { return n <= 0 }) {
+		g.Fail("%s: the result would have shape %v", op, shape)
+	}
+	if g.nodes == nil {
+		g.nodes = map[string]*Node{}
+	}
+	n := &Node{Attr: attr, ID: len(g.nodes), Op: op, Inputs: inputs, Shape: slices.Clone(shape), Layer: g.Layer, Graph: g}
+	g.nodes[string(key)] = n
+	return n
+}
+
+// Named returns an Input or a Var.
+func (g *Graph) Named(op Op, name string, shape ...int) *Node {
+	return g.Add(op, shape, Attr{Name: name})
+}
+
+// An Error is a mistake in building a graph, most often in shapes.
+type Error struct{ Layer, Problem string }
+
+func (e *Error) Error() string {
+	if e.Layer == "" {
+		return e.Problem
+	}
+	return fmt.Sprintf("layer %s: %s", e.Layer, e.Problem)
+}
+
+// Fail abandons the trace, so that model code needs no error checks. See [Catch].
+func (g *Graph) Fail(format string, args ...any) {
+	panic(&Error{g.Layer, fmt.Sprintf(format, args...)})
+}
+
+// Catch runs code that builds a graph, and returns what it passed to [Graph.Fail].
+func Catch(build func()) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case *Error:
+			err = cause
+		default:
+			panic(cause)
+		}
+	}()
+	build()
+	return nil
+}
+
+// A Handle hides a node from everything outside this module.
+type Handle struct{ node *Node }
+
+// Wrap returns the public form of a node.
+func Wrap[T ~struct{ node *Node }](n *Node) T { return T{n} }
+
+// Unwrap undoes [Wrap].
+func Unwrap[T ~struct{ node *Node }](h T) *Node { return Handle(h).node }

@@ -1,0 +1,114 @@
+package ir
+
+// An Op is what a node computes. Every value is a dense, row-major array of
+// float32, and images are channels-last: [batch, space..., channels].
+type Op uint8
+
+// The operations. Inputs are listed in order, and attributes by field name.
+const (
+	Input Op = iota // Name; given anew on each run
+	Var             // Name; lives in the engine
+	Const           // Values
+
+	// Elementwise operations broadcast as NumPy's do. Tests give 1 or 0.
+	Neg
+	Abs
+	Exp
+	Log
+	Sqrt
+	ReLU
+	Sigmoid
+	Add
+	Sub
+	Mul
+	Div
+	Max
+	Min
+	Less
+	Equal
+	Gate   // (a, b): 0 where a ≤ 0, else b
+	MulAdd // (a, b, c): a·b + c
+	Where  // (a, b, c): b where a is not 0, else c
+
+	Sum       // Axes, which stay with size 1
+	ReduceMax // Axes, which stay with size 1
+	ArgMax    // the first largest along the last axis, which stays with size 1
+
+	Reshape
+	Broadcast
+	Permute // Axes
+	Slice   // Offset of the result in the input
+	Pad     // Offset of the input in the result; the rest is 0
+	Concat  // Index is the axis
+
+	// Convolutions take a Window, and weights of [out, in, window...].
+	Conv           // (x, weights, optional bias)
+	ConvGradInput  // (dy, weights, optional bias), which is also the transposed convolution
+	ConvGradWeight // (x, dy)
+
+	MaxPool // Window; gives values and where they were, in a form that only Unpool reads
+	Unpool  // (values, where), Window: adds each value at its place among zeros
+
+	// Batch normalisation is over all axes but the last, with Epsilon.
+	BatchNorm     // (x, scale, shift) gives y, the mean and the biased variance
+	BatchNormGrad // (dy, x, scale, mean, variance) gives the gradients of x, scale and shift
+
+	Softmax    // along the last axis
+	LogSoftmax // along the last axis
+
+	Bincount     // how often each whole number from 0 occurs; other values are left out
+	Random       // (keys of [batch, 2]), Index as the salt; see [Uniform]
+	AllReduce    // the sum over all workers
+	StopGradient // its input
+	Pick         // result Index of an operation that gives several
+
+	// OpCount is the number of operations.
+	OpCount
+)
+
+var opNames = [OpCount]string{
+	"input", "variable", "constant",
+	"neg", "abs", "exp", "log", "sqrt", "relu", "sigmoid",
+	"add", "sub", "mul", "div", "max", "min", "less", "equal", "gate", "muladd", "where",
+	"sum", "reduce_max", "argmax",
+	"reshape", "broadcast", "permute", "slice", "pad", "concat",
+	"conv", "conv_grad_input", "conv_grad_weight", "max_pool", "unpool",
+	"batch_norm", "batch_norm_grad", "softmax", "log_softmax",
+	"bincount", "random", "all_reduce", "stop_gradient", "pick",
+}
+
+func (o Op) String() string { return opNames[o] }
+
+// Elementwise reports whether each result depends on one element of each input.
+func (o Op) Elementwise() bool { return o >= Neg && o <= Where }
+
+// Attr holds the constants of an operation; each uses a few.
+type Attr struct {
+	Name    string
+	Values  []float32
+	Axes    []int
+	Offset  []int
+	Index   int
+	Epsilon float64
+	Window  Window
+}
+
+// A Window slides over the spatial axes. Each slice has one entry per axis.
+type Window struct {
+	Size, Stride, Pad, Dilation []int
+}
+
+// Uniform defines Random: the number in [0, 1) for one element of one sample.
+// The two halves of a key are whole numbers below 2²⁴, which a float32 holds exactly.
+func Uniform(key0, key1, salt, element uint32) float32 {
+	a := Mix(key0 + salt)
+	b := Mix(key1 + a + 0x9e3779b9) // the constant keeps a zero key from cancelling
+	return float32(Mix(Mix(element+a)^b)>>8) / (1 << 24)
+}
+
+// Mix is MurmurHash3's 32-bit finaliser.
+func Mix(h uint32) uint32 {
+	h = (h ^ h>>16) * 0x85ebca6b
+	h = (h ^ h>>13) * 0xc2b2ae35
+	return h ^ h>>16
+}

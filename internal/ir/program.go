@@ -1,0 +1,92 @@
+package ir
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A Program is what an engine runs. Every node sees the variables as they were
+// before the run; the updates take effect together at its end.
+type Program struct {
+	Inputs  []*Node
+	Outputs []*Node
+	Updates []Update
+}
+
+// An Update gives a variable a new value of the same shape.
+type Update struct {
+	Name  string
+	Value *Node
+}
+
+// Results lists the outputs, then the new values of the variables.
+func (p *Program) Results() []*Node {
+	results := slices.Clone(p.Outputs)
+	for _, u := range p.Updates {
+		results = append(results, u.Value)
+	}
+	return results
+}
+
+// Needed lists the roots and all that they depend on, inputs first.
+func Needed(roots ...*Node) []*Node {
+	seen := map[*Node]bool{}
+	var nodes []*Node
+	for stack := slices.Clone(roots); len(stack) > 0; {
+		n := stack[len(stack)-1]
+		stack = stack[:len(stack)-1]
+		if !seen[n] {
+			seen[n] = true
+			nodes = append(nodes, n)
+			stack = append(stack, n.Inputs...)
+		}
+	}
+	slices.SortFunc(nodes, func(a, b *Node) int { return cmp.Compare(a.ID, b.ID) })
+	return nodes
+}
+
+// Rewrite copies the program into a new graph. For each node, replace gets the
+// copies of its inputs and returns a substitute, or nil for a plain copy.
+func (p *Program) Rewrite(replace func(g *Graph, n *Node, inputs []*Node) *Node) *Program {
+	g := &Graph{}
+	copies := map[*Node]*Node{}
+	all := func(nodes []*Node) []*Node {
+		out := make([]*Node, len(nodes))
+		for i, n := range nodes {
+			out[i] = copies[n]
+		}
+		return out
+	}
+	for _, n := range Needed(append(p.Results(), p.Inputs...)...) {
+		g.Layer = n.Layer
+		inputs := all(n.Inputs)
+		if copies[n] = replace(g, n, inputs); copies[n] == nil {
+			copies[n] = g.Add(n.Op, n.Shape, n.Attr, inputs...)
+		}
+	}
+	out := &Program{Inputs: all(p.Inputs), Outputs: all(p.Outputs)}
+	for _, u := range p.Updates {
+		out.Updates = append(out.Updates, Update{u.Name, copies[u.Value]})
+	}
+	return out
+}
+
+// FLOPs counts the multiplications and additions of the program's convolutions, done directly.
+func (p *Program) FLOPs() float64 {
+	total := 0.0
+	for _, n := range Needed(p.Results()...) {
+		var y, weights []int
+		switch n.Op {
+		case Conv:
+			y, weights = n.Shape, n.Inputs[1].Shape
+		case ConvGradInput:
+			y, weights = n.Inputs[0].Shape, n.Inputs[1].Shape
+		case ConvGradWeight:
+			y, weights = n.Inputs[1].Shape, n.Shape
+		default:
+			continue
+		}
+		total += 2 * float64(Size(y)) * float64(Size(weights[1:]))
+	}
+	return total
+}

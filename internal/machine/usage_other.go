@@ -1,0 +1,5 @@
+//go:build !darwin
+
+package machine
+
+func peakFromUsage() int64 { return 0 }

@@ -1,0 +1,177 @@
+"""Writes the conformance suite's cases, with PyTorch's values and gradients for each."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import save_file
+from torch import Tensor
+
+from noise import ROOT, noise
+
+KEPT = 96  # elements of each result; the Go oracle checks all of them
+STRIDE = 7919
+
+
+@dataclass
+class Case:
+    op: str
+    shapes: list[list[int]]
+    args: list[int] = field(default_factory=list)
+    scale: float = 1
+    offset: float = 0
+    whole: bool = False
+
+
+def windowed(name: str) -> Callable[[list[Tensor], list[int]], Tensor]:
+    """A convolution or pooling on channels-last input; args are stride, pad, dilation, size."""
+
+    def apply(x: list[Tensor], args: list[int]) -> Tensor:
+        function = getattr(F, f"{name}{x[0].dim() - 2}d")
+        y: Tensor = function(x[0].movedim(-1, 1), *x[1:], *args[3:], stride=args[0], padding=args[1], dilation=args[2])
+        return y.movedim(1, -1)
+
+    return apply
+
+
+def batch_norm(x: list[Tensor], args: list[int]) -> Tensor:
+    rows = x[0].reshape(-1, x[0].shape[-1])
+    y = F.batch_norm(rows, None, None, x[1], x[2], training=True, eps=1e-5).reshape(x[0].shape)
+    return [y, rows.mean(0).detach(), rows.var(0, correction=0).detach()][args[0]]
+
+
+def pad(x: list[Tensor], args: list[int]) -> Tensor:
+    return F.pad(x[0].movedim(args[0], -1), args[1:]).movedim(-1, args[0])
+
+
+def bincount(x: list[Tensor], args: list[int]) -> Tensor:
+    return torch.bincount(x[0][(x[0] >= 0) & (x[0] < args[0])].long(), minlength=args[0])
+
+
+PLAIN: dict[str, Callable[..., Tensor]] = {
+    "max": torch.maximum,
+    "min": torch.minimum,
+    "equal": torch.eq,
+    **{name: getattr(torch, name) for name in "neg abs exp log sqrt relu sigmoid add sub mul div less".split()},
+}
+
+OTHERS: dict[str, Callable[[list[Tensor], list[int]], Tensor]] = {
+    "muladd": lambda x, _: x[0] * x[1] + x[2],
+    "where": lambda x, _: torch.where(x[0] > 0, x[1], x[2]),
+    "stop_gradient": lambda x, _: x[0] * x[0].detach(),
+    "all_reduce": lambda x, _: x[0],
+    "argmax": lambda x, _: x[0].argmax(-1),
+    "softmax": lambda x, _: x[0].softmax(-1),
+    "log_softmax": lambda x, _: x[0].log_softmax(-1),
+    "sum": lambda x, a: x[0].sum(a or None),
+    "mean": lambda x, a: x[0].mean(a or None),
+    "reduce_max": lambda x, a: x[0].amax(a),
+    "reshape": lambda x, a: x[0].reshape(a),
+    "broadcast": lambda x, a: x[0].broadcast_to(a),
+    "permute": lambda x, a: x[0].permute(a),
+    "slice": lambda x, a: x[0].narrow(a[0], a[1], a[2] - a[1]),
+    "pad": pad,
+    "concat": lambda x, a: torch.cat(x, a[0]),
+    "bincount": bincount,
+    "conv": windowed("conv"),
+    "conv_transpose": windowed("conv_transpose"),
+    "max_pool": windowed("max_pool"),
+    "batch_norm": batch_norm,
+}
+
+
+def elementwise_cases() -> list[Case]:
+    odd = [3, 37, 19]
+    cases = [Case(op, [odd], scale=4) for op in ["neg", "abs", "exp", "relu", "sigmoid", "stop_gradient", "all_reduce"]]
+    cases += [Case(op, [odd], offset=1.25) for op in ["log", "sqrt"]]
+    cases += [Case(op, [odd], scale=2, whole=True) for op in ["abs", "relu"]]
+    cases += [Case("sigmoid", [odd], scale=128)]
+    for shapes in [[odd, odd], [odd, [19]], [[3, 1, 19], [37, 1]], [[], [1100]]]:
+        cases += [Case(op, shapes) for op in ["add", "sub", "mul", "max", "min", "less"]]
+        cases += [Case("div", shapes, offset=2)]
+    cases += [Case(op, [odd, odd], scale=2, whole=True) for op in ["max", "min", "less", "equal"]]
+    for shapes in [[odd, odd, odd], [[37, 1], odd, [19]]]:
+        cases += [Case("muladd", shapes), Case("where", shapes)]
+    return cases
+
+
+def reduction_cases() -> list[Case]:
+    cases = []
+    for axes in [[], [0], [1], [2], [0, 1], [0, 2]]:
+        for shape in [[5, 41, 13], [35, 3, 1031]]:
+            cases += [Case("sum", [shape], axes, offset=0.5), Case("reduce_max", [shape], axes, scale=4, whole=shape[0] == 35)]
+    cases += [Case("mean", [[2, 99, 101, 5]], [1, 2], offset=0.5), Case("bincount", [[9, 131]], [5], scale=8, whole=True)]
+    for width in [2, 12, 33, 1500]:
+        cases += [Case(op, [[3, 7, width]], scale=8) for op in ["softmax", "log_softmax"]]
+        cases += [Case("argmax", [[3, 7, width]], scale=2, whole=True)]
+    cases += [Case("log_softmax", [[50, 9]], scale=512)]
+    for shape, offset in [([2, 9, 7, 1], 0), ([3, 33, 31, 19], 0), ([2, 3, 5, 4, 70], 0), ([4, 40, 40, 8], 16), ([6, 3], 0)]:
+        cases += [Case("batch_norm", [shape, shape[-1:], shape[-1:]], [result], offset=offset) for result in range(3)]
+    return cases
+
+
+def layout_cases() -> list[Case]:
+    shape = [3, 5, 7, 11]
+    cases = [Case("reshape", [shape], [15, -1]), Case("broadcast", [[5, 1, 11]], shape), Case("broadcast", [[]], [4, 300])]
+    cases += [Case("permute", [shape], axes) for axes in [[0, 3, 1, 2], [3, 2, 1, 0], [1, 0, 2, 3]]]
+    for axis in range(4):
+        other = [n + (i == axis) for i, n in enumerate(shape)]
+        cases += [Case("slice", [shape], [axis, 1, 3]), Case("pad", [shape], [axis, 2, 1]), Case("concat", [shape, other, shape], [axis])]
+    return cases
+
+
+def window_cases() -> list[Case]:
+    convolutions = [  # input, output channels, size, stride, pad, dilation
+        ([2, 13, 11, 1], 16, 3, 1, 1, 1),
+        ([2, 13, 11, 3], 7, 3, 1, 1, 1),
+        ([2, 16, 16, 32], 32, 3, 1, 1, 1),
+        ([3, 21, 35, 9], 11, 3, 1, 1, 1),
+        ([1, 7, 9, 70], 83, 3, 1, 1, 1),
+        ([2, 1, 2, 16], 24, 3, 1, 1, 1),
+        ([1, 5, 4, 1030], 8, 3, 1, 0, 1),
+        ([2, 23, 19, 16], 2, 1, 1, 0, 1),
+        ([2, 9, 9, 19], 67, 1, 2, 0, 1),
+        ([1, 12, 10, 67], 13, 5, 1, 2, 1),
+        ([2, 17, 14, 3], 20, 7, 2, 3, 1),
+        ([2, 12, 13, 10], 12, 3, 1, 2, 2),
+        ([2, 6, 7, 24], 13, 2, 2, 0, 1),
+        ([2, 9, 8, 5], 6, 4, 2, 1, 1),
+        ([2, 29, 6], 9, 3, 2, 1, 1),
+        ([1, 5, 7, 6, 9], 10, 3, 1, 1, 1),
+        ([2, 4, 5, 3, 5], 3, 2, 2, 0, 1),
+    ]
+    cases = []
+    for i, (shape, out, size, *args) in enumerate(convolutions):
+        kernel, bias = [size] * (len(shape) - 2), [[out]] * (i % 2)
+        cases += [Case("conv", [shape, [out, shape[-1], *kernel], *bias], args)]
+        cases += [Case("conv_transpose", [shape, [shape[-1], out, *kernel], *bias], args)]
+    for shape in [[2, 9, 11, 5], [1, 6, 70, 33], [2, 5, 4, 7, 3], [2, 17, 4]]:
+        for args in [[2, 0, 1, 2], [2, 1, 1, 3], [3, 0, 2, 2]]:
+            cases += [Case("max_pool", [shape], args), Case("max_pool", [shape], args, scale=2, whole=True)]
+    return cases
+
+
+def results(case: Case) -> list[Tensor]:
+    """The value in float64, then each input's gradient for a random weighting of it."""
+    x = [noise(i, shape) * case.scale + case.offset for i, shape in enumerate(case.shapes)]
+    x = [(t.round() if case.whole else t).double().requires_grad_() for t in x]
+    y = (PLAIN[case.op](*x) if case.op in PLAIN else OTHERS[case.op](x, case.args)).double()
+    loss = (y * noise(len(x), y.shape)).sum() + 0 * sum(t.sum() for t in x)
+    return [y.detach(), *torch.autograd.grad(loss, x)]
+
+
+def main() -> None:
+    cases = elementwise_cases() + reduction_cases() + layout_cases() + window_cases()
+    tensors = {}
+    for number, case in enumerate(cases):
+        for i, result in enumerate(results(case)):
+            kept = torch.arange(min(KEPT, result.numel())) * STRIDE % result.numel()
+            tensors[f"{number}/{i}"] = result.flatten()[kept].float()
+    metadata = {"cases": json.dumps([asdict(case) for case in cases], separators=(",", ":"))}
+    save_file(tensors, ROOT / "internal/engine/conformance/testdata/operations.safetensors", metadata)
+
+
+if __name__ == "__main__":
+    main()
