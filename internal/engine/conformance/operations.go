@@ -141,7 +141,7 @@ func spaced(values []float32, n int) []float32 {
 // checkDifferences compares the engine's gradients with the slope of the oracle's
 // loss, along a random direction for each input.
 func (tr *trial) checkDifferences(t *testing.T, loss node, gradients [][]float32) {
-	const h = 1e-7
+	const h = 1e-6
 	for i, gradient := range gradients {
 		direction := golden.Noise(100+i, len(gradient))
 		lossAt := func(distance float64) float64 {

@@ -1,0 +1,62 @@
+// Package data defines samples and data sets.
+//
+// A sample is named fields, and each field's kind says how it behaves under a
+// change of geometry. Augmentation, flipped validation and tiling all go through
+// the functions here, so a rule is written once per kind.
+//
+// Samples may be cached and shared, so nothing changes one in place.
+package data
+
+import "math/rand/v2"
+
+// A Kind says what a field's values mean.
+type Kind uint8
+
+const (
+	// Image is any values per pixel that move with their pixel: colours, scores, weights.
+	Image Kind = iota
+	// Labels is one class number per pixel, or [Ignore].
+	Labels
+)
+
+// Ignore labels a pixel that counts in no loss and no metric.
+const Ignore = -1
+
+// A Field is a dense, row-major array of [space..., channels]. Space is height and
+// width, after depth for a volume.
+type Field struct {
+	Kind   Kind
+	Shape  []int
+	Values []float32
+}
+
+// Space is the shape without its channels.
+func (f Field) Space() []int { return f.Shape[: len(f.Shape)-1 : len(f.Shape)-1] }
+
+// Channels is the number of values per pixel.
+func (f Field) Channels() int { return f.Shape[len(f.Shape)-1] }
+
+// A Sample is fields on one grid.
+type Sample struct {
+	ID     string // names it in messages and tables
+	Fields map[string]Field
+}
+
+// Space is the shape of the sample's grid.
+func (s Sample) Space() []int {
+	for _, f := range s.Fields {
+		return f.Space()
+	}
+	return nil
+}
+
+// A Dataset is samples by number. Sample is called from several goroutines at
+// once, and must give the same answer each time.
+type Dataset interface {
+	Len() int
+	Sample(i int) (Sample, error)
+}
+
+// A Transform returns a changed copy of a training sample. It takes all its
+// randomness from r, which makes runs repeatable.
+type Transform func(s Sample, r *rand.Rand) Sample

@@ -1,0 +1,89 @@
+package config
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/fault"
+)
+
+// Load reads a config file and applies key=value overrides.
+func Load(path string, overrides ...string) (*Config, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fault.Unreadable(path, err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxBytes+1))
+	if err != nil {
+		return nil, fault.Unreadable(path, err)
+	}
+	return parse(&reader{name: path, dir: filepath.Dir(path), lines: true}, text, overrides)
+}
+
+// Parse is [Load] for a text that is not a file. Messages call it by name.
+func Parse(name, text string, overrides ...string) (*Config, error) {
+	return parse(&reader{name: name}, []byte(text), overrides)
+}
+
+func parse(r *reader, text []byte, overrides []string) (*Config, error) {
+	tree, err := r.parse(text)
+	if err != nil {
+		return nil, err
+	}
+	if tree.kind != mapping && tree.kind != null {
+		return nil, fault.Input("%s is not a config: it should hold keys such as task, data and train", r.name)
+	}
+	for _, setting := range overrides {
+		if tree, err = tree.override(setting); err != nil {
+			return nil, err
+		}
+	}
+	c := defaults()
+	if err := c.decode(tree, reflect.ValueOf(c).Elem(), "", ""); err != nil {
+		return nil, err
+	}
+	if err := c.check(); err != nil {
+		return nil, err
+	}
+	return c, c.resolveOptim()
+}
+
+var (
+	devicePattern  = regexp.MustCompile(`^(auto|cpu|cuda(:[0-9]{1,3})?)$`)
+	setNamePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)
+)
+
+// check finds the mistakes that tags cannot express.
+func (c *Config) check() error {
+	t := &c.Train
+	switch {
+	case !devicePattern.MatchString(c.Device):
+		return c.Errorf("device", "must be auto, cpu, cuda or cuda:N, not %q", c.Device)
+	case t.Steps != nil && t.Epochs != nil:
+		return c.Errorf("train.epochs", "and train.steps are both given: keep one")
+	case t.MaxTime.Amount > 0 && t.MaxTime.Unit != Seconds:
+		return c.Errorf("train.max_time", "must be a time such as 90s, 10m or 12h, not %s", t.MaxTime)
+	case t.Accumulate > t.Batch:
+		return c.Errorf("train.accumulate", "is %d, but it splits a train.batch of only %d samples", t.Accumulate, t.Batch)
+	case t.Steps == nil && t.Epochs == nil && t.MaxTime.Amount == 0:
+		t.Steps = new(defaultSteps)
+	}
+	for i, source := range c.Data.Mix {
+		if source.Root == "" {
+			return c.Errorf(fmt.Sprint("data.mix.", i), "needs a root")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Data.Val)) {
+		if !setNamePattern.MatchString(name) || name == "train" || name == "average" {
+			return c.Errorf("data.val."+name, "needs another name: use letters, digits, _ and -, and neither train nor average")
+		}
+	}
+	return nil
+}

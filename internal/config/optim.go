@@ -1,0 +1,182 @@
+package config
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+)
+
+// Optim is the optimiser of every parameter that no group claims, and the default for the groups.
+type Optim struct {
+	Optimiser
+	ClipNorm  float64 `key:"clip_norm" min:"0"`
+	ClipValue float64 `key:"clip_value" min:"0"`
+	Groups    []Group `key:"groups"`
+}
+
+// A Group gives some parameters their own optimiser.
+type Group struct {
+	Params []string `key:"params"`
+	Optimiser
+}
+
+// An Optimiser has a value, once loaded, for exactly the options that apply to its name.
+type Optimiser struct {
+	Name        *string   `key:"name" oneof:"adamw adam sgd rmsprop"`
+	LR          *float64  `key:"lr" min:"0" max:"1e38"`
+	WeightDecay *float64  `key:"weight_decay" min:"0"`
+	NoDecay     []string  `key:"no_decay" empty:""`
+	Betas       []float64 `key:"betas" min:"0" below:"1" items:"2 2"`
+	Eps         *float64  `key:"eps" min:"1e-30"`
+	Momentum    *float64  `key:"momentum" min:"0" below:"1"`
+	Nesterov    *bool     `key:"nesterov"`
+	Alpha       *float64  `key:"alpha" min:"0" below:"1"`
+	Centered    *bool     `key:"centered"`
+	Freeze      *Freeze   `key:"freeze"`
+	Schedule    *Schedule `key:"schedule"`
+}
+
+// Freeze is a window without updates. It is open at an end that is not given.
+type Freeze struct {
+	From  *Interval `key:"from"`
+	Until *Interval `key:"until"`
+}
+
+// A Schedule has a value, once loaded, for exactly the options that apply to its name.
+type Schedule struct {
+	Name      *string   `key:"name" oneof:"constant step exponential polynomial linear cosine restarts plateau"`
+	Cadence   *string   `key:"cadence" oneof:"update epoch"`
+	Warmup    *Interval `key:"warmup"`
+	MinLR     *float64  `key:"min_lr" min:"0"`
+	Period    *Interval `key:"period"`
+	Gamma     *float64  `key:"gamma" above:"0" max:"1"`
+	Power     *float64  `key:"power" above:"0"`
+	Mult      *float64  `key:"mult" min:"1"`
+	Patience  *int      `key:"patience" min:"0"`
+	Threshold *float64  `key:"threshold" min:"0" below:"1"`
+	Cooldown  *int      `key:"cooldown" min:"0"`
+}
+
+// Vectors stands in no_decay for every parameter with one axis: biases and norm scales.
+const Vectors = "1d"
+
+func optimiserDefaults(name string) Optimiser {
+	o := Optimiser{Name: &name, LR: new(3e-3), WeightDecay: new(0.0), NoDecay: []string{Vectors}, Schedule: &Schedule{}}
+	switch name {
+	case "sgd":
+		o.LR, o.Momentum, o.Nesterov = new(0.03), new(0.9), new(false)
+	case "rmsprop":
+		o.LR, o.Alpha, o.Eps, o.Momentum, o.Centered = new(1e-3), new(0.99), new(1e-8), new(0.0), new(false)
+	case "adamw":
+		o.WeightDecay = new(0.01)
+		fallthrough
+	default:
+		o.Betas, o.Eps = []float64{0.9, 0.999}, new(1e-8)
+	}
+	return o
+}
+
+func scheduleDefaults(name string) Schedule {
+	s := Schedule{Name: &name, Cadence: new("update"), Warmup: &Interval{}}
+	switch name {
+	case "step":
+		s.Period, s.Gamma = &Interval{30, Percent}, new(0.1)
+	case "exponential":
+		s.Cadence, s.Period, s.Gamma = new("epoch"), &Interval{1, Epochs}, new(0.95)
+	case "polynomial":
+		s.MinLR, s.Power = new(0.0), new(0.9)
+	case "linear", "cosine":
+		s.MinLR, s.Warmup = new(0.0), &Interval{5, Percent}
+	case "restarts":
+		s.MinLR, s.Period, s.Gamma, s.Mult = new(0.0), &Interval{25, Percent}, new(1.0), new(1.0)
+	case "plateau":
+		s.MinLR, s.Gamma, s.Patience, s.Threshold, s.Cooldown = new(0.0), new(0.1), new(10), new(1e-4), new(0)
+	}
+	return s
+}
+
+// resolveOptim completes the main optimiser. Groups stay as given, so that they
+// keep following it when a resolved config is changed; see [Optim.Resolved].
+func (c *Config) resolveOptim() error {
+	main, err := c.Optim.Optimiser.inherit(Optimiser{Name: new("adamw")}, c, "optim")
+	if err != nil {
+		return err
+	}
+	c.Optim.Optimiser = main
+	for i, g := range c.Optim.Groups {
+		key := fmt.Sprint("optim.groups.", i)
+		if len(g.Params) == 0 {
+			return c.Errorf(key, "needs params, such as [encoder] or [\"*.bias\"]")
+		}
+		if _, err := g.inherit(main, c, key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Resolved returns the groups with every option filled in, then one for all other parameters.
+func (o Optim) Resolved() []Group {
+	var groups []Group
+	for _, g := range o.Groups {
+		g.Optimiser, _ = g.inherit(o.Optimiser, defaults(), "") // checked on loading
+		groups = append(groups, g)
+	}
+	return append(groups, Group{Optimiser: o.Optimiser})
+}
+
+// inherit fills the options not given from parent, and then from the defaults.
+func (o Optimiser) inherit(parent Optimiser, c *Config, key string) (Optimiser, error) {
+	name := *firstGiven(o.Name, parent.Name)
+	s := *firstGiven(o.Schedule, &Schedule{})
+	parentSchedule := *firstGiven(parent.Schedule, &Schedule{Name: new("cosine")})
+	scheduleName := *firstGiven(s.Name, parentSchedule.Name)
+	if scheduleName != *parentSchedule.Name {
+		parentSchedule = Schedule{}
+	}
+	if name != *parent.Name {
+		parent = Optimiser{LR: parent.LR, NoDecay: parent.NoDecay, Freeze: parent.Freeze}
+	}
+	freeze := firstGiven(o.Freeze, parent.Freeze)
+	o.Freeze = nil
+	if unused := fill(&o, parent, optimiserDefaults(name)); unused != "" {
+		return o, c.Errorf(key+"."+unused, "does not apply to the %s optimiser: remove it, or set it to null", name)
+	}
+	if unused := fill(&s, parentSchedule, scheduleDefaults(scheduleName)); unused != "" {
+		return o, c.Errorf(key+".schedule."+unused, "does not apply to the %s schedule: remove it, or set it to null", scheduleName)
+	}
+	o.Freeze, o.Schedule = freeze, &s
+	if o.Nesterov != nil && *o.Nesterov && *o.Momentum == 0 {
+		return o, c.Errorf(key+".nesterov", "needs a momentum above 0")
+	}
+	if s.Period != nil && s.Period.Amount == 0 {
+		return o, c.Errorf(key+".schedule.period", "must be above 0")
+	}
+	return o, nil
+}
+
+func firstGiven[T any](choices ...*T) *T {
+	if i := slices.IndexFunc(choices, func(p *T) bool { return p != nil }); i >= 0 {
+		return choices[i]
+	}
+	return nil
+}
+
+// fill gives each nil field of options its value from parent or defaults. It returns
+// the key of a field that is set though the defaults lack it.
+func fill[T any](options *T, parent, defaults T) (unused string) {
+	v := reflect.ValueOf(options).Elem()
+	for i := range v.NumField() {
+		field, inherited, fallback := v.Field(i), reflect.ValueOf(parent).Field(i), reflect.ValueOf(defaults).Field(i)
+		switch {
+		case fallback.IsNil() && !field.IsNil():
+			return v.Type().Field(i).Tag.Get("key")
+		case fallback.IsNil() || !field.IsNil():
+		case !inherited.IsNil():
+			field.Set(inherited)
+		default:
+			field.Set(fallback)
+		}
+	}
+	return ""
+}
