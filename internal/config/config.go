@@ -6,6 +6,8 @@
 // makes a relative path absolute. A nil pointer or empty list is a key not given.
 package config
 
+import "slices"
+
 // Config is every setting of a run.
 type Config struct {
 	Task           string `key:"task"`
@@ -48,6 +50,22 @@ type Data struct {
 
 	CacheMB  int `key:"cache_mb" min:"0" max:"1e9"`
 	Prefetch int `key:"prefetch" min:"1" max:"256"`
+}
+
+// Inherit takes the settings that the data decides from an earlier plan, unless they are given.
+func (d *Data) Inherit(plan Data) {
+	if d.Classes == nil {
+		d.Classes = plan.Classes
+	}
+	if d.Remap == nil {
+		d.Remap = plan.Remap
+	}
+	if d.Channels == nil {
+		d.Channels = plan.Channels
+	}
+	if d.Crop == nil || len(d.Crop) == 1 && slices.Equal(plan.Crop, slices.Repeat(d.Crop, len(plan.Crop))) {
+		d.Crop = plan.Crop
+	}
 }
 
 // A Source is further training data.
@@ -107,11 +125,12 @@ type Log struct {
 	Axis        string   `key:"axis" oneof:"step epoch"`
 }
 
-// Predict applies to validation, evaluation and prediction.
+// Predict says how whole samples go through the model. Validation uses its tiles too.
 type Predict struct {
-	Tile    int     `key:"tile" min:"16" max:"16384"`
-	Overlap float64 `key:"overlap" min:"0" max:"0.75"`
-	Flip    bool    `key:"flip"`
+	Tile     int     `key:"tile" min:"16" max:"16384"`
+	Overlap  float64 `key:"overlap" min:"0" max:"0.75"`
+	Flip     bool    `key:"flip"`
+	Previews bool    `key:"previews"`
 }
 
 // defaultSteps applies when no length is given.
@@ -126,7 +145,7 @@ func defaults() *Config {
 		Validate:   Validate{Every: Interval{10, Percent}, Mode: "auto"},
 		Checkpoint: Checkpoint{Every: Interval{300, Seconds}, Keep: 3},
 		Log:        Log{Every: Interval{20, Updates}, Window: 50, Previews: 4, TensorBoard: true, Axis: "step"},
-		Predict:    Predict{Tile: 1024, Overlap: 0.25},
+		Predict:    Predict{Tile: 1024, Overlap: 0.25, Previews: true},
 		origins:    map[string]string{},
 	}
 }

@@ -27,6 +27,14 @@ func Size(shape []int) int {
 	return size
 }
 
+// IsArray is false for an operation that gives several results, and for MaxPool's second.
+func (n *Node) IsArray() bool {
+	if n.Op == Pick {
+		return n.Inputs[0].Op != MaxPool || n.Index == 0
+	}
+	return n.Op != MaxPool && n.Op != BatchNorm && n.Op != BatchNormGrad
+}
+
 func (n *Node) String() string {
 	switch {
 	case n.Op == Input || n.Op == Var:

@@ -1,0 +1,48 @@
+package checkpoint
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/trace"
+)
+
+// A Match says how a file's weights fit a model.
+type Match struct {
+	Fitting                   Tensors
+	Missing, Extra, Misshapen []string
+}
+
+// Match compares weights with a model's variables, by name and shape.
+func (t Tensors) Match(variables []*trace.Variable) Match {
+	m, extra := Match{Fitting: Tensors{}}, maps.Clone(t)
+	for _, v := range variables {
+		switch value, ok := t[v.Name]; {
+		case !ok:
+			m.Missing = append(m.Missing, v.Name)
+		case !slices.Equal(value.Shape, v.Shape):
+			m.Misshapen = append(m.Misshapen, fmt.Sprintf("%s (%v in the file, %v in the model)", v.Name, value.Shape, v.Shape))
+		default:
+			m.Fitting[v.Name] = value
+		}
+		delete(extra, v.Name)
+	}
+	m.Extra = slices.Sorted(maps.Keys(extra))
+	return m
+}
+
+// Complete reports whether every variable has a value.
+func (m Match) Complete() bool { return len(m.Missing)+len(m.Misshapen) == 0 }
+
+func (m Match) String() string {
+	parts := []string{fmt.Sprintf("%d tensors fit", len(m.Fitting))}
+	for i, names := range [][]string{m.Missing, m.Extra, m.Misshapen} {
+		if len(names) > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s: %s", len(names), []string{"missing", "extra", "misshapen"}[i], fault.List(names)))
+		}
+	}
+	return strings.Join(parts, "; ")
+}

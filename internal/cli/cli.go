@@ -1,0 +1,94 @@
+// Package cli is the stipple command. Results go to stdout, and everything else to stderr.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stipple-ml/stipple/internal/console"
+	"github.com/stipple-ml/stipple/internal/fault"
+)
+
+// The exit codes.
+const (
+	exitFailed   = 1
+	exitBadInput = 2
+	exitSignal   = 128 // plus the signal's number
+)
+
+// Run executes a command line and returns its exit code.
+func Run(args []string, stdout, stderr io.Writer) int {
+	ctx, stop := cancelOnSignal()
+	defer stop()
+	parsed := false
+	root := &cobra.Command{
+		Use:   "stipple",
+		Short: "Stipple trains and runs dense-prediction vision models.",
+		Example: `  stipple demo
+  stipple train my-data --out runs/first
+  stipple predict runs/first new-images --out predictions`,
+		SilenceErrors: true, SilenceUsage: true,
+		PersistentPreRunE: func(c *cobra.Command, _ []string) error {
+			err := c.ValidateRequiredFlags()
+			parsed = err == nil
+			return err
+		},
+	}
+	root.AddCommand(demoCommand(), trainCommand(), predictCommand(), evalCommand(), benchCommand())
+	root.SetArgs(args)
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	command, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	fmt.Fprintln(stderr, "stipple:", console.Printable(err.Error()))
+	if s, ok := errors.AsType[interrupted](err); ok {
+		return exitSignal + int(s.Signal)
+	}
+	if !parsed {
+		fmt.Fprintf(stderr, "See %s --help.\n", command.CommandPath())
+	}
+	if !parsed || errors.Is(err, fault.ErrInput) {
+		return exitBadInput
+	}
+	return exitFailed
+}
+
+type interrupted struct{ syscall.Signal }
+
+func (i interrupted) Error() string { return "stopped by a signal: " + i.String() }
+
+// cancelOnSignal gives work the chance to save. Launchers often pass one signal on
+// twice, so only a Ctrl-C that comes later ends the process at once.
+func cancelOnSignal() (ctx context.Context, stop func()) {
+	const patience = 2 * time.Second
+	signal.Ignore(syscall.SIGPIPE) // a closed log pipe must not end a run
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 1)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	go func() {
+		var first time.Time
+		for s := range signals {
+			if number, _ := s.(syscall.Signal); first.IsZero() {
+				first = time.Now()
+				cancel(interrupted{number})
+			} else if number == syscall.SIGINT && time.Since(first) > patience {
+				os.Exit(exitSignal + int(number))
+			}
+		}
+	}()
+	return ctx, func() {
+		signal.Stop(signals)
+		close(signals)
+		cancel(nil)
+	}
+}

@@ -1,0 +1,175 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stipple-ml/stipple/internal/console"
+	"github.com/stipple-ml/stipple/internal/run"
+	"github.com/stipple-ml/stipple/internal/runfolder"
+)
+
+var settingPattern = regexp.MustCompile(`^[\pL\pN_.-]*=`)
+
+// split tells key=value settings from other arguments. A file that exists is never a setting.
+func split(args []string) (plain, settings []string) {
+	for _, arg := range args {
+		if _, err := os.Lstat(arg); err != nil && settingPattern.MatchString(arg) {
+			settings = append(settings, arg)
+		} else {
+			plain = append(plain, arg)
+		}
+	}
+	return plain, settings
+}
+
+// command declares one that takes from least to most plain arguments, and any settings.
+func command(c *cobra.Command, least, most int, do func(c *cobra.Command, plain, settings []string) error) *cobra.Command {
+	c.DisableFlagsInUseLine = true
+	c.Args = func(c *cobra.Command, args []string) error {
+		if plain, _ := split(args); len(plain) > most {
+			return fmt.Errorf("did not expect %q (settings are written key=value). Usage: %s", plain[most], c.UseLine())
+		} else if len(plain) < least {
+			return fmt.Errorf("an argument is missing. Usage: %s", c.UseLine())
+		}
+		return nil
+	}
+	c.RunE = func(c *cobra.Command, args []string) error {
+		plain, settings := split(args)
+		return do(c, plain, settings)
+	}
+	return c
+}
+
+func trainCommand() *cobra.Command {
+	var out string
+	c := command(&cobra.Command{
+		Use:   "train CONFIG|DATA|RUN [key=value...] --out RUN",
+		Short: "Train a model; the same command again resumes",
+		Long: `Train a model from a config file, or from a data folder with the default settings.
+The same command again resumes the run, and so does: stipple train RUN.
+It prints the path of the model. SIGINT and SIGTERM save a checkpoint first.`,
+		Example: `  stipple train my-data --out runs/first
+  stipple train examples/dsb2018.yaml data.root=dsb2018 optim.lr=1e-3 --out runs/nuclei
+  stipple train runs/nuclei train.steps=5000`,
+	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
+		result, err := run.Train(c.Context(), run.Training{Source: plain[0], Overrides: settings, Out: out, Messages: c.ErrOrStderr()})
+		if err == nil {
+			_, err = fmt.Fprintln(c.OutOrStdout(), result.Model)
+		}
+		return err
+	})
+	c.Flags().StringVarP(&out, "out", "o", "", "the run folder")
+	return c
+}
+
+const modelHelp = "MODEL is a run folder (its best weights), RUN@last, RUN@ema, a checkpoint or a model.safetensors."
+
+func predictCommand() *cobra.Command {
+	var out string
+	c := command(&cobra.Command{
+		Use:     "predict MODEL INPUT... [key=value...] --out DIR",
+		Short:   "Predict for image files or folders",
+		Long:    "Write DIR/<name>.png for each image, on its own grid, and pictures to DIR/previews.\n" + modelHelp,
+		Example: "  stipple predict runs/first new-images predict.flip=true --out predictions",
+	}, 2, 1<<30, func(c *cobra.Command, plain, settings []string) error {
+		return run.Predict(c.Context(), run.Usage{Model: plain[0], Inputs: plain[1:], Overrides: settings, Out: out, Messages: c.ErrOrStderr()})
+	})
+	c.Flags().StringVarP(&out, "out", "o", "", "the folder for the predictions")
+	_ = c.MarkFlagRequired("out") // fails only for an unknown flag
+	return c
+}
+
+func evalCommand() *cobra.Command {
+	var out string
+	var asJSON bool
+	c := command(&cobra.Command{
+		Use:     "eval MODEL DATA [key=value...] [--json] [--out DIR]",
+		Short:   "Score a model on labelled data",
+		Long:    "Score a model on DATA/val, or on DATA itself if it has no val folder.\n" + modelHelp,
+		Example: "  stipple eval runs/first my-data --json",
+	}, 2, 2, func(c *cobra.Command, plain, settings []string) error {
+		e, err := run.Evaluate(c.Context(), run.Usage{Model: plain[0], Inputs: plain[1:], Overrides: settings, Out: out, Messages: c.ErrOrStderr()})
+		if err != nil {
+			return err
+		}
+		if asJSON {
+			return printJSON(c.OutOrStdout(), e)
+		}
+		return printEvaluation(c.OutOrStdout(), e)
+	})
+	c.Flags().StringVarP(&out, "out", "o", "", "a folder for predictions, figures by sample and tables")
+	c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return c
+}
+
+func benchCommand() *cobra.Command {
+	var asJSON bool
+	c := command(&cobra.Command{
+		Use:     "bench WORKLOAD [key=value...] [--json]",
+		Short:   "Time training updates on random data",
+		Long:    "Time whole updates; train.steps says how many. Workloads: " + strings.Join(run.Workloads(), ", ") + ".",
+		Example: "  stipple bench unet threads=2 --json",
+	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
+		m, err := run.Bench(c.Context(), plain[0], settings)
+		if err != nil {
+			return err
+		}
+		if asJSON {
+			return printJSON(c.OutOrStdout(), m)
+		}
+		_, err = fmt.Fprintf(c.OutOrStdout(), "%s on %s, %s\n%.1f ms a step, %.1f GFLOP, %.0f GFLOP/s\n%.0f MB at peak, %.1f KB allocated a step\n",
+			m.Workload, m.Engine, m.Precision, m.MsPerStep, m.GFLOPPerStep, 1000*m.GFLOPPerStep/m.MsPerStep, m.PeakRSSMB, m.KBPerStep)
+		return err
+	})
+	c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return c
+}
+
+func demoCommand() *cobra.Command {
+	var out string
+	c := command(&cobra.Command{
+		Use:   "demo [TASK] [key=value...] [--out DIR]",
+		Short: "Draw synthetic data, then train, predict and report",
+	}, 0, 1, func(c *cobra.Command, plain, settings []string) error {
+		e, err := run.Demo(c.Context(), append(plain, "segment")[0], out, settings, c.ErrOrStderr())
+		if err == nil {
+			err = printEvaluation(c.OutOrStdout(), e)
+		}
+		if err == nil {
+			fmt.Fprintf(c.ErrOrStderr(), "\nLook at %s and the pictures in %s.\nFor your own images, lay out a folder like %s and run:\n\n  stipple train YOUR-FOLDER --out runs/first\n",
+				filepath.Join(out, "run", runfolder.Report), filepath.Join(out, "predictions", runfolder.Previews), filepath.Join(out, "data"))
+		}
+		return err
+	})
+	c.Flags().StringVarP(&out, "out", "o", "stipple-demo", "the folder for the data, the run and the predictions")
+	return c
+}
+
+func printJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// printEvaluation lists the overall figures, then those by class.
+func printEvaluation(w io.Writer, e *run.Evaluation) error {
+	names := slices.Sorted(maps.Keys(e.Metrics))
+	slices.SortStableFunc(names, func(a, b string) int { return min(strings.Count(a, "/"), 1) - min(strings.Count(b, "/"), 1) })
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "samples\t%d\n", e.Samples)
+	for _, name := range names {
+		fmt.Fprintf(table, "%s\t%.4f\n", console.Printable(name), e.Metrics[name])
+	}
+	return table.Flush()
+}

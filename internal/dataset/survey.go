@@ -1,0 +1,183 @@
+package dataset
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/imageio"
+)
+
+// facts are what [Survey] learns about a sample.
+type facts struct {
+	Digest    string // of its files' content
+	space     []int
+	channels  int
+	labels    []int // the values that occur, ascending
+	labelFile string
+}
+
+// Survey decodes every file, so that a bad one stops a run now and not hours in.
+func Survey(ctx context.Context, entries []*Entry, fields []Field) error {
+	problems := make([]error, len(entries))
+	var group errgroup.Group
+	group.SetLimit(min(runtime.GOMAXPROCS(0), 16))
+	for i, e := range entries {
+		group.Go(func() error {
+			if ctx.Err() == nil {
+				problems[i] = e.survey(fields)
+			}
+			return context.Cause(ctx)
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return firstOf(problems)
+}
+
+func firstOf(problems []error) error {
+	switch problems = slices.DeleteFunc(problems, func(err error) bool { return err == nil }); len(problems) {
+	case 0:
+		return nil
+	case 1:
+		return problems[0]
+	}
+	return fmt.Errorf("%w (%d samples have problems)", problems[0], len(problems))
+}
+
+func (e *Entry) survey(fields []Field) error {
+	hash := sha256.New()
+	rasters, err := e.decode(fields, func(f imageio.File) { hash.Write(f.Bytes) })
+	if err != nil {
+		return err
+	}
+	e.Digest, e.space, e.channels = hex.EncodeToString(hash.Sum(nil)[:8]), rasters[0].Shape[:2], rasters[0].Shape[2]
+	for i, field := range fields {
+		if field.Kind != data.Labels {
+			continue
+		}
+		seen, previous := map[int]bool{}, float32(-1)
+		for _, v := range rasters[i].Values {
+			if v != previous {
+				seen[int(v)], previous = true, v
+			}
+		}
+		e.labels, e.labelFile = slices.Sorted(maps.Keys(seen)), e.Files[i]
+	}
+	return nil
+}
+
+// decode reads the entry's files, and checks that they share a grid.
+func (e *Entry) decode(fields []Field, opened func(imageio.File)) ([]*imageio.Raster, error) {
+	rasters := make([]*imageio.Raster, len(e.Files))
+	for i, path := range e.Files {
+		file, err := imageio.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		opened(file)
+		decode := file.Image
+		if fields[i].Kind == data.Labels {
+			decode = file.Labels
+		}
+		if rasters[i], err = decode(); err != nil {
+			return nil, err
+		}
+		if got, want := rasters[i].Shape, rasters[0].Shape; !slices.Equal(got[:2], want[:2]) {
+			return nil, fault.Input("%s is %d×%d, but %s is %d×%d: they must have the same size", path, got[1], got[0], e.Files[0], want[1], want[0])
+		}
+	}
+	return rasters, nil
+}
+
+// Infer fills in the data settings that were not given, from surveyed entries.
+func Infer(c *config.Config, entries []*Entry) error {
+	d := &c.Data
+	if d.Channels == nil {
+		d.Channels = new(slices.MaxFunc(entries, func(a, b *Entry) int { return a.channels - b.channels }).channels)
+	}
+	if d.Crop == nil {
+		const largest = 128
+		for axis := range entries[0].space {
+			sides := make([]int, len(entries))
+			for i, e := range entries {
+				sides[i] = e.space[axis]
+			}
+			slices.Sort(sides)
+			d.Crop = append(d.Crop, min(sides[len(sides)/2], largest))
+		}
+	}
+	if len(d.Crop) == 1 {
+		d.Crop = slices.Repeat(d.Crop, len(entries[0].space))
+	}
+	if len(d.Crop) != len(entries[0].space) {
+		return c.Errorf("data.crop", "has %d sides, but the images have %d: give [height, width]", len(d.Crop), len(entries[0].space))
+	}
+	return inferClasses(d, entries)
+}
+
+func inferClasses(d *config.Data, entries []*Entry) error {
+	example := map[int]string{} // a file for each label
+	for _, e := range slices.Backward(entries) {
+		for _, value := range e.labels {
+			if class := classOf(d, value); class != data.Ignore {
+				example[class] = e.labelFile
+			}
+		}
+	}
+	labels := slices.Sorted(maps.Keys(example))
+	if d.Remap == nil && len(d.Classes) <= 2 && len(labels) == 2 && labels[0] == 0 && (labels[1] == 255 || labels[1] == 65535) {
+		d.Remap, labels[1] = map[int]int{labels[1]: 1}, 1
+	}
+	if d.Classes != nil || entries[0].labelFile == "" {
+		return nil
+	}
+	if len(labels) == 0 || labels[len(labels)-1] == 0 {
+		return fault.Input("no label file, such as %s, marks anything but class 0: there is nothing to learn", entries[0].labelFile)
+	}
+	// Large gaps are more likely a stray value or an ignore label than unseen classes.
+	largest := labels[len(labels)-1]
+	if largest >= min(2*len(labels)+1, config.MaxClasses) {
+		return fault.Input("%s has the label %d, though only %d different labels occur: correct the file, or set data.ignore=%[2]d, data.remap or data.classes",
+			example[largest], largest, len(labels))
+	}
+	d.Classes = config.Numbered(largest + 1)
+	return nil
+}
+
+// classOf turns a value in a file into a class, or [data.Ignore].
+func classOf(d *config.Data, value int) int {
+	if mapped, ok := d.Remap[value]; ok {
+		value = mapped
+	}
+	if d.Ignore != nil && value == *d.Ignore {
+		return data.Ignore
+	}
+	return value
+}
+
+// CheckLabels refuses surveyed entries with a label that is no class.
+func CheckLabels(d *config.Data, entries []*Entry) error {
+	problems := make([]error, len(entries))
+	for i, e := range entries {
+		if at := slices.IndexFunc(e.labels, func(v int) bool { return classOf(d, v) >= len(d.Classes) }); at >= 0 {
+			problems[i] = outOfRange(d, e.labelFile, e.labels[at])
+		}
+	}
+	return firstOf(problems)
+}
+
+func outOfRange(d *config.Data, file string, value int) error {
+	return fault.Input("%s has the label %d, but the classes are 0 to %d: correct the file, or set data.ignore=%[2]d, data.remap or data.classes",
+		file, value, len(d.Classes)-1)
+}

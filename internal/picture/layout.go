@@ -1,0 +1,70 @@
+// Package picture draws previews for people.
+package picture
+
+import (
+	"image"
+	"image/color"
+	"image/draw"
+
+	"golang.org/x/image/font"
+	"golang.org/x/image/font/basicfont"
+	"golang.org/x/image/math/fixed"
+)
+
+const (
+	gap        = 4
+	lineHeight = 15
+	charWidth  = 7
+)
+
+var (
+	paper = color.RGBA{24, 26, 31, 255}
+	ink   = color.RGBA{225, 228, 235, 255}
+)
+
+func blank(width, height int) *image.RGBA {
+	im := image.NewRGBA(image.Rect(0, 0, width, height))
+	fill(im, im.Rect, paper)
+	return im
+}
+
+func fill(im *image.RGBA, r image.Rectangle, c color.Color) {
+	draw.Draw(im, r, image.NewUniform(c), image.Point{}, draw.Src)
+}
+
+// write puts text with its top left corner at x and y.
+func write(im *image.RGBA, x, y int, text string, c color.Color) {
+	(&font.Drawer{Dst: im, Src: image.NewUniform(c), Face: basicfont.Face7x13, Dot: fixed.P(x, y+11)}).DrawString(text)
+}
+
+// Captioned adds a line of text above a picture.
+func Captioned(im image.Image, text string) image.Image {
+	size := im.Bounds().Size()
+	out := blank(size.X, size.Y+lineHeight)
+	write(out, 1, 1, text, ink)
+	draw.Draw(out, out.Rect.Add(image.Pt(0, lineHeight)), im, im.Bounds().Min, draw.Src)
+	return out
+}
+
+// Row puts pictures side by side.
+func Row(pictures ...image.Image) image.Image { return arrange(pictures, image.Pt(1, 0)) }
+
+// Column puts pictures one below the other.
+func Column(pictures ...image.Image) image.Image { return arrange(pictures, image.Pt(0, 1)) }
+
+func arrange(pictures []image.Image, direction image.Point) image.Image {
+	var places []image.Rectangle
+	var whole image.Rectangle
+	var at image.Point
+	for _, im := range pictures {
+		size := im.Bounds().Size()
+		places = append(places, image.Rectangle{at, at.Add(size)})
+		whole = whole.Union(places[len(places)-1])
+		at = at.Add(image.Pt((size.X+gap)*direction.X, (size.Y+gap)*direction.Y))
+	}
+	out := blank(whole.Dx(), whole.Dy())
+	for i, im := range pictures {
+		draw.Draw(out, places[i], im, im.Bounds().Min, draw.Src)
+	}
+	return out
+}

@@ -1,0 +1,138 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/internal/machine"
+	"github.com/stipple-ml/stipple/internal/seed"
+	"github.com/stipple-ml/stipple/internal/train"
+)
+
+// workloads are configs. train.steps is how many updates are timed.
+var workloads = map[string]string{
+	"unet": `{task: segment, data: {classes: 12, channels: 3, crop: [128, 128]}, model: {name: unet, widths: [32, 64, 128, 256]},
+ train: {batch: 8, steps: 15}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
+}
+
+// Workloads lists the names that [Bench] takes.
+func Workloads() []string { return slices.Sorted(maps.Keys(workloads)) }
+
+// A Measurement is what stipple bench prints.
+type Measurement struct {
+	Workload      string  `json:"workload"`
+	Engine        string  `json:"engine"`
+	Precision     string  `json:"precision"`
+	Steps         int     `json:"steps"`
+	MsPerStep     float64 `json:"ms_per_step"`
+	GFLOPPerStep  float64 `json:"gflop_per_step"`
+	PeakRSSMB     float64 `json:"peak_rss_mb"`
+	AllocsPerStep float64 `json:"allocs_per_step"`
+	KBPerStep     float64 `json:"alloc_kb_per_step"`
+}
+
+// Bench times whole updates on random data, through the learner that training uses.
+func Bench(ctx context.Context, name string, overrides []string) (*Measurement, error) {
+	const warmUp = 3
+	if workloads[name] == "" {
+		return nil, fault.Unknown("workload", name, Workloads())
+	}
+	r, err := newRecipe(config.Parse("the workload", workloads[name], overrides...))
+	if err != nil {
+		return nil, err
+	}
+	if r.Train.Steps == nil || r.Data.Classes == nil || r.Data.Channels == nil || r.Data.Crop == nil {
+		return nil, fault.Input("a benchmark needs train.steps, data.classes, data.channels and data.crop")
+	}
+	e, err := openEngine(r.Config)
+	if err != nil {
+		return nil, err
+	}
+	defer e.Close()
+	batch, err := r.randomBatch()
+	if err != nil {
+		return nil, err
+	}
+	learner, err := train.NewLearner(e, r.build(), r.Config, batch.Parts[0])
+	if err != nil {
+		return nil, err
+	}
+
+	steps := *r.Train.Steps
+	var progress train.Progress
+	var before, after runtime.MemStats
+	var update *train.Update
+	times := make([]time.Duration, 0, min(warmUp+steps, 1<<16))
+	for step := 0; step < warmUp+steps && err == nil; step++ {
+		if step == warmUp {
+			runtime.ReadMemStats(&before)
+		}
+		began := time.Now()
+		if update, err = learner.Update(batch, config.Clock{Step: step, PerEpoch: 1, Length: warmUp + steps}, &progress); err == nil {
+			err = cmp.Or(e.Sync(), context.Cause(ctx))
+		}
+		times = append(times, time.Since(began))
+	}
+	if err != nil {
+		return nil, err
+	}
+	runtime.ReadMemStats(&after)
+	times = times[warmUp:]
+	slices.Sort(times)
+	flops, err := learner.FLOPs(update)
+	return &Measurement{
+		Workload: name, Engine: e.String(), Precision: r.Precision, Steps: steps,
+		MsPerStep:     (times[(steps-1)/2] + times[steps/2]).Seconds() * 1000 / 2,
+		GFLOPPerStep:  flops / 1e9,
+		PeakRSSMB:     float64(machine.PeakResident()) / (1 << 20),
+		AllocsPerStep: float64(after.Mallocs-before.Mallocs) / float64(steps),
+		KBPerStep:     float64(after.TotalAlloc-before.TotalAlloc) / 1024 / float64(steps),
+	}, err
+}
+
+func (r *recipe) randomBatch() (*loader.Batch, error) {
+	if len(r.Data.Crop) == 1 {
+		r.Data.Crop = slices.Repeat(r.Data.Crop, 2)
+	}
+	if err := r.checkBatchSize(); err != nil {
+		return nil, err
+	}
+	n := r.Train.Batch
+	sampler, err := loader.NewSampler(r.Config, slices.Repeat([]int{1}, n), slices.Repeat([]float64{1}, n))
+	if err != nil {
+		return nil, err
+	}
+	next, stop := (&loader.Loader{Sampler: sampler, Data: noise{r}, Accumulate: r.Train.Accumulate}).Stream(loader.Position{})
+	defer stop()
+	return next()
+}
+
+// noise is one batch of random samples.
+type noise struct{ *recipe }
+
+func (n noise) Len() int { return n.Train.Batch }
+
+func (n noise) Sample(i int) (data.Sample, error) {
+	s, r := data.Sample{ID: "noise", Fields: map[string]data.Field{}}, seed.Rand(n.Seed, "bench", i)
+	for _, field := range n.kind.Fields {
+		channels, draw := *n.Data.Channels, r.NormFloat64
+		if field.Kind == data.Labels {
+			channels, draw = 1, func() float64 { return float64(r.IntN(len(n.Data.Classes))) }
+		}
+		f := data.Field{Kind: field.Kind, Shape: append(slices.Clone(n.Data.Crop), channels)}
+		for range ir.Size(f.Shape) {
+			f.Values = append(f.Values, float32(draw()))
+		}
+		s.Fields[field.Name] = f
+	}
+	return s, nil
+}

@@ -1,0 +1,88 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"math"
+	"path/filepath"
+
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/console"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/evaluate"
+	"github.com/stipple-ml/stipple/internal/runfolder"
+	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/internal/sink"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// An Evaluation is what stipple eval prints.
+type Evaluation struct {
+	Samples  int            `json:"samples"`
+	Metrics  task.Figures   `json:"metrics"`
+	Protocol map[string]any `json:"protocol"`
+}
+
+// Evaluate scores a model on its one input, a data folder. With Out, it also writes
+// the predictions, the figures of each sample and the tables.
+func Evaluate(ctx context.Context, u Usage) (_ *Evaluation, err error) {
+	out := console.New(u.Messages)
+	m, err := loadModel(u.Model, u.Overrides, out.Say)
+	if err != nil {
+		return nil, err
+	}
+	defer m.Predictor.Engine.Close()
+	entries, err := m.listLabelled(ctx, u, out.Say)
+	if err != nil {
+		return nil, err
+	}
+	var table *sink.Samples
+	if u.Out != "" {
+		if err := checkDestinations(entries, u.Out); err != nil {
+			return nil, err
+		}
+		if table, err = sink.CreateSamples(filepath.Join(u.Out, "samples.csv")); err != nil {
+			return nil, err
+		}
+		defer func() { err = errors.Join(err, table.Close()) }()
+	}
+
+	defer out.Finish()
+	variants := []evaluate.Variant{{Predictor: m.Predictor, Flip: m.Predict.Flip}}
+	set := dataset.NewReader(&m.Data, m.kind.Fields, 0).Dataset(entries)
+	totals, err := evaluate.Run(ctx, variants, set, config.Clock{Step: math.MaxInt32}, func(r evaluate.Result) error {
+		if out.Count(r.Index+1, len(entries)); table == nil {
+			return nil
+		}
+		return errors.Join(table.Write(r.Sample.ID, r.Figures), m.write(u.Out, r.Sample, r.Predictions[0]))
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range score.Tables(m.Predictor.Task.Metrics, totals[0]) {
+		if u.Out != "" {
+			err = errors.Join(err, sink.WriteTable(filepath.Join(u.Out, t.Name+".csv"), t))
+		}
+	}
+	protocol := m.kind.Protocol(m.Config)
+	protocol["task"], protocol["flip"], protocol["tile"], protocol["overlap"] = m.kind.Name, m.Predict.Flip, m.Predict.Tile, m.Predict.Overlap
+	return &Evaluation{len(entries), score.Defined(totals.Figures(variants)), protocol}, err
+}
+
+func (m *model) listLabelled(ctx context.Context, u Usage, say func(string, ...any)) ([]*dataset.Entry, error) {
+	entries, dir, err := dataset.ForEvaluation(u.Inputs[0], m.kind.Fields)
+	if err != nil {
+		return nil, err
+	}
+	if err := dataset.Survey(ctx, entries, m.kind.Fields); err != nil {
+		return nil, err
+	}
+	if err := dataset.CheckLabels(&m.Data, entries); err != nil {
+		return nil, err
+	}
+	say("evaluating the %d samples in %s", len(entries), dir)
+	if seen := trainedOn(filepath.Join(u.Model, runfolder.Data), entries); seen > 0 {
+		say("warning: the run was trained on %d of them", seen)
+	}
+	return entries, nil
+}

@@ -1,0 +1,201 @@
+package run
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/console"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/disk"
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/report"
+	"github.com/stipple-ml/stipple/internal/runfolder"
+	"github.com/stipple-ml/stipple/internal/sink"
+	"github.com/stipple-ml/stipple/internal/train"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// A record is a checkpoint's state.
+type record struct {
+	Loop    train.State       `json:"loop"`
+	Rows    int               `json:"metric_rows"`
+	HeldOut []string          `json:"held_out"`
+	Digests map[string]string `json:"data"` // by set
+}
+
+// A keeper connects the loop to a run folder and a console.
+type keeper struct {
+	*console.Console
+	folder *runfolder.Folder
+	config *config.Config
+
+	record  record
+	modelOf string // which best weights model.safetensors has
+	metrics *sink.Metrics
+	report  *report.Report
+	sinks   []task.Sink
+	files   []io.Closer
+}
+
+// begin brings the folder back to the state of the checkpoint, and opens the logs.
+func (k *keeper) begin(past *past, sets *dataset.Sets, now config.Clock) error {
+	k.record = record{HeldOut: sets.HeldOut, Digests: digests(sets)}
+	step, after := -1, (*task.Record)(nil)
+	if past.snapshot != nil {
+		step, after = now.Step, &task.Record{Step: now.Step, Epoch: now.Epoch}
+	}
+	f, text := k.folder, k.config.YAML(nil)
+	if err := f.Begin(text, step); err != nil {
+		return err
+	}
+	log, err := f.FS.Append(f.Path(runfolder.Log))
+	if err != nil {
+		return err
+	}
+	k.files = append(k.files, log)
+	k.LogTo(log)
+	k.Start(now)
+	if err := k.restoreModel(past.snapshot); err != nil {
+		return err
+	}
+	if err := writeInventory(f.Path(runfolder.Data), sets); err != nil {
+		return err
+	}
+	if k.metrics, err = sink.OpenMetrics(f.FS, f.Path(runfolder.Metrics), past.record.Rows); err != nil {
+		return err
+	}
+	k.report = &report.Report{Folder: f, Config: text}
+	k.files, k.sinks = append(k.files, k.metrics), []task.Sink{k.metrics, k.Console, sink.Files{Folder: f}, k.report}
+	if k.config.Log.TensorBoard {
+		board, err := sink.OpenTensorBoard(f.Dir, k.config.Log.Axis == "epoch", after)
+		if err != nil {
+			return err
+		}
+		k.files, k.sinks = append(k.files, board), append(k.sinks, board)
+	}
+	return nil
+}
+
+// restoreModel makes the model agree with the checkpoint. A model that differs may
+// be better than any that survives, so it is kept under another name.
+func (k *keeper) restoreModel(s *train.Snapshot) error {
+	var model *checkpoint.File
+	if s != nil {
+		model = k.newModel(s)
+		if err := k.folder.Prune(k.config.Checkpoint.Keep, s.State.Best.Step); err != nil {
+			return err
+		}
+	}
+	if model != nil && k.folder.Holds(runfolder.Model, model.Encode) {
+		return nil
+	}
+	if err := k.SetModelAside(); err != nil || model == nil {
+		return err
+	}
+	return disk.Replace(k.folder.FS, k.folder.Path(runfolder.Model), model.Encode)
+}
+
+// newModel returns the best weights as a model, unless they were returned before.
+func (k *keeper) newModel(s *train.Snapshot) *checkpoint.File {
+	which := fmt.Sprint(s.State.Best.Step, s.State.Best.Criterion)
+	if s.State.Best.Step < 0 || which == k.modelOf {
+		return nil
+	}
+	k.modelOf = which
+	return &checkpoint.File{Tensors: s.Tensors.Under(checkpoint.Best), Config: k.config.YAML(belongsInModel)}
+}
+
+// Save implements [train.Keeper].
+func (k *keeper) Save(s *train.Snapshot) (err error) {
+	k.record.Loop = s.State
+	if k.record.Rows, err = k.metrics.Sync(); err != nil {
+		return err
+	}
+	state, err := json.Marshal(k.record)
+	if err != nil {
+		return err
+	}
+	file := &checkpoint.File{Tensors: s.Tensors, Config: k.config.YAML(nil), State: string(state)}
+	return k.folder.Save(s.State.Step, file, k.newModel(s), k.config.Checkpoint.Keep, s.State.Best.Step)
+}
+
+// SetModelAside implements [train.Keeper].
+func (k *keeper) SetModelAside() error {
+	path, err := k.folder.SetModelAside()
+	if path != "" && err == nil {
+		k.Say("the model so far is kept as %s", path)
+	}
+	return err
+}
+
+// Samples implements [train.Keeper].
+func (k *keeper) Samples(set string, step int) (train.Table, error) {
+	return sink.CreateSamples(k.folder.Path(runfolder.Validation, runfolder.StepName(step, set+".csv")))
+}
+
+// Validated implements [train.Keeper].
+func (k *keeper) Validated(step int) error { return k.report.Publish(step) }
+
+// Write implements [task.Sink].
+func (k *keeper) Write(r task.Record) (err error) {
+	for _, s := range k.sinks {
+		err = errors.Join(err, s.Write(r))
+	}
+	return err
+}
+
+func (k *keeper) close(failure error) (err error) {
+	k.Finish()
+	if failure != nil {
+		k.Note(console.Printable(failure.Error()))
+	}
+	k.LogTo(nil)
+	for _, file := range slices.Backward(append([]io.Closer{k.folder}, k.files...)) {
+		err = errors.Join(err, file.Close())
+	}
+	return err
+}
+
+func (k *keeper) describe(r *recipe, e engine.Engine, sets *dataset.Sets, l *train.Learner) {
+	counts := fmt.Sprintf("%d for training", len(sets.Train.Entries))
+	for _, set := range sets.Val {
+		counts += fmt.Sprintf(", %d in %s", len(set.Entries), set.Name)
+	}
+	if sets.HeldOut != nil {
+		counts += fmt.Sprintf(" (a seeded split, listed in %s)", runfolder.Data)
+	}
+	k.Say("samples: %s; classes: %d, channels: %d, crop: %v", counts, len(r.Data.Classes), *r.Data.Channels, r.Data.Crop)
+	if len(r.Data.Remap) > 0 && !r.Given("data.remap") {
+		k.Say("the labels are black and white, so white is read as class 1")
+	}
+	if leaks := leaked(sets); len(leaks) > 0 {
+		k.Say("warning: validation will look too good, because these samples are also in the training set: %s", fault.List(leaks))
+	}
+	params := 0
+	for _, v := range l.Variables {
+		if !v.Buffer {
+			params += ir.Size(v.Shape)
+		}
+	}
+	k.Say("task: %s; parameters: %d; engine: %s", r.Task, params, e)
+}
+
+func (k *keeper) conclude(o train.Outcome, now config.Clock, past *past) {
+	k.Finish()
+	if past.snapshot != nil && past.record.Loop.Step == o.Step {
+		k.Say("this run had already ended at step %d (%s): raise its length or patience to go on", o.Step, o.Reason)
+	} else {
+		k.Say("%s: %d updates in %s", o.Reason, o.Step, console.Duration(now.Seconds))
+	}
+	if o.Best.Value != nil {
+		k.Say("best %s: %.4f, at step %d", o.Metric, *o.Best.Value, o.Best.Step)
+	}
+	k.Say("report: %s", k.folder.Path(runfolder.Report))
+}

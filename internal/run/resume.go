@@ -1,0 +1,133 @@
+package run
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/optim"
+	"github.com/stipple-ml/stipple/internal/runfolder"
+	"github.com/stipple-ml/stipple/internal/train"
+)
+
+// past is what a run folder holds of earlier work. For a fresh run it is empty.
+type past struct {
+	snapshot *train.Snapshot
+	record   record
+	recipe   *recipe
+	changes  []change
+}
+
+type change struct{ key, from, to string }
+
+func (c change) String() string {
+	return fmt.Sprintf("%s from %s to %s", c.key, cmp.Or(c.from, "nothing"), cmp.Or(c.to, "nothing"))
+}
+
+// findPast loads the newest checkpoint, and checks that r can continue it.
+func findPast(folder *runfolder.Folder, r *recipe, say func(string, ...any)) (*past, error) {
+	p := &past{}
+	file, path, err := folder.Newest(say)
+	if err != nil || file == nil {
+		return p, err
+	}
+	if err := json.Unmarshal([]byte(file.State), &p.record); err != nil {
+		return nil, fault.Input("%s is not a checkpoint (%w): move it out of the run folder", path, err)
+	}
+	p.snapshot = &train.Snapshot{State: p.record.Loop, Tensors: file.Tensors}
+	if p.recipe, err = newRecipe(config.Parse(path, file.Config)); err != nil {
+		return nil, err
+	}
+	r.Data.Inherit(p.recipe.Data)
+	p.changes = compare(p.recipe.Config, r.Config)
+	var refused []string
+	for _, c := range p.changes {
+		if p.corruptedBy(c.key, r) {
+			refused = append(refused, c.String())
+		}
+	}
+	if len(refused) > 0 {
+		return nil, fault.Input("the run in %s cannot continue with a change of %s: undo that, or choose another --out (train.fine_tune=%[1]s starts from its weights)",
+			folder.Dir, strings.Join(refused, ", "))
+	}
+	return p, nil
+}
+
+func compare(old, current *config.Config) (changes []change) {
+	before := map[string]string{}
+	for _, s := range old.Settings() {
+		before[s.Key] = s.Value
+	}
+	for _, s := range current.Settings() {
+		if before[s.Key] != s.Value {
+			changes = append(changes, change{s.Key, before[s.Key], s.Value})
+		}
+		delete(before, s.Key)
+	}
+	for _, key := range slices.Sorted(maps.Keys(before)) {
+		changes = append(changes, change{key: key, from: before[key]})
+	}
+	return changes
+}
+
+// corruptedBy reports whether changing a key would give the saved state another
+// meaning, or would silently do nothing.
+func (p *past) corruptedBy(key string, r *recipe) bool {
+	switch key {
+	case "task", "seed", "data.channels", "data.normalize", "data.remap", "data.ignore", "optim.name":
+		return true
+	case "train.fine_tune": // its model may have moved, or be gone
+		return p.recipe.Train.FineTune == ""
+	case "data.classes": // renaming is harmless
+		return len(r.Data.Classes) != len(p.recipe.Data.Classes)
+	case "data.val_fraction": // samples would cross between training and validation
+		return p.record.HeldOut != nil || len(p.record.Digests) == 1
+	case "optim.groups":
+		return !slices.EqualFunc(p.recipe.Optim.Resolved(), r.Optim.Resolved(), func(a, b config.Group) bool {
+			return *a.Name == *b.Name && slices.Equal(a.Params, b.Params)
+		})
+	}
+	return strings.HasPrefix(key, "model.")
+}
+
+// explain says where the run resumes, and what is different.
+func (p *past) explain(r *recipe, now config.Clock, sets *dataset.Sets, folder *runfolder.Folder, say func(string, ...any)) {
+	if p.snapshot == nil {
+		return
+	}
+	say("resuming from step %d", now.Step)
+	lengthChanged := false
+	for _, c := range p.changes {
+		say("changed %s", c)
+		lengthChanged = lengthChanged || slices.Contains([]string{"train.steps", "train.epochs", "train.max_time"}, c.key)
+	}
+	if lengthChanged {
+		say("%s", p.scheduleChange(r, now))
+	}
+	if !maps.Equal(p.record.Digests, digests(sets)) {
+		changes := append([]string{"warning: the data has changed since the checkpoint"}, changedSamples(folder.Path(runfolder.Data), sets)...)
+		say("%s", strings.Join(changes, "; "))
+	}
+}
+
+func (p *past) scheduleChange(r *recipe, now config.Clock) string {
+	old, then := p.recipe.Train, now
+	then.Length, then.MaxTime = *cmp.Or(old.Steps, new(0))+*cmp.Or(old.Epochs, new(0))*now.PerEpoch, old.MaxTime.Amount
+	var plateau optim.Plateau
+	progress := p.record.Loop.Progress
+	if n := len(progress.Plateaus); n > 0 {
+		plateau = progress.Plateaus[n-1]
+	}
+	before := optim.Rate(p.recipe.Optim.Optimiser, then, progress.Applied, plateau)
+	after := optim.Rate(r.Optim.Optimiser, now, progress.Applied, plateau)
+	if before == after {
+		return fmt.Sprintf("the %s schedule goes on from the same learning rate, %.3g", *r.Optim.Schedule.Name, after)
+	}
+	return fmt.Sprintf("the %s schedule is laid over the new length, so the learning rate moves from %.3g to %.3g", *r.Optim.Schedule.Name, before, after)
+}

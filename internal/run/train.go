@@ -1,0 +1,194 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/console"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/disk"
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/internal/machine"
+	"github.com/stipple-ml/stipple/internal/runfolder"
+	"github.com/stipple-ml/stipple/internal/train"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// Training describes a run to start or resume.
+type Training struct {
+	Source    string // a config file, a data folder or a run folder
+	Overrides []string
+	Out       string // may be empty if Source is a run folder
+	Messages  io.Writer
+	Sinks     []task.Sink
+	Callbacks []task.Callback
+	FS        disk.FS // nil is the real one
+}
+
+// Trained says how a run ended, and where its model is.
+type Trained struct {
+	train.Outcome
+	Model string
+}
+
+// Train starts a run, or resumes the one in its folder. It changes nothing there
+// until the config and the data have passed every check.
+func Train(ctx context.Context, t Training) (result Trained, err error) {
+	r, err := newRecipe(t.load())
+	if err != nil {
+		return result, err
+	}
+	e, err := openEngine(r.Config)
+	if err != nil {
+		return result, err
+	}
+	defer e.Close()
+	if t.FS == nil {
+		t.FS = disk.OS{}
+	}
+	folder, err := runfolder.Open(t.Out, t.FS)
+	if err != nil {
+		return result, err
+	}
+	k := &keeper{Console: console.New(t.Messages), folder: folder, config: r.Config}
+	defer func() { err = errors.Join(err, k.close(err)) }()
+
+	past, err := findPast(folder, r, k.Say)
+	if err != nil {
+		return result, err
+	}
+	sets, err := r.findData(ctx, past.record.HeldOut)
+	if err != nil {
+		return result, err
+	}
+	parts, err := r.assemble(e, sets)
+	if err != nil {
+		return result, err
+	}
+	k.describe(r, e, sets, parts.Learner)
+	if parts.Resume = past.snapshot; past.snapshot == nil && r.Train.FineTune != "" {
+		if err := fineTune(parts.Learner, r.Train.FineTune, k.Say); err != nil {
+			return result, err
+		}
+	}
+	parts.Keeper, parts.Sinks, parts.Callbacks = k, append([]task.Sink{k}, t.Sinks...), t.Callbacks
+	loop, err := train.New(parts)
+	if err != nil {
+		return result, err
+	}
+	past.explain(r, loop.Clock(), sets, folder, k.Say)
+	if err := k.begin(past, sets, loop.Clock()); err != nil {
+		return result, err
+	}
+	outcome, err := loop.Train(ctx)
+	if err == nil {
+		k.conclude(outcome, loop.Clock(), past)
+	}
+	return Trained{outcome, folder.Path(runfolder.Model)}, err
+}
+
+// load reads the config that Source stands for, and settles Out.
+func (t *Training) load() (*config.Config, error) {
+	info, err := os.Stat(t.Source)
+	if err != nil {
+		return nil, fault.Unreadable(t.Source, err)
+	}
+	isRun := runfolder.IsRun(t.Source)
+	if t.Out == "" && isRun {
+		t.Out = t.Source
+	}
+	switch {
+	case t.Out == "":
+		return nil, fault.Input("say where the run should go, with --out RUN")
+	case isRun:
+		return config.Load(filepath.Join(t.Source, runfolder.Config), t.Overrides...)
+	case info.IsDir():
+		root, err := filepath.Abs(t.Source)
+		if err != nil {
+			return nil, err
+		}
+		return config.Parse("defaults", "", append([]string{"data.root=" + root}, t.Overrides...)...)
+	}
+	return config.Load(t.Source, t.Overrides...)
+}
+
+// findData lists and checks every file, and completes the data settings.
+func (r *recipe) findData(ctx context.Context, heldOut []string) (*dataset.Sets, error) {
+	sets, err := dataset.Find(r.Config, r.kind.Fields, heldOut)
+	if err != nil {
+		return nil, err
+	}
+	entries := sets.Entries()
+	if len(sets.Train.Entries) == 0 {
+		return nil, r.Errorf("data.root", "has no samples left for training")
+	}
+	if err := dataset.Survey(ctx, entries, r.kind.Fields); err != nil {
+		return nil, err
+	}
+	if err := dataset.Infer(r.Config, entries); err != nil {
+		return nil, err
+	}
+	return sets, dataset.CheckLabels(&r.Data, entries)
+}
+
+func (r *recipe) assemble(e engine.Engine, sets *dataset.Sets) (train.Run, error) {
+	parts := train.Run{Config: r.Config}
+	reader := dataset.NewReader(&r.Data, r.kind.Fields, r.Data.CacheMB)
+	for _, set := range sets.Val {
+		parts.Validation = append(parts.Validation, train.Set{Name: set.Name, Data: reader.Dataset(set.Entries), Digest: digest(set)})
+	}
+	sampler, err := loader.NewSampler(r.Config, sets.Repeats, sets.Weights)
+	if err != nil {
+		return parts, err
+	}
+	if err := r.checkBatchSize(); err != nil {
+		return parts, err
+	}
+	parts.Loader = &loader.Loader{
+		Sampler: sampler, Data: reader.Dataset(sets.Train.Entries), Transform: loader.Augmentation(r.Config),
+		Accumulate: r.Train.Accumulate, Prefetch: r.Data.Prefetch,
+	}
+	first, err := parts.Loader.First(1)
+	if err != nil {
+		return parts, err
+	}
+	example, err := loader.Stack(first...)
+	if err != nil {
+		return parts, err
+	}
+	parts.Learner, err = train.NewLearner(e, r.build(), r.Config, example)
+	return parts, err
+}
+
+// checkBatchSize refuses batches that would fill the memory before the engine could object.
+func (r *recipe) checkBatchSize() error {
+	bytes := 8 * float64(r.Train.Batch) * float64(ir.Size(r.Data.Crop)) * float64(*r.Data.Channels+1) * float64(r.Data.Prefetch+2)
+	if limit := float64(machine.Memory()); limit > 0 && bytes > limit {
+		return r.Errorf("train.batch", "of %d with a data.crop of %v needs %.0f GB just for loading, and this machine has %.0f GB: lower one of them",
+			r.Train.Batch, r.Data.Crop, bytes/(1<<30), limit/(1<<30))
+	}
+	return nil
+}
+
+// fineTune starts from the weights of another model that fit, and says which do not.
+func fineTune(l *train.Learner, spec string, say func(string, ...any)) error {
+	weights, _, err := readWeights(spec, say)
+	if err != nil && !errors.Is(err, checkpoint.ErrForeign) {
+		return fmt.Errorf("train.fine_tune: %w", err)
+	}
+	match := weights.Match(l.Variables)
+	if len(match.Fitting) == 0 {
+		return fault.Input("train.fine_tune: nothing in %s fits this model (%s)", spec, match)
+	}
+	say("fine-tuning from %s: %s", spec, match)
+	return l.Restore(match.Fitting)
+}

@@ -1,0 +1,65 @@
+package segment
+
+import (
+	"slices"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// confusion names the total of [true class, predicted class] pixel counts.
+const confusion = "confusion"
+
+// overlap measures Dice, IoU and accuracy from one confusion matrix.
+func overlap(classes []string) task.Metric {
+	n := len(classes)
+	matrix := func(t task.Totals) [][]float64 {
+		counts := make([]float64, n*n)
+		copy(counts, t[confusion])
+		return slices.Collect(slices.Chunk(counts, n))
+	}
+	return task.Metric{
+		Score: func(s, prediction data.Sample) task.Totals {
+			counts, predicted := make([]float64, n*n), prediction.Fields[labels].Values
+			for i, truth := range s.Fields[labels].Values {
+				if truth != data.Ignore {
+					counts[int(truth)*n+int(predicted[i])]++
+				}
+			}
+			return task.Totals{confusion: counts}
+		},
+		Tally: func(p task.Pass) task.Nodes {
+			truth := p.Batch[labels] // an ignored pixel lands below 0
+			return task.Nodes{confusion: graph.Bincount(graph.MulAdd(truth, truth.Scalar(float64(n)), graph.ArgMax(p.Outputs[logits])), n*n)}
+		},
+		Figures: func(t task.Totals) task.Figures { return overlapFigures(classes, matrix(t)) },
+		Tables: func(t task.Totals) []task.Table {
+			return []task.Table{{Name: confusion, Corner: "truth by prediction", Rows: classes, Columns: classes, Values: matrix(t)}}
+		},
+	}
+}
+
+// overlapFigures leaves a class out of the means if neither truth nor prediction has it.
+func overlapFigures(classes []string, counts [][]float64) task.Figures {
+	figures := task.Figures{}
+	var diceSum, diceCount, iouSum, iouCount, correct, pixels float64
+	for class, name := range classes {
+		shared, sizes := counts[class][class], 0.0
+		for other := range classes {
+			sizes += counts[class][other] + counts[other][class]
+			pixels += counts[class][other]
+		}
+		correct += shared
+		dice, iou := 2*shared/sizes, shared/(sizes-shared)
+		figures["dice/"+name], figures["iou/"+name] = dice, iou
+		if sizes > 0 {
+			iouSum, iouCount = iouSum+iou, iouCount+1
+		}
+		if sizes > 0 && class > 0 {
+			diceSum, diceCount = diceSum+dice, diceCount+1
+		}
+	}
+	figures["dice"], figures["miou"], figures["accuracy"] = diceSum/diceCount, iouSum/iouCount, correct/pixels
+	return figures
+}

@@ -1,0 +1,161 @@
+package train
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/internal/pass"
+	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// A role is a pass's place within its update. A batch in several parts is gone
+// through twice: first only to add up its terms' counts, which needs no model.
+type role struct {
+	counting     bool
+	first, alone bool
+}
+
+// An accumulation is the program of one pass.
+type accumulation struct {
+	*pass.Program
+	changed []string // buffers
+}
+
+func (l *Learner) accumulation(p phase, how role, part loader.Part) (*accumulation, error) {
+	return l.passes.Get(fmt.Sprint(p, how)+pass.Signature(part.Fields), func() (*accumulation, error) {
+		t := l.traceAccumulation(p, how, part)
+		program, err := pass.Compile(l.Engine, t.totals, t.updates)
+		return &accumulation{program, t.changed}, err
+	})
+}
+
+// FLOPs counts the convolutions of one pass over a part, forward and backward.
+func (l *Learner) FLOPs(u *Update) (total float64, err error) {
+	for _, part := range u.Batch.Parts {
+		a, err := l.accumulation(l.phaseAt(u.Before), role{first: true, alone: true}, part)
+		if err != nil {
+			return 0, err
+		}
+		total += a.FLOPs()
+	}
+	return total, nil
+}
+
+type tracedPass struct {
+	*pass.Builder
+	how             role
+	totals, updates task.Nodes
+	changed         []string
+}
+
+// add sums a value into one of the update's variables.
+func (t *tracedPass) add(name string, value graph.Node) {
+	if !t.how.first {
+		value = graph.Add(t.Var(name, value.Shape()...), value)
+	}
+	t.updates[name] = value
+}
+
+func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *tracedPass {
+	t := &tracedPass{Builder: &pass.Builder{Task: l.Task}, how: how, totals: task.Nodes{}, updates: task.Nodes{}}
+	if !how.first {
+		// Buffers carry on from the previous part.
+		first := l.traceAccumulation(p, role{first: true, alone: true}, part)
+		t.Storage = func(v *trace.Variable) string {
+			if slices.Contains(first.changed, v.Name) {
+				return pendingPrefix + v.Name
+			}
+			return v.Name
+		}
+	}
+	t.Trains = func(path string) bool { return l.trains(p, path) }
+	forward := t.Forward(part.Fields)
+
+	terms := make([][]task.Term, len(p.active))
+	var counts []graph.Node
+	for i, active := range p.active {
+		if active {
+			terms[i] = t.Terms(forward, i, t.totals)
+		}
+		for _, term := range terms[i] {
+			if slices.ContainsFunc(ir.Needed(ir.Unwrap(term.Count)), func(n *ir.Node) bool { return n.Op == ir.Var }) {
+				t.Graph.Fail("the count of term %q depends on the model, but may depend only on the batch", term.Name)
+			}
+			counts = append(counts, term.Count)
+		}
+	}
+	if len(counts) == 0 {
+		t.Graph.Fail("no objective has a term at this step: give one a Start of 0")
+	}
+	wholeBatch := graph.AllReduce(pass.Vector(counts...))
+	if how.counting {
+		t.add(countsVar, wholeBatch)
+		t.totals = nil
+		return t
+	}
+	if !how.alone {
+		wholeBatch = t.Var(countsVar, len(counts))
+	}
+	for _, m := range score.Tallied(l.Task.Metrics) {
+		t.Graph.Layer = "metrics"
+		maps.Copy(t.totals, m.Tally(forward))
+	}
+	for _, v := range t.Variables {
+		if v.Changed {
+			t.changed, t.updates[pendingPrefix+v.Name] = append(t.changed, v.Name), ir.Wrap[graph.Node](v.Node)
+		}
+	}
+	l.addGradients(t, p, terms, wholeBatch)
+	return t
+}
+
+// addGradients takes each objective's gradient for its own parameters only.
+func (l *Learner) addGradients(t *tracedPass, p phase, terms [][]task.Term, counts graph.Node) {
+	gradients, zero := task.Nodes{}, counts.Scalar(0)
+	var losses []graph.Node
+	next := 0
+	for i, objective := range l.Task.Objectives {
+		t.Graph.Layer = "loss"
+		loss := zero
+		for _, term := range terms[i] {
+			count := pass.Element(counts, next)
+			next++
+			loss = graph.MulAdd(term.Sum, graph.Where(count, graph.Div(count.Scalar(1), count), zero), loss)
+		}
+		losses = append(losses, loss)
+
+		var names []string
+		var params []graph.Node
+		for _, v := range l.Variables {
+			if p.active[i] && !v.Buffer && reaches(objective, v.Name) && l.trains(p, v.Name) {
+				names, params = append(names, v.Name), append(params, t.Var(v.Name, v.Shape...))
+			}
+		}
+		for j, g := range graph.Grad(loss, params...) {
+			if earlier := gradients[names[j]]; earlier.Present() {
+				g = graph.Add(earlier, g)
+			}
+			gradients[names[j]] = g
+		}
+	}
+	t.Graph.Layer = "the sum of gradients"
+	t.add(lossVar, graph.Sum(pass.Vector(losses...)))
+	for _, name := range slices.Sorted(maps.Keys(gradients)) {
+		t.add(gradientPrefix+name, gradients[name])
+	}
+}
+
+// lossNames lists the figures that some terms give.
+func lossNames(terms task.Nodes) []string {
+	totals := task.Totals{}
+	for key := range terms {
+		totals[key] = []float64{0, 1}
+	}
+	return slices.Sorted(maps.Keys(score.Losses(totals)))
+}

@@ -1,0 +1,140 @@
+package train
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/optim"
+	"github.com/stipple-ml/stipple/internal/pass"
+	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/task"
+)
+
+const (
+	ratesInput    = "rates" // the EMA's share, then [optim.RateCount] for each cohort
+	appliedOutput = "applied"
+	normOutput    = "gradient norm"
+)
+
+// A commit is the program that ends an update.
+type commit struct {
+	*pass.Program
+	cohorts []cohort
+}
+
+// A cohort is the parameters of one group that the same objectives update. They
+// have had the same number of updates, which Adam's bias correction needs.
+type cohort struct {
+	name   string
+	group  int
+	player string // the objectives; gradients are clipped together within one
+	params []*trace.Variable
+}
+
+func (l *Learner) cohortsIn(p phase) (cohorts []cohort) {
+	for _, v := range l.Variables {
+		if v.Buffer || !l.trains(p, v.Name) {
+			continue
+		}
+		c := cohort{group: optim.GroupOf(l.groups, v.Name)}
+		for i, o := range l.Task.Objectives {
+			if reaches(o, v.Name) {
+				c.player += fmt.Sprint(" ", i)
+			}
+		}
+		c.name = fmt.Sprintf("group %d, objectives%s", c.group, c.player)
+		at := slices.IndexFunc(cohorts, func(other cohort) bool { return other.name == c.name })
+		if at < 0 {
+			at, cohorts = len(cohorts), append(cohorts, c)
+		}
+		cohorts[at].params = append(cohorts[at].params, v)
+	}
+	return cohorts
+}
+
+func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
+	b, c := &pass.Builder{}, &commit{cohorts: l.cohortsIn(p)}
+	if len(c.cohorts) == 0 {
+		return nil, l.config.Errorf("optim", "freezes every parameter, so there is nothing to train")
+	}
+	rates := b.Input(ratesInput, 1+len(c.cohorts)*optim.RateCount)
+	gradients, squares := l.clippedGradients(b, c.cohorts)
+
+	buffers := task.Nodes{}
+	checked := []graph.Node{b.Var(lossVar), squares}
+	for _, v := range l.Variables {
+		if slices.Contains(changed, v.Name) {
+			buffers[v.Name] = b.Var(pendingPrefix+v.Name, v.Shape...)
+			checked = append(checked, buffers[v.Name])
+		}
+	}
+	applied := graph.Less(graph.ReduceMax(graph.Abs(pass.Vector(checked...))), rates.Scalar(math.Inf(1)))
+	updates := task.Nodes{}
+	if l.config.Train.NonFinite == "stop" {
+		// The host hears of a failure some updates later. Those must not be applied either.
+		applied = graph.Where(b.Var(haltedVar), rates.Scalar(0), applied)
+		updates[haltedVar] = graph.Equal(applied, rates.Scalar(0))
+	}
+	set := func(name string, value graph.Node) {
+		updates[name], l.saved[name] = graph.Where(applied, value, b.Var(name, value.Shape()...)), true
+	}
+
+	for i, cohort := range c.cohorts {
+		for _, v := range cohort.params {
+			key := func(state string) string { return checkpoint.Optimiser + state + "/" + v.Name }
+			param := &optim.Param{
+				Name: v.Name, Value: b.Var(v.Name, v.Shape...),
+				State:    func(state string) graph.Node { return b.Var(key(state), v.Shape...) },
+				SetState: func(state string, value graph.Node) { set(key(state), value) },
+			}
+			for r := range param.Rates {
+				param.Rates[r] = pass.Element(rates, 1+i*optim.RateCount+r)
+			}
+			set(v.Name, optim.Update(l.groups[cohort.group].Optimiser, param, gradients[v.Name]))
+		}
+	}
+	for _, v := range l.Variables {
+		if buffers[v.Name].Present() {
+			set(v.Name, buffers[v.Name])
+		}
+		if l.config.Train.EMA > 0 {
+			weight, average := b.Var(v.Name, v.Shape...), b.Var(checkpoint.EMA+v.Name, v.Shape...)
+			if updates[v.Name].Present() {
+				weight = updates[v.Name]
+			}
+			set(checkpoint.EMA+v.Name, graph.MulAdd(graph.Sub(weight, average), pass.Element(rates, 0), average))
+		}
+	}
+	var err error
+	c.Program, err = pass.Compile(l.Engine, task.Nodes{appliedOutput: applied, normOutput: graph.Sqrt(squares)}, updates)
+	return c, err
+}
+
+// clippedGradients also returns the sum of all their squares before clipping.
+func (l *Learner) clippedGradients(b *pass.Builder, cohorts []cohort) (gradients task.Nodes, squares graph.Node) {
+	gradients = task.Nodes{}
+	var sums []graph.Node
+	for i, first := range cohorts {
+		if slices.IndexFunc(cohorts, func(c cohort) bool { return c.player == first.player }) < i {
+			continue
+		}
+		var names []string
+		var raw []graph.Node
+		for _, c := range cohorts {
+			for _, v := range c.params {
+				if c.player == first.player {
+					names, raw = append(names, v.Name), append(raw, b.Var(gradientPrefix+v.Name, v.Shape...))
+				}
+			}
+		}
+		clipped, sum := optim.Clip(raw, l.config.Optim.ClipValue, l.config.Optim.ClipNorm)
+		for j, name := range names {
+			gradients[name] = clipped[j]
+		}
+		sums = append(sums, sum)
+	}
+	return gradients, graph.Sum(pass.Vector(sums...))
+}

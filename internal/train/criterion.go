@@ -1,0 +1,148 @@
+package train
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/evaluate"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// Last, as validate.metric, makes the newest weights the best.
+const Last = "last"
+
+// A criterion is the figure that picks the best weights, stops a run early and
+// drives plateau schedules.
+type criterion struct {
+	set, figure string
+	sign        float64 // makes higher better
+	variant     int     // whose weights are kept
+	identity    string  // changes when scores stop being comparable
+}
+
+func (l *loop) newCriterion() (criterion, error) {
+	settings, c := l.Config.Validate, criterion{set: "train"}
+	sets := []string{"train"}
+	for _, set := range l.Validation {
+		c.set, sets = set.Name, append(sets, set.Name)
+	}
+	if len(l.Validation) > 1 {
+		c.set, sets = averageSet, append(sets, averageSet)
+	}
+	if c.set = cmp.Or(settings.Set, c.set); !slices.Contains(sets, c.set) {
+		return c, l.Config.Errorf("validate.set", "names an %v", fault.Unknown("set", c.set, sets))
+	}
+
+	needsScore := settings.Patience > 0 || slices.ContainsFunc(l.Learner.groups, func(g config.Group) bool { return *g.Schedule.Name == "plateau" })
+	c.variant = max(slices.IndexFunc(l.variants, func(v evaluate.Variant) bool { return v.Suffix == emaSuffix }), 0)
+	switch {
+	case settings.Metric != "":
+		c.figure = settings.Metric
+	case c.set != "train":
+		c.figure = score.Variant(cmp.Or(l.Learner.Task.Best, "loss"), l.variants[c.variant].Suffix)
+	case needsScore:
+		c.figure = "loss"
+	default:
+		c.figure = Last
+	}
+	if c.figure == Last && needsScore {
+		return c, l.Config.Errorf("validate.metric", "is last, but validate.patience and plateau schedules need a figure to watch")
+	}
+	if err := l.findFigure(&c); err != nil {
+		return c, err
+	}
+	c.sign = cmp.Or(map[string]float64{"max": 1, "min": -1}[settings.Mode], c.sign)
+	c.identity = fmt.Sprint(c.set, " ", c.figure, " ", c.sign)
+	for _, set := range l.Validation {
+		if c.figure != Last && (c.set == set.Name || c.set == averageSet) {
+			c.identity += " " + set.Digest
+		}
+	}
+	return c, nil
+}
+
+// findFigure checks that the figure will exist, and sets its direction and variant.
+func (l *loop) findFigure(c *criterion) error {
+	metrics, variants := l.Learner.Task.Metrics, l.variants
+	if c.set == "train" {
+		metrics, variants = score.Tallied(metrics), variants[:1]
+	}
+	signs := map[string]float64{}
+	for _, name := range l.Learner.losses {
+		signs[name] = -1
+	}
+	for _, m := range metrics {
+		for name := range m.Figures(task.Totals{}) {
+			signs[name] = map[bool]float64{true: -1, false: 1}[m.LowerIsBetter]
+		}
+	}
+	known := []string{Last}
+	for i, v := range variants {
+		for _, name := range slices.Sorted(maps.Keys(signs)) {
+			if known = append(known, score.Variant(name, v.Suffix)); known[len(known)-1] == c.figure {
+				c.sign = signs[name]
+				if c.set != "train" {
+					c.variant = i
+				}
+			}
+		}
+	}
+	if !slices.Contains(known, c.figure) {
+		return l.Config.Errorf("validate.metric", "names an %v", fault.Unknown("figure", c.figure, known))
+	}
+	return nil
+}
+
+// judge draws the consequences of a validation. The first always sets a best; after
+// that only a strictly better number does.
+func (l *loop) judge(figures task.Figures) error {
+	c, best := l.watch, l.Best
+	value, measured := figures[c.figure]
+	if !measured {
+		value = math.NaN()
+	}
+	changed := best.Step >= 0 && best.Criterion != c.identity
+	if changed {
+		l.Keeper.Say("the validation data or metric has changed, so the search for the best weights starts again")
+		if err := l.Keeper.SetModelAside(); err != nil {
+			return err
+		}
+		best = Best{Step: -1}
+	}
+	beats := func(old *float64, margin float64) bool {
+		return finite(value) && (old == nil || c.sign*(value-*old) > margin)
+	}
+
+	if best.Step < 0 || c.figure == Last || beats(best.Value, 0) {
+		prefix := l.variants[c.variant].Predictor.Prefix
+		weights, err := l.Learner.Tensors(func(name string) bool {
+			return strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, checkpoint.Optimiser)
+		})
+		if err != nil {
+			return err
+		}
+		best.Step, best.Criterion, l.bestWeights, l.saveDue = l.Step, c.identity, weights.Under(prefix), true
+		if finite(value) {
+			best.Value = &value
+		}
+	}
+	if best.Stale++; beats(best.Mark, l.Config.Validate.MinDelta) {
+		best.Mark, best.Stale = &value, 0
+	}
+	l.Best = best
+	for i := range l.Progress.Plateaus {
+		if changed {
+			l.Progress.Plateaus[i].Best = nil
+		}
+		l.Progress.Plateaus[i].Observe(l.Learner.groups[i].Schedule, c.sign*value)
+	}
+	return nil
+}

@@ -1,0 +1,266 @@
+package train
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/internal/optim"
+	"github.com/stipple-ml/stipple/internal/pass"
+	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// A Learner makes updates. An update accumulates gradients and new buffer values
+// over the parts of a batch, then commits them all if every one is finite.
+type Learner struct {
+	Engine    engine.Engine
+	Task      *task.Task
+	Variables []*trace.Variable
+
+	config *config.Config
+	groups []config.Group
+	saved  map[string]bool // the engine's variables that belong in a checkpoint
+	losses []string        // the names of the loss figures
+
+	passes  pass.Cache[*accumulation]
+	commits pass.Cache[*commit]
+}
+
+// The engine's variables that only live within an update, or that latch its failure.
+const (
+	gradientPrefix = "gradient/"
+	pendingPrefix  = "pending/"
+	countsVar      = "update/counts"
+	lossVar        = "update/loss"
+	haltedVar      = "update/halted"
+)
+
+// NewLearner finds the model's variables by tracing it on an example, and initialises them.
+func NewLearner(e engine.Engine, t *task.Task, c *config.Config, example loader.Part) (*Learner, error) {
+	l := &Learner{Engine: e, Task: t, config: c, groups: c.Optim.Resolved(), saved: map[string]bool{}}
+	b, totals := &pass.Builder{Task: t}, task.Nodes{}
+	b.Trains = func(string) bool { return true }
+	err := ir.Catch(func() {
+		p := b.Forward(example.Fields)
+		for objective := range t.Objectives {
+			b.Terms(p, objective, totals)
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.Variables, l.losses = b.Variables, lossNames(totals)
+	if err := l.checkPatterns(); err != nil {
+		return nil, err
+	}
+	initial := checkpoint.Tensors{}
+	for _, v := range l.Variables {
+		initial[v.Name] = v.Initial(c.Seed)
+	}
+	return l, l.Restore(initial)
+}
+
+// checkPatterns refuses a pattern that matches nothing, which is nearly always a slip.
+func (l *Learner) checkPatterns() error {
+	var scopes []string
+	for _, v := range l.Variables {
+		if top, _, _ := strings.Cut(v.Name, "."); !slices.Contains(scopes, top) {
+			scopes = append(scopes, top)
+		}
+	}
+	unmatched := func(pattern string) bool {
+		return pattern != config.Vectors && !slices.ContainsFunc(l.Variables, func(v *trace.Variable) bool { return optim.Matches(pattern, v.Name) })
+	}
+	lists := map[string][]string{"optim.no_decay": l.config.Optim.NoDecay}
+	for i, g := range l.config.Optim.Groups {
+		lists[fmt.Sprint("optim.groups.", i, ".params")], lists[fmt.Sprint("optim.groups.", i, ".no_decay")] = g.Params, g.NoDecay
+	}
+	for _, key := range slices.Sorted(maps.Keys(lists)) {
+		if i := slices.IndexFunc(lists[key], unmatched); i >= 0 {
+			return l.config.Errorf(key, "has %q, which matches no parameter: the model's parts are %s", lists[key][i], strings.Join(scopes, ", "))
+		}
+	}
+	for _, o := range l.Task.Objectives {
+		if i := slices.IndexFunc(o.Networks, unmatched); i >= 0 {
+			return fmt.Errorf("objective %q updates %q, but the model's parts are %s", o.Name, o.Networks[i], strings.Join(scopes, ", "))
+		}
+	}
+	return nil
+}
+
+// Restore sets weights, and any optimiser state and averages among the tensors.
+// A weight that comes without its average starts a new one.
+func (l *Learner) Restore(tensors checkpoint.Tensors) error {
+	tensors = maps.Clone(tensors)
+	for name, value := range tensors.Under("") {
+		if _, averaged := tensors[checkpoint.EMA+name]; !averaged {
+			tensors[checkpoint.EMA+name] = value
+		}
+	}
+	for name, value := range tensors {
+		if strings.HasPrefix(name, checkpoint.Best) || strings.HasPrefix(name, checkpoint.EMA) && l.config.Train.EMA == 0 {
+			continue
+		}
+		if err := l.Engine.Set(name, value); err != nil {
+			return err
+		}
+		l.saved[name] = true
+	}
+	return nil
+}
+
+// Tensors returns the weights, averages and optimiser state that pass a filter.
+func (l *Learner) Tensors(keep func(name string) bool) (checkpoint.Tensors, error) {
+	tensors := checkpoint.Tensors{}
+	for name := range l.saved {
+		if keep(name) {
+			var err error
+			if tensors[name], err = l.Engine.Get(name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return tensors, nil
+}
+
+// A phase is what learns in an update. Each has its own programs.
+type phase struct {
+	active []bool // by objective
+	frozen []bool // by group
+}
+
+func (l *Learner) phaseAt(now config.Clock) (p phase) {
+	for _, o := range l.Task.Objectives {
+		p.active = append(p.active, now.Step >= o.Start)
+	}
+	for _, g := range l.groups {
+		p.frozen = append(p.frozen, optim.Frozen(g.Freeze, now))
+	}
+	return p
+}
+
+// reaches reports whether an objective updates a parameter, or anything within a scope.
+func reaches(o task.Objective, path string) bool {
+	return len(o.Networks) == 0 || slices.ContainsFunc(o.Networks, func(network string) bool {
+		return path == "" || optim.Matches(network, path) || optim.Matches(path, network)
+	})
+}
+
+// trains reports whether a parameter or scope learns in a phase.
+func (l *Learner) trains(p phase, path string) bool {
+	for i, o := range l.Task.Objectives {
+		if p.active[i] && reaches(o, path) {
+			return !p.frozen[optim.GroupOf(l.groups, path)]
+		}
+	}
+	return false
+}
+
+// Progress is the optimisers' state on the host.
+type Progress struct {
+	Applied  int             `json:"applied"` // updates that were not skipped
+	Cohorts  map[string]int  `json:"cohorts"` // likewise, for parameters that started together
+	Plateaus []optim.Plateau `json:"plateaus"`
+}
+
+// An Update has been handed to the engine. Its results are ready after a Sync.
+type Update struct {
+	Batch  *loader.Batch
+	Before config.Clock
+	Rates  []float64 // by group
+
+	from    loader.Position
+	parts   []pass.Feed
+	verdict pass.Feed
+	cohorts []cohort
+}
+
+// Update starts an update, and counts it in progress. If it turns out not to be
+// finite it has changed nothing in the engine, and [Update.Uncount] corrects progress.
+func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *Progress) (*Update, error) {
+	u, p, clock := &Update{Batch: batch, Before: now}, l.phaseAt(now), pass.Clock(now)
+	var last *accumulation
+	for _, counting := range []bool{true, false} {
+		for i, part := range batch.Parts {
+			how := role{counting: counting, first: i == 0, alone: len(batch.Parts) == 1}
+			if how.counting && how.alone {
+				continue
+			}
+			var err error
+			if last, err = l.accumulation(p, how, part); err != nil {
+				return nil, err
+			}
+			results, err := last.Run(part.Fields, clock)
+			if err != nil {
+				return nil, err
+			}
+			u.parts = append(u.parts, results)
+		}
+	}
+	c, err := l.commits.Get(fmt.Sprint(p), func() (*commit, error) { return l.buildCommit(p, last.changed) })
+	if err != nil {
+		return nil, err
+	}
+	u.cohorts = c.cohorts
+	if u.verdict, err = c.Run(l.rates(u, progress)); err != nil {
+		return nil, err
+	}
+	u.count(progress, 1)
+	return u, nil
+}
+
+// rates works out the numbers that a commit takes.
+func (l *Learner) rates(u *Update, progress *Progress) pass.Feed {
+	progress.Plateaus = append(progress.Plateaus, make([]optim.Plateau, max(len(l.groups)-len(progress.Plateaus), 0))...)
+	for i, g := range l.groups {
+		u.Rates = append(u.Rates, optim.Rate(g.Optimiser, u.Before, progress.Applied, progress.Plateaus[i]))
+	}
+	decay := l.config.Train.EMA
+	if l.config.Train.EMAWarmup {
+		decay = min(decay, float64(1+progress.Applied)/float64(10+progress.Applied))
+	}
+	values := []float32{float32(1 - decay)}
+	for _, c := range u.cohorts {
+		rates := optim.Rates(l.groups[c.group].Optimiser, u.Rates[c.group], progress.Cohorts[c.name])
+		values = append(values, rates[:]...)
+	}
+	return pass.Feed{ratesInput: tensor.Tensor{Shape: []int{len(values)}, Values: values}}
+}
+
+func (u *Update) count(progress *Progress, n int) {
+	if progress.Cohorts == nil {
+		progress.Cohorts = map[string]int{}
+	}
+	progress.Applied += n
+	for _, c := range u.cohorts {
+		if progress.Cohorts[c.name] += n; progress.Cohorts[c.name] == 0 {
+			delete(progress.Cohorts, c.name)
+		}
+	}
+}
+
+// Uncount takes an update that was not applied out of progress.
+func (u *Update) Uncount(progress *Progress) { u.count(progress, -1) }
+
+// Applied reports whether the update reached the weights.
+func (u *Update) Applied() bool { return u.verdict[appliedOutput].Values[0] != 0 }
+
+// GradientNorm is over all parameters that learn, before clipping.
+func (u *Update) GradientNorm() float64 { return float64(u.verdict[normOutput].Values[0]) }
+
+// Totals has the batch's loss terms and tallies.
+func (u *Update) Totals() task.Totals {
+	totals := task.Totals{}
+	for _, results := range u.parts {
+		totals.Add(pass.Totals(results))
+	}
+	return totals
+}

@@ -1,0 +1,255 @@
+// Package train is the one training loop. It knows no task, engine or file.
+package train
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/evaluate"
+	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// A Run is the parts that the loop drives.
+type Run struct {
+	Config     *config.Config
+	Learner    *Learner
+	Loader     *loader.Loader
+	Validation []Set
+	Resume     *Snapshot // nil starts afresh
+	Keeper     Keeper
+	Sinks      []task.Sink
+	Callbacks  []task.Callback
+}
+
+// A Set is named validation data. Its digest changes when its content does.
+type Set struct {
+	Name   string
+	Data   data.Dataset
+	Digest string
+}
+
+// A Keeper stores a run and talks to its user.
+type Keeper interface {
+	// Save makes a checkpoint, and the best weights in it the run's model.
+	Save(*Snapshot) error
+	// SetModelAside keeps the run's model under another name, before a new criterion replaces it.
+	SetModelAside() error
+	// Samples opens the table of one validation's results by sample.
+	Samples(set string, step int) (Table, error)
+	// Validated follows the last record of a validation.
+	Validated(step int) error
+	Say(format string, args ...any)
+	Show(now config.Clock, loss float64)
+}
+
+// A Table takes one row for each sample.
+type Table interface {
+	Write(id string, figures task.Figures) error
+	Close() error
+}
+
+// An Outcome says how a run ended.
+type Outcome struct {
+	Reason string
+	Step   int
+	Best   Best
+	Metric string
+}
+
+type loop struct {
+	Run
+	State
+	bestWeights checkpoint.Tensors
+	watch       criterion
+	variants    []evaluate.Variant
+
+	length    int
+	now       config.Clock
+	origin    time.Time // when the run would have begun, had it never stopped
+	unsettled []*Update
+	settledAt time.Time
+	pace      pace
+
+	dirty        bool
+	saveDue      bool
+	stopped      bool  // by a callback
+	observerFail error // of a sink or callback
+}
+
+// A Loop has been checked, and is ready to run.
+type Loop struct{ *loop }
+
+// New checks the settings that depend on the task, and restores a snapshot.
+func New(r Run) (Loop, error) {
+	l := &loop{Run: r, State: newState()}
+	if r.Resume != nil {
+		if err := l.restore(r.Resume); err != nil {
+			return Loop{}, err
+		}
+		l.Resume = nil
+	} else {
+		l.ValidationDue = r.Config.Validate.Before && len(r.Validation) > 0
+	}
+	if t := r.Config.Train; t.Steps != nil {
+		l.length = *t.Steps
+	} else if t.Epochs != nil {
+		l.length = max(l.Step+l.Loader.Remaining(l.Position, *t.Epochs), 1)
+	}
+	l.variants = l.newVariants()
+	var err error
+	l.watch, err = l.newCriterion()
+	l.now = l.clock()
+	return Loop{l}, err
+}
+
+// Clock is where the run stands.
+func (l Loop) Clock() config.Clock { return l.now }
+
+// Train runs to the end. If ctx is cancelled, or the run fails between two updates,
+// it saves a checkpoint before it returns the cause.
+func (l Loop) Train(ctx context.Context) (Outcome, error) {
+	l.origin = time.Now().Add(-time.Duration(l.Seconds * float64(time.Second)))
+	l.pace.since = time.Now()
+	next, stop := l.Loader.Stream(l.Position)
+	defer stop()
+	l.notify(task.Started, nil)
+
+	for {
+		reason := l.reasonToEnd()
+		if l.ValidationDue || reason != "" && l.Validated != l.Step {
+			if err := l.validate(ctx); err != nil {
+				return Outcome{}, l.abandon(err)
+			}
+			reason = l.reasonToEnd()
+		}
+		if l.saveDue || reason != "" {
+			if err := l.save(); err != nil {
+				return Outcome{}, err
+			}
+		}
+		if reason != "" {
+			l.notify(task.Finished, nil)
+			return Outcome{reason, l.Step, l.Best, l.watch.figure}, l.observerFail
+		}
+		if err := errors.Join(context.Cause(ctx), l.observerFail); err != nil {
+			return Outcome{}, l.abandon(err)
+		}
+		if err := l.update(next); err != nil {
+			return Outcome{}, l.abandon(err)
+		}
+	}
+}
+
+func (l *loop) clock() config.Clock {
+	return config.Clock{
+		Step: l.Step, Epoch: l.Loader.Epochs(l.Position), Seconds: l.Seconds,
+		PerEpoch: l.Loader.PerEpoch(), Length: l.length, MaxTime: l.Config.Train.MaxTime.Amount,
+	}
+}
+
+// reasonToEnd is "" while the run should go on.
+func (l *loop) reasonToEnd() string {
+	patience := l.Config.Validate.Patience
+	switch {
+	case l.length > 0 && l.Step >= l.length:
+		return "finished"
+	case l.now.MaxTime > 0 && l.Seconds >= l.now.MaxTime:
+		return "reached train.max_time"
+	case patience > 0 && l.Best.Stale >= patience && l.Best.Criterion == l.watch.identity:
+		return fmt.Sprintf("stopped early, after %d validations without improvement", l.Best.Stale)
+	case l.stopped:
+		return "stopped by a callback"
+	}
+	return ""
+}
+
+// update starts one update, and waits for the engine only if something falls due.
+func (l *loop) update(next func() (*loader.Batch, error)) error {
+	began := time.Now()
+	batch, err := next()
+	if err != nil {
+		return err
+	}
+	l.pace.add(batch.Size, time.Since(began))
+	u, err := l.Learner.Update(batch, l.now, &l.Progress)
+	if err != nil {
+		return err
+	}
+	u.from, l.unsettled = l.Position, append(l.unsettled, u)
+	l.Step, l.Position, l.Seconds, l.dirty = l.Step+1, batch.Next, time.Since(l.origin).Seconds(), true
+	l.now = l.clock()
+
+	c, ending, epochEnded := l.Config, l.reasonToEnd() != "", l.Position.Cursor == 0
+	l.ValidationDue = l.now.Due(c.Validate.Every, u.Before) && l.now.Reached(c.Validate.Start)
+	l.saveDue = l.now.Due(c.Checkpoint.Every, u.Before)
+	logDue := l.now.Due(c.Log.Every, u.Before) || epochEnded || ending || l.ValidationDue && len(l.Validation) == 0
+	if !logDue && !l.ValidationDue && !l.saveDue && !l.mustSettle() {
+		return nil
+	}
+	if err := l.settle(); err != nil {
+		return err
+	}
+	if logDue || l.stopped {
+		l.logTraining(u, epochEnded)
+	}
+	return nil
+}
+
+func (l *loop) save() error {
+	l.saveDue = false
+	if !l.dirty {
+		return nil
+	}
+	s, err := l.snapshot()
+	if err == nil {
+		err = l.Keeper.Save(s)
+	}
+	if err != nil {
+		return fmt.Errorf("saving step %d: %w", l.Step, err)
+	}
+	l.dirty = false
+	l.notify(task.Saved, nil)
+	return nil
+}
+
+// abandon saves what has been learnt, and returns the cause.
+func (l *loop) abandon(cause error) error {
+	if err := l.settle(); err != nil {
+		cause = err
+	}
+	if len(l.unsettled) > 0 { // the engine itself has failed
+		return cause
+	}
+	if err := l.save(); err != nil {
+		return fmt.Errorf("%w (after: %s)", err, cause.Error())
+	}
+	if l.Step > 0 {
+		l.Keeper.Say("saved step %d: the same command resumes from there", l.Step)
+	}
+	return cause
+}
+
+func (l *loop) notify(moment task.Moment, figures task.Figures) {
+	for _, c := range l.Callbacks {
+		if err := c.Notify(task.Event{Moment: moment, Step: l.Step, Epoch: l.now.Epoch, Figures: figures}); errors.Is(err, task.ErrStop) {
+			l.stopped = true
+		} else if err != nil && l.observerFail == nil {
+			l.observerFail = fmt.Errorf("callback %T: %w", c, err)
+		}
+	}
+}
+
+func (l *loop) record(r task.Record) {
+	r.Step, r.Epoch = l.Step, l.now.Epoch
+	for _, s := range l.Sinks {
+		if err := s.Write(r); err != nil && l.observerFail == nil {
+			l.observerFail = fmt.Errorf("logging step %d: %w", l.Step, err)
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package train
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// An engine may run behind the loop. Settling waits for it, and reads the results
+// of the updates started since the last time. When that happens changes no result.
+
+// mustSettle reports whether the next update, or someone watching, needs the results so far.
+func (l *loop) mustSettle() bool {
+	const mostUpdates, longest = 16, 250 * time.Millisecond
+	return l.Config.Train.NonFinite == "skip" || len(l.Callbacks) > 0 || len(l.unsettled) >= mostUpdates || time.Since(l.settledAt) > longest
+}
+
+func (l *loop) settle() error {
+	if len(l.unsettled) == 0 {
+		return nil
+	}
+	if err := l.Learner.Engine.Sync(); err != nil {
+		return err
+	}
+	updates := l.unsettled
+	l.unsettled, l.settledAt = nil, time.Now()
+	for i, u := range updates {
+		if u.Applied() {
+			l.absorb(u)
+		} else if err := l.reject(updates[i:]); err != nil {
+			return err
+		}
+	}
+	l.Keeper.Show(l.now, l.smoothLoss())
+	return nil
+}
+
+const normTotal = "gradient norm"
+
+func (l *loop) absorb(u *Update) {
+	totals := u.Totals()
+	for name, values := range totals {
+		if !finite(values...) { // a tally; it would spoil every later sum
+			delete(totals, name)
+		}
+	}
+	totals[normTotal] = []float64{u.GradientNorm(), 1}
+	l.SinceLog.Add(totals)
+	l.SinceEpoch.Add(totals)
+	l.SinceValidation.Add(totals)
+	l.Failures = 0
+	losses := score.Losses(totals)
+	if loss, ok := losses["loss"]; ok && finite(loss) {
+		l.Recent = append(l.Recent[max(len(l.Recent)+1-l.Config.Log.Window, 0):], loss)
+	}
+	l.notify(task.Updated, losses)
+}
+
+func finite(values ...float64) bool {
+	return !slices.ContainsFunc(values, func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) })
+}
+
+// reject handles an update that was not finite, and those started after it, which
+// the engine has not applied either. To stop, it goes back to just before that update.
+func (l *loop) reject(updates []*Update) error {
+	const mostFailures, diagnosed = 100, 3
+	u := updates[0]
+	for _, later := range updates {
+		later.Uncount(&l.Progress)
+	}
+	stopping := l.Config.Train.NonFinite == "stop" || l.Failures+1 >= mostFailures
+	cause := "on " + fault.List(u.Batch.IDs())
+	if stopping || l.Failures < diagnosed {
+		if found, err := l.Learner.Diagnose(u); err == nil {
+			cause = found
+		} else {
+			cause += fmt.Sprintf(" (finding the operation failed: %v)", err)
+		}
+	}
+	problem := fmt.Sprintf("the loss or a gradient is not finite in update %d: %s", u.Before.Step+1, cause)
+	if !stopping {
+		l.Failures++
+		l.Keeper.Say("skipping: %s", problem)
+		return nil
+	}
+	l.Step, l.Position, l.ValidationDue = u.Before.Step, u.from, false
+	l.now = l.clock()
+	if l.Config.Train.NonFinite == "stop" {
+		return fmt.Errorf("%s. The weights are untouched: check those samples, lower optim.lr, or set train.non_finite=skip", problem)
+	}
+	return fmt.Errorf("%s. That is %d in a row: check the data, or start again with a lower optim.lr", problem, mostFailures)
+}
+
+func (l *loop) smoothLoss() float64 {
+	sum := 0.0
+	for _, loss := range l.Recent {
+		sum += loss
+	}
+	return sum / float64(len(l.Recent))
+}
+
+// pace measures throughput between two log rows.
+type pace struct {
+	since            time.Time
+	samples, updates int
+	waited           time.Duration
+}
+
+func (p *pace) add(samples int, waited time.Duration) {
+	p.samples, p.updates, p.waited = p.samples+samples, p.updates+1, p.waited+waited
+}
+
+func (l *loop) trainingFigures(totals task.Totals) task.Figures {
+	figures := score.Figures(score.Tallied(l.Learner.Task.Metrics), totals)
+	if norm := totals[normTotal]; norm != nil {
+		figures["grad_norm"] = norm[0] / norm[1]
+	}
+	return figures
+}
+
+// logTraining reports the updates since the last row and, at its end, the whole epoch.
+func (l *loop) logTraining(last *Update, epochEnded bool) {
+	r := task.Record{Split: "train", Figures: l.trainingFigures(l.SinceLog)}
+	r.Figures["loss_smooth"] = l.smoothLoss()
+	r.Figures["skipped"] = float64(l.Step - l.Progress.Applied)
+	for i, g := range l.Learner.groups {
+		r.Figures[strings.TrimSuffix("lr/"+strings.Join(g.Params, "+"), "/")] = last.Rates[i]
+	}
+	r.Figures["seconds"] = l.Seconds
+	r.Figures["samples_per_second"] = float64(l.pace.samples) / time.Since(l.pace.since).Seconds()
+	r.Figures["data_wait_ms"] = 1000 * l.pace.waited.Seconds() / float64(l.pace.updates)
+	l.SinceLog, l.pace = task.Totals{}, pace{since: time.Now()}
+
+	var epoch task.Figures
+	if epochEnded {
+		epoch = l.trainingFigures(l.SinceEpoch)
+		for name, value := range epoch {
+			r.Figures["epoch_"+name] = value
+		}
+		l.SinceEpoch = task.Totals{}
+	}
+	l.record(r)
+	if epochEnded {
+		l.notify(task.EpochEnded, epoch)
+	}
+}

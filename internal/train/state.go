@@ -1,0 +1,69 @@
+package train
+
+import (
+	"fmt"
+
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// State is all that the loop must remember, apart from tensors. It is part of the
+// checkpoint format. There is no generator in it, because randomness is keyed by position.
+type State struct {
+	Step     int             `json:"step"`
+	Position loader.Position `json:"position"`
+	Seconds  float64         `json:"seconds"`
+	Progress Progress        `json:"optimisers"`
+	Failures int             `json:"failures"` // updates skipped in a row
+
+	ValidationDue bool `json:"validation_due"`
+	Validated     int  `json:"validated"` // the step of the last validation, or -1
+	Best          Best `json:"best"`
+
+	Recent          []float64   `json:"recent_losses"`
+	SinceLog        task.Totals `json:"since_log"`
+	SinceEpoch      task.Totals `json:"since_epoch"`
+	SinceValidation task.Totals `json:"since_validation"`
+}
+
+// Best tracks the weights that the run's model will have.
+type Best struct {
+	Step      int      `json:"step"` // or -1
+	Value     *float64 `json:"value"`
+	Criterion string   `json:"criterion"`
+
+	// Early stopping has its own mark, which only moves by more than min_delta.
+	Mark  *float64 `json:"mark"`
+	Stale int      `json:"stale"`
+}
+
+func newState() State {
+	return State{Validated: -1, Best: Best{Step: -1}, SinceLog: task.Totals{}, SinceEpoch: task.Totals{}, SinceValidation: task.Totals{}}
+}
+
+// A Snapshot is a run between two updates.
+type Snapshot struct {
+	State   State
+	Tensors checkpoint.Tensors
+}
+
+func (l *loop) snapshot() (*Snapshot, error) {
+	tensors, err := l.Learner.Tensors(func(string) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	for name, value := range l.bestWeights {
+		tensors[checkpoint.Best+name] = value
+	}
+	return &Snapshot{l.State, tensors}, nil
+}
+
+func (l *loop) restore(s *Snapshot) error {
+	if match := s.Tensors.Under("").Match(l.Learner.Variables); !match.Complete() || len(match.Extra) > 0 {
+		return fmt.Errorf("the checkpoint does not fit the model: %s", match)
+	}
+	l.State, l.bestWeights = s.State, s.Tensors.Under(checkpoint.Best)
+	l.Position = l.Loader.Wrap(l.Position) // the epoch may have shrunk
+	return l.Learner.Restore(s.Tensors)
+}

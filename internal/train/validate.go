@@ -1,0 +1,153 @@
+package train
+
+import (
+	"context"
+	"errors"
+	"image"
+	"time"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/evaluate"
+	"github.com/stipple-ml/stipple/internal/picture"
+	"github.com/stipple-ml/stipple/internal/predict"
+	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// The suffixes of figures.
+const (
+	emaSuffix  = "_ema"
+	flipSuffix = "_flip"
+)
+
+const averageSet = "average"
+
+// newVariants lists the ways in which each sample is validated, the plain one first.
+func (l *loop) newVariants() (variants []evaluate.Variant) {
+	add := func(suffix, prefix string) {
+		p := &predict.Predictor{Engine: l.Learner.Engine, Task: l.Learner.Task, Settings: l.Config.Predict, Prefix: prefix}
+		variants = append(variants, evaluate.Variant{Suffix: suffix, Predictor: p})
+		if l.Config.Validate.Flip {
+			variants = append(variants, evaluate.Variant{Suffix: suffix + flipSuffix, Predictor: p, Flip: true})
+		}
+	}
+	add("", "")
+	if l.Config.Train.EMA > 0 {
+		add(emaSuffix, checkpoint.EMA)
+	}
+	return variants
+}
+
+// validate measures everything before it reports or decides anything, so that a
+// validation that is interrupted can simply be done again.
+func (l *loop) validate(ctx context.Context) error {
+	began := time.Now()
+	l.ValidationDue = true
+	training, err := l.previewTraining(ctx)
+	if err != nil {
+		return err
+	}
+	var records []task.Record
+	for _, set := range l.Validation {
+		r, err := l.validateSet(ctx, set)
+		if err != nil {
+			return err
+		}
+		records = append(records, r)
+	}
+	if len(records) > 1 {
+		records = append(records, average(records))
+	}
+
+	watched := l.trainingFigures(l.SinceValidation)
+	for _, r := range records {
+		if r.Split == l.watch.set {
+			watched = r.Figures
+		}
+	}
+	if err := l.judge(watched); err != nil {
+		return err
+	}
+	for _, r := range append([]task.Record{training}, records...) {
+		l.record(r)
+	}
+	l.ValidationDue, l.Validated, l.SinceValidation, l.dirty = false, l.Step, task.Totals{}, true
+	l.pace.since = l.pace.since.Add(time.Since(began))
+	l.notify(task.Validated, watched)
+	return l.Keeper.Validated(l.Step)
+}
+
+func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
+	r, t := task.Record{Split: set.Name}, l.Learner.Task
+	table, err := l.Keeper.Samples(set.Name, l.Step)
+	if err != nil {
+		return r, err
+	}
+	var previews []image.Image
+	stride := max(set.Data.Len()/max(l.Config.Log.Previews, 1), 1)
+	totals, err := evaluate.Run(ctx, l.variants, set.Data, l.now, func(result evaluate.Result) error {
+		if result.Index%stride == 0 && len(previews) < l.Config.Log.Previews {
+			previews = l.addPreview(previews, result.Sample, result.Predictions[l.watch.variant])
+		}
+		return table.Write(result.Sample.ID, result.Figures)
+	})
+	if err = errors.Join(err, table.Close()); err != nil {
+		return r, err
+	}
+	r.Figures, r.Tables, r.Pictures = totals.Figures(l.variants), score.Tables(t.Metrics, totals[l.watch.variant]), sheet(previews)
+	return r, nil
+}
+
+// previewTraining shows the same augmented samples every time, so that they can be compared.
+func (l *loop) previewTraining(ctx context.Context) (task.Record, error) {
+	t := l.Learner.Task
+	r := task.Record{Split: "train", Tables: score.Tables(score.Tallied(t.Metrics), l.SinceValidation)}
+	if t.Preview == nil {
+		return r, nil
+	}
+	samples, err := l.Loader.First(l.Config.Log.Previews)
+	if err != nil {
+		return r, err
+	}
+	var previews []image.Image
+	p := l.variants[l.watch.variant].Predictor
+	for _, s := range samples {
+		outputs, err := p.Outputs(ctx, s, false)
+		if err != nil {
+			return r, err
+		}
+		previews = l.addPreview(previews, s, p.Decode(outputs))
+	}
+	r.Pictures = sheet(previews)
+	return r, nil
+}
+
+func (l *loop) addPreview(previews []image.Image, s, prediction data.Sample) []image.Image {
+	if draw := l.Learner.Task.Preview; draw != nil {
+		return append(previews, picture.Captioned(draw(s, prediction), s.ID))
+	}
+	return previews
+}
+
+func sheet(previews []image.Image) map[string]image.Image {
+	if len(previews) == 0 {
+		return nil
+	}
+	return map[string]image.Image{"preview": picture.Column(previews...)}
+}
+
+// average weighs every set alike, and leaves out those in which a figure is undefined.
+func average(records []task.Record) task.Record {
+	mean := task.Record{Split: averageSet, Figures: task.Figures{}}
+	for name := range records[0].Figures {
+		sum, count := 0.0, 0.0
+		for _, r := range records {
+			if value := r.Figures[name]; finite(value) {
+				sum, count = sum+value, count+1
+			}
+		}
+		mean.Figures[name] = sum / count
+	}
+	return mean
+}

@@ -1,0 +1,47 @@
+// Package stipple trains and runs dense-prediction vision models. It is the front
+// door for Go programs: what it does, the stipple command does too.
+package stipple
+
+import (
+	"context"
+	"io"
+	"os"
+
+	"github.com/stipple-ml/stipple/internal/cli"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/run"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// Main runs the stipple command with the process's arguments, and exits.
+func Main() { os.Exit(cli.Run(os.Args[1:], os.Stdout, os.Stderr)) }
+
+// ErrInput matches, by [errors.Is], a mistake in the config or the data.
+var ErrInput = fault.ErrInput
+
+// A Training describes a run. It may gain fields, so write it with field names.
+type Training struct {
+	// Source is a config file, a data folder or a run folder.
+	Source string
+	// Settings override keys, each written as "train.steps=500".
+	Settings []string
+	// Out is the run folder. It may be empty if Source is one.
+	Out string
+	// Messages receives progress. Nil is silent.
+	Messages io.Writer
+
+	Sinks     []task.Sink
+	Callbacks []task.Callback
+}
+
+// Train starts a run or resumes it, and returns the path of its model. If ctx is
+// cancelled, it saves a checkpoint and returns the cause.
+func Train(ctx context.Context, t Training) (model string, err error) {
+	result, err := run.Train(ctx, run.Training{
+		Source: t.Source, Overrides: t.Settings, Out: t.Out, Messages: t.Messages, Sinks: t.Sinks, Callbacks: t.Callbacks,
+	})
+	if err != nil {
+		return "", err
+	}
+	return result.Model, nil
+}
