@@ -14,7 +14,7 @@ ROOT = Path(__file__).resolve().parent.parent
 def _mix(h: NDArray[np.uint32]) -> NDArray[np.uint32]:
     h = (h ^ (h >> 16)) * np.uint32(0x85EBCA6B)
     h = (h ^ (h >> 13)) * np.uint32(0xC2B2AE35)
-    return h ^ (h >> 16)
+    return (h ^ (h >> 16)).astype(np.uint32)
 
 
 def noise(seed: int, shape: Sequence[int]) -> torch.Tensor:

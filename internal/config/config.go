@@ -77,8 +77,11 @@ type Source struct {
 
 // Augment lists the random changes to training samples.
 type Augment struct {
-	Flip      []string `key:"flip" oneof:"x y" empty:""`
-	Transpose bool     `key:"transpose"`
+	Flip       []string `key:"flip" oneof:"x y" empty:""`
+	Transpose  bool     `key:"transpose"`
+	Contrast   float64  `key:"contrast" min:"0" max:"100"`
+	Brightness float64  `key:"brightness" min:"0" max:"100"`
+	Shading    float64  `key:"shading" min:"0" max:"100"`
 }
 
 // Train sets the length of a run and the make-up of an update.
@@ -140,7 +143,7 @@ func defaults() *Config {
 	return &Config{
 		Task: "segment", Engine: "auto", Device: "auto", Precision: "fp32", InstructionSet: "auto",
 		Data:       Data{Repeat: 1, ValFraction: 0.2, Normalize: "zscore", CacheMB: 2048, Prefetch: 2},
-		Augment:    Augment{Flip: []string{"x"}},
+		Augment:    Augment{Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5},
 		Train:      Train{Batch: 8, Accumulate: 1, NonFinite: "stop", EMAWarmup: true},
 		Validate:   Validate{Every: Interval{10, Percent}, Mode: "auto"},
 		Checkpoint: Checkpoint{Every: Interval{300, Seconds}, Keep: 3},

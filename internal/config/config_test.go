@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/testenv"
 )
 
 type network struct {
@@ -147,4 +148,18 @@ func FuzzParse(f *testing.F) {
 			t.Fatal(err)
 		}
 	})
+}
+
+func TestEveryKeyIsInTheManual(t *testing.T) {
+	manual := string(testenv.Must(os.ReadFile(testenv.Repository("docs/config.md"))))
+	for _, key := range Keys() {
+		for _, section := range []string{"data.mix", "optim.groups", "optim.schedule", "optim.freeze"} {
+			if strings.HasPrefix(key, section) {
+				key = section
+			}
+		}
+		if !strings.Contains(manual, "`"+key+"`") && !strings.Contains(manual, "`"+key+".") {
+			t.Errorf("docs/config.md lacks %s", key)
+		}
+	}
 }

@@ -43,14 +43,14 @@ func settings(v reflect.Value, section string) (all []Setting) {
 		if absent(value, f.Tag) {
 			continue
 		}
-		if s, ok := value.Interface().(Section); ok {
+		if s, ok := reflect.TypeAssert[Section](value); ok {
 			if s.name != "" {
 				all = append(all, Setting{key + ".name", quote(s.name)})
 			}
 			if s.settings != nil {
 				all = append(all, settings(reflect.ValueOf(s.settings).Elem(), key)...)
 			}
-		} else if _, whole := value.Interface().(Freeze); !whole && value.Kind() == reflect.Struct && len(keyedFields(value.Type())) > 0 {
+		} else if _, whole := reflect.TypeAssert[Freeze](value); !whole && value.Kind() == reflect.Struct && len(keyedFields(value.Type())) > 0 {
 			all = append(all, settings(value, key)...)
 		} else {
 			all = append(all, Setting{key, flow(value)})

@@ -98,7 +98,7 @@ func scheduleDefaults(name string) Schedule {
 // resolveOptim completes the main optimiser. Groups stay as given, so that they
 // keep following it when a resolved config is changed; see [Optim.Resolved].
 func (c *Config) resolveOptim() error {
-	main, err := c.Optim.Optimiser.inherit(Optimiser{Name: new("adamw")}, c, "optim")
+	main, err := c.Optim.inherit(Optimiser{Name: new("adamw")}, c, "optim")
 	if err != nil {
 		return err
 	}

@@ -144,13 +144,14 @@ func (c *Console) Write(r task.Record) error {
 		return nil
 	}
 	line := func(keep func(name string) bool) string {
-		text := fmt.Sprintf("step %d  epoch %.1f  %s:", r.Step, r.Epoch, r.Split)
+		var text strings.Builder
+		fmt.Fprintf(&text, "step %d  epoch %.1f  %s:", r.Step, r.Epoch, r.Split)
 		for _, name := range slices.Sorted(maps.Keys(score.Defined(r.Figures))) {
 			if keep(name) {
-				text += fmt.Sprintf("  %s %.4g", name, r.Figures[name])
+				fmt.Fprintf(&text, "  %s %.4g", name, r.Figures[name])
 			}
 		}
-		return text
+		return text.String()
 	}
 	overall := func(name string) bool { return !strings.Contains(name, "/") }
 	if r.Split != "train" {

@@ -3,7 +3,9 @@
 package golden
 
 import (
+	"encoding/json"
 	"math"
+	"os"
 	"testing"
 
 	"github.com/stipple-ml/stipple/internal/ir"
@@ -38,4 +40,17 @@ func Close[A, B float32 | float64](t testing.TB, what string, got []A, want []B,
 		}
 		t.Fatalf("%s: element %d of %d is %v, want %v (error %.2g of the largest value)", what, i, len(want), g, w, math.Abs(g-w)/scale)
 	}
+}
+
+// Cases reads a JSON list written by a script in reference/.
+func Cases[T any](t testing.TB, path string) (cases []T) {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(text, &cases)
+	}
+	if err != nil || len(cases) == 0 {
+		t.Fatalf("%s has %d cases: %v", path, len(cases), err)
+	}
+	return cases
 }

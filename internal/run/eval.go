@@ -31,7 +31,7 @@ func Evaluate(ctx context.Context, u Usage) (_ *Evaluation, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer m.Predictor.Engine.Close()
+	defer m.Engine.Close()
 	entries, err := m.listLabelled(ctx, u, out.Say)
 	if err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func Evaluate(ctx context.Context, u Usage) (_ *Evaluation, err error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range score.Tables(m.Predictor.Task.Metrics, totals[0]) {
+	for _, t := range score.Tables(m.Task.Metrics, totals[0]) {
 		if u.Out != "" {
 			err = errors.Join(err, sink.WriteTable(filepath.Join(u.Out, t.Name+".csv"), t))
 		}

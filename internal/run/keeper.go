@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
@@ -164,10 +165,11 @@ func (k *keeper) close(failure error) (err error) {
 }
 
 func (k *keeper) describe(r *recipe, e engine.Engine, sets *dataset.Sets, l *train.Learner) {
-	counts := fmt.Sprintf("%d for training", len(sets.Train.Entries))
+	sizes := []string{fmt.Sprintf("%d for training", len(sets.Train.Entries))}
 	for _, set := range sets.Val {
-		counts += fmt.Sprintf(", %d in %s", len(set.Entries), set.Name)
+		sizes = append(sizes, fmt.Sprintf("%d in %s", len(set.Entries), set.Name))
 	}
+	counts := strings.Join(sizes, ", ")
 	if sets.HeldOut != nil {
 		counts += fmt.Sprintf(" (a seeded split, listed in %s)", runfolder.Data)
 	}

@@ -34,7 +34,7 @@ func Predict(ctx context.Context, u Usage) error {
 	if err != nil {
 		return err
 	}
-	defer m.Predictor.Engine.Close()
+	defer m.Engine.Close()
 	entries, err := m.listInputs(u, out.Say)
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (m *model) write(out string, s, prediction data.Sample) error {
 	if err := m.kind.Write(m.Config, filepath.Join(out, s.ID), prediction); err != nil || !m.Predict.Previews {
 		return err
 	}
-	return imageio.WritePNG(filepath.Join(out, runfolder.Previews, s.ID+".png"), m.Predictor.Task.Preview(s, prediction))
+	return imageio.WritePNG(filepath.Join(out, runfolder.Previews, s.ID+".png"), m.Task.Preview(s, prediction))
 }
 
 // listInputs takes files, folders of images, and folders in the data layout.

@@ -141,7 +141,7 @@ func (r *recipe) findData(ctx context.Context, heldOut []string) (*dataset.Sets,
 }
 
 func (r *recipe) assemble(e engine.Engine, sets *dataset.Sets) (train.Run, error) {
-	parts := train.Run{Config: r.Config}
+	parts, t := train.Run{Config: r.Config}, r.build()
 	reader := dataset.NewReader(&r.Data, r.kind.Fields, r.Data.CacheMB)
 	for _, set := range sets.Val {
 		parts.Validation = append(parts.Validation, train.Set{Name: set.Name, Data: reader.Dataset(set.Entries), Digest: digest(set)})
@@ -154,7 +154,7 @@ func (r *recipe) assemble(e engine.Engine, sets *dataset.Sets) (train.Run, error
 		return parts, err
 	}
 	parts.Loader = &loader.Loader{
-		Sampler: sampler, Data: reader.Dataset(sets.Train.Entries), Transform: loader.Augmentation(r.Config),
+		Sampler: sampler, Data: reader.Dataset(sets.Train.Entries), Transform: loader.Augmentation(r.Config, t.Inputs),
 		Accumulate: r.Train.Accumulate, Prefetch: r.Data.Prefetch,
 	}
 	first, err := parts.Loader.First(1)
@@ -165,7 +165,7 @@ func (r *recipe) assemble(e engine.Engine, sets *dataset.Sets) (train.Run, error
 	if err != nil {
 		return parts, err
 	}
-	parts.Learner, err = train.NewLearner(e, r.build(), r.Config, example)
+	parts.Learner, err = train.NewLearner(e, t, r.Config, example)
 	return parts, err
 }
 

@@ -16,8 +16,8 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// Last, as validate.metric, makes the newest weights the best.
-const Last = "last"
+// lastMetric, as validate.metric, makes the newest weights the best.
+const lastMetric = "last"
 
 // A criterion is the figure that picks the best weights, stops a run early and
 // drives plateau schedules.
@@ -51,9 +51,9 @@ func (l *loop) newCriterion() (criterion, error) {
 	case needsScore:
 		c.figure = "loss"
 	default:
-		c.figure = Last
+		c.figure = lastMetric
 	}
-	if c.figure == Last && needsScore {
+	if c.figure == lastMetric && needsScore {
 		return c, l.Config.Errorf("validate.metric", "is last, but validate.patience and plateau schedules need a figure to watch")
 	}
 	if err := l.findFigure(&c); err != nil {
@@ -62,7 +62,7 @@ func (l *loop) newCriterion() (criterion, error) {
 	c.sign = cmp.Or(map[string]float64{"max": 1, "min": -1}[settings.Mode], c.sign)
 	c.identity = fmt.Sprint(c.set, " ", c.figure, " ", c.sign)
 	for _, set := range l.Validation {
-		if c.figure != Last && (c.set == set.Name || c.set == averageSet) {
+		if c.figure != lastMetric && (c.set == set.Name || c.set == averageSet) {
 			c.identity += " " + set.Digest
 		}
 	}
@@ -84,7 +84,7 @@ func (l *loop) findFigure(c *criterion) error {
 			signs[name] = map[bool]float64{true: -1, false: 1}[m.LowerIsBetter]
 		}
 	}
-	known := []string{Last}
+	known := []string{lastMetric}
 	for i, v := range variants {
 		for _, name := range slices.Sorted(maps.Keys(signs)) {
 			if known = append(known, score.Variant(name, v.Suffix)); known[len(known)-1] == c.figure {
@@ -121,7 +121,7 @@ func (l *loop) judge(figures task.Figures) error {
 		return finite(value) && (old == nil || c.sign*(value-*old) > margin)
 	}
 
-	if best.Step < 0 || c.figure == Last || beats(best.Value, 0) {
+	if best.Step < 0 || c.figure == lastMetric || beats(best.Value, 0) {
 		prefix := l.variants[c.variant].Predictor.Prefix
 		weights, err := l.Learner.Tensors(func(name string) bool {
 			return strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, checkpoint.Optimiser)

@@ -15,6 +15,7 @@ const (
 	tileSide, patchSide = 4, 6
 	positions           = patchSide * patchSide
 	planeTaps           = 9
+	tilesPerBlock       = 24 // fills whole GEMM tiles, and its spectra fit the second-level cache
 )
 
 func suitsWinograd(w ir.Window, in, out int) bool {
@@ -122,8 +123,6 @@ func (t tiling) collect(w *worker, im *image, src spectrum, tiles, channels bloc
 	})
 }
 
-var TUNE = [4]int{24, 24, 64, 64}
-
 func (c *compiler) winogradConv(v *convolution, s stencil) {
 	in, out, planes := v.x.channels, v.y.channels, len(s.taps)/planeTaps
 	k, panels := planes*in, ceilDiv(out, panel)
@@ -144,7 +143,7 @@ func (c *compiler) winogradConv(v *convolution, s stencil) {
 		}
 	}}, []view{packed}, v.weights)
 
-	size := TUNE[0]
+	const size = tilesPerBlock
 	t := newTiling(v.y.batch, v.y.extent)
 	inputs, outputs := newSpectrum(size, k), newSpectrum(size, min(out, panel))
 	c.emit(&step{tasks: ceilDiv(t.total, size), scratch: patchFloats + inputs.floats() + outputs.floats(), run: func(w *worker, task int) {
@@ -172,19 +171,19 @@ func (c *compiler) winogradConv(v *convolution, s stencil) {
 // winograd sums over tiles in the transformed space, and transforms back once.
 // A task has one group of tiles, one plane of taps and one panel of each kind of channel.
 func (g *weightGradient) winograd() *step {
-	size, inPanel, outPanel := TUNE[1], TUNE[2], TUNE[3]
+	const size = tilesPerBlock
 	in, out, planes := g.x.channels, g.dy.channels, len(g.taps)/planeTaps
-	inPanels, outPanels := ceilDiv(in, inPanel), ceilDiv(out, outPanel)
+	inPanels, outPanels := ceilDiv(in, panel), ceilDiv(out, panel)
 	t := newTiling(g.dy.batch, g.dy.extent)
 	perGroup := g.split(ceilDiv(t.total, size), planes*inPanels*outPanels)
-	inputs, outputs := newSpectrum(size, min(in, inPanel)), newSpectrum(size, min(out, outPanel))
+	inputs, outputs := newSpectrum(size, min(in, panel)), newSpectrum(size, min(out, panel))
 	weights := newSpectrum(inputs.row, outputs.row)
 	return &step{
 		tasks:   g.groups * planes * inPanels * outPanels,
 		scratch: patchFloats + inputs.floats() + outputs.floats() + weights.floats(),
 		run: func(w *worker, task int) {
 			group, at := point{planes, inPanels, outPanels}.split(task)
-			plane, from, to := at[0], blockOf(at[1], inPanel, in), blockOf(at[2], outPanel, out)
+			plane, from, to := at[0], blockOf(at[1], panel, in), blockOf(at[2], panel, out)
 			x, rest := inputs.in(w.scratch[patchFloats:])
 			dy, rest := outputs.in(rest)
 			sums, _ := weights.in(rest)

@@ -1,6 +1,10 @@
 package native
 
-import "github.com/stipple-ml/stipple/internal/ir"
+import (
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+)
 
 // A point is depth, height and width. Fewer spatial axes get leading ones.
 type point [3]int
@@ -117,8 +121,8 @@ func backwardStencils(w ir.Window, in point) []stencil {
 		for axis := range in {
 			s.count[axis] = ceilDiv(in[axis]-s.origin[axis], s.step[axis])
 		}
-		for i := len(forward.taps) - 1; i >= 0; i-- {
-			t, reaches := forward.taps[i], true
+		for _, v := range slices.Backward(forward.taps) {
+			t, reaches := v, true
 			for axis := range in {
 				distance := s.origin[axis] - t.offset[axis]
 				t.offset[axis], reaches = distance/s.step[axis], reaches && distance%s.step[axis] == 0

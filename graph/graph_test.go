@@ -1,0 +1,43 @@
+package graph
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// Values and gradients are tested by the engines' conformance suite.
+
+func TestMistakesNameTheLayerAndTheShapes(t *testing.T) {
+	g, other := &ir.Graph{Layer: "encoder.0"}, &ir.Graph{}
+	x := func(shape ...int) Node { return wrap(g.Named(ir.Input, "x", shape...)) }
+	for want, build := range map[string]func(){
+		"add: shapes [2 3] and [4] do not":             func() { Add(x(2, 3), x(4)) },
+		"[1 8 8 3] does not fit weights of shape [4 5": func() { Conv(x(1, 8, 8, 3), x(4, 5, 3, 3), Node{}, Window{}) },
+		"bias of shape [5]":                            func() { Conv(x(1, 8, 8, 3), x(4, 3, 3, 3), x(5), Window{}) },
+		"[1 1 8 3] is smaller than a window of [2 2]":  func() { MaxPool(x(1, 1, 8, 3), 2, Window{}) },
+		"[1 4 2] and [1 5 2] differ outside axis 2":    func() { Concat(-1, x(1, 4, 2), x(1, 5, 2)) },
+		"[2 3] cannot become [4 -1]":                   func() { Reshape(x(2, 3), 4, -1) },
+		"would have shape [-2 -3]":                     func() { Reshape(x(2, 3), -2, -3) },
+		"[2 3] has no axis 2":                          func() { Sum(x(2, 3), 2) },
+		"2 to 4 is not within axis 1":                  func() { Slice(x(2, 3), 1, 2, 4) },
+		"[0 0] does not list each axis":                func() { Permute(x(2, 3), 0, 0) },
+		"parameters of shape [2]":                      func() { BatchNorm(x(4, 3), x(2), x(3), 1e-5) },
+		"must be a single number":                      func() { Grad(x(2), x(2)) },
+		"kept from another trace":                      func() { Add(x(2), wrap(other.Named(ir.Input, "x", 2))) },
+	} {
+		if err := ir.Catch(build); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "layer encoder.0") {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestSecondDerivativesAreRefused(t *testing.T) {
+	var g ir.Graph
+	x, w := wrap(g.Named(ir.Input, "x", 1, 4, 2)), wrap(g.Named(ir.Var, "w", 2, 2, 1))
+	dw := Grad(Sum(Exp(Conv(x, w, Node{}, Window{}))), w)[0]
+	if err := ir.Catch(func() { Grad(Sum(dw), w) }); err == nil || !strings.Contains(err.Error(), "StopGradient") {
+		t.Error(err)
+	}
+}

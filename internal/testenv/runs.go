@@ -1,0 +1,58 @@
+package testenv
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+// Eventful writes data and a config that turns on everything with state to lose,
+// and returns the config's path. The run stops early, well before its length.
+func Eventful(dir string) string {
+	Squares(filepath.Join(dir, "data", "train"), 11)
+	Squares(filepath.Join(dir, "data", "val"), 2)
+	path := filepath.Join(dir, "eventful.yaml")
+	Check(os.WriteFile(path, []byte(`
+data: {root: data, crop: [12, 16]}
+augment: {flip: [x, y], transpose: true}
+model: {widths: [8, 8], dropout: 0.2}
+train: {steps: 200, batch: 4, accumulate: 2, ema: 0.8}
+optim:
+  lr: 0.03
+  clip_norm: 1
+  schedule: {name: plateau, patience: 0, gamma: 0.5, threshold: 0.2, warmup: 2}
+  groups: [{params: [encoder.0], name: sgd, freeze: {from: 5, until: 8}}]
+validate: {every: 4, before: true, flip: true, patience: 3, min_delta: 0.05}
+checkpoint: {every: 5, keep: 2}
+log: {every: 2, previews: 1}
+`), 0o666))
+	return path
+}
+
+// Rows reads a run's metrics, without the timings.
+func Rows(run string) (rows []map[string]any) {
+	for line := range bytes.Lines(Must(os.ReadFile(filepath.Join(run, "metrics.jsonl")))) {
+		var row map[string]any
+		Check(json.Unmarshal(line, &row))
+		for _, timing := range []string{"seconds", "samples_per_second", "data_wait_ms"} {
+			delete(row, timing)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+// SameRun fails unless two runs have the same model, byte for byte, and the same metrics.
+func SameRun(t testing.TB, got, want string) {
+	t.Helper()
+	if diff := cmp.Diff(Rows(want), Rows(got)); diff != "" {
+		t.Fatalf("the metrics differ:\n%.2000s", diff)
+	}
+	if !bytes.Equal(Must(os.ReadFile(filepath.Join(got, "model.safetensors"))), Must(os.ReadFile(filepath.Join(want, "model.safetensors")))) {
+		t.Fatal("the models differ")
+	}
+}
