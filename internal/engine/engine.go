@@ -32,6 +32,15 @@ type Plan interface {
 	// free again when it returns; the outputs are ready after [Engine.Sync].
 	// A nil output is not wanted.
 	Run(inputs, outputs [][]float32) error
+	// Close frees what the plan alone holds.
+	Close()
+}
+
+// A Reducer sums arrays over workers, which all ask for the same sums in the same
+// order. An engine without one takes AllReduce for the identity.
+type Reducer interface {
+	// StartSum replaces values with their sum by the time that wait returns.
+	StartSum(values []float32) (wait func())
 }
 
 // CheckShape refuses to give a variable another shape than it has.
@@ -66,6 +75,7 @@ func RunOnce(e Engine, p *ir.Program, inputs ...[]float32) ([][]float32, error) 
 	if err != nil {
 		return nil, err
 	}
+	defer plan.Close()
 	outputs := Outputs(p)
 	if err := plan.Run(inputs, outputs); err != nil {
 		return nil, err

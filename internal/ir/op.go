@@ -1,7 +1,9 @@
 package ir
 
-// An Op is what a node computes. Every value is a dense, row-major array of
-// float32, and images are channels-last: [batch, space..., channels].
+import "math"
+
+// An Op is what a node computes. Every value is a dense, row-major array, and
+// images are channels-last: [batch, space..., channels].
 type Op uint8
 
 // The operations. Inputs are listed in order, and attributes by field name.
@@ -11,6 +13,7 @@ const (
 	Const           // Values
 
 	// Elementwise operations broadcast as NumPy's do. Tests give 1 or 0.
+	Cast // rounds to the node's Type
 	Neg
 	Abs
 	Exp
@@ -49,16 +52,23 @@ const (
 	MaxPool // Window; gives values and where they were, in a form that only Unpool reads
 	Unpool  // (values, where), Window: adds each value at its place among zeros
 
-	// Batch normalisation is over all axes but the last, with Epsilon.
+	// Batch normalisation is over all axes but the last, with Epsilon. If Index is
+	// [AcrossWorkers], it is over all workers too.
 	BatchNorm     // (x, scale, shift) gives y, the mean and the biased variance
 	BatchNormGrad // (dy, x, scale, mean, variance) gives the gradients of x, scale and shift
 
 	Softmax    // along the last axis
 	LogSoftmax // along the last axis
 
+	// AdamW takes (apply, rate, step, two bias corrections), then a parameter, its gradient
+	// and its two averages for each of several parameters. Numbers is β₁, β₂, ε and the
+	// decay. It gives each parameter and its averages anew, unchanged if apply is 0.
+	// The corrections are 1/(1-β₁ˢᵗᵉᵖ) and 1/√(1-β₂ˢᵗᵉᵖ), which float32 is too coarse to work out.
+	AdamW
+
 	Bincount     // how often each whole number from 0 occurs; other values are left out
 	Random       // (keys of [batch, 2]), Index as the salt; see [Uniform]
-	AllReduce    // the sum over all workers
+	AllReduce    // the sum over all workers; Index may be [Bucket]
 	StopGradient // its input
 	Pick         // result Index of an operation that gives several
 
@@ -68,19 +78,57 @@ const (
 
 var opNames = [OpCount]string{
 	"input", "variable", "constant",
-	"neg", "abs", "exp", "log", "sqrt", "relu", "sigmoid",
+	"cast", "neg", "abs", "exp", "log", "sqrt", "relu", "sigmoid",
 	"add", "sub", "mul", "div", "max", "min", "less", "equal", "gate", "muladd", "where",
 	"sum", "reduce_max", "argmax",
 	"reshape", "broadcast", "permute", "slice", "pad", "concat",
 	"conv", "conv_grad_input", "conv_grad_weight", "max_pool", "unpool",
 	"batch_norm", "batch_norm_grad", "softmax", "log_softmax",
-	"bincount", "random", "all_reduce", "stop_gradient", "pick",
+	"adamw", "bincount", "random", "all_reduce", "stop_gradient", "pick",
 }
 
 func (o Op) String() string { return opNames[o] }
 
 // Elementwise reports whether each result depends on one element of each input.
-func (o Op) Elementwise() bool { return o >= Neg && o <= Where }
+func (o Op) Elementwise() bool { return o >= Cast && o <= Where }
+
+// Values of Index.
+const (
+	AcrossWorkers = 1
+	Bucket        = 1 // marks a sum of gradients, which starts as early as it can
+)
+
+// AdamWScalars is the number of AdamW's inputs before its first parameter.
+const AdamWScalars = 5
+
+// A Type is how a value is stored. Only the mixed-precision transform makes nodes
+// of the narrow types. Their operations add in float32, and round their result.
+type Type uint8
+
+// The types.
+const (
+	Float32 Type = iota
+	BFloat16
+	Float16
+)
+
+// Round returns the nearest value that a type holds, or the even one of two.
+func (t Type) Round(x float32) float32 {
+	if t == Float32 || x != x {
+		return x
+	}
+	digits, lowest, largest := 8, -125, 0x1.fep127
+	if t == Float16 {
+		digits, lowest, largest = 11, -13, 65504
+	}
+	_, exponent := math.Frexp(float64(x))
+	unit := math.Ldexp(1, max(exponent, lowest)-digits)
+	rounded := math.RoundToEven(float64(x)/unit) * unit
+	if math.Abs(rounded) > largest {
+		rounded = math.Copysign(math.Inf(1), rounded)
+	}
+	return float32(rounded)
+}
 
 // Attr holds the constants of an operation; each uses a few.
 type Attr struct {
@@ -90,6 +138,8 @@ type Attr struct {
 	Offset  []int
 	Index   int
 	Epsilon float64
+	Numbers []float64
+	Type    Type // of the result, or of the first of several
 	Window  Window
 }
 

@@ -28,6 +28,9 @@ func (p *Program) Results() []*Node {
 	return results
 }
 
+// Nodes lists the program's inputs and all that its results need, in order.
+func (p *Program) Nodes() []*Node { return Needed(append(p.Results(), p.Inputs...)...) }
+
 // Needed lists the roots and all that they depend on, inputs first.
 func Needed(roots ...*Node) []*Node {
 	seen := map[*Node]bool{}
@@ -48,6 +51,11 @@ func Needed(roots ...*Node) []*Node {
 // Rewrite copies the program into a new graph. For each node, replace gets the
 // copies of its inputs and returns a substitute, or nil for a plain copy.
 func (p *Program) Rewrite(replace func(g *Graph, n *Node, inputs []*Node) *Node) *Program {
+	return p.RewriteInOrder(p.Nodes(), replace)
+}
+
+// RewriteInOrder is [Program.Rewrite] for its nodes in another order, which engines then follow.
+func (p *Program) RewriteInOrder(order []*Node, replace func(g *Graph, n *Node, inputs []*Node) *Node) *Program {
 	g := &Graph{}
 	copies := map[*Node]*Node{}
 	all := func(nodes []*Node) []*Node {
@@ -57,7 +65,7 @@ func (p *Program) Rewrite(replace func(g *Graph, n *Node, inputs []*Node) *Node)
 		}
 		return out
 	}
-	for _, n := range Needed(append(p.Results(), p.Inputs...)...) {
+	for _, n := range order {
 		g.Layer = n.Layer
 		inputs := all(n.Inputs)
 		if copies[n] = replace(g, n, inputs); copies[n] == nil {

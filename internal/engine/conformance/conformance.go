@@ -15,8 +15,9 @@ import (
 // tolerance is the error allowed, as a share of the largest value of an array.
 const tolerance = 2e-5
 
-// Run tests an engine. open returns a new one, and closes it when the test ends.
-func Run(t *testing.T, open func(*testing.T) engine.Engine) {
+// Run tests an engine. open returns a new one, with a reducer that may be nil, and
+// closes it when the test ends.
+func Run(t *testing.T, open func(*testing.T, engine.Reducer) engine.Engine) {
 	for _, part := range []struct {
 		name string
 		test func(*testing.T, engine.Engine)
@@ -26,11 +27,18 @@ func Run(t *testing.T, open func(*testing.T) engine.Engine) {
 		{"random convolutions", testRandomConvolutions},
 		{"random numbers", testRandomNumbers},
 		{"non-finite values", testNonFinite},
+		{"AdamW", testAdamW},
+		{"rounding", testRounding},
+		{"mixed precision", testMixedPrecision},
 		{"variables", testVariables},
 		{"mistakes", testMistakes},
 	} {
-		t.Run(part.name, func(t *testing.T) { part.test(t, open(t)) })
+		t.Run(part.name, func(t *testing.T) { part.test(t, open(t, nil)) })
 	}
+	t.Run("sums over workers", func(t *testing.T) {
+		r := &tripler{}
+		testSums(t, open(t, r), r)
+	})
 }
 
 // A trial is a graph with values for its inputs.

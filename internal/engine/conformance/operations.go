@@ -100,7 +100,7 @@ func testOperations(t *testing.T, e engine.Engine) {
 	if err := json.Unmarshal([]byte(file.Metadata["cases"]), &cases); err != nil {
 		t.Fatal(err)
 	}
-	covered := map[ir.Op]bool{ir.Var: true, ir.Random: true} // these have tests of their own
+	covered := map[ir.Op]bool{ir.Var: true, ir.Random: true, ir.Cast: true, ir.AdamW: true} // these have tests of their own
 	for number, c := range cases {
 		var tr trial
 		y, x := c.build(&tr)

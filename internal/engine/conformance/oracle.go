@@ -20,6 +20,13 @@ func evaluate(root *ir.Node, given map[*ir.Node][]float64) []float64 {
 		} else {
 			o[n] = o.compute(n)
 		}
+		if n.Type != ir.Float32 {
+			rounded := slices.Clone(o[n][0])
+			for i, x := range rounded {
+				rounded[i] = float64(n.Type.Round(float32(x)))
+			}
+			o[n][0] = rounded
+		}
 	}
 	return o[root][0]
 }
@@ -57,7 +64,7 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 		y = widen(n.Values)
 	case ir.Pick:
 		y = o[n.Inputs[0]][n.Index]
-	case ir.Reshape, ir.StopGradient, ir.AllReduce:
+	case ir.Reshape, ir.StopGradient, ir.AllReduce, ir.Cast:
 		y = x[0]
 	case ir.Sum, ir.ReduceMax:
 		reduce(n, y, x[0])
@@ -77,6 +84,8 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 		return batchNorm(x[0], x[1], x[2], n.Epsilon)
 	case ir.BatchNormGrad:
 		return batchNormGrad(x[0], x[1], x[2], x[3], x[4], n.Epsilon)
+	case ir.AdamW:
+		return adamW(x, n.Numbers)
 	case ir.Bincount:
 		for _, v := range x[0] {
 			if v >= 0 && v < float64(len(y)) && v == math.Floor(v) {

@@ -103,3 +103,19 @@ func batchNormGrad(dy, x, scale, mean, variance []float64, epsilon float64) [][]
 	}
 	return [][]float64{dx, dScale, dShift}
 }
+
+func adamW(x [][]float64, numbers []float64) (results [][]float64) {
+	apply, rate, step := x[0][0], x[1][0], x[2][0]
+	beta1, beta2, epsilon, decay := numbers[0], numbers[1], numbers[2], numbers[3]
+	for set := range slices.Chunk(x[ir.AdamWScalars:], 4) {
+		p, m, v := slices.Clone(set[0]), slices.Clone(set[2]), slices.Clone(set[3])
+		for i, g := range set[1] {
+			if apply != 0 {
+				m[i], v[i] = beta1*m[i]+(1-beta1)*g, beta2*v[i]+(1-beta2)*g*g
+				p[i] -= rate * (decay*p[i] + m[i]/(1-math.Pow(beta1, step))/(math.Sqrt(v[i]/(1-math.Pow(beta2, step)))+epsilon))
+			}
+		}
+		results = append(results, p, m, v)
+	}
+	return results
+}

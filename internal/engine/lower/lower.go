@@ -1,9 +1,10 @@
-// Package lower rewrites coarse operations as elementwise ones and reductions,
-// for engines that fuse those or lack the coarse form.
+// Package lower has the rewrites of programs that engines share: coarse operations
+// as elementwise ones and reductions, mixed precision, and sums over workers.
 package lower
 
 import (
 	"math"
+	"slices"
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/ir"
@@ -45,9 +46,11 @@ func simpler(n *ir.Node, in []graph.Node) []graph.Node {
 	case ir.ArgMax:
 		return []graph.Node{argMax(in[0])}
 	case ir.BatchNorm:
-		return batchNorm(in[0], in[1], in[2], n.Epsilon)
+		return batchNorm(n, in[0], in[1], in[2])
 	case ir.BatchNormGrad:
-		return batchNormGrad(in[0], in[1], in[2], in[3], in[4], n.Epsilon)
+		return batchNormGrad(n, in[0], in[1], in[2], in[3], in[4])
+	case ir.AdamW:
+		return adamW(n, in)
 	}
 	return nil
 }
@@ -63,44 +66,17 @@ func argMax(x graph.Node) graph.Node {
 	return graph.Abs(graph.ReduceMax(graph.Where(loses, x.Scalar(math.Inf(-1)), x.Const(negated, len(negated))), -1))
 }
 
-// perChannel sums [..., channels] into [channels].
-func perChannel(x graph.Node) graph.Node {
-	axes := make([]int, x.Rank()-1)
-	for i := range axes {
-		axes[i] = i
+// adamW follows Loshchilov and Hutter (2019).
+func adamW(n *ir.Node, in []graph.Node) (results []graph.Node) {
+	apply, rate, first, second := in[0], in[1], in[3], in[4]
+	constant := func(i int) graph.Node { return rate.Scalar(n.Numbers[i]) }
+	for set := range slices.Chunk(in[ir.AdamWScalars:], 4) {
+		param, gradient := set[0], set[1]
+		mean := graph.Where(apply, graph.MulAdd(set[2], constant(0), graph.Scale(gradient, 1-n.Numbers[0])), set[2])
+		square := graph.Where(apply, graph.MulAdd(set[3], constant(1), graph.Scale(graph.Mul(gradient, gradient), 1-n.Numbers[1])), set[3])
+		direction := graph.Div(graph.Mul(mean, first), graph.MulAdd(graph.Sqrt(square), second, constant(2)))
+		next := graph.Sub(param, graph.Mul(graph.MulAdd(param, constant(3), direction), rate))
+		results = append(results, graph.Where(apply, next, param), mean, square)
 	}
-	return graph.Reshape(graph.Sum(x, axes...), x.Dim(-1))
-}
-
-// batchNorm finds both moments in one pass. They are taken about a rough mean, from
-// a few dozen pixels, so that a channel far from zero loses no digits.
-func batchNorm(x, scale, shift graph.Node, epsilon float64) []graph.Node {
-	const roughPixels = 64
-	channels := x.Dim(-1)
-	pixels := x.Size() / channels
-	few := min(roughPixels, pixels)
-	spread := graph.Slice(graph.Reshape(x, pixels, channels), 0, 0, pixels/few*few)
-	spread = graph.Slice(graph.Reshape(spread, few, -1, channels), 1, pixels/few/3, pixels/few/3+1)
-	rough := graph.Scale(perChannel(spread), 1/float64(few))
-
-	d := graph.Sub(x, rough)
-	sum, squares := perChannel(d), perChannel(graph.Mul(d, d))
-	offset := graph.Scale(sum, 1/float64(pixels))
-	mean := graph.Add(rough, offset)
-	variance := graph.ReLU(graph.Sub(graph.Scale(squares, 1/float64(pixels)), graph.Mul(offset, offset)))
-	gain := graph.Div(scale, graph.Sqrt(graph.Shift(variance, epsilon)))
-	return []graph.Node{graph.MulAdd(x, gain, graph.Sub(shift, graph.Mul(mean, gain))), mean, variance}
-}
-
-// batchNormGrad writes dx as a·dy + b·(x - mean) + c, with a, b and c per channel.
-func batchNormGrad(dy, x, scale, mean, variance graph.Node, epsilon float64) []graph.Node {
-	perPixel := float64(x.Dim(-1)) / float64(x.Size())
-	centred := graph.Sub(x, mean)
-	dShift, moment := perChannel(dy), perChannel(graph.Mul(dy, centred))
-	deviation := graph.Sqrt(graph.Shift(variance, epsilon))
-	dScale := graph.Div(moment, deviation)
-	a := graph.Div(scale, deviation)
-	b := graph.Scale(graph.Mul(a, graph.Div(dScale, deviation)), -perPixel)
-	c := graph.Scale(graph.Mul(a, dShift), -perPixel)
-	return []graph.Node{graph.MulAdd(dy, a, graph.MulAdd(centred, b, c)), dScale, dShift}
+	return results
 }

@@ -16,6 +16,7 @@ type compiler struct {
 	extras    map[*ir.Node]view // the second result of an operation that has two
 	copies    map[*ir.Node]view // dense copies of strided views
 	variables map[string]*buffer
+	sums      map[*ir.Node]*func() // the waits of those that are still under way
 	inline    map[*ir.Node]bool
 	groups    []*group
 	open      int // groups from here on can still take work
@@ -23,13 +24,13 @@ type compiler struct {
 
 // Compile implements [engine.Engine].
 func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
-	lowered := lower.Program(p, func(*ir.Node) bool { return true })
-	nodes := ir.Needed(append(lowered.Results(), lowered.Inputs...)...)
+	lowered := lower.Program(lower.Rounded(p), func(n *ir.Node) bool { return n.Op != ir.AllReduce || e.reducer == nil })
+	nodes := lowered.Nodes()
 	c := &compiler{
 		plan:  &plan{engine: e, program: p},
 		views: map[*ir.Node]view{}, extras: map[*ir.Node]view{}, copies: map[*ir.Node]view{},
-		variables: map[string]*buffer{},
-		inline:    chooseInline(nodes, lowered.Results()),
+		variables: map[string]*buffer{}, sums: map[*ir.Node]*func(){},
+		inline: chooseInline(nodes, lowered.Results()),
 	}
 	for _, n := range lowered.Inputs {
 		c.views[n] = denseView(external(nil, n.Shape), n.Shape)
@@ -40,6 +41,7 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 			return nil, err
 		}
 	}
+	c.awaitSums(lowered.Results())
 	for _, n := range lowered.Outputs {
 		c.outputs = append(c.outputs, c.result(n))
 	}
@@ -50,6 +52,7 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 }
 
 func (c *compiler) compile(n *ir.Node) error {
+	c.awaitSums(n.Inputs)
 	if n.Op.Elementwise() {
 		if !c.inline[n] {
 			c.views[n] = c.copyOf(n)
@@ -82,6 +85,8 @@ func (c *compiler) compile(n *ir.Node) error {
 		c.views[n], c.extras[n] = c.maxPool(n)
 	case ir.Unpool:
 		c.views[n] = c.unpool(n)
+	case ir.AllReduce:
+		c.views[n] = c.startSum(n)
 	case ir.Bincount:
 		c.views[n] = c.bincount(n)
 	case ir.Random:
@@ -129,6 +134,24 @@ func (c *compiler) assemble(n *ir.Node) view {
 		offset[n.Index] += x.Shape[n.Index]
 	}
 	return out
+}
+
+// startSum lets other steps run until something needs the result.
+func (c *compiler) startSum(n *ir.Node) view {
+	v, reducer, wait := c.allocate(n.Shape...), c.engine.reducer, new(func())
+	c.fuse(n.Inputs[0], v, nil)
+	c.emit(&step{tasks: 1, run: func(*worker, int) { *wait = reducer.StartSum(v.data()) }}, []view{v}, v)
+	c.sums[n] = wait
+	return v
+}
+
+func (c *compiler) awaitSums(nodes []*ir.Node) {
+	for _, n := range nodes {
+		if wait := c.sums[n]; wait != nil {
+			c.emit(&step{tasks: 1, run: func(*worker, int) { (*wait)() }}, []view{c.views[n]}, c.views[n])
+			delete(c.sums, n)
+		}
+	}
 }
 
 func external(data []float32, shape []int) *buffer {

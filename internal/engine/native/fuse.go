@@ -3,6 +3,7 @@ package native
 import (
 	"slices"
 
+	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
@@ -50,7 +51,7 @@ func chooseInline(nodes, results []*ir.Node) map[*ir.Node]bool {
 // loopsOver reports whether user is a fused loop that meets each element of x once.
 func loopsOver(user, x *ir.Node) bool {
 	switch user.Op {
-	case ir.Sum, ir.ReduceMax, ir.Pad, ir.Concat:
+	case ir.Sum, ir.ReduceMax, ir.Pad, ir.Concat, ir.AllReduce:
 		return true
 	}
 	return user.Op.Elementwise() && slices.Equal(user.Shape, x.Shape)
@@ -74,7 +75,7 @@ type group struct {
 type value struct {
 	index   int
 	from    view
-	op      ir.Op
+	kernel  kernel.Map
 	inputs  []*value
 	lastUse int // index of the last value that needs it; beyond all of them for a sink
 }
@@ -146,7 +147,7 @@ func (c *compiler) evaluate(g *group, x *ir.Node) *value {
 	if v := g.byNode[x]; v != nil {
 		return v
 	}
-	v := &value{op: x.Op}
+	v := &value{kernel: mapKernel(x)}
 	if from, stored := c.views[x]; stored {
 		v.from = from.broadcast(g.shape)
 		v.from.readAt(g.step)

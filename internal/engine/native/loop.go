@@ -20,6 +20,13 @@ var mapKernels = map[ir.Op]kernel.Map{
 	ir.Less: kernel.Less, ir.Equal: kernel.Equal, ir.Gate: kernel.Gate, ir.MulAdd: kernel.MulAdd, ir.Where: kernel.Where,
 }
 
+func mapKernel(n *ir.Node) kernel.Map {
+	if n.Op == ir.Cast {
+		return map[ir.Type]kernel.Map{ir.BFloat16: kernel.RoundBFloat16, ir.Float16: kernel.RoundFloat16}[n.Type]
+	}
+	return mapKernels[n.Op]
+}
+
 // A loop runs a group. It cuts the group's shape into chunks of rows × cols, and
 // takes each chunk through all the kernels while it is in the cache.
 //
@@ -197,7 +204,7 @@ func (l *loop) assemble(g *group, kernels *kernel.Set) (regions int) {
 			}
 		}
 		if v.inputs != nil {
-			l.code = append(l.code, instruction{kernels.Maps[mapKernels[v.op]], v.index, slots[0], slots[1], slots[2]})
+			l.code = append(l.code, instruction{kernels.Maps[v.kernel], v.index, slots[0], slots[1], slots[2]})
 		}
 		if v.inputs != nil && len(free) > 0 {
 			l.regions, free = append(l.regions, free[len(free)-1]), free[:len(free)-1]

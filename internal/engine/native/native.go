@@ -20,12 +20,14 @@ import (
 type Options struct {
 	Threads        int
 	InstructionSet string // see [kernel.Select]
+	Reducer        engine.Reducer
 }
 
 // Engine implements [engine.Engine].
 type Engine struct {
 	kernels *kernel.Set
 	pool    *pool
+	reducer engine.Reducer
 	arena   arena
 	vars    map[string]tensor.Tensor
 }
@@ -40,7 +42,7 @@ func New(o Options) (*Engine, error) {
 	if o.Threads <= 0 || o.Threads > runtime.GOMAXPROCS(0) {
 		o.Threads = runtime.GOMAXPROCS(0)
 	}
-	return &Engine{kernels: kernels, pool: newPool(o.Threads, kernels), vars: map[string]tensor.Tensor{}}, nil
+	return &Engine{kernels: kernels, reducer: o.Reducer, pool: newPool(o.Threads, kernels), vars: map[string]tensor.Tensor{}}, nil
 }
 
 func (e *Engine) String() string {
@@ -118,6 +120,9 @@ func (p *plan) Run(inputs, outputs [][]float32) error {
 	}
 	return nil
 }
+
+// Close implements [engine.Plan]. A plan has no memory but Go's.
+func (p *plan) Close() {}
 
 // bind points the buffers into the arena, which another plan may have replaced.
 func (p *plan) bind() error {

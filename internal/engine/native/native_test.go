@@ -26,7 +26,9 @@ func TestConformance(t *testing.T) {
 	for _, set := range kernel.Available() {
 		t.Run(set.Name, func(t *testing.T) {
 			t.Parallel()
-			conformance.Run(t, func(t *testing.T) engine.Engine { return open(t, Options{InstructionSet: set.Name}) })
+			conformance.Run(t, func(t *testing.T, r engine.Reducer) engine.Engine {
+				return open(t, Options{InstructionSet: set.Name, Reducer: r})
+			})
 		})
 	}
 }

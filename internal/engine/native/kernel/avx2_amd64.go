@@ -92,6 +92,12 @@ func avx2Exp(dst []float32, a []float32, b []float32, c []float32)
 func avx2Log(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
+func avx2RoundBFloat16(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
+func avx2RoundFloat16(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
 func avx2CopyRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
@@ -130,23 +136,25 @@ var avx2 = Set{
 		{{6, avx2Gemm6x16}, {4, avx2Gemm4x16}, {2, avx2Gemm2x16}, {1, avx2Gemm1x16}},
 	},
 	Maps: [mapCount]MapFunc{
-		Add:    avx2Add,
-		Sub:    avx2Sub,
-		Mul:    avx2Mul,
-		Div:    avx2Div,
-		Max:    avx2Max,
-		Min:    avx2Min,
-		Less:   avx2Less,
-		Equal:  avx2Equal,
-		MulAdd: avx2MulAdd,
-		Where:  avx2Where,
-		Gate:   avx2Gate,
-		ReLU:   avx2ReLU,
-		Neg:    avx2Neg,
-		Abs:    avx2Abs,
-		Sqrt:   avx2Sqrt,
-		Exp:    avx2Exp,
-		Log:    avx2Log,
+		Add:           avx2Add,
+		Sub:           avx2Sub,
+		Mul:           avx2Mul,
+		Div:           avx2Div,
+		Max:           avx2Max,
+		Min:           avx2Min,
+		Less:          avx2Less,
+		Equal:         avx2Equal,
+		MulAdd:        avx2MulAdd,
+		Where:         avx2Where,
+		Gate:          avx2Gate,
+		ReLU:          avx2ReLU,
+		Neg:           avx2Neg,
+		Abs:           avx2Abs,
+		Sqrt:          avx2Sqrt,
+		Exp:           avx2Exp,
+		Log:           avx2Log,
+		RoundBFloat16: avx2RoundBFloat16,
+		RoundFloat16:  avx2RoundFloat16,
 	},
 	rows: [rowOpCount]rowsFunc{
 		CopyRows: avx2CopyRows,

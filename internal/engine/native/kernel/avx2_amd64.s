@@ -2021,6 +2021,105 @@ GLOBL avx2_ff800000<>(SB), RODATA|NOPTR, $4
 DATA avx2_7fc00000<>+0(SB)/4, $0x7fc00000
 GLOBL avx2_7fc00000<>(SB), RODATA|NOPTR, $4
 
+// func avx2RoundBFloat16(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX2
+TEXT ·avx2RoundBFloat16(SB), $0-96
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    a_base+24(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    DX, BX
+	ANDQ    $0x07, BX
+	LEAQ    laneMasks<>+32(SB), SI
+	NEGQ    BX
+	VMOVUPS (SI)(BX*4), Y0
+	CMPQ    DX, $0x00000008
+	JL      l2
+
+l1:
+	VMOVUPS      (CX), Y1
+	VPSRAD       $0x10, Y1, Y2
+	VBROADCASTSS avx2_00000001<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_00007fff<>+0(SB), Y3
+	VPADDD       Y3, Y1, Y3
+	VPADDD       Y2, Y3, Y2
+	VBROADCASTSS avx2_ffff0000<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVUPS      Y1, (AX)
+	ADDQ         $0x00000020, AX
+	ADDQ         $0x00000020, CX
+	SUBQ         $0x00000008, DX
+	CMPQ         DX, $0x00000008
+	JGE          l1
+
+l2:
+	TESTQ        DX, DX
+	JZ           l3
+	VMASKMOVPS   (CX), Y0, Y1
+	VPSRAD       $0x10, Y1, Y2
+	VBROADCASTSS avx2_00000001<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_00007fff<>+0(SB), Y3
+	VPADDD       Y3, Y1, Y3
+	VPADDD       Y2, Y3, Y2
+	VBROADCASTSS avx2_ffff0000<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (AX)
+
+l3:
+	VZEROUPPER
+	RET
+
+DATA avx2_00000001<>+0(SB)/4, $0x00000001
+GLOBL avx2_00000001<>(SB), RODATA|NOPTR, $4
+
+DATA avx2_00007fff<>+0(SB)/4, $0x00007fff
+GLOBL avx2_00007fff<>(SB), RODATA|NOPTR, $4
+
+DATA avx2_ffff0000<>+0(SB)/4, $0xffff0000
+GLOBL avx2_ffff0000<>(SB), RODATA|NOPTR, $4
+
+// func avx2RoundFloat16(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, F16C
+TEXT ·avx2RoundFloat16(SB), $0-96
+	MOVQ    dst_base+0(FP), AX
+	MOVQ    a_base+24(FP), CX
+	MOVQ    dst_len+8(FP), DX
+	MOVQ    DX, BX
+	ANDQ    $0x07, BX
+	LEAQ    laneMasks<>+32(SB), SI
+	NEGQ    BX
+	VMOVUPS (SI)(BX*4), Y0
+	CMPQ    DX, $0x00000008
+	JL      l2
+
+l1:
+	VMOVUPS   (CX), Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPH2PS X1, Y1
+	VMOVUPS   Y1, (AX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000020, CX
+	SUBQ      $0x00000008, DX
+	CMPQ      DX, $0x00000008
+	JGE       l1
+
+l2:
+	TESTQ      DX, DX
+	JZ         l3
+	VMASKMOVPS (CX), Y0, Y1
+	VCVTPS2PH  $0x00, Y1, X1
+	VCVTPH2PS  X1, Y1
+	VMASKMOVPS Y1, Y0, (AX)
+
+l3:
+	VZEROUPPER
+	RET
+
 // func avx2CopyRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 // Requires: AVX
 TEXT ·avx2CopyRows(SB), $0-48

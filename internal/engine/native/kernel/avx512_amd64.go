@@ -116,6 +116,12 @@ func avx512Exp(dst []float32, a []float32, b []float32, c []float32)
 func avx512Log(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
+func avx512RoundBFloat16(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
+func avx512RoundFloat16(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
 func avx512CopyRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
@@ -156,23 +162,25 @@ var avx512 = Set{
 		{{6, avx512Gemm6x64}, {4, avx512Gemm4x64}, {2, avx512Gemm2x64}, {1, avx512Gemm1x64}},
 	},
 	Maps: [mapCount]MapFunc{
-		Add:    avx512Add,
-		Sub:    avx512Sub,
-		Mul:    avx512Mul,
-		Div:    avx512Div,
-		Max:    avx512Max,
-		Min:    avx512Min,
-		Less:   avx512Less,
-		Equal:  avx512Equal,
-		MulAdd: avx512MulAdd,
-		Where:  avx512Where,
-		Gate:   avx512Gate,
-		ReLU:   avx512ReLU,
-		Neg:    avx512Neg,
-		Abs:    avx512Abs,
-		Sqrt:   avx512Sqrt,
-		Exp:    avx512Exp,
-		Log:    avx512Log,
+		Add:           avx512Add,
+		Sub:           avx512Sub,
+		Mul:           avx512Mul,
+		Div:           avx512Div,
+		Max:           avx512Max,
+		Min:           avx512Min,
+		Less:          avx512Less,
+		Equal:         avx512Equal,
+		MulAdd:        avx512MulAdd,
+		Where:         avx512Where,
+		Gate:          avx512Gate,
+		ReLU:          avx512ReLU,
+		Neg:           avx512Neg,
+		Abs:           avx512Abs,
+		Sqrt:          avx512Sqrt,
+		Exp:           avx512Exp,
+		Log:           avx512Log,
+		RoundBFloat16: avx512RoundBFloat16,
+		RoundFloat16:  avx512RoundFloat16,
 	},
 	rows: [rowOpCount]rowsFunc{
 		CopyRows: avx512CopyRows,

@@ -2743,6 +2743,107 @@ GLOBL avx512_ff800000<>(SB), RODATA|NOPTR, $4
 DATA avx512_7fc00000<>+0(SB)/4, $0x7fc00000
 GLOBL avx512_7fc00000<>(SB), RODATA|NOPTR, $4
 
+// func avx512RoundBFloat16(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·avx512RoundBFloat16(SB), $0-96
+	MOVQ  dst_base+0(FP), AX
+	MOVQ  a_base+24(FP), CX
+	MOVQ  dst_len+8(FP), DX
+	MOVQ  DX, BX
+	ANDQ  $0x0f, BX
+	XORQ  SI, SI
+	BTSQ  BX, SI
+	DECQ  SI
+	KMOVW SI, K1
+	CMPQ  DX, $0x00000010
+	JL    l2
+
+l1:
+	VMOVUPS      (CX), Z0
+	VPSRAD       $0x10, Z0, Z1
+	VBROADCASTSS avx512_00000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VBROADCASTSS avx512_00007fff<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS avx512_ffff0000<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VCMPPS       $0x03, Z0, Z0, K2
+	VBLENDMPS    Z0, Z1, K2, Z3
+	VMOVUPS      Z3, (AX)
+	ADDQ         $0x00000040, AX
+	ADDQ         $0x00000040, CX
+	SUBQ         $0x00000010, DX
+	CMPQ         DX, $0x00000010
+	JGE          l1
+
+l2:
+	TESTQ        DX, DX
+	JZ           l3
+	VMOVUPS.Z    (CX), K1, Z0
+	VPSRAD       $0x10, Z0, Z1
+	VBROADCASTSS avx512_00000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VBROADCASTSS avx512_00007fff<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS avx512_ffff0000<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VCMPPS       $0x03, Z0, Z0, K2
+	VBLENDMPS    Z0, Z1, K2, Z4
+	VMOVUPS      Z4, K1, (AX)
+
+l3:
+	VZEROUPPER
+	RET
+
+DATA avx512_00000001<>+0(SB)/4, $0x00000001
+GLOBL avx512_00000001<>(SB), RODATA|NOPTR, $4
+
+DATA avx512_00007fff<>+0(SB)/4, $0x00007fff
+GLOBL avx512_00007fff<>(SB), RODATA|NOPTR, $4
+
+DATA avx512_ffff0000<>+0(SB)/4, $0xffff0000
+GLOBL avx512_ffff0000<>(SB), RODATA|NOPTR, $4
+
+// func avx512RoundFloat16(dst []float32, a []float32, b []float32, c []float32)
+// Requires: AVX, AVX512F
+TEXT ·avx512RoundFloat16(SB), $0-96
+	MOVQ  dst_base+0(FP), AX
+	MOVQ  a_base+24(FP), CX
+	MOVQ  dst_len+8(FP), DX
+	MOVQ  DX, BX
+	ANDQ  $0x0f, BX
+	XORQ  SI, SI
+	BTSQ  BX, SI
+	DECQ  SI
+	KMOVW SI, K1
+	CMPQ  DX, $0x00000010
+	JL    l2
+
+l1:
+	VMOVUPS   (CX), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VCVTPH2PS Y0, Z0
+	VMOVUPS   Z0, (AX)
+	ADDQ      $0x00000040, AX
+	ADDQ      $0x00000040, CX
+	SUBQ      $0x00000010, DX
+	CMPQ      DX, $0x00000010
+	JGE       l1
+
+l2:
+	TESTQ     DX, DX
+	JZ        l3
+	VMOVUPS.Z (CX), K1, Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VCVTPH2PS Y0, Z0
+	VMOVUPS   Z0, K1, (AX)
+
+l3:
+	VZEROUPPER
+	RET
+
 // func avx512CopyRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 // Requires: AVX, AVX512F
 TEXT ·avx512CopyRows(SB), $0-48

@@ -70,7 +70,7 @@ func TestGemm(t *testing.T) {
 
 func TestMaps(t *testing.T) {
 	inf := float32(math.Inf(1))
-	special := []float32{0, 1, -1, inf, -inf, float32(math.NaN()), 88.5, 90, -80, -200, 1e-30, 1e15}
+	special := []float32{0, 1, -1, inf, -inf, float32(math.NaN()), 88.5, 90, -80, -200, 1e-30, 1e15, 257, 259, 2049, 2051, 65519, 65520, 1e-7}
 	forVectorSets(t, func(t *testing.T, set *Set, r *rand.Rand) {
 		for m := range mapCount {
 			for n := range 150 {

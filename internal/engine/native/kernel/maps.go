@@ -1,6 +1,10 @@
 package kernel
 
-import "math"
+import (
+	"math"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+)
 
 // A Map names an elementwise kernel.
 type Map uint8
@@ -24,6 +28,8 @@ const (
 	Sqrt
 	Exp
 	Log
+	RoundBFloat16
+	RoundFloat16
 	mapCount
 )
 
@@ -59,6 +65,9 @@ var portable = Set{
 		Sqrt: unary(math.Sqrt),
 		Exp:  unary(math.Exp),
 		Log:  unary(math.Log),
+
+		RoundBFloat16: unary(func(a float64) float64 { return float64(ir.BFloat16.Round(float32(a))) }),
+		RoundFloat16:  unary(func(a float64) float64 { return float64(ir.Float16.Round(float32(a))) }),
 	},
 }
 

@@ -47,6 +47,8 @@ func (e *emitter) mapKernels(set io.Writer) {
 		{"Sqrt", 1, 1, nil, func(x []vector) vector { return e.unary(e.VSQRTPS, x[0]) }},
 		{"Exp", 1, 1, nil, func(x []vector) vector { return e.exp(x[0]) }},
 		{"Log", 1, 1, nil, func(x []vector) vector { return e.log(x[0]) }},
+		{"RoundBFloat16", 1, 1, nil, func(x []vector) vector { return e.roundBFloat16(x[0]) }},
+		{"RoundFloat16", 1, 1, nil, func(x []vector) vector { return e.roundFloat16(x[0]) }},
 	} {
 		fmt.Fprintf(set, "%s: %s,\n", m.name, e.mapKernel(m))
 	}
@@ -81,6 +83,24 @@ func (e *emitter) mapKernel(m elementwise) string {
 // extreme is VMAXPS or VMINPS with NaN kept from either side; alone they keep only b's.
 func (e *emitter) extreme(instruction func(...operand.Op), a, b vector) vector {
 	return e.choose(a, unordered, a, a, e.apply(instruction, a, b))
+}
+
+// roundBFloat16 adds just under half of the last place that is kept, and one more if that place is odd.
+func (e *emitter) roundBFloat16(x vector) vector {
+	odd := e.apply(e.VANDPS, e.shift(e.VPSRAD, x, 16), e.bits(1))
+	sum := e.apply(e.VPADDD, e.apply(e.VPADDD, x, e.bits(0x7fff)), odd)
+	return e.choose(x, unordered, x, x, e.apply(e.VANDPS, sum, e.bits(0xffff0000)))
+}
+
+func (e *emitter) roundFloat16(x vector) vector {
+	const toNearest = operand.U8(0)
+	narrow, wide := e.XMM(), e.vector()
+	if e.wide() {
+		narrow = e.YMM()
+	}
+	e.VCVTPS2PH(toNearest, x, narrow)
+	e.VCVTPH2PS(narrow, wide)
+	return wide
 }
 
 // polynomial evaluates coefficients, highest power first, at x.

@@ -1,0 +1,70 @@
+package lower
+
+import (
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// perChannel sums [..., channels] into [channels].
+func perChannel(x graph.Node) graph.Node {
+	axes := make([]int, x.Rank()-1)
+	for i := range axes {
+		axes[i] = i
+	}
+	return graph.Reshape(graph.Sum(x, axes...), x.Dim(-1))
+}
+
+// moments finds each channel's mean and variance in one pass. They are taken about a
+// rough mean, from a few dozen pixels, so that a channel far from zero loses no digits.
+func moments(x graph.Node) (mean, variance graph.Node) {
+	const roughPixels = 64
+	channels := x.Dim(-1)
+	pixels := x.Size() / channels
+	few := min(roughPixels, pixels)
+	spread := graph.Slice(graph.Reshape(x, pixels, channels), 0, 0, pixels/few*few)
+	spread = graph.Slice(graph.Reshape(spread, few, -1, channels), 1, pixels/few/3, pixels/few/3+1)
+	rough := graph.Scale(perChannel(spread), 1/float64(few))
+
+	d := graph.Sub(x, rough)
+	sum, squares := perChannel(d), perChannel(graph.Mul(d, d))
+	offset := graph.Scale(sum, 1/float64(pixels))
+	return graph.Add(rough, offset), graph.ReLU(graph.Sub(graph.Scale(squares, 1/float64(pixels)), graph.Mul(offset, offset)))
+}
+
+// share is this worker's part of the samples of all workers.
+func share(x graph.Node) graph.Node {
+	samples := x.Scalar(float64(x.Dim(0)))
+	return graph.Div(samples, graph.AllReduce(samples))
+}
+
+func batchNorm(n *ir.Node, x, scale, shift graph.Node) []graph.Node {
+	mean, variance := moments(x)
+	if n.Index == ir.AcrossWorkers {
+		own := mean
+		mean = graph.AllReduce(graph.Mul(own, share(x)))
+		apart := graph.Sub(own, mean)
+		variance = graph.AllReduce(graph.Mul(graph.MulAdd(apart, apart, variance), share(x)))
+	}
+	gain := graph.Div(scale, graph.Sqrt(graph.Shift(variance, n.Epsilon)))
+	return []graph.Node{graph.MulAdd(x, gain, graph.Sub(shift, graph.Mul(mean, gain))), mean, variance}
+}
+
+// batchNormGrad writes dx as a·dy + b·(x - mean) + c, with a, b and c per channel.
+// The gradients of scale and shift are this worker's own, as all parameters' are.
+func batchNormGrad(n *ir.Node, dy, x, scale, mean, variance graph.Node) []graph.Node {
+	channels := x.Dim(-1)
+	centred := graph.Sub(x, mean)
+	dShift, moment := perChannel(dy), perChannel(graph.Mul(dy, centred))
+	deviation := graph.Sqrt(graph.Shift(variance, n.Epsilon))
+	dScale := graph.Div(moment, deviation)
+
+	allShift, allScale, perPixel := dShift, dScale, x.Scalar(-float64(channels)/float64(x.Size()))
+	if n.Index == ir.AcrossWorkers {
+		both := graph.AllReduce(graph.Concat(0, dShift, dScale))
+		allShift, allScale, perPixel = graph.Slice(both, 0, 0, channels), graph.Slice(both, 0, channels, 2*channels), graph.Mul(perPixel, share(x))
+	}
+	a := graph.Div(scale, deviation)
+	b := graph.Mul(graph.Mul(a, graph.Div(allScale, deviation)), perPixel)
+	c := graph.Mul(graph.Mul(a, allShift), perPixel)
+	return []graph.Node{graph.MulAdd(dy, a, graph.MulAdd(centred, b, c)), dScale, dShift}
+}

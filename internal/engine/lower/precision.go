@@ -1,0 +1,91 @@
+package lower
+
+import (
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+func cast(g *ir.Graph, x *ir.Node, to ir.Type) *ir.Node {
+	if x.Type == to {
+		return x
+	}
+	return g.Add(ir.Cast, x.Shape, ir.Attr{Type: to}, x)
+}
+
+// exact reports whether an operation only moves or selects values, and so needs no rounding.
+func exact(op ir.Op) bool {
+	return slices.Contains([]ir.Op{
+		ir.Reshape, ir.Broadcast, ir.Permute, ir.Slice, ir.Pad, ir.Concat, ir.MaxPool, ir.ReLU, ir.Gate, ir.StopGradient,
+	}, op)
+}
+
+// Mixed runs a program's learnt convolutions in a narrow type, and keeps their results
+// narrow through norms, activations, pooling and additions. Everything else is widened
+// first. So variables, inputs, results, norm statistics, losses and geometry stay float32.
+func Mixed(p *ir.Program, narrow ir.Type) *ir.Program {
+	if narrow == ir.Float32 {
+		return p
+	}
+	mixed := p.Rewrite(func(g *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
+		attr := n.Attr
+		typed := inputs // those that take the node's type; the others are float32 already
+		switch {
+		case n.Op == ir.Pick:
+			if typed = nil; n.Index == 0 {
+				attr.Type = inputs[0].Type
+			}
+		case n.Op == ir.Sum: // which adds in float32 anyway
+			typed = nil
+		case n.Op == ir.ConvGradWeight || (n.Op == ir.Conv || n.Op == ir.ConvGradInput) && inputs[1].Op == ir.Var:
+			attr.Type = narrow
+		case n.Op == ir.BatchNorm || n.Op == ir.Unpool:
+			attr.Type, typed = inputs[0].Type, nil
+		case n.Op == ir.BatchNormGrad:
+			attr.Type, typed = inputs[1].Type, inputs[:1]
+		case (exact(n.Op) || n.Op == ir.Add) && !slices.ContainsFunc(inputs, func(x *ir.Node) bool { return x.Type != narrow }):
+			attr.Type = narrow
+		}
+		for i, x := range typed {
+			typed[i] = cast(g, x, attr.Type)
+		}
+		return g.Add(n.Op, n.Shape, attr, inputs...)
+	})
+	// A result is widened where it is made, so that its narrow form can be freed.
+	widened := map[*ir.Node]*ir.Node{}
+	results := mixed.Results()
+	wide := mixed.Rewrite(func(g *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
+		copied := g.Add(n.Op, n.Shape, n.Attr, inputs...)
+		if slices.Contains(results, n) {
+			widened[copied] = cast(g, copied, ir.Float32)
+		}
+		return copied
+	})
+	for i, n := range wide.Outputs {
+		wide.Outputs[i] = widened[n]
+	}
+	for i, u := range wide.Updates {
+		wide.Updates[i].Value = widened[u.Value]
+	}
+	return wide
+}
+
+// Rounded is for an engine that stores only float32. It gives the same values, by
+// rounding the result of each narrow operation. Only those casts have a type afterwards.
+func Rounded(p *ir.Program) *ir.Program {
+	return p.Rewrite(func(g *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
+		if n.Op == ir.Cast && n.Type == ir.Float32 {
+			return inputs[0]
+		}
+		if n.Op == ir.Cast || n.Type == ir.Float32 {
+			return nil
+		}
+		attr := n.Attr
+		attr.Type = ir.Float32
+		wide := g.Add(n.Op, n.Shape, attr, inputs...)
+		if exact(n.Op) || !n.IsArray() {
+			return wide
+		}
+		return cast(g, wide, n.Type)
+	})
+}

@@ -1,0 +1,56 @@
+package lower
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// Alone drops the sums over workers, for a program that each worker runs by itself.
+func Alone(p *ir.Program) *ir.Program {
+	return Program(p, func(n *ir.Node) bool { return n.Op == ir.AllReduce })
+}
+
+// Together prepares a program that all workers run at once. If present names an input,
+// the worker adds nothing to any sum but the buckets while that is 0. That lets one
+// with no samples keep step with the others.
+func Together(p *ir.Program, present string) *ir.Program {
+	p = Program(p, func(n *ir.Node) bool {
+		return (n.Op == ir.BatchNorm || n.Op == ir.BatchNormGrad) && n.Index == ir.AcrossWorkers
+	})
+	return p.RewriteInOrder(bucketsEarly(p.Nodes()), func(g *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
+		if n.Op != ir.AllReduce || n.Index == ir.Bucket || present == "" {
+			return nil
+		}
+		x := ir.Wrap[graph.Node](inputs[0])
+		return ir.Unwrap(graph.AllReduce(graph.Where(ir.Wrap[graph.Node](g.Named(ir.Input, present)), x, x.Scalar(0))))
+	})
+}
+
+// bucketsEarly moves each bucket, with the steps of its layer that fill it, to just after
+// its last gradient, so that it travels while the backward pass goes on.
+func bucketsEarly(nodes []*ir.Node) []*ir.Node {
+	early := map[*ir.Node]bool{}
+	for _, n := range slices.Backward(nodes) {
+		if early[n] = early[n] || n.Op == ir.AllReduce && n.Index == ir.Bucket; early[n] {
+			for _, x := range n.Inputs {
+				early[x] = x.Layer == n.Layer
+			}
+		}
+	}
+	place := map[*ir.Node]int{}
+	for _, n := range nodes {
+		switch {
+		case len(n.Inputs) == 0:
+			place[n] = -1
+		case early[n]:
+			place[n] = place[slices.MaxFunc(n.Inputs, func(a, b *ir.Node) int { return cmp.Compare(place[a], place[b]) })]
+		default:
+			place[n] = n.ID
+		}
+	}
+	slices.SortStableFunc(nodes, func(a, b *ir.Node) int { return cmp.Compare(place[a], place[b]) })
+	return nodes
+}
