@@ -38,7 +38,7 @@ func (t Tensors) Match(variables []*trace.Variable) Match {
 func (m Match) Complete() bool { return len(m.Missing)+len(m.Misshapen) == 0 }
 
 func (m Match) String() string {
-	parts := []string{fmt.Sprintf("%d tensors fit", len(m.Fitting))}
+	parts := []string{fmt.Sprintf("%d fit", len(m.Fitting))}
 	for i, names := range [][]string{m.Missing, m.Extra, m.Misshapen} {
 		if len(names) > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s: %s", len(names), []string{"missing", "extra", "misshapen"}[i], fault.List(names)))

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -63,9 +64,12 @@ func TestKillsAtRandomMomentsChangeNothing(t *testing.T) {
 
 func TestSignalsSaveAndExit(t *testing.T) {
 	dir := t.TempDir()
-	args := []string{Eventful(dir), "train.steps=1e8", "validate={every: 0}", "checkpoint.every=0", "--out", filepath.Join(dir, "run")}
+	args := []string{Eventful(dir), "train.steps=1e8", "validate={every: 1e8}", "checkpoint.every=0", "--out", filepath.Join(dir, "run")}
 	resumed := ""
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM} {
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
+		if ignored(signal) {
+			continue
+		}
 		command, said := start(t, args...)
 		lines, seen := bufio.NewReader(said), ""
 		for !strings.Contains(seen, "train:") {
@@ -81,3 +85,5 @@ func TestSignalsSaveAndExit(t *testing.T) {
 		resumed = "resuming from step " + strings.Split(step, ":")[0] + "\n"
 	}
 }
+
+func ignored(s syscall.Signal) bool { return s == syscall.SIGHUP && signal.Ignored(s) }

@@ -134,6 +134,7 @@ type Predict struct {
 	Overlap  float64 `key:"overlap" min:"0" max:"0.75"`
 	Flip     bool    `key:"flip"`
 	Previews bool    `key:"previews"`
+	Values   []int   `key:"values" min:"0" max:"65535"`
 }
 
 // defaultSteps applies when no length is given.

@@ -48,6 +48,9 @@ func TestMistakesNameTheKeyAndTheFix(t *testing.T) {
 		{"", "data.crop=[1,2", "data.crop"},
 		{"", "data.classes=a,b,a", `names "a" twice`},
 		{"", "data.val.train=x", "needs another name"},
+		{"optim: {groups: [{params: a}]}", "optim.groups.1.lr=1", "command line: optim.groups has no item 1"},
+		{"", "optim.schedule.min_lr=1", "above the learning rate"},
+		{"validate: {every: 0, patience: 1}", "", "needs a validate.every"},
 		{"", "steps", "write key=value"},
 		{"train: {steps: 1, epochs: 2}", "", "both given"},
 		{"optim: {name: adam, momentum: 0.9}", "", "optim.momentum does not apply to the adam optimiser"},
@@ -161,5 +164,16 @@ func TestEveryKeyIsInTheManual(t *testing.T) {
 		if !strings.Contains(manual, "`"+key+"`") && !strings.Contains(manual, "`"+key+".") {
 			t.Errorf("docs/config.md lacks %s", key)
 		}
+	}
+}
+
+func TestOverridingAScheduleKeepsWhatStillApplies(t *testing.T) {
+	c := testenv.Must(load(t, "optim: {schedule: polynomial}", "optim.schedule.warmup=2"))
+	if s := c.Optim.Schedule; *s.Name != "polynomial" || s.Warmup.Amount != 2 {
+		t.Error(c.YAML(nil))
+	}
+	c = testenv.Must(load(t, c.YAML(nil), "optim.schedule.name=constant", "optim.name=sgd", "optim.freeze=false"))
+	if s := c.Optim.Schedule; s.Power != nil || s.Warmup.Amount != 2 || c.Optim.Betas != nil || c.Optim.Freeze.Until.Amount != 0 {
+		t.Error(c.YAML(nil))
 	}
 }

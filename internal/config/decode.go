@@ -40,7 +40,9 @@ func (c *Config) decode(n *node, v reflect.Value, key string, tag reflect.Struct
 	if n.kind == null {
 		return nil
 	}
-	c.origins[key] = n.origin
+	if c.origins[key] = n.origin; n.kind == outOfRange {
+		return c.Errorf(key, "has no item %s: items count from 0", n.text)
+	}
 	if v.Kind() == reflect.Pointer {
 		v.Set(reflect.New(v.Type().Elem()))
 		v = v.Elem()
@@ -51,7 +53,11 @@ func (c *Config) decode(n *node, v reflect.Value, key string, tag reflect.Struct
 	case *Classes:
 		return special.decode(c, n, key)
 	case *Freeze:
-		if n.kind == scalar && n.text == "true" {
+		var always bool
+		if n.kind == scalar && decodeScalar(n, reflect.ValueOf(&always).Elem(), "") == "" {
+			if !always {
+				special.Until = &Interval{}
+			}
 			return nil
 		}
 	case *Schedule:

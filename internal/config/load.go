@@ -72,6 +72,8 @@ func (c *Config) check() error {
 		return c.Errorf("train.max_time", "must be a time such as 90s, 10m or 12h, not %s", t.MaxTime)
 	case t.Accumulate > t.Batch:
 		return c.Errorf("train.accumulate", "is %d, but it splits a train.batch of only %d samples", t.Accumulate, t.Batch)
+	case c.Validate.Patience > 0 && c.Validate.Every.Amount == 0:
+		return c.Errorf("validate.patience", "needs a validate.every above 0")
 	case t.Steps == nil && t.Epochs == nil && t.MaxTime.Amount == 0:
 		t.Steps = new(defaultSteps)
 	}

@@ -139,11 +139,11 @@ func (o Optimiser) inherit(parent Optimiser, c *Config, key string) (Optimiser, 
 	}
 	freeze := firstGiven(o.Freeze, parent.Freeze)
 	o.Freeze = nil
-	if unused := fill(&o, parent, optimiserDefaults(name)); unused != "" {
-		return o, c.Errorf(key+"."+unused, "does not apply to the %s optimiser: remove it, or set it to null", name)
+	if err := c.refuseUnused(key, name+" optimiser", fill(&o, parent, optimiserDefaults(name))); err != nil {
+		return o, err
 	}
-	if unused := fill(&s, parentSchedule, scheduleDefaults(scheduleName)); unused != "" {
-		return o, c.Errorf(key+".schedule."+unused, "does not apply to the %s schedule: remove it, or set it to null", scheduleName)
+	if err := c.refuseUnused(key+".schedule", scheduleName+" schedule", fill(&s, parentSchedule, scheduleDefaults(scheduleName))); err != nil {
+		return o, err
 	}
 	o.Freeze, o.Schedule = freeze, &s
 	if o.Nesterov != nil && *o.Nesterov && *o.Momentum == 0 {
@@ -152,7 +152,24 @@ func (o Optimiser) inherit(parent Optimiser, c *Config, key string) (Optimiser, 
 	if s.Period != nil && s.Period.Amount == 0 {
 		return o, c.Errorf(key+".schedule.period", "must be above 0")
 	}
+	if c.Given(key+".schedule.min_lr") && s.MinLR != nil && *s.MinLR > *o.LR {
+		return o, c.Errorf(key+".schedule.min_lr", "is above the learning rate, %v", *o.LR)
+	}
+	if scheduleName == "plateau" && c.Validate.Every.Amount == 0 {
+		return o, c.Errorf(key+".schedule", "is plateau, which needs a validate.every above 0")
+	}
 	return o, nil
+}
+
+// refuseUnused objects to options that a name does not take, unless the command line
+// has replaced the name that a file wrote them for.
+func (c *Config) refuseUnused(section, what string, unused []string) error {
+	for _, option := range unused {
+		if c.origins[section+".name"] != commandLine || c.origins[section+"."+option] == commandLine {
+			return c.Errorf(section+"."+option, "does not apply to the %s: remove it, or set it to null", what)
+		}
+	}
+	return nil
 }
 
 func firstGiven[T any](choices ...*T) *T {
@@ -162,15 +179,16 @@ func firstGiven[T any](choices ...*T) *T {
 	return nil
 }
 
-// fill gives each nil field of options its value from parent or defaults. It returns
-// the key of a field that is set though the defaults lack it.
-func fill[T any](options *T, parent, defaults T) (unused string) {
+// fill gives each nil field of options its value from parent or defaults. It clears
+// the fields that the defaults lack, and returns their keys.
+func fill[T any](options *T, parent, defaults T) (unused []string) {
 	v := reflect.ValueOf(options).Elem()
 	for i := range v.NumField() {
 		field, inherited, fallback := v.Field(i), reflect.ValueOf(parent).Field(i), reflect.ValueOf(defaults).Field(i)
 		switch {
 		case fallback.IsNil() && !field.IsNil():
-			return v.Type().Field(i).Tag.Get("key")
+			unused = append(unused, v.Type().Field(i).Tag.Get("key"))
+			field.SetZero()
 		case fallback.IsNil() || !field.IsNil():
 		case !inherited.IsNil():
 			field.Set(inherited)
@@ -178,5 +196,5 @@ func fill[T any](options *T, parent, defaults T) (unused string) {
 			field.Set(fallback)
 		}
 	}
-	return ""
+	return unused
 }

@@ -22,6 +22,7 @@ const (
 	scalar
 	list
 	mapping
+	outOfRange // an override named an item that its list lacks
 )
 
 // A node is a setting as it was written. Its type comes from the field that it is decoded into.
@@ -50,13 +51,15 @@ func (n *node) with(path []string, value *node) *node {
 	if n != nil && (n.kind == mapping || n.kind == list) {
 		*out = *n
 		out.keys, out.items = slices.Clone(n.keys), slices.Clone(n.items)
+	} else if n != nil && n.kind == scalar && n.text != "true" && n.text != "false" { // short for {name: ...}
+		out.keys, out.items = []string{"name"}, []*node{n}
 	}
 	if index, err := strconv.Atoi(path[0]); out.kind == list && err == nil && index >= 0 && index < len(out.items) {
 		out.items[index] = out.items[index].with(path[1:], value)
 		return out
 	}
 	if out.kind == list {
-		out.kind, out.items = mapping, nil // decoding will say that a list is needed
+		return &node{kind: outOfRange, text: path[0], origin: value.origin}
 	}
 	if i := slices.Index(out.keys, path[0]); i >= 0 {
 		out.items[i] = out.items[i].with(path[1:], value)
@@ -159,13 +162,15 @@ func (r *reader) convertPairs(n *node, depth int, pairs ...*ast.MappingValueNode
 	return nil
 }
 
+const commandLine = "command line"
+
 // override applies one key=value. The value is plain text unless it opens a list, a mapping or a quote.
 func (n *node) override(setting string) (*node, error) {
 	key, text, ok := strings.Cut(setting, "=")
 	if !ok || slices.Contains(strings.Split(key, "."), "") {
 		return nil, fault.Input("%q is not a setting: write key=value, such as train.steps=500", setting)
 	}
-	r := &reader{name: "command line"}
+	r := &reader{name: commandLine}
 	value := &node{kind: scalar, text: text, origin: r.name}
 	if text == "" || text == "null" || strings.ContainsAny(text[:1], `[{"'`) {
 		var err error

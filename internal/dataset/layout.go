@@ -40,8 +40,10 @@ func Parts(root string, fields []Field) (train, val string, err error) {
 	} else if !info.IsDir() {
 		return "", "", fault.Input("%s is a file: data must be a folder", root)
 	}
-	if isDir(filepath.Join(root, "val")) {
-		val = filepath.Join(root, "val")
+	for _, name := range []string{"validation", "valid", "val"} {
+		if isDir(filepath.Join(root, name)) {
+			val = filepath.Join(root, name)
+		}
 	}
 	switch {
 	case isDir(filepath.Join(root, "train")):
@@ -52,6 +54,17 @@ func Parts(root string, fields []Field) (train, val string, err error) {
 		return "", "", fault.Input("%s has no train folder and no %s folder: %s", root, fields[0].Name, expected(fields))
 	}
 	return train, val, nil
+}
+
+// InLayout reports whether a path lies within a field folder of some data set.
+func InLayout(path string, fields []Field) bool {
+	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		named := slices.ContainsFunc(fields, func(f Field) bool { return f.Name == filepath.Base(dir) })
+		if named && !slices.ContainsFunc(fields, func(f Field) bool { return !isDir(filepath.Join(filepath.Dir(dir), f.Name)) }) {
+			return true
+		}
+	}
+	return false
 }
 
 func expected(fields []Field) string {
@@ -69,6 +82,9 @@ func Pair(dir string, fields []Field) ([]*Entry, error) {
 		folder := filepath.Join(dir, field.Name)
 		if !isDir(folder) {
 			return nil, fault.Input("the folder %s is missing: %s", folder, expected(fields))
+		}
+		if isDir(filepath.Join(folder, "train")) && isDir(filepath.Join(folder, "val")) {
+			return nil, fault.Input("%s holds train/ and val/, which would both be trained on: %s", folder, expected(fields))
 		}
 		found, err := List(folder)
 		if err != nil {

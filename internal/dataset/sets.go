@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"maps"
 	"math"
+	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -29,7 +31,8 @@ type Sets struct {
 	Repeats []int     // by training sample
 	Weights []float64 // likewise
 	Val     []Set
-	HeldOut []string // the IDs that a split took from the training folder
+	HeldOut []string // the IDs that a split took from the training folder, escaped so that JSON keeps any bytes
+	Notes   []string // on what is there and is not used
 }
 
 // All lists the training set, then the validation sets.
@@ -102,6 +105,16 @@ func (s *Sets) addRoot(c *config.Config, fields []Field, heldOut []string) error
 	if err != nil {
 		return fmt.Errorf("data.root: %w", err)
 	}
+	if heldOut != nil && valDir != "" {
+		s.Notes = append(s.Notes, valDir+" is not used, because this run keeps the split that it began with")
+	}
+	for _, unsupported := range []string{"weights", "mask"} {
+		for _, dir := range []string{filepath.Join(c.Data.Root, unsupported), filepath.Join(c.Data.Root, "train", unsupported)} {
+			if isDir(dir) {
+				s.Notes = append(s.Notes, dir+" is not used: this version has no weights or masks per pixel")
+			}
+		}
+	}
 	var val []*Entry
 	switch {
 	case heldOut != nil || len(c.Data.Val) == 0 && valDir == "":
@@ -109,7 +122,7 @@ func (s *Sets) addRoot(c *config.Config, fields []Field, heldOut []string) error
 			s.HeldOut = split(train, c.Data.ValFraction, c.Seed)
 		}
 		train = slices.DeleteFunc(train, func(e *Entry) bool {
-			_, held := slices.BinarySearch(s.HeldOut, e.ID)
+			_, held := slices.BinarySearch(s.HeldOut, url.PathEscape(e.ID))
 			if held && c.Data.Val["val"] == "" {
 				val = append(val, e)
 			}
@@ -134,7 +147,7 @@ func split(entries []*Entry, fraction float64, runSeed int) (heldOut []string) {
 	}
 	count := min(max(int(math.Round(fraction*float64(len(entries)))), 1), len(entries)-1)
 	for _, i := range seed.Rand(runSeed, "split").Perm(len(entries))[:count] {
-		heldOut = append(heldOut, entries[i].ID)
+		heldOut = append(heldOut, url.PathEscape(entries[i].ID))
 	}
 	slices.Sort(heldOut)
 	return heldOut
@@ -168,9 +181,11 @@ func (s *Sets) weigh(c *config.Config) error {
 	}
 	for line, row := range rows {
 		weight, err := strconv.ParseFloat(strings.TrimSpace(row[1]), 64)
-		i, known := index[row[0]]
-		if !known {
-			i, known = index[Stem(row[0])]
+		i, known := 0, false
+		for _, name := range []string{Stem(row[0]), strings.TrimPrefix(row[0], "'"), row[0]} {
+			if at, ok := index[name]; ok {
+				i, known = at, true
+			}
 		}
 		switch {
 		case line == 0 && err != nil && !known:

@@ -123,7 +123,32 @@ func Infer(c *config.Config, entries []*Entry) error {
 	if len(d.Crop) != len(entries[0].space) {
 		return c.Errorf("data.crop", "has %d sides, but the images have %d: give [height, width]", len(d.Crop), len(entries[0].space))
 	}
-	return inferClasses(d, entries)
+	if err := inferClasses(d, entries); err != nil {
+		return err
+	}
+	if c.Predict.Values == nil && len(d.Remap) > 0 {
+		c.Predict.Values = fileValues(d, entries)
+	}
+	return nil
+}
+
+// fileValues gives each class the value that it has in the files: its own number
+// if that occurs, or else the lowest that is remapped to it.
+func fileValues(d *config.Data, entries []*Entry) []int {
+	seen := map[int]bool{}
+	for _, e := range entries {
+		for _, value := range e.labels {
+			seen[value] = true
+		}
+	}
+	values := make([]int, len(d.Classes))
+	for class := range values {
+		own := slices.DeleteFunc(slices.Sorted(maps.Keys(seen)), func(value int) bool { return classOf(d, value) != class })
+		if values[class] = class; len(own) > 0 && !slices.Contains(own, class) {
+			values[class] = own[0]
+		}
+	}
+	return values
 }
 
 func inferClasses(d *config.Data, entries []*Entry) error {

@@ -26,9 +26,9 @@ func Rate(o config.Optimiser, now config.Clock, applied int, plateau Plateau) fl
 	progress := min(max(t-warmup, 0)/max(length-warmup, 1), 1)
 	switch *s.Name {
 	case "step":
-		return peak * math.Pow(*s.Gamma, math.Floor(t/now.Updates(*s.Period)))
+		return peak * math.Pow(*s.Gamma, math.Floor(periods(s, now, t)))
 	case "exponential":
-		return peak * math.Pow(*s.Gamma, t/now.Updates(*s.Period))
+		return peak * math.Pow(*s.Gamma, periods(s, now, t))
 	case "linear":
 		return floor + (peak-floor)*(1-progress)
 	case "polynomial":
@@ -44,9 +44,18 @@ func Rate(o config.Optimiser, now config.Clock, applied int, plateau Plateau) fl
 // held stops t at the start of the epoch, for a schedule that moves once per epoch.
 func held(s *config.Schedule, now config.Clock, t float64) float64 {
 	if *s.Cadence == "epoch" {
-		return math.Floor(now.Epoch) * float64(now.PerEpoch)
+		_, fraction := math.Modf(now.Epoch)
+		return max(float64(now.Step)-math.Round(fraction*float64(now.PerEpoch)), 0)
 	}
 	return t
+}
+
+// periods counts epochs themselves where it can, since their length may have changed on resuming.
+func periods(s *config.Schedule, now config.Clock, t float64) float64 {
+	if *s.Cadence == "epoch" && s.Period.Unit == config.Epochs {
+		return math.Floor(now.Epoch) / s.Period.Amount
+	}
+	return t / now.Updates(*s.Period)
 }
 
 func halfCosine(progress float64) float64 { return (1 + math.Cos(math.Pi*progress)) / 2 }

@@ -67,3 +67,10 @@ func TestPatterns(t *testing.T) {
 		}
 	}
 }
+
+func TestEpochCadenceSurvivesANewBatchSize(t *testing.T) {
+	// 20 epochs of one update each, and now half-way through one of 8.
+	now := config.Clock{Step: 24, Epoch: 20.5, PerEpoch: 8, Length: 80}
+	got := []float64{Rate(withSchedule("name: linear, warmup: 0, cadence: epoch"), now, 24, Plateau{}), Rate(withSchedule("name: exponential"), now, 24, Plateau{})}
+	golden.Close(t, "rates", got, []float64{0.75, math.Pow(0.95, 20)}, 1e-12)
+}

@@ -3,6 +3,7 @@ package predict
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -26,6 +27,9 @@ type Predictor struct {
 
 	programs pass.Cache[*pass.Program]
 }
+
+// ErrNotFinite stands in for a prediction that would look plausible and mean nothing.
+var ErrNotFinite = errors.New("the model's outputs are not finite")
 
 func (p *Predictor) builder() *pass.Builder {
 	b := &pass.Builder{Task: p.Task}
@@ -72,6 +76,9 @@ func (p *Predictor) forward(inputs data.Sample) (data.Sample, error) {
 	}
 	results, err := p.run("forward", part.Fields, config.Clock{}, func() task.Nodes { return p.builder().Forward(part.Fields).Outputs })
 	for name, t := range results {
+		if err == nil && !tensor.Finite(t.Values) {
+			err = fmt.Errorf("%w, on %s", ErrNotFinite, inputs.ID)
+		}
 		outputs.Fields[name] = data.Field{Kind: data.Image, Shape: t.Shape[1:], Values: t.Values}
 	}
 	return outputs, err

@@ -38,7 +38,7 @@ func Evaluate(ctx context.Context, u Usage) (_ *Evaluation, err error) {
 	}
 	var table *sink.Samples
 	if u.Out != "" {
-		if err := checkDestinations(entries, u.Out); err != nil {
+		if err := m.checkDestinations(entries, u.Out); err != nil {
 			return nil, err
 		}
 		if table, err = sink.CreateSamples(filepath.Join(u.Out, "samples.csv")); err != nil {
@@ -81,8 +81,12 @@ func (m *model) listLabelled(ctx context.Context, u Usage, say func(string, ...a
 		return nil, err
 	}
 	say("evaluating the %d samples in %s", len(entries), dir)
-	if seen := trainedOn(filepath.Join(u.Model, runfolder.Data), entries); seen > 0 {
-		say("warning: the run was trained on %d of them", seen)
+	path, _ := splitSpec(u.Model)
+	for _, run := range []string{path, filepath.Dir(path), filepath.Dir(filepath.Dir(path))} {
+		if seen := trainedOn(filepath.Join(run, runfolder.Data), entries); seen > 0 {
+			say("warning: the run was trained on %d of them", seen)
+			break
+		}
 	}
 	return entries, nil
 }

@@ -53,6 +53,15 @@ func (k *keeper) begin(past *past, sets *dataset.Sets, now config.Clock) error {
 		step, after = now.Step, &task.Record{Step: now.Step, Epoch: now.Epoch}
 	}
 	f, text := k.folder, k.config.YAML(nil)
+	if past.snapshot == nil && f.Damaged() {
+		k.Say("no checkpoint is usable, so the run starts again from step 0")
+		if err := k.setAside(runfolder.Metrics); err != nil {
+			return err
+		}
+		if err := k.SetModelAside(); err != nil {
+			return err
+		}
+	}
 	if err := f.Begin(text, step); err != nil {
 		return err
 	}
@@ -82,6 +91,16 @@ func (k *keeper) begin(past *past, sets *dataset.Sets, now config.Clock) error {
 		k.files, k.sinks = append(k.files, board), append(k.sinks, board)
 	}
 	return nil
+}
+
+// reopen is for a run that has ended. Its records stay as they are, but a crash may have
+// come between its last checkpoint and its model.
+func (k *keeper) reopen(past *past) error {
+	k.config = past.recipe.Config
+	if err := k.folder.Tidy(past.record.Loop.Step); err != nil {
+		return err
+	}
+	return k.restoreModel(past.snapshot)
 }
 
 // restoreModel makes the model agree with the checkpoint. A model that differs may
@@ -128,10 +147,12 @@ func (k *keeper) Save(s *train.Snapshot) (err error) {
 }
 
 // SetModelAside implements [train.Keeper].
-func (k *keeper) SetModelAside() error {
-	path, err := k.folder.SetModelAside()
+func (k *keeper) SetModelAside() error { return k.setAside(runfolder.Model) }
+
+func (k *keeper) setAside(name string) error {
+	path, err := k.folder.SetAside(name)
 	if path != "" && err == nil {
-		k.Say("the model so far is kept as %s", path)
+		k.Say("%s so far is kept as %s", name, path)
 	}
 	return err
 }
@@ -177,6 +198,9 @@ func (k *keeper) describe(r *recipe, e engine.Engine, sets *dataset.Sets, l *tra
 	if len(r.Data.Remap) > 0 && !r.Given("data.remap") {
 		k.Say("the labels are black and white, so white is read as class 1")
 	}
+	for _, note := range sets.Notes {
+		k.Say("warning: %s", note)
+	}
 	if leaks := leaked(sets); len(leaks) > 0 {
 		k.Say("warning: validation will look too good, because these samples are also in the training set: %s", fault.List(leaks))
 	}
@@ -192,12 +216,15 @@ func (k *keeper) describe(r *recipe, e engine.Engine, sets *dataset.Sets, l *tra
 func (k *keeper) conclude(o train.Outcome, now config.Clock, past *past) {
 	k.Finish()
 	if past.snapshot != nil && past.record.Loop.Step == o.Step {
-		k.Say("this run had already ended at step %d (%s): raise its length or patience to go on", o.Step, o.Reason)
+		k.Say("this run had already ended at step %d (%s): to go on, %s", o.Step, o.Reason, o.Remedy)
 	} else {
-		k.Say("%s: %d updates in %s", o.Reason, o.Step, console.Duration(now.Seconds))
+		k.Say("%s: step %d, after %s", o.Reason, o.Step, console.Duration(now.Seconds))
+	}
+	if o.Skipped > 0 {
+		k.Say("updates skipped for not being finite: %d", o.Skipped)
 	}
 	if o.Best.Value != nil {
-		k.Say("best %s: %.4f, at step %d", o.Metric, *o.Best.Value, o.Best.Step)
+		k.Say("best %s: %.4f, at step %d", o.Best.Figure, *o.Best.Value, o.Best.Step)
 	}
 	k.Say("report: %s", k.folder.Path(runfolder.Report))
 }

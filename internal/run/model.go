@@ -34,14 +34,18 @@ func appliesToModels(key string) bool {
 
 var weightPrefixes = map[string]string{"last": "", "ema": checkpoint.EMA, "best": checkpoint.Best}
 
-// readWeights resolves a run folder, a checkpoint or a model, each with an optional @last, @ema or @best.
-func readWeights(spec string, say func(string, ...any)) (weights checkpoint.Tensors, yaml string, err error) {
-	path, which := spec, ""
+func splitSpec(spec string) (path, which string) {
 	if at := strings.LastIndex(spec, "@"); at > 0 {
 		if _, known := weightPrefixes[spec[at+1:]]; known {
-			path, which = spec[:at], spec[at+1:]
+			return spec[:at], spec[at+1:]
 		}
 	}
+	return spec, ""
+}
+
+// readWeights resolves a run folder, a checkpoint or a model, each with an optional @last, @ema or @best.
+func readWeights(spec string, say func(string, ...any)) (weights checkpoint.Tensors, yaml string, err error) {
+	path, which := splitSpec(spec)
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, "", fault.Unreadable(path, err)

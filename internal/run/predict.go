@@ -114,7 +114,7 @@ func (m *model) listInputs(u Usage, say func(string, ...any)) (entries []*datase
 	if err := dataset.SortDistinct(entries); err != nil {
 		return nil, err
 	}
-	return entries, checkDestinations(entries, u.Out)
+	return entries, m.checkDestinations(entries, u.Out)
 }
 
 func resolved(path string) string {
@@ -125,8 +125,8 @@ func resolved(path string) string {
 	return full
 }
 
-// checkDestinations refuses results that would land on an input, or on each other.
-func checkDestinations(entries []*dataset.Entry, out string) error {
+// checkDestinations refuses results that would land on an input, in a data set, or on each other.
+func (m *model) checkDestinations(entries []*dataset.Entry, out string) error {
 	taken := map[string]string{}
 	key := func(path string) string {
 		return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
@@ -140,6 +140,9 @@ func checkDestinations(entries []*dataset.Entry, out string) error {
 		for _, path := range []string{filepath.Join(out, e.ID), filepath.Join(out, runfolder.Previews, e.ID)} {
 			if other, clash := taken[key(path)]; clash {
 				return fault.Input("the results for %s would take the name of %s: choose another --out", e.Files[0], other)
+			}
+			if _, err := os.Lstat(path + ".png"); err == nil && dataset.InLayout(key(path), m.kind.Fields) {
+				return fault.Input("the results for %s would replace %s.png, which is part of a data set: choose another --out", e.Files[0], path)
 			}
 			taken[key(path)] = "those for " + e.Files[0]
 		}

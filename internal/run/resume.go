@@ -34,6 +34,9 @@ func (c change) String() string {
 func findPast(folder *runfolder.Folder, r *recipe, say func(string, ...any)) (*past, error) {
 	p := &past{}
 	file, path, err := folder.Newest(say)
+	if err == nil && file == nil && folder.LacksCheckpoints() {
+		err = fault.Input("%s has a model but no checkpoints, so its run cannot go on: choose another --out (train.fine_tune=%[1]s starts from its weights)", folder.Dir)
+	}
 	if err != nil || file == nil {
 		return p, err
 	}
@@ -45,6 +48,9 @@ func findPast(folder *runfolder.Folder, r *recipe, say func(string, ...any)) (*p
 		return nil, err
 	}
 	r.Data.Inherit(p.recipe.Data)
+	if r.Predict.Values == nil {
+		r.Predict.Values = p.recipe.Predict.Values
+	}
 	p.changes = compare(p.recipe.Config, r.Config)
 	var refused []string
 	for _, c := range p.changes {
@@ -97,17 +103,20 @@ func (p *past) corruptedBy(key string, r *recipe) bool {
 }
 
 // explain says where the run resumes, and what is different.
-func (p *past) explain(r *recipe, now config.Clock, sets *dataset.Sets, folder *runfolder.Folder, say func(string, ...any)) {
+func (p *past) explain(r *recipe, loop train.Loop, sets *dataset.Sets, folder *runfolder.Folder, say func(string, ...any)) {
 	if p.snapshot == nil {
 		return
 	}
-	say("resuming from step %d", now.Step)
-	lengthChanged := false
-	for _, c := range p.changes {
-		say("changed %s", c)
-		lengthChanged = lengthChanged || slices.Contains([]string{"train.steps", "train.epochs", "train.max_time"}, c.key)
+	now, verb := loop.Clock(), "changed"
+	if loop.Ended() {
+		verb = "too late to change"
+	} else {
+		say("resuming from step %d", now.Step)
 	}
-	if lengthChanged {
+	for _, c := range p.changes {
+		say("%s %s", verb, c)
+	}
+	if !loop.Ended() && (now.Length != p.record.Loop.Length || now.MaxTime != p.recipe.Train.MaxTime.Amount) {
 		say("%s", p.scheduleChange(r, now))
 	}
 	if !maps.Equal(p.record.Digests, digests(sets)) {
@@ -117,8 +126,8 @@ func (p *past) explain(r *recipe, now config.Clock, sets *dataset.Sets, folder *
 }
 
 func (p *past) scheduleChange(r *recipe, now config.Clock) string {
-	old, then := p.recipe.Train, now
-	then.Length, then.MaxTime = *cmp.Or(old.Steps, new(0))+*cmp.Or(old.Epochs, new(0))*now.PerEpoch, old.MaxTime.Amount
+	then := now
+	then.Length, then.MaxTime = p.record.Loop.Length, p.recipe.Train.MaxTime.Amount
 	var plateau optim.Plateau
 	progress := p.record.Loop.Progress
 	if n := len(progress.Plateaus); n > 0 {

@@ -144,8 +144,8 @@ func TestChangedConfigs(t *testing.T) {
 
 	contains(t, a.must(t, "train.steps=12", "train.batch=3", "train.ema=0", "data.classes=a,b,c"),
 		"resuming from step 6", "train.steps from 6 to 12", "train.batch from 4 to 3", "cosine schedule is laid over the new length", "from 0 to 0.0171",
-		"search for the best weights starts again", "model-previous.safetensors", "finished: 12 updates")
-	contains(t, a.must(t, "train.epochs=5", "train.batch=5"), "finished: 16 updates")
+		"search for the best weights starts again", "model-previous.safetensors", "finished: step 12,")
+	contains(t, a.must(t, "train.epochs=5", "train.batch=5"), "finished: step 16,")
 }
 
 func TestMovedAndChangedData(t *testing.T) {
@@ -195,7 +195,7 @@ func TestFineTuningSaysWhatFits(t *testing.T) {
 	base.must(t)
 	tuned := base.elsewhere(t)
 	contains(t, tuned.must(t, "train.fine_tune="+base.Out+"@last", "model.widths=8,8,8", "data.classes=5", "optim.lr=0"),
-		"32 tensors fit", "22 missing: encoder.2.conv1.weight", "2 misshapen: head.weight ([3 8 1 1] in the file, [5 8 1 1] in the model)")
+		"32 fit", "22 missing: encoder.2.conv1.weight", "2 misshapen: head.weight ([3 8 1 1] in the file, [5 8 1 1] in the model)")
 	const name = "encoder.1.conv2.weight"
 	from, _, _ := readWeights(base.Out+"@last", t.Logf)
 	to, _, _ := readWeights(tuned.Out+"@last", t.Logf)
@@ -203,4 +203,31 @@ func TestFineTuningSaysWhatFits(t *testing.T) {
 		t.Error("the weights did not carry over")
 	}
 	contains(t, base.elsewhere(t).must(t, "train.fine_tune="+tuned.Out), "22 extra: decoder.1.conv1.weight")
+}
+
+func TestAFinishedRunKeepsItsRecord(t *testing.T) {
+	a := eventful(t, "train.steps=4")
+	a.must(t)
+	untouched := filepath.Join(t.TempDir(), "copy")
+	Check(os.CopyFS(untouched, os.DirFS(a.Out)))
+	contains(t, a.must(t, "train.steps=2", "validate.metric=loss"), "too late to change train.steps", "best dice_ema:", "raise train.steps")
+	Check(os.RemoveAll(filepath.Join(a.Out, runfolder.Checkpoints)))
+	if _, err := a.try(t, "seed=5"); !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), "no checkpoints") {
+		t.Error(err)
+	}
+	SameRun(t, a.Out, untouched)
+	contains(t, string(Must(os.ReadFile(filepath.Join(a.Out, runfolder.Config)))), "steps: 4")
+}
+
+func TestASplitSurvivesNamesThatAreNotUTF8(t *testing.T) {
+	root := t.TempDir()
+	Squares(root, 5)
+	for _, path := range Must(filepath.Glob(filepath.Join(root, "*", "*.png"))) {
+		if err := os.Rename(path, filepath.Join(filepath.Dir(path), "gr\xf6\xdfe-"+filepath.Base(path))); err != nil {
+			t.Skip("this file system refuses such names")
+		}
+	}
+	a := attempt{Training: Training{Source: root, Overrides: []string{"model.widths=4"}}}.elsewhere(t)
+	a.must(t, "train.steps=1")
+	contains(t, a.must(t, "train.steps=2"), "4 for training, 1 in val")
 }

@@ -76,7 +76,7 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 	}
 	k.describe(r, e, sets, parts.Learner)
 	if parts.Resume = past.snapshot; past.snapshot == nil && r.Train.FineTune != "" {
-		if err := fineTune(parts.Learner, r.Train.FineTune, k.Say); err != nil {
+		if err := r.fineTune(parts.Learner, k.Say); err != nil {
 			return result, err
 		}
 	}
@@ -85,8 +85,13 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 	if err != nil {
 		return result, err
 	}
-	past.explain(r, loop.Clock(), sets, folder, k.Say)
-	if err := k.begin(past, sets, loop.Clock()); err != nil {
+	past.explain(r, loop, sets, folder, k.Say)
+	if loop.Ended() {
+		err = k.reopen(past)
+	} else {
+		err = k.begin(past, sets, loop.Clock())
+	}
+	if err != nil {
 		return result, err
 	}
 	outcome, err := loop.Train(ctx)
@@ -180,8 +185,9 @@ func (r *recipe) checkBatchSize() error {
 }
 
 // fineTune starts from the weights of another model that fit, and says which do not.
-func fineTune(l *train.Learner, spec string, say func(string, ...any)) error {
-	weights, _, err := readWeights(spec, say)
+func (r *recipe) fineTune(l *train.Learner, say func(string, ...any)) error {
+	spec := r.Train.FineTune
+	weights, yaml, err := readWeights(spec, say)
 	if err != nil && !errors.Is(err, checkpoint.ErrForeign) {
 		return fmt.Errorf("train.fine_tune: %w", err)
 	}
@@ -190,5 +196,8 @@ func fineTune(l *train.Learner, spec string, say func(string, ...any)) error {
 		return fault.Input("train.fine_tune: nothing in %s fits this model (%s)", spec, match)
 	}
 	say("fine-tuning from %s: %s", spec, match)
+	if source, err := config.Parse(spec, yaml); err == nil && yaml != "" && source.Data.Normalize != r.Data.Normalize {
+		say("warning: it was trained with data.normalize=%s", source.Data.Normalize)
+	}
 	return l.Restore(match.Fitting)
 }

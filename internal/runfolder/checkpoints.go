@@ -61,6 +61,16 @@ func (f *Folder) Newest(say func(format string, args ...any)) (*checkpoint.File,
 	})
 }
 
+// Damaged reports whether [Folder.Newest] passed over any checkpoint.
+func (f *Folder) Damaged() bool { return len(f.damaged) > 0 }
+
+// LacksCheckpoints reports whether a model has outlived its checkpoints, which only deleting them does.
+func (f *Folder) LacksCheckpoints() bool {
+	saved, _ := List(f.Dir)
+	_, err := os.Stat(f.Path(Model))
+	return err == nil && len(saved) == 0
+}
+
 // Save writes a checkpoint, then the model if one is given, and only then deletes
 // all checkpoints but the newest few and the best. So at every moment the newest
 // whole checkpoint can restore everything else.

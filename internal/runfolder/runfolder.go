@@ -88,8 +88,7 @@ func (f *Folder) Path(name ...string) string { return filepath.Join(f.Dir, filep
 // StepName names a file that belongs to one step, such as step-000100-val.csv.
 func StepName(step int, rest string) string { return fmt.Sprintf("step-%06d-%s", step, rest) }
 
-// Begin records the config, and clears away what a crash left beyond the step that
-// the run continues from, which is -1 for a fresh start. Damaged checkpoints are renamed, not deleted.
+// Begin records the config, and tidies the folder.
 func (f *Folder) Begin(config string, step int) error {
 	if err := disk.Replace(f.FS, f.Path(Config), disk.Text(configHeader+config)); err != nil {
 		return err
@@ -97,6 +96,12 @@ func (f *Folder) Begin(config string, step int) error {
 	if err := os.MkdirAll(f.Path(Checkpoints), 0o777); err != nil {
 		return err
 	}
+	return f.Tidy(step)
+}
+
+// Tidy clears away what a crash left beyond the step that the run continues from,
+// which is -1 for a fresh start. Damaged checkpoints are renamed, not deleted.
+func (f *Folder) Tidy(step int) error {
 	for _, path := range f.damaged {
 		if err := f.FS.Rename(path, unusedName(path+".damaged", "")); err != nil {
 			return err
@@ -128,10 +133,11 @@ func unusedName(stem, extension string) string {
 	}
 }
 
-// SetModelAside renames the model, and returns its new path, or "" if there is none.
-func (f *Folder) SetModelAside() (string, error) {
-	path := unusedName(f.Path("model-previous"), ".safetensors")
-	err := f.FS.Rename(f.Path(Model), path)
+// SetAside renames a file, and returns its new path, or "" if there is none.
+func (f *Folder) SetAside(name string) (string, error) {
+	extension := filepath.Ext(name)
+	path := unusedName(f.Path(strings.TrimSuffix(name, extension)+"-previous"), extension)
+	err := f.FS.Rename(f.Path(name), path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}

@@ -74,7 +74,7 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 			return v.Name
 		}
 	}
-	t.Trains = func(path string) bool { return l.trains(p, path) }
+	t.Trains = func(path string) bool { return l.inTraining(p, path) }
 	forward := t.Forward(part.Fields)
 
 	terms := make([][]task.Term, len(p.active))

@@ -103,7 +103,7 @@ func (l *loop) findFigure(c *criterion) error {
 
 // judge draws the consequences of a validation. The first always sets a best; after
 // that only a strictly better number does.
-func (l *loop) judge(figures task.Figures) error {
+func (l *loop) judge(figures task.Figures, diverged bool) error {
 	c, best := l.watch, l.Best
 	value, measured := figures[c.figure]
 	if !measured {
@@ -121,7 +121,7 @@ func (l *loop) judge(figures task.Figures) error {
 		return finite(value) && (old == nil || c.sign*(value-*old) > margin)
 	}
 
-	if best.Step < 0 || c.figure == lastMetric || beats(best.Value, 0) {
+	if best.Step < 0 || best.Diverged || !diverged && (c.figure == lastMetric || beats(best.Value, 0)) {
 		prefix := l.variants[c.variant].Predictor.Prefix
 		weights, err := l.Learner.Tensors(func(name string) bool {
 			return strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, checkpoint.Optimiser)
@@ -130,7 +130,7 @@ func (l *loop) judge(figures task.Figures) error {
 			return err
 		}
 		best.Step, best.Criterion, l.bestWeights, l.saveDue = l.Step, c.identity, weights.Under(prefix), true
-		if finite(value) {
+		if best.Figure, best.Diverged = c.figure, diverged; finite(value) && !diverged {
 			best.Value = &value
 		}
 	}

@@ -3,7 +3,6 @@ package train
 import (
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/checkpoint"
@@ -68,34 +67,6 @@ func NewLearner(e engine.Engine, t *task.Task, c *config.Config, example loader.
 	return l, l.Restore(initial)
 }
 
-// checkPatterns refuses a pattern that matches nothing, which is nearly always a slip.
-func (l *Learner) checkPatterns() error {
-	var scopes []string
-	for _, v := range l.Variables {
-		if top, _, _ := strings.Cut(v.Name, "."); !slices.Contains(scopes, top) {
-			scopes = append(scopes, top)
-		}
-	}
-	unmatched := func(pattern string) bool {
-		return pattern != config.Vectors && !slices.ContainsFunc(l.Variables, func(v *trace.Variable) bool { return optim.Matches(pattern, v.Name) })
-	}
-	lists := map[string][]string{"optim.no_decay": l.config.Optim.NoDecay}
-	for i, g := range l.config.Optim.Groups {
-		lists[fmt.Sprint("optim.groups.", i, ".params")], lists[fmt.Sprint("optim.groups.", i, ".no_decay")] = g.Params, g.NoDecay
-	}
-	for _, key := range slices.Sorted(maps.Keys(lists)) {
-		if i := slices.IndexFunc(lists[key], unmatched); i >= 0 {
-			return l.config.Errorf(key, "has %q, which matches no parameter: the model's parts are %s", lists[key][i], strings.Join(scopes, ", "))
-		}
-	}
-	for _, o := range l.Task.Objectives {
-		if i := slices.IndexFunc(o.Networks, unmatched); i >= 0 {
-			return fmt.Errorf("objective %q updates %q, but the model's parts are %s", o.Name, o.Networks[i], strings.Join(scopes, ", "))
-		}
-	}
-	return nil
-}
-
 // Restore sets weights, and any optimiser state and averages among the tensors.
 // A weight that comes without its average starts a new one.
 func (l *Learner) Restore(tensors checkpoint.Tensors) error {
@@ -129,39 +100,6 @@ func (l *Learner) Tensors(keep func(name string) bool) (checkpoint.Tensors, erro
 		}
 	}
 	return tensors, nil
-}
-
-// A phase is what learns in an update. Each has its own programs.
-type phase struct {
-	active []bool // by objective
-	frozen []bool // by group
-}
-
-func (l *Learner) phaseAt(now config.Clock) (p phase) {
-	for _, o := range l.Task.Objectives {
-		p.active = append(p.active, now.Step >= o.Start)
-	}
-	for _, g := range l.groups {
-		p.frozen = append(p.frozen, optim.Frozen(g.Freeze, now))
-	}
-	return p
-}
-
-// reaches reports whether an objective updates a parameter, or anything within a scope.
-func reaches(o task.Objective, path string) bool {
-	return len(o.Networks) == 0 || slices.ContainsFunc(o.Networks, func(network string) bool {
-		return path == "" || optim.Matches(network, path) || optim.Matches(path, network)
-	})
-}
-
-// trains reports whether a parameter or scope learns in a phase.
-func (l *Learner) trains(p phase, path string) bool {
-	for i, o := range l.Task.Objectives {
-		if p.active[i] && reaches(o, path) {
-			return !p.frozen[optim.GroupOf(l.groups, path)]
-		}
-	}
-	return false
 }
 
 // Progress is the optimisers' state on the host.

@@ -161,3 +161,22 @@ func TestMistakesInATaskAreErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestFreezingALayersParametersFreezesItsStatistics(t *testing.T) {
+	got := (&rig{task: regression(true), data: newSamples(8)}).train(t, "optim.freeze=true", `optim.groups=[{params: [head], freeze: false}, {params: ["*.weight", "*.bias"]}]`)
+	golden.Close(t, "running mean", got["body.norm.running_mean"].Values, make([]float64, 5), 0)
+}
+
+func TestGroupsThatWouldDoNothingAreRefused(t *testing.T) {
+	for setting, want := range map[string]string{
+		"optim.groups=[{params: [1d]}]":                          "matches no parameter",
+		`optim.groups=[{params: ["*.running_mean"]}]`:            "matches no parameter",
+		"optim.groups=[{params: [body]}, {params: [body.conv]}]": "optim.groups.1 gets no parameter",
+		"optim.freeze.from=2epochs":                              "freezes every parameter at step 4",
+	} {
+		r := &rig{task: regression(true), data: newSamples(8)}
+		if err := r.try(t, setting); err == nil || !strings.Contains(err.Error(), want) || r.saved != nil {
+			t.Errorf("%s gave %v", setting, err)
+		}
+	}
+}

@@ -2,10 +2,13 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/stipple-ml/stipple/internal/predict"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/checkpoint"
@@ -56,10 +59,10 @@ type Table interface {
 
 // An Outcome says how a run ended.
 type Outcome struct {
-	Reason string
-	Step   int
-	Best   Best
-	Metric string
+	Reason        string
+	Remedy        string // what would let the run go on
+	Step, Skipped int
+	Best          Best
 }
 
 type loop struct {
@@ -69,7 +72,6 @@ type loop struct {
 	watch       criterion
 	variants    []evaluate.Variant
 
-	length    int
 	now       config.Clock
 	origin    time.Time // when the run would have begun, had it never stopped
 	unsettled []*Update
@@ -96,17 +98,21 @@ func New(r Run) (Loop, error) {
 	} else {
 		l.ValidationDue = r.Config.Validate.Before && len(r.Validation) > 0
 	}
+	l.Length = 0
 	if t := r.Config.Train; t.Steps != nil {
-		l.length = *t.Steps
+		l.Length = *t.Steps
 	} else if t.Epochs != nil {
-		l.length = max(l.Step+l.Loader.Remaining(l.Position, *t.Epochs), 1)
+		l.Length = max(l.Step+l.Loader.Remaining(l.Position, *t.Epochs), 1)
 	}
 	l.variants = l.newVariants()
 	var err error
 	l.watch, err = l.newCriterion()
 	l.now = l.clock()
-	return Loop{l}, err
+	return Loop{l}, cmp.Or(err, l.Learner.checkFreezing(l.now))
 }
+
+// Ended reports whether the run has nothing left to do.
+func (l Loop) Ended() bool { return l.reasonToEnd() != "" && l.Validated == l.Step && !l.ValidationDue }
 
 // Clock is where the run stands.
 func (l Loop) Clock() config.Clock { return l.now }
@@ -134,8 +140,11 @@ func (l Loop) Train(ctx context.Context) (Outcome, error) {
 			}
 		}
 		if reason != "" {
+			if l.Best.Diverged {
+				return l.outcome(), fmt.Errorf("the run has diverged: %w. Start again with a lower optim.lr and another --out", predict.ErrNotFinite)
+			}
 			l.notify(task.Finished, nil)
-			return Outcome{reason, l.Step, l.Best, l.watch.figure}, l.observerFail
+			return l.outcome(), l.observerFail
 		}
 		if err := errors.Join(context.Cause(ctx), l.observerFail); err != nil {
 			return Outcome{}, l.abandon(err)
@@ -149,24 +158,27 @@ func (l Loop) Train(ctx context.Context) (Outcome, error) {
 func (l *loop) clock() config.Clock {
 	return config.Clock{
 		Step: l.Step, Epoch: l.Loader.Epochs(l.Position), Seconds: l.Seconds,
-		PerEpoch: l.Loader.PerEpoch(), Length: l.length, MaxTime: l.Config.Train.MaxTime.Amount,
+		PerEpoch: l.Loader.PerEpoch(), Length: l.Length, MaxTime: l.Config.Train.MaxTime.Amount,
 	}
 }
 
 // reasonToEnd is "" while the run should go on.
-func (l *loop) reasonToEnd() string {
+func (l *loop) reasonToEnd() string { return l.outcome().Reason }
+
+func (l *loop) outcome() Outcome {
+	o := Outcome{Step: l.Step, Skipped: l.Step - l.Progress.Applied, Best: l.Best}
 	patience := l.Config.Validate.Patience
 	switch {
-	case l.length > 0 && l.Step >= l.length:
-		return "finished"
+	case l.Length > 0 && l.Step >= l.Length:
+		o.Reason, o.Remedy = "finished", "raise train.steps or train.epochs"
 	case l.now.MaxTime > 0 && l.Seconds >= l.now.MaxTime:
-		return "reached train.max_time"
+		o.Reason, o.Remedy = "reached train.max_time", "raise it"
 	case patience > 0 && l.Best.Stale >= patience && l.Best.Criterion == l.watch.identity:
-		return fmt.Sprintf("stopped early, after %d validations without improvement", l.Best.Stale)
+		o.Reason, o.Remedy = "stopped early, for lack of improvement", "raise validate.patience"
 	case l.stopped:
-		return "stopped by a callback"
+		o.Reason = "stopped by a callback"
 	}
-	return ""
+	return o
 }
 
 // update starts one update, and waits for the engine only if something falls due.
@@ -188,7 +200,7 @@ func (l *loop) update(next func() (*loader.Batch, error)) error {
 	c, ending, epochEnded := l.Config, l.reasonToEnd() != "", l.Position.Cursor == 0
 	l.ValidationDue = l.now.Due(c.Validate.Every, u.Before) && l.now.Reached(c.Validate.Start)
 	l.saveDue = l.now.Due(c.Checkpoint.Every, u.Before)
-	logDue := l.now.Due(c.Log.Every, u.Before) || epochEnded || ending || l.ValidationDue && len(l.Validation) == 0
+	logDue := l.now.Due(c.Log.Every, u.Before) || epochEnded || ending || l.ValidationDue
 	if !logDue && !l.ValidationDue && !l.saveDue && !l.mustSettle() {
 		return nil
 	}

@@ -133,8 +133,8 @@ func TestValidationTimesAndSets(t *testing.T) {
 			steps = append(steps, record.Step)
 		}
 	}
-	if !slices.Equal(steps, []int{0, 6, 8, 10, 11}) || r.outcome.Metric != "loss_ema" {
-		t.Errorf("validated at %v, by %s", steps, r.outcome.Metric)
+	if !slices.Equal(steps, []int{0, 6, 8, 10, 11}) || r.outcome.Best.Figure != "loss_ema" {
+		t.Errorf("validated at %v, by %s", steps, r.outcome.Best.Figure)
 	}
 	last := map[float64]bool{}
 	for _, figure := range []string{"loss", "loss_flip", "loss_ema", "loss_ema_flip"} {
@@ -157,8 +157,8 @@ func TestWithoutAValidationSet(t *testing.T) {
 		t.Errorf("ended at %d, with the best weights from %d", r.outcome.Step, r.outcome.Best.Step)
 	}
 	r = &rig{task: regression(false), data: newSamples(8)}
-	if r.train(t, "train.steps=99", "validate.patience=2", "validate.min_delta=100"); r.outcome.Step != 6 || r.outcome.Metric != "loss" {
-		t.Errorf("stopped at %d by %s", r.outcome.Step, r.outcome.Metric)
+	if r.train(t, "train.steps=99", "validate.patience=2", "validate.min_delta=100"); r.outcome.Step != 6 || r.outcome.Best.Figure != "loss" {
+		t.Errorf("stopped at %d by %s", r.outcome.Step, r.outcome.Best.Figure)
 	}
 }
 
@@ -195,5 +195,12 @@ func TestCallbacks(t *testing.T) {
 	want := []task.Moment{task.Started, task.Updated, task.Updated, task.EpochEnded, task.Validated, task.Saved, task.Updated, task.Validated, task.Saved, task.Finished}
 	if !slices.Equal(moments, want) {
 		t.Errorf("moments %v, want %v", moments, want)
+	}
+}
+
+func TestADivergedRunIsNoSuccess(t *testing.T) {
+	r := &rig{task: regression(false), data: newSamples(8), val: []Set{{Name: "val", Data: newSamples(1)}}}
+	if err := r.try(t, "optim.lr=1e30", "train.non_finite=skip"); err == nil || !strings.Contains(err.Error(), "has diverged") || r.outcome.Skipped != 5 {
+		t.Errorf("%v, after skipping %d", err, r.outcome.Skipped)
 	}
 }

@@ -92,7 +92,7 @@ func (l *loop) reject(updates []*Update) error {
 	l.Step, l.Position, l.ValidationDue = u.Before.Step, u.from, false
 	l.now = l.clock()
 	if l.Config.Train.NonFinite == "stop" {
-		return fmt.Errorf("%s. The weights are untouched: check those samples, lower optim.lr, or set train.non_finite=skip", problem)
+		return fmt.Errorf("%s. It was not applied. Check those samples or set train.non_finite=skip; if the loss had been growing, start again with a lower optim.lr and another --out", problem)
 	}
 	return fmt.Errorf("%s. That is %d in a row: check the data, or start again with a lower optim.lr", problem, mostFailures)
 }

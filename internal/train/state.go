@@ -12,6 +12,7 @@ import (
 // checkpoint format. There is no generator in it, because randomness is keyed by position.
 type State struct {
 	Step     int             `json:"step"`
+	Length   int             `json:"length"` // in updates, or 0
 	Position loader.Position `json:"position"`
 	Seconds  float64         `json:"seconds"`
 	Progress Progress        `json:"optimisers"`
@@ -31,6 +32,8 @@ type State struct {
 type Best struct {
 	Step      int      `json:"step"` // or -1
 	Value     *float64 `json:"value"`
+	Figure    string   `json:"figure"`
+	Diverged  bool     `json:"diverged"` // even these weights give outputs that are not finite
 	Criterion string   `json:"criterion"`
 
 	// Early stopping has its own mark, which only moves by more than min_delta.

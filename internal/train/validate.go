@@ -44,14 +44,23 @@ func (l *loop) newVariants() (variants []evaluate.Variant) {
 func (l *loop) validate(ctx context.Context) error {
 	began := time.Now()
 	l.ValidationDue = true
+	diverged := false
+	tolerate := func(err error) error {
+		if !errors.Is(err, predict.ErrNotFinite) {
+			return err
+		}
+		l.Keeper.Say("warning: no validation at step %d: %v", l.Step, err)
+		diverged = true
+		return nil
+	}
 	training, err := l.previewTraining(ctx)
-	if err != nil {
+	if tolerate(err) != nil {
 		return err
 	}
 	var records []task.Record
 	for _, set := range l.Validation {
 		r, err := l.validateSet(ctx, set)
-		if err != nil {
+		if tolerate(err) != nil {
 			return err
 		}
 		records = append(records, r)
@@ -66,7 +75,7 @@ func (l *loop) validate(ctx context.Context) error {
 			watched = r.Figures
 		}
 	}
-	if err := l.judge(watched); err != nil {
+	if err := l.judge(watched, diverged); err != nil {
 		return err
 	}
 	for _, r := range append([]task.Record{training}, records...) {
@@ -143,7 +152,7 @@ func average(records []task.Record) task.Record {
 	for name := range records[0].Figures {
 		sum, count := 0.0, 0.0
 		for _, r := range records {
-			if value := r.Figures[name]; finite(value) {
+			if value, ok := r.Figures[name]; ok && finite(value) {
 				sum, count = sum+value, count+1
 			}
 		}

@@ -3,7 +3,6 @@ package segment
 
 import (
 	"image"
-	"maps"
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
@@ -91,14 +90,10 @@ func preview(s, prediction data.Sample) image.Image {
 // write saves labels with the values that the training files had, so 0/255 masks give 0/255 masks.
 func write(c *config.Config, path string, prediction data.Sample) error {
 	f := prediction.Fields[labels]
-	original := map[float32]float32{}
-	for _, value := range slices.Backward(slices.Sorted(maps.Keys(c.Data.Remap))) {
-		original[float32(c.Data.Remap[value])] = float32(value)
-	}
 	values := slices.Clone(f.Values)
 	for i, class := range values {
-		if value, remapped := original[class]; remapped {
-			values[i] = value
+		if int(class) < len(c.Predict.Values) {
+			values[i] = float32(c.Predict.Values[int(class)])
 		}
 	}
 	return imageio.WritePNG(path+".png", imageio.Grey(values, f.Shape[0], f.Shape[1]))

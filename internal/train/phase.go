@@ -1,0 +1,109 @@
+package train
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/optim"
+	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// A phase is what learns in an update. Each has its own programs.
+type phase struct {
+	active []bool // by objective
+	frozen []bool // by group
+}
+
+func (l *Learner) phaseAt(now config.Clock) (p phase) {
+	for _, o := range l.Task.Objectives {
+		p.active = append(p.active, now.Step >= o.Start)
+	}
+	for _, g := range l.groups {
+		p.frozen = append(p.frozen, optim.Frozen(g.Freeze, now))
+	}
+	return p
+}
+
+// reaches reports whether an objective updates a parameter, or anything within a scope.
+func reaches(o task.Objective, path string) bool {
+	return len(o.Networks) == 0 || slices.ContainsFunc(o.Networks, func(network string) bool {
+		return path == "" || optim.Matches(network, path) || optim.Matches(path, network)
+	})
+}
+
+// trains reports whether a parameter or scope learns in a phase.
+func (l *Learner) trains(p phase, path string) bool {
+	for i, o := range l.Task.Objectives {
+		if p.active[i] && reaches(o, path) {
+			return !p.frozen[optim.GroupOf(l.groups, path)]
+		}
+	}
+	return false
+}
+
+// inTraining reports a layer's mode: that of its parameters, if it has any.
+func (l *Learner) inTraining(p phase, path string) bool {
+	owned := false
+	for _, v := range l.Variables {
+		if !v.Buffer && (path == "" || strings.HasPrefix(v.Name, path+".")) {
+			if owned = true; l.trains(p, v.Name) {
+				return true
+			}
+		}
+	}
+	return !owned && l.trains(p, path)
+}
+
+// checkFreezing looks ahead for a time at which nothing would learn.
+func (l *Learner) checkFreezing(now config.Clock) error {
+	for _, g := range l.groups {
+		then := now
+		if g.Freeze != nil && g.Freeze.From != nil && g.Freeze.From.Unit != config.Seconds && now.Length > 0 {
+			then.Step = max(int(now.Updates(*g.Freeze.From)), now.Step)
+			then.Epoch += float64(then.Step-now.Step) / float64(now.PerEpoch)
+		}
+		if then.Step < now.Length && len(l.cohortsIn(l.phaseAt(then))) == 0 {
+			return l.config.Errorf("optim", "freezes every parameter at step %d, so there would be nothing to train", then.Step)
+		}
+	}
+	return nil
+}
+
+// checkPatterns refuses a pattern that matches nothing, which is nearly always a slip.
+func (l *Learner) checkPatterns() error {
+	var scopes []string
+	for _, v := range l.Variables {
+		if top, _, _ := strings.Cut(v.Name, "."); !slices.Contains(scopes, top) {
+			scopes = append(scopes, top)
+		}
+	}
+	unmatched := func(pattern string) bool {
+		return !slices.ContainsFunc(l.Variables, func(v *trace.Variable) bool { return !v.Buffer && optim.Matches(pattern, v.Name) })
+	}
+	lists := map[string][]string{"optim.no_decay": l.config.Optim.NoDecay}
+	for i, g := range l.config.Optim.Groups {
+		lists[fmt.Sprint("optim.groups.", i, ".params")], lists[fmt.Sprint("optim.groups.", i, ".no_decay")] = g.Params, g.NoDecay
+	}
+	for _, key := range slices.Sorted(maps.Keys(lists)) {
+		if i := slices.IndexFunc(lists[key], func(pattern string) bool {
+			return unmatched(pattern) && (pattern != config.Vectors || !strings.HasSuffix(key, "no_decay"))
+		}); i >= 0 {
+			return l.config.Errorf(key, "has %q, which matches no parameter: the model's parts are %s", lists[key][i], strings.Join(scopes, ", "))
+		}
+	}
+	for i := range l.config.Optim.Groups {
+		if !slices.ContainsFunc(l.Variables, func(v *trace.Variable) bool { return !v.Buffer && optim.GroupOf(l.groups, v.Name) == i }) {
+			return l.config.Errorf(fmt.Sprint("optim.groups.", i), "gets no parameter, because earlier groups take them all: move it up")
+		}
+	}
+	for _, o := range l.Task.Objectives {
+		if i := slices.IndexFunc(o.Networks, unmatched); i >= 0 {
+			return fmt.Errorf("objective %q updates %q, but the model's parts are %s", o.Name, o.Networks[i], strings.Join(scopes, ", "))
+		}
+	}
+	return nil
+}
