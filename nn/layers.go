@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/stipple-ml/stipple/internal/trace"
+
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/ir"
 )
@@ -68,10 +70,23 @@ func (b BatchNorm) Apply(s Scope, x graph.Node) graph.Node {
 	}
 	y, mean, variance := graph.BatchNorm(x, scale, shift, epsilon)
 	pixels := float64(x.Size() / channels)
-	unbias := pixels / max(pixels-1, 1)
+	unbiased := graph.Scale(variance, momentum*pixels/max(pixels-1, 1))
+	if trace.Unwrap(s).SyncNorms {
+		y, mean, variance = acrossWorkers(y), acrossWorkers(mean), acrossWorkers(variance)
+		all := graph.Scale(graph.AllReduce(x.Scalar(float64(x.Dim(0)))), pixels/float64(x.Dim(0)))
+		unbiased = graph.Mul(variance, graph.Div(graph.Scale(all, momentum), graph.Max(graph.Shift(all, -1), x.Scalar(1))))
+	}
 	s.SetBuffer("running_mean", graph.Add(graph.Scale(oldMean, 1-momentum), graph.Scale(mean, momentum)))
-	s.SetBuffer("running_var", graph.Add(graph.Scale(oldVariance, 1-momentum), graph.Scale(variance, momentum*unbias)))
+	s.SetBuffer("running_var", graph.Add(graph.Scale(oldVariance, 1-momentum), unbiased))
 	return y
+}
+
+// acrossWorkers returns the same result of a batch norm whose statistics cover all workers.
+func acrossWorkers(result graph.Node) graph.Node {
+	pick := ir.Unwrap(result)
+	norm, attr := pick.Inputs[0], pick.Inputs[0].Attr
+	attr.Index = ir.AcrossWorkers
+	return ir.Wrap[graph.Node](pick.Graph.Add(ir.Pick, pick.Shape, pick.Attr, pick.Graph.Add(ir.BatchNorm, norm.Shape, attr, norm.Inputs...)))
 }
 
 // Dropout zeroes a share of its input in training, and scales up the rest.

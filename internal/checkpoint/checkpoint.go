@@ -81,6 +81,11 @@ func Read(path string) (*File, error) {
 	if err != nil {
 		return nil, fault.Unreadable(path, err)
 	}
+	return Decode(path, content)
+}
+
+// Decode is [Read] for bytes. Messages call them by path.
+func Decode(path string, content []byte) (*File, error) {
 	in, err := safetensors.Decode(content)
 	if err != nil {
 		return nil, fault.Input("%s %w: it is %w", path, ErrDamaged, err)

@@ -17,13 +17,6 @@ import (
 	"github.com/stipple-ml/stipple/internal/fault"
 )
 
-// The exit codes.
-const (
-	exitFailed   = 1
-	exitBadInput = 2
-	exitSignal   = 128 // plus the signal's number
-)
-
 // Run executes a command line and returns its exit code.
 func Run(args []string, stdout, stderr io.Writer) int {
 	ctx, stop := cancelOnSignal()
@@ -42,7 +35,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 			return err
 		},
 	}
-	root.AddCommand(demoCommand(), trainCommand(), predictCommand(), evalCommand(), benchCommand())
+	root.AddCommand(demoCommand(), trainCommand(), predictCommand(), evalCommand(), benchCommand(), doctorCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
@@ -50,22 +43,15 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(stderr, "stipple:", console.Printable(err.Error()))
-	if s, ok := errors.AsType[interrupted](err); ok {
-		return exitSignal + int(s.Signal)
+	if _, reported := errors.AsType[fault.Reported](err); !reported {
+		fmt.Fprintln(stderr, "stipple:", console.Printable(err.Error()))
 	}
 	if !parsed {
 		fmt.Fprintf(stderr, "See %s --help.\n", command.CommandPath())
+		return fault.ExitBadInput
 	}
-	if !parsed || errors.Is(err, fault.ErrInput) {
-		return exitBadInput
-	}
-	return exitFailed
+	return fault.ExitCode(err)
 }
-
-type interrupted struct{ syscall.Signal }
-
-func (i interrupted) Error() string { return "stopped by a signal: " + i.String() }
 
 // cancelOnSignal gives work the chance to save. Launchers often pass one signal on
 // twice, so only a Ctrl-C that comes later ends the process at once.
@@ -83,9 +69,9 @@ func cancelOnSignal() (ctx context.Context, stop func()) {
 		for s := range signals {
 			if number, _ := s.(syscall.Signal); first.IsZero() {
 				first = time.Now()
-				cancel(interrupted{number})
+				cancel(fault.Interrupted{Signal: number})
 			} else if number == syscall.SIGINT && time.Since(first) > patience {
-				os.Exit(exitSignal + int(number))
+				os.Exit(fault.ExitSignal + int(number))
 			}
 		}
 	}()

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -64,7 +65,7 @@ It prints the path of the model. SIGINT and SIGTERM save a checkpoint first.`,
   stipple train runs/nuclei train.steps=5000`,
 	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
 		result, err := run.Train(c.Context(), run.Training{Source: plain[0], Overrides: settings, Out: out, Messages: c.ErrOrStderr()})
-		if err == nil {
+		if err == nil && result.Leads {
 			_, err = fmt.Fprintln(c.OutOrStdout(), result.Model)
 		}
 		return err
@@ -122,7 +123,7 @@ func benchCommand() *cobra.Command {
 		Example: "  stipple bench unet threads=2 --json",
 	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
 		m, err := run.Bench(c.Context(), plain[0], settings)
-		if err != nil {
+		if err != nil || m == nil {
 			return err
 		}
 		if asJSON {
@@ -134,6 +135,21 @@ func benchCommand() *cobra.Command {
 	})
 	c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return c
+}
+
+func doctorCommand() *cobra.Command {
+	return command(&cobra.Command{
+		Use:     "doctor [key=value...]",
+		Short:   "Show the engines, GPUs and MPI that were found",
+		Example: "  stipple doctor engine=torch libtorch=/opt/libtorch",
+	}, 0, 0, func(c *cobra.Command, _, settings []string) error {
+		findings, err := run.Doctor(settings)
+		table := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 2, ' ', 0)
+		for _, f := range findings {
+			fmt.Fprintf(table, "%s\t%s\n", f.Topic, f.Text)
+		}
+		return errors.Join(err, table.Flush())
+	})
 }
 
 func demoCommand() *cobra.Command {

@@ -10,13 +10,17 @@ import "slices"
 
 // Config is every setting of a run.
 type Config struct {
-	Task           string `key:"task"`
-	Seed           int    `key:"seed"`
-	Engine         string `key:"engine" oneof:"auto native torch"`
-	Device         string `key:"device"`
-	Precision      string `key:"precision" oneof:"fp32 bf16 fp16"`
-	Threads        int    `key:"threads" min:"0" max:"4096"`
-	InstructionSet string `key:"instruction_set" oneof:"auto avx512 avx2 portable"`
+	Task           string   `key:"task"`
+	Seed           int      `key:"seed"`
+	Engine         string   `key:"engine" oneof:"auto native torch"`
+	Device         string   `key:"device"`
+	Precision      string   `key:"precision" oneof:"fp32 bf16 fp16"`
+	Threads        int      `key:"threads" min:"0" max:"4096"`
+	InstructionSet string   `key:"instruction_set" oneof:"auto avx512 avx2 portable"`
+	LibTorch       string   `key:"libtorch" path:""`
+	TF32           bool     `key:"tf32"`
+	LibMPI         string   `key:"libmpi" path:""`
+	MPITimeout     Interval `key:"mpi_timeout"`
 
 	Data       Data       `key:"data"`
 	Augment    Augment    `key:"augment"`
@@ -142,7 +146,7 @@ const defaultSteps = 600
 
 func defaults() *Config {
 	return &Config{
-		Task: "segment", Engine: "auto", Device: "auto", Precision: "fp32", InstructionSet: "auto",
+		Task: "segment", Engine: "auto", Device: "auto", Precision: "fp32", InstructionSet: "auto", MPITimeout: Interval{1800, Seconds},
 		Data:       Data{Repeat: 1, ValFraction: 0.2, Normalize: "zscore", CacheMB: 2048, Prefetch: 2},
 		Augment:    Augment{Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5},
 		Train:      Train{Batch: 8, Accumulate: 1, NonFinite: "stop", EMAWarmup: true},

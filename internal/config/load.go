@@ -70,6 +70,8 @@ func (c *Config) check() error {
 		return c.Errorf("train.epochs", "and train.steps are both given: keep one")
 	case t.MaxTime.Amount > 0 && t.MaxTime.Unit != Seconds:
 		return c.Errorf("train.max_time", "must be a time such as 90s, 10m or 12h, not %s", t.MaxTime)
+	case c.MPITimeout.Amount == 0 || c.MPITimeout.Unit != Seconds:
+		return c.Errorf("mpi_timeout", "must be a time such as 90s or 30m, not %s", c.MPITimeout)
 	case t.Accumulate > t.Batch:
 		return c.Errorf("train.accumulate", "is %d, but it splits a train.batch of only %d samples", t.Accumulate, t.Batch)
 	case c.Validate.Patience > 0 && c.Validate.Every.Amount == 0:

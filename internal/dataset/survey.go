@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -8,6 +9,8 @@ import (
 	"maps"
 	"runtime"
 	"slices"
+
+	"github.com/stipple-ml/stipple/internal/cluster"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,29 +23,38 @@ import (
 // facts are what [Survey] learns about a sample.
 type facts struct {
 	Digest    string // of its files' content
-	space     []int
-	channels  int
-	labels    []int // the values that occur, ascending
-	labelFile string
+	Space     []int
+	Channels  int
+	Labels    []int // the values that occur, ascending
+	LabelFile string
 }
 
 // Survey decodes every file, so that a bad one stops a run now and not hours in.
-func Survey(ctx context.Context, entries []*Entry, fields []Field) error {
+// Workers share the files out, and all learn the facts.
+func Survey(ctx context.Context, w cluster.World, entries []*Entry, fields []Field) error {
 	problems := make([]error, len(entries))
 	var group errgroup.Group
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 16))
 	for i, e := range entries {
 		group.Go(func() error {
-			if ctx.Err() == nil {
+			if ctx.Err() == nil && i%w.Size() == w.Rank {
 				problems[i] = e.survey(fields)
 			}
 			return context.Cause(ctx)
 		})
 	}
-	if err := group.Wait(); err != nil {
+	if err := w.Agree(cmp.Or(group.Wait(), firstOf(problems))); err != nil {
 		return err
 	}
-	return firstOf(problems)
+	var own []facts
+	for i := w.Rank; i < len(entries); i += w.Size() {
+		own = append(own, entries[i].facts)
+	}
+	all := cluster.Gather(w, own)
+	for i, e := range entries {
+		e.facts = all[i%w.Size()][i/w.Size()]
+	}
+	return nil
 }
 
 func firstOf(problems []error) error {
@@ -61,7 +73,7 @@ func (e *Entry) survey(fields []Field) error {
 	if err != nil {
 		return err
 	}
-	e.Digest, e.space, e.channels = hex.EncodeToString(hash.Sum(nil)[:8]), rasters[0].Shape[:2], rasters[0].Shape[2]
+	e.Digest, e.Space, e.Channels = hex.EncodeToString(hash.Sum(nil)[:8]), rasters[0].Shape[:2], rasters[0].Shape[2]
 	for i, field := range fields {
 		if field.Kind != data.Labels {
 			continue
@@ -72,7 +84,7 @@ func (e *Entry) survey(fields []Field) error {
 				seen[int(v)], previous = true, v
 			}
 		}
-		e.labels, e.labelFile = slices.Sorted(maps.Keys(seen)), e.Files[i]
+		e.Labels, e.LabelFile = slices.Sorted(maps.Keys(seen)), e.Files[i]
 	}
 	return nil
 }
@@ -104,24 +116,24 @@ func (e *Entry) decode(fields []Field, opened func(imageio.File)) ([]*imageio.Ra
 func Infer(c *config.Config, entries []*Entry) error {
 	d := &c.Data
 	if d.Channels == nil {
-		d.Channels = new(slices.MaxFunc(entries, func(a, b *Entry) int { return a.channels - b.channels }).channels)
+		d.Channels = new(slices.MaxFunc(entries, func(a, b *Entry) int { return a.Channels - b.Channels }).Channels)
 	}
 	if d.Crop == nil {
 		const largest = 128
-		for axis := range entries[0].space {
+		for axis := range entries[0].Space {
 			sides := make([]int, len(entries))
 			for i, e := range entries {
-				sides[i] = e.space[axis]
+				sides[i] = e.Space[axis]
 			}
 			slices.Sort(sides)
 			d.Crop = append(d.Crop, min(sides[len(sides)/2], largest))
 		}
 	}
 	if len(d.Crop) == 1 {
-		d.Crop = slices.Repeat(d.Crop, len(entries[0].space))
+		d.Crop = slices.Repeat(d.Crop, len(entries[0].Space))
 	}
-	if len(d.Crop) != len(entries[0].space) {
-		return c.Errorf("data.crop", "has %d sides, but the images have %d: give [height, width]", len(d.Crop), len(entries[0].space))
+	if len(d.Crop) != len(entries[0].Space) {
+		return c.Errorf("data.crop", "has %d sides, but the images have %d: give [height, width]", len(d.Crop), len(entries[0].Space))
 	}
 	if err := inferClasses(d, entries); err != nil {
 		return err
@@ -137,7 +149,7 @@ func Infer(c *config.Config, entries []*Entry) error {
 func fileValues(d *config.Data, entries []*Entry) []int {
 	seen := map[int]bool{}
 	for _, e := range entries {
-		for _, value := range e.labels {
+		for _, value := range e.Labels {
 			seen[value] = true
 		}
 	}
@@ -154,9 +166,9 @@ func fileValues(d *config.Data, entries []*Entry) []int {
 func inferClasses(d *config.Data, entries []*Entry) error {
 	example := map[int]string{} // a file for each label
 	for _, e := range slices.Backward(entries) {
-		for _, value := range e.labels {
+		for _, value := range e.Labels {
 			if class := classOf(d, value); class != data.Ignore {
-				example[class] = e.labelFile
+				example[class] = e.LabelFile
 			}
 		}
 	}
@@ -164,11 +176,11 @@ func inferClasses(d *config.Data, entries []*Entry) error {
 	if d.Remap == nil && len(d.Classes) <= 2 && len(labels) == 2 && labels[0] == 0 && (labels[1] == 255 || labels[1] == 65535) {
 		d.Remap, labels[1] = map[int]int{labels[1]: 1}, 1
 	}
-	if d.Classes != nil || entries[0].labelFile == "" {
+	if d.Classes != nil || entries[0].LabelFile == "" {
 		return nil
 	}
 	if len(labels) == 0 || labels[len(labels)-1] == 0 {
-		return fault.Input("no label file, such as %s, marks anything but class 0: there is nothing to learn", entries[0].labelFile)
+		return fault.Input("no label file, such as %s, marks anything but class 0: there is nothing to learn", entries[0].LabelFile)
 	}
 	// Large gaps are more likely a stray value or an ignore label than unseen classes.
 	largest := labels[len(labels)-1]
@@ -195,8 +207,8 @@ func classOf(d *config.Data, value int) int {
 func CheckLabels(d *config.Data, entries []*Entry) error {
 	problems := make([]error, len(entries))
 	for i, e := range entries {
-		if at := slices.IndexFunc(e.labels, func(v int) bool { return classOf(d, v) >= len(d.Classes) }); at >= 0 {
-			problems[i] = outOfRange(d, e.labelFile, e.labels[at])
+		if at := slices.IndexFunc(e.Labels, func(v int) bool { return classOf(d, v) >= len(d.Classes) }); at >= 0 {
+			problems[i] = outOfRange(d, e.LabelFile, e.Labels[at])
 		}
 	}
 	return firstOf(problems)

@@ -3,7 +3,11 @@
 package evaluate
 
 import (
+	"cmp"
 	"context"
+	"image"
+
+	"github.com/stipple-ml/stipple/internal/cluster"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
@@ -19,43 +23,71 @@ type Variant struct {
 	Flip      bool
 }
 
-// A Result is one sample's outcome.
-type Result struct {
-	Index       int
-	Sample      data.Sample
-	Predictions []data.Sample // by variant
-	Figures     task.Figures
+// A Job scores a set. Workers take its samples in turns, and all get the same totals.
+type Job struct {
+	World    cluster.World
+	Variants []Variant
+	Set      data.Dataset
+	Now      config.Clock
+	// Inspect sees each sample with its predictions, by variant, on the worker that has
+	// it. It may return a picture for the sample's row.
+	Inspect func(index int, s data.Sample, predictions []data.Sample) (*image.RGBA, error)
+	// Collect gets every row, in order, on every worker.
+	Collect func(Row) error
+}
+
+// A Row is one sample's outcome.
+type Row struct {
+	ID      string
+	Totals  Totals
+	Picture *image.RGBA
 }
 
 // Totals has one entry for each variant.
 type Totals []task.Totals
 
-// Run scores every sample, shows each to visit, and returns the sums.
-func Run(ctx context.Context, variants []Variant, set data.Dataset, now config.Clock, visit func(Result) error) (Totals, error) {
-	sums := make(Totals, len(variants))
+// Run adds up the rows in order, so the number of workers changes no figure. It holds
+// one round of rows at a time.
+func (j Job) Run(ctx context.Context) (Totals, error) {
+	sums := make(Totals, len(j.Variants))
 	for v := range sums {
 		sums[v] = task.Totals{}
 	}
-	for i := range set.Len() {
-		s, err := set.Sample(i)
-		if err != nil {
+	workers := j.World.Size()
+	round := workers * min(workers, 8)
+	var err error
+	for start := 0; start < j.Set.Len(); start += round {
+		end := min(start+round, j.Set.Len())
+		var own []Row
+		for i := start + j.World.Rank; i < end && err == nil; i += workers {
+			own = append(own, Row{})
+			own[len(own)-1], err = j.row(ctx, i)
+		}
+		if err := j.World.Agree(err); err != nil {
 			return nil, err
 		}
-		r, own := Result{Index: i, Sample: s}, make(Totals, len(variants))
-		for v, variant := range variants {
-			prediction, totals, err := variant.score(ctx, s, now)
-			if err != nil {
-				return nil, err
+		all := cluster.Gather(j.World, own)
+		for i := range end - start {
+			row := all[i%workers][i/workers]
+			for v := range sums {
+				sums[v].Add(row.Totals[v])
 			}
-			r.Predictions, own[v] = append(r.Predictions, prediction), totals
-			sums[v].Add(totals)
-		}
-		r.Figures = own.Figures(variants)
-		if err := visit(r); err != nil {
-			return nil, err
+			err = cmp.Or(err, j.Collect(row))
 		}
 	}
-	return sums, nil
+	return sums, j.World.Agree(err)
+}
+
+func (j Job) row(ctx context.Context, index int) (Row, error) {
+	s, err := j.Set.Sample(index)
+	row, predictions := Row{ID: s.ID, Totals: make(Totals, len(j.Variants))}, make([]data.Sample, len(j.Variants))
+	for v := 0; v < len(j.Variants) && err == nil; v++ {
+		predictions[v], row.Totals[v], err = j.Variants[v].score(ctx, s, j.Now)
+	}
+	if err == nil {
+		row.Picture, err = j.Inspect(index, s, predictions)
+	}
+	return row, err
 }
 
 func (v Variant) score(ctx context.Context, s data.Sample, now config.Clock) (prediction data.Sample, totals task.Totals, err error) {

@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/stipple-ml/stipple/internal/cluster"
+
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stipple-ml/stipple/data"
@@ -21,9 +23,11 @@ type Loader struct {
 	Transform  data.Transform
 	Accumulate int
 	Prefetch   int
+	World      cluster.World
 }
 
-// A Batch is the samples of one update, in parts that each take one pass.
+// A Batch is the samples of one update, in parts that each take one pass. The parts hold
+// only this worker's share.
 type Batch struct {
 	Parts []Part
 	Size  int
@@ -34,6 +38,8 @@ type Batch struct {
 type Part struct {
 	IDs    []string
 	Fields map[string]tensor.Tensor
+	// StandIn marks a part of which this worker has no share. It holds another's sample.
+	StandIn bool
 }
 
 // Stack joins samples into a part. Their keys are left at zero.
@@ -78,24 +84,26 @@ func (l *Loader) samples(at Position, indices []int32) ([]data.Sample, error) {
 }
 
 func (l *Loader) load(at Position, indices []int32) (*Batch, error) {
-	samples, err := l.samples(at, indices)
-	if err != nil {
-		return nil, err
-	}
-	n := len(samples)
+	n, rank, workers := len(indices), l.World.Rank, l.World.Size()
 	b := &Batch{Size: n, Next: l.Wrap(Position{at.Epoch, at.Cursor + n})}
 	parts := (n*l.Accumulate + l.batch - 1) / l.batch // fewer for a short batch
 	for i := range parts {
-		begin, end := i*n/parts, (i+1)*n/parts
-		part, err := Stack(samples[begin:end]...)
+		start, size := i*n/parts, (i+1)*n/parts-i*n/parts
+		begin, end := start+rank*size/workers, start+(rank+1)*size/workers
+		samples, err := l.samples(Position{at.Epoch, at.Cursor + begin}, indices[begin:max(end, begin+1)])
+		if err != nil {
+			return nil, err
+		}
+		part, err := Stack(samples...)
 		if err != nil {
 			return nil, err
 		}
 		keys := part.Fields[trace.KeysInput].Values
-		for j := range end - begin {
+		for j := range samples {
 			r := seed.Rand(l.seed, "keys", at.Epoch, at.Cursor+begin+j)
 			keys[2*j], keys[2*j+1] = float32(r.IntN(1<<24)), float32(r.IntN(1<<24))
 		}
+		part.StandIn = begin == end
 		b.Parts = append(b.Parts, part)
 	}
 	return b, nil
@@ -137,10 +145,12 @@ func (l *Loader) Stream(from Position) (next func() (*Batch, error), stop func()
 	return next, stop
 }
 
-// IDs names the batch's samples.
+// IDs names this worker's samples.
 func (b *Batch) IDs() (ids []string) {
 	for _, part := range b.Parts {
-		ids = append(ids, part.IDs...)
+		if !part.StandIn {
+			ids = append(ids, part.IDs...)
+		}
 	}
 	return ids
 }

@@ -30,7 +30,10 @@ func (ramps) Sample(i int) (data.Sample, error) {
 
 func newLoader(repeats []int, weights []float64, settings ...string) *Loader {
 	c := testenv.Must(config.Parse("test", "{data: {crop: [2, 3]}, train: {batch: 4}}", settings...))
-	return &Loader{testenv.Must(NewSampler(c, repeats, weights)), ramps(len(repeats)), Augmentation(c, []string{"image"}), c.Train.Accumulate, c.Data.Prefetch}
+	return &Loader{
+		Sampler: testenv.Must(NewSampler(c, repeats, weights)), Data: ramps(len(repeats)), Transform: Augmentation(c, []string{"image"}),
+		Accumulate: c.Train.Accumulate, Prefetch: c.Data.Prefetch,
+	}
 }
 
 func take(l *Loader, from Position, n int) (batches []*Batch) {

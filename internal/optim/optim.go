@@ -4,6 +4,9 @@ package optim
 
 import (
 	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/ir"
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/config"
@@ -11,19 +14,22 @@ import (
 
 // A Param is one parameter during an update.
 type Param struct {
-	Name  string
-	Value graph.Node
-	// State returns a named array of the parameter's shape that starts as zeros,
-	// and SetState gives it its next value.
-	State    func(name string) graph.Node
-	SetState func(name string, value graph.Node)
+	Name     string
+	Gradient graph.Node
+	// Get returns a named state of the parameter's shape, which starts as zeros, or the
+	// parameter itself for "". Set gives one its next value.
+	Get func(state string) graph.Node
+	Set func(state string, value graph.Node)
 	// Rates is the scalars from [Rates].
 	Rates [RateCount]graph.Node
+
+	apply graph.Node
 }
 
 // The numbers that change from one update to the next. They are inputs, so one plan serves them all.
 const (
 	learningRate = iota
+	stepNumber
 	firstCorrection
 	secondCorrection
 	RateCount
@@ -31,7 +37,7 @@ const (
 
 // Rates computes them for a parameter that has had the given number of updates.
 func Rates(o config.Optimiser, lr float64, updates int) [RateCount]float32 {
-	rates := [RateCount]float32{learningRate: float32(lr)}
+	rates := [RateCount]float32{learningRate: float32(lr), stepNumber: float32(updates + 1)}
 	if o.Betas != nil {
 		t := float64(updates + 1)
 		rates[firstCorrection] = float32(1 / (1 - math.Pow(o.Betas[0], t)))
@@ -43,41 +49,81 @@ func Rates(o config.Optimiser, lr float64, updates int) [RateCount]float32 {
 // A part turns a direction, at first the gradient, into the next.
 type part func(p *Param, direction graph.Node) graph.Node
 
-// Update returns a parameter's next value.
-func Update(o config.Optimiser, p *Param, gradient graph.Node) graph.Node {
-	for _, apply := range parts(o) {
-		gradient = apply(p, gradient)
+// Update moves some parameters, which have the same rates, if apply is not 0.
+func Update(o config.Optimiser, apply graph.Node, params []*Param) {
+	if *o.Name == "adamw" {
+		for _, decay := range slices.Compact([]float64{0, *o.WeightDecay}) {
+			adamW(o, apply, decay, slices.DeleteFunc(slices.Clone(params), func(p *Param) bool { return p.decay(o) != decay }))
+		}
+		return
 	}
-	return graph.Sub(p.Value, graph.Mul(gradient, p.Rates[learningRate]))
+	for _, p := range params {
+		p.apply = apply
+		direction := p.Gradient
+		for _, next := range parts(o) {
+			direction = next(p, direction)
+		}
+		p.Set("", graph.Where(apply, graph.Sub(p.Get(""), graph.Mul(direction, p.Rates[learningRate])), p.Get("")))
+	}
 }
 
 func parts(o config.Optimiser) []part {
-	decay := weightDecay(*o.WeightDecay, o.NoDecay)
 	switch *o.Name {
 	case "sgd":
-		return []part{decay, momentum(*o.Momentum, *o.Nesterov)}
+		return []part{weightDecay(o), momentum(*o.Momentum, *o.Nesterov)}
 	case "rmsprop":
-		return []part{decay, rootMeanSquare(*o.Alpha, *o.Eps, *o.Centered), momentum(*o.Momentum, false)}
-	case "adam":
-		return []part{decay, adam(o.Betas, *o.Eps)}
+		return []part{weightDecay(o), rootMeanSquare(*o.Alpha, *o.Eps, *o.Centered), momentum(*o.Momentum, false)}
 	}
-	// AdamW (Loshchilov and Hutter, 2019) differs only in decaying last.
-	return []part{adam(o.Betas, *o.Eps), decay}
+	return []part{weightDecay(o), adam(o.Betas, *o.Eps)}
 }
 
-// weightDecay adds strength × the parameter, unless it is exempt.
-func weightDecay(strength float64, exempt []string) part {
-	return func(p *Param, d graph.Node) graph.Node {
-		for _, pattern := range exempt {
-			if pattern == config.Vectors && p.Value.Rank() <= 1 || Matches(pattern, p.Name) {
-				return d
-			}
+// adamW is adam followed by weightDecay. As the default it is one operation over many
+// parameters, which a GPU does in one launch.
+func adamW(o config.Optimiser, apply graph.Node, decay float64, params []*Param) {
+	if len(params) == 0 {
+		return
+	}
+	inputs := []*ir.Node{ir.Unwrap(apply)}
+	for _, rate := range params[0].Rates {
+		inputs = append(inputs, ir.Unwrap(rate))
+	}
+	for _, p := range params {
+		inputs = append(inputs, ir.Unwrap(p.Get("")), ir.Unwrap(p.Gradient), ir.Unwrap(p.Get("mean")), ir.Unwrap(p.Get("square")))
+	}
+	g := inputs[0].Graph
+	results := g.Add(ir.AdamW, nil, ir.Attr{Numbers: []float64{o.Betas[0], o.Betas[1], *o.Eps, decay}}, inputs...)
+	for i, p := range params {
+		for j, state := range []string{"", "mean", "square"} {
+			p.Set(state, ir.Wrap[graph.Node](g.Add(ir.Pick, p.Gradient.Shape(), ir.Attr{Index: 3*i + j}, results)))
 		}
-		if strength == 0 {
+	}
+}
+
+// decay is the strength of weight decay, or 0 for a parameter that is exempt.
+func (p *Param) decay(o config.Optimiser) float64 {
+	for _, pattern := range o.NoDecay {
+		if pattern == config.Vectors && p.Gradient.Rank() <= 1 || Matches(pattern, p.Name) {
+			return 0
+		}
+	}
+	return *o.WeightDecay
+}
+
+// weightDecay adds a share of the parameter.
+func weightDecay(o config.Optimiser) part {
+	return func(p *Param, d graph.Node) graph.Node {
+		if p.decay(o) == 0 {
 			return d
 		}
-		return graph.MulAdd(p.Value, d.Scalar(strength), d)
+		return graph.MulAdd(p.Get(""), d.Scalar(p.decay(o)), d)
 	}
+}
+
+// advance gives a state its next value, and returns that.
+func (p *Param) advance(state string, value graph.Node) graph.Node {
+	value = graph.Where(p.apply, value, p.Get(state))
+	p.Set(state, value)
+	return value
 }
 
 // momentum keeps b = μ·b + d, and gives b, or d + μ·b for Nesterov's.
@@ -86,8 +132,7 @@ func momentum(mu float64, nesterov bool) part {
 		if mu == 0 {
 			return d
 		}
-		b := graph.MulAdd(p.State("momentum"), d.Scalar(mu), d)
-		p.SetState("momentum", b)
+		b := p.advance("momentum", graph.MulAdd(p.Get("momentum"), d.Scalar(mu), d))
 		if nesterov {
 			return graph.MulAdd(b, d.Scalar(mu), d)
 		}
@@ -118,9 +163,7 @@ func rootMeanSquare(alpha, epsilon float64, centred bool) part {
 
 // average moves a state towards x, keeping the given share of it.
 func (p *Param) average(name string, keep float64, x graph.Node) graph.Node {
-	next := graph.MulAdd(p.State(name), x.Scalar(keep), graph.Scale(x, 1-keep))
-	p.SetState(name, next)
-	return next
+	return p.advance(name, graph.MulAdd(p.Get(name), x.Scalar(keep), graph.Scale(x, 1-keep)))
 }
 
 // Clip limits gradients: each element to ±value, then their joint norm to norm.
@@ -143,10 +186,20 @@ func Clip(gradients []graph.Node, value, norm float64) (clipped []graph.Node, sq
 	return clipped, squares
 }
 
+// sumOfSquares joins the small arrays first, since on a GPU a launch costs more than they do.
 func sumOfSquares(arrays []graph.Node) graph.Node {
-	var sums []graph.Node
+	const small = 1 << 16
+	var sums, joined []graph.Node
 	for _, x := range arrays {
-		sums = append(sums, graph.Reshape(graph.Sum(graph.Mul(x, x)), 1))
+		if x = graph.Reshape(x, -1); x.Size() < small {
+			joined = append(joined, x)
+		} else {
+			sums = append(sums, graph.Sum(graph.Mul(x, x), 0))
+		}
+	}
+	if len(joined) > 0 {
+		x := graph.Concat(0, joined[0], joined[1:]...)
+		sums = append(sums, graph.Sum(graph.Mul(x, x), 0))
 	}
 	return graph.Sum(graph.Concat(0, sums[0], sums[1:]...))
 }

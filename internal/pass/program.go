@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/stipple-ml/stipple/internal/engine/lower"
+
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/tensor"
@@ -17,8 +19,15 @@ type Program struct {
 	plan  engine.Plan
 }
 
+// A Mode says how a program runs.
+type Mode struct {
+	Precision string // as in the config; empty is fp32
+	Together  bool   // all workers run it at once, and its sums cover them
+	Present   string // see [lower.Together]
+}
+
 // Compile prepares named outputs, and new values for named variables.
-func Compile(e engine.Engine, outputs, updates task.Nodes) (*Program, error) {
+func Compile(e engine.Engine, mode Mode, outputs, updates task.Nodes) (*Program, error) {
 	p := &Program{Program: &ir.Program{}, names: slices.Sorted(maps.Keys(outputs))}
 	for _, name := range p.names {
 		p.Outputs = append(p.Outputs, ir.Unwrap(outputs[name]))
@@ -26,7 +35,13 @@ func Compile(e engine.Engine, outputs, updates task.Nodes) (*Program, error) {
 	for _, name := range slices.Sorted(maps.Keys(updates)) {
 		p.Updates = append(p.Updates, ir.Update{Name: name, Value: ir.Unwrap(updates[name])})
 	}
-	for _, n := range ir.Needed(p.Results()...) {
+	if mode.Together {
+		p.Program = lower.Together(p.Program, mode.Present)
+	} else {
+		p.Program = lower.Alone(p.Program)
+	}
+	p.Program = lower.Mixed(p.Program, map[string]ir.Type{"bf16": ir.BFloat16, "fp16": ir.Float16}[mode.Precision])
+	for _, n := range p.Nodes() {
 		if n.Op == ir.Input {
 			p.Inputs = append(p.Inputs, n)
 		}
@@ -54,6 +69,9 @@ func (p *Program) Run(feeds ...Feed) (Feed, error) {
 	return results, p.plan.Run(inputs, outputs)
 }
 
+// Close frees the program.
+func (p *Program) Close() { p.plan.Close() }
+
 // Totals widens a run's results.
 func Totals(results Feed) task.Totals {
 	totals := make(task.Totals, len(results))
@@ -67,7 +85,7 @@ func Totals(results Feed) task.Totals {
 }
 
 // A Cache keeps the most recently used of the things built for each shape and mode.
-type Cache[T any] struct {
+type Cache[T interface{ Close() }] struct {
 	keys   []string // most recent last
 	values map[string]T
 }
@@ -89,6 +107,7 @@ func (c *Cache[T]) Get(key string, build func() (T, error)) (value T, err error)
 		c.values = map[string]T{}
 	}
 	if len(c.keys) == capacity {
+		c.values[c.keys[0]].Close()
 		delete(c.values, c.keys[0])
 		c.keys = slices.Delete(c.keys, 0, 1)
 	}

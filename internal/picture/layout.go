@@ -38,7 +38,7 @@ func write(im *image.RGBA, x, y int, text string, c color.Color) {
 }
 
 // Captioned adds a line of text above a picture.
-func Captioned(im image.Image, text string) image.Image {
+func Captioned(im image.Image, text string) *image.RGBA {
 	size := im.Bounds().Size()
 	out := blank(size.X, size.Y+lineHeight)
 	write(out, 1, 1, text, ink)

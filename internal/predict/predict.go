@@ -20,10 +20,11 @@ import (
 
 // A Predictor uses weights that are already in its engine, and changes nothing there.
 type Predictor struct {
-	Engine   engine.Engine
-	Task     *task.Task
-	Settings config.Predict
-	Prefix   string // before the weights' names, such as "ema/"
+	Engine    engine.Engine
+	Task      *task.Task
+	Settings  config.Predict
+	Precision string
+	Prefix    string // before the weights' names, such as "ema/"
 
 	programs pass.Cache[*pass.Program]
 }
@@ -116,7 +117,7 @@ func (p *Predictor) Losses(s, outputs data.Sample, now config.Clock) (task.Total
 
 func (p *Predictor) run(name string, feed pass.Feed, now config.Clock, build func() task.Nodes) (pass.Feed, error) {
 	program, err := p.programs.Get(name+pass.Signature(feed), func() (*pass.Program, error) {
-		return pass.Compile(p.Engine, build(), nil)
+		return pass.Compile(p.Engine, pass.Mode{Precision: p.Precision}, build(), nil)
 	})
 	if err != nil {
 		return nil, err

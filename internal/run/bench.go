@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/stipple-ml/stipple/internal/cluster"
+
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
@@ -41,7 +43,8 @@ type Measurement struct {
 }
 
 // Bench times whole updates on random data, through the learner that training uses.
-func Bench(ctx context.Context, name string, overrides []string) (*Measurement, error) {
+// Only the leader gets a measurement.
+func Bench(ctx context.Context, name string, overrides []string) (_ *Measurement, err error) {
 	const warmUp = 3
 	if workloads[name] == "" {
 		return nil, fault.Unknown("workload", name, Workloads())
@@ -53,16 +56,16 @@ func Bench(ctx context.Context, name string, overrides []string) (*Measurement, 
 	if r.Train.Steps == nil || r.Data.Classes == nil || r.Data.Channels == nil || r.Data.Crop == nil {
 		return nil, fault.Input("a benchmark needs train.steps, data.classes, data.channels and data.crop")
 	}
-	e, err := openEngine(r.Config)
+	e, err := openTogether(r.Config, cluster.World{})
 	if err != nil {
 		return nil, err
 	}
-	defer e.Close()
-	batch, err := r.randomBatch()
+	defer func() { err = e.leave(err) }()
+	batch, err := r.randomBatch(e.World)
 	if err != nil {
 		return nil, err
 	}
-	learner, err := train.NewLearner(e, r.build(), r.Config, batch.Parts[0])
+	learner, err := train.NewLearner(e.Engine, e.World, r.build(), r.Config, batch.Parts[0])
 	if err != nil {
 		return nil, err
 	}
@@ -80,6 +83,9 @@ func Bench(ctx context.Context, name string, overrides []string) (*Measurement, 
 		if update, err = learner.Update(batch, config.Clock{Step: step, PerEpoch: 1, Length: warmUp + steps}, &progress); err == nil {
 			err = cmp.Or(e.Sync(), context.Cause(ctx))
 		}
+		if err == nil && update.Rescale(&progress.Scale) {
+			update.Uncount(&progress)
+		}
 		times = append(times, time.Since(began))
 	}
 	if err != nil {
@@ -88,7 +94,14 @@ func Bench(ctx context.Context, name string, overrides []string) (*Measurement, 
 	runtime.ReadMemStats(&after)
 	times = times[warmUp:]
 	slices.Sort(times)
-	flops, err := learner.FLOPs(update)
+	own, err := learner.FLOPs(update)
+	flops := 0.0
+	for _, share := range cluster.Gather(e.World, own) {
+		flops += share
+	}
+	if !e.World.Leads() {
+		return nil, err
+	}
 	return &Measurement{
 		Workload: name, Engine: e.String(), Precision: r.Precision, Steps: steps,
 		MsPerStep:     (times[(steps-1)/2] + times[steps/2]).Seconds() * 1000 / 2,
@@ -99,11 +112,11 @@ func Bench(ctx context.Context, name string, overrides []string) (*Measurement, 
 	}, err
 }
 
-func (r *recipe) randomBatch() (*loader.Batch, error) {
+func (r *recipe) randomBatch(w cluster.World) (*loader.Batch, error) {
 	if len(r.Data.Crop) == 1 {
 		r.Data.Crop = slices.Repeat(r.Data.Crop, 2)
 	}
-	if err := r.checkBatchSize(); err != nil {
+	if err := r.checkBatchSize(w); err != nil {
 		return nil, err
 	}
 	n := r.Train.Batch
@@ -111,7 +124,7 @@ func (r *recipe) randomBatch() (*loader.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	next, stop := (&loader.Loader{Sampler: sampler, Data: noise{r}, Accumulate: r.Train.Accumulate}).Stream(loader.Position{})
+	next, stop := (&loader.Loader{Sampler: sampler, Data: noise{r}, Accumulate: r.Train.Accumulate, World: w}).Stream(loader.Position{})
 	defer stop()
 	return next()
 }

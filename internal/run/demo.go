@@ -16,6 +16,9 @@ const demoHeader = "# The demo's config. Its data is synthetic.\n"
 
 // Demo makes synthetic data in a folder, then trains, predicts and evaluates as a user would.
 func Demo(ctx context.Context, taskName, dir string, overrides []string, messages io.Writer) (*Evaluation, error) {
+	if launched() {
+		return nil, fault.Input("%w", errLaunched)
+	}
 	kind, err := findKind(taskName)
 	if err != nil {
 		return nil, err

@@ -3,8 +3,12 @@ package run
 import (
 	"context"
 	"errors"
+	"image"
 	"math"
 	"path/filepath"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/cluster"
 
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/console"
@@ -50,12 +54,21 @@ func Evaluate(ctx context.Context, u Usage) (_ *Evaluation, err error) {
 	defer out.Finish()
 	variants := []evaluate.Variant{{Predictor: m.Predictor, Flip: m.Predict.Flip}}
 	set := dataset.NewReader(&m.Data, m.kind.Fields, 0).Dataset(entries)
-	totals, err := evaluate.Run(ctx, variants, set, config.Clock{Step: math.MaxInt32}, func(r evaluate.Result) error {
-		if out.Count(r.Index+1, len(entries)); table == nil {
-			return nil
-		}
-		return errors.Join(table.Write(r.Sample.ID, r.Figures), m.write(u.Out, r.Sample, r.Predictions[0]))
-	})
+	totals, err := evaluate.Job{
+		Variants: variants, Set: set, Now: config.Clock{Step: math.MaxInt32},
+		Inspect: func(index int, s data.Sample, predictions []data.Sample) (_ *image.RGBA, err error) {
+			if out.Count(index+1, len(entries)); u.Out != "" {
+				err = m.write(u.Out, s, predictions[0])
+			}
+			return nil, err
+		},
+		Collect: func(row evaluate.Row) error {
+			if u.Out == "" {
+				return nil
+			}
+			return table.Write(row.ID, row.Totals.Figures(variants))
+		},
+	}.Run(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +87,7 @@ func (m *model) listLabelled(ctx context.Context, u Usage, say func(string, ...a
 	if err != nil {
 		return nil, err
 	}
-	if err := dataset.Survey(ctx, entries, m.kind.Fields); err != nil {
+	if err := dataset.Survey(ctx, cluster.World{}, entries, m.kind.Fields); err != nil {
 		return nil, err
 	}
 	if err := dataset.CheckLabels(&m.Data, entries); err != nil {

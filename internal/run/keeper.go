@@ -13,7 +13,6 @@ import (
 	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/disk"
-	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/report"
@@ -179,13 +178,13 @@ func (k *keeper) close(failure error) (err error) {
 		k.Note(console.Printable(failure.Error()))
 	}
 	k.LogTo(nil)
-	for _, file := range slices.Backward(append([]io.Closer{k.folder}, k.files...)) {
+	for _, file := range slices.Backward(k.files) {
 		err = errors.Join(err, file.Close())
 	}
 	return err
 }
 
-func (k *keeper) describe(r *recipe, e engine.Engine, sets *dataset.Sets, l *train.Learner) {
+func (k *keeper) describe(r *recipe, p *platform, sets *dataset.Sets, l *train.Learner) {
 	sizes := []string{fmt.Sprintf("%d for training", len(sets.Train.Entries))}
 	for _, set := range sets.Val {
 		sizes = append(sizes, fmt.Sprintf("%d in %s", len(set.Entries), set.Name))
@@ -210,7 +209,13 @@ func (k *keeper) describe(r *recipe, e engine.Engine, sets *dataset.Sets, l *tra
 			params += ir.Size(v.Shape)
 		}
 	}
-	k.Say("task: %s; parameters: %d; engine: %s", r.Task, params, e)
+	for _, note := range p.Notes {
+		k.Say("%s", note)
+	}
+	if workers := p.World.Size(); r.Train.Batch/r.Train.Accumulate < workers {
+		k.Say("warning: train.batch is shared by all %d ranks, and is too small to keep them busy", workers)
+	}
+	k.Say("task: %s; parameters: %d; %s; engine: %s", r.Task, params, r.Precision, p)
 }
 
 func (k *keeper) conclude(o train.Outcome, now config.Clock, past *past) {

@@ -29,7 +29,7 @@ func belongsInModel(key string) bool {
 
 // appliesToModels selects what may be overridden when a model is used.
 func appliesToModels(key string) bool {
-	return within(key, "engine", "device", "precision", "threads", "instruction_set", "predict", "data.ignore", "data.remap")
+	return within(key, "engine", "device", "precision", "threads", "instruction_set", "libtorch", "tf32", "predict", "data.ignore", "data.remap")
 }
 
 var weightPrefixes = map[string]string{"last": "", "ema": checkpoint.EMA, "best": checkpoint.Best}
@@ -60,7 +60,7 @@ func readWeights(spec string, say func(string, ...any)) (weights checkpoint.Tens
 		}
 		file, err = checkpoint.Read(filepath.Join(path, runfolder.Model))
 	default:
-		if file, _, err = runfolder.Newest(path, func(_ string, err error) { say("%v; trying an older one", err) }); file == nil && err == nil {
+		if file, err = runfolder.Newest(path, func(_ string, err error) { say("%v; trying an older one", err) }); file == nil && err == nil {
 			err = fault.Input("%s has no usable checkpoint", path)
 		}
 	}
@@ -83,6 +83,9 @@ type model struct {
 }
 
 func loadModel(spec string, overrides []string, say func(string, ...any)) (*model, error) {
+	if launched() {
+		return nil, fault.Input("%w", errLaunched)
+	}
 	weights, yaml, err := readWeights(spec, say)
 	if err != nil {
 		return nil, err
@@ -117,9 +120,12 @@ func loadModel(spec string, overrides []string, say func(string, ...any)) (*mode
 	if match := weights.Match(b.Variables); !match.Complete() {
 		return nil, fault.Input("the weights in %s do not fit its own config: %s", spec, match)
 	}
-	e, err := openEngine(r.Config)
+	e, err := openAlone(r.Config)
 	if err != nil {
 		return nil, err
+	}
+	for _, note := range append([]string{"engine: " + e.String()}, e.Notes...) {
+		say("%s", note)
 	}
 	for name, value := range weights {
 		if err := e.Set(name, value); err != nil {
@@ -127,5 +133,5 @@ func loadModel(spec string, overrides []string, say func(string, ...any)) (*mode
 			return nil, err
 		}
 	}
-	return &model{r, &predict.Predictor{Engine: e, Task: t, Settings: r.Predict}}, nil
+	return &model{r, &predict.Predictor{Engine: e, Task: t, Settings: r.Predict, Precision: r.Precision}}, nil
 }

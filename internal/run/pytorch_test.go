@@ -62,9 +62,9 @@ func twinWeights(variables []*trace.Variable) checkpoint.Tensors {
 func followPyTorch(t *testing.T, settings ...string) {
 	want := golden.Cases[struct{ Losses, Logits []float64 }](t, "testdata/unet.json")[0]
 	r := Must(newRecipe(config.Parse("test", workloads["unet"], settings...)))
-	e := Must(openEngine(r.Config))
+	e := Must(openAlone(r.Config))
 	defer e.Close()
-	l := Must(train.NewLearner(e, r.build(), r.Config, twinBatch(0).Parts[0]))
+	l := Must(train.NewLearner(e, e.World, r.build(), r.Config, twinBatch(0).Parts[0]))
 	Check(l.Restore(twinWeights(l.Variables)))
 	var progress train.Progress
 	worst := 0.0

@@ -1,12 +1,17 @@
 package run
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/disk"
 
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
@@ -30,18 +35,44 @@ func (c change) String() string {
 	return fmt.Sprintf("%s from %s to %s", c.key, cmp.Or(c.from, "nothing"), cmp.Or(c.to, "nothing"))
 }
 
-// findPast loads the newest checkpoint, and checks that r can continue it.
-func findPast(folder *runfolder.Folder, r *recipe, say func(string, ...any)) (*past, error) {
-	p := &past{}
-	file, path, err := folder.Newest(say)
-	if err == nil && file == nil && folder.LacksCheckpoints() {
-		err = fault.Input("%s has a model but no checkpoints, so its run cannot go on: choose another --out (train.fine_tune=%[1]s starts from its weights)", folder.Dir)
+// findPast has the leader open the folder, and hand its newest checkpoint to the others.
+func (k *keeper) findPast(w cluster.World, t Training, r *recipe) (p *past, err error) {
+	var file *checkpoint.File
+	var encoded bytes.Buffer
+	if w.Leads() {
+		if file, err = k.open(t); file != nil && w.Others > 0 {
+			err = cmp.Or(err, file.Encode(&encoded))
+		}
 	}
-	if err != nil || file == nil {
-		return p, err
+	if err := w.Agree(err); err != nil {
+		return nil, err
 	}
+	if content := w.Broadcast(encoded.Bytes()); !w.Leads() && len(content) > 0 {
+		file, err = checkpoint.Decode("the leader's checkpoint", content)
+	}
+	if p = new(past); err == nil && file != nil {
+		p, err = readPast(file, t.Out, r)
+	}
+	return p, w.Agree(err)
+}
+
+// open locks the folder, and returns its newest checkpoint or nil.
+func (k *keeper) open(t Training) (file *checkpoint.File, err error) {
+	if k.folder, err = runfolder.Open(t.Out, cmp.Or[disk.FS](t.FS, disk.OS{})); err != nil {
+		return nil, err
+	}
+	k.files = append(k.files, k.folder)
+	if file, err = k.folder.Newest(k.Say); err == nil && file == nil && k.folder.LacksCheckpoints() {
+		err = fault.Input("%s has a model but no checkpoints, so its run cannot go on: choose another --out (train.fine_tune=%[1]s starts from its weights)", t.Out)
+	}
+	return file, err
+}
+
+// readPast also checks that r can continue the run.
+func readPast(file *checkpoint.File, dir string, r *recipe) (_ *past, err error) {
+	p, path := &past{}, "the newest checkpoint in "+dir
 	if err := json.Unmarshal([]byte(file.State), &p.record); err != nil {
-		return nil, fault.Input("%s is not a checkpoint (%w): move it out of the run folder", path, err)
+		return nil, fault.Input("%s has no state (%w): move it out of the run folder", path, err)
 	}
 	p.snapshot = &train.Snapshot{State: p.record.Loop, Tensors: file.Tensors}
 	if p.recipe, err = newRecipe(config.Parse(path, file.Config)); err != nil {
@@ -60,7 +91,7 @@ func findPast(folder *runfolder.Folder, r *recipe, say func(string, ...any)) (*p
 	}
 	if len(refused) > 0 {
 		return nil, fault.Input("the run in %s cannot continue with a change of %s: undo that, or choose another --out (train.fine_tune=%[1]s starts from its weights)",
-			folder.Dir, strings.Join(refused, ", "))
+			dir, strings.Join(refused, ", "))
 	}
 	return p, nil
 }

@@ -4,8 +4,6 @@ package run
 
 import (
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/engine"
-	"github.com/stipple-ml/stipple/internal/engine/native"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tasks/segment"
@@ -43,24 +41,4 @@ func newRecipe(c *config.Config, err error) (*recipe, error) {
 	}
 	r.build, err = r.kind.Configure(c)
 	return r, err
-}
-
-func openEngine(c *config.Config) (engine.Engine, error) {
-	switch {
-	case c.Engine == "torch":
-		return nil, c.Errorf("engine", "is torch, which this version does not have: use native")
-	case c.Device != "auto" && c.Device != "cpu":
-		return nil, c.Errorf("device", "is %s, but the native engine runs on the CPU", c.Device)
-	case c.Precision != "fp32":
-		return nil, c.Errorf("precision", "is %s, but the native engine has only fp32", c.Precision)
-	}
-	options := native.Options{Threads: c.Threads}
-	if c.InstructionSet != "auto" {
-		options.InstructionSet = c.InstructionSet
-	}
-	e, err := native.New(options)
-	if err != nil {
-		return nil, fault.Input("%w", err)
-	}
-	return e, nil
 }

@@ -7,13 +7,15 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/cluster"
 
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/disk"
-	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/loader"
@@ -31,13 +33,17 @@ type Training struct {
 	Messages  io.Writer
 	Sinks     []task.Sink
 	Callbacks []task.Callback
-	FS        disk.FS // nil is the real one
+
+	// Tests replace these.
+	FS    disk.FS
+	World cluster.World
 }
 
 // Trained says how a run ended, and where its model is.
 type Trained struct {
 	train.Outcome
 	Model string
+	Leads bool // this process is the one that reports
 }
 
 // Train starts a run, or resumes the one in its folder. It changes nothing there
@@ -47,58 +53,60 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 	if err != nil {
 		return result, err
 	}
-	e, err := openEngine(r.Config)
+	p, err := openTogether(r.Config, t.World)
 	if err != nil {
 		return result, err
 	}
-	defer e.Close()
-	if t.FS == nil {
-		t.FS = disk.OS{}
+	w := p.World
+	if !w.Leads() {
+		t.Messages = nil
 	}
-	folder, err := runfolder.Open(t.Out, t.FS)
-	if err != nil {
-		return result, err
-	}
-	k := &keeper{Console: console.New(t.Messages), folder: folder, config: r.Config}
-	defer func() { err = errors.Join(err, k.close(err)) }()
+	k := &keeper{Console: console.New(t.Messages), config: r.Config}
+	defer func() { err = p.leave(errors.Join(err, k.close(err))) }()
 
-	past, err := findPast(folder, r, k.Say)
+	past, err := k.findPast(w, t, r)
 	if err != nil {
 		return result, err
 	}
-	sets, err := r.findData(ctx, past.record.HeldOut)
+	sets, err := r.findData(ctx, w, past.record.HeldOut)
 	if err != nil {
 		return result, err
 	}
-	parts, err := r.assemble(e, sets)
-	if err != nil {
+	loop, err := r.newLoop(p, sets, past, k, t)
+	if err := w.Agree(err); err != nil {
 		return result, err
 	}
-	k.describe(r, e, sets, parts.Learner)
-	if parts.Resume = past.snapshot; past.snapshot == nil && r.Train.FineTune != "" {
-		if err := r.fineTune(parts.Learner, k.Say); err != nil {
-			return result, err
+	if w.Leads() {
+		past.explain(r, loop, sets, k.folder, k.Say)
+		if loop.Ended() {
+			err = k.reopen(past)
+		} else {
+			err = k.begin(past, sets, loop.Clock())
 		}
 	}
-	parts.Keeper, parts.Sinks, parts.Callbacks = k, append([]task.Sink{k}, t.Sinks...), t.Callbacks
-	loop, err := train.New(parts)
-	if err != nil {
-		return result, err
-	}
-	past.explain(r, loop, sets, folder, k.Say)
-	if loop.Ended() {
-		err = k.reopen(past)
-	} else {
-		err = k.begin(past, sets, loop.Clock())
-	}
-	if err != nil {
+	if err := w.Agree(err); err != nil {
 		return result, err
 	}
 	outcome, err := loop.Train(ctx)
-	if err == nil {
+	if err == nil && w.Leads() {
 		k.conclude(outcome, loop.Clock(), past)
 	}
-	return Trained{outcome, folder.Path(runfolder.Model)}, err
+	return Trained{outcome, filepath.Join(t.Out, runfolder.Model), w.Leads()}, err
+}
+
+func (r *recipe) newLoop(p *platform, sets *dataset.Sets, past *past, k *keeper, t Training) (train.Loop, error) {
+	parts, err := r.assemble(p, sets)
+	if err != nil {
+		return train.Loop{}, err
+	}
+	k.describe(r, p, sets, parts.Learner)
+	if parts.Resume = past.snapshot; past.snapshot == nil && r.Train.FineTune != "" {
+		if err := r.fineTune(parts.Learner, k.Say); err != nil {
+			return train.Loop{}, err
+		}
+	}
+	parts.Keeper, parts.Sinks, parts.Callbacks = k, append([]task.Sink{k}, t.Sinks...), t.Callbacks
+	return train.New(parts)
 }
 
 // load reads the config that Source stands for, and settles Out.
@@ -127,25 +135,28 @@ func (t *Training) load() (*config.Config, error) {
 }
 
 // findData lists and checks every file, and completes the data settings.
-func (r *recipe) findData(ctx context.Context, heldOut []string) (*dataset.Sets, error) {
+func (r *recipe) findData(ctx context.Context, w cluster.World, heldOut []string) (*dataset.Sets, error) {
 	sets, err := dataset.Find(r.Config, r.kind.Fields, heldOut)
-	if err != nil {
+	if err == nil && len(sets.Train.Entries) == 0 {
+		err = r.Errorf("data.root", "has no samples left for training")
+	}
+	if err := w.Agree(err); err != nil {
 		return nil, err
 	}
 	entries := sets.Entries()
-	if len(sets.Train.Entries) == 0 {
-		return nil, r.Errorf("data.root", "has no samples left for training")
+	if len(slices.Compact(cluster.Gather(w, digest(dataset.Set{Entries: entries})))) > 1 {
+		return nil, cluster.Everywhere(fault.Input("the ranks see different files: give every machine the same data"))
 	}
-	if err := dataset.Survey(ctx, entries, r.kind.Fields); err != nil {
+	if err := dataset.Survey(ctx, w, entries, r.kind.Fields); err != nil {
 		return nil, err
 	}
-	if err := dataset.Infer(r.Config, entries); err != nil {
-		return nil, err
+	if err = dataset.Infer(r.Config, entries); err == nil {
+		err = dataset.CheckLabels(&r.Data, entries)
 	}
-	return sets, dataset.CheckLabels(&r.Data, entries)
+	return sets, w.Agree(err)
 }
 
-func (r *recipe) assemble(e engine.Engine, sets *dataset.Sets) (train.Run, error) {
+func (r *recipe) assemble(p *platform, sets *dataset.Sets) (train.Run, error) {
 	parts, t := train.Run{Config: r.Config}, r.build()
 	reader := dataset.NewReader(&r.Data, r.kind.Fields, r.Data.CacheMB)
 	for _, set := range sets.Val {
@@ -155,12 +166,12 @@ func (r *recipe) assemble(e engine.Engine, sets *dataset.Sets) (train.Run, error
 	if err != nil {
 		return parts, err
 	}
-	if err := r.checkBatchSize(); err != nil {
+	if err := r.checkBatchSize(p.World); err != nil {
 		return parts, err
 	}
 	parts.Loader = &loader.Loader{
 		Sampler: sampler, Data: reader.Dataset(sets.Train.Entries), Transform: loader.Augmentation(r.Config, t.Inputs),
-		Accumulate: r.Train.Accumulate, Prefetch: r.Data.Prefetch,
+		Accumulate: r.Train.Accumulate, Prefetch: r.Data.Prefetch, World: p.World,
 	}
 	first, err := parts.Loader.First(1)
 	if err != nil {
@@ -170,13 +181,13 @@ func (r *recipe) assemble(e engine.Engine, sets *dataset.Sets) (train.Run, error
 	if err != nil {
 		return parts, err
 	}
-	parts.Learner, err = train.NewLearner(e, t, r.Config, example)
+	parts.Learner, err = train.NewLearner(p.Engine, p.World, t, r.Config, example)
 	return parts, err
 }
 
 // checkBatchSize refuses batches that would fill the memory before the engine could object.
-func (r *recipe) checkBatchSize() error {
-	bytes := 8 * float64(r.Train.Batch) * float64(ir.Size(r.Data.Crop)) * float64(*r.Data.Channels+1) * float64(r.Data.Prefetch+2)
+func (r *recipe) checkBatchSize(w cluster.World) error {
+	bytes := 8 * float64(r.Train.Batch) / float64(w.Size()) * float64(ir.Size(r.Data.Crop)) * float64(*r.Data.Channels+1) * float64(r.Data.Prefetch+2)
 	if limit := float64(machine.Memory()); limit > 0 && bytes > limit {
 		return r.Errorf("train.batch", "of %d with a data.crop of %v needs %.0f GB just for loading, and this machine has %.0f GB: lower one of them",
 			r.Train.Batch, r.Data.Crop, bytes/(1<<30), limit/(1<<30))

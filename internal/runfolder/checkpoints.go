@@ -38,23 +38,23 @@ func List(dir string) (saved []Saved, err error) {
 
 // Newest returns the checkpoint with the highest step that verifies, or nil. It reports
 // each damaged one that it passes. Any other failure, which may be passing, is an error.
-func Newest(dir string, damaged func(path string, err error)) (*checkpoint.File, string, error) {
+func Newest(dir string, damaged func(path string, err error)) (*checkpoint.File, error) {
 	saved, err := List(dir)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	for _, s := range saved {
 		file, err := checkpoint.Read(s.Path)
 		if !errors.Is(err, checkpoint.ErrDamaged) && !errors.Is(err, checkpoint.ErrForeign) {
-			return file, s.Path, err
+			return file, err
 		}
 		damaged(s.Path, err)
 	}
-	return nil, "", nil
+	return nil, nil
 }
 
 // Newest is the function [Newest], and remembers the damaged files for [Folder.Begin].
-func (f *Folder) Newest(say func(format string, args ...any)) (*checkpoint.File, string, error) {
+func (f *Folder) Newest(say func(format string, args ...any)) (*checkpoint.File, error) {
 	return Newest(f.Dir, func(path string, err error) {
 		say("%v; leaving it aside", err)
 		f.damaged = append(f.damaged, path)

@@ -65,3 +65,6 @@ func Check(err error) {
 		panic(err)
 	}
 }
+
+// Device is where tests run the torch engine: cpu, unless STIPPLE_TEST_DEVICE says cuda.
+func Device() string { return cmp.Or(os.Getenv("STIPPLE_TEST_DEVICE"), "cpu") }

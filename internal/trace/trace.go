@@ -39,6 +39,9 @@ type Trace struct {
 	// Storage names the engine's variable that holds v. Nil means v's own name.
 	Storage func(v *Variable) string
 
+	// SyncNorms takes batch statistics over all workers.
+	SyncNorms bool
+
 	Variables []*Variable
 	byName    map[string]*Variable
 	draws     map[string]int

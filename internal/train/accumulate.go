@@ -17,8 +17,18 @@ import (
 // A role is a pass's place within its update. A batch in several parts is gone
 // through twice: first only to add up its terms' counts, which needs no model.
 type role struct {
-	counting     bool
-	first, alone bool
+	counting, standIn bool
+	first, last       bool
+}
+
+func (r role) alone() bool { return r.first && r.last }
+
+func (l *Learner) mode(how role) pass.Mode {
+	mode := pass.Mode{Precision: l.config.Precision, Together: l.World.Others > 0}
+	if how.standIn {
+		mode.Present = presentInput
+	}
+	return mode
 }
 
 // An accumulation is the program of one pass.
@@ -30,15 +40,15 @@ type accumulation struct {
 func (l *Learner) accumulation(p phase, how role, part loader.Part) (*accumulation, error) {
 	return l.passes.Get(fmt.Sprint(p, how)+pass.Signature(part.Fields), func() (*accumulation, error) {
 		t := l.traceAccumulation(p, how, part)
-		program, err := pass.Compile(l.Engine, t.totals, t.updates)
+		program, err := pass.Compile(l.Engine, l.mode(how), t.totals, t.updates)
 		return &accumulation{program, t.changed}, err
 	})
 }
 
-// FLOPs counts the convolutions of one pass over a part, forward and backward.
+// FLOPs counts the convolutions of this worker's share of an update.
 func (l *Learner) FLOPs(u *Update) (total float64, err error) {
 	for _, part := range u.Batch.Parts {
-		a, err := l.accumulation(l.phaseAt(u.Before), role{first: true, alone: true}, part)
+		a, err := l.accumulation(l.phaseAt(u.Before), role{first: true, last: true}, part)
 		if err != nil {
 			return 0, err
 		}
@@ -66,7 +76,7 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 	t := &tracedPass{Builder: &pass.Builder{Task: l.Task}, how: how, totals: task.Nodes{}, updates: task.Nodes{}}
 	if !how.first {
 		// Buffers carry on from the previous part.
-		first := l.traceAccumulation(p, role{first: true, alone: true}, part)
+		first := l.traceAccumulation(p, role{first: true, last: true}, part)
 		t.Storage = func(v *trace.Variable) string {
 			if slices.Contains(first.changed, v.Name) {
 				return pendingPrefix + v.Name
@@ -75,6 +85,7 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 		}
 	}
 	t.Trains = func(path string) bool { return l.inTraining(p, path) }
+	t.SyncNorms = l.config.Train.SyncBN && l.World.Others > 0
 	forward := t.Forward(part.Fields)
 
 	terms := make([][]task.Term, len(p.active))
@@ -99,7 +110,7 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 		t.totals = nil
 		return t
 	}
-	if !how.alone {
+	if !how.alone() {
 		wholeBatch = t.Var(countsVar, len(counts))
 	}
 	for _, m := range score.Tallied(l.Task.Metrics) {
@@ -111,12 +122,18 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 			t.changed, t.updates[pendingPrefix+v.Name] = append(t.changed, v.Name), ir.Wrap[graph.Node](v.Node)
 		}
 	}
-	l.addGradients(t, p, terms, wholeBatch)
+	names := l.addGradients(t, p, terms, wholeBatch)
+	if l.World.Others > 0 {
+		if t.shareBuffers(); how.last {
+			t.shareGradients(names)
+		}
+	}
 	return t
 }
 
-// addGradients takes each objective's gradient for its own parameters only.
-func (l *Learner) addGradients(t *tracedPass, p phase, terms [][]task.Term, counts graph.Node) {
+// addGradients takes each objective's gradient for its own parameters only. It
+// returns the variables that it adds to, in the order of the model.
+func (l *Learner) addGradients(t *tracedPass, p phase, terms [][]task.Term, counts graph.Node) []string {
 	gradients, zero := task.Nodes{}, counts.Scalar(0)
 	var losses []graph.Node
 	next := 0
@@ -128,7 +145,9 @@ func (l *Learner) addGradients(t *tracedPass, p phase, terms [][]task.Term, coun
 			next++
 			loss = graph.MulAdd(term.Sum, graph.Where(count, graph.Div(count.Scalar(1), count), zero), loss)
 		}
-		losses = append(losses, loss)
+		if losses = append(losses, loss); l.scalesLoss() {
+			loss = graph.Mul(loss, t.Input(scaleInput))
+		}
 
 		var names []string
 		var params []graph.Node
@@ -144,12 +163,19 @@ func (l *Learner) addGradients(t *tracedPass, p phase, terms [][]task.Term, coun
 			gradients[names[j]] = g
 		}
 	}
-	t.Graph.Layer = "the sum of gradients"
-	t.add(lossVar, graph.Sum(pass.Vector(losses...)))
-	for _, name := range slices.Sorted(maps.Keys(gradients)) {
-		t.add(gradientPrefix+name, gradients[name])
+	t.Graph.Layer = gradientsLayer
+	t.add(lossVar, t.ifPresent(graph.Sum(pass.Vector(losses...))))
+	added := []string{lossVar}
+	for _, v := range l.Variables {
+		if g := gradients[v.Name]; g.Present() {
+			added = append(added, gradientPrefix+v.Name)
+			t.add(gradientPrefix+v.Name, t.ifPresent(g))
+		}
 	}
+	return added
 }
+
+const gradientsLayer = "the sum of gradients"
 
 // lossNames lists the figures that some terms give.
 func lossNames(terms task.Nodes) []string {

@@ -16,6 +16,7 @@ import (
 const (
 	ratesInput    = "rates" // the EMA's share, then [optim.RateCount] for each cohort
 	appliedOutput = "applied"
+	forwardOutput = "forward" // whether the loss and the buffers were finite
 	normOutput    = "gradient norm"
 )
 
@@ -64,16 +65,18 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 	gradients, squares := l.clippedGradients(b, c.cohorts)
 
 	buffers := task.Nodes{}
-	checked := []graph.Node{b.Var(lossVar), squares}
+	checked := []graph.Node{b.Var(lossVar)}
 	for _, v := range l.Variables {
 		if slices.Contains(changed, v.Name) {
 			buffers[v.Name] = b.Var(pendingPrefix+v.Name, v.Shape...)
 			checked = append(checked, buffers[v.Name])
 		}
 	}
-	applied := graph.Less(graph.ReduceMax(graph.Abs(pass.Vector(checked...))), rates.Scalar(math.Inf(1)))
+	finite := func(x graph.Node) graph.Node { return graph.Less(graph.ReduceMax(graph.Abs(x)), x.Scalar(math.Inf(1))) }
+	forward := finite(pass.Vector(checked...))
+	applied := graph.Mul(forward, finite(squares))
 	updates := task.Nodes{}
-	if l.config.Train.NonFinite == "stop" {
+	if !l.mayGoOn() {
 		// The host hears of a failure some updates later. Those must not be applied either.
 		applied = graph.Where(b.Var(haltedVar), rates.Scalar(0), applied)
 		updates[haltedVar] = graph.Equal(applied, rates.Scalar(0))
@@ -83,33 +86,40 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 	}
 
 	for i, cohort := range c.cohorts {
+		var params []*optim.Param
 		for _, v := range cohort.params {
-			key := func(state string) string { return checkpoint.Optimiser + state + "/" + v.Name }
+			key := func(state string) string {
+				if state == "" {
+					return v.Name
+				}
+				return checkpoint.Optimiser + state + "/" + v.Name
+			}
 			param := &optim.Param{
-				Name: v.Name, Value: b.Var(v.Name, v.Shape...),
-				State:    func(state string) graph.Node { return b.Var(key(state), v.Shape...) },
-				SetState: func(state string, value graph.Node) { set(key(state), value) },
+				Name: v.Name, Gradient: gradients[v.Name],
+				Get: func(state string) graph.Node { return b.Var(key(state), v.Shape...) },
+				Set: func(state string, value graph.Node) { updates[key(state)], l.saved[key(state)] = value, true },
 			}
 			for r := range param.Rates {
 				param.Rates[r] = pass.Element(rates, 1+i*optim.RateCount+r)
 			}
-			set(v.Name, optim.Update(l.groups[cohort.group].Optimiser, param, gradients[v.Name]))
+			params = append(params, param)
 		}
+		optim.Update(l.groups[cohort.group].Optimiser, applied, params)
 	}
 	for _, v := range l.Variables {
 		if buffers[v.Name].Present() {
 			set(v.Name, buffers[v.Name])
 		}
 		if l.config.Train.EMA > 0 {
-			weight, average := b.Var(v.Name, v.Shape...), b.Var(checkpoint.EMA+v.Name, v.Shape...)
-			if updates[v.Name].Present() {
-				weight = updates[v.Name]
+			weight, average := updates[v.Name], b.Var(checkpoint.EMA+v.Name, v.Shape...)
+			if !weight.Present() {
+				weight = b.Var(v.Name, v.Shape...)
 			}
 			set(checkpoint.EMA+v.Name, graph.MulAdd(graph.Sub(weight, average), pass.Element(rates, 0), average))
 		}
 	}
 	var err error
-	c.Program, err = pass.Compile(l.Engine, task.Nodes{appliedOutput: applied, normOutput: graph.Sqrt(squares)}, updates)
+	c.Program, err = pass.Compile(l.Engine, pass.Mode{}, task.Nodes{appliedOutput: applied, forwardOutput: forward, normOutput: graph.Sqrt(squares)}, updates)
 	return c, err
 }
 
@@ -126,7 +136,11 @@ func (l *Learner) clippedGradients(b *pass.Builder, cohorts []cohort) (gradients
 		for _, c := range cohorts {
 			for _, v := range c.params {
 				if c.player == first.player {
-					names, raw = append(names, v.Name), append(raw, b.Var(gradientPrefix+v.Name, v.Shape...))
+					g := b.Var(gradientPrefix+v.Name, v.Shape...)
+					if l.scalesLoss() {
+						g = graph.Div(g, b.Input(scaleInput))
+					}
+					names, raw = append(names, v.Name), append(raw, g)
 				}
 			}
 		}

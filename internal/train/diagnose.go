@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/stipple-ml/stipple/internal/cluster"
+
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/ir"
@@ -18,27 +20,46 @@ import (
 // Diagnose says where an update that was not applied first went wrong, and on which
 // samples. It runs the batch again with a probe on every node, and changes nothing.
 func (l *Learner) Diagnose(u *Update) (string, error) {
-	var all []string
+	type finding struct {
+		Origin  string
+		Second  bool // the value came from another worker, or is a stand-in's
+		Samples []string
+	}
 	for _, part := range u.Batch.Parts {
 		origin, samples, err := l.probe(u, part)
 		if err != nil {
 			return "", err
 		}
+		own := finding{Samples: samples}
 		if origin != nil {
-			return fmt.Sprintf("it first appeared in %s, on %s", origin, fault.List(samples)), nil
+			own.Origin, own.Second = origin.String(), coversWorkers(origin) || part.StandIn
 		}
-		all = append(all, part.IDs...)
+		all := cluster.Gather(l.World, own)
+		for _, second := range []bool{false, true} {
+			if i := slices.IndexFunc(all, func(f finding) bool { return f.Origin != "" && f.Second == second }); i >= 0 {
+				return fmt.Sprintf("it first appeared in %s, on %s", all[i].Origin, fault.List(all[i].Samples)), nil
+			}
+		}
 	}
-	return "the gradients are too large to add up, on " + fault.List(all), nil
+	return "the gradients are too large to add up, " + l.onSamples(u), nil
+}
+
+func coversWorkers(n *ir.Node) bool {
+	return n.Op == ir.AllReduce || n.Op == ir.Pick && n.Inputs[0].Index == ir.AcrossWorkers
+}
+
+func (l *Learner) onSamples(u *Update) string {
+	return "on " + fault.List(slices.Concat(cluster.Gather(l.World, u.Batch.IDs())...))
 }
 
 // probe returns the node at the start of the chain that spoilt a result. A value that is
 // not finite but never reaches a result, such as a masked target, is not to blame.
 func (l *Learner) probe(u *Update, part loader.Part) (origin *ir.Node, samples []string, err error) {
+	how := role{first: true, last: true, standIn: part.StandIn}
 	var results []*ir.Node
 	probes := task.Nodes{}
 	err = ir.Catch(func() {
-		updates := l.traceAccumulation(l.phaseAt(u.Before), role{first: true, alone: true}, part).updates
+		updates := l.traceAccumulation(l.phaseAt(u.Before), how, part).updates
 		for _, name := range slices.Sorted(maps.Keys(updates)) {
 			results = append(results, ir.Unwrap(updates[name]))
 		}
@@ -56,11 +77,12 @@ func (l *Learner) probe(u *Update, part loader.Part) (origin *ir.Node, samples [
 	if err != nil {
 		return nil, nil, err
 	}
-	program, err := pass.Compile(l.Engine, probes, nil)
+	program, err := pass.Compile(l.Engine, l.mode(how), probes, nil)
 	if err != nil {
 		return nil, nil, err
 	}
-	found, err := program.Run(part.Fields, pass.Clock(u.Before))
+	defer program.Close()
+	found, err := program.Run(part.Fields, u.scalars, absent)
 	if err == nil {
 		err = l.Engine.Sync()
 	}

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/stipple-ml/stipple/internal/cluster"
+
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/engine"
@@ -21,6 +23,7 @@ import (
 // over the parts of a batch, then commits them all if every one is finite.
 type Learner struct {
 	Engine    engine.Engine
+	World     cluster.World
 	Task      *task.Task
 	Variables []*trace.Variable
 
@@ -43,8 +46,8 @@ const (
 )
 
 // NewLearner finds the model's variables by tracing it on an example, and initialises them.
-func NewLearner(e engine.Engine, t *task.Task, c *config.Config, example loader.Part) (*Learner, error) {
-	l := &Learner{Engine: e, Task: t, config: c, groups: c.Optim.Resolved(), saved: map[string]bool{}}
+func NewLearner(e engine.Engine, w cluster.World, t *task.Task, c *config.Config, example loader.Part) (*Learner, error) {
+	l := &Learner{Engine: e, World: w, Task: t, config: c, groups: c.Optim.Resolved(), saved: map[string]bool{}}
 	b, totals := &pass.Builder{Task: t}, task.Nodes{}
 	b.Trains = func(string) bool { return true }
 	err := ir.Catch(func() {
@@ -102,11 +105,20 @@ func (l *Learner) Tensors(keep func(name string) bool) (checkpoint.Tensors, erro
 	return tensors, nil
 }
 
+const scaleInput = "loss scale"
+
+func (l *Learner) scalesLoss() bool { return l.config.Precision == "fp16" }
+
+// mayGoOn reports whether training can continue past an update that is not applied.
+// The next update then depends on knowing that.
+func (l *Learner) mayGoOn() bool { return l.config.Train.NonFinite == "skip" || l.scalesLoss() }
+
 // Progress is the optimisers' state on the host.
 type Progress struct {
 	Applied  int             `json:"applied"` // updates that were not skipped
 	Cohorts  map[string]int  `json:"cohorts"` // likewise, for parameters that started together
 	Plateaus []optim.Plateau `json:"plateaus"`
+	Scale    LossScale       `json:"loss_scale"`
 }
 
 // An Update has been handed to the engine. Its results are ready after a Sync.
@@ -119,28 +131,35 @@ type Update struct {
 	parts   []pass.Feed
 	verdict pass.Feed
 	cohorts []cohort
+	scaled  bool
+	scalars pass.Feed // the clock and the loss scale
 }
 
 // Update starts an update, and counts it in progress. If it turns out not to be
 // finite it has changed nothing in the engine, and [Update.Uncount] corrects progress.
 func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *Progress) (*Update, error) {
-	u, p, clock := &Update{Batch: batch, Before: now}, l.phaseAt(now), pass.Clock(now)
+	u, p := &Update{Batch: batch, Before: now, scaled: l.scalesLoss(), scalars: pass.Clock(now)}, l.phaseAt(now)
+	if u.scaled {
+		u.scalars[scaleInput] = tensor.Tensor{Values: []float32{float32(progress.Scale.value())}}
+	}
 	var last *accumulation
 	for _, counting := range []bool{true, false} {
 		for i, part := range batch.Parts {
-			how := role{counting: counting, first: i == 0, alone: len(batch.Parts) == 1}
-			if how.counting && how.alone {
+			how := role{counting: counting, standIn: part.StandIn, first: i == 0, last: i == len(batch.Parts)-1}
+			if how.counting && how.alone() {
 				continue
 			}
 			var err error
 			if last, err = l.accumulation(p, how, part); err != nil {
 				return nil, err
 			}
-			results, err := last.Run(part.Fields, clock)
+			results, err := last.Run(part.Fields, u.scalars, absent)
 			if err != nil {
 				return nil, err
 			}
-			u.parts = append(u.parts, results)
+			if !part.StandIn {
+				u.parts = append(u.parts, results)
+			}
 		}
 	}
 	c, err := l.commits.Get(fmt.Sprint(p), func() (*commit, error) { return l.buildCommit(p, last.changed) })
@@ -148,7 +167,7 @@ func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *Progre
 		return nil, err
 	}
 	u.cohorts = c.cohorts
-	if u.verdict, err = c.Run(l.rates(u, progress)); err != nil {
+	if u.verdict, err = c.Run(l.rates(u, progress), u.scalars); err != nil {
 		return nil, err
 	}
 	u.count(progress, 1)
@@ -194,7 +213,7 @@ func (u *Update) Applied() bool { return u.verdict[appliedOutput].Values[0] != 0
 // GradientNorm is over all parameters that learn, before clipping.
 func (u *Update) GradientNorm() float64 { return float64(u.verdict[normOutput].Values[0]) }
 
-// Totals has the batch's loss terms and tallies.
+// Totals has the loss terms and tallies of this worker's share.
 func (u *Update) Totals() task.Totals {
 	totals := task.Totals{}
 	for _, results := range u.parts {

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stipple-ml/stipple/internal/cluster"
+
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/checkpoint"
@@ -37,7 +39,7 @@ func TestOptimisersMatchPyTorch(t *testing.T) {
 		Tensors map[string][]float64
 	}](t, "testdata/optimisers.json") {
 		settings := testenv.Must(config.Parse("test", "{train: {ema: 0.8, ema_warmup: false}, optim: {lr: 0.05, schedule: constant, "+c.Optim+"}}"))
-		l := testenv.Must(newLearner(t, fit, settings, target(0)))
+		l := testenv.Must(newLearner(t, cluster.World{}, fit, settings, target(0)))
 		testenv.Check(l.Restore(checkpoint.Tensors{
 			"weight": {Shape: []int{4, 3}, Values: golden.Noise(0, 12)}, "bias": {Shape: []int{3}, Values: golden.Noise(1, 3)},
 		}))

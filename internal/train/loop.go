@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/stipple-ml/stipple/internal/cluster"
+
 	"github.com/stipple-ml/stipple/internal/predict"
 
 	"github.com/stipple-ml/stipple/data"
@@ -18,7 +20,8 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// A Run is the parts that the loop drives.
+// A Run is the parts that the loop drives. With several workers, each has its own, and
+// they decide everything together. Only the leader uses its keeper, sinks and callbacks.
 type Run struct {
 	Config     *config.Config
 	Learner    *Learner
@@ -35,26 +38,6 @@ type Set struct {
 	Name   string
 	Data   data.Dataset
 	Digest string
-}
-
-// A Keeper stores a run and talks to its user.
-type Keeper interface {
-	// Save makes a checkpoint, and the best weights in it the run's model.
-	Save(*Snapshot) error
-	// SetModelAside keeps the run's model under another name, before a new criterion replaces it.
-	SetModelAside() error
-	// Samples opens the table of one validation's results by sample.
-	Samples(set string, step int) (Table, error)
-	// Validated follows the last record of a validation.
-	Validated(step int) error
-	Say(format string, args ...any)
-	Show(now config.Clock, loss float64)
-}
-
-// A Table takes one row for each sample.
-type Table interface {
-	Write(id string, figures task.Figures) error
-	Close() error
 }
 
 // An Outcome says how a run ended.
@@ -75,12 +58,13 @@ type loop struct {
 	now       config.Clock
 	origin    time.Time // when the run would have begun, had it never stopped
 	unsettled []*Update
-	settledAt time.Time
+	settledAt float64 // seconds
 	pace      pace
 
 	dirty        bool
 	saveDue      bool
-	stopped      bool  // by a callback
+	stopAsked    bool // by a callback, which only the leader has
+	stopped      bool
 	observerFail error // of a sink or callback
 }
 
@@ -90,6 +74,9 @@ type Loop struct{ *loop }
 // New checks the settings that depend on the task, and restores a snapshot.
 func New(r Run) (Loop, error) {
 	l := &loop{Run: r, State: newState()}
+	if !l.world().Leads() {
+		l.Keeper, l.Sinks = silent{}, nil
+	}
 	if r.Resume != nil {
 		if err := l.restore(r.Resume); err != nil {
 			return Loop{}, err
@@ -127,33 +114,35 @@ func (l Loop) Train(ctx context.Context) (Outcome, error) {
 	l.notify(task.Started, nil)
 
 	for {
-		reason := l.reasonToEnd()
-		if l.ValidationDue || reason != "" && l.Validated != l.Step {
-			if err := l.validate(ctx); err != nil {
-				return Outcome{}, l.abandon(err)
-			}
-			reason = l.reasonToEnd()
-		}
-		if l.saveDue || reason != "" {
+		l.stopped = len(l.Callbacks) > 0 && l.world().Any(l.stopAsked)
+		var err error
+		switch ending := l.reasonToEnd() != ""; {
+		case l.ValidationDue || ending && l.Validated != l.Step:
+			err = l.validate(ctx)
+		case l.saveDue || ending && l.dirty:
 			if err := l.save(); err != nil {
 				return Outcome{}, err
 			}
+		case ending:
+			return l.outcome(), l.finish()
+		default:
+			err = l.update(ctx, next)
 		}
-		if reason != "" {
-			if l.Best.Diverged {
-				return l.outcome(), fmt.Errorf("the run has diverged: %w. Start again with a lower optim.lr and another --out", predict.ErrNotFinite)
-			}
-			l.notify(task.Finished, nil)
-			return l.outcome(), l.observerFail
-		}
-		if err := errors.Join(context.Cause(ctx), l.observerFail); err != nil {
-			return Outcome{}, l.abandon(err)
-		}
-		if err := l.update(next); err != nil {
+		if err != nil {
 			return Outcome{}, l.abandon(err)
 		}
 	}
 }
+
+func (l *loop) finish() error {
+	if l.Best.Diverged {
+		return cluster.Everywhere(fmt.Errorf("the run has diverged: %w. Start again with a lower optim.lr and another --out", predict.ErrNotFinite))
+	}
+	l.notify(task.Finished, nil)
+	return l.world().Agree(l.observerFail)
+}
+
+func (l *loop) world() cluster.World { return l.Learner.World }
 
 func (l *loop) clock() config.Clock {
 	return config.Clock{
@@ -182,19 +171,20 @@ func (l *loop) outcome() Outcome {
 }
 
 // update starts one update, and waits for the engine only if something falls due.
-func (l *loop) update(next func() (*loader.Batch, error)) error {
+func (l *loop) update(ctx context.Context, next func() (*loader.Batch, error)) error {
 	began := time.Now()
 	batch, err := next()
-	if err != nil {
+	waited := time.Since(began)
+	if err := l.world().Agree(cmp.Or(context.Cause(ctx), l.observerFail, err)); err != nil {
 		return err
 	}
-	l.pace.add(batch.Size, time.Since(began))
+	l.pace.add(batch.Size, waited)
 	u, err := l.Learner.Update(batch, l.now, &l.Progress)
 	if err != nil {
 		return err
 	}
 	u.from, l.unsettled = l.Position, append(l.unsettled, u)
-	l.Step, l.Position, l.Seconds, l.dirty = l.Step+1, batch.Next, time.Since(l.origin).Seconds(), true
+	l.Step, l.Position, l.Seconds, l.dirty = l.Step+1, batch.Next, l.world().Time(time.Since(l.origin).Seconds()), true
 	l.now = l.clock()
 
 	c, ending, epochEnded := l.Config, l.reasonToEnd() != "", l.Position.Cursor == 0
@@ -207,7 +197,7 @@ func (l *loop) update(next func() (*loader.Batch, error)) error {
 	if err := l.settle(); err != nil {
 		return err
 	}
-	if logDue || l.stopped {
+	if logDue || l.stopAsked {
 		l.logTraining(u, epochEnded)
 	}
 	return nil
@@ -218,11 +208,14 @@ func (l *loop) save() error {
 	if !l.dirty {
 		return nil
 	}
-	s, err := l.snapshot()
-	if err == nil {
-		err = l.Keeper.Save(s)
+	var err error
+	if l.world().Leads() {
+		var s *Snapshot
+		if s, err = l.snapshot(); err == nil {
+			err = l.Keeper.Save(s)
+		}
 	}
-	if err != nil {
+	if err := l.world().Agree(err); err != nil {
 		return fmt.Errorf("saving step %d: %w", l.Step, err)
 	}
 	l.dirty = false
@@ -232,10 +225,10 @@ func (l *loop) save() error {
 
 // abandon saves what has been learnt, and returns the cause.
 func (l *loop) abandon(cause error) error {
-	if err := l.settle(); err != nil {
-		cause = err
+	if l.world().InStep(cause) {
+		cause = cmp.Or(l.settle(), cause)
 	}
-	if len(l.unsettled) > 0 { // the engine itself has failed
+	if len(l.unsettled) > 0 || !l.world().InStep(cause) { // an engine has failed
 		return cause
 	}
 	if err := l.save(); err != nil {
@@ -248,9 +241,12 @@ func (l *loop) abandon(cause error) error {
 }
 
 func (l *loop) notify(moment task.Moment, figures task.Figures) {
+	if !l.world().Leads() {
+		return
+	}
 	for _, c := range l.Callbacks {
 		if err := c.Notify(task.Event{Moment: moment, Step: l.Step, Epoch: l.now.Epoch, Figures: figures}); errors.Is(err, task.ErrStop) {
-			l.stopped = true
+			l.stopAsked = true
 		} else if err != nil && l.observerFail == nil {
 			l.observerFail = fmt.Errorf("callback %T: %w", c, err)
 		}

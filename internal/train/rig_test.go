@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stipple-ml/stipple/internal/cluster"
+
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/checkpoint"
@@ -61,6 +63,7 @@ func regression(normalise bool) *task.Task {
 
 // A rig runs the loop in memory.
 type rig struct {
+	world     cluster.World
 	task      *task.Task
 	data      samples
 	val       []Set
@@ -77,7 +80,7 @@ func (r *rig) Save(s *Snapshot) error {
 	return json.Unmarshal(testenv.Must(json.Marshal(s.State)), &r.saved.State)
 }
 func (r *rig) SetModelAside() error               { return nil }
-func (r *rig) Samples(string, int) (Table, error) { return discard{}, nil }
+func (r *rig) Samples(string, int) (Table, error) { return silent{}, nil }
 func (r *rig) Validated(int) error                { return nil }
 func (r *rig) Say(format string, args ...any)     { r.said += fmt.Sprintf(format+"\n", args...) }
 func (r *rig) Show(config.Clock, float64)         {}
@@ -86,29 +89,28 @@ func (r *rig) Write(record task.Record) error {
 	return nil
 }
 
-type discard struct{}
-
-func (discard) Write(string, task.Figures) error { return nil }
-func (discard) Close() error                     { return nil }
-
 const baseConfig = "{train: {steps: 6, batch: 4}, optim: {lr: 0.05, schedule: constant}, log: {every: 1}, validate: {every: 2}}"
 
-func newLearner(t *testing.T, kind *task.Task, c *config.Config, example data.Sample) (*Learner, error) {
-	e := testenv.Must(native.New(native.Options{}))
+func newLearner(t *testing.T, w cluster.World, kind *task.Task, c *config.Config, example data.Sample) (*Learner, error) {
+	options := native.Options{}
+	if w.Others > 0 {
+		options.Reducer = w
+	}
+	e := testenv.Must(native.New(options))
 	t.Cleanup(e.Close)
-	return NewLearner(e, kind, c, testenv.Must(loader.Stack(example)))
+	return NewLearner(e, w, kind, c, testenv.Must(loader.Stack(example)))
 }
 
 // try trains, from the rig's last snapshot if it has one.
 func (r *rig) try(t *testing.T, settings ...string) error {
 	c, n := testenv.Must(config.Parse("test", baseConfig, settings...)), len(r.data)
-	learner, err := newLearner(t, r.task, c, r.data[0])
+	learner, err := newLearner(t, r.world, r.task, c, r.data[0])
 	if err != nil {
 		return err
 	}
 	sampler := testenv.Must(loader.NewSampler(c, slices.Repeat([]int{1}, n), slices.Repeat([]float64{1}, n)))
 	loop, err := New(Run{
-		Config: c, Learner: learner, Loader: &loader.Loader{Sampler: sampler, Data: r.data, Accumulate: c.Train.Accumulate},
+		Config: c, Learner: learner, Loader: &loader.Loader{Sampler: sampler, Data: r.data, Accumulate: c.Train.Accumulate, World: r.world},
 		Validation: r.val, Resume: r.saved, Keeper: r, Sinks: []task.Sink{r}, Callbacks: r.callbacks,
 	})
 	if err == nil {

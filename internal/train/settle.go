@@ -7,7 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/cluster"
+
 	"github.com/stipple-ml/stipple/internal/score"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -17,8 +18,8 @@ import (
 
 // mustSettle reports whether the next update, or someone watching, needs the results so far.
 func (l *loop) mustSettle() bool {
-	const mostUpdates, longest = 16, 250 * time.Millisecond
-	return l.Config.Train.NonFinite == "skip" || len(l.Callbacks) > 0 || len(l.unsettled) >= mostUpdates || time.Since(l.settledAt) > longest
+	const mostUpdates, mostSeconds = 32, 1
+	return l.Learner.mayGoOn() || len(l.Callbacks) > 0 || len(l.unsettled) >= mostUpdates || l.Seconds > l.settledAt+mostSeconds
 }
 
 func (l *loop) settle() error {
@@ -29,10 +30,21 @@ func (l *loop) settle() error {
 		return err
 	}
 	updates := l.unsettled
-	l.unsettled, l.settledAt = nil, time.Now()
+	l.unsettled, l.settledAt = nil, l.Seconds
+	own := make([]task.Totals, len(updates))
 	for i, u := range updates {
-		if u.Applied() {
-			l.absorb(u)
+		own[i] = u.Totals()
+	}
+	all := cluster.Gather(l.world(), own)
+	for i, u := range updates {
+		if u.Rescale(&l.Progress.Scale) {
+			u.Uncount(&l.Progress)
+		} else if u.Applied() {
+			totals := task.Totals{}
+			for _, worker := range all {
+				totals.Add(worker[i])
+			}
+			l.absorb(u, totals)
 		} else if err := l.reject(updates[i:]); err != nil {
 			return err
 		}
@@ -43,8 +55,7 @@ func (l *loop) settle() error {
 
 const normTotal = "gradient norm"
 
-func (l *loop) absorb(u *Update) {
-	totals := u.Totals()
+func (l *loop) absorb(u *Update, totals task.Totals) {
 	for name, values := range totals {
 		if !finite(values...) { // a tally; it would spoil every later sum
 			delete(totals, name)
@@ -75,10 +86,12 @@ func (l *loop) reject(updates []*Update) error {
 		later.Uncount(&l.Progress)
 	}
 	stopping := l.Config.Train.NonFinite == "stop" || l.Failures+1 >= mostFailures
-	cause := "on " + fault.List(u.Batch.IDs())
+	cause := l.Learner.onSamples(u)
 	if stopping || l.Failures < diagnosed {
 		if found, err := l.Learner.Diagnose(u); err == nil {
 			cause = found
+		} else if l.world().Others > 0 {
+			return err
 		} else {
 			cause += fmt.Sprintf(" (finding the operation failed: %v)", err)
 		}
@@ -92,9 +105,9 @@ func (l *loop) reject(updates []*Update) error {
 	l.Step, l.Position, l.ValidationDue = u.Before.Step, u.from, false
 	l.now = l.clock()
 	if l.Config.Train.NonFinite == "stop" {
-		return fmt.Errorf("%s. It was not applied. Check those samples or set train.non_finite=skip; if the loss had been growing, start again with a lower optim.lr and another --out", problem)
+		return cluster.Everywhere(fmt.Errorf("%s. It was not applied. Check those samples or set train.non_finite=skip; if the loss had been growing, start again with a lower optim.lr and another --out", problem))
 	}
-	return fmt.Errorf("%s. That is %d in a row: check the data, or start again with a lower optim.lr", problem, mostFailures)
+	return cluster.Everywhere(fmt.Errorf("%s. That is %d in a row: check the data, or start again with a lower optim.lr", problem, mostFailures))
 }
 
 func (l *loop) smoothLoss() float64 {
@@ -131,6 +144,9 @@ func (l *loop) logTraining(last *Update, epochEnded bool) {
 	r.Figures["skipped"] = float64(l.Step - l.Progress.Applied)
 	for i, g := range l.Learner.groups {
 		r.Figures[strings.TrimSuffix("lr/"+strings.Join(g.Params, "+"), "/")] = last.Rates[i]
+	}
+	if l.Learner.scalesLoss() {
+		r.Figures["loss_scale"] = l.Progress.Scale.Scale
 	}
 	r.Figures["seconds"] = l.Seconds
 	r.Figures["samples_per_second"] = float64(l.pace.samples) / time.Since(l.pace.since).Seconds()

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"image"
@@ -26,7 +27,7 @@ const averageSet = "average"
 // newVariants lists the ways in which each sample is validated, the plain one first.
 func (l *loop) newVariants() (variants []evaluate.Variant) {
 	add := func(suffix, prefix string) {
-		p := &predict.Predictor{Engine: l.Learner.Engine, Task: l.Learner.Task, Settings: l.Config.Predict, Prefix: prefix}
+		p := &predict.Predictor{Engine: l.Learner.Engine, Task: l.Learner.Task, Settings: l.Config.Predict, Precision: l.Config.Precision, Prefix: prefix}
 		variants = append(variants, evaluate.Variant{Suffix: suffix, Predictor: p})
 		if l.Config.Validate.Flip {
 			variants = append(variants, evaluate.Variant{Suffix: suffix + flipSuffix, Predictor: p, Flip: true})
@@ -46,7 +47,7 @@ func (l *loop) validate(ctx context.Context) error {
 	l.ValidationDue = true
 	diverged := false
 	tolerate := func(err error) error {
-		if !errors.Is(err, predict.ErrNotFinite) {
+		if err == nil || !l.world().Any(errors.Is(err, predict.ErrNotFinite)) {
 			return err
 		}
 		l.Keeper.Say("warning: no validation at step %d: %v", l.Step, err)
@@ -54,7 +55,7 @@ func (l *loop) validate(ctx context.Context) error {
 		return nil
 	}
 	training, err := l.previewTraining(ctx)
-	if tolerate(err) != nil {
+	if err := tolerate(l.world().Agree(err)); err != nil {
 		return err
 	}
 	var records []task.Record
@@ -75,7 +76,7 @@ func (l *loop) validate(ctx context.Context) error {
 			watched = r.Figures
 		}
 	}
-	if err := l.judge(watched, diverged); err != nil {
+	if err := l.world().Agree(l.judge(watched, diverged)); err != nil {
 		return err
 	}
 	for _, r := range append([]task.Record{training}, records...) {
@@ -84,27 +85,36 @@ func (l *loop) validate(ctx context.Context) error {
 	l.ValidationDue, l.Validated, l.SinceValidation, l.dirty = false, l.Step, task.Totals{}, true
 	l.pace.since = l.pace.since.Add(time.Since(began))
 	l.notify(task.Validated, watched)
-	return l.Keeper.Validated(l.Step)
+	return l.world().Agree(l.Keeper.Validated(l.Step))
 }
 
 func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
-	r, t := task.Record{Split: set.Name}, l.Learner.Task
+	r := task.Record{Split: set.Name}
 	table, err := l.Keeper.Samples(set.Name, l.Step)
-	if err != nil {
+	if err := l.world().Agree(err); err != nil {
 		return r, err
 	}
 	var previews []image.Image
 	stride := max(set.Data.Len()/max(l.Config.Log.Previews, 1), 1)
-	totals, err := evaluate.Run(ctx, l.variants, set.Data, l.now, func(result evaluate.Result) error {
-		if result.Index%stride == 0 && len(previews) < l.Config.Log.Previews {
-			previews = l.addPreview(previews, result.Sample, result.Predictions[l.watch.variant])
-		}
-		return table.Write(result.Sample.ID, result.Figures)
-	})
-	if err = errors.Join(err, table.Close()); err != nil {
+	totals, err := evaluate.Job{
+		World: l.world(), Variants: l.variants, Set: set.Data, Now: l.now,
+		Inspect: func(index int, s data.Sample, predictions []data.Sample) (picture *image.RGBA, _ error) {
+			if index%stride == 0 && index/stride < l.Config.Log.Previews && l.Learner.Task.Preview != nil {
+				picture = l.preview(s, predictions[l.watch.variant])
+			}
+			return picture, nil
+		},
+		Collect: func(row evaluate.Row) error {
+			if row.Picture != nil {
+				previews = append(previews, row.Picture)
+			}
+			return table.Write(row.ID, row.Totals.Figures(l.variants))
+		},
+	}.Run(ctx)
+	if err := cmp.Or(err, l.world().Agree(table.Close())); err != nil {
 		return r, err
 	}
-	r.Figures, r.Tables, r.Pictures = totals.Figures(l.variants), score.Tables(t.Metrics, totals[l.watch.variant]), sheet(previews)
+	r.Figures, r.Tables, r.Pictures = totals.Figures(l.variants), score.Tables(l.Learner.Task.Metrics, totals[l.watch.variant]), sheet(previews)
 	return r, nil
 }
 
@@ -112,7 +122,7 @@ func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 func (l *loop) previewTraining(ctx context.Context) (task.Record, error) {
 	t := l.Learner.Task
 	r := task.Record{Split: "train", Tables: score.Tables(score.Tallied(t.Metrics), l.SinceValidation)}
-	if t.Preview == nil {
+	if t.Preview == nil || !l.world().Leads() {
 		return r, nil
 	}
 	samples, err := l.Loader.First(l.Config.Log.Previews)
@@ -126,17 +136,14 @@ func (l *loop) previewTraining(ctx context.Context) (task.Record, error) {
 		if err != nil {
 			return r, err
 		}
-		previews = l.addPreview(previews, s, p.Decode(outputs))
+		previews = append(previews, l.preview(s, p.Decode(outputs)))
 	}
 	r.Pictures = sheet(previews)
 	return r, nil
 }
 
-func (l *loop) addPreview(previews []image.Image, s, prediction data.Sample) []image.Image {
-	if draw := l.Learner.Task.Preview; draw != nil {
-		return append(previews, picture.Captioned(draw(s, prediction), s.ID))
-	}
-	return previews
+func (l *loop) preview(s, prediction data.Sample) *image.RGBA {
+	return picture.Captioned(l.Learner.Task.Preview(s, prediction), s.ID)
 }
 
 func sheet(previews []image.Image) map[string]image.Image {

@@ -6,6 +6,8 @@ device: auto
 precision: fp32
 threads: 0
 instruction_set: auto
+tf32: false
+mpi_timeout: 30m0s
 data:
   root: /tmp/v1/data
   repeat: 9

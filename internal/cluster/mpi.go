@@ -1,0 +1,167 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+	"unsafe"
+
+	"github.com/stipple-ml/stipple/internal/dynlib"
+	"github.com/stipple-ml/stipple/internal/fault"
+)
+
+// MPI is Open MPI, or a library with MPICH's interface.
+type MPI struct {
+	Path, Version string
+
+	so      dynlib.Library
+	jobs    chan func() // one thread makes every call, in order
+	timeout time.Duration
+	rank    int
+	size    int
+
+	allreduce, allgather, allgatherv             dynlib.Func
+	world, float, integer, bytes, sumOp, inPlace uintptr
+}
+
+// Load opens the library without starting it.
+func Load(setting string) (*MPI, error) {
+	so, path, err := openLibrary(setting)
+	if err != nil {
+		return nil, err
+	}
+	version := so.Symbol("MPI_Get_library_version")
+	if version == 0 {
+		return nil, fmt.Errorf("%s is not an MPI 3 library", path)
+	}
+	text, length := make([]byte, 8192), int32(0)
+	version.Call(uintptr(unsafe.Pointer(&text[0])), uintptr(unsafe.Pointer(&length)))
+	name, _, _ := strings.Cut(strings.ReplaceAll(dynlib.Text(text), ",", "\n"), "\n")
+	m := &MPI{
+		Path: path, Version: strings.Join(strings.Fields(name), " "), so: so,
+		allreduce: so.Symbol("MPI_Allreduce"), allgather: so.Symbol("MPI_Allgather"), allgatherv: so.Symbol("MPI_Allgatherv"),
+		// MPICH's handles are fixed numbers, and Open MPI's are the addresses of its symbols.
+		world: 0x44000000, float: 0x4c00040a, integer: 0x4c000405, bytes: 0x4c00010d, sumOp: 0x58000003, inPlace: ^uintptr(0),
+	}
+	if at := func(name string) uintptr { return uintptr(so.Symbol("ompi_mpi_" + name)) }; at("comm_world") != 0 {
+		m.world, m.float, m.integer, m.bytes, m.sumOp, m.inPlace = at("comm_world"), at("float"), at("int"), at("byte"), at("op_sum"), 1
+	}
+	return m, nil
+}
+
+var started atomic.Bool
+
+// Join starts MPI, which a process can do once. A wait for the other workers that
+// lasts longer than the timeout ends the process.
+func (m *MPI) Join(timeout time.Duration) (w World, err error) {
+	if started.Swap(true) {
+		return w, errors.New("MPI can start only once in a process")
+	}
+	m.jobs, m.timeout = make(chan func(), 1<<12), timeout
+	go func() {
+		runtime.LockOSThread()
+		for job := range m.jobs {
+			job()
+		}
+	}()
+	const funneled = 1
+	var provided, rank, size int32
+	m.Do(func() {
+		m.check(m.so.Symbol("MPI_Init_thread").Call(0, 0, funneled, uintptr(unsafe.Pointer(&provided))))
+		m.check(m.so.Symbol("MPI_Comm_rank").Call(m.world, uintptr(unsafe.Pointer(&rank))))
+		m.check(m.so.Symbol("MPI_Comm_size").Call(m.world, uintptr(unsafe.Pointer(&size))))
+	})
+	m.rank, m.size = int(rank), int(size)
+	if expected, variable := Launched(); m.size != expected {
+		return w, fault.Input("%s is %d, but %s counts %d: set libmpi to the launcher's own library, or give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH)",
+			variable, expected, m.Path, size)
+	}
+	w = World{Transport: m, Rank: m.rank, Others: m.size - 1}
+	w.findNeighbours()
+	return w, nil
+}
+
+// ReachesGPUs reports whether the library takes CUDA memory. Ask after joining.
+func (m *MPI) ReachesGPUs() (aware bool) {
+	if query := m.so.Symbol("MPIX_Query_cuda_support"); query != 0 {
+		m.Do(func() { aware = int32(query.Call()) == 1 })
+	}
+	return aware
+}
+
+// MPI ends the job on an error by itself, unless its site has changed that.
+func (m *MPI) check(status uintptr) {
+	if int32(status) != 0 {
+		m.die("an MPI call failed with error %d", int32(status))
+	}
+}
+
+func (m *MPI) die(format string, args ...any) {
+	fmt.Fprintf(os.Stderr, "stipple: rank %d: %s. The same command resumes from the last checkpoint.\n", m.rank, fmt.Sprintf(format, args...))
+	os.Exit(1)
+}
+
+func (m *MPI) start(job func()) (wait func()) {
+	done := make(chan struct{})
+	m.jobs <- func() {
+		job()
+		close(done)
+	}
+	return func() {
+		select {
+		case <-done:
+		case <-time.After(m.timeout):
+			m.die("no answer from the other ranks within mpi_timeout (%s), so one has probably died or hung", m.timeout)
+		}
+	}
+}
+
+// Do runs a function on MPI's thread.
+func (m *MPI) Do(job func()) { m.start(job)() }
+
+// StartSum implements [Transport].
+func (m *MPI) StartSum(values []float32) func() {
+	return m.start(func() {
+		for piece := range slices.Chunk(values, 1<<28) { // counts are 32 bits
+			m.check(m.allreduce.Call(m.inPlace, uintptr(unsafe.Pointer(unsafe.SliceData(piece))), uintptr(len(piece)), m.float, m.sumOp, m.world))
+		}
+	})
+}
+
+// Gather implements [Transport].
+func (m *MPI) Gather(message []byte) (all [][]byte) {
+	m.Do(func() {
+		own, sizes, offsets := int32(len(message)), make([]int32, m.size), make([]int32, m.size+1)
+		m.check(m.allgather.Call(uintptr(unsafe.Pointer(&own)), 1, m.integer, uintptr(unsafe.Pointer(&sizes[0])), 1, m.integer, m.world))
+		for rank, size := range sizes {
+			if offsets[rank+1] = offsets[rank] + size; offsets[rank+1] < 0 {
+				m.die("the ranks' messages add up to more than 2 GB")
+			}
+		}
+		joined := make([]byte, offsets[m.size]+1)
+		copy(joined[offsets[m.rank]:], message)
+		m.check(m.allgatherv.Call(m.inPlace, 0, m.bytes, uintptr(unsafe.Pointer(&joined[0])),
+			uintptr(unsafe.Pointer(&sizes[0])), uintptr(unsafe.Pointer(&offsets[0])), m.bytes, m.world))
+		for rank := range sizes {
+			all = append(all, joined[offsets[rank]:offsets[rank+1]])
+		}
+	})
+	return all
+}
+
+// Leave ends MPI together with the other workers.
+func (m *MPI) Leave() { m.Do(func() { m.so.Symbol("MPI_Finalize").Call() }) }
+
+// Abort reports an error that the other workers cannot be told of, and ends them all.
+func (m *MPI) Abort(err error) {
+	const patience = 3 * time.Second // MPI's thread may be stuck in a sum
+	fmt.Fprintf(os.Stderr, "stipple: rank %d: %v\n", m.rank, err)
+	m.start(func() { m.so.Symbol("MPI_Abort").Call(m.world, uintptr(fault.ExitCode(err))) })
+	time.Sleep(patience)
+	os.Exit(fault.ExitCode(err))
+}

@@ -1,0 +1,135 @@
+// Package cluster joins the processes of one job, over MPI.
+//
+// Its functions are collective: every worker calls the same ones in the same order.
+// If the network fails they do not return, and the job ends.
+package cluster
+
+import (
+	"bytes"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/fault"
+)
+
+// A Transport moves data between workers, in the order of the calls.
+type Transport interface {
+	// StartSum replaces values with their sum over all workers by the time that wait returns.
+	StartSum(values []float32) (wait func())
+	// Gather returns what each worker gave, by rank.
+	Gather(message []byte) [][]byte
+}
+
+// A World is one worker's view of the job. The zero value is a process on its own.
+type World struct {
+	Transport
+	Rank, Others int
+
+	LocalRank int // among the workers on this machine
+	Sharers   int // other workers on this machine that use the same processors
+}
+
+// Size is the number of workers.
+func (w World) Size() int { return w.Others + 1 }
+
+// Leads reports whether this is the one worker that writes files and talks to the user.
+func (w World) Leads() bool { return w.Rank == 0 }
+
+// Gather returns each worker's value, by rank. Only exported fields travel.
+func Gather[T any](w World, value T) []T {
+	if w.Others == 0 {
+		return []T{value}
+	}
+	type envelope struct{ Value T } // lets the value be nil
+	var message bytes.Buffer
+	if err := gob.NewEncoder(&message).Encode(envelope{value}); err != nil {
+		panic(err)
+	}
+	var values []T
+	for _, message := range w.Transport.Gather(message.Bytes()) {
+		var e envelope
+		if err := gob.NewDecoder(bytes.NewReader(message)).Decode(&e); err != nil {
+			panic(fmt.Errorf("are all workers the same build? %w", err))
+		}
+		values = append(values, e.Value)
+	}
+	return values
+}
+
+// Broadcast returns the leader's bytes, however many they are.
+func (w World) Broadcast(content []byte) []byte {
+	const piece = 64 << 20
+	size := Gather(w, len(content))[0]
+	if !w.Leads() {
+		content = make([]byte, 0, size)
+	}
+	for at := 0; w.Others > 0 && at < size; at += piece {
+		if w.Leads() {
+			w.Transport.Gather(content[at:min(at+piece, size)])
+		} else {
+			content = append(content, w.Transport.Gather(nil)[0]...)
+		}
+	}
+	return content
+}
+
+// Any reports whether any worker says yes.
+func (w World) Any(yes bool) bool {
+	votes := []float32{0}
+	if yes {
+		votes[0] = 1
+	}
+	if w.Others > 0 {
+		w.StartSum(votes)()
+	}
+	return votes[0] > 0
+}
+
+// Time returns the leader's seconds, to a microsecond.
+func (w World) Time(seconds float64) float64 {
+	if w.Others == 0 {
+		return seconds
+	}
+	parts := []float32{0, 0}
+	if w.Leads() {
+		parts[0] = float32(seconds)
+		parts[1] = float32(seconds - float64(parts[0]))
+	}
+	w.StartSum(parts)()
+	return float64(parts[0]) + float64(parts[1])
+}
+
+type shared struct{ error }
+
+func (s shared) Unwrap() error { return s.error }
+
+// Agree returns nil, or else the same error on every worker: that of the lowest rank that has one.
+func (w World) Agree(err error) error {
+	if w.Others == 0 || !w.Any(err != nil) {
+		return err
+	}
+	var own fault.Portable
+	if err != nil {
+		own = fault.ToPortable(err)
+	}
+	all := Gather(w, own)
+	rank := slices.IndexFunc(all, func(p fault.Portable) bool { return p.Code != 0 })
+	if rank != w.Rank {
+		err = all[rank]
+	}
+	if rank > 0 {
+		err = fmt.Errorf("rank %d: %w", rank, err)
+	}
+	return shared{err}
+}
+
+// Everywhere marks an error that every worker is known to have reached by itself.
+func Everywhere(err error) error { return shared{err} }
+
+// InStep reports whether the workers can still talk after an error. They cannot if only this one knows of it.
+func (w World) InStep(err error) bool {
+	_, agreed := errors.AsType[shared](err)
+	return err == nil || agreed || w.Others == 0
+}

@@ -1,0 +1,28 @@
+//go:build (linux || darwin) && (amd64 || arm64) && !static
+
+package dynlib
+
+import "github.com/ebitengine/purego"
+
+// Open loads a library, and makes its symbols visible to those loaded later.
+func Open(path string) (Library, error) {
+	handle, err := purego.Dlopen(path, purego.RTLD_LAZY|purego.RTLD_GLOBAL)
+	return Library(handle), err
+}
+
+// Symbol looks in the library, and in those that it depends on.
+func (l Library) Symbol(name string) Func {
+	address, _ := purego.Dlsym(uintptr(l), name)
+	return Func(address)
+}
+
+// Call passes whole numbers and pointers. Convert a pointer within the call itself, which keeps it in place.
+//
+//go:uintptrescapes
+func (f Func) Call(args ...uintptr) uintptr {
+	result, _, _ := purego.SyscallN(uintptr(f), args...)
+	return result
+}
+
+// Bind points a Go function variable at f, which allows floating-point arguments.
+func (f Func) Bind(variable any) { purego.RegisterFunc(variable, uintptr(f)) }

@@ -1,0 +1,19 @@
+//go:build !((linux || darwin) && (amd64 || arm64)) || static
+
+package dynlib
+
+import "errors"
+
+// Open always fails in this build.
+func Open(string) (Library, error) {
+	return 0, errors.New("this build cannot load libraries: that needs 64-bit Linux or macOS, without the build tag static")
+}
+
+// Symbol finds nothing in this build.
+func (Library) Symbol(string) Func { return 0 }
+
+// Call is never reached in this build.
+func (Func) Call(...uintptr) uintptr { panic("no library is loaded") }
+
+// Bind is never reached in this build.
+func (Func) Bind(any) { panic("no library is loaded") }

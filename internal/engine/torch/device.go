@@ -1,0 +1,85 @@
+package torch
+
+import (
+	"fmt"
+	"sync"
+	"unsafe"
+
+	"github.com/stipple-ml/stipple/internal/dynlib"
+)
+
+// A device is all that differs between the CPU and a GPU. Everything outside this
+// file runs alike on both.
+type device struct {
+	name  string
+	kind  uintptr
+	index int
+	// enter makes the device current on the calling thread.
+	enter func()
+	// aside runs uploads so that they do not wait for the work that is queued.
+	// What they allocate must be kept until that work is done.
+	aside func(upload func())
+}
+
+func (l *Library) cpu() device {
+	return device{name: "cpu", kind: l.cpuType, enter: func() {}, aside: func(upload func()) { upload() }}
+}
+
+type cudaABI struct{ setDevice, streamFromPool, guardStream, unguardStream dynlib.Func }
+
+func findCUDA(need func(string) dynlib.Func) cudaABI {
+	return cudaABI{
+		need("cudaSetDevice"), need("torch_get_cuda_stream_from_pool"),
+		need("aoti_torch_create_cuda_stream_guard"), need("aoti_torch_delete_cuda_stream_guard"),
+	}
+}
+
+func (l *Library) gpu(index int) device {
+	d := device{name: fmt.Sprintf("cuda:%d, %s", index, GPUs().Names[index]), kind: l.cudaType, index: index}
+	d.enter = func() { l.cuda.setDevice.Call(uintptr(index)) }
+	if status := int32(l.cuda.setDevice.Call(uintptr(index))); status != 0 {
+		panic(failure{fmt.Errorf("selecting cuda:%d gave CUDA error %d: the driver may be too old for this libtorch", index, status)})
+	}
+	var stream uintptr
+	l.check("making a stream", l.cuda.streamFromPool.Call(0, uintptr(index), uintptr(unsafe.Pointer(&stream))))
+	d.aside = func(upload func()) {
+		var guard uintptr
+		l.check("changing streams", l.cuda.guardStream.Call(stream, uintptr(index), uintptr(unsafe.Pointer(&guard))))
+		defer l.cuda.unguardStream.Call(guard)
+		upload()
+	}
+	return d
+}
+
+// Devices is what NVIDIA's driver reports.
+type Devices struct {
+	Names  []string
+	Absent string // why there are none
+}
+
+// GPUs asks the driver, which is quick and needs no libtorch.
+var GPUs = sync.OnceValue(func() (found Devices) {
+	driver, err := dynlib.Open("libcuda.so.1")
+	if err != nil {
+		return Devices{Absent: "there is no NVIDIA driver (libcuda.so.1 did not load)"}
+	}
+	const noDevice = 100
+	var count int32
+	status := int32(driver.Symbol("cuInit").Call(0))
+	if status == 0 {
+		status = int32(driver.Symbol("cuDeviceGetCount").Call(uintptr(unsafe.Pointer(&count))))
+	}
+	if status != 0 && status != noDevice {
+		return Devices{Absent: fmt.Sprintf("the NVIDIA driver gave error %d: try nvidia-smi", status)}
+	} else if count == 0 {
+		return Devices{Absent: "the NVIDIA driver sees no GPU: check CUDA_VISIBLE_DEVICES"}
+	}
+	for i := range count {
+		var id int32
+		name := make([]byte, 256)
+		driver.Symbol("cuDeviceGet").Call(uintptr(unsafe.Pointer(&id)), uintptr(i))
+		driver.Symbol("cuDeviceGetName").Call(uintptr(unsafe.Pointer(&name[0])), uintptr(len(name)), uintptr(id))
+		found.Names = append(found.Names, dynlib.Text(name))
+	}
+	return found
+})

@@ -1,0 +1,157 @@
+package torch
+
+import (
+	"fmt"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// isTest reports whether a node's tensor holds booleans, which are converted where numbers are needed.
+func isTest(n *ir.Node) bool { return n.Op == ir.Less || n.Op == ir.Equal }
+
+func (p *plan) value(n *ir.Node) handle {
+	if isTest(n) {
+		return p.to(p.values[n.ID][0], typeOf(n))
+	}
+	return p.values[n.ID][0]
+}
+
+var operators = map[ir.Op]string{
+	ir.Neg: "neg", ir.Abs: "abs", ir.Exp: "exp", ir.Log: "log", ir.Sqrt: "sqrt", ir.ReLU: "relu", ir.Sigmoid: "sigmoid",
+	ir.Mul: "mul.Tensor", ir.Div: "div.Tensor", ir.Max: "maximum", ir.Min: "minimum", ir.Less: "lt.Tensor", ir.Equal: "eq.Tensor",
+}
+
+var inPlaceOperators = map[ir.Op]string{ir.Neg: "neg_", ir.Exp: "exp_", ir.ReLU: "relu_", ir.Mul: "mul_.Tensor", ir.Div: "div_.Tensor"}
+
+func (p *plan) compute(n *ir.Node) []handle {
+	switch n.Op {
+	case ir.MaxPool:
+		return p.maxPool(n)
+	case ir.BatchNorm:
+		return p.batchNorm(n)
+	case ir.BatchNormGrad:
+		return p.batchNormGrad(n)
+	case ir.AdamW:
+		return p.adamW(n)
+	}
+	if n.Op.Elementwise() {
+		return []handle{p.elementwise(n)}
+	}
+	return []handle{p.single(n)}
+}
+
+func (p *plan) elementwise(n *ir.Node) handle {
+	in := func(i int) handle { return p.value(n.Inputs[i]) }
+	switch n.Op {
+	case ir.Cast:
+		return p.to(in(0), typeOf(n))
+	case ir.Add:
+		return p.addScaled(in(0), in(1), 1)
+	case ir.Sub:
+		return p.addScaled(in(0), in(1), -1)
+	case ir.MulAdd:
+		return p.addScaled(p.op("mul.Tensor", in(0), in(1)), in(2), 1)
+	case ir.Where:
+		return p.op("where.self", p.to(p.values[n.Inputs[0].ID][0], boolType), in(1), in(2))
+	case ir.Gate:
+		zero := p.scalar(0, typeOf(n))
+		closed := p.op("le.Tensor", in(0), zero)
+		return p.op("where.self", closed, zero, in(1))
+	}
+	name := operators[n.Op]
+	if inPlace, ok := inPlaceOperators[n.Op]; ok && p.spare(n.Inputs[0], n) {
+		name = inPlace
+	}
+	if len(n.Inputs) == 1 {
+		return p.op(name, in(0))
+	}
+	return p.op(name, in(0), in(1))
+}
+
+func (p *plan) single(n *ir.Node) handle {
+	if n.Op == ir.AllReduce {
+		return p.startSum(n)
+	}
+	x := p.value(n.Inputs[0])
+	switch n.Op {
+	case ir.Sum:
+		return p.op("sum.dim_IntList", x, some{n.Axes}, true, some{float32Type})
+	case ir.ReduceMax:
+		return p.op("amax", x, n.Axes, true)
+	case ir.ArgMax:
+		return p.to(p.op("argmax", x, some{-1}, true), float32Type)
+	case ir.Softmax:
+		return p.op("_softmax", x, -1, false)
+	case ir.LogSoftmax:
+		return p.op("_log_softmax", x, -1, false)
+	case ir.Reshape:
+		return p.reshape(x, n.Shape...)
+	case ir.Broadcast:
+		return p.op("expand", x, n.Shape, false)
+	case ir.Permute:
+		return p.op("permute", x, n.Axes)
+	case ir.Slice:
+		return p.part(x, n.Inputs[0].Shape, n.Offset, n.Shape)
+	case ir.Pad:
+		padded := p.zeros(typeOf(n), n.Shape...)
+		p.copy(p.part(padded, n.Shape, n.Offset, n.Inputs[0].Shape), x)
+		return padded
+	case ir.Concat:
+		parts := []handle{x}
+		for _, other := range n.Inputs[1:] {
+			parts = append(parts, p.value(other))
+		}
+		return p.op("cat", parts, n.Index)
+	case ir.Conv, ir.ConvGradInput:
+		return p.conv(n)
+	case ir.ConvGradWeight:
+		return p.convGradWeight(n)
+	case ir.Unpool:
+		return p.unpool(n)
+	case ir.Bincount:
+		return p.bincount(x, n.Shape[0])
+	case ir.Random:
+		return p.random(x, n)
+	}
+	panic(failure{fmt.Errorf("the torch engine cannot run %s", n.Op)})
+}
+
+// part is a view of a box within a tensor.
+func (p *plan) part(t handle, whole, offset, shape []int) handle {
+	for axis, size := range shape {
+		if size != whole[axis] {
+			t = p.op("narrow", t, axis, offset[axis], size)
+		}
+	}
+	return t
+}
+
+// bincount scatters, because libtorch's own bincount waits for the device to learn its size.
+// A value that is no bin adds 0 to the nearest.
+func (p *plan) bincount(x handle, bins int) handle {
+	x = p.reshape(x, -1)
+	bin := p.op("floor", p.op("fmin", p.op("fmax", x, p.scalar(0, float32Type)), p.scalar(float64(bins-1), float32Type)))
+	return p.op("scatter_add_", p.zeros(float32Type, bins), 0, p.to(bin, int64Type), p.to(p.op("eq.Tensor", bin, x), float32Type))
+}
+
+// random is [ir.Uniform] in 64-bit integers, cut to 32 bits after each step.
+func (p *plan) random(keys handle, n *ir.Node) handle {
+	whole := func(value float64) handle { return p.scalar(value, int64Type) }
+	low32 := func(h handle) handle { return p.op("bitwise_and.Tensor", h, whole(1<<32-1)) }
+	shift := func(h handle, by float64) handle { return p.op("bitwise_right_shift.Tensor", h, whole(by)) }
+	xor := func(a, b handle) handle { return p.op("bitwise_xor.Tensor", a, b) }
+	// The only addition that the ABI offers is of floats.
+	add := func(a, b handle) handle {
+		return low32(p.to(p.addScaled(p.to(a, float64Type), p.to(b, float64Type), 1), int64Type))
+	}
+	mix := func(h handle) handle {
+		h = low32(p.op("mul.Tensor", xor(h, shift(h, 16)), whole(0x85ebca6b)))
+		h = low32(p.op("mul.Tensor", xor(h, shift(h, 13)), whole(0xc2b2ae35)))
+		return xor(h, shift(h, 16))
+	}
+	a := mix(add(p.op("narrow", keys, 1, 0, 1), whole(float64(n.Index))))
+	b := mix(add(add(p.op("narrow", keys, 1, 1, 1), a), whole(0x9e3779b9)))
+	fromOne := p.op("cumsum", p.op("expand", whole(1), []int{ir.Size(n.Shape[1:])}, false), 0, nil)
+	bits := shift(mix(xor(mix(add(fromOne, add(a, whole(-1)))), b)), 8)
+	return p.reshape(p.op("mul.Tensor", p.to(bits, float32Type), p.scalar(0x1p-24, float32Type)), n.Shape...)
+}

@@ -1,0 +1,52 @@
+package fault
+
+import (
+	"errors"
+	"syscall"
+)
+
+// The exit codes.
+const (
+	ExitFailed   = 1
+	ExitBadInput = 2
+	ExitSignal   = 128 // plus the signal's number
+)
+
+// Interrupted is the cause of work that a signal has stopped.
+type Interrupted struct{ Signal syscall.Signal }
+
+func (i Interrupted) Error() string { return "stopped by a signal: " + i.Signal.String() }
+
+// ExitCode is what a process that ends with an error returns.
+func ExitCode(err error) int {
+	if i, ok := errors.AsType[Interrupted](err); ok {
+		return ExitSignal + int(i.Signal)
+	}
+	if p, ok := errors.AsType[Portable](err); ok {
+		return p.Code
+	}
+	if errors.Is(err, ErrInput) {
+		return ExitBadInput
+	}
+	return ExitFailed
+}
+
+// A Portable is an error as it travels to another process.
+type Portable struct {
+	Code    int
+	Message string
+}
+
+// ToPortable keeps an error's message and exit code.
+func ToPortable(err error) Portable { return Portable{ExitCode(err), err.Error()} }
+
+func (p Portable) Error() string { return p.Message }
+
+// Is keeps a mistake in the input recognisable.
+func (p Portable) Is(target error) bool { return target == ErrInput && p.Code == ExitBadInput }
+
+// Reported wraps an error that another process shows to the user.
+type Reported struct{ Err error }
+
+func (r Reported) Error() string { return r.Err.Error() }
+func (r Reported) Unwrap() error { return r.Err }

@@ -1,0 +1,159 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/engine/native"
+	"github.com/stipple-ml/stipple/internal/engine/torch"
+	"github.com/stipple-ml/stipple/internal/fault"
+)
+
+// A platform is where a config runs: an engine, and any other workers.
+type platform struct {
+	engine.Engine
+	World cluster.World
+	Notes []string // for the user, on what was picked
+
+	library *torch.Library // nil for the native engine
+	gpu     bool
+	mpi     *cluster.MPI
+}
+
+// chooseEngine loads libtorch if the config asks for it, or leaves the choice open and there is a GPU.
+func chooseEngine(c *config.Config) (*platform, error) {
+	p, wantsGPU := &platform{}, strings.HasPrefix(c.Device, "cuda")
+	if c.Engine == "native" && wantsGPU {
+		return nil, c.Errorf("device", "is %s, but the native engine runs on the CPU: set engine to torch or auto", c.Device)
+	}
+	hasGPU := c.Engine != "native" && c.Device != "cpu" && len(torch.GPUs().Names) > 0
+	if wantsGPU && !hasGPU {
+		return nil, c.Errorf("device", "is %s, but %s", c.Device, torch.GPUs().Absent)
+	}
+	if c.Engine == "torch" || hasGPU {
+		library, err := torch.Load(c.LibTorch, c.TF32)
+		if err == nil && len(library.MissingCUDA) > 0 && hasGPU {
+			err = fmt.Errorf("%s was built without CUDA: %s", library.Path, torch.Advice)
+		}
+		switch {
+		case err == nil:
+			p.library, p.gpu = library, hasGPU
+		case wantsGPU || c.Engine == "torch" && library == nil:
+			return nil, fault.Input("the torch engine cannot start: %w", err)
+		default:
+			p.Notes = append(p.Notes, fmt.Sprintf("there is a GPU, but this runs on the CPU: %v", err))
+			if c.Engine == "torch" {
+				p.library = library
+			}
+		}
+	}
+	if p.library == nil && c.Precision != "fp32" {
+		p.Notes = append(p.Notes, fmt.Sprintf("the native engine rounds to %s, but is no faster or smaller for it", c.Precision))
+	}
+	return p, nil
+}
+
+// openAlone is for work that one process does.
+func openAlone(c *config.Config) (*platform, error) {
+	p, err := chooseEngine(c)
+	if err == nil {
+		err = p.open(c)
+	}
+	return p, err
+}
+
+// openTogether also joins the other processes that a launcher has started, or those of a
+// test. libtorch is loaded first, because it may need a newer C++ library than MPI brings.
+func openTogether(c *config.Config, given cluster.World) (*platform, error) {
+	p, err := chooseEngine(c)
+	if err != nil {
+		return nil, err
+	}
+	if p.World = given; launched() {
+		if p.mpi, err = cluster.Load(c.LibMPI); err != nil {
+			return nil, fault.Input("a launcher has started several processes, but %w", err)
+		}
+		if p.World, err = p.mpi.Join(time.Duration(c.MPITimeout.Amount * float64(time.Second))); err != nil {
+			return nil, err
+		}
+	}
+	if err := p.World.Agree(p.open(c)); err != nil {
+		return nil, p.leave(err)
+	}
+	return p, nil
+}
+
+func launched() bool {
+	size, _ := cluster.Launched()
+	return size > 1
+}
+
+func (p *platform) open(c *config.Config) error {
+	threads := c.Threads
+	if threads == 0 || threads > runtime.GOMAXPROCS(0) {
+		threads = max(runtime.GOMAXPROCS(0)/(p.World.Sharers+1), 1)
+	}
+	var reducer engine.Reducer
+	if p.World.Others > 0 {
+		reducer = p.World
+	}
+	if p.library == nil {
+		e, err := native.New(native.Options{Threads: threads, InstructionSet: strings.TrimPrefix(c.InstructionSet, "auto"), Reducer: reducer})
+		if err != nil {
+			return fault.Input("%w", err)
+		}
+		p.Engine = e
+		return nil
+	}
+
+	options := torch.Options{GPU: torch.CPU, Threads: threads, Reducer: reducer, DirectSums: !p.gpu || p.mpi != nil && p.mpi.ReachesGPUs()}
+	if index, given := strings.CutPrefix(c.Device, "cuda:"); given {
+		options.GPU, _ = strconv.Atoi(index) // the config has checked it
+	} else if p.gpu {
+		// A launcher may have hidden all but each worker's own GPU.
+		options.GPU = p.World.LocalRank % len(torch.GPUs().Names)
+	}
+	e, err := torch.New(p.library, options)
+	if err != nil {
+		return fault.Input("the torch engine cannot start: %w", err)
+	}
+	if p.Engine = e; p.gpu && p.mpi != nil {
+		p.mpi.Do(e.UseDevice)
+		p.Notes = append(p.Notes, map[bool]string{true: "gradients go straight from the GPUs to MPI", false: "MPI is not CUDA-aware, so gradients go through the host"}[options.DirectSums])
+	}
+	return nil
+}
+
+func (p *platform) String() string {
+	if p.World.Others == 0 {
+		return p.Engine.String()
+	}
+	return fmt.Sprintf("%s on each of %d ranks", p.Engine, p.World.Size())
+}
+
+// leave closes the platform at the end of work that had the given result. An error that
+// only this worker knows of ends the whole job, since the others would wait for ever.
+func (p *platform) leave(err error) error {
+	if p.mpi != nil && !p.World.InStep(err) {
+		p.mpi.Abort(err)
+	}
+	if p.Engine != nil {
+		p.Close()
+	}
+	if p.mpi != nil {
+		p.mpi.Leave()
+	}
+	if err != nil && !p.World.Leads() {
+		return fault.Reported{Err: err}
+	}
+	return err
+}
+
+var errLaunched = errors.New("only train and bench share work between ranks: run this without mpirun or srun")
