@@ -14,6 +14,8 @@ type device struct {
 	name  string
 	kind  uintptr
 	index int
+	// roughMeans is set where batch norm adds its pixels one by one, which loses digits that its gradient needs.
+	roughMeans bool
 	// enter makes the device current on the calling thread.
 	enter func()
 	// aside runs uploads so that they do not wait for the work that is queued.
@@ -22,7 +24,7 @@ type device struct {
 }
 
 func (l *Library) cpu() device {
-	return device{name: "cpu", kind: l.cpuType, enter: func() {}, aside: func(upload func()) { upload() }}
+	return device{name: "cpu", kind: l.cpuType, roughMeans: true, enter: func() {}, aside: func(upload func()) { upload() }}
 }
 
 type cudaABI struct{ setDevice, streamFromPool, guardStream, unguardStream dynlib.Func }

@@ -83,19 +83,17 @@ func (p *plan) rows(n *ir.Node) handle {
 	return p.contiguous(p.reshape(p.value(n), -1, n.Shape[len(n.Shape)-1]))
 }
 
-// batchNorm reads the variance from a running one with momentum 1, which is more exact
-// than undoing 1/√(variance + ε).
+// batchNorm takes the two halves of the fused operation apart, because only that gives the variance.
 func (p *plan) batchNorm(n *ir.Node) []handle {
-	channels := n.Inputs[1].Shape[0]
-	pixels := ir.Size(n.Shape) / channels
-	unbiased := p.zeros(float32Type, channels)
-	results := p.ops(3, "native_batch_norm", p.rows(n.Inputs[0]), some{p.vector(n.Inputs[1])}, some{p.vector(n.Inputs[2])},
-		some{p.zeros(float32Type, channels)}, some{unbiased}, true, 1.0, n.Epsilon)
-	variance := p.op("mul.Tensor", unbiased, p.scalar(float64(pixels-1)/float64(pixels), float32Type))
-	if pixels == 1 {
-		variance = p.zeros(float32Type, channels)
+	x, channels := p.rows(n.Inputs[0]), n.Inputs[1].Shape[0]
+	// The running averages are thrown away, but make the statistics float32.
+	moments := p.ops(2, "batch_norm_update_stats", x, some{p.empty(float32Type, channels)}, some{p.empty(float32Type, channels)}, 0.0)
+	if p.device.roughMeans && n.Type == ir.Float32 {
+		moments[0] = p.op("mean.dim", x, some{[]int{0}}, false, nil)
 	}
-	return []handle{p.reshape(results[0], n.Shape...), results[1], variance}
+	y := p.ops(3, "native_batch_norm", x, some{p.vector(n.Inputs[1])}, some{p.vector(n.Inputs[2])},
+		some{moments[0]}, some{moments[1]}, false, 0.0, n.Epsilon)[0]
+	return []handle{p.reshape(y, n.Shape...), moments[0], moments[1]}
 }
 
 func (p *plan) vector(n *ir.Node) handle { return p.contiguous(p.value(n)) }

@@ -2,6 +2,7 @@ package torch
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/stipple-ml/stipple/internal/ir"
 )
@@ -54,9 +55,7 @@ func (p *plan) elementwise(n *ir.Node) handle {
 	case ir.Where:
 		return p.op("where.self", p.to(p.values[n.Inputs[0].ID][0], boolType), in(1), in(2))
 	case ir.Gate:
-		zero := p.scalar(0, typeOf(n))
-		closed := p.op("le.Tensor", in(0), zero)
-		return p.op("where.self", closed, zero, in(1))
+		return p.gate(n)
 	}
 	name := operators[n.Op]
 	if inPlace, ok := inPlaceOperators[n.Op]; ok && p.spare(n.Inputs[0], n) {
@@ -66,6 +65,22 @@ func (p *plan) elementwise(n *ir.Node) handle {
 		return p.op(name, in(0))
 	}
 	return p.op(name, in(0), in(1))
+}
+
+// gate cannot use libtorch's own ReLU gradient, which takes a Scalar. Between layers it
+// multiplies by the sign instead, in place, which is several times as fast as selecting.
+// That would let an infinity through a closed gate, so a loss's gradients are selected.
+func (p *plan) gate(n *ir.Node) handle {
+	a, b := n.Inputs[0], n.Inputs[1]
+	if a.Op != ir.ReLU || b.Op.Elementwise() && b.Op != ir.Add || !slices.Equal(a.Shape, n.Shape) {
+		zero := p.scalar(0, typeOf(n))
+		return p.op("where.self", p.op("le.Tensor", p.value(a), zero), zero, p.value(b))
+	}
+	sign := "sign"
+	if p.spare(a, n) {
+		sign = "sign_"
+	}
+	return p.op("mul_.Tensor", p.op(sign, p.value(a)), p.value(b))
 }
 
 func (p *plan) single(n *ir.Node) handle {
