@@ -36,10 +36,13 @@ def peer(compiled: bool, device: str, precision: str) -> Callable[[], None]:
 
     forward = torch.compile(loss) if compiled else loss
 
+    scaler = torch.amp.GradScaler(images.device.type, enabled=precision == "fp16")
+
     def step() -> None:
         optimiser.zero_grad()
-        forward().backward()  # type: ignore[no-untyped-call]
-        optimiser.step()
+        scaler.scale(forward()).backward()  # type: ignore[no-untyped-call]
+        scaler.step(optimiser)
+        scaler.update()
         if images.is_cuda:
             torch.cuda.synchronize()
 
@@ -67,6 +70,7 @@ def main() -> None:
     parser.add_argument("--eager-only", action="store_true", help="leave out torch.compile, which needs a C++ compiler")
     args = parser.parse_intermixed_args()
 
+    torch.backends.cudnn.allow_tf32 = False  # as in Stipple
     torch.set_num_threads(args.threads)
     peers = {"eager": peer(False, args.device, args.precision)}
     if not args.eager_only:

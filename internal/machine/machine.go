@@ -27,9 +27,6 @@ func PeakResident() int64 {
 	return peakFromUsage()
 }
 
-// Resident is the bytes that the process holds now, or 0 where that is unknown.
-func Resident() int64 { return kilobytes("/proc/self/status", "VmRSS:") }
-
 // kilobytes reads a line such as "MemTotal: 123 kB", and returns bytes.
 func kilobytes(path, label string) int64 {
 	text, _ := os.ReadFile(path)

@@ -38,6 +38,7 @@ type Measurement struct {
 	MsPerStep     float64 `json:"ms_per_step"`
 	GFLOPPerStep  float64 `json:"gflop_per_step"`
 	PeakRSSMB     float64 `json:"peak_rss_mb"`
+	RSSGrowthMB   float64 `json:"rss_growth_mb"` // of the peak, over the second half of the steps
 	AllocsPerStep float64 `json:"allocs_per_step"`
 	KBPerStep     float64 `json:"alloc_kb_per_step"`
 }
@@ -74,10 +75,14 @@ func Bench(ctx context.Context, name string, overrides []string) (_ *Measurement
 	var progress train.Progress
 	var before, after runtime.MemStats
 	var update *train.Update
+	var halfway int64
 	times := make([]time.Duration, 0, min(warmUp+steps, 1<<16))
 	for step := 0; step < warmUp+steps && err == nil; step++ {
 		if step == warmUp {
 			runtime.ReadMemStats(&before)
+		}
+		if step == warmUp+steps/2 {
+			halfway = machine.PeakResident()
 		}
 		began := time.Now()
 		if update, err = learner.Update(batch, config.Clock{Step: step, PerEpoch: 1, Length: warmUp + steps}, &progress); err == nil {
@@ -107,6 +112,7 @@ func Bench(ctx context.Context, name string, overrides []string) (_ *Measurement
 		MsPerStep:     (times[(steps-1)/2] + times[steps/2]).Seconds() * 1000 / 2,
 		GFLOPPerStep:  flops / 1e9,
 		PeakRSSMB:     float64(machine.PeakResident()) / (1 << 20),
+		RSSGrowthMB:   float64(machine.PeakResident()-halfway) / (1 << 20),
 		AllocsPerStep: float64(after.Mallocs-before.Mallocs) / float64(steps),
 		KBPerStep:     float64(after.TotalAlloc-before.TotalAlloc) / 1024 / float64(steps),
 	}, err

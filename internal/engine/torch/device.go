@@ -27,6 +27,17 @@ func (l *Library) cpu() device {
 	return device{name: "cpu", kind: l.cpuType, roughMeans: true, enter: func() {}, aside: func(upload func()) { upload() }}
 }
 
+// keepFreedMemory stops glibc from giving tensors' memory back after each step, only to
+// fault it in again. That costs a tenth of a step on the CPU; CUDA has its own cache.
+func (l *Library) keepFreedMemory() {
+	const trimThreshold, topPad, mmapMax = -1, -2, -4
+	if mallopt := l.so.Symbol("mallopt"); mallopt != 0 {
+		for option, value := range map[int]uintptr{trimThreshold: 1<<31 - 1, topPad: 64 << 20, mmapMax: 0} {
+			mallopt.Call(uintptr(option), value)
+		}
+	}
+}
+
 type cudaABI struct{ setDevice, streamFromPool, guardStream, unguardStream dynlib.Func }
 
 func findCUDA(need func(string) dynlib.Func) cudaABI {

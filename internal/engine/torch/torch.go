@@ -72,6 +72,8 @@ func New(l *Library, o Options) (*Engine, error) {
 	return e, e.job(func() {
 		if o.GPU != CPU {
 			e.device = l.gpu(o.GPU)
+		} else {
+			l.keepFreedMemory()
 		}
 		e.options.Threads = l.setThreads(o.Threads)
 	})
