@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/stipple-ml/stipple/internal/cluster"
+
 	"github.com/stipple-ml/stipple/internal/cli"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/run"
@@ -35,8 +37,10 @@ type Training struct {
 }
 
 // Train starts a run or resumes it, and returns the path of its model. If ctx is
-// cancelled, it saves a checkpoint and returns the cause.
+// cancelled, it saves a checkpoint and returns the cause. Under mpirun or srun every
+// rank calls it once, and only rank 0 uses its messages, sinks and callbacks.
 func Train(ctx context.Context, t Training) (model string, err error) {
+	defer cluster.Leave()
 	result, err := run.Train(ctx, run.Training{
 		Source: t.Source, Overrides: t.Settings, Out: t.Out, Messages: t.Messages, Sinks: t.Sinks, Callbacks: t.Callbacks,
 	})

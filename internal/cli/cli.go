@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/stipple-ml/stipple/internal/cluster"
+
 	"github.com/spf13/cobra"
 
 	"github.com/stipple-ml/stipple/internal/console"
@@ -21,6 +23,7 @@ import (
 func Run(args []string, stdout, stderr io.Writer) int {
 	ctx, stop := cancelOnSignal()
 	defer stop()
+	defer cluster.Leave()
 	parsed := false
 	root := &cobra.Command{
 		Use:   "stipple",

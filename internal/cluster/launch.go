@@ -52,6 +52,9 @@ func candidates(launcher string) (paths []string) {
 
 // openLibrary loads the one that the user names, or else the first that it finds.
 func openLibrary(setting string) (library dynlib.Library, path string, err error) {
+	if err := dynlib.Possible(); err != nil {
+		return 0, "", err
+	}
 	// These libraries would replace Go's signal handlers with their own.
 	for name, value := range map[string]string{
 		"OMPI_MCA_opal_signal": "", "UCX_ERROR_SIGNALS": "", "UCX_DEBUG_SIGNO": "0", "IPATH_NO_BACKTRACE": "1", "HFI_NO_BACKTRACE": "1",

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -21,6 +22,7 @@ type MPI struct {
 
 	so      dynlib.Library
 	jobs    chan func() // one thread makes every call, in order
+	left    sync.Once
 	timeout time.Duration
 	rank    int
 	size    int
@@ -54,12 +56,12 @@ func Load(setting string) (*MPI, error) {
 	return m, nil
 }
 
-var started atomic.Bool
+var joined atomic.Pointer[MPI]
 
 // Join starts MPI, which a process can do once. A wait for the other workers that
 // lasts longer than the timeout ends the process.
 func (m *MPI) Join(timeout time.Duration) (w World, err error) {
-	if started.Swap(true) {
+	if !joined.CompareAndSwap(nil, m) {
 		return w, errors.New("MPI can start only once in a process")
 	}
 	m.jobs, m.timeout = make(chan func(), 1<<12), timeout
@@ -143,19 +145,32 @@ func (m *MPI) Gather(message []byte) (all [][]byte) {
 				m.die("the ranks' messages add up to more than 2 GB")
 			}
 		}
-		joined := make([]byte, offsets[m.size]+1)
-		copy(joined[offsets[m.rank]:], message)
-		m.check(m.allgatherv.Call(m.inPlace, 0, m.bytes, uintptr(unsafe.Pointer(&joined[0])),
+		buffer := make([]byte, offsets[m.size]+1)
+		copy(buffer[offsets[m.rank]:], message)
+		m.check(m.allgatherv.Call(m.inPlace, 0, m.bytes, uintptr(unsafe.Pointer(&buffer[0])),
 			uintptr(unsafe.Pointer(&sizes[0])), uintptr(unsafe.Pointer(&offsets[0])), m.bytes, m.world))
 		for rank := range sizes {
-			all = append(all, joined[offsets[rank]:offsets[rank+1]])
+			all = append(all, buffer[offsets[rank]:offsets[rank+1]])
 		}
 	})
 	return all
 }
 
-// Leave ends MPI together with the other workers.
-func (m *MPI) Leave() { m.Do(func() { m.so.Symbol("MPI_Finalize").Call() }) }
+// Leave ends MPI together with the other workers, if this process has joined them.
+// Print everything first: once another rank has exited with an error, this one may be killed.
+func Leave() {
+	if m := joined.Load(); m != nil {
+		m.left.Do(func() { m.Do(m.finalize) })
+	}
+}
+
+// MPICH takes leave of its launcher in an exit handler, and the launcher kills the job if a
+// rank goes without. Go runs no such handlers, but unloading a library runs its own.
+func (m *MPI) finalize() {
+	if m.so.Symbol("MPI_Finalize").Call(); m.so.Symbol("ompi_mpi_comm_world") == 0 {
+		m.so.Close()
+	}
+}
 
 // Abort reports an error that the other workers cannot be told of, and ends them all.
 func (m *MPI) Abort(err error) {

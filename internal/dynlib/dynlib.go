@@ -8,7 +8,7 @@ import (
 	"unsafe"
 )
 
-// A Library is open for the life of the process.
+// A Library has been loaded.
 type Library uintptr
 
 // A Func is the address of a C function, or of any other symbol. It is 0 if absent.

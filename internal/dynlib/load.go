@@ -4,11 +4,17 @@ package dynlib
 
 import "github.com/ebitengine/purego"
 
+// Possible is nil in a build that can load libraries.
+func Possible() error { return nil }
+
 // Open loads a library, and makes its symbols visible to those loaded later.
 func Open(path string) (Library, error) {
 	handle, err := purego.Dlopen(path, purego.RTLD_LAZY|purego.RTLD_GLOBAL)
 	return Library(handle), err
 }
+
+// Close unloads the library, unless something else holds it.
+func (l Library) Close() { _ = purego.Dlclose(uintptr(l)) }
 
 // Symbol looks in the library, and in those that it depends on.
 func (l Library) Symbol(name string) Func {

@@ -4,10 +4,16 @@ package dynlib
 
 import "errors"
 
-// Open always fails in this build.
-func Open(string) (Library, error) {
-	return 0, errors.New("this build cannot load libraries: that needs 64-bit Linux or macOS, without the build tag static")
+// Possible says why this build cannot load libraries.
+func Possible() error {
+	return errors.New("this build cannot load libraries: that needs 64-bit Linux or macOS, without the build tag static")
 }
+
+// Open always fails in this build.
+func Open(string) (Library, error) { return 0, Possible() }
+
+// Close does nothing in this build.
+func (Library) Close() {}
 
 // Symbol finds nothing in this build.
 func (Library) Symbol(string) Func { return 0 }

@@ -140,15 +140,13 @@ func (p *platform) String() string {
 
 // leave closes the platform at the end of work that had the given result. An error that
 // only this worker knows of ends the whole job, since the others would wait for ever.
+// Otherwise [cluster.Leave] must follow, once the result has been reported.
 func (p *platform) leave(err error) error {
 	if p.mpi != nil && !p.World.InStep(err) {
 		p.mpi.Abort(err)
 	}
 	if p.Engine != nil {
 		p.Close()
-	}
-	if p.mpi != nil {
-		p.mpi.Leave()
 	}
 	if err != nil && !p.World.Leads() {
 		return fault.Reported{Err: err}
