@@ -1,18 +1,13 @@
 package dataset
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/csv"
 	"fmt"
 	"maps"
 	"math"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
@@ -75,7 +70,7 @@ func Find(c *config.Config, fields []Field, heldOut []string) (*Sets, error) {
 		}
 		s.Val = append(s.Val, Set{name, entries})
 	}
-	return s, s.weigh(c)
+	return s, s.weigh(c.Data.SampleWeights)
 }
 
 // ForEvaluation lists the val part of a folder, or else its only part, and says which folder that is.
@@ -157,45 +152,4 @@ func (s *Sets) addTraining(entries []*Entry, repeat int, weight float64) {
 	s.Train.Entries = append(s.Train.Entries, entries...)
 	s.Repeats = append(s.Repeats, slices.Repeat([]int{repeat}, len(entries))...)
 	s.Weights = append(s.Weights, slices.Repeat([]float64{weight}, len(entries))...)
-}
-
-// weigh applies data.sample_weights: rows of an ID and a weight, after an optional header.
-func (s *Sets) weigh(c *config.Config) error {
-	path := c.Data.SampleWeights
-	if path == "" {
-		return nil
-	}
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return fault.Unreadable(path, err)
-	}
-	reader := csv.NewReader(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
-	reader.FieldsPerRecord = 2
-	rows, err := reader.ReadAll()
-	if err != nil {
-		return fault.Input("%s: %w: each row needs a sample's name and its weight", path, err)
-	}
-	index := map[string]int{}
-	for i, e := range slices.Backward(s.Entries()) {
-		index[e.ID] = i
-	}
-	for line, row := range rows {
-		weight, err := strconv.ParseFloat(strings.TrimSpace(row[1]), 64)
-		i, known := 0, false
-		for _, name := range []string{Stem(row[0]), strings.TrimPrefix(row[0], "'"), row[0]} {
-			if at, ok := index[name]; ok {
-				i, known = at, true
-			}
-		}
-		switch {
-		case line == 0 && err != nil && !known:
-		case err != nil || !(weight >= 0 && weight <= 1e12):
-			return fault.Input("%s:%d: the weight %q must be a number from 0 to 1e12", path, line+1, row[1])
-		case !known:
-			return fault.Input("%s:%d: there is no sample %q", path, line+1, row[0])
-		case i < len(s.Weights):
-			s.Weights[i] *= weight
-		}
-	}
-	return nil
 }
