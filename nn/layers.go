@@ -66,7 +66,8 @@ func (b BatchNorm) Apply(s Scope, x graph.Node) graph.Node {
 	oldMean, oldVariance := s.Buffer("running_mean", Constant(0), channels), s.Buffer("running_var", Constant(1), channels)
 	if !s.Training() {
 		gain := graph.Div(scale, graph.Sqrt(graph.Shift(oldVariance, epsilon)))
-		return graph.MulAdd(x, gain, graph.Sub(shift, graph.Mul(oldMean, gain)))
+		y := graph.MulAdd(x, gain, graph.Sub(shift, graph.Mul(oldMean, gain)))
+		return ir.Wrap[graph.Node](ir.Marked(ir.Unwrap(y), ir.Normalises))
 	}
 	y, mean, variance := graph.BatchNorm(x, scale, shift, epsilon)
 	pixels := float64(x.Size() / channels)
@@ -84,9 +85,7 @@ func (b BatchNorm) Apply(s Scope, x graph.Node) graph.Node {
 // acrossWorkers returns the same result of a batch norm whose statistics cover all workers.
 func acrossWorkers(result graph.Node) graph.Node {
 	pick := ir.Unwrap(result)
-	norm, attr := pick.Inputs[0], pick.Inputs[0].Attr
-	attr.Index = ir.AcrossWorkers
-	return ir.Wrap[graph.Node](pick.Graph.Add(ir.Pick, pick.Shape, pick.Attr, pick.Graph.Add(ir.BatchNorm, norm.Shape, attr, norm.Inputs...)))
+	return ir.Wrap[graph.Node](pick.Graph.Add(ir.Pick, pick.Shape, pick.Attr, ir.Marked(pick.Inputs[0], ir.AcrossWorkers)))
 }
 
 // Dropout zeroes a share of its input in training, and scales up the rest.

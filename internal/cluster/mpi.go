@@ -19,6 +19,8 @@ import (
 // MPI is Open MPI, or a library with MPICH's interface.
 type MPI struct {
 	Path, Version string
+	// Log, if set, also gets the reason when MPI ends the process.
+	Log func(line string)
 
 	so      dynlib.Library
 	jobs    chan func() // one thread makes every call, in order
@@ -93,6 +95,10 @@ func (m *MPI) ReachesGPUs() (aware bool) {
 	if query := m.so.Symbol("MPIX_Query_cuda_support"); query != 0 {
 		m.Do(func() { aware = int32(query.Call()) == 1 })
 	}
+	// Open MPI 4 answers for how it was built, even where its CUDA support is switched off.
+	if enabled := m.so.Symbol("opal_cuda_support"); enabled != 0 && strings.Contains(m.Version, "v4.") {
+		aware = aware && *dynlib.Pointer[bool](uintptr(enabled))
+	}
 	return aware
 }
 
@@ -104,7 +110,10 @@ func (m *MPI) check(status uintptr) {
 }
 
 func (m *MPI) die(format string, args ...any) {
-	fmt.Fprintf(os.Stderr, "stipple: rank %d: %s. The same command resumes from the last checkpoint.\n", m.rank, fmt.Sprintf(format, args...))
+	line := fmt.Sprintf("rank %d: %s. The same command resumes from the last checkpoint.", m.rank, fmt.Sprintf(format, args...))
+	if fmt.Fprintln(os.Stderr, "stipple:", line); m.Log != nil {
+		m.Log(line)
+	}
 	os.Exit(1)
 }
 

@@ -20,6 +20,7 @@ type Config struct {
 	LibTorch       string   `key:"libtorch" path:""`
 	TF32           bool     `key:"tf32"`
 	LibMPI         string   `key:"libmpi" path:""`
+	MPICUDA        bool     `key:"mpi_cuda"`
 	MPITimeout     Interval `key:"mpi_timeout"`
 
 	Data       Data       `key:"data"`
@@ -146,7 +147,7 @@ const defaultSteps = 600
 
 func defaults() *Config {
 	return &Config{
-		Task: "segment", Engine: "auto", Device: "auto", Precision: "fp32", InstructionSet: "auto", MPITimeout: Interval{1800, Seconds},
+		Task: "segment", Engine: "auto", Device: "auto", Precision: "fp32", InstructionSet: "auto", MPICUDA: true, MPITimeout: Interval{1800, Seconds},
 		Data:       Data{Repeat: 1, ValFraction: 0.2, Normalize: "zscore", CacheMB: 2048, Prefetch: 2},
 		Augment:    Augment{Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5},
 		Train:      Train{Batch: 8, Accumulate: 1, NonFinite: "stop", EMAWarmup: true},

@@ -78,6 +78,13 @@ func (g *Graph) Add(op Op, shape []int, attr Attr, inputs ...*Node) *Node {
 	return n
 }
 
+// Marked returns the same operation as n, with one of the values of Index.
+func Marked(n *Node, index int) *Node {
+	attr := n.Attr
+	attr.Index = index
+	return n.Graph.Add(n.Op, n.Shape, attr, n.Inputs...)
+}
+
 // Named returns an Input or a Var.
 func (g *Graph) Named(op Op, name string, shape ...int) *Node {
 	return g.Add(op, shape, Attr{Name: name})

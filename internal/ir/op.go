@@ -95,6 +95,7 @@ func (o Op) Elementwise() bool { return o >= Cast && o <= Where }
 // Values of Index.
 const (
 	AcrossWorkers = 1
+	Normalises    = 1 // marks a MulAdd that applies a norm to its first input, whose type it keeps
 	Bucket        = 1 // marks a sum of gradients, which starts as early as it can
 )
 

@@ -1,8 +1,10 @@
 package run
 
 import (
+	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stipple-ml/stipple/internal/cluster"
@@ -84,7 +86,7 @@ func TestWorkersResumeExactlyAndInAnyNumber(t *testing.T) {
 	alone := eventful(t, "train.steps=10", "optim.lr=1e-3", "train.sync_bn=true")
 	alone.must(t)
 	unbroken, broken, varied := alone.elsewhere(t), alone.elsewhere(t), alone.elsewhere(t)
-	contains(t, on(2, unbroken), "on each of 2 ranks")
+	contains(t, on(2, unbroken), "first of 2 ranks")
 	for i, step := range []int{3, 4, 7, 0} {
 		on(2, broken.until(step))
 		on([]int{3, 1, 4, 2}[i], varied.until(step))
@@ -93,5 +95,32 @@ func TestWorkersResumeExactlyAndInAnyNumber(t *testing.T) {
 	golden.Close(t, "losses", figures(varied.Out, "train", "loss"), figures(alone.Out, "train", "loss"), 1e-4)
 	if !slices.Equal(figures(varied.Out, "val", "step"), figures(alone.Out, "val", "step")) {
 		t.Error("validations were lost or repeated")
+	}
+}
+
+func TestRanksWithDifferentRunsAreRefused(t *testing.T) {
+	a := eventful(t, "train.steps=1")
+	cluster.InProcess(2, func(w cluster.World) {
+		own := a
+		own.World = w
+		if _, err := own.try(t, fmt.Sprint("seed=", w.Rank), fmt.Sprint("data.prefetch=", w.Rank+1)); err == nil || !strings.Contains(err.Error(), "seed from 0 to 1") {
+			t.Errorf("rank %d: %v", w.Rank, err)
+		}
+	})
+}
+
+func TestSeveralBucketsGiveTheSameUpdate(t *testing.T) {
+	alone := eventful(t, "model={widths: [8, 256, 256]}", "train={steps: 2, batch: 3, sync_bn: true}", "optim={name: sgd, schedule: constant}", "validate={every: 0}", "log={every: 1, previews: 0}")
+	alone.must(t)
+	shared := alone.elsewhere(t)
+	cluster.InProcess(2, func(w cluster.World) {
+		own := shared
+		own.World = w
+		if _, err := own.try(t); err != nil {
+			t.Error(err)
+		}
+	})
+	for _, name := range []string{"loss", "grad_norm"} {
+		golden.Close(t, name, figures(shared.Out, "train", name), figures(alone.Out, "train", name), 1e-4)
 	}
 }

@@ -24,6 +24,7 @@ type platform struct {
 
 	library *torch.Library // nil for the native engine
 	gpu     bool
+	index   int // of the GPU
 	mpi     *cluster.MPI
 }
 
@@ -48,14 +49,11 @@ func chooseEngine(c *config.Config) (*platform, error) {
 		case wantsGPU || c.Engine == "torch" && library == nil:
 			return nil, fault.Input("the torch engine cannot start: %w", err)
 		default:
-			p.Notes = append(p.Notes, fmt.Sprintf("there is a GPU, but this runs on the CPU: %v", err))
+			p.Notes = append(p.Notes, fmt.Sprintf(unusedGPU, err))
 			if c.Engine == "torch" {
 				p.library = library
 			}
 		}
-	}
-	if p.library == nil && c.Precision != "fp32" {
-		p.Notes = append(p.Notes, fmt.Sprintf("the native engine rounds to %s, but is no faster or smaller for it", c.Precision))
 	}
 	return p, nil
 }
@@ -87,6 +85,7 @@ func openTogether(c *config.Config, given cluster.World) (*platform, error) {
 	if err := p.World.Agree(p.open(c)); err != nil {
 		return nil, p.leave(err)
 	}
+	p.compareNotes()
 	return p, nil
 }
 
@@ -109,24 +108,52 @@ func (p *platform) open(c *config.Config) error {
 		if err != nil {
 			return fault.Input("%w", err)
 		}
+		if c.Precision != "fp32" {
+			p.Notes = append(p.Notes, fmt.Sprintf("the native engine rounds to %s, but is no faster or smaller for it", c.Precision))
+		}
 		p.Engine = e
 		return nil
 	}
 
-	options := torch.Options{GPU: torch.CPU, Threads: threads, Reducer: reducer, DirectSums: !p.gpu || p.mpi != nil && p.mpi.ReachesGPUs()}
-	if index, given := strings.CutPrefix(c.Device, "cuda:"); given {
-		options.GPU, _ = strconv.Atoi(index) // the config has checked it
-	} else if p.gpu {
-		// A launcher may have hidden all but each worker's own GPU.
-		options.GPU = p.World.LocalRank % len(torch.GPUs().Names)
+	err := p.openTorch(c, torch.Options{GPU: torch.CPU, Threads: threads, Reducer: reducer, DirectSums: true})
+	if err != nil && p.gpu && c.Device == "auto" {
+		p.Notes, p.gpu = append(p.Notes, fmt.Sprintf(unusedGPU, err)), false
+		if c.Engine == "auto" {
+			p.library = nil
+		}
+		return p.open(c)
 	}
-	e, err := torch.New(p.library, options)
 	if err != nil {
 		return fault.Input("the torch engine cannot start: %w", err)
 	}
+	if p.gpu && c.Precision == "bf16" && torch.GPUs().Majors[p.index] < 8 {
+		return c.Errorf("precision", "is bf16, which the %s lacks: use fp16", torch.GPUs().Names[p.index])
+	}
+	return nil
+}
+
+const unusedGPU = "warning: there is a GPU, but this runs on the CPU: %v"
+
+func (p *platform) openTorch(c *config.Config, options torch.Options) error {
+	if p.gpu {
+		// A launcher may have hidden all but each worker's own GPU.
+		p.index = p.World.LocalRank % len(torch.GPUs().Names)
+		if index, given := strings.CutPrefix(c.Device, "cuda:"); given {
+			p.index, _ = strconv.Atoi(index) // the config has checked it
+		}
+		options.GPU, options.DirectSums = p.index, p.mpi != nil && c.MPICUDA && p.mpi.ReachesGPUs()
+	}
+	e, err := torch.New(p.library, options)
+	if err != nil {
+		return err
+	}
 	if p.Engine = e; p.gpu && p.mpi != nil {
 		p.mpi.Do(e.UseDevice)
-		p.Notes = append(p.Notes, map[bool]string{true: "gradients go straight from the GPUs to MPI", false: "MPI is not CUDA-aware, so gradients go through the host"}[options.DirectSums])
+		route := "through the host"
+		if options.DirectSums {
+			route = "straight from the GPU"
+		}
+		p.Notes = append(p.Notes, "gradients go to MPI "+route)
 	}
 	return nil
 }
@@ -135,7 +162,7 @@ func (p *platform) String() string {
 	if p.World.Others == 0 {
 		return p.Engine.String()
 	}
-	return fmt.Sprintf("%s on each of %d ranks", p.Engine, p.World.Size())
+	return fmt.Sprintf("%s, first of %d ranks", p.Engine, p.World.Size())
 }
 
 // leave closes the platform at the end of work that had the given result. An error that

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -36,23 +35,12 @@ func (c change) String() string {
 }
 
 // findPast has the leader open the folder, and hand its newest checkpoint to the others.
-func (k *keeper) findPast(w cluster.World, t Training, r *recipe) (p *past, err error) {
-	var file *checkpoint.File
-	var encoded bytes.Buffer
-	if w.Leads() {
-		if file, err = k.open(t); file != nil && w.Others > 0 {
-			err = cmp.Or(err, file.Encode(&encoded))
-		}
+func (k *keeper) findPast(w cluster.World, t Training, r *recipe) (*past, error) {
+	file, err := fromLeader(w, func() (*checkpoint.File, error) { return k.open(t) })
+	if err != nil || file == nil {
+		return &past{}, err
 	}
-	if err := w.Agree(err); err != nil {
-		return nil, err
-	}
-	if content := w.Broadcast(encoded.Bytes()); !w.Leads() && len(content) > 0 {
-		file, err = checkpoint.Decode("the leader's checkpoint", content)
-	}
-	if p = new(past); err == nil && file != nil {
-		p, err = readPast(file, t.Out, r)
-	}
+	p, err := readPast(file, t.Out, r)
 	return p, w.Agree(err)
 }
 
@@ -82,7 +70,7 @@ func readPast(file *checkpoint.File, dir string, r *recipe) (_ *past, err error)
 	if r.Predict.Values == nil {
 		r.Predict.Values = p.recipe.Predict.Values
 	}
-	p.changes = compare(p.recipe.Config, r.Config)
+	p.changes = compare(p.recipe.Settings(), r.Settings())
 	var refused []string
 	for _, c := range p.changes {
 		if p.corruptedBy(c.key, r) {
@@ -96,12 +84,12 @@ func readPast(file *checkpoint.File, dir string, r *recipe) (_ *past, err error)
 	return p, nil
 }
 
-func compare(old, current *config.Config) (changes []change) {
+func compare(old, current []config.Setting) (changes []change) {
 	before := map[string]string{}
-	for _, s := range old.Settings() {
+	for _, s := range old {
 		before[s.Key] = s.Value
 	}
-	for _, s := range current.Settings() {
+	for _, s := range current {
 		if before[s.Key] != s.Value {
 			changes = append(changes, change{s.Key, before[s.Key], s.Value})
 		}

@@ -151,7 +151,7 @@ func TestChangedConfigs(t *testing.T) {
 func TestMovedAndChangedData(t *testing.T) {
 	home := t.TempDir()
 	Squares(filepath.Join(home, "here"), 10)
-	a := attempt{Training: Training{Source: filepath.Join(home, "here"), Overrides: []string{"model.widths=4", "train.steps=6", "train.batch=3"}}}.elsewhere(t)
+	a := attempt{Training: Training{Source: filepath.Join(home, "here"), Overrides: []string{"engine=native", "model.widths=4", "train.steps=6", "train.batch=3"}}}.elsewhere(t)
 	unbroken := a.elsewhere(t)
 	unbroken.must(t)
 	contains(t, a.until(2).must(t), "8 for training, 2 in val")

@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/stipple-ml/stipple/internal/cluster"
 
-	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/dataset"
@@ -64,6 +62,12 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 	k := &keeper{Console: console.New(t.Messages), config: r.Config}
 	defer func() { err = p.leave(errors.Join(err, k.close(err))) }()
 
+	if p.mpi != nil {
+		p.mpi.Log = k.Note
+	}
+	if err := checkSameRun(w, r.Config, t.Out); err != nil {
+		return result, err
+	}
 	past, err := k.findPast(w, t, r)
 	if err != nil {
 		return result, err
@@ -73,7 +77,7 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 		return result, err
 	}
 	loop, err := r.newLoop(p, sets, past, k, t)
-	if err := w.Agree(err); err != nil {
+	if err != nil {
 		return result, err
 	}
 	if w.Leads() {
@@ -96,7 +100,7 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 
 func (r *recipe) newLoop(p *platform, sets *dataset.Sets, past *past, k *keeper, t Training) (train.Loop, error) {
 	parts, err := r.assemble(p, sets)
-	if err != nil {
+	if err := p.World.Agree(err); err != nil {
 		return train.Loop{}, err
 	}
 	k.describe(r, p, sets, parts.Learner)
@@ -106,7 +110,8 @@ func (r *recipe) newLoop(p *platform, sets *dataset.Sets, past *past, k *keeper,
 		}
 	}
 	parts.Keeper, parts.Sinks, parts.Callbacks = k, append([]task.Sink{k}, t.Sinks...), t.Callbacks
-	return train.New(parts)
+	loop, err := train.New(parts)
+	return loop, p.World.Agree(err)
 }
 
 // load reads the config that Source stands for, and settles Out.
@@ -193,22 +198,4 @@ func (r *recipe) checkBatchSize(w cluster.World) error {
 			r.Train.Batch, r.Data.Crop, bytes/(1<<30), limit/(1<<30))
 	}
 	return nil
-}
-
-// fineTune starts from the weights of another model that fit, and says which do not.
-func (r *recipe) fineTune(l *train.Learner, say func(string, ...any)) error {
-	spec := r.Train.FineTune
-	weights, yaml, err := readWeights(spec, say)
-	if err != nil && !errors.Is(err, checkpoint.ErrForeign) {
-		return fmt.Errorf("train.fine_tune: %w", err)
-	}
-	match := weights.Match(l.Variables)
-	if len(match.Fitting) == 0 {
-		return fault.Input("train.fine_tune: nothing in %s fits this model (%s)", spec, match)
-	}
-	say("fine-tuning from %s: %s", spec, match)
-	if source, err := config.Parse(spec, yaml); err == nil && yaml != "" && source.Data.Normalize != r.Data.Normalize {
-		say("warning: it was trained with data.normalize=%s", source.Data.Normalize)
-	}
-	return l.Restore(match.Fitting)
 }

@@ -17,6 +17,7 @@ func Eventful(dir string) string {
 	Squares(filepath.Join(dir, "data", "val"), 2)
 	path := filepath.Join(dir, "eventful.yaml")
 	Check(os.WriteFile(path, []byte(`
+engine: native
 data: {root: data, crop: [12, 16]}
 augment: {flip: [x, y], transpose: true}
 model: {widths: [8, 8], dropout: 0.2}

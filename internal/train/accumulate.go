@@ -52,7 +52,9 @@ func (l *Learner) FLOPs(u *Update) (total float64, err error) {
 		if err != nil {
 			return 0, err
 		}
-		total += a.FLOPs()
+		if !part.StandIn {
+			total += a.FLOPs()
+		}
 	}
 	return total, nil
 }

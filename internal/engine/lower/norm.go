@@ -37,6 +37,10 @@ func share(x graph.Node) graph.Node {
 	return graph.Div(samples, graph.AllReduce(samples))
 }
 
+func normalise(x, gain, offset graph.Node) graph.Node {
+	return ir.Wrap[graph.Node](ir.Marked(ir.Unwrap(graph.MulAdd(x, gain, offset)), ir.Normalises))
+}
+
 func batchNorm(n *ir.Node, x, scale, shift graph.Node) []graph.Node {
 	mean, variance := moments(x)
 	if n.Index == ir.AcrossWorkers {
@@ -46,7 +50,7 @@ func batchNorm(n *ir.Node, x, scale, shift graph.Node) []graph.Node {
 		variance = graph.AllReduce(graph.Mul(graph.MulAdd(apart, apart, variance), share(x)))
 	}
 	gain := graph.Div(scale, graph.Sqrt(graph.Shift(variance, n.Epsilon)))
-	return []graph.Node{graph.MulAdd(x, gain, graph.Sub(shift, graph.Mul(mean, gain))), mean, variance}
+	return []graph.Node{normalise(x, gain, graph.Sub(shift, graph.Mul(mean, gain))), mean, variance}
 }
 
 // batchNormGrad writes dx as a·dy + b·(x - mean) + c, with a, b and c per channel.
@@ -66,5 +70,5 @@ func batchNormGrad(n *ir.Node, dy, x, scale, mean, variance graph.Node) []graph.
 	a := graph.Div(scale, deviation)
 	b := graph.Mul(graph.Mul(a, graph.Div(allScale, deviation)), perPixel)
 	c := graph.Mul(graph.Mul(a, allShift), perPixel)
-	return []graph.Node{graph.MulAdd(dy, a, graph.MulAdd(centred, b, c)), dScale, dShift}
+	return []graph.Node{normalise(dy, a, graph.MulAdd(centred, b, c)), dScale, dShift}
 }

@@ -1,6 +1,7 @@
 package lower
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/ir"
@@ -28,7 +29,10 @@ func Mixed(p *ir.Program, narrow ir.Type) *ir.Program {
 		return p
 	}
 	mixed := p.Rewrite(func(g *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
-		attr := n.Attr
+		attr, kept := n.Attr, ir.Float32
+		if n.Op == ir.MulAdd && n.Index == ir.Normalises {
+			kept = inputs[0].Type
+		}
 		typed := inputs // those that take the node's type; the others are float32 already
 		switch {
 		case n.Op == ir.Pick:
@@ -49,7 +53,7 @@ func Mixed(p *ir.Program, narrow ir.Type) *ir.Program {
 		for i, x := range typed {
 			typed[i] = cast(g, x, attr.Type)
 		}
-		return g.Add(n.Op, n.Shape, attr, inputs...)
+		return cast(g, g.Add(n.Op, n.Shape, attr, inputs...), cmp.Or(kept, attr.Type))
 	})
 	// A result is widened where it is made, so that its narrow form can be freed.
 	widened := map[*ir.Node]*ir.Node{}

@@ -67,7 +67,9 @@ func (l *Library) gpu(index int) device {
 // Devices is what NVIDIA's driver reports.
 type Devices struct {
 	Names  []string
-	Absent string // why there are none
+	Majors []int    // of their compute capabilities
+	IDs    []string // on the PCI bus, which hiding other GPUs does not change
+	Absent string   // why there are none
 }
 
 // GPUs asks the driver, which is quick and needs no libtorch.
@@ -88,11 +90,15 @@ var GPUs = sync.OnceValue(func() (found Devices) {
 		return Devices{Absent: "the NVIDIA driver sees no GPU: check CUDA_VISIBLE_DEVICES"}
 	}
 	for i := range count {
-		var id int32
+		const majorAttribute = 75
+		var id, major int32
 		name := make([]byte, 256)
 		driver.Symbol("cuDeviceGet").Call(uintptr(unsafe.Pointer(&id)), uintptr(i))
 		driver.Symbol("cuDeviceGetName").Call(uintptr(unsafe.Pointer(&name[0])), uintptr(len(name)), uintptr(id))
-		found.Names = append(found.Names, dynlib.Text(name))
+		driver.Symbol("cuDeviceGetAttribute").Call(uintptr(unsafe.Pointer(&major)), majorAttribute, uintptr(id))
+		found.Names, found.Majors = append(found.Names, dynlib.Text(name)), append(found.Majors, int(major))
+		driver.Symbol("cuDeviceGetPCIBusId").Call(uintptr(unsafe.Pointer(&name[0])), uintptr(len(name)), uintptr(id))
+		found.IDs = append(found.IDs, dynlib.Text(name))
 	}
 	return found
 })

@@ -25,8 +25,8 @@ func (s *lossSettings) terms(p task.Pass) (terms []task.Term) {
 	if s.Dice > 0 {
 		const smoothing = 1e-4
 		probability := graph.Mul(graph.Exp(logP), valid)
-		shared := graph.AllReduce(graph.Sum(graph.Mul(probability, wanted), 0))
-		sizes := graph.AllReduce(graph.Sum(graph.Add(probability, wanted), 0))
+		sums := graph.AllReduce(graph.Concat(0, graph.Sum(graph.Mul(probability, wanted), 0), graph.Sum(graph.Add(probability, wanted), 0)))
+		shared, sizes := graph.Slice(sums, 0, 0, 1), graph.Slice(sums, 0, 1, 2)
 		dice := graph.Mean(graph.Div(graph.Scale(shared, 2), graph.Shift(sizes, smoothing)))
 		terms = append(terms, task.Term{Name: "dice", Sum: graph.Mul(graph.Sub(dice.Scalar(1), dice), graph.Scale(count, s.Dice)), Count: count})
 	}

@@ -7,6 +7,7 @@ precision: fp32
 threads: 0
 instruction_set: auto
 tf32: false
+mpi_cuda: true
 mpi_timeout: 30m0s
 data:
   root: /tmp/v1/data
