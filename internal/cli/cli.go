@@ -38,7 +38,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 			return err
 		},
 	}
-	root.AddCommand(demoCommand(), trainCommand(), predictCommand(), evalCommand(), benchCommand(), doctorCommand())
+	root.AddCommand(demoCommand(), trainCommand(), predictCommand(), evalCommand(), inspectCommand(), benchCommand(), doctorCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -27,6 +27,7 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("EXAMPLES", testenv.Repository("examples"))
+			env.Setenv("SEEDS", testenv.Repository("internal/imageio/testdata/seeds"))
 			env.Setenv("TMPDIR", env.WorkDir)
 			return nil
 		},

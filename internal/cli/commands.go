@@ -1,21 +1,16 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
-	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/run"
 	"github.com/stipple-ml/stipple/internal/runfolder"
 )
@@ -137,6 +132,28 @@ func benchCommand() *cobra.Command {
 	return c
 }
 
+func inspectCommand() *cobra.Command {
+	var asJSON bool
+	c := &cobra.Command{
+		Use:     "inspect FILE [--json]",
+		Short:   "Describe an image, volume, model or checkpoint",
+		Example: "  stipple inspect scan.nii.gz --json",
+		Args:    cobra.ExactArgs(1), DisableFlagsInUseLine: true,
+		RunE: func(c *cobra.Command, args []string) error {
+			d, err := run.Inspect(args[0])
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(c.OutOrStdout(), d)
+			}
+			return printFields(c.OutOrStdout(), *d)
+		},
+	}
+	c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return c
+}
+
 func doctorCommand() *cobra.Command {
 	return command(&cobra.Command{
 		Use:     "doctor [key=value...]",
@@ -170,22 +187,4 @@ func demoCommand() *cobra.Command {
 	})
 	c.Flags().StringVarP(&out, "out", "o", "stipple-demo", "the folder for the data, the run and the predictions")
 	return c
-}
-
-func printJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
-}
-
-// printEvaluation lists the overall figures, then those by class.
-func printEvaluation(w io.Writer, e *run.Evaluation) error {
-	names := slices.Sorted(maps.Keys(e.Metrics))
-	slices.SortStableFunc(names, func(a, b string) int { return min(strings.Count(a, "/"), 1) - min(strings.Count(b, "/"), 1) })
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "samples\t%d\n", e.Samples)
-	for _, name := range names {
-		fmt.Fprintf(table, "%s\t%.4f\n", console.Printable(name), e.Metrics[name])
-	}
-	return table.Flush()
 }

@@ -118,7 +118,7 @@ func List(folder string) ([]*Entry, error) {
 		return nil, err
 	}
 	if len(entries) == 0 {
-		return nil, fault.Input("%s holds no PNG or JPEG files", folder)
+		return nil, fault.Input("%s holds no image files", folder)
 	}
 	return entries, SortDistinct(entries)
 }

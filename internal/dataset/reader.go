@@ -6,7 +6,6 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/imageio"
 )
 
@@ -74,10 +73,10 @@ func (r *Reader) labels(raster *imageio.Raster, path string) error {
 
 func (r *Reader) image(raster *imageio.Raster, path string) error {
 	has, wanted := raster.Shape[2], *r.settings.Channels
+	if err := checkChannels(r.settings, path, has); err != nil {
+		return err
+	}
 	if has != wanted {
-		if has*wanted != 3 {
-			return fault.Input("%s has %d channels, but data.channels is %d", path, has, wanted)
-		}
 		raster.Shape[2], raster.Values = wanted, greyOrColour(raster.Values, has)
 	}
 	for channel := range wanted {

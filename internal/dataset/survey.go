@@ -203,15 +203,24 @@ func classOf(d *config.Data, value int) int {
 	return value
 }
 
-// CheckLabels refuses surveyed entries with a label that is no class.
-func CheckLabels(d *config.Data, entries []*Entry) error {
+// Check refuses surveyed entries with a label that is no class, or channels that do not fit.
+func Check(d *config.Data, entries []*Entry) error {
 	problems := make([]error, len(entries))
 	for i, e := range entries {
 		if at := slices.IndexFunc(e.Labels, func(v int) bool { return classOf(d, v) >= len(d.Classes) }); at >= 0 {
 			problems[i] = outOfRange(d, e.LabelFile, e.Labels[at])
 		}
+		problems[i] = cmp.Or(checkChannels(d, e.Files[0], e.Channels), problems[i])
 	}
 	return firstOf(problems)
+}
+
+// checkChannels allows grey for colour, and the reverse.
+func checkChannels(d *config.Data, file string, has int) error {
+	if has != *d.Channels && has**d.Channels != 3 {
+		return fault.Input("the number of channels is %d in %s, but %d in data.channels: give all images the same channels", has, file, *d.Channels)
+	}
+	return nil
 }
 
 func outOfRange(d *config.Data, file string, value int) error {

@@ -8,6 +8,7 @@ import (
 	"image"
 	"image/color"
 	"image/jpeg"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -65,16 +66,53 @@ func TestAHugeHeaderIsRefusedUnread(t *testing.T) {
 	file := encode(t, Grey([]float32{0}, 1, 1))
 	binary.BigEndian.PutUint64(file.Bytes[16:], 100_000<<32|100_000)
 	binary.BigEndian.PutUint32(file.Bytes[29:], crc32.ChecksumIEEE(file.Bytes[12:29]))
-	if _, err := file.Image(); !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), "100000×100000") {
+	if _, err := file.Image(); !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), "[100000 100000 1]") {
 		t.Error(err)
 	}
 }
 
-func FuzzImage(f *testing.F) {
-	f.Add(encode(f, Grey([]float32{1, 2}, 1, 2)).Bytes)
+// fuzz starts from the files in testdata/seeds that match a pattern. They are synthetic.
+// Whatever decodes must have all its values.
+func fuzz(f *testing.F, pattern string) {
+	paths, _ := filepath.Glob(filepath.Join("testdata", "seeds", pattern))
+	for _, path := range paths {
+		file, err := Open(path)
+		if err == nil {
+			_, err = file.Decode()
+		}
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(file.Bytes)
+		f.Add(file.Bytes[:len(file.Bytes)/2])
+	}
+	if len(paths) == 0 {
+		f.Fatal("no seeds")
+	}
 	f.Fuzz(func(t *testing.T, content []byte) {
-		if r, err := (File{"fuzz", content}).Image(); err == nil && len(r.Values) != r.Shape[0]*r.Shape[1]*r.Shape[2] {
-			t.Error(r.Shape, len(r.Values))
+		file := File{"fuzz", content}
+		a, err := file.Decode()
+		if err != nil && !errors.Is(err, fault.ErrInput) {
+			t.Fatal(err)
+		} else if err != nil || a.Len() > 1<<16 {
+			return
+		}
+		count := 0
+		if a.Each(func(float64) { count++ }); count != a.Len() {
+			t.Errorf("%d values in shape %v", count, a.Shape)
+		}
+		for _, convert := range []func() (*Raster, error){file.Image, file.Labels} {
+			if r, err := convert(); err == nil && len(r.Values) != r.Shape[0]*r.Shape[1]*r.Shape[2] {
+				t.Errorf("%d values in shape %v", len(r.Values), r.Shape)
+			}
 		}
 	})
 }
+
+func FuzzPNG(f *testing.F)   { fuzz(f, "*.png") }
+func FuzzJPEG(f *testing.F)  { fuzz(f, "*.jpg") }
+func FuzzTIFF(f *testing.F)  { fuzz(f, "*.tif") }
+func FuzzPNM(f *testing.F)   { fuzz(f, "*.p?m") }
+func FuzzNumPy(f *testing.F) { fuzz(f, "*.np?") }
+func FuzzNIfTI(f *testing.F) { fuzz(f, "*.nii*") }
+func FuzzMGH(f *testing.F)   { fuzz(f, "*.mg?") }

@@ -90,7 +90,7 @@ func (m *model) listLabelled(ctx context.Context, u Usage, say func(string, ...a
 	if err := dataset.Survey(ctx, cluster.World{}, entries, m.kind.Fields); err != nil {
 		return nil, err
 	}
-	if err := dataset.CheckLabels(&m.Data, entries); err != nil {
+	if err := dataset.Check(&m.Data, entries); err != nil {
 		return nil, err
 	}
 	say("evaluating the %d samples in %s", len(entries), dir)

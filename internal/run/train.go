@@ -156,7 +156,7 @@ func (r *recipe) findData(ctx context.Context, w cluster.World, heldOut []string
 		return nil, err
 	}
 	if err = dataset.Infer(r.Config, entries); err == nil {
-		err = dataset.CheckLabels(&r.Data, entries)
+		err = dataset.Check(&r.Data, entries)
 	}
 	return sets, w.Agree(err)
 }

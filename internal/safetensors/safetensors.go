@@ -134,7 +134,7 @@ var types = map[string]struct {
 }{
 	"F64":  {8, func(b []byte) float32 { return float32(math.Float64frombits(le.Uint64(b))) }},
 	"F32":  {4, func(b []byte) float32 { return math.Float32frombits(le.Uint32(b)) }},
-	"F16":  {2, func(b []byte) float32 { return fromHalf(le.Uint16(b)) }},
+	"F16":  {2, func(b []byte) float32 { return tensor.FromHalf(le.Uint16(b)) }},
 	"BF16": {2, func(b []byte) float32 { return math.Float32frombits(uint32(le.Uint16(b)) << 16) }},
 	"I64":  {8, func(b []byte) float32 { return float32(int64(le.Uint64(b))) }},
 	"I32":  {4, func(b []byte) float32 { return float32(int32(le.Uint32(b))) }},
@@ -159,21 +159,4 @@ func (e entry) convert(data []byte) ([]float32, error) {
 		values[i] = kind.read(data[i*kind.size:])
 	}
 	return values, nil
-}
-
-func fromHalf(bits uint16) float32 {
-	exponent, fraction := int(bits>>10&31), float64(bits&1023)
-	x := math.Ldexp(1024+fraction, exponent-25)
-	switch {
-	case exponent == 0:
-		x = math.Ldexp(fraction, -24)
-	case exponent == 31 && fraction == 0:
-		x = math.Inf(1)
-	case exponent == 31:
-		x = math.NaN()
-	}
-	if bits>>15 == 1 {
-		x = -x
-	}
-	return float32(x)
 }

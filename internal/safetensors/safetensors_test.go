@@ -42,7 +42,7 @@ func TestEveryTruncationIsNoticed(t *testing.T) {
 
 func TestHalfPrecision(t *testing.T) {
 	for bits, want := range map[uint16]float32{0x3c00: 1, 0xc100: -2.5, 0x7bff: 65504, 1: 0x1p-24, 0xfc00: float32(math.Inf(-1))} {
-		if got := fromHalf(bits); got != want {
+		if got := tensor.FromHalf(bits); got != want {
 			t.Errorf("%#x is %v, want %v", bits, got, want)
 		}
 	}

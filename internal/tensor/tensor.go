@@ -18,3 +18,21 @@ func Finite(values []float32) bool {
 	}
 	return true
 }
+
+// FromHalf widens an IEEE float16.
+func FromHalf(bits uint16) float32 {
+	exponent, fraction := int(bits>>10&31), float64(bits&1023)
+	x := math.Ldexp(1024+fraction, exponent-25)
+	switch {
+	case exponent == 0:
+		x = math.Ldexp(fraction, -24)
+	case exponent == 31 && fraction == 0:
+		x = math.Inf(1)
+	case exponent == 31:
+		x = math.NaN()
+	}
+	if bits>>15 == 1 {
+		x = -x
+	}
+	return float32(x)
+}

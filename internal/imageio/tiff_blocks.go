@@ -1,0 +1,199 @@
+package imageio
+
+import (
+	"bytes"
+	"cmp"
+	"compress/zlib"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/bits"
+	"slices"
+
+	"golang.org/x/image/tiff/lzw"
+)
+
+const jpegCompression = 7
+
+// A block is the form of one strip or tile. In a planar page it has one sample.
+type block struct {
+	form
+	page page
+	size int // bytes in a value, once unpacked
+}
+
+func (b block) packedRow() int { return (b.width*b.samples*b.bits + 7) / 8 }
+
+// decode writes a page's values to dst, with each pixel's samples together.
+func (p page) decode(content, dst []byte, size int) error {
+	f := p.form()
+	b, offsets, lengths, planes := block{f, p, size}, tagStripOffsets, tagStripBytes, 1
+	b.height = min(p.number(tagStripRows, f.height), f.height)
+	if p.count(tagTileOffsets) > 0 {
+		b.width, b.height, offsets, lengths = p.number(tagTileWidth, 0), p.number(tagTileHeight, 0), tagTileOffsets, tagTileBytes
+	}
+	if p.number(tagPlanar, 1) == 2 {
+		b.samples, planes = 1, f.samples
+	}
+	if _, err := newArray("", Type{'u', size}, nil, b.height, b.width, b.samples); err != nil {
+		return fmt.Errorf("a strip or tile: %w", err)
+	}
+	across, down := (f.width+b.width-1)/b.width, (f.height+b.height-1)/b.height
+	if count := across * down * planes; p.count(offsets) < count || p.count(lengths) < count {
+		return errors.New("it lists too few strips or tiles")
+	}
+	for i := range across * down * planes {
+		plane, top, left := i/(across*down), i/across%down*b.height, i%across*b.width
+		rows, cols := min(b.height, f.height-top), min(b.width, f.width-left)
+		if p.item(offsets, i) == 0 && p.item(lengths, i) == 0 { // a sparse file leaves out zeros
+			continue
+		}
+		values, err := b.decode(span(content, uint64(p.item(offsets, i)), uint64(p.item(lengths, i))), rows)
+		if err != nil {
+			return err
+		}
+		for y := range rows {
+			from, to := values[y*b.width*b.samples*size:], dst[(((top+y)*f.width+left)*f.samples+plane)*size:]
+			if planes == 1 {
+				copy(to, from[:cols*f.samples*size])
+			}
+			for x := 0; planes > 1 && x < cols; x++ {
+				copy(to[x*planes*size:], from[x*size:][:size])
+			}
+		}
+	}
+	return nil
+}
+
+// decode returns the first rows of a block, in the file's byte order.
+func (b block) decode(stored []byte, rows int) ([]byte, error) {
+	if b.page.number(tagFillOrder, 1) == 2 {
+		stored = slices.Clone(stored)
+		for i, x := range stored {
+			stored[i] = bits.Reverse8(x)
+		}
+	}
+	r, err := b.decompress(stored)
+	if err != nil {
+		return nil, err
+	}
+	data, err := io.ReadAll(io.LimitReader(r, int64(rows*b.packedRow())))
+	if len(data) < rows*b.packedRow() {
+		return nil, cmp.Or(err, errors.New("a strip or tile is cut short"))
+	}
+	if b.bits%8 != 0 {
+		data = b.unpack(data)
+	}
+	for row := range slices.Chunk(data, b.width*b.samples*b.size) {
+		switch predictor := b.page.number(tagPredictor, 1); predictor {
+		case 1:
+		case 2:
+			addUp(row, b.samples, b.size, b.page.order)
+		case 3:
+			b.undoFloatPredictor(row)
+		default:
+			return nil, fmt.Errorf("predictor %d is not supported", predictor)
+		}
+	}
+	return data, nil
+}
+
+func (b block) decompress(stored []byte) (io.Reader, error) {
+	switch compression := b.page.number(tagCompression, 1); compression {
+	case 1:
+		return bytes.NewReader(stored), nil
+	case 5:
+		return lzw.NewReader(bytes.NewReader(stored), lzw.MSB, 8), nil
+	case 8, 32946:
+		return zlib.NewReader(bytes.NewReader(stored))
+	case 32773:
+		return bytes.NewReader(unpackBits(stored)), nil
+	case jpegCompression:
+		return b.decodeJPEG(stored)
+	default:
+		return nil, fmt.Errorf("compression %d is not supported: save it with LZW, Deflate or none", compression)
+	}
+}
+
+func unpackBits(stored []byte) (data []byte) {
+	for len(stored) > 1 {
+		switch n := int(int8(stored[0])); {
+		case n >= 0:
+			end := min(n+2, len(stored))
+			data, stored = append(data, stored[1:end]...), stored[end:]
+		case n > -128:
+			data, stored = append(data, bytes.Repeat(stored[1:2], 1-n)...), stored[2:]
+		default:
+			stored = stored[1:]
+		}
+	}
+	return data
+}
+
+// decodeJPEG joins the tables that a page's blocks share to one of them.
+func (b block) decodeJPEG(stored []byte) (io.Reader, error) {
+	if len(stored) < 2 {
+		return nil, io.ErrUnexpectedEOF
+	}
+	var tables, colours []byte
+	if shared := b.page.tags[tagJPEGTables].bytes; len(shared) >= 4 {
+		tables = shared[2 : len(shared)-2]
+	}
+	if b.photometric == rgb { // Adobe's marker for samples that are not luma and chroma
+		colours = []byte("\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00")
+	}
+	a, err := decodeJPEG(slices.Concat(stored[:2], colours, tables, stored[2:]))
+	if err != nil {
+		return nil, err
+	}
+	if b.bits != 8 || a.Shape[1] != b.width || a.Shape[2] != b.samples {
+		return nil, errors.New("a JPEG block does not fit its page")
+	}
+	return bytes.NewReader(a.data), nil
+}
+
+// unpack widens samples that are not whole bytes. Each row starts on a new byte.
+func (b block) unpack(packed []byte) (data []byte) {
+	for row := range slices.Chunk(packed, b.packedRow()) {
+		for i := range b.width * b.samples {
+			var v uint16
+			for bit := i * b.bits; bit < (i+1)*b.bits; bit++ {
+				v = v<<1 | uint16(row[bit/8]>>(7-bit%8)&1)
+			}
+			if data = append(data, byte(v)); b.size == 2 {
+				data = append(data, 0)
+				b.page.order.PutUint16(data[len(data)-2:], v)
+			}
+		}
+	}
+	return data
+}
+
+// addUp turns differences from the pixel before back into values.
+func addUp(row []byte, samples, size int, order binary.ByteOrder) {
+	var word [8]byte
+	low := word[:size]
+	if order == binary.BigEndian {
+		low = word[8-size:]
+	}
+	for at := samples * size; at < len(row); at += size {
+		order.PutUint64(word[:], unsigned(order, row[at:at+size])+unsigned(order, row[at-samples*size:][:size]))
+		copy(row[at:], low)
+	}
+}
+
+// undoFloatPredictor reads a row that holds the highest byte of every value, then the next, as differences.
+func (b block) undoFloatPredictor(row []byte) {
+	addUp(row, b.samples, 1, binary.LittleEndian)
+	planes, n := slices.Clone(row), len(row)/b.size
+	for i := range n {
+		value := row[i*b.size:][:b.size]
+		for k := range value {
+			value[k] = planes[k*n+i]
+		}
+		if b.page.order == binary.LittleEndian {
+			slices.Reverse(value)
+		}
+	}
+}

@@ -1,0 +1,109 @@
+package run
+
+import (
+	"encoding/json"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/runfolder"
+)
+
+// A Description is what stipple inspect prints. Each kind of file has some of it.
+type Description struct {
+	Kind   string `json:"kind"` // image, volume, model, checkpoint or weights
+	Format string `json:"format"`
+
+	Size      []int          `json:"size,omitempty"` // x first
+	Channels  int            `json:"channels,omitempty"`
+	DType     string         `json:"dtype,omitempty"`
+	Min       *float64       `json:"min,omitempty"`
+	Max       *float64       `json:"max,omitempty"`
+	Mean      *float64       `json:"mean,omitempty"`
+	NonFinite int            `json:"non_finite,omitempty"`
+	Affine    *[4][4]float64 `json:"affine,omitempty"`
+	Oriented  *bool          `json:"oriented,omitempty"`
+
+	Step    *int   `json:"step,omitempty"`
+	Tensors int    `json:"tensors,omitempty"`
+	Values  int    `json:"values,omitempty"`
+	Config  string `json:"config,omitempty"`
+}
+
+// Inspect describes a file, or a run folder's model.
+func Inspect(path string) (*Description, error) {
+	if runfolder.IsRun(path) {
+		path = filepath.Join(path, runfolder.Model)
+	}
+	if isSafetensors(path) {
+		return inspectWeights(path)
+	}
+	file, err := imageio.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	a, err := file.Decode()
+	if err != nil {
+		return nil, err
+	}
+	last := len(a.Shape) - 1
+	d := &Description{Kind: "image", Format: a.Format, Size: slices.Clone(a.Shape[:last]), Channels: a.Shape[last], DType: a.Type.String(), Affine: a.Affine}
+	if slices.Reverse(d.Size); last == 3 {
+		d.Kind = "volume"
+	}
+	if a.Affine != nil {
+		d.Oriented = &a.Oriented
+	}
+	// The sum is kept small by a power of two, which is exact, so that it cannot overflow.
+	const shrink = 0x1p-32
+	low, high, sum := math.Inf(1), math.Inf(-1), 0.0
+	a.Each(func(v float64) {
+		if math.IsNaN(v) || math.IsInf(v, 0) {
+			d.NonFinite++
+		} else {
+			low, high, sum = min(low, v), max(high, v), sum+v*shrink
+		}
+	})
+	if count := a.Len() - d.NonFinite; count > 0 {
+		d.Min, d.Max, d.Mean = &low, &high, new(min(max(sum/float64(count)/shrink, low), high))
+	}
+	return d, nil
+}
+
+// isSafetensors looks for a small length, and then the start of a JSON object.
+func isSafetensors(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start := make([]byte, 10)
+	_, err = file.ReadAt(start, 0)
+	return err == nil && string(start[4:]) == "\x00\x00\x00\x00{\""
+}
+
+func inspectWeights(path string) (*Description, error) {
+	file, err := checkpoint.Read(path)
+	d := &Description{Kind: "model", Format: "safetensors"}
+	var state record
+	switch {
+	case errors.Is(err, checkpoint.ErrForeign):
+		d.Kind = "weights"
+	case err != nil:
+		return nil, err
+	case json.Unmarshal([]byte(file.State), &state) == nil:
+		d.Kind, d.Step = "checkpoint", &state.Loop.Step
+	}
+	d.Tensors, d.Config = len(file.Tensors), file.Config
+	for _, t := range file.Tensors {
+		d.Values += len(t.Values)
+	}
+	return d, nil
+}
