@@ -29,7 +29,7 @@ type channels struct {
 	links [][]chan []byte
 }
 
-func (c channels) Gather(message []byte) (all [][]byte) {
+func (c channels) Exchange(message []byte) (all [][]byte) {
 	for _, link := range c.links[c.rank] {
 		link <- bytes.Clone(message)
 	}
@@ -41,7 +41,7 @@ func (c channels) Gather(message []byte) (all [][]byte) {
 
 func (c channels) StartSum(values []float32) func() {
 	own, _ := binary.Append(nil, binary.NativeEndian, values) // floats always encode
-	all := c.Gather(own)
+	all := c.Exchange(own)
 	return func() {
 		clear(values)
 		part := make([]float32, len(values))

@@ -144,8 +144,8 @@ func (m *MPI) StartSum(values []float32) func() {
 	})
 }
 
-// Gather implements [Transport].
-func (m *MPI) Gather(message []byte) (all [][]byte) {
+// Exchange implements [Transport].
+func (m *MPI) Exchange(message []byte) (all [][]byte) {
 	m.Do(func() {
 		own, sizes, offsets := int32(len(message)), make([]int32, m.size), make([]int32, m.size+1)
 		m.check(m.allgather.Call(uintptr(unsafe.Pointer(&own)), 1, m.integer, uintptr(unsafe.Pointer(&sizes[0])), 1, m.integer, m.world))

@@ -18,8 +18,8 @@ import (
 type Transport interface {
 	// StartSum replaces values with their sum over all workers by the time that wait returns.
 	StartSum(values []float32) (wait func())
-	// Gather returns what each worker gave, by rank.
-	Gather(message []byte) [][]byte
+	// Exchange returns what each worker gave, by rank.
+	Exchange(message []byte) [][]byte
 }
 
 // A World is one worker's view of the job. The zero value is a process on its own.
@@ -48,7 +48,7 @@ func Gather[T any](w World, value T) []T {
 		panic(err)
 	}
 	var values []T
-	for _, message := range w.Transport.Gather(message.Bytes()) {
+	for _, message := range w.Exchange(message.Bytes()) {
 		var e envelope
 		if err := gob.NewDecoder(bytes.NewReader(message)).Decode(&e); err != nil {
 			panic(fmt.Errorf("are all workers the same build? %w", err))
@@ -67,9 +67,9 @@ func (w World) Broadcast(content []byte) []byte {
 	}
 	for at := 0; w.Others > 0 && at < size; at += piece {
 		if w.Leads() {
-			w.Transport.Gather(content[at:min(at+piece, size)])
+			w.Exchange(content[at:min(at+piece, size)])
 		} else {
-			content = append(content, w.Transport.Gather(nil)[0]...)
+			content = append(content, w.Exchange(nil)[0]...)
 		}
 	}
 	return content

@@ -15,7 +15,7 @@ import (
 )
 
 func onTorch(t *testing.T) []string {
-	if _, _, err := torch.Find(""); err != nil {
+	if _, err := torch.Load("", false); err != nil {
 		Lacks(t, "%v", err)
 	}
 	return []string{"engine=torch", "device=" + Device()}
