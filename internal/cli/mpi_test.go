@@ -33,7 +33,7 @@ func mpirun(t *testing.T, ranks int, before string, args ...string) *exec.Cmd {
 	script := `RANK=${OMPI_COMM_WORLD_RANK:-$PMI_RANK}; ` + before + "\n" + `exec "$@"`
 	command := exec.CommandContext(ctx, "mpirun", slices.Concat([]string{"-np", strconv.Itoa(ranks), "sh", "-c", script, "sh", binary()}, args)...)
 	command.Env = append(os.Environ(), "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_mpi_yield_when_idle=1",
-		"OMPI_MCA_rmaps_base_oversubscribe=1", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe")
+		"OMPI_MCA_btl_vader_single_copy_mechanism=none", "OMPI_MCA_rmaps_base_oversubscribe=1", "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe")
 	command.WaitDelay = 5 * time.Second
 	return command
 }
