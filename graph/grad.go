@@ -125,7 +125,11 @@ func gradient(n *ir.Node, i int, dy Node) Node {
 	case ir.Conv, ir.ConvGradInput:
 		return convGradient(n, i, dy)
 	case ir.MaxPool:
-		return apply(ir.Unpool, x.Shape(), n.Attr, dy, pick(y, 1, n.Shape))
+		return Unpool(dy, Places{y})
+	case ir.Unpool:
+		return apply(ir.Repool, x.Shape(), n.Attr, dy, wrap(n.Inputs[1]))
+	case ir.Resize:
+		return apply(ir.ResizeGrad, x.Shape(), ir.Attr{Index: n.Index}, dy)
 	case ir.BatchNorm:
 		scale := wrap(n.Inputs[1])
 		mean, variance := pick(y, 1, scale.Shape()), pick(y, 2, scale.Shape())

@@ -24,6 +24,8 @@ func TestMistakesNameTheLayerAndTheShapes(t *testing.T) {
 		"2 to 4 is not within axis 1":                  func() { Slice(x(2, 3), 1, 2, 4) },
 		"[0 0] does not list each axis":                func() { Permute(x(2, 3), 0, 0) },
 		"parameters of shape [2]":                      func() { BatchNorm(x(4, 3), x(2), x(3), 1e-5) },
+		"[1 4 2] cannot be sized like [4 4]":           func() { Resize(x(1, 4, 2), x(4, 4), Linear) },
+		"do not fit places of shape [1 3 2]":           func() { _, at := MaxPoolPlaces(x(1, 4, 2), 2, Window{}); Unpool(x(1, 4, 2), at) },
 		"must be a single number":                      func() { Grad(x(2), x(2)) },
 		"kept from another trace":                      func() { Add(x(2), wrap(other.Named(ir.Input, "x", 2))) },
 	} {

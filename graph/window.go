@@ -33,13 +33,33 @@ func ConvTranspose(x, weights, bias Node, w Window) Node {
 // MaxPool takes the largest value in each window with sides of the given size.
 // Padding never wins, and the gradient goes to the first of equal values.
 func MaxPool(x Node, size int, w Window) Node {
+	y, _ := MaxPoolPlaces(x, size, w)
+	return y
+}
+
+// Places says where in its input a max pool found each of its values.
+type Places struct{ pool Node }
+
+// MaxPoolPlaces is [MaxPool], and also returns the places for [Unpool].
+func MaxPoolPlaces(x Node, size int, w Window) (y Node, places Places) {
 	checkSpatial("max pool", x)
 	if size < 1 || w.Pad > size/2 {
 		x.fail("max pool: size %d must be positive and at least twice the padding %d", size, w.Pad)
 	}
 	window := w.along(x, slices.Repeat([]int{size}, x.Rank()-2))
 	shape := slide(x, window, x.Dim(-1))
-	return pick(apply(ir.MaxPool, shape, ir.Attr{Window: window}, x), 0, shape)
+	pool := apply(ir.MaxPool, shape, ir.Attr{Window: window}, x)
+	return pick(pool, 0, shape), Places{pool}
+}
+
+// Unpool puts each value of y, which has the shape of a max pool's result, at its place among
+// zeros in the shape of that pool's input. Where overlapping windows chose one place, the values add.
+func Unpool(y Node, places Places) Node {
+	pool := places.pool.node()
+	if !slices.Equal(y.Shape(), pool.Shape) {
+		y.fail("unpool: values of shape %v do not fit places of shape %v", y.Shape(), pool.Shape)
+	}
+	return apply(ir.Unpool, pool.Inputs[0].Shape, pool.Attr, y, pick(places.pool, 1, pool.Shape))
 }
 
 func convolve(op ir.Op, shape []int, window ir.Window, x, weights, bias Node) Node {

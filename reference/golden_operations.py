@@ -1,7 +1,7 @@
 """Writes the conformance suite's cases, with PyTorch's values and gradients for each."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 
 import torch
@@ -34,6 +34,24 @@ def windowed(name: str) -> Callable[[list[Tensor], list[int]], Tensor]:
         return y.movedim(1, -1)
 
     return apply
+
+
+def unpool(x: list[Tensor], args: list[int]) -> Tensor:
+    """Pools, scales each channel by x[1], and adds the values back at their places."""
+    image = x[0].movedim(-1, 1)
+    y, places = getattr(F, f"max_pool{image.dim() - 2}d")(image, args[3], *args[:3], return_indices=True)
+    result = torch.zeros_like(image).flatten(2).scatter_add(2, places.flatten(2), y.flatten(2) * x[1][:, None])
+    return result.reshape(image.shape).movedim(1, -1)
+
+
+def resize(x: Tensor, size: Sequence[int], mode: int) -> Tensor:
+    """Mode 0 is nearest, in whole numbers; 1 is linear; 2 is linear with aligned corners."""
+    if mode == 0:
+        for axis, n in enumerate(size, 1):
+            x = x.index_select(axis, torch.arange(n) * x.shape[axis] // n)
+        return x
+    name = ["linear", "bilinear", "trilinear"][len(size) - 1]
+    return F.interpolate(x.movedim(-1, 1), list(size), mode=name, align_corners=mode == 2).movedim(1, -1)
 
 
 def batch_norm(x: list[Tensor], args: list[int]) -> Tensor:
@@ -78,6 +96,9 @@ OTHERS: dict[str, Callable[[list[Tensor], list[int]], Tensor]] = {
     "conv": windowed("conv"),
     "conv_transpose": windowed("conv_transpose"),
     "max_pool": windowed("max_pool"),
+    "unpool": unpool,
+    "resize": lambda x, a: resize(x[0], x[1].shape[1:-1], a[0]),
+    "upsample": lambda x, a: resize(x[0], [n * a[1] for n in x[0].shape[1:-1]], a[0]),
     "batch_norm": batch_norm,
 }
 
@@ -150,6 +171,16 @@ def window_cases() -> list[Case]:
     for shape in [[2, 9, 11, 5], [1, 6, 70, 33], [2, 5, 4, 7, 3], [2, 17, 4]]:
         for args in [[2, 0, 1, 2], [2, 1, 1, 3], [3, 0, 2, 2]]:
             cases += [Case("max_pool", [shape], args), Case("max_pool", [shape], args, scale=2, whole=True)]
+            cases += [Case("unpool", [shape, shape[-1:]], args)]
+    return cases
+
+
+def resize_cases() -> list[Case]:
+    sizes = [([2, 5, 7, 19], [13, 9]), ([1, 26, 14, 2], [22, 46]), ([2, 17, 9, 3], [4, 1]), ([3, 1, 70], [5]), ([1, 3, 4, 5, 2], [7, 4, 3])]
+    cases = []
+    for mode in range(3):
+        cases += [Case("resize", [shape, [1, *size, 1]], [mode]) for shape, size in sizes]
+        cases += [Case("upsample", [shape], [mode, factor]) for shape, factor in [([2, 9, 11, 37], 2), ([1, 2, 3, 2, 5], 4), ([2, 7, 1], 3)]]
     return cases
 
 
@@ -163,7 +194,7 @@ def results(case: Case) -> list[Tensor]:
 
 
 def main() -> None:
-    cases = elementwise_cases() + reduction_cases() + layout_cases() + window_cases()
+    cases = elementwise_cases() + reduction_cases() + layout_cases() + window_cases() + resize_cases()
     tensors = {}
     for number, case in enumerate(cases):
         for i, result in enumerate(results(case)):

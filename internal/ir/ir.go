@@ -55,7 +55,7 @@ type Graph struct {
 
 // Add returns the node for an operation. Graphs are pure, so asking twice gives the same node.
 func (g *Graph) Add(op Op, shape []int, attr Attr, inputs ...*Node) *Node {
-	key := fmt.Append(nil, uint8(op), shape, attr)
+	key := fmt.Append(nil, uint8(op), shape, attr.key())
 	for _, input := range inputs {
 		if input == nil {
 			g.Fail("%s: an input is an empty Node", op)

@@ -1,6 +1,9 @@
 package ir
 
-import "math"
+import (
+	"fmt"
+	"math"
+)
 
 // An Op is what a node computes. Every value is a dense, row-major array, and
 // images are channels-last: [batch, space..., channels].
@@ -49,8 +52,12 @@ const (
 	ConvGradInput  // (dy, weights, optional bias), which is also the transposed convolution
 	ConvGradWeight // (x, dy)
 
-	MaxPool // Window; gives values and where they were, in a form that only Unpool reads
+	MaxPool // Window; gives values and where they were, in a form that only Unpool and Repool read
 	Unpool  // (values, where), Window: adds each value at its place among zeros
+	Repool  // (x, where), Window: the values of x at those places
+
+	Resize     // Index is the interpolation; see [Source]. Like is nil if the size is a multiple
+	ResizeGrad // its transpose
 
 	// Batch normalisation is over all axes but the last, with Epsilon. If Index is
 	// [AcrossWorkers], it is over all workers too.
@@ -82,7 +89,7 @@ var opNames = [OpCount]string{
 	"add", "sub", "mul", "div", "max", "min", "less", "equal", "gate", "muladd", "where",
 	"sum", "reduce_max", "argmax",
 	"reshape", "broadcast", "permute", "slice", "pad", "concat",
-	"conv", "conv_grad_input", "conv_grad_weight", "max_pool", "unpool",
+	"conv", "conv_grad_input", "conv_grad_weight", "max_pool", "unpool", "repool", "resize", "resize_grad",
 	"batch_norm", "batch_norm_grad", "softmax", "log_softmax",
 	"adamw", "bincount", "random", "all_reduce", "stop_gradient", "pick",
 }
@@ -98,6 +105,27 @@ const (
 	Normalises    = 1 // marks a MulAdd that applies a norm to its first input, whose type it keeps
 	Bucket        = 1 // marks a sum of gradients, which starts as early as it can
 )
+
+// The interpolations.
+const (
+	Nearest = iota
+	Linear
+	LinearAligned
+)
+
+// Source defines Resize along an axis that goes from size in to size out:
+// position i lies a fraction of the way from the input's first to the one after.
+func Source(interpolation, i, in, out int) (first int, fraction float64) {
+	switch interpolation {
+	case Nearest:
+		return i * in / out, 0
+	case Linear:
+		i, out = min(max((2*i+1)*in-out, 0), 2*out*(in-1)), 2*out
+	default:
+		i, out = i*(in-1), max(out-1, 1)
+	}
+	return i / out, float64(i%out) / float64(out)
+}
 
 // AdamWScalars is the number of AdamW's inputs before its first parameter.
 const AdamWScalars = 5
@@ -142,6 +170,16 @@ type Attr struct {
 	Numbers []float64
 	Type    Type // of the result, or of the first of several
 	Window  Window
+	// Like is the node that gave the result its size, for an export with free sizes. It is not
+	// an input, so nothing computes it for this, and after a rewrite it is still the traced node.
+	Like *Node
+}
+
+// key is the same for equal attributes.
+func (a Attr) key() string {
+	like := a.Like
+	a.Like = nil
+	return fmt.Sprintf("%#v%p", a, like)
 }
 
 // A Window slides over the spatial axes. Each slice has one entry per axis.

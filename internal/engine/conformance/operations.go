@@ -58,6 +58,12 @@ var others = map[string]func(x []node, args []int) node{
 	"conv":           func(x []node, a []int) node { return graph.Conv(x[0], x[1], optional(x, 2), window(a)) },
 	"conv_transpose": func(x []node, a []int) node { return graph.ConvTranspose(x[0], x[1], optional(x, 2), window(a)) },
 	"max_pool":       func(x []node, a []int) node { return graph.MaxPool(x[0], a[3], window(a)) },
+	"unpool": func(x []node, a []int) node {
+		y, places := graph.MaxPoolPlaces(x[0], a[3], window(a))
+		return graph.Unpool(graph.Mul(y, x[1]), places)
+	},
+	"resize":   func(x []node, a []int) node { return graph.Resize(x[0], x[1], graph.Interpolation(a[0])) },
+	"upsample": func(x []node, a []int) node { return graph.Upsample(x[0], a[1], graph.Interpolation(a[0])) },
 	"batch_norm": func(x []node, a []int) node {
 		y, mean, variance := graph.BatchNorm(x[0], x[1], x[2], 1e-5)
 		return []node{y, mean, variance}[a[0]]

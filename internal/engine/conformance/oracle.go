@@ -80,6 +80,12 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 		for i, where := range x[1] {
 			y[int(where)] += x[0][i]
 		}
+	case ir.Repool:
+		for i, where := range x[1] {
+			y[i] = x[0][int(where)]
+		}
+	case ir.Resize, ir.ResizeGrad:
+		resize(n, y, x[0])
 	case ir.BatchNorm:
 		return batchNorm(x[0], x[1], x[2], n.Epsilon)
 	case ir.BatchNormGrad:

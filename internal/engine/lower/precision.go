@@ -15,10 +15,10 @@ func cast(g *ir.Graph, x *ir.Node, to ir.Type) *ir.Node {
 }
 
 // exact reports whether an operation only moves or selects values, and so needs no rounding.
-func exact(op ir.Op) bool {
-	return slices.Contains([]ir.Op{
-		ir.Reshape, ir.Broadcast, ir.Permute, ir.Slice, ir.Pad, ir.Concat, ir.MaxPool, ir.ReLU, ir.Gate, ir.StopGradient,
-	}, op)
+func exact(n *ir.Node) bool {
+	return n.Op == ir.Resize && n.Index == ir.Nearest || slices.Contains([]ir.Op{
+		ir.Reshape, ir.Broadcast, ir.Permute, ir.Slice, ir.Pad, ir.Concat, ir.MaxPool, ir.Repool, ir.ReLU, ir.Gate, ir.StopGradient,
+	}, n.Op)
 }
 
 // Mixed runs a program's learnt convolutions in a narrow type, and keeps their results
@@ -43,11 +43,11 @@ func Mixed(p *ir.Program, narrow ir.Type) *ir.Program {
 			typed = nil
 		case n.Op == ir.ConvGradWeight || (n.Op == ir.Conv || n.Op == ir.ConvGradInput) && inputs[1].Op == ir.Var:
 			attr.Type = narrow
-		case n.Op == ir.BatchNorm || n.Op == ir.Unpool:
+		case n.Op == ir.BatchNorm || n.Op == ir.Unpool || n.Op == ir.Repool:
 			attr.Type, typed = inputs[0].Type, nil
 		case n.Op == ir.BatchNormGrad:
 			attr.Type, typed = inputs[1].Type, inputs[:1]
-		case (exact(n.Op) || n.Op == ir.Add) && !slices.ContainsFunc(inputs, func(x *ir.Node) bool { return x.Type != narrow }):
+		case (exact(n) || n.Op == ir.Add) && !slices.ContainsFunc(inputs, func(x *ir.Node) bool { return x.Type != narrow }):
 			attr.Type = narrow
 		}
 		for i, x := range typed {
@@ -87,7 +87,7 @@ func Rounded(p *ir.Program) *ir.Program {
 		attr := n.Attr
 		attr.Type = ir.Float32
 		wide := g.Add(n.Op, n.Shape, attr, inputs...)
-		if exact(n.Op) || !n.IsArray() {
+		if exact(n) || !n.IsArray() {
 			return wide
 		}
 		return cast(g, wide, n.Type)

@@ -85,6 +85,10 @@ func (c *compiler) compile(n *ir.Node) error {
 		c.views[n], c.extras[n] = c.maxPool(n)
 	case ir.Unpool:
 		c.views[n] = c.unpool(n)
+	case ir.Repool:
+		c.views[n] = c.repool(n)
+	case ir.Resize, ir.ResizeGrad:
+		c.views[n] = c.resize(n)
 	case ir.AllReduce:
 		c.views[n] = c.startSum(n)
 	case ir.Bincount:

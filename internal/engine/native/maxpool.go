@@ -60,6 +60,27 @@ func (c *compiler) maxPool(n *ir.Node) (values, winners view) {
 	return y.view, where.view
 }
 
+func (c *compiler) repool(n *ir.Node) view {
+	x, where, y := c.image(n.Inputs[0]), c.image(n.Inputs[1]), c.newImage(n.Shape)
+	s, numbers, channels := forwardStencil(n.Window, y.extent), tapNumbers(n.Window), x.channels
+	c.emit(rowStep(y.batch, y.extent, channels, func(w *worker, sample int, q point, n int) {
+		clear(y.at(sample, q)[:n*channels])
+		for _, t := range s.taps {
+			first, begin, end := x.clip(s.source(q, t), s.stride[2], n)
+			if begin == end {
+				continue
+			}
+			chosen := y.at(sample, q)[begin*channels : end*channels]
+			value, won, number := regions(w, len(chosen))
+			w.Rows(kernel.CopyRows, value, channels, x.at(sample, first), s.stride[2]*x.pixel, end-begin, channels)
+			w.Fill(number, 0, 1, len(number), numbers[t.index:])
+			w.Maps[kernel.Equal](won, where.at(sample, q)[begin*channels:], number, nil)
+			w.Maps[kernel.Where](chosen, won, value, chosen)
+		}
+	}), []view{y.view}, x.view, where.view)
+	return y.view
+}
+
 // unpool gathers rather than scatters, so that overlapping windows need no locks.
 func (c *compiler) unpool(n *ir.Node) view {
 	values, _ := asImage(c.dense(n.Inputs[0]))

@@ -78,6 +78,13 @@ func (p *plan) unpool(n *ir.Node) handle {
 	return p.channelsLast(y, len(n.Shape))
 }
 
+// repool relies on libtorch's places being the numbers of pixels within a sample.
+func (p *plan) repool(n *ir.Node) handle {
+	flat := func(t handle) handle { return p.reshape(t, n.Shape[0], -1, n.Shape[len(n.Shape)-1]) }
+	places := p.channelsLast(p.value(n.Inputs[1]), len(n.Shape))
+	return p.reshape(p.op("gather", flat(p.value(n.Inputs[0])), 1, flat(places), false), n.Shape...)
+}
+
 // rows is [pixels, channels], for which batch norm takes its channels-last kernels.
 func (p *plan) rows(n *ir.Node) handle {
 	return p.contiguous(p.reshape(p.value(n), -1, n.Shape[len(n.Shape)-1]))

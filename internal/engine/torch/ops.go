@@ -123,6 +123,10 @@ func (p *plan) single(n *ir.Node) handle {
 		return p.convGradWeight(n)
 	case ir.Unpool:
 		return p.unpool(n)
+	case ir.Repool:
+		return p.repool(n)
+	case ir.Resize, ir.ResizeGrad:
+		return p.resize(n)
 	case ir.Bincount:
 		return p.bincount(x, n.Shape[0])
 	case ir.Random:

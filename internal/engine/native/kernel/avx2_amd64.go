@@ -113,6 +113,15 @@ func avx2SumRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, c
 func avx2MaxRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
+func avx2Blend(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+
+//go:noescape
+func avx2Spread(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+
+//go:noescape
+func avx2Dots(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+
+//go:noescape
 func avx2SpreadInput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
@@ -162,6 +171,11 @@ var avx2 = Set{
 		FillRows: avx2FillRows,
 		SumRows:  avx2SumRows,
 		MaxRows:  avx2MaxRows,
+	},
+	taps: [tapOpCount]tapsFunc{
+		blendTaps:  avx2Blend,
+		spreadTaps: avx2Spread,
+		dotTaps:    avx2Dots,
 	},
 	transforms: [transformCount]transformFunc{
 		SpreadInput:   avx2SpreadInput,

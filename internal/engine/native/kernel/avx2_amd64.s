@@ -2377,6 +2377,600 @@ l4:
 	VZEROUPPER
 	RET
 
+// func avx2Blend(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+// Requires: AVX, FMA3
+TEXT ·avx2Blend(SB), $0-48
+	MOVQ    cols+40(FP), AX
+	MOVQ    AX, CX
+	ANDQ    $0x07, CX
+	LEAQ    laneMasks<>+32(SB), DX
+	NEGQ    CX
+	VMOVUPS (DX)(CX*4), Y0
+	MOVQ    v+0(FP), CX
+	MOVQ    m+8(FP), DX
+	CMPQ    AX, $0x00000010
+	JL      l2
+
+l1:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	VBROADCASTSS avx2_00000000<>+0(SB), Y7
+	VBROADCASTSS avx2_00000000<>+0(SB), Y8
+	MOVQ         weights+16(FP), BX
+	MOVQ         offsets+24(FP), SI
+	MOVQ         taps+32(FP), DI
+	CMPQ         DI, $0x00000004
+	JL           l4
+
+l3:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         8(SI), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVQ         16(SI), R10
+	LEAQ         (DX)(R10*4), R10
+	MOVQ         24(SI), R11
+	LEAQ         (DX)(R11*4), R11
+	VBROADCASTSS (BX), Y9
+	VMOVUPS      (R8), Y10
+	VFMADD231PS  Y10, Y9, Y1
+	VMOVUPS      32(R8), Y10
+	VFMADD231PS  Y10, Y9, Y5
+	VBROADCASTSS 4(BX), Y9
+	VMOVUPS      (R9), Y10
+	VFMADD231PS  Y10, Y9, Y2
+	VMOVUPS      32(R9), Y10
+	VFMADD231PS  Y10, Y9, Y6
+	VBROADCASTSS 8(BX), Y9
+	VMOVUPS      (R10), Y10
+	VFMADD231PS  Y10, Y9, Y3
+	VMOVUPS      32(R10), Y10
+	VFMADD231PS  Y10, Y9, Y7
+	VBROADCASTSS 12(BX), Y9
+	VMOVUPS      (R11), Y10
+	VFMADD231PS  Y10, Y9, Y4
+	VMOVUPS      32(R11), Y10
+	VFMADD231PS  Y10, Y9, Y8
+	ADDQ         $0x20, SI
+	ADDQ         $0x10, BX
+	SUBQ         $0x00000004, DI
+	CMPQ         DI, $0x00000004
+	JGE          l3
+
+l4:
+	CMPQ DI, $0x00000001
+	JL   l6
+
+l5:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	VBROADCASTSS (BX), Y9
+	VMOVUPS      (R8), Y10
+	VFMADD231PS  Y10, Y9, Y1
+	VMOVUPS      32(R8), Y10
+	VFMADD231PS  Y10, Y9, Y5
+	ADDQ         $0x08, SI
+	ADDQ         $0x04, BX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l5
+
+l6:
+	VADDPS  Y2, Y1, Y1
+	VADDPS  Y4, Y3, Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS Y1, (CX)
+	VADDPS  Y6, Y5, Y1
+	VADDPS  Y8, Y7, Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS Y1, 32(CX)
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x00000010, AX
+	CMPQ    AX, $0x00000010
+	JGE     l1
+
+l2:
+	CMPQ AX, $0x00000008
+	JL   l8
+
+l7:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	MOVQ         weights+16(FP), BX
+	MOVQ         offsets+24(FP), SI
+	MOVQ         taps+32(FP), DI
+	CMPQ         DI, $0x00000004
+	JL           l10
+
+l9:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         8(SI), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVQ         16(SI), R10
+	LEAQ         (DX)(R10*4), R10
+	MOVQ         24(SI), R11
+	LEAQ         (DX)(R11*4), R11
+	VBROADCASTSS (BX), Y5
+	VMOVUPS      (R8), Y6
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 4(BX), Y5
+	VMOVUPS      (R9), Y6
+	VFMADD231PS  Y6, Y5, Y2
+	VBROADCASTSS 8(BX), Y5
+	VMOVUPS      (R10), Y6
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS 12(BX), Y5
+	VMOVUPS      (R11), Y6
+	VFMADD231PS  Y6, Y5, Y4
+	ADDQ         $0x20, SI
+	ADDQ         $0x10, BX
+	SUBQ         $0x00000004, DI
+	CMPQ         DI, $0x00000004
+	JGE          l9
+
+l10:
+	CMPQ DI, $0x00000001
+	JL   l12
+
+l11:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	VBROADCASTSS (BX), Y5
+	VMOVUPS      (R8), Y6
+	VFMADD231PS  Y6, Y5, Y1
+	ADDQ         $0x08, SI
+	ADDQ         $0x04, BX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l11
+
+l12:
+	VADDPS  Y2, Y1, Y1
+	VADDPS  Y4, Y3, Y2
+	VADDPS  Y2, Y1, Y1
+	VMOVUPS Y1, (CX)
+	ADDQ    $0x00000020, CX
+	ADDQ    $0x00000020, DX
+	SUBQ    $0x00000008, AX
+	CMPQ    AX, $0x00000008
+	JGE     l7
+
+l8:
+	TESTQ        AX, AX
+	JZ           l13
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	MOVQ         weights+16(FP), AX
+	MOVQ         offsets+24(FP), BX
+	MOVQ         taps+32(FP), SI
+	CMPQ         SI, $0x00000004
+	JL           l15
+
+l14:
+	MOVQ         (BX), DI
+	LEAQ         (DX)(DI*4), DI
+	MOVQ         8(BX), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         16(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVQ         24(BX), R10
+	LEAQ         (DX)(R10*4), R10
+	VBROADCASTSS (AX), Y5
+	VMASKMOVPS   (DI), Y0, Y6
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS 4(AX), Y5
+	VMASKMOVPS   (R8), Y0, Y6
+	VFMADD231PS  Y6, Y5, Y2
+	VBROADCASTSS 8(AX), Y5
+	VMASKMOVPS   (R9), Y0, Y6
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS 12(AX), Y5
+	VMASKMOVPS   (R10), Y0, Y6
+	VFMADD231PS  Y6, Y5, Y4
+	ADDQ         $0x20, BX
+	ADDQ         $0x10, AX
+	SUBQ         $0x00000004, SI
+	CMPQ         SI, $0x00000004
+	JGE          l14
+
+l15:
+	CMPQ SI, $0x00000001
+	JL   l17
+
+l16:
+	MOVQ         (BX), DI
+	LEAQ         (DX)(DI*4), DI
+	VBROADCASTSS (AX), Y5
+	VMASKMOVPS   (DI), Y0, Y6
+	VFMADD231PS  Y6, Y5, Y1
+	ADDQ         $0x08, BX
+	ADDQ         $0x04, AX
+	SUBQ         $0x00000001, SI
+	CMPQ         SI, $0x00000001
+	JGE          l16
+
+l17:
+	VADDPS     Y2, Y1, Y1
+	VADDPS     Y4, Y3, Y2
+	VADDPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (CX)
+
+l13:
+	VZEROUPPER
+	RET
+
+// func avx2Spread(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+// Requires: AVX, FMA3
+TEXT ·avx2Spread(SB), $0-48
+	MOVQ    cols+40(FP), AX
+	MOVQ    AX, CX
+	ANDQ    $0x07, CX
+	LEAQ    laneMasks<>+32(SB), DX
+	NEGQ    CX
+	VMOVUPS (DX)(CX*4), Y0
+	MOVQ    v+0(FP), CX
+	MOVQ    m+8(FP), DX
+	CMPQ    AX, $0x00000010
+	JL      l2
+
+l1:
+	VMOVUPS (CX), Y1
+	VMOVUPS 32(CX), Y2
+	MOVQ    weights+16(FP), BX
+	MOVQ    offsets+24(FP), SI
+	MOVQ    taps+32(FP), DI
+	CMPQ    DI, $0x00000004
+	JL      l4
+
+l3:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         8(SI), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVQ         16(SI), R10
+	LEAQ         (DX)(R10*4), R10
+	MOVQ         24(SI), R11
+	LEAQ         (DX)(R11*4), R11
+	VBROADCASTSS (BX), Y3
+	VMOVUPS      (R8), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VMOVUPS      Y4, (R8)
+	VMOVUPS      32(R8), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 32(R8)
+	VBROADCASTSS 4(BX), Y3
+	VMOVUPS      (R9), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VMOVUPS      Y4, (R9)
+	VMOVUPS      32(R9), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 32(R9)
+	VBROADCASTSS 8(BX), Y3
+	VMOVUPS      (R10), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VMOVUPS      Y4, (R10)
+	VMOVUPS      32(R10), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 32(R10)
+	VBROADCASTSS 12(BX), Y3
+	VMOVUPS      (R11), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VMOVUPS      Y4, (R11)
+	VMOVUPS      32(R11), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 32(R11)
+	ADDQ         $0x20, SI
+	ADDQ         $0x10, BX
+	SUBQ         $0x00000004, DI
+	CMPQ         DI, $0x00000004
+	JGE          l3
+
+l4:
+	CMPQ DI, $0x00000001
+	JL   l6
+
+l5:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	VBROADCASTSS (BX), Y3
+	VMOVUPS      (R8), Y4
+	VFMADD231PS  Y1, Y3, Y4
+	VMOVUPS      Y4, (R8)
+	VMOVUPS      32(R8), Y4
+	VFMADD231PS  Y2, Y3, Y4
+	VMOVUPS      Y4, 32(R8)
+	ADDQ         $0x08, SI
+	ADDQ         $0x04, BX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l5
+
+l6:
+	ADDQ $0x00000040, CX
+	ADDQ $0x00000040, DX
+	SUBQ $0x00000010, AX
+	CMPQ AX, $0x00000010
+	JGE  l1
+
+l2:
+	CMPQ AX, $0x00000008
+	JL   l8
+
+l7:
+	VMOVUPS (CX), Y1
+	MOVQ    weights+16(FP), BX
+	MOVQ    offsets+24(FP), SI
+	MOVQ    taps+32(FP), DI
+	CMPQ    DI, $0x00000004
+	JL      l10
+
+l9:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         8(SI), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVQ         16(SI), R10
+	LEAQ         (DX)(R10*4), R10
+	MOVQ         24(SI), R11
+	LEAQ         (DX)(R11*4), R11
+	VBROADCASTSS (BX), Y2
+	VMOVUPS      (R8), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (R8)
+	VBROADCASTSS 4(BX), Y2
+	VMOVUPS      (R9), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (R9)
+	VBROADCASTSS 8(BX), Y2
+	VMOVUPS      (R10), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (R10)
+	VBROADCASTSS 12(BX), Y2
+	VMOVUPS      (R11), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (R11)
+	ADDQ         $0x20, SI
+	ADDQ         $0x10, BX
+	SUBQ         $0x00000004, DI
+	CMPQ         DI, $0x00000004
+	JGE          l9
+
+l10:
+	CMPQ DI, $0x00000001
+	JL   l12
+
+l11:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	VBROADCASTSS (BX), Y2
+	VMOVUPS      (R8), Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMOVUPS      Y3, (R8)
+	ADDQ         $0x08, SI
+	ADDQ         $0x04, BX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l11
+
+l12:
+	ADDQ $0x00000020, CX
+	ADDQ $0x00000020, DX
+	SUBQ $0x00000008, AX
+	CMPQ AX, $0x00000008
+	JGE  l7
+
+l8:
+	TESTQ      AX, AX
+	JZ         l13
+	VMASKMOVPS (CX), Y0, Y1
+	MOVQ       weights+16(FP), AX
+	MOVQ       offsets+24(FP), CX
+	MOVQ       taps+32(FP), BX
+	CMPQ       BX, $0x00000004
+	JL         l15
+
+l14:
+	MOVQ         (CX), SI
+	LEAQ         (DX)(SI*4), SI
+	MOVQ         8(CX), DI
+	LEAQ         (DX)(DI*4), DI
+	MOVQ         16(CX), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         24(CX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (AX), Y2
+	VMASKMOVPS   (SI), Y0, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMASKMOVPS   Y3, Y0, (SI)
+	VBROADCASTSS 4(AX), Y2
+	VMASKMOVPS   (DI), Y0, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMASKMOVPS   Y3, Y0, (DI)
+	VBROADCASTSS 8(AX), Y2
+	VMASKMOVPS   (R8), Y0, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMASKMOVPS   Y3, Y0, (R8)
+	VBROADCASTSS 12(AX), Y2
+	VMASKMOVPS   (R9), Y0, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMASKMOVPS   Y3, Y0, (R9)
+	ADDQ         $0x20, CX
+	ADDQ         $0x10, AX
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l14
+
+l15:
+	CMPQ BX, $0x00000001
+	JL   l17
+
+l16:
+	MOVQ         (CX), SI
+	LEAQ         (DX)(SI*4), SI
+	VBROADCASTSS (AX), Y2
+	VMASKMOVPS   (SI), Y0, Y3
+	VFMADD231PS  Y1, Y2, Y3
+	VMASKMOVPS   Y3, Y0, (SI)
+	ADDQ         $0x08, CX
+	ADDQ         $0x04, AX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l16
+
+l17:
+l13:
+	VZEROUPPER
+	RET
+
+// func avx2Dots(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+// Requires: AVX, FMA3
+TEXT ·avx2Dots(SB), $0-48
+	MOVQ    cols+40(FP), AX
+	MOVQ    AX, CX
+	ANDQ    $0x07, CX
+	LEAQ    laneMasks<>+32(SB), DX
+	NEGQ    CX
+	VMOVUPS (DX)(CX*4), Y0
+	MOVQ    v+0(FP), CX
+	MOVQ    m+8(FP), DX
+	MOVQ    weights+16(FP), BX
+	MOVQ    offsets+24(FP), SI
+	MOVQ    taps+32(FP), DI
+	CMPQ    DI, $0x00000004
+	JL      l2
+
+l1:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         8(SI), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVQ         16(SI), R10
+	LEAQ         (DX)(R10*4), R10
+	MOVQ         24(SI), R11
+	LEAQ         (DX)(R11*4), R11
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	MOVQ         CX, R12
+	MOVQ         AX, R13
+	CMPQ         R13, $0x00000008
+	JL           l4
+
+l3:
+	VMOVUPS     (R12), Y5
+	VMOVUPS     (R8), Y6
+	VFMADD231PS Y6, Y5, Y1
+	VMOVUPS     (R9), Y6
+	VFMADD231PS Y6, Y5, Y2
+	VMOVUPS     (R10), Y6
+	VFMADD231PS Y6, Y5, Y3
+	VMOVUPS     (R11), Y6
+	VFMADD231PS Y6, Y5, Y4
+	ADDQ        $0x00000020, R8
+	ADDQ        $0x00000020, R9
+	ADDQ        $0x00000020, R10
+	ADDQ        $0x00000020, R11
+	ADDQ        $0x00000020, R12
+	SUBQ        $0x00000008, R13
+	CMPQ        R13, $0x00000008
+	JGE         l3
+
+l4:
+	TESTQ       R13, R13
+	JZ          l5
+	VMASKMOVPS  (R12), Y0, Y5
+	VMASKMOVPS  (R8), Y0, Y6
+	VFMADD231PS Y6, Y5, Y1
+	VMASKMOVPS  (R9), Y0, Y6
+	VFMADD231PS Y6, Y5, Y2
+	VMASKMOVPS  (R10), Y0, Y6
+	VFMADD231PS Y6, Y5, Y3
+	VMASKMOVPS  (R11), Y0, Y6
+	VFMADD231PS Y6, Y5, Y4
+
+l5:
+	VUNPCKLPS    Y2, Y1, Y5
+	VUNPCKHPS    Y2, Y1, Y1
+	VADDPS       Y1, Y5, Y1
+	VUNPCKLPS    Y4, Y3, Y2
+	VUNPCKHPS    Y4, Y3, Y3
+	VADDPS       Y3, Y2, Y2
+	VUNPCKLPD    Y2, Y1, Y3
+	VUNPCKHPD    Y2, Y1, Y1
+	VADDPS       Y1, Y3, Y1
+	VEXTRACTF128 $0x01, Y1, X2
+	VADDPS       X1, X2, X2
+	VMOVUPS      X2, (BX)
+	ADDQ         $0x20, SI
+	ADDQ         $0x10, BX
+	SUBQ         $0x00000004, DI
+	CMPQ         DI, $0x00000004
+	JGE          l1
+
+l2:
+	CMPQ DI, $0x00000001
+	JL   l7
+
+l6:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	MOVQ         CX, R9
+	MOVQ         AX, R10
+	CMPQ         R10, $0x00000008
+	JL           l9
+
+l8:
+	VMOVUPS     (R9), Y2
+	VMOVUPS     (R8), Y3
+	VFMADD231PS Y3, Y2, Y1
+	ADDQ        $0x00000020, R8
+	ADDQ        $0x00000020, R9
+	SUBQ        $0x00000008, R10
+	CMPQ        R10, $0x00000008
+	JGE         l8
+
+l9:
+	TESTQ       R10, R10
+	JZ          l10
+	VMASKMOVPS  (R9), Y0, Y2
+	VMASKMOVPS  (R8), Y0, Y3
+	VFMADD231PS Y3, Y2, Y1
+
+l10:
+	VUNPCKLPS    Y1, Y1, Y2
+	VUNPCKHPS    Y1, Y1, Y3
+	VADDPS       Y3, Y2, Y2
+	VUNPCKLPS    Y1, Y1, Y3
+	VUNPCKHPS    Y1, Y1, Y1
+	VADDPS       Y1, Y3, Y1
+	VUNPCKLPD    Y1, Y2, Y3
+	VUNPCKHPD    Y1, Y2, Y1
+	VADDPS       Y1, Y3, Y1
+	VEXTRACTF128 $0x01, Y1, X2
+	VADDPS       X1, X2, X2
+	VMOVSS       X2, (BX)
+	ADDQ         $0x08, SI
+	ADDQ         $0x04, BX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l6
+
+l7:
+	VZEROUPPER
+	RET
+
 // func avx2SpreadInput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 // Requires: AVX, FMA3
 TEXT ·avx2SpreadInput(SB), $1184-88

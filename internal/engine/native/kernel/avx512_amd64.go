@@ -137,6 +137,15 @@ func avx512SumRows(dst *float32, src *float32, dstRow int, srcRow int, rows int,
 func avx512MaxRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
+func avx512Blend(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+
+//go:noescape
+func avx512Spread(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+
+//go:noescape
+func avx512Dots(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+
+//go:noescape
 func avx512SpreadInput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
@@ -188,6 +197,11 @@ var avx512 = Set{
 		FillRows: avx512FillRows,
 		SumRows:  avx512SumRows,
 		MaxRows:  avx512MaxRows,
+	},
+	taps: [tapOpCount]tapsFunc{
+		blendTaps:  avx512Blend,
+		spreadTaps: avx512Spread,
+		dotTaps:    avx512Dots,
 	},
 	transforms: [transformCount]transformFunc{
 		SpreadInput:   avx512SpreadInput,

@@ -3112,6 +3112,607 @@ l4:
 	VZEROUPPER
 	RET
 
+// func avx512Blend(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+// Requires: AVX, AVX512F
+TEXT ·avx512Blend(SB), $0-48
+	MOVQ  cols+40(FP), AX
+	MOVQ  AX, CX
+	ANDQ  $0x0f, CX
+	XORQ  DX, DX
+	BTSQ  CX, DX
+	DECQ  DX
+	KMOVW DX, K1
+	MOVQ  v+0(FP), CX
+	MOVQ  m+8(FP), DX
+	CMPQ  AX, $0x00000020
+	JL    l2
+
+l1:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z0
+	VBROADCASTSS avx512_00000000<>+0(SB), Z1
+	VBROADCASTSS avx512_00000000<>+0(SB), Z2
+	VBROADCASTSS avx512_00000000<>+0(SB), Z3
+	VBROADCASTSS avx512_00000000<>+0(SB), Z4
+	VBROADCASTSS avx512_00000000<>+0(SB), Z5
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	MOVQ         weights+16(FP), BX
+	MOVQ         offsets+24(FP), SI
+	MOVQ         taps+32(FP), DI
+	CMPQ         DI, $0x00000004
+	JL           l4
+
+l3:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         8(SI), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVQ         16(SI), R10
+	LEAQ         (DX)(R10*4), R10
+	MOVQ         24(SI), R11
+	LEAQ         (DX)(R11*4), R11
+	VBROADCASTSS (BX), Z8
+	VMOVUPS      (R8), Z9
+	VFMADD231PS  Z9, Z8, Z0
+	VMOVUPS      64(R8), Z9
+	VFMADD231PS  Z9, Z8, Z4
+	VBROADCASTSS 4(BX), Z8
+	VMOVUPS      (R9), Z9
+	VFMADD231PS  Z9, Z8, Z1
+	VMOVUPS      64(R9), Z9
+	VFMADD231PS  Z9, Z8, Z5
+	VBROADCASTSS 8(BX), Z8
+	VMOVUPS      (R10), Z9
+	VFMADD231PS  Z9, Z8, Z2
+	VMOVUPS      64(R10), Z9
+	VFMADD231PS  Z9, Z8, Z6
+	VBROADCASTSS 12(BX), Z8
+	VMOVUPS      (R11), Z9
+	VFMADD231PS  Z9, Z8, Z3
+	VMOVUPS      64(R11), Z9
+	VFMADD231PS  Z9, Z8, Z7
+	ADDQ         $0x20, SI
+	ADDQ         $0x10, BX
+	SUBQ         $0x00000004, DI
+	CMPQ         DI, $0x00000004
+	JGE          l3
+
+l4:
+	CMPQ DI, $0x00000001
+	JL   l6
+
+l5:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	VBROADCASTSS (BX), Z8
+	VMOVUPS      (R8), Z9
+	VFMADD231PS  Z9, Z8, Z0
+	VMOVUPS      64(R8), Z9
+	VFMADD231PS  Z9, Z8, Z4
+	ADDQ         $0x08, SI
+	ADDQ         $0x04, BX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l5
+
+l6:
+	VADDPS  Z1, Z0, Z0
+	VADDPS  Z3, Z2, Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	VADDPS  Z5, Z4, Z0
+	VADDPS  Z7, Z6, Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, 64(CX)
+	ADDQ    $0x00000080, CX
+	ADDQ    $0x00000080, DX
+	SUBQ    $0x00000020, AX
+	CMPQ    AX, $0x00000020
+	JGE     l1
+
+l2:
+	CMPQ AX, $0x00000010
+	JL   l8
+
+l7:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z0
+	VBROADCASTSS avx512_00000000<>+0(SB), Z1
+	VBROADCASTSS avx512_00000000<>+0(SB), Z2
+	VBROADCASTSS avx512_00000000<>+0(SB), Z3
+	MOVQ         weights+16(FP), BX
+	MOVQ         offsets+24(FP), SI
+	MOVQ         taps+32(FP), DI
+	CMPQ         DI, $0x00000004
+	JL           l10
+
+l9:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         8(SI), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVQ         16(SI), R10
+	LEAQ         (DX)(R10*4), R10
+	MOVQ         24(SI), R11
+	LEAQ         (DX)(R11*4), R11
+	VBROADCASTSS (BX), Z4
+	VMOVUPS      (R8), Z5
+	VFMADD231PS  Z5, Z4, Z0
+	VBROADCASTSS 4(BX), Z4
+	VMOVUPS      (R9), Z5
+	VFMADD231PS  Z5, Z4, Z1
+	VBROADCASTSS 8(BX), Z4
+	VMOVUPS      (R10), Z5
+	VFMADD231PS  Z5, Z4, Z2
+	VBROADCASTSS 12(BX), Z4
+	VMOVUPS      (R11), Z5
+	VFMADD231PS  Z5, Z4, Z3
+	ADDQ         $0x20, SI
+	ADDQ         $0x10, BX
+	SUBQ         $0x00000004, DI
+	CMPQ         DI, $0x00000004
+	JGE          l9
+
+l10:
+	CMPQ DI, $0x00000001
+	JL   l12
+
+l11:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	VBROADCASTSS (BX), Z4
+	VMOVUPS      (R8), Z5
+	VFMADD231PS  Z5, Z4, Z0
+	ADDQ         $0x08, SI
+	ADDQ         $0x04, BX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l11
+
+l12:
+	VADDPS  Z1, Z0, Z0
+	VADDPS  Z3, Z2, Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, (CX)
+	ADDQ    $0x00000040, CX
+	ADDQ    $0x00000040, DX
+	SUBQ    $0x00000010, AX
+	CMPQ    AX, $0x00000010
+	JGE     l7
+
+l8:
+	TESTQ        AX, AX
+	JZ           l13
+	VBROADCASTSS avx512_00000000<>+0(SB), Z0
+	VBROADCASTSS avx512_00000000<>+0(SB), Z1
+	VBROADCASTSS avx512_00000000<>+0(SB), Z2
+	VBROADCASTSS avx512_00000000<>+0(SB), Z3
+	MOVQ         weights+16(FP), AX
+	MOVQ         offsets+24(FP), BX
+	MOVQ         taps+32(FP), SI
+	CMPQ         SI, $0x00000004
+	JL           l15
+
+l14:
+	MOVQ         (BX), DI
+	LEAQ         (DX)(DI*4), DI
+	MOVQ         8(BX), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         16(BX), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVQ         24(BX), R10
+	LEAQ         (DX)(R10*4), R10
+	VBROADCASTSS (AX), Z4
+	VMOVUPS.Z    (DI), K1, Z5
+	VFMADD231PS  Z5, Z4, Z0
+	VBROADCASTSS 4(AX), Z4
+	VMOVUPS.Z    (R8), K1, Z5
+	VFMADD231PS  Z5, Z4, Z1
+	VBROADCASTSS 8(AX), Z4
+	VMOVUPS.Z    (R9), K1, Z5
+	VFMADD231PS  Z5, Z4, Z2
+	VBROADCASTSS 12(AX), Z4
+	VMOVUPS.Z    (R10), K1, Z5
+	VFMADD231PS  Z5, Z4, Z3
+	ADDQ         $0x20, BX
+	ADDQ         $0x10, AX
+	SUBQ         $0x00000004, SI
+	CMPQ         SI, $0x00000004
+	JGE          l14
+
+l15:
+	CMPQ SI, $0x00000001
+	JL   l17
+
+l16:
+	MOVQ         (BX), DI
+	LEAQ         (DX)(DI*4), DI
+	VBROADCASTSS (AX), Z4
+	VMOVUPS.Z    (DI), K1, Z5
+	VFMADD231PS  Z5, Z4, Z0
+	ADDQ         $0x08, BX
+	ADDQ         $0x04, AX
+	SUBQ         $0x00000001, SI
+	CMPQ         SI, $0x00000001
+	JGE          l16
+
+l17:
+	VADDPS  Z1, Z0, Z0
+	VADDPS  Z3, Z2, Z1
+	VADDPS  Z1, Z0, Z0
+	VMOVUPS Z0, K1, (CX)
+
+l13:
+	VZEROUPPER
+	RET
+
+// func avx512Spread(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+// Requires: AVX, AVX512F
+TEXT ·avx512Spread(SB), $0-48
+	MOVQ  cols+40(FP), AX
+	MOVQ  AX, CX
+	ANDQ  $0x0f, CX
+	XORQ  DX, DX
+	BTSQ  CX, DX
+	DECQ  DX
+	KMOVW DX, K1
+	MOVQ  v+0(FP), CX
+	MOVQ  m+8(FP), DX
+	CMPQ  AX, $0x00000020
+	JL    l2
+
+l1:
+	VMOVUPS (CX), Z0
+	VMOVUPS 64(CX), Z1
+	MOVQ    weights+16(FP), BX
+	MOVQ    offsets+24(FP), SI
+	MOVQ    taps+32(FP), DI
+	CMPQ    DI, $0x00000004
+	JL      l4
+
+l3:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         8(SI), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVQ         16(SI), R10
+	LEAQ         (DX)(R10*4), R10
+	MOVQ         24(SI), R11
+	LEAQ         (DX)(R11*4), R11
+	VBROADCASTSS (BX), Z2
+	VMOVUPS      (R8), Z3
+	VFMADD231PS  Z0, Z2, Z3
+	VMOVUPS      Z3, (R8)
+	VMOVUPS      64(R8), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, 64(R8)
+	VBROADCASTSS 4(BX), Z2
+	VMOVUPS      (R9), Z3
+	VFMADD231PS  Z0, Z2, Z3
+	VMOVUPS      Z3, (R9)
+	VMOVUPS      64(R9), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, 64(R9)
+	VBROADCASTSS 8(BX), Z2
+	VMOVUPS      (R10), Z3
+	VFMADD231PS  Z0, Z2, Z3
+	VMOVUPS      Z3, (R10)
+	VMOVUPS      64(R10), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, 64(R10)
+	VBROADCASTSS 12(BX), Z2
+	VMOVUPS      (R11), Z3
+	VFMADD231PS  Z0, Z2, Z3
+	VMOVUPS      Z3, (R11)
+	VMOVUPS      64(R11), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, 64(R11)
+	ADDQ         $0x20, SI
+	ADDQ         $0x10, BX
+	SUBQ         $0x00000004, DI
+	CMPQ         DI, $0x00000004
+	JGE          l3
+
+l4:
+	CMPQ DI, $0x00000001
+	JL   l6
+
+l5:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	VBROADCASTSS (BX), Z2
+	VMOVUPS      (R8), Z3
+	VFMADD231PS  Z0, Z2, Z3
+	VMOVUPS      Z3, (R8)
+	VMOVUPS      64(R8), Z3
+	VFMADD231PS  Z1, Z2, Z3
+	VMOVUPS      Z3, 64(R8)
+	ADDQ         $0x08, SI
+	ADDQ         $0x04, BX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l5
+
+l6:
+	ADDQ $0x00000080, CX
+	ADDQ $0x00000080, DX
+	SUBQ $0x00000020, AX
+	CMPQ AX, $0x00000020
+	JGE  l1
+
+l2:
+	CMPQ AX, $0x00000010
+	JL   l8
+
+l7:
+	VMOVUPS (CX), Z0
+	MOVQ    weights+16(FP), BX
+	MOVQ    offsets+24(FP), SI
+	MOVQ    taps+32(FP), DI
+	CMPQ    DI, $0x00000004
+	JL      l10
+
+l9:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         8(SI), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVQ         16(SI), R10
+	LEAQ         (DX)(R10*4), R10
+	MOVQ         24(SI), R11
+	LEAQ         (DX)(R11*4), R11
+	VBROADCASTSS (BX), Z1
+	VMOVUPS      (R8), Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (R8)
+	VBROADCASTSS 4(BX), Z1
+	VMOVUPS      (R9), Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (R9)
+	VBROADCASTSS 8(BX), Z1
+	VMOVUPS      (R10), Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (R10)
+	VBROADCASTSS 12(BX), Z1
+	VMOVUPS      (R11), Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (R11)
+	ADDQ         $0x20, SI
+	ADDQ         $0x10, BX
+	SUBQ         $0x00000004, DI
+	CMPQ         DI, $0x00000004
+	JGE          l9
+
+l10:
+	CMPQ DI, $0x00000001
+	JL   l12
+
+l11:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	VBROADCASTSS (BX), Z1
+	VMOVUPS      (R8), Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, (R8)
+	ADDQ         $0x08, SI
+	ADDQ         $0x04, BX
+	SUBQ         $0x00000001, DI
+	CMPQ         DI, $0x00000001
+	JGE          l11
+
+l12:
+	ADDQ $0x00000040, CX
+	ADDQ $0x00000040, DX
+	SUBQ $0x00000010, AX
+	CMPQ AX, $0x00000010
+	JGE  l7
+
+l8:
+	TESTQ     AX, AX
+	JZ        l13
+	VMOVUPS.Z (CX), K1, Z0
+	MOVQ      weights+16(FP), AX
+	MOVQ      offsets+24(FP), CX
+	MOVQ      taps+32(FP), BX
+	CMPQ      BX, $0x00000004
+	JL        l15
+
+l14:
+	MOVQ         (CX), SI
+	LEAQ         (DX)(SI*4), SI
+	MOVQ         8(CX), DI
+	LEAQ         (DX)(DI*4), DI
+	MOVQ         16(CX), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         24(CX), R9
+	LEAQ         (DX)(R9*4), R9
+	VBROADCASTSS (AX), Z1
+	VMOVUPS.Z    (SI), K1, Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, K1, (SI)
+	VBROADCASTSS 4(AX), Z1
+	VMOVUPS.Z    (DI), K1, Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, K1, (DI)
+	VBROADCASTSS 8(AX), Z1
+	VMOVUPS.Z    (R8), K1, Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, K1, (R8)
+	VBROADCASTSS 12(AX), Z1
+	VMOVUPS.Z    (R9), K1, Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, K1, (R9)
+	ADDQ         $0x20, CX
+	ADDQ         $0x10, AX
+	SUBQ         $0x00000004, BX
+	CMPQ         BX, $0x00000004
+	JGE          l14
+
+l15:
+	CMPQ BX, $0x00000001
+	JL   l17
+
+l16:
+	MOVQ         (CX), SI
+	LEAQ         (DX)(SI*4), SI
+	VBROADCASTSS (AX), Z1
+	VMOVUPS.Z    (SI), K1, Z2
+	VFMADD231PS  Z0, Z1, Z2
+	VMOVUPS      Z2, K1, (SI)
+	ADDQ         $0x08, CX
+	ADDQ         $0x04, AX
+	SUBQ         $0x00000001, BX
+	CMPQ         BX, $0x00000001
+	JGE          l16
+
+l17:
+l13:
+	VZEROUPPER
+	RET
+
+// func avx512Dots(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
+TEXT ·avx512Dots(SB), $0-48
+	MOVQ  cols+40(FP), AX
+	MOVQ  AX, CX
+	ANDQ  $0x0f, CX
+	XORQ  DX, DX
+	BTSQ  CX, DX
+	DECQ  DX
+	KMOVW DX, K1
+	MOVQ  v+0(FP), CX
+	MOVQ  m+8(FP), DX
+	MOVQ  weights+16(FP), BX
+	MOVQ  offsets+24(FP), SI
+	MOVQ  taps+32(FP), DI
+	CMPQ  DI, $0x00000004
+	JL    l2
+
+l1:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	MOVQ         8(SI), R9
+	LEAQ         (DX)(R9*4), R9
+	MOVQ         16(SI), R10
+	LEAQ         (DX)(R10*4), R10
+	MOVQ         24(SI), R11
+	LEAQ         (DX)(R11*4), R11
+	VBROADCASTSS avx512_00000000<>+0(SB), Z0
+	VBROADCASTSS avx512_00000000<>+0(SB), Z1
+	VBROADCASTSS avx512_00000000<>+0(SB), Z2
+	VBROADCASTSS avx512_00000000<>+0(SB), Z3
+	MOVQ         CX, R12
+	MOVQ         AX, R13
+	CMPQ         R13, $0x00000010
+	JL           l4
+
+l3:
+	VMOVUPS     (R12), Z4
+	VMOVUPS     (R8), Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS     (R9), Z5
+	VFMADD231PS Z5, Z4, Z1
+	VMOVUPS     (R10), Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS     (R11), Z5
+	VFMADD231PS Z5, Z4, Z3
+	ADDQ        $0x00000040, R8
+	ADDQ        $0x00000040, R9
+	ADDQ        $0x00000040, R10
+	ADDQ        $0x00000040, R11
+	ADDQ        $0x00000040, R12
+	SUBQ        $0x00000010, R13
+	CMPQ        R13, $0x00000010
+	JGE         l3
+
+l4:
+	TESTQ       R13, R13
+	JZ          l5
+	VMOVUPS.Z   (R12), K1, Z4
+	VMOVUPS.Z   (R8), K1, Z5
+	VFMADD231PS Z5, Z4, Z0
+	VMOVUPS.Z   (R9), K1, Z5
+	VFMADD231PS Z5, Z4, Z1
+	VMOVUPS.Z   (R10), K1, Z5
+	VFMADD231PS Z5, Z4, Z2
+	VMOVUPS.Z   (R11), K1, Z5
+	VFMADD231PS Z5, Z4, Z3
+
+l5:
+	VUNPCKLPS     Z1, Z0, Z4
+	VUNPCKHPS     Z1, Z0, Z0
+	VADDPS        Z0, Z4, Z0
+	VUNPCKLPS     Z3, Z2, Z1
+	VUNPCKHPS     Z3, Z2, Z2
+	VADDPS        Z2, Z1, Z1
+	VUNPCKLPD     Z1, Z0, Z2
+	VUNPCKHPD     Z1, Z0, Z0
+	VADDPS        Z0, Z2, Z0
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VADDPS        X0, X1, X1
+	VMOVUPS       X1, (BX)
+	ADDQ          $0x20, SI
+	ADDQ          $0x10, BX
+	SUBQ          $0x00000004, DI
+	CMPQ          DI, $0x00000004
+	JGE           l1
+
+l2:
+	CMPQ DI, $0x00000001
+	JL   l7
+
+l6:
+	MOVQ         (SI), R8
+	LEAQ         (DX)(R8*4), R8
+	VBROADCASTSS avx512_00000000<>+0(SB), Z0
+	MOVQ         CX, R9
+	MOVQ         AX, R10
+	CMPQ         R10, $0x00000010
+	JL           l9
+
+l8:
+	VMOVUPS     (R9), Z1
+	VMOVUPS     (R8), Z2
+	VFMADD231PS Z2, Z1, Z0
+	ADDQ        $0x00000040, R8
+	ADDQ        $0x00000040, R9
+	SUBQ        $0x00000010, R10
+	CMPQ        R10, $0x00000010
+	JGE         l8
+
+l9:
+	TESTQ       R10, R10
+	JZ          l10
+	VMOVUPS.Z   (R9), K1, Z1
+	VMOVUPS.Z   (R8), K1, Z2
+	VFMADD231PS Z2, Z1, Z0
+
+l10:
+	VUNPCKLPS     Z0, Z0, Z1
+	VUNPCKHPS     Z0, Z0, Z2
+	VADDPS        Z2, Z1, Z1
+	VUNPCKLPS     Z0, Z0, Z2
+	VUNPCKHPS     Z0, Z0, Z0
+	VADDPS        Z0, Z2, Z0
+	VUNPCKLPD     Z0, Z1, Z2
+	VUNPCKHPD     Z0, Z1, Z0
+	VADDPS        Z0, Z2, Z0
+	VEXTRACTF32X8 $0x01, Z0, Y1
+	VADDPS        Y1, Y0, Y0
+	VEXTRACTF32X4 $0x01, Y0, X1
+	VADDPS        X0, X1, X1
+	VMOVSS        X1, (BX)
+	ADDQ          $0x08, SI
+	ADDQ          $0x04, BX
+	SUBQ          $0x00000001, DI
+	CMPQ          DI, $0x00000001
+	JGE           l6
+
+l7:
+	VZEROUPPER
+	RET
+
 // func avx512SpreadInput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 // Requires: AVX, AVX512F
 TEXT ·avx512SpreadInput(SB), $2368-88

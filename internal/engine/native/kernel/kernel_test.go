@@ -110,6 +110,25 @@ func TestRows(t *testing.T) {
 	})
 }
 
+func TestTaps(t *testing.T) {
+	forVectorSets(t, func(t *testing.T, set *Set, r *rand.Rand) {
+		for op := range tapOpCount {
+			for cols := 1; cols < 70; cols++ {
+				offsets, row := make([]int, r.IntN(11)), cols+r.IntN(3)
+				for i := range offsets {
+					offsets[i] = r.IntN(9) * row
+				}
+				slices.Sort(offsets)
+				got := noise(r, 12*row+len(offsets))
+				want := slices.Clone(got)
+				set.applyTaps(op, got[:cols], got[2*row:], offsets, got[12*row:])
+				portable.applyTaps(op, want[:cols], want[2*row:], offsets, want[12*row:])
+				compare(t, fmt.Sprint("tap op ", op), got, want, 1e-5, 1)
+			}
+		}
+	})
+}
+
 func TestTransforms(t *testing.T) {
 	forVectorSets(t, func(t *testing.T, set *Set, r *rand.Rand) {
 		for transform := range transformCount {

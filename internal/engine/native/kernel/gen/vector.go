@@ -86,23 +86,29 @@ func (e *emitter) repeat(count reg.Register, body func()) {
 	e.JNZ(operand.LabelRef(top))
 }
 
+// whileAtLeast runs body and takes step from n, for as long as n has that much left.
+func (e *emitter) whileAtLeast(n reg.Register, step int, body func()) {
+	top, done := e.newLabel(), e.newLabel()
+	e.CMPQ(n, operand.U32(step))
+	e.JL(operand.LabelRef(done))
+	e.Label(top)
+	body()
+	e.SUBQ(operand.U32(step), n)
+	e.CMPQ(n, operand.U32(step))
+	e.JGE(operand.LabelRef(top))
+	e.Label(done)
+}
+
 // sweep covers n floats: body(k) handles k whole vectors, or one partial vector
 // at the end, and then the pointers advance. setTail(n) must have come first.
 func (e *emitter) sweep(n reg.Register, unroll int, body func(vectors int), pointers ...reg.Register) {
 	for vectors := unroll; ; vectors = 1 {
-		top, done := e.newLabel(), e.newLabel()
-		step := operand.U32(vectors * e.lanes)
-		e.CMPQ(n, step)
-		e.JL(operand.LabelRef(done))
-		e.Label(top)
-		body(vectors)
-		for _, p := range pointers {
-			e.ADDQ(operand.U32(vectors*e.vectorBytes()), p)
-		}
-		e.SUBQ(step, n)
-		e.CMPQ(n, step)
-		e.JGE(operand.LabelRef(top))
-		e.Label(done)
+		e.whileAtLeast(n, vectors*e.lanes, func() {
+			body(vectors)
+			for _, p := range pointers {
+				e.ADDQ(operand.U32(vectors*e.vectorBytes()), p)
+			}
+		})
 		if vectors == 1 {
 			break
 		}

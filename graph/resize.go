@@ -1,0 +1,46 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// An Interpolation says where, along each axis, a resized pixel i reads its input.
+// None of them smooths before shrinking.
+type Interpolation int
+
+// The interpolations, from a size of in to a size of out.
+const (
+	Nearest       Interpolation = ir.Nearest       // pixel ⌊i·in/out⌋
+	Linear        Interpolation = ir.Linear        // at (i+½)·in/out - ½, as with PyTorch's align_corners=False
+	LinearAligned Interpolation = ir.LinearAligned // at i·(in-1)/(out-1), as with align_corners=True
+)
+
+// Resize gives x, of [batch, space..., channels], the spatial size of like.
+// It does not depend on the values of like.
+func Resize(x, like Node, mode Interpolation) Node {
+	checkSpatial("resize", x)
+	if like.Rank() != x.Rank() {
+		x.fail("resize: shape %v cannot be sized like %v", x.Shape(), like.Shape())
+	}
+	shape := slices.Concat([]int{x.Dim(0)}, like.Shape()[1:x.Rank()-1], []int{x.Dim(-1)})
+	return resize(x, shape, ir.Attr{Index: int(mode), Like: like.node()})
+}
+
+// Upsample makes each spatial axis of x a whole number of times as long.
+func Upsample(x Node, factor int, mode Interpolation) Node {
+	checkSpatial("upsample", x)
+	shape := x.Shape()
+	for axis := 1; axis < len(shape)-1; axis++ {
+		shape[axis] *= factor
+	}
+	return resize(x, shape, ir.Attr{Index: int(mode)})
+}
+
+func resize(x Node, shape []int, attr ir.Attr) Node {
+	if attr.Index < ir.Nearest || attr.Index > ir.LinearAligned {
+		x.fail("resize: there is no interpolation %d", attr.Index)
+	}
+	return rearrange(ir.Resize, shape, attr, x)
+}

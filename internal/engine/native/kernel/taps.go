@@ -1,0 +1,66 @@
+package kernel
+
+// The tap kernels relate one vector v to several runs of a matrix m, each as long as v.
+// Run t starts at m[offsets[t]] and goes with weights[t]. No offset is below the first
+// or above the last, which lets two checks stand for all.
+
+type tapOp uint8
+
+const (
+	blendTaps tapOp = iota
+	spreadTaps
+	dotTaps
+	tapOpCount
+)
+
+type tapsFunc func(v, m, weights *float32, offsets *int, taps, cols int)
+
+// Blend sets v[c] = Σ weights[t]·m[offsets[t]+c].
+func (s *Set) Blend(v, m []float32, offsets []int, weights []float32) {
+	s.applyTaps(blendTaps, v, m, offsets, weights)
+}
+
+// Spread does m[offsets[t]+c] += weights[t]·v[c], in order. Two runs are the same or apart.
+func (s *Set) Spread(v, m []float32, offsets []int, weights []float32) {
+	s.applyTaps(spreadTaps, v, m, offsets, weights)
+}
+
+// Dots sets weights[t] = Σ v[c]·m[offsets[t]+c].
+func (s *Set) Dots(v, m []float32, offsets []int, weights []float32) {
+	s.applyTaps(dotTaps, v, m, offsets, weights)
+}
+
+func (s *Set) applyTaps(op tapOp, v, m []float32, offsets []int, weights []float32) {
+	last := len(offsets) - 1
+	if !s.vectorised() || last < 0 {
+		portableTaps(op, v, m, offsets, weights)
+		return
+	}
+	_, _, _ = m[offsets[0]], m[offsets[last]+len(v)-1], weights[last]
+	s.taps[op](&v[0], &m[0], &weights[0], &offsets[0], len(offsets), len(v))
+}
+
+func portableTaps(op tapOp, v, m []float32, offsets []int, weights []float32) {
+	if op == blendTaps {
+		clear(v)
+	}
+	for t, offset := range offsets {
+		run, weight := m[offset:][:len(v)], weights[t]
+		switch op {
+		case blendTaps:
+			for c, x := range run {
+				v[c] += weight * x
+			}
+		case spreadTaps:
+			for c, x := range v {
+				run[c] += weight * x
+			}
+		case dotTaps:
+			var sum float32
+			for c, x := range run {
+				sum += v[c] * x
+			}
+			weights[t] = sum
+		}
+	}
+}
