@@ -130,6 +130,10 @@ func gradient(n *ir.Node, i int, dy Node) Node {
 		return apply(ir.Repool, x.Shape(), n.Attr, dy, wrap(n.Inputs[1]))
 	case ir.Resize:
 		return apply(ir.ResizeGrad, x.Shape(), ir.Attr{Index: n.Index}, dy)
+	case ir.Correlate:
+		return correlateGradient(n, i, dy)
+	case ir.Sample:
+		return sampleGradient(n, i, dy)
 	case ir.BatchNorm:
 		scale := wrap(n.Inputs[1])
 		mean, variance := pick(y, 1, scale.Shape()), pick(y, 2, scale.Shape())

@@ -26,6 +26,9 @@ func TestMistakesNameTheLayerAndTheShapes(t *testing.T) {
 		"parameters of shape [2]":                      func() { BatchNorm(x(4, 3), x(2), x(3), 1e-5) },
 		"[1 4 2] cannot be sized like [4 4]":           func() { Resize(x(1, 4, 2), x(4, 4), Linear) },
 		"do not fit places of shape [1 3 2]":           func() { _, at := MaxPoolPlaces(x(1, 4, 2), 2, Window{}); Unpool(x(1, 4, 2), at) },
+		"a shift of shape [1 4 4 3]":                   func() { Correlate(x(1, 4, 4, 8), x(1, 4, 4, 8), x(1, 4, 4, 3), Reach{}) },
+		"has no offsets":                               func() { Correlate(x(1, 4, 4, 8), x(1, 4, 4, 8), Node{}, Reach{Left: 2}) },
+		"does not fit positions of shape [1 4 4 1]":    func() { Sample(x(1, 4, 4, 8), x(1, 4, 4, 1)) },
 		"must be a single number":                      func() { Grad(x(2), x(2)) },
 		"kept from another trace":                      func() { Add(x(2), wrap(other.Named(ir.Input, "x", 2))) },
 	} {

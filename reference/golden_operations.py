@@ -54,6 +54,20 @@ def resize(x: Tensor, size: Sequence[int], mode: int) -> Tensor:
     return F.interpolate(x.movedim(-1, 1), list(size), mode=name, align_corners=mode == 2).movedim(1, -1)
 
 
+def sample(image: Tensor, positions: Tensor, padding: str) -> Tensor:
+    halves = (torch.tensor([image.shape[2], image.shape[1]]) - 1).clamp(min=1) / 2
+    return F.grid_sample(image.movedim(-1, 1), positions / halves - 1, padding_mode=padding, align_corners=True).movedim(1, -1)
+
+
+def correlate(x: list[Tensor], args: list[int]) -> Tensor:
+    """Samples the second image anew for each offset; args are left, right, up, down."""
+    left, right, up, down = args
+    positions = torch.stack(torch.meshgrid(torch.arange(x[0].shape[2]), torch.arange(x[0].shape[1]), indexing="xy"), -1)
+    shift = F.pad(x[2].detach(), [0, 2 - x[2].shape[-1]]) if len(x) > 2 else x[0].new_zeros(len(x[0]), 1, 1, 2)
+    offsets = [torch.tensor([dx, dy]) for dy in range(up, down + 1) for dx in range(left, right + 1)]
+    return torch.stack([(x[0] * sample(x[1], positions + shift + offset, "zeros")).sum(-1) for offset in offsets], -1)
+
+
 def batch_norm(x: list[Tensor], args: list[int]) -> Tensor:
     rows = x[0].reshape(-1, x[0].shape[-1])
     y = F.batch_norm(rows, None, None, x[1], x[2], training=True, eps=1e-5).reshape(x[0].shape)
@@ -99,6 +113,8 @@ OTHERS: dict[str, Callable[[list[Tensor], list[int]], Tensor]] = {
     "unpool": unpool,
     "resize": lambda x, a: resize(x[0], x[1].shape[1:-1], a[0]),
     "upsample": lambda x, a: resize(x[0], [n * a[1] for n in x[0].shape[1:-1]], a[0]),
+    "correlate": correlate,
+    "sample": lambda x, _: sample(x[0], x[1], "border"),
     "batch_norm": batch_norm,
 }
 
@@ -184,6 +200,23 @@ def resize_cases() -> list[Case]:
     return cases
 
 
+def match_cases() -> list[Case]:
+    reaches = [
+        ([2, 19, 11, 19], [-2, 2, -1, 1]),
+        ([1, 5, 23, 32], [-8, 0, 0, 0]),
+        ([2, 3, 4, 3], [-4, 4, -3, 3]),
+        ([1, 9, 2, 70], [0, 0, 1, 3]),
+        ([1, 4, 5, 1], [0, 0, 0, 0]),
+    ]
+    cases = []
+    for shape, reach in reaches:
+        cases += [Case("correlate", [shape, shape, *shift], reach, scale=4) for shift in [[], [[*shape[:3], 1]], [[*shape[:3], 2]]]]
+    cases += [Case("correlate", [[1, 6, 7, 5], [1, 6, 7, 5], [1, 6, 7, 2]], [-1, 1, -1, 1], scale=3, whole=True)]
+    for shape, size in [([2, 7, 9, 3], [47, 45]), ([1, 9, 6, 37], [5, 3]), ([2, 1, 8, 2], [3, 4]), ([1, 8, 1, 1], [4, 3])]:
+        cases += [Case("sample", [shape, [shape[0], *size, 2]], scale=5, offset=4)]
+    return cases
+
+
 def results(case: Case) -> list[Tensor]:
     """The value in float64, then each input's gradient for a random weighting of it."""
     x = [noise(i, shape) * case.scale + case.offset for i, shape in enumerate(case.shapes)]
@@ -194,7 +227,7 @@ def results(case: Case) -> list[Tensor]:
 
 
 def main() -> None:
-    cases = elementwise_cases() + reduction_cases() + layout_cases() + window_cases() + resize_cases()
+    cases = elementwise_cases() + reduction_cases() + layout_cases() + window_cases() + resize_cases() + match_cases()
     tensors = {}
     for number, case in enumerate(cases):
         for i, result in enumerate(results(case)):

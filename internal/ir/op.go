@@ -59,6 +59,15 @@ const (
 	Resize     // Index is the interpolation; see [Source]. Like is nil if the size is a multiple
 	ResizeGrad // its transpose
 
+	// Correlation has a Window's Size of offsets, from Offset on; both are y then x.
+	Correlate      // (a, b, optional shift)
+	CorrelateGradA // (dy, b, optional shift)
+	CorrelateGradB // (dy, a, optional shift)
+
+	Sample              // (image, positions)
+	SampleGradImage     // (dy, positions)
+	SampleGradPositions // (image, positions, dy)
+
 	// Batch normalisation is over all axes but the last, with Epsilon. If Index is
 	// [AcrossWorkers], it is over all workers too.
 	BatchNorm     // (x, scale, shift) gives y, the mean and the biased variance
@@ -90,6 +99,7 @@ var opNames = [OpCount]string{
 	"sum", "reduce_max", "argmax",
 	"reshape", "broadcast", "permute", "slice", "pad", "concat",
 	"conv", "conv_grad_input", "conv_grad_weight", "max_pool", "unpool", "repool", "resize", "resize_grad",
+	"correlate", "correlate_grad_a", "correlate_grad_b", "sample", "sample_grad_image", "sample_grad_positions",
 	"batch_norm", "batch_norm_grad", "softmax", "log_softmax",
 	"adamw", "bincount", "random", "all_reduce", "stop_gradient", "pick",
 }

@@ -79,22 +79,27 @@ func (p *Program) RewriteInOrder(order []*Node, replace func(g *Graph, n *Node, 
 	return out
 }
 
-// FLOPs counts the multiplications and additions of the program's convolutions, done directly.
+// FLOPs counts the multiplications and additions of the program's products, done directly.
 func (p *Program) FLOPs() float64 {
 	total := 0.0
 	for _, n := range Needed(p.Results()...) {
-		var y, weights []int
-		switch n.Op {
-		case Conv:
-			y, weights = n.Shape, n.Inputs[1].Shape
-		case ConvGradInput:
-			y, weights = n.Inputs[0].Shape, n.Inputs[1].Shape
-		case ConvGradWeight:
-			y, weights = n.Inputs[1].Shape, n.Shape
-		default:
-			continue
-		}
-		total += 2 * float64(Size(y)) * float64(Size(weights[1:]))
+		sums, terms := products(n)
+		total += 2 * float64(Size(sums)) * float64(Size(terms))
 	}
 	return total
+}
+
+// products returns two shapes, whose sizes multiply to the node's number of products.
+func products(n *Node) (sums, terms []int) {
+	switch n.Op {
+	case Conv:
+		return n.Shape, n.Inputs[1].Shape[1:]
+	case ConvGradInput:
+		return n.Inputs[0].Shape, n.Inputs[1].Shape[1:]
+	case ConvGradWeight:
+		return n.Inputs[1].Shape, n.Shape[1:]
+	case Correlate, CorrelateGradA, CorrelateGradB:
+		return n.Inputs[1].Shape, n.Window.Size
+	}
+	return []int{0}, nil
 }

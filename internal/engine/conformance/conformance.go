@@ -27,6 +27,7 @@ func Run(t *testing.T, open func(*testing.T, engine.Reducer) engine.Engine) {
 		{"random convolutions", testRandomConvolutions},
 		{"random numbers", testRandomNumbers},
 		{"non-finite values", testNonFinite},
+		{"wild positions", testWildPositions},
 		{"AdamW", testAdamW},
 		{"rounding", testRounding},
 		{"mixed precision", testMixedPrecision},

@@ -31,6 +31,23 @@ func testNonFinite(t *testing.T, e engine.Engine) {
 		graph.Sum(x, 1), graph.ReduceMax(x, 1), graph.MaxPool(x, 2, graph.Window{Stride: 2}), graph.Bincount(x, 3))
 }
 
+// testWildPositions also takes the images from slices of channels, whose pixels lie apart.
+func testWildPositions(t *testing.T, e engine.Engine) {
+	var tr trial
+	inf, nan := float32(math.Inf(1)), float32(math.NaN())
+	both := tr.noise(1, 3, 4, 10)
+	a, b := graph.Slice(both, -1, 0, 5), graph.Slice(both, -1, 5, 10)
+	at := tr.input([]float32{
+		nan, 0.5, 0.5, nan, inf, 0.5, 0.5, -inf, 3e38, -3e38, -1e10, 1e10,
+		0, 0, 3, 2, -1e-9, 1.5, 0x1p31, 0.25, -0x1p31, 0.25, -2.5, -0.5,
+	}, 1, 3, 4, 2)
+	r := graph.Reach{Left: -2, Right: 1, Up: -1, Down: 1}
+	for _, y := range []node{graph.Correlate(a, b, at, r), graph.Correlate(a, b, graph.Slice(at, -1, 1, 2), r), graph.Sample(b, at)} {
+		outputs, _ := tr.withGradients(y, both, at)
+		tr.check(t, e, outputs...)
+	}
+}
+
 func testVariables(t *testing.T, e engine.Engine) {
 	var g ir.Graph
 	a, b, step := g.Named(ir.Var, "a", 2), g.Named(ir.Var, "b", 2), g.Named(ir.Input, "step")

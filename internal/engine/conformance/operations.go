@@ -64,6 +64,10 @@ var others = map[string]func(x []node, args []int) node{
 	},
 	"resize":   func(x []node, a []int) node { return graph.Resize(x[0], x[1], graph.Interpolation(a[0])) },
 	"upsample": func(x []node, a []int) node { return graph.Upsample(x[0], a[1], graph.Interpolation(a[0])) },
+	"correlate": func(x []node, a []int) node {
+		return graph.Correlate(x[0], x[1], optional(x, 2), graph.Reach{Left: a[0], Right: a[1], Up: a[2], Down: a[3]})
+	},
+	"sample": func(x []node, _ []int) node { return graph.Sample(x[0], x[1]) },
 	"batch_norm": func(x []node, a []int) node {
 		y, mean, variance := graph.BatchNorm(x[0], x[1], x[2], 1e-5)
 		return []node{y, mean, variance}[a[0]]
@@ -97,6 +101,17 @@ func (c *testCase) build(tr *trial) (y node, x []node) {
 	return others[c.Op](x, c.Args), x
 }
 
+// trueGradients counts the first inputs whose gradients are derivatives, and not conventions.
+func (c *testCase) trueGradients() int {
+	switch {
+	case c.Whole || c.Op == "stop_gradient" || c.Op == "batch_norm" && c.Args[0] > 0:
+		return 0
+	case c.Op == "correlate":
+		return 2
+	}
+	return len(c.Shapes)
+}
+
 func testOperations(t *testing.T, e engine.Engine) {
 	file, err := safetensors.Decode(goldens)
 	if err != nil {
@@ -122,9 +137,7 @@ func testOperations(t *testing.T, e engine.Engine) {
 				want := file.Tensors[fmt.Sprint(number, "/", i)].Values
 				golden.Close(t, fmt.Sprint("against PyTorch, output ", i), spaced(result, len(want)), want, tolerance)
 			}
-			if !c.Whole && c.Op != "stop_gradient" && (c.Op != "batch_norm" || c.Args[0] == 0) {
-				tr.checkDifferences(t, loss, results[1:])
-			}
+			tr.checkDifferences(t, loss, results[1:][:c.trueGradients()])
 		})
 	}
 	for op := range ir.OpCount {

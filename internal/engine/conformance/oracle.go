@@ -86,6 +86,10 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 		}
 	case ir.Resize, ir.ResizeGrad:
 		resize(n, y, x[0])
+	case ir.Correlate, ir.CorrelateGradA, ir.CorrelateGradB:
+		correlate(n, y, x)
+	case ir.Sample, ir.SampleGradImage, ir.SampleGradPositions:
+		sample(n, y, x)
 	case ir.BatchNorm:
 		return batchNorm(x[0], x[1], x[2], n.Epsilon)
 	case ir.BatchNormGrad:

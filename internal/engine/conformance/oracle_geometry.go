@@ -1,6 +1,11 @@
 package conformance
 
-import "github.com/stipple-ml/stipple/internal/ir"
+import (
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+)
 
 // resize treats Resize and its gradient as one sum of x·weight·y, in which result is the missing factor.
 func resize(n *ir.Node, result, input []float64) {
@@ -21,6 +26,72 @@ func resize(n *ir.Node, result, input []float64) {
 				result[i] += weight * input[j]
 			} else if weight != 0 {
 				result[j] += weight * input[i]
+			}
+		})
+	})
+}
+
+// eachCorner visits those of the four pixels around (x, y) that lie in one sample of an image.
+// Pixels are numbered over [batch, H, W]. The slopes are the weight's derivatives in x and y.
+func eachCorner(shape []int, sample int, x, y float64, visit func(pixel int, weight float64, slopes [2]float64)) {
+	each([]int{2, 2}, func(_ int, side []int) {
+		col, row := math.Floor(x)+float64(side[1]), math.Floor(y)+float64(side[0])
+		if col >= 0 && col < float64(shape[2]) && row >= 0 && row < float64(shape[1]) {
+			across, down := 1-math.Abs(x-col), 1-math.Abs(y-row)
+			visit((sample*shape[1]+int(row))*shape[2]+int(col), across*down, [2]float64{float64(2*side[1]-1) * down, float64(2*side[0]-1) * across})
+		}
+	})
+}
+
+// correlate treats all three operations as one sum of a·b·y, in which result is the missing factor.
+func correlate(n *ir.Node, result []float64, inputs [][]float64) {
+	first, second, shape := inputs[0], inputs[1], n.Inputs[1].Shape
+	channels, offsets := shape[3], ir.Size(n.Window.Size)
+	each(slices.Concat(shape[:3], n.Window.Size), func(k int, at []int) {
+		var shift [2]float64
+		if len(inputs) > 2 {
+			size := n.Inputs[2].Shape[3]
+			copy(shift[:], inputs[2][k/offsets*size:][:size])
+		}
+		x, y := float64(at[2]+n.Offset[1]+at[4])+shift[0], float64(at[1]+n.Offset[0]+at[3])+shift[1]
+		eachCorner(shape, at[0], x, y, func(pixel int, weight float64, _ [2]float64) {
+			for c := range channels {
+				switch i, j := k/offsets*channels+c, pixel*channels+c; n.Op {
+				case ir.Correlate:
+					result[k] += weight * first[i] * second[j]
+				case ir.CorrelateGradA:
+					result[i] += weight * first[k] * second[j]
+				default:
+					result[j] += weight * first[k] * second[i]
+				}
+			}
+		})
+	})
+}
+
+func sample(n *ir.Node, result []float64, inputs [][]float64) {
+	shape, positions := n.Inputs[0].Shape, inputs[1]
+	if n.Op == ir.SampleGradImage {
+		shape = n.Shape
+	}
+	each(n.Inputs[1].Shape[:3], func(k int, at []int) {
+		var clamped, inside [2]float64
+		for axis, p := range positions[2*k:][:2] {
+			last := float64(shape[2-axis] - 1)
+			clamped[axis], inside[axis] = choose(p > 0, min(p, last), 0), choose(p > 0 && p < last, 1, 0)
+		}
+		eachCorner(shape, at[0], clamped[0], clamped[1], func(pixel int, weight float64, slopes [2]float64) {
+			for c := range shape[3] {
+				switch i, j := k*shape[3]+c, pixel*shape[3]+c; n.Op {
+				case ir.Sample:
+					result[i] += weight * inputs[0][j]
+				case ir.SampleGradImage:
+					result[j] += weight * inputs[0][i]
+				default:
+					for axis, slope := range slopes {
+						result[2*k+axis] += inside[axis] * slope * inputs[0][j] * inputs[2][i]
+					}
+				}
 			}
 		})
 	})

@@ -89,6 +89,14 @@ func (c *compiler) compile(n *ir.Node) error {
 		c.views[n] = c.repool(n)
 	case ir.Resize, ir.ResizeGrad:
 		c.views[n] = c.resize(n)
+	case ir.Correlate, ir.CorrelateGradA, ir.CorrelateGradB:
+		c.views[n] = c.correlate(n)
+	case ir.Sample:
+		c.views[n] = c.sample(n)
+	case ir.SampleGradImage:
+		c.views[n] = c.sampleGradImage(n)
+	case ir.SampleGradPositions:
+		c.views[n] = c.sampleGradPositions(n)
 	case ir.AllReduce:
 		c.views[n] = c.startSum(n)
 	case ir.Bincount:
@@ -126,9 +134,7 @@ func (c *compiler) reinterpret(n *ir.Node) view {
 func (c *compiler) assemble(n *ir.Node) view {
 	out := c.allocate(n.Shape...)
 	if n.Op == ir.Pad {
-		zero := &ir.Node{Op: ir.Const}
-		c.views[zero] = denseView(external([]float32{0}, nil), nil)
-		c.fuse(zero, out, nil)
+		c.clear(out)
 		c.fuse(n.Inputs[0], out.slice(n.Offset, n.Inputs[0].Shape), nil)
 		return out
 	}
@@ -138,6 +144,12 @@ func (c *compiler) assemble(n *ir.Node) view {
 		offset[n.Index] += x.Shape[n.Index]
 	}
 	return out
+}
+
+func (c *compiler) clear(v view) {
+	n := &ir.Node{Op: ir.Const}
+	c.views[n] = denseView(external(zero, nil), nil)
+	c.fuse(n, v, nil)
 }
 
 // startSum lets other steps run until something needs the result.

@@ -50,7 +50,10 @@ func network(batch int, normalise bool) (*ir.Program, [][]float32) {
 	if normalise {
 		x, _, _ = graph.BatchNorm(x, input(20), input(20), 1e-5)
 	}
-	x = graph.MaxPool(x, 2, graph.Window{Stride: 2})
+	x, places := graph.MaxPoolPlaces(x, 2, graph.Window{Stride: 2})
+	flow := graph.Slice(x, -1, 0, 2)
+	x = graph.Correlate(x, graph.Sample(x, graph.Abs(flow)), flow, graph.Reach{Left: -2, Right: 2, Up: -2, Down: 1})
+	x = graph.Resize(graph.Unpool(graph.Scale(x, 1e-3), places), flow, graph.Linear)
 	x = graph.LogSoftmax(graph.ConvTranspose(x, input(20, 5, 2, 2), input(5), graph.Window{Stride: 2}))
 	for _, y := range append([]graph.Node{x}, graph.Grad(graph.Mean(graph.Mul(x, x)), params...)...) {
 		p.Outputs = append(p.Outputs, ir.Unwrap(y))

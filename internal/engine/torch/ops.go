@@ -127,6 +127,10 @@ func (p *plan) single(n *ir.Node) handle {
 		return p.repool(n)
 	case ir.Resize, ir.ResizeGrad:
 		return p.resize(n)
+	case ir.Correlate, ir.CorrelateGradA, ir.CorrelateGradB:
+		return p.correlate(n)
+	case ir.Sample, ir.SampleGradImage, ir.SampleGradPositions:
+		return p.sample(n)
 	case ir.Bincount:
 		return p.bincount(x, n.Shape[0])
 	case ir.Random:

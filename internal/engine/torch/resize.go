@@ -45,15 +45,20 @@ func (p *plan) nearest(n *ir.Node, in, out []int) handle {
 			t = p.op("index_select", t, axis, sources)
 			continue
 		}
-		sources = p.op("expand", p.reshape(sources, append([]int{-1}, slices.Repeat([]int{1}, len(in)-axis-1)...)...), shape, false)
+		sources = p.op("expand", p.along(sources, axis, len(in)), shape, false)
 		shape[axis] = in[axis]
 		t = p.op("scatter_add_", p.zeros(typeOf(n), shape...), axis, sources, t)
 	}
 	return t
 }
 
-// count is 0, 1, ..., n-1 as floats. libtorch's arange takes Scalars.
+// count is 0, 1, ..., n-1 as float64. libtorch's arange takes Scalars.
 func (p *plan) count(n int) handle {
-	one := p.scalar(1, float32Type)
+	one := p.scalar(1, float64Type)
 	return p.addScaled(p.op("cumsum", p.op("expand", one, []int{n}, false), 0, nil), one, -1)
+}
+
+// along shapes a vector to broadcast along one axis of an array.
+func (p *plan) along(vector handle, axis, rank int) handle {
+	return p.reshape(vector, append([]int{-1}, slices.Repeat([]int{1}, rank-axis-1)...)...)
 }

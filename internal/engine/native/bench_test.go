@@ -1,0 +1,51 @@
+package native
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/golden"
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// benchmark times an operation and all its gradients, on one thread.
+func benchmark(b *testing.B, name string, build func(x []graph.Node) graph.Node, shapes ...[]int) {
+	b.Run(fmt.Sprint(name, shapes), func(b *testing.B) {
+		var g ir.Graph
+		p := &ir.Program{}
+		var values [][]float32
+		var x []graph.Node
+		input := func(shape []int) graph.Node {
+			n := g.Add(ir.Input, shape, ir.Attr{Index: len(values)})
+			p.Inputs, values = append(p.Inputs, n), append(values, golden.Noise(len(values), ir.Size(shape)))
+			return ir.Wrap[graph.Node](n)
+		}
+		for _, shape := range shapes {
+			x = append(x, input(shape))
+		}
+		y := build(x)
+		for _, output := range append(graph.Grad(graph.Sum(graph.Mul(y, input(y.Shape()))), x...), y) {
+			p.Outputs = append(p.Outputs, ir.Unwrap(output))
+		}
+
+		plan, err := open(b, Options{Threads: 1}).Compile(p)
+		for unwanted := make([][]float32, len(p.Outputs)); err == nil && b.Loop(); {
+			err = plan.Run(values, unwanted)
+		}
+		if err != nil {
+			b.Fatal(err)
+		}
+		b.ReportMetric(p.FLOPs()*float64(b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
+	})
+}
+
+func BenchmarkCorrelate(b *testing.B) {
+	with := func(r graph.Reach) func([]graph.Node) graph.Node {
+		return func(x []graph.Node) graph.Node { return graph.Correlate(x[0], x[1], append(x, graph.Node{})[2], r) }
+	}
+	features := []int{4, 32, 64, 32}
+	benchmark(b, "9×9", with(graph.Reach{Left: -4, Right: 4, Up: -4, Down: 4}), features, features, []int{4, 32, 64, 2})
+	benchmark(b, "1×9", with(graph.Reach{Left: -4, Right: 4}), features, features, []int{4, 32, 64, 1})
+	benchmark(b, "1×49", with(graph.Reach{Left: -48}), features, features)
+}

@@ -1,0 +1,83 @@
+package native
+
+import "github.com/stipple-ml/stipple/internal/ir"
+
+// A sampler reads four neighbouring pixels of an image for each position.
+type sampler struct {
+	image, positions image
+	corners          []int
+}
+
+func newSampler(im, positions image) *sampler {
+	right, down := min(im.extent[2]-1, 1)*im.pixel, min(im.extent[1]-1, 1)*im.extent[2]*im.pixel
+	return &sampler{im, positions, []int{0, right, down, down + right}}
+}
+
+// locate returns the image from the first of the four pixels on, and the position's fractions.
+func (s *sampler) locate(sample int, position []float32) (pixels []float32, right, down float32) {
+	x, right := clampedCell(position[0], s.image.extent[2])
+	y, down := clampedCell(position[1], s.image.extent[1])
+	return s.image.at(sample, point{0, y, x}), right, down
+}
+
+// clampedCell keeps the last pixel second in its cell, with a fraction of 1.
+func clampedCell(position float32, size int) (first int, fraction float32) {
+	if !(position > 0) || size == 1 {
+		return 0, 0
+	}
+	position = min(position, float32(size-1))
+	first = min(int(position), size-2)
+	return first, position - float32(first)
+}
+
+// step visits the positions, so many to a task, each with its number in the batch.
+func (s *sampler) step(size int, visit func(w *worker, sample, i int, position []float32)) *step {
+	perSample := s.positions.extent.volume()
+	blocks := ceilDiv(perSample, size)
+	return &step{tasks: s.positions.batch * blocks, scratch: len(s.corners), run: func(w *worker, task int) {
+		sample, pixels, positions := task/blocks, blockOf(task%blocks, size, perSample), s.positions.data()
+		for i := sample*perSample + pixels.begin; i < sample*perSample+pixels.end(); i++ {
+			visit(w, sample, i, positions[i*s.positions.pixel:])
+		}
+	}}
+}
+
+const positionsPerTask = 2048
+
+func (c *compiler) sample(n *ir.Node) view {
+	s, y := newSampler(c.image(n.Inputs[0]), c.image(n.Inputs[1])), c.newImage(n.Shape)
+	c.emit(s.step(positionsPerTask, func(w *worker, sample, i int, position []float32) {
+		pixels, right, down := s.locate(sample, position)
+		bilinear(w.scratch, right, down)
+		w.Blend(y.data()[i*y.pixel:][:y.channels], pixels, s.corners, w.scratch)
+	}), []view{y.view}, s.image.view, s.positions.view)
+	return y.view
+}
+
+// sampleGradImage has one task for each sample, since a position may write anywhere in it.
+func (c *compiler) sampleGradImage(n *ir.Node) view {
+	s, dy := newSampler(c.newImage(n.Shape), c.image(n.Inputs[1])), c.image(n.Inputs[0])
+	c.clear(s.image.view)
+	c.emit(s.step(dy.extent.volume(), func(w *worker, sample, i int, position []float32) {
+		pixels, right, down := s.locate(sample, position)
+		bilinear(w.scratch, right, down)
+		w.Spread(dy.data()[i*dy.pixel:][:dy.channels], pixels, s.corners, w.scratch)
+	}), []view{s.image.view}, s.image.view, s.positions.view, dy.view)
+	return s.image.view
+}
+
+func (c *compiler) sampleGradPositions(n *ir.Node) view {
+	s, dy, result := newSampler(c.image(n.Inputs[0]), c.image(n.Inputs[1])), c.image(n.Inputs[2]), c.allocate(n.Shape...)
+	c.emit(s.step(positionsPerTask, func(w *worker, sample, i int, position []float32) {
+		pixels, right, down := s.locate(sample, position)
+		d := w.scratch
+		w.Dots(dy.data()[i*dy.pixel:][:dy.channels], pixels, s.corners, d)
+		for axis, slope := range [2]float32{(d[1]-d[0])*(1-down) + (d[3]-d[2])*down, (d[2]-d[0])*(1-right) + (d[3]-d[1])*right} {
+			if !(position[axis] > 0 && position[axis] < float32(s.image.extent[2-axis]-1)) {
+				slope = 0
+			}
+			result.data()[2*i+axis] = slope
+		}
+	}), []view{result}, s.image.view, s.positions.view, dy.view)
+	return result
+}
