@@ -17,13 +17,17 @@ const (
 	Image Kind = iota
 	// Labels is one class number per pixel, or [Ignore].
 	Labels
+	// Weights says how much each pixel counts in a loss.
+	Weights
+	// Scores has a probability for each class. A model gives them as logits.
+	Scores
 )
 
 // Ignore labels a pixel that counts in no loss and no metric.
 const Ignore = -1
 
 // A Field is a dense, row-major array of [space..., channels]. Space is height and
-// width, after depth for a volume.
+// width, after depth for a volume. A scan's axes run to superior, anterior and right.
 type Field struct {
 	Kind   Kind
 	Shape  []int
@@ -40,6 +44,10 @@ func (f Field) Channels() int { return f.Shape[len(f.Shape)-1] }
 type Sample struct {
 	ID     string // names it in messages and tables
 	Fields map[string]Field
+	// Spacing is the distance between pixels along each spatial axis, in millimetres. Nil is unknown.
+	Spacing []float64
+	// Twins gives each class the one that it becomes when left and right are swapped. Nil changes none.
+	Twins []int
 }
 
 // Space is the shape of the sample's grid.

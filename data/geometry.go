@@ -4,12 +4,22 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/tensor"
 )
 
-// outside is what each kind holds beyond the edge of its grid.
-var outside = [...]float32{Image: 0, Labels: Ignore}
+// rules is what sets each kind apart.
+var rules = [...]struct {
+	outside float32 // beyond the edge of the grid
+	exact   bool    // values are copied from the nearest pixel, and never mixed
+}{
+	Image:   {},
+	Labels:  {outside: Ignore, exact: true},
+	Weights: {exact: true},
+	Scores:  {},
+}
 
-// Flip mirrors a sample along one spatial axis. It is its own inverse.
+// Flip mirrors a sample along one spatial axis. Along the width, classes change places
+// with their twins. It is its own inverse.
 func Flip(s Sample, axis int) Sample {
 	return s.each(func(f Field) Field {
 		out, n, run := f.like(f.Shape), f.Shape[axis], ir.Size(f.Shape[axis+1:])
@@ -18,59 +28,85 @@ func Flip(s Sample, axis int) Sample {
 				copy(out.Values[start+i*run:][:run], f.Values[start+(n-1-i)*run:])
 			}
 		}
+		if axis == len(f.Shape)-2 && s.Twins != nil {
+			out.swapSides(s.Twins)
+		}
 		return out
 	})
 }
 
-// Transpose swaps a sample's height and width. It is its own inverse.
-func Transpose(s Sample) Sample {
-	return s.each(func(f Field) Field {
-		last := len(f.Shape) - 1
-		height, width, channels := f.Shape[last-2], f.Shape[last-1], f.Shape[last]
-		out := f.like(append(slices.Clone(f.Shape[:last-2]), width, height, channels))
-		for start := 0; start < len(f.Values); start += height * width * channels {
-			for y := range height {
-				for x := range width {
-					copy(out.Values[start+(x*height+y)*channels:][:channels], f.Values[start+(y*width+x)*channels:])
+func (f Field) swapSides(twins []int) {
+	switch f.Kind {
+	case Labels:
+		for i, class := range f.Values {
+			if class >= 0 && int(class) < len(twins) {
+				f.Values[i] = float32(twins[int(class)])
+			}
+		}
+	case Scores:
+		for pixel := range slices.Chunk(f.Values, f.Channels()) {
+			for class, twin := range twins {
+				if class < twin && twin < len(pixel) {
+					pixel[class], pixel[twin] = pixel[twin], pixel[class]
+				}
+			}
+		}
+	}
+}
+
+// Transpose swaps two spatial axes. It is its own inverse.
+func Transpose(s Sample, a, b int) Sample {
+	if a, b = min(a, b), max(a, b); a == b {
+		return s
+	}
+	out := s.each(func(f Field) Field {
+		out := f.like(slices.Clone(f.Shape))
+		out.Shape[a], out.Shape[b] = f.Shape[b], f.Shape[a]
+		first, between, second, run := f.Shape[a], ir.Size(f.Shape[a+1:b]), f.Shape[b], ir.Size(f.Shape[b+1:])
+		from := f.Values
+		for start := 0; start < len(f.Values); start += first * between * second * run {
+			for i := range first {
+				for m := range between {
+					for j := range second {
+						from = from[copy(out.Values[start+((j*between+m)*first+i)*run:][:run], from):]
+					}
 				}
 			}
 		}
 		return out
 	})
-}
-
-// Crop cuts out a box, which may reach beyond the sample. There, images are 0 and
-// labels are [Ignore]. Cropping by the negated offset puts the pixels back.
-func Crop(s Sample, offset, space []int) Sample {
-	return s.each(func(f Field) Field {
-		out := f.like(append(slices.Clone(space), f.Channels()))
-		for i := range out.Values {
-			out.Values[i] = outside[f.Kind]
-		}
-		copyBox(out.Values, out.Shape, f.Values, f.Shape, offset)
-		return out
-	})
-}
-
-// copyBox copies the part of src, from offset on, that overlaps dst.
-func copyBox(dst []float32, dstShape []int, src []float32, srcShape, offset []int) {
-	dstStep, srcStep := ir.Size(dstShape[1:]), ir.Size(srcShape[1:])
-	begin, end := max(-offset[0], 0), min(dstShape[0], srcShape[0]-offset[0])
-	if len(offset) == 1 && begin < end {
-		copy(dst[begin*dstStep:end*dstStep], src[(begin+offset[0])*srcStep:])
-		return
-	}
-	for i := begin; i < end; i++ {
-		copyBox(dst[i*dstStep:], dstShape[1:], src[(i+offset[0])*srcStep:], srcShape[1:], offset[1:])
-	}
-}
-
-func (s Sample) each(change func(Field) Field) Sample {
-	out := Sample{ID: s.ID, Fields: make(map[string]Field, len(s.Fields))}
-	for name, f := range s.Fields {
-		out.Fields[name] = change(f)
+	if out.Spacing = slices.Clone(s.Spacing); s.Spacing != nil {
+		out.Spacing[a], out.Spacing[b] = s.Spacing[b], s.Spacing[a]
 	}
 	return out
 }
 
+// Crop cuts out a box, which may reach beyond the sample. There, labels are [Ignore] and
+// the rest is 0. Cropping by the negated offset puts the pixels back.
+func Crop(s Sample, offset, space []int) Sample {
+	return s.each(func(f Field) Field {
+		out := f.like(append(slices.Clone(space), f.Channels()))
+		out.fillOutside(out.Values)
+		tensor.CopyBox(out.tensor(), f.tensor(), offset)
+		return out
+	})
+}
+
+func (f Field) fillOutside(values []float32) {
+	for i, outside := 0, rules[f.Kind].outside; outside != 0 && i < len(values); i++ {
+		values[i] = outside
+	}
+}
+
+func (s Sample) each(change func(Field) Field) Sample {
+	fields := s.Fields
+	s.Fields = make(map[string]Field, len(fields))
+	for name, f := range fields {
+		s.Fields[name] = change(f)
+	}
+	return s
+}
+
 func (f Field) like(shape []int) Field { return Field{f.Kind, shape, make([]float32, ir.Size(shape))} }
+
+func (f Field) tensor() tensor.Tensor { return tensor.Tensor{Shape: f.Shape, Values: f.Values} }

@@ -15,13 +15,21 @@ func TestKnownResults(t *testing.T) {
 	labels := func(height, width int, values ...float32) Sample {
 		return Sample{Fields: map[string]Field{"f": {Labels, []int{height, width, 1}, values}}}
 	}
-	s := labels(2, 3, 1, 2, 3, 4, 5, 6)
+	image := func(row ...float32) Sample {
+		return Sample{Fields: map[string]Field{"f": {Image, []int{1, len(row), 1}, row}}}
+	}
+	s, twins := labels(2, 3, 1, 2, 3, 4, 5, 6), []int{0, 2, 1}
 	for name, pair := range map[string][2]Sample{
 		"flip y":    {Flip(s, 0), labels(2, 3, 4, 5, 6, 1, 2, 3)},
 		"flip x":    {Flip(s, 1), labels(2, 3, 3, 2, 1, 6, 5, 4)},
-		"transpose": {Transpose(s), labels(3, 2, 1, 4, 2, 5, 3, 6)},
+		"transpose": {Transpose(s, 0, 1), labels(3, 2, 1, 4, 2, 5, 3, 6)},
 		"crop":      {Crop(s, []int{1, -1}, []int{2, 3}), labels(2, 3, Ignore, 4, 5, Ignore, Ignore, Ignore)},
 		"crop away": {Crop(s, []int{0, 7}, []int{1, 1}), labels(1, 1, Ignore)},
+		"twins":     {Flip(Sample{Fields: s.Fields, Twins: twins}, 1), Sample{Fields: labels(2, 3, 3, 1, 2, 6, 5, 4).Fields, Twins: twins}},
+		"resize":    {Resize(s, []int{1, 6}), labels(1, 6, 4, 4, 5, 5, 6, 6)},
+		"warp":      {Warp(s, Field{Shape: []int{1, 3, 2}, Values: []float32{0, 0.6, 1.4, 2, 0, 2.5}}), labels(1, 3, 2, 6, Ignore)},
+		"linear":    {Resize(image(0, 4), []int{1, 4}), image(0, 1, 3, 4)},
+		"between":   {Warp(image(0, 4), Field{Shape: []int{1, 1, 2}, Values: []float32{0, 0.25}}), image(1)},
 		"original":  {s, labels(2, 3, 1, 2, 3, 4, 5, 6)},
 	} {
 		if diff := cmp.Diff(pair[1], pair[0]); diff != "" {
@@ -45,7 +53,7 @@ func TestInversesRestoreEveryField(t *testing.T) {
 			s.Fields[name] = f
 		}
 		axis := r.IntN(len(space))
-		for _, restored := range []Sample{Flip(Flip(s, axis), axis), Transpose(Transpose(s)), Crop(Crop(s, offset, larger), back, space)} {
+		for _, restored := range []Sample{Flip(Flip(s, axis), axis), Transpose(Transpose(s, 0, axis), axis, 0), Crop(Crop(s, offset, larger), back, space)} {
 			if diff := cmp.Diff(s, restored); diff != "" {
 				t.Fatal(diff)
 			}

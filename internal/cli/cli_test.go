@@ -48,11 +48,11 @@ func TestScripts(t *testing.T) {
 			},
 			// stripes FILE WIDTH HEIGHT VALUE... writes a grey PNG that repeats some values.
 			"stripes": func(ts *testscript.TestScript, _ bool, args []string) {
-				values := make([]float32, number(args[1])*number(args[2]))
-				for i := range values {
-					values[i] = float32(number(args[3+i%len(args[3:])]))
+				im := image.NewGray(image.Rect(0, 0, number(args[1]), number(args[2])))
+				for i := range im.Pix {
+					im.Pix[i] = uint8(number(args[3+i%len(args[3:])]))
 				}
-				ts.Check(imageio.WritePNG(ts.MkAbs(args[0]), imageio.Grey(values, number(args[2]), number(args[1]))))
+				ts.Check(imageio.WritePNG(ts.MkAbs(args[0]), im))
 			},
 			// describe FILE prints a grey PNG's size and values.
 			"describe": func(ts *testscript.TestScript, _ bool, args []string) {

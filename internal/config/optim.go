@@ -1,9 +1,9 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
-	"slices"
 )
 
 // Optim is the optimiser of every parameter that no group claims, and the default for the groups.
@@ -127,17 +127,17 @@ func (o Optim) Resolved() []Group {
 
 // inherit fills the options not given from parent, and then from the defaults.
 func (o Optimiser) inherit(parent Optimiser, c *Config, key string) (Optimiser, error) {
-	name := *firstGiven(o.Name, parent.Name)
-	s := *firstGiven(o.Schedule, &Schedule{})
-	parentSchedule := *firstGiven(parent.Schedule, &Schedule{Name: new("cosine")})
-	scheduleName := *firstGiven(s.Name, parentSchedule.Name)
+	name := *cmp.Or(o.Name, parent.Name)
+	s := *cmp.Or(o.Schedule, &Schedule{})
+	parentSchedule := *cmp.Or(parent.Schedule, &Schedule{Name: new("cosine")})
+	scheduleName := *cmp.Or(s.Name, parentSchedule.Name)
 	if scheduleName != *parentSchedule.Name {
 		parentSchedule = Schedule{}
 	}
 	if name != *parent.Name {
 		parent = Optimiser{LR: parent.LR, NoDecay: parent.NoDecay, Freeze: parent.Freeze}
 	}
-	freeze := firstGiven(o.Freeze, parent.Freeze)
+	freeze := cmp.Or(o.Freeze, parent.Freeze)
 	o.Freeze = nil
 	if err := c.refuseUnused(key, name+" optimiser", fill(&o, parent, optimiserDefaults(name))); err != nil {
 		return o, err
@@ -168,13 +168,6 @@ func (c *Config) refuseUnused(section, what string, unused []string) error {
 		if c.origins[section+".name"] != commandLine || c.origins[section+"."+option] == commandLine {
 			return c.Errorf(section+"."+option, "does not apply to the %s: remove it, or set it to null", what)
 		}
-	}
-	return nil
-}
-
-func firstGiven[T any](choices ...*T) *T {
-	if i := slices.IndexFunc(choices, func(p *T) bool { return p != nil }); i >= 0 {
-		return choices[i]
 	}
 	return nil
 }

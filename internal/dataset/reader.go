@@ -81,7 +81,7 @@ func (r *Reader) image(raster *imageio.Raster, path string) error {
 	}
 	for channel := range wanted {
 		values := raster.Values[channel:]
-		centre, spread := 0.0, float64(raster.White)
+		centre, spread := 0.0, 255.0
 		if r.settings.Normalize == "zscore" {
 			centre, spread = moments(values, wanted)
 		}

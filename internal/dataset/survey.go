@@ -10,11 +10,10 @@ import (
 	"runtime"
 	"slices"
 
-	"github.com/stipple-ml/stipple/internal/cluster"
-
 	"golang.org/x/sync/errgroup"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/imageio"
@@ -98,12 +97,12 @@ func (e *Entry) decode(fields []Field, opened func(imageio.File)) ([]*imageio.Ra
 			return nil, err
 		}
 		opened(file)
-		decode := file.Image
-		if fields[i].Kind == data.Labels {
-			decode = file.Labels
-		}
-		if rasters[i], err = decode(); err != nil {
+		a, err := file.Decode()
+		if err != nil {
 			return nil, err
+		}
+		if rasters[i] = a.Intensities(); fields[i].Kind == data.Labels {
+			rasters[i] = a.Raster()
 		}
 		if got, want := rasters[i].Shape, rasters[0].Shape; !slices.Equal(got[:2], want[:2]) {
 			return nil, fault.Input("%s is %d×%d, but %s is %d×%d: they must have the same size", path, got[1], got[0], e.Files[0], want[1], want[0])

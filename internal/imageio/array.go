@@ -46,6 +46,9 @@ type Array struct {
 	inverted bool    // 0 is white
 	lossy    bool
 	palette  [][3]float32 // from 0 to white
+
+	header header // of a volume, for writing results like it
+	turn   turn   // from the file's axes to these
 }
 
 // The limits on one file. They are checked on its header, before memory is spent.

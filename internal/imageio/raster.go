@@ -1,79 +1,120 @@
 package imageio
 
 import (
-	"math"
 	"slices"
 
-	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/tensor"
 )
 
-// A Raster is an image's values as a model takes them.
+// A Raster is values in memory, dense and row-major.
 type Raster struct {
-	Shape  []int // height, width, channels
+	Shape  []int // depth for a volume, height, width, channels
 	Values []float32
-	White  float32 // the value of full brightness; 1 for floats
 }
 
-// Image decodes intensities: without alpha, and with a palette's colours.
-func (f File) Image() (*Raster, error) {
-	a, r, err := f.raster()
-	if err != nil {
-		return nil, err
+// Space is the shape without its channels.
+func (a *Array) Space() []int { return slices.Clone(a.Shape[:len(a.Shape)-1]) }
+
+// White is the value of full brightness; 1 for floats.
+func (a *Array) White() float64 { return a.white }
+
+// Lossy reports whether compression has changed the values.
+func (a *Array) Lossy() bool { return a.lossy }
+
+// Palette has the colour of each value, from 0 to [Array.White], or is nil.
+func (a *Array) Palette() [][3]float32 { return a.palette }
+
+// Colours is the number of channels that [Array.Intensities] gives.
+func (a *Array) Colours() int {
+	if a.palette != nil {
+		return 3
 	}
-	if !tensor.Finite(r.Values) {
-		return nil, fault.Input("%s holds NaN or infinity: replace those values", f.Path)
+	return a.opaque()
+}
+
+func (a *Array) opaque() int {
+	if a.alpha {
+		return a.Shape[len(a.Shape)-1] - 1
 	}
+	return a.Shape[len(a.Shape)-1]
+}
+
+// Part returns a box within the array, which shares its memory.
+func (a *Array) Part(offset, space []int) *Array {
+	part := *a
+	part.Shape = append(slices.Clone(space), a.Shape[len(space)])
+	for axis, at := range offset {
+		part.start += at * a.strides[axis]
+	}
+	return &part
+}
+
+// Thinned keeps the first of every step pixels along each axis, and shares the array's memory.
+func (a *Array) Thinned(step int) *Array {
+	thin := *a
+	thin.Shape, thin.strides = slices.Clone(a.Shape), slices.Clone(a.strides)
+	for axis, side := range a.Space() {
+		thin.Shape[axis], thin.strides[axis] = (side+step-1)/step, step*a.strides[axis]
+	}
+	return &thin
+}
+
+// Slabs cuts the array along its first axis, into parts that take little memory as floats.
+func (a *Array) Slabs() (slabs []*Array) {
+	const wanted = 1 << 20
+	thickness := max(wanted/(a.Len()/a.Shape[0]), 1)
+	for begin := 0; begin < a.Shape[0]; begin += thickness {
+		space := a.Space()
+		space[0] = min(thickness, a.Shape[0]-begin)
+		slabs = append(slabs, a.Part([]int{begin}, space))
+	}
+	return slabs
+}
+
+// Raster returns the values, scaled and without alpha.
+func (a *Array) Raster() *Raster {
+	last, channels, read := len(a.Shape)-1, a.opaque(), a.reader()
+	r := &Raster{Shape: append(a.Space(), channels), Values: make([]float32, a.Len()/a.Shape[last]*channels)}
+	plainBytes := a.Type == Type{'u', 1} && a.slope == 1 && a.offset == 0
+	a.eachLine(channels, func(first, at int) {
+		for i, end := first, first+(a.Shape[last-1]-1)*channels; i <= end; i, at = i+channels, at+a.strides[last-1] {
+			if plainBytes {
+				r.Values[i] = float32(a.data[at])
+			} else {
+				r.Values[i] = float32(read(a.data[at*a.Type.Bytes:])*a.slope + a.offset)
+			}
+		}
+	})
+	return r
+}
+
+// eachLine visits the first channels of each row of pixels, with the place of its first
+// value in a raster of those channels, and in the array.
+func (a *Array) eachLine(channels int, visit func(first, at int)) {
+	last := len(a.Shape) - 1
+	for row, position := range tensor.Positions(a.Shape[:last-1]) {
+		at := a.start
+		for axis, i := range position {
+			at += i * a.strides[axis]
+		}
+		for c := range channels {
+			visit(row*a.Shape[last-1]*channels+c, at+c*a.strides[last])
+		}
+	}
+}
+
+// Intensities is [Array.Raster] with a palette's colours, and with 0 for black.
+func (a *Array) Intensities() *Raster {
+	r := a.Raster()
 	for i := 0; a.inverted && i < len(r.Values); i++ {
-		r.Values[i] = r.White - r.Values[i]
+		r.Values[i] = float32(a.white) - r.Values[i]
 	}
 	if a.palette != nil {
 		colours := make([]float32, 0, 3*len(r.Values))
 		for _, index := range r.Values {
 			colours = append(colours, a.palette[min(int(index), len(a.palette)-1)][:]...)
 		}
-		r.Shape[2], r.Values = 3, colours
+		r.Shape[len(r.Shape)-1], r.Values = 3, colours
 	}
-	return r, nil
-}
-
-// Labels decodes one whole number per pixel: a grey value or a palette index.
-func (f File) Labels() (*Raster, error) {
-	a, r, err := f.raster()
-	if err != nil {
-		return nil, err
-	}
-	if a.lossy {
-		return nil, fault.Input("%s is a JPEG, whose compression changes class numbers: save labels as PNG", f.Path)
-	}
-	values := make([]float32, 0, r.Shape[0]*r.Shape[1])
-	for pixel := range slices.Chunk(r.Values, r.Shape[2]) {
-		v := pixel[0]
-		if !(v >= 0 && v < 1<<24) || v != float32(math.Floor(float64(v))) {
-			return nil, fault.Input("%s has the value %v, but labels are whole numbers from 0", f.Path, v)
-		}
-		if slices.ContainsFunc(pixel, func(other float32) bool { return other != v }) {
-			return nil, fault.Input("%s has colours, such as %v: save labels as grey or palette PNG, with one number per class", f.Path, pixel)
-		}
-		values = append(values, v)
-	}
-	r.Shape[2], r.Values = 1, values
-	return r, nil
-}
-
-func (f File) raster() (*Array, *Raster, error) {
-	a, err := f.Decode()
-	if err != nil {
-		return nil, nil, err
-	}
-	if len(a.Shape) > 3 {
-		return nil, nil, fault.Input("%s is a volume of %d slices, and this version trains and predicts only on images", f.Path, a.Shape[0])
-	}
-	opaque := *a
-	if opaque.Shape = slices.Clone(a.Shape); a.alpha {
-		opaque.Shape[2]--
-	}
-	r := &Raster{Shape: opaque.Shape, Values: make([]float32, 0, opaque.Len()), White: float32(a.white)}
-	opaque.Each(func(v float64) { r.Values = append(r.Values, float32(v)) })
-	return a, r, nil
+	return r
 }

@@ -17,11 +17,20 @@ import (
 )
 
 // Extensions that are not readable are listed too, so that such files get an error rather than being skipped.
-var extensions = strings.Fields(".png .jpg .jpeg .tif .tiff .btf .ppm .pgm .pnm .npy .npz .nii .gz .hdr .mgh .mgz .bmp .gif .webp")
+var extensions = strings.Fields(".png .jpg .jpeg .tif .tiff .btf .ppm .pgm .pnm .npy .npz .nii .hdr .mgh .mgz .bmp .gif .webp .dcm .mha .mhd .nrrd")
 
-// IsImageName reports whether a file's extension says that it holds an image.
+// Stem is a file's name or path without its extension, which may have two parts.
+func Stem(name string) string {
+	stem := strings.TrimSuffix(name, filepath.Ext(name))
+	if inner := strings.ToLower(filepath.Ext(stem)); strings.EqualFold(filepath.Ext(name), ".gz") || inner == ".ome" {
+		return strings.TrimSuffix(stem, filepath.Ext(stem))
+	}
+	return stem
+}
+
+// IsImageName reports whether a file's extension says that it holds an image. Of a pair, only the header does.
 func IsImageName(name string) bool {
-	return slices.Contains(extensions, strings.ToLower(filepath.Ext(name)))
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(strings.TrimSuffix(strings.ToLower(name), ".gz"))))
 }
 
 // A File is an image that has not been decoded yet.

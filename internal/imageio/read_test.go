@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/ir"
 )
 
 func encode(t testing.TB, im image.Image) File {
@@ -24,25 +25,35 @@ func encode(t testing.TB, im image.Image) File {
 	return File{"test.png", out.Bytes()}
 }
 
+func decode(t testing.TB, file File) *Array {
+	a, err := file.Decode()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return a
+}
+
 var twoPixels = image.Rect(0, 0, 2, 1)
 
 func TestValuesAreReadAsStored(t *testing.T) {
 	for name, c := range map[string]struct {
-		im            image.Image
-		image, labels []float32
+		im     image.Image
+		image  []float32
+		labels []int32
 	}{
-		"16 bits":     {Grey([]float32{1, 60001}, 1, 2), []float32{1, 60001}, []float32{1, 60001}},
-		"transparent": {&image.NRGBA{Pix: []byte{9, 9, 9, 0, 200, 200, 200, 1}, Stride: 8, Rect: twoPixels}, []float32{9, 9, 9, 200, 200, 200}, []float32{9, 200}},
+		"16 bits":     {&image.Gray16{Pix: []byte{0, 1, 234, 97}, Stride: 4, Rect: twoPixels}, []float32{1, 60001}, []int32{1, 60001}},
+		"transparent": {&image.NRGBA{Pix: []byte{9, 9, 9, 0, 200, 200, 200, 1}, Stride: 8, Rect: twoPixels}, []float32{9, 9, 9, 200, 200, 200}, []int32{9, 200}},
+		"colour":      {&image.NRGBA{Pix: []byte{0, 0, 0, 255, 1, 2, 3, 255}, Stride: 8, Rect: twoPixels}, []float32{0, 0, 0, 1, 2, 3}, []int32{0, Coloured + 0x010203}},
 		"palette": {
 			&image.Paletted{Pix: []byte{1, 0}, Stride: 2, Rect: twoPixels, Palette: color.Palette{color.NRGBA{1, 2, 3, 0}, color.NRGBA{4, 5, 6, 255}}},
-			[]float32{4, 5, 6, 1, 2, 3}, []float32{1, 0},
+			[]float32{4, 5, 6, 1, 2, 3}, []int32{1, 0},
 		},
 	} {
-		file := encode(t, c.im)
-		if got, err := file.Image(); err != nil || !slices.Equal(got.Values, c.image) {
-			t.Errorf("%s as an image: %v, %v", name, got, err)
+		a := decode(t, encode(t, c.im))
+		if got := a.Intensities(); !slices.Equal(got.Values, c.image) {
+			t.Errorf("%s as an image: %v", name, got)
 		}
-		if got, err := file.Labels(); err != nil || !slices.Equal(got.Values, c.labels) {
+		if got, err := a.Labels(false); err != nil || !slices.Equal(got, c.labels) {
 			t.Errorf("%s as labels: %v, %v", name, got, err)
 		}
 	}
@@ -53,20 +64,20 @@ func TestJPEGsAreImagesButNotLabels(t *testing.T) {
 	if err := jpeg.Encode(&out, &image.RGBA{Pix: bytes.Repeat([]byte{200, 100, 50, 255}, 2), Stride: 8, Rect: twoPixels}, nil); err != nil {
 		t.Fatal(err)
 	}
-	file := File{"misnamed.png", out.Bytes()}
-	if got, err := file.Image(); err != nil || len(got.Values) != 6 || got.Values[0] < 195 || got.Values[2] > 55 {
-		t.Error(got, err)
+	a := decode(t, File{"misnamed.png", out.Bytes()})
+	if got := a.Intensities(); len(got.Values) != 6 || got.Values[0] < 195 || got.Values[2] > 55 {
+		t.Error(got)
 	}
-	if _, err := file.Labels(); err == nil || !strings.Contains(err.Error(), "is a JPEG") {
+	if _, err := a.Labels(false); err == nil || !strings.Contains(err.Error(), "is a JPEG") {
 		t.Error(err)
 	}
 }
 
 func TestAHugeHeaderIsRefusedUnread(t *testing.T) {
-	file := encode(t, Grey([]float32{0}, 1, 1))
+	file := encode(t, image.NewGray(twoPixels))
 	binary.BigEndian.PutUint64(file.Bytes[16:], 100_000<<32|100_000)
 	binary.BigEndian.PutUint32(file.Bytes[29:], crc32.ChecksumIEEE(file.Bytes[12:29]))
-	if _, err := file.Image(); !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), "[100000 100000 1]") {
+	if _, err := file.Decode(); !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), "[100000 100000 1]") {
 		t.Error(err)
 	}
 }
@@ -101,10 +112,14 @@ func fuzz(f *testing.F, pattern string) {
 		if a.Each(func(float64) { count++ }); count != a.Len() {
 			t.Errorf("%d values in shape %v", count, a.Shape)
 		}
-		for _, convert := range []func() (*Raster, error){file.Image, file.Labels} {
-			if r, err := convert(); err == nil && len(r.Values) != r.Shape[0]*r.Shape[1]*r.Shape[2] {
-				t.Errorf("%d values in shape %v", len(r.Values), r.Shape)
-			}
+		if a, err = a.Canonical(); err != nil {
+			return
+		}
+		if r := a.Intensities(); len(r.Values) != ir.Size(r.Shape) {
+			t.Errorf("%d values in shape %v", len(r.Values), r.Shape)
+		}
+		if labels, err := a.Labels(true); err == nil && len(labels) != ir.Size(a.Space()) {
+			t.Errorf("%d labels in shape %v", len(labels), a.Shape)
 		}
 	})
 }

@@ -9,7 +9,8 @@ import (
 	"math"
 	"os"
 	"slices"
-	"strings"
+
+	"github.com/stipple-ml/stipple/internal/tensor"
 )
 
 // A header is a fixed record of numbers.
@@ -43,16 +44,21 @@ var (
 type niftiLayout struct {
 	size, magic                                                int
 	dim, datatype, pixdim, offset, scale, codes, quatern, srow field
+	displayRange, intent                                       field
 }
 
 var niftiLayouts = []niftiLayout{
-	{348, 344, field{40, i16}, field{70, i16}, field{76, f32}, field{108, f32}, field{112, f32}, field{252, i16}, field{256, f32}, field{280, f32}},
-	{540, 4, field{16, i64}, field{12, i16}, field{104, f64}, field{168, i64}, field{176, f64}, field{344, i32}, field{352, f64}, field{400, f64}},
+	{348, 344, field{40, i16}, field{70, i16}, field{76, f32}, field{108, f32}, field{112, f32}, field{252, i16}, field{256, f32}, field{280, f32},
+		field{124, f32}, field{68, i16}},
+	{540, 4, field{16, i64}, field{12, i16}, field{104, f64}, field{168, i64}, field{176, f64}, field{344, i32}, field{352, f64}, field{400, f64},
+		field{192, f64}, field{504, i32}},
 }
 
 var niftiTypes = map[float64]Type{
 	2: {'u', 1}, 4: i16, 8: i32, 16: f32, 64: f64, 256: {'i', 1}, 512: {'u', 2}, 768: {'u', 4}, 1024: i64, 1280: {'u', 8},
 }
+
+var mghTypes = map[float64]Type{0: {'u', 1}, 1: i32, 3: f32, 4: i16, 10: {'u', 2}}
 
 const mghHeaderSize = 284
 
@@ -99,41 +105,45 @@ func (f File) decodeNIfTI(h header, l niftiLayout, values io.Reader) (*Array, er
 		return nil, err
 	}
 	a.planar()
-	if scale := h.numbers(l.scale, 2); scale[0] != 0 && finite(scale...) {
+	a.header = header{h.bytes[:l.size], h.order}
+	if scale := h.numbers(l.scale, 2); scale[0] != 0 && tensor.Finite(scale...) {
 		a.slope, a.offset = scale[0], scale[1]
 	}
 	magic, offset := string(h.bytes[l.magic:][:2]), h.number(l.offset)
 	if magic != "n+" && magic != "ni" {
 		a.Format = "analyze"
 	}
-	if a.Affine, a.Oriented = l.affine(h, sizes, a.Format == "nifti"); !finite(offset) || !finite(slices.Concat(a.Affine[0][:], a.Affine[1][:], a.Affine[2][:])...) {
+	if a.Affine, a.Oriented = l.affine(h, sizes, a.Format == "nifti"); !tensor.Finite(offset) || !tensor.Finite(slices.Concat(a.Affine[0][:], a.Affine[1][:], a.Affine[2][:])...) {
 		return nil, errors.New("its header has numbers that are not finite")
 	}
 	if magic == "n+" {
 		return a.readFrom(values, int64(max(offset, float64(l.size+4))))
 	}
-	if values, err = f.companion(); err != nil {
+	if values, err = f.separateValues(); err != nil {
 		return nil, err
 	}
 	return a.readFrom(values, int64(offset))
 }
 
-func finite(values ...float64) bool {
-	return !slices.ContainsFunc(values, func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) })
+// separateValues reads the values of a .hdr.
+func (f File) separateValues() (io.Reader, error) {
+	file, err := f.Companion()
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, fmt.Errorf("it is only a header, and %s.img is missing", Stem(f.Path))
+	} else if err != nil {
+		return nil, err
+	}
+	return unzipped(file.Bytes)
 }
 
-// companion opens the .img file that holds the values of a .hdr.
-func (f File) companion() (io.Reader, error) {
-	stem := strings.TrimSuffix(f.Path, ".gz")
-	stem = stem[:max(strings.LastIndex(stem, "."), 0)]
+// Companion opens the .img file of the same name.
+func (f File) Companion() (file File, err error) {
 	for _, extension := range []string{".img", ".img.gz", ".IMG"} {
-		if file, err := Open(stem + extension); err == nil {
-			return unzipped(file.Bytes)
-		} else if !errors.Is(err, os.ErrNotExist) {
-			return nil, err
+		if file, err = Open(Stem(f.Path) + extension); !errors.Is(err, os.ErrNotExist) {
+			break
 		}
 	}
-	return nil, fmt.Errorf("it is only a header, and %s.img is missing", stem)
+	return file, err
 }
 
 // affine prefers the sform to the qform. With neither it centres the volume and takes
@@ -184,7 +194,7 @@ func rotation(b, c, d float64) [3][3]float64 {
 // decodeMGH reads FreeSurfer's format, whose frames become channels.
 func decodeMGH(h header, values io.Reader) (*Array, error) {
 	sizes := h.numbers(field{4, i32}, 5)
-	t, ok := map[float64]Type{0: {'u', 1}, 1: i32, 3: f32, 4: i16, 10: {'u', 2}}[sizes[4]]
+	t, ok := mghTypes[sizes[4]]
 	if !ok {
 		return nil, fmt.Errorf("its type %v is not supported", sizes[4])
 	}
@@ -193,10 +203,11 @@ func decodeMGH(h header, values io.Reader) (*Array, error) {
 		return nil, err
 	}
 	a.planar()
+	a.header = header{h.bytes[:mghHeaderSize], h.order}
 	// The spacing, each axis's direction, and the centre. Without them the volume is coronal.
 	geometry := []float64{1, 1, 1, -1, 0, 0, 0, 0, -1, 0, 1, 0, 0, 0, 0}
 	if a.Oriented = h.number(field{28, i16}) > 0; a.Oriented {
-		if geometry = h.numbers(field{30, f32}, 15); !finite(geometry...) {
+		if geometry = h.numbers(field{30, f32}, 15); !tensor.Finite(geometry...) {
 			return nil, errors.New("its header has numbers that are not finite")
 		}
 	}

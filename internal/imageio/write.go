@@ -5,7 +5,9 @@ import (
 	"image"
 	"image/png"
 	"io"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/stipple-ml/stipple/internal/disk"
 )
@@ -20,19 +22,106 @@ func EncodePNG(w io.Writer, im image.Image) error {
 	return (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(w, im)
 }
 
-// Grey turns whole numbers of [height, width] into an 8-bit image, or a 16-bit one if they need it.
-func Grey(values []float32, height, width int) image.Image {
-	bounds := image.Rect(0, 0, width, height)
-	if slices.Max(values) > 255 {
-		im := image.NewGray16(bounds)
-		for i, v := range values {
-			binary.BigEndian.PutUint16(im.Pix[2*i:], uint16(v))
+// An Origin is the file on whose grid a result lies.
+type Origin struct {
+	Path  string
+	Array *Array // canonical
+}
+
+// Extension is what [Origin.Write] adds for whole numbers.
+func (o Origin) Extension() string {
+	a, zipped := o.Array, strings.HasSuffix(strings.ToLower(o.Path), "z")
+	switch {
+	case a.Format == "mgh":
+		return map[bool]string{true: ".mgz", false: ".mgh"}[zipped]
+	case a.separate():
+		return ".hdr"
+	case a.Format == "nifti":
+		return map[bool]string{true: ".nii.gz", false: ".nii"}[zipped]
+	case len(a.Shape) == 3:
+		return ".png"
+	case a.Format == "tiff":
+		return ".tif"
+	}
+	return ".npy"
+}
+
+// Write saves values that lie on the origin's canonical grid, at a path that lacks its
+// extension. A scan's result gets its format, axes and header. Otherwise whole numbers, in
+// one channel or as RGB, go into a PNG or the volume's format, and the rest into a NumPy file.
+func (o Origin) Write(stem string, r *Raster, whole bool) error {
+	t, extension := f32, o.Extension()
+	if whole {
+		t = narrowest(slices.Max(r.Values), o.Array.header.bytes != nil)
+	}
+	switch {
+	case o.Array.header.bytes != nil:
+		return o.writeScan(stem+extension, r, t)
+	case extension == ".png" && whole && t.Bytes <= 2:
+		return WritePNG(stem+extension, r.picture(t))
+	case extension != ".npy" && whole:
+		return disk.Publish(stem+".tif", func(w io.Writer) error { return encodeTIFF(w, r, t) })
+	}
+	shape := r.Shape
+	if shape[len(shape)-1] == 1 {
+		shape = shape[:len(shape)-1]
+	}
+	return disk.Publish(stem+".npy", func(w io.Writer) error { return encodeNPY(w, shape, t, r.Values) })
+}
+
+// narrowest holds whole numbers from 0. Older scan formats lack uint16.
+func narrowest(largest float32, signed bool) Type {
+	switch {
+	case largest <= math.MaxUint8:
+		return Type{'u', 1}
+	case signed && largest <= math.MaxInt16:
+		return i16
+	case !signed && largest <= math.MaxUint16:
+		return Type{'u', 2}
+	}
+	return i32
+}
+
+// put stores one value.
+func (t Type) put(order binary.ByteOrder, to []byte, v float64) {
+	bits := uint64(int64(v))
+	switch t {
+	case f32:
+		bits = uint64(math.Float32bits(float32(v)))
+	case f64:
+		bits = math.Float64bits(v)
+	}
+	switch t.Bytes {
+	case 1:
+		to[0] = byte(bits)
+	case 2:
+		order.PutUint16(to, uint16(bits))
+	case 4:
+		order.PutUint32(to, uint32(bits))
+	default:
+		order.PutUint64(to, bits)
+	}
+}
+
+func (t Type) pack(order binary.ByteOrder, values []float32) []byte {
+	packed := make([]byte, len(values)*t.Bytes)
+	for i, v := range values {
+		t.put(order, packed[i*t.Bytes:], float64(v))
+	}
+	return packed
+}
+
+func (r *Raster) picture(t Type) image.Image {
+	bounds := image.Rect(0, 0, r.Shape[1], r.Shape[0])
+	switch {
+	case r.Shape[2] == 3:
+		im := image.NewRGBA(bounds)
+		for i := range len(r.Values) / 3 {
+			copy(im.Pix[4*i:], []byte{byte(r.Values[3*i]), byte(r.Values[3*i+1]), byte(r.Values[3*i+2]), 255})
 		}
 		return im
+	case t.Bytes == 2:
+		return &image.Gray16{Pix: t.pack(binary.BigEndian, r.Values), Stride: 2 * r.Shape[1], Rect: bounds}
 	}
-	im := image.NewGray(bounds)
-	for i, v := range values {
-		im.Pix[i] = uint8(v)
-	}
-	return im
+	return &image.Gray{Pix: t.pack(nil, r.Values), Stride: r.Shape[1], Rect: bounds}
 }

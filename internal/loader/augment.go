@@ -16,7 +16,7 @@ func Augmentation(c *config.Config, inputs []string) data.Transform {
 		crop, last := slices.Clone(c.Data.Crop), len(c.Data.Crop)-1
 		if c.Augment.Transpose && r.IntN(2) == 0 {
 			crop[last], crop[last-1] = crop[last-1], crop[last]
-			s = data.Transpose(randomCrop(s, crop, r))
+			s = data.Transpose(randomCrop(s, crop, r), last-1, last)
 		} else {
 			s = randomCrop(s, crop, r)
 		}

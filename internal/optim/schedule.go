@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/tensor"
 )
 
 // Rate is the learning rate of the next update. A skipped update does not advance
@@ -90,7 +91,7 @@ func (p *Plateau) Observe(s *config.Schedule, score float64) {
 		return
 	}
 	p.Stale++
-	if finite := math.Abs(score) <= math.MaxFloat64; finite && (p.Best == nil || score > *p.Best+*s.Threshold*math.Abs(*p.Best)) {
+	if tensor.Finite(score) && (p.Best == nil || score > *p.Best+*s.Threshold*math.Abs(*p.Best)) {
 		p.Best, p.Stale = &score, 0
 	}
 	if p.Cooldown > 0 {

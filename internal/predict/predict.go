@@ -77,7 +77,7 @@ func (p *Predictor) forward(inputs data.Sample) (data.Sample, error) {
 	}
 	results, err := p.run("forward", part.Fields, config.Clock{}, func() task.Nodes { return p.builder().Forward(part.Fields).Outputs })
 	for name, t := range results {
-		if err == nil && !tensor.Finite(t.Values) {
+		if err == nil && !tensor.Finite(t.Values...) {
 			err = fmt.Errorf("%w, on %s", ErrNotFinite, inputs.ID)
 		}
 		outputs.Fields[name] = data.Field{Kind: data.Image, Shape: t.Shape[1:], Values: t.Values}

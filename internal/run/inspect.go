@@ -11,6 +11,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/runfolder"
+	"github.com/stipple-ml/stipple/internal/tensor"
 )
 
 // A Description is what stipple inspect prints. Each kind of file has some of it.
@@ -62,7 +63,7 @@ func Inspect(path string) (*Description, error) {
 	const shrink = 0x1p-32
 	low, high, sum := math.Inf(1), math.Inf(-1), 0.0
 	a.Each(func(v float64) {
-		if math.IsNaN(v) || math.IsInf(v, 0) {
+		if !tensor.Finite(v) {
 			d.NonFinite++
 		} else {
 			low, high, sum = min(low, v), max(high, v), sum+v*shrink

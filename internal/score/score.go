@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -84,6 +85,6 @@ func Variant(name, suffix string) string {
 // Defined returns the figures that are numbers, which is all that JSON can hold.
 func Defined(figures task.Figures) task.Figures {
 	defined := maps.Clone(figures)
-	maps.DeleteFunc(defined, func(_ string, x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) })
+	maps.DeleteFunc(defined, func(_ string, x float64) bool { return !tensor.Finite(x) })
 	return defined
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/disk"
+	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -26,7 +26,7 @@ func Text(cell string) string {
 
 // number leaves the cell of an undefined value empty.
 func number(x float64) string {
-	if math.IsNaN(x) || math.IsInf(x, 0) {
+	if !tensor.Finite(x) {
 		return ""
 	}
 	return strconv.FormatFloat(x, 'f', -1, 64)

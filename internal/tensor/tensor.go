@@ -10,9 +10,9 @@ type Tensor struct {
 }
 
 // Finite reports whether no value is infinite or NaN.
-func Finite(values []float32) bool {
+func Finite[T float32 | float64](values ...T) bool {
 	for _, x := range values {
-		if !(math.Abs(float64(x)) <= math.MaxFloat32) {
+		if x-x != 0 {
 			return false
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/evaluate"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -118,7 +119,7 @@ func (l *loop) judge(figures task.Figures, diverged bool) error {
 		best = Best{Step: -1}
 	}
 	beats := func(old *float64, margin float64) bool {
-		return finite(value) && (old == nil || c.sign*(value-*old) > margin)
+		return tensor.Finite(value) && (old == nil || c.sign*(value-*old) > margin)
 	}
 
 	if best.Step < 0 || best.Diverged || !diverged && (c.figure == lastMetric || beats(best.Value, 0)) {
@@ -130,7 +131,7 @@ func (l *loop) judge(figures task.Figures, diverged bool) error {
 			return err
 		}
 		best.Step, best.Criterion, l.bestWeights, l.saveDue = l.Step, c.identity, weights.Under(prefix), true
-		if best.Figure, best.Diverged = c.figure, diverged; finite(value) && !diverged {
+		if best.Figure, best.Diverged = c.figure, diverged; tensor.Finite(value) && !diverged {
 			best.Value = &value
 		}
 	}

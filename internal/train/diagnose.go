@@ -6,9 +6,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/stipple-ml/stipple/internal/cluster"
-
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/loader"
@@ -95,7 +94,7 @@ func (l *Learner) probe(u *Update, part loader.Part) (origin *ir.Node, samples [
 	}
 	flags := found[strconv.Itoa(origin.ID)].Values
 	for i, id := range part.IDs {
-		if len(flags) == 1 || !tensor.Finite(flags[i:i+1]) {
+		if len(flags) == 1 || !tensor.Finite(flags[i:i+1]...) {
 			samples = append(samples, id)
 		}
 	}
@@ -108,7 +107,7 @@ func earliestBad(nodes []*ir.Node, found pass.Feed) (earliest *ir.Node) {
 	for stack := slices.Clone(nodes); len(stack) > 0; {
 		n := stack[len(stack)-1]
 		stack = stack[:len(stack)-1]
-		if seen[n] || n.IsArray() && tensor.Finite(found[strconv.Itoa(n.ID)].Values) {
+		if seen[n] || n.IsArray() && tensor.Finite(found[strconv.Itoa(n.ID)].Values...) {
 			continue
 		}
 		seen[n], stack = true, append(stack, n.Inputs...)

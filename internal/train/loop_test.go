@@ -58,7 +58,7 @@ func TestSkippedUpdatesAreCountedAndHoldTheSchedule(t *testing.T) {
 	r := &rig{task: regression(true), data: newSamples(8)}
 	r.data[1].Fields["y"].Values[0] = float32(math.Inf(1))
 	for name, value := range r.train(t, "train.non_finite=skip", "train.ema=0.5", "optim.schedule={name: exponential, period: 1, cadence: update, gamma: 0.5}") {
-		if !tensor.Finite(value.Values) {
+		if !tensor.Finite(value.Values...) {
 			t.Errorf("%s is not finite", name)
 		}
 	}

@@ -2,14 +2,12 @@ package train
 
 import (
 	"fmt"
-	"math"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/stipple-ml/stipple/internal/cluster"
-
 	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -57,7 +55,7 @@ const normTotal = "gradient norm"
 
 func (l *loop) absorb(u *Update, totals task.Totals) {
 	for name, values := range totals {
-		if !finite(values...) { // a tally; it would spoil every later sum
+		if !tensor.Finite(values...) { // a tally; it would spoil every later sum
 			delete(totals, name)
 		}
 	}
@@ -67,14 +65,10 @@ func (l *loop) absorb(u *Update, totals task.Totals) {
 	l.SinceValidation.Add(totals)
 	l.Failures = 0
 	losses := score.Losses(totals)
-	if loss, ok := losses["loss"]; ok && finite(loss) {
+	if loss, ok := losses["loss"]; ok && tensor.Finite(loss) {
 		l.Recent = append(l.Recent[max(len(l.Recent)+1-l.Config.Log.Window, 0):], loss)
 	}
 	l.notify(task.Updated, losses)
-}
-
-func finite(values ...float64) bool {
-	return !slices.ContainsFunc(values, func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) })
 }
 
 // reject handles an update that was not finite, and those started after it, which

@@ -13,6 +13,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/picture"
 	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -159,7 +160,7 @@ func average(records []task.Record) task.Record {
 	for name := range records[0].Figures {
 		sum, count := 0.0, 0.0
 		for _, r := range records {
-			if value, ok := r.Figures[name]; ok && finite(value) {
+			if value, ok := r.Figures[name]; ok && tensor.Finite(value) {
 				sum, count = sum+value, count+1
 			}
 		}

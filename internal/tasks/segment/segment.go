@@ -96,7 +96,7 @@ func write(c *config.Config, path string, prediction data.Sample) error {
 			values[i] = float32(c.Predict.Values[int(class)])
 		}
 	}
-	return imageio.WritePNG(path+".png", imageio.Grey(values, f.Shape[0], f.Shape[1]))
+	return imageio.Origin{Array: &imageio.Array{Shape: f.Shape}}.Write(path, &imageio.Raster{Shape: f.Shape, Values: values}, true)
 }
 
 func protocol(c *config.Config) map[string]any {

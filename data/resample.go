@@ -1,0 +1,103 @@
+package data
+
+import (
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/tensor"
+)
+
+// Resize covers the same extent with another number of pixels. Labels and weights take
+// the nearest pixel's value. The rest is interpolated linearly, and smoothed where it shrinks.
+func Resize(s Sample, space []int) Sample {
+	old := s.Space()
+	if slices.Equal(old, space) {
+		return s
+	}
+	out := s.each(func(f Field) Field {
+		t := f.tensor()
+		for axis, size := range space {
+			switch {
+			case size == t.Shape[axis]:
+			case rules[f.Kind].exact:
+				t = nearest(t, axis, size)
+			default:
+				t = tensor.Filter(t, axis, size, tensor.Linear.Widened(max(float64(t.Shape[axis])/float64(size), 1)))
+			}
+		}
+		return Field{f.Kind, t.Shape, t.Values}
+	})
+	out.Spacing = slices.Clone(s.Spacing)
+	for axis := range out.Spacing {
+		out.Spacing[axis] *= float64(old[axis]) / float64(space[axis])
+	}
+	return out
+}
+
+func nearest(t tensor.Tensor, axis, size int) tensor.Tensor {
+	old, run := t.Shape[axis], ir.Size(t.Shape[axis+1:])
+	out := tensor.Tensor{Shape: slices.Clone(t.Shape), Values: make([]float32, 0, len(t.Values)/old*size)}
+	out.Shape[axis] = size
+	for source := range slices.Chunk(t.Values, old*run) {
+		for i := range size {
+			out.Values = append(out.Values, source[(2*i+1)*old/(2*size)*run:][:run]...)
+		}
+	}
+	return out
+}
+
+// Warp gives each pixel of a new grid what the sample has at some position. The positions
+// are [new space..., axes], with pixel centres on whole numbers. It interpolates as [Resize]
+// does, without smoothing, and reaches beyond the sample as [Crop] does.
+func Warp(s Sample, positions Field) Sample {
+	return s.each(func(f Field) Field {
+		out, channels := f.like(append(positions.Space(), f.Channels())), f.Channels()
+		rest, exact := out.Values, rules[f.Kind].exact
+		var near neighbours
+		for at := range slices.Chunk(positions.Values, positions.Channels()) {
+			pixel := rest[:channels]
+			if rest = rest[channels:]; !near.find(f.Shape, at, exact) {
+				f.fillOutside(pixel)
+				continue
+			}
+			for i, weight := range near.weights[:near.count] {
+				for c, v := range f.Values[near.pixels[i]*channels:][:channels] {
+					pixel[c] += weight * v
+				}
+			}
+		}
+		return out
+	})
+}
+
+// neighbours are the pixels that make up the value at a position.
+type neighbours struct {
+	count   int
+	pixels  [8]int
+	weights [8]float32
+}
+
+// find reports whether the position is within the grid.
+func (n *neighbours) find(space []int, at []float32, exact bool) bool {
+	n.count, n.pixels[0], n.weights[0] = 1, 0, 1
+	for axis, x := range at {
+		side := space[axis]
+		if !(x >= -0.5 && x < float32(side)-0.5) {
+			return false
+		}
+		if x = min(max(x, 0), float32(side-1)); exact {
+			x = float32(math.Floor(float64(x) + 0.5))
+		}
+		low, count := int(x), n.count
+		share := x - float32(low)
+		for i := range count {
+			if n.pixels[i] = n.pixels[i]*side + low; share > 0 {
+				n.pixels[n.count], n.weights[n.count] = n.pixels[i]+1, n.weights[i]*share
+				n.weights[i] -= n.weights[n.count]
+				n.count++
+			}
+		}
+	}
+	return true
+}

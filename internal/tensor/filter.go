@@ -1,0 +1,62 @@
+package tensor
+
+import (
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// A Kernel weighs pixels by their distance, up to its reach.
+type Kernel struct {
+	Reach  float64
+	Weight func(distance float64) float64
+}
+
+// Linear interpolates between two neighbours.
+var Linear = Kernel{1, func(d float64) float64 { return 1 - d }}
+
+// Gaussian blurs, with a deviation in pixels.
+func Gaussian(sigma float64) Kernel {
+	return Kernel{3*sigma + 0.5, func(d float64) float64 { return math.Exp(-d * d / (2 * sigma * sigma)) }}
+}
+
+// Widened stretches a kernel, which keeps a shrunken image from aliasing.
+func (k Kernel) Widened(factor float64) Kernel {
+	return Kernel{k.Reach * factor, func(d float64) float64 { return k.Weight(d / factor) }}
+}
+
+// Filter gives one axis a size, by weighing the values around each new pixel's centre. The edges repeat.
+func Filter(t Tensor, axis, size int, k Kernel) Tensor {
+	old, run := t.Shape[axis], ir.Size(t.Shape[axis+1:])
+	type tap struct {
+		from   int
+		weight float32
+	}
+	taps := make([][]tap, size)
+	for i := range taps {
+		centre, sum := (float64(i)+0.5)*float64(old)/float64(size)-0.5, float32(0)
+		for j := math.Floor(centre-k.Reach) + 1; j < centre+k.Reach; j++ {
+			weight := float32(k.Weight(math.Abs(j - centre)))
+			taps[i], sum = append(taps[i], tap{min(max(int(j), 0), old-1) * run, weight}), sum+weight
+		}
+		for j := range taps[i] {
+			taps[i][j].weight /= sum
+		}
+	}
+	out := Tensor{Shape: slices.Clone(t.Shape), Values: make([]float32, len(t.Values)/old*size)}
+	out.Shape[axis] = size
+	rest := out.Values
+	for source := range slices.Chunk(t.Values, old*run) {
+		for _, taps := range taps {
+			dst := rest[:run]
+			for _, tap := range taps {
+				for i, v := range source[tap.from:][:len(dst)] {
+					dst[i] += tap.weight * v
+				}
+			}
+			rest = rest[run:]
+		}
+	}
+	return out
+}
