@@ -10,59 +10,97 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 var (
-	npyType    = regexp.MustCompile(`['"]descr['"]: *['"]([<>|=])([biuf])(\d+)['"]`)
+	npyType    = regexp.MustCompile(`['"]descr['"]: *['"]([<>|=])([biufSU])(\d+)['"]`)
 	npyShape   = regexp.MustCompile(`['"]shape['"]: *\(([\d, L]*)\)`)
 	npyFortran = regexp.MustCompile(`['"]fortran_order['"]: *True`)
 	digits     = regexp.MustCompile(`\d+`)
 )
 
-// mostColours is the longest axis of an array that is taken for channels.
-const mostColours = 4
+// An npyLayout is what a NumPy header says.
+type npyLayout struct {
+	kind    byte // b, i, u, f, or S or U for text
+	width   int  // of a value: in bytes, or in letters for text
+	order   binary.ByteOrder
+	shape   []int
+	fortran bool
+}
 
-// decodeNPY reads the header as text, and never unpickles. NumPy does not say what its axes mean.
-// Beyond two, the last is channels if it is short, or else the first if that is; the rest is space.
-func decodeNPY(r io.Reader) (*Array, error) {
+// readNPYLayout reads the header as text, and never unpickles.
+func readNPYLayout(r io.Reader) (l npyLayout, err error) {
 	header, err := npyHeader(r)
 	if err != nil {
-		return nil, err
+		return l, err
 	}
 	kind, sizes := npyType.FindStringSubmatch(header), npyShape.FindStringSubmatch(header)
 	if kind == nil || sizes == nil {
-		return nil, errors.New("it is not an array of real numbers")
+		return l, errNotNumbers
 	}
-	var shape []int
+	l = npyLayout{kind: kind[2][0], order: binary.LittleEndian, fortran: npyFortran.MatchString(header)}
+	if l.width, _ = strconv.Atoi(kind[3]); kind[1] == ">" {
+		l.order = binary.BigEndian
+	}
 	for _, text := range digits.FindAllString(sizes[1], -1) {
 		n, _ := strconv.Atoi(text) // one too large becomes the largest int, which is refused
-		shape = append(shape, n)
+		l.shape = append(l.shape, n)
 	}
-	rank := len(shape)
+	return l, nil
+}
+
+var errNotNumbers = errors.New("it is not an array of real numbers")
+
+// mostColours is the longest axis of an array that is taken for channels.
+const mostColours = 4
+
+// array guesses what the axes mean, which neither NumPy nor HDF5 says.
+// Beyond two, the last is channels if it is short, or else the first if that is; the rest is space.
+func (l npyLayout) array(format string) (*Array, error) {
+	shape, rank := l.shape, len(l.shape)
 	if rank < 2 || rank > 4 {
 		return nil, fmt.Errorf("it has %d axes, and an image or volume has 2 to 4", rank)
 	}
-	strides, stride, fortran := make([]int, rank), 1, npyFortran.MatchString(header)
+	strides, stride := make([]int, rank), 1
 	for i := range rank {
-		axis := map[bool]int{true: i, false: rank - 1 - i}[fortran]
+		axis := map[bool]int{true: i, false: rank - 1 - i}[l.fortran]
 		strides[axis], stride = stride, stride*shape[axis]
 	}
 	switch {
 	case rank > 2 && shape[rank-1] > mostColours && shape[0] <= mostColours:
 		shape, strides = slices.Concat(shape[1:], shape[:1]), slices.Concat(strides[1:], strides[:1])
 	case rank == 2 || rank == 3 && shape[2] > mostColours:
-		shape, strides = append(shape, 1), append(strides, 0)
+		shape, strides = slices.Concat(shape, []int{1}), append(strides, 0)
 	}
+	a, err := l.newArray(format, shape)
+	if err == nil {
+		a.strides = strides
+	}
+	return a, err
+}
 
-	width, _ := strconv.Atoi(kind[3])
-	order := map[bool]binary.ByteOrder{true: binary.BigEndian, false: binary.LittleEndian}[kind[1] == ">"]
-	a, err := newArray("npy", Type{strings.ReplaceAll(kind[2], "b", "u")[0], width}, order, shape...)
+func (l npyLayout) newArray(format string, shape []int) (*Array, error) {
+	switch l.kind {
+	case 'S', 'U':
+		return nil, errNotNumbers
+	case 'b':
+		a, err := newArray(format, Type{'u', l.width}, l.order, shape...)
+		if err == nil {
+			a.white = 1
+		}
+		return a, err
+	}
+	return newArray(format, Type{l.kind, l.width}, l.order, shape...)
+}
+
+func decodeNPY(r io.Reader) (*Array, error) {
+	l, err := readNPYLayout(r)
 	if err != nil {
 		return nil, err
 	}
-	if a.strides = strides; kind[2] == "b" {
-		a.white = 1
+	a, err := l.array("npy")
+	if err != nil {
+		return nil, err
 	}
 	return a.readFrom(r, 0)
 }
@@ -82,16 +120,19 @@ func npyHeader(r io.Reader) (string, error) {
 	return string(header), err
 }
 
-// decodeNPZ takes an archive with one array.
+// decodeNPZ takes an archive's only array, or else its depth map.
 func decodeNPZ(content []byte) (*Array, error) {
 	archive, err := zip.NewReader(bytes.NewReader(content), int64(len(content)))
 	if err != nil {
 		return nil, err
 	}
-	if len(archive.File) != 1 {
-		return nil, fmt.Errorf("it holds %d files, and an image is an archive of one array", len(archive.File))
+	chosen := slices.IndexFunc(archive.File, func(f *zip.File) bool {
+		return len(archive.File) == 1 || f.Name == "depth.npy" || f.Name == "velodyne_depth.npy"
+	})
+	if chosen < 0 {
+		return nil, fmt.Errorf("it holds %d files, and an image is an archive's only array, or the one named depth or velodyne_depth", len(archive.File))
 	}
-	r, err := archive.File[0].Open()
+	r, err := archive.File[chosen].Open()
 	if err != nil {
 		return nil, err
 	}

@@ -14,10 +14,11 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/hdf5"
 )
 
 // Extensions that are not readable are listed too, so that such files get an error rather than being skipped.
-var extensions = strings.Fields(".png .jpg .jpeg .tif .tiff .btf .ppm .pgm .pnm .npy .npz .nii .hdr .mgh .mgz .bmp .gif .webp .dcm .mha .mhd .nrrd")
+var extensions = strings.Fields(".png .jpg .jpeg .tif .tiff .btf .ppm .pgm .pnm .pfm .flo .dsp5 .flo5 .h5 .hdf5 .npy .npz .nii .hdr .mgh .mgz .bmp .gif .webp .dcm .mha .mhd .nrrd")
 
 // Stem is a file's name or path without its extension, which may have two parts.
 func Stem(name string) string {
@@ -56,7 +57,7 @@ func Open(path string) (File, error) {
 }
 
 // ErrUnknownFormat matches the error for content that is no image.
-var ErrUnknownFormat = errors.New("is not a PNG, JPEG, TIFF, PNM, NumPy, NIfTI, Analyze or MGH file")
+var ErrUnknownFormat = errors.New("is not a PNG, JPEG, TIFF, PNM, PFM, .flo, NumPy, HDF5, NIfTI, Analyze or MGH file")
 
 // Decode returns the values as they are stored.
 func (f File) Decode() (*Array, error) {
@@ -82,6 +83,12 @@ func (f File) decode() (*Array, error) {
 		return decodeTIFF(f.Bytes)
 	case starts("P2", "P3", "P5", "P6"):
 		return decodePNM(f.Bytes)
+	case starts("Pf", "PF"):
+		return decodePFM(f.Bytes)
+	case starts(floSignature):
+		return decodeFlo(f.Bytes)
+	case starts(hdf5.Signature):
+		return decodeHDF5(f.Bytes)
 	case starts("\x93NUMPY"):
 		return decodeNPY(bytes.NewReader(f.Bytes))
 	case starts("PK\x03\x04"):
