@@ -128,35 +128,41 @@ func decode(file []byte) (*File, error) {
 
 var le = binary.LittleEndian
 
-var types = map[string]struct {
-	size int
-	read func([]byte) float32
-}{
+// A Type is how one element lies in a file.
+type Type struct {
+	Size int // in bytes
+	Read func([]byte) float32
+}
+
+// Types are those that can be read, by their names in the format.
+var Types = map[string]Type{
 	"F64":  {8, func(b []byte) float32 { return float32(math.Float64frombits(le.Uint64(b))) }},
 	"F32":  {4, func(b []byte) float32 { return math.Float32frombits(le.Uint32(b)) }},
 	"F16":  {2, func(b []byte) float32 { return tensor.FromHalf(le.Uint16(b)) }},
 	"BF16": {2, func(b []byte) float32 { return math.Float32frombits(uint32(le.Uint16(b)) << 16) }},
 	"I64":  {8, func(b []byte) float32 { return float32(int64(le.Uint64(b))) }},
 	"I32":  {4, func(b []byte) float32 { return float32(int32(le.Uint32(b))) }},
+	"I16":  {2, func(b []byte) float32 { return float32(int16(le.Uint16(b))) }},
+	"I8":   {1, func(b []byte) float32 { return float32(int8(b[0])) }},
 	"U8":   {1, func(b []byte) float32 { return float32(b[0]) }},
 	"BOOL": {1, func(b []byte) float32 { return float32(b[0]) }},
 }
 
 func (e entry) convert(data []byte) ([]float32, error) {
-	kind, ok := types[e.Type]
+	kind, ok := Types[e.Type]
 	if !ok {
 		return nil, fmt.Errorf("type %q is not supported", e.Type)
 	}
-	size := float64(kind.size) // a float cannot wrap around
+	size := float64(kind.Size) // a float cannot wrap around
 	for _, n := range e.Shape {
 		size *= float64(n)
 	}
 	if size != float64(len(data)) || slices.ContainsFunc(e.Shape, func(n int) bool { return n < 0 }) {
 		return nil, fmt.Errorf("%d bytes do not fit shape %v", len(data), e.Shape)
 	}
-	values := make([]float32, len(data)/kind.size)
+	values := make([]float32, len(data)/kind.Size)
 	for i := range values {
-		values[i] = kind.read(data[i*kind.size:])
+		values[i] = kind.Read(data[i*kind.Size:])
 	}
 	return values, nil
 }
