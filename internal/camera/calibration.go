@@ -1,0 +1,70 @@
+package camera
+
+import (
+	"cmp"
+
+	"github.com/stipple-ml/stipple/internal/fault"
+)
+
+// The keys of the left and right colour cameras: in Middlebury and ETH3D, in
+// KITTI's raw data and 2015 set, and in its 2012 and odometry sets.
+var rigs = [][2]string{{"cam0", "cam1"}, {"P_rect_02", "P_rect_03"}, {"P2", "P3"}}
+
+// ReadIntrinsics takes a bare 3×3 matrix, or the left camera of what [ReadStereo] reads.
+func ReadIntrinsics(path string) (Intrinsics, error) {
+	t, err := readText(path)
+	if err != nil {
+		return Intrinsics{}, err
+	}
+	k, _, err := t.camera(t.rig()[0])
+	return k, err
+}
+
+// ReadStereo takes Middlebury's calib.txt, KITTI's calib_cam_to_cam.txt, or a file from KITTI 2012's calib.
+func ReadStereo(path string) (Stereo, error) {
+	t, err := readText(path)
+	if err != nil {
+		return Stereo{}, err
+	}
+	keys := t.rig()
+	if keys[0] == "" {
+		return Stereo{}, fault.Input("%s has no line for cam0, P_rect_02 or P2: use a calibration in Middlebury's or KITTI's form", path)
+	}
+	left, leftShift, leftErr := t.camera(keys[0])
+	right, rightShift, rightErr := t.camera(keys[1])
+	if err := cmp.Or(leftErr, rightErr); err != nil {
+		return Stereo{}, err
+	}
+	s := Stereo{Left: left, Baseline: leftShift[0] - rightShift[0], Offset: right.CX - left.CX}
+	if millimetres := t.find("baseline"); len(millimetres) == 1 {
+		s.Baseline = millimetres[0] / 1000
+	}
+	if offset := t.find("doffs"); len(offset) == 1 {
+		s.Offset = offset[0]
+	}
+	if !(s.Baseline > 0) {
+		return Stereo{}, fault.Input("%s gives a baseline of %v m: it needs a positive one, with the left camera first", path, s.Baseline)
+	}
+	return s, nil
+}
+
+func (t text) rig() [2]string {
+	for _, keys := range rigs {
+		if t.find(keys[0]) != nil {
+			return keys
+		}
+	}
+	return [2]string{}
+}
+
+// camera splits a matrix K, or K·[I | shift].
+func (t text) camera(key string) (k Intrinsics, shift Vector, err error) {
+	m := t.find(key)
+	if n := len(m) / 3; (len(m) == 9 || len(m) == 12) && m[0] > 0 && m[n+1] > 0 && [5]float64{m[1], m[n], m[2*n], m[2*n+1], m[2*n+2]} == [5]float64{4: 1} {
+		if k = (Intrinsics{FX: m[0], FY: m[n+1], CX: m[2], CY: m[n+2]}); n == 4 {
+			shift = Vector{(m[3] - k.CX*m[11]) / k.FX, (m[7] - k.CY*m[11]) / k.FY, m[11]}
+		}
+		return k, shift, nil
+	}
+	return k, shift, fault.Input("%s: %s is not a camera: give the rows fx 0 cx, 0 fy cy and 0 0 1, in pixels", t.path, cmp.Or(key, "its matrix"))
+}
