@@ -27,6 +27,27 @@ func ReLU(x Node) Node { return elementwise(ir.ReLU, x) }
 // Sigmoid is 1 / (1 + e⁻ˣ).
 func Sigmoid(x Node) Node { return elementwise(ir.Sigmoid, x) }
 
+// ELU is x where x > 0, else eˣ - 1.
+func ELU(x Node) Node { return elementwise(ir.ELU, x) }
+
+// Softplus is log(1 + eˣ), without its overflow.
+func Softplus(x Node) Node { return elementwise(ir.Softplus, x) }
+
+// Swish is x · [Sigmoid](x), also known as SiLU.
+func Swish(x Node) Node { return elementwise(ir.Swish, x) }
+
+// GELU is x · Φ(x), with the normal distribution's Φ itself and not its tanh approximation.
+func GELU(x Node) Node { return elementwise(ir.GELU, x) }
+
+// Sin is the sine of x radians.
+func Sin(x Node) Node { return elementwise(ir.Sin, x) }
+
+// Cos is the cosine of x radians.
+func Cos(x Node) Node { return elementwise(ir.Cos, x) }
+
+// Floor rounds down to a whole number. No gradient flows through it.
+func Floor(x Node) Node { return elementwise(ir.Floor, x) }
+
 // Add is a + b.
 func Add(a, b Node) Node { return elementwise(ir.Add, a, b) }
 

@@ -60,7 +60,7 @@ func Grad(loss Node, wrt ...Node) []Node {
 
 func differentiable(n *ir.Node) bool {
 	switch n.Op {
-	case ir.Less, ir.Equal, ir.ArgMax, ir.Bincount, ir.Random, ir.StopGradient:
+	case ir.Less, ir.Equal, ir.Floor, ir.ArgMax, ir.Bincount, ir.Random, ir.StopGradient:
 		return false
 	case ir.Pick:
 		return n.Index == 0
@@ -122,12 +122,22 @@ func gradient(n *ir.Node, i int, dy Node) Node {
 			begin += before.Shape[n.Index]
 		}
 		return Slice(dy, n.Index, begin, begin+x.Dim(n.Index))
+	case ir.Flip:
+		return Flip(dy, n.Axes...)
+	case ir.Reflect:
+		return apply(ir.ReflectGrad, x.Shape(), n.Attr, dy)
+	case ir.Gather:
+		return ScatterAdd(dy, wrap(n.Inputs[1]), x.Dim(0))
+	case ir.ScatterAdd:
+		return Gather(dy, wrap(n.Inputs[1]))
 	case ir.Conv, ir.ConvGradInput:
 		return convGradient(n, i, dy)
 	case ir.MaxPool:
 		return Unpool(dy, Places{y})
 	case ir.Unpool:
 		return apply(ir.Repool, x.Shape(), n.Attr, dy, wrap(n.Inputs[1]))
+	case ir.AvgPool:
+		return apply(ir.AvgPoolGrad, x.Shape(), n.Attr, dy)
 	case ir.Resize:
 		return apply(ir.ResizeGrad, x.Shape(), ir.Attr{Index: n.Index}, dy)
 	case ir.Correlate:
@@ -138,8 +148,14 @@ func gradient(n *ir.Node, i int, dy Node) Node {
 		scale := wrap(n.Inputs[1])
 		mean, variance := pick(y, 1, scale.Shape()), pick(y, 2, scale.Shape())
 		return pick(apply(ir.BatchNormGrad, n.Shape, n.Attr, dy, wrap(n.Inputs[0]), scale, mean, variance), i, x.Shape())
+	case ir.GroupNorm:
+		return groupNormGradient(n, i, dy)
 	}
-	y.fail("%s has no gradient: wrap a gradient in StopGradient before using it in a loss", n.Op)
+	return noGradient(n)
+}
+
+func noGradient(n *ir.Node) Node {
+	n.Graph.Fail("%s has no gradient: wrap a gradient in StopGradient before using it in a loss", n.Op)
 	return Node{}
 }
 
@@ -176,6 +192,20 @@ func elementwiseGradient(n *ir.Node, i int, dy Node) Node {
 		return elementwise(ir.Gate, y, dy)
 	case ir.Sigmoid:
 		return Mul(dy, Mul(y, Sub(y.Scalar(1), y)))
+	case ir.ELU:
+		return MulAdd(Min(y, zero), dy, dy)
+	case ir.Softplus:
+		return Mul(dy, Sigmoid(x))
+	case ir.Swish:
+		return elementwise(ir.SwishGrad, x, dy)
+	case ir.GELU:
+		return elementwise(ir.GELUGrad, x, dy)
+	case ir.SwishGrad, ir.GELUGrad:
+		return noGradient(n)
+	case ir.Sin:
+		return Mul(dy, Cos(x))
+	case ir.Cos:
+		return Neg(Mul(dy, Sin(x)))
 	case ir.Sub:
 		if i == 1 {
 			return Neg(dy)

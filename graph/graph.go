@@ -69,6 +69,17 @@ func (x Node) axis(axis int) int {
 	return (axis + x.Rank()) % x.Rank()
 }
 
+// longAxes lists, in order, those of some axes whose size is not 1.
+func (x Node) longAxes(axes []int) (long []int) {
+	for _, axis := range axes {
+		if x.Dim(axis) > 1 {
+			long = append(long, x.axis(axis))
+		}
+	}
+	slices.Sort(long)
+	return slices.Compact(long)
+}
+
 func apply(op ir.Op, shape []int, attr ir.Attr, inputs ...Node) Node {
 	nodes := make([]*ir.Node, len(inputs))
 	for i, x := range inputs {

@@ -29,6 +29,10 @@ func TestMistakesNameTheLayerAndTheShapes(t *testing.T) {
 		"a shift of shape [1 4 4 3]":                   func() { Correlate(x(1, 4, 4, 8), x(1, 4, 4, 8), x(1, 4, 4, 3), Reach{}) },
 		"has no offsets":                               func() { Correlate(x(1, 4, 4, 8), x(1, 4, 4, 8), Node{}, Reach{Left: 2}) },
 		"does not fit positions of shape [1 4 4 1]":    func() { Sample(x(1, 4, 4, 8), x(1, 4, 4, 1)) },
+		"[1 2 4 3] has no 2 pixels to mirror":          func() { PadReflect(x(1, 2, 4, 3), 2) },
+		"must not be dilated":                          func() { AvgPool(x(1, 8, 3), 2, Window{Dilation: 2}) },
+		"[2 4 6] do not make 4 equal groups":           func() { GroupNorm(x(2, 4, 6), x(6), x(6), 4, 1e-5) },
+		"[5 3] do not fit indices of shape [4]":        func() { ScatterAdd(x(5, 3), x(4), 2) },
 		"must be a single number":                      func() { Grad(x(2), x(2)) },
 		"kept from another trace":                      func() { Add(x(2), wrap(other.Named(ir.Input, "x", 2))) },
 	} {

@@ -41,6 +41,14 @@ func Permute(x Node, axes ...int) Node {
 	return apply(ir.Permute, shape, ir.Attr{Axes: order}, x)
 }
 
+// Flip reverses the order along the given axes.
+func Flip(x Node, axes ...int) Node {
+	if axes = x.longAxes(axes); len(axes) == 0 {
+		return x
+	}
+	return apply(ir.Flip, x.Shape(), ir.Attr{Axes: axes}, x)
+}
+
 // Slice keeps positions from begin up to, but not including, end along one axis.
 func Slice(x Node, axis, begin, end int) Node {
 	if begin < 0 || end <= begin || end > x.Dim(axis) {
@@ -60,6 +68,20 @@ func Pad(x Node, axis, before, after int) Node {
 	shape[x.axis(axis)] += before + after
 	offset[x.axis(axis)] = before
 	return rearrange(ir.Pad, shape, ir.Attr{Offset: offset}, x)
+}
+
+// PadReflect extends both ends of each spatial axis by n pixels, mirrored about the
+// end pixel, which is not repeated.
+func PadReflect(x Node, n int) Node {
+	checkSpatial("reflection", x)
+	shape := x.Shape()
+	for axis := 1; axis < len(shape)-1; axis++ {
+		if n < 0 || n >= shape[axis] {
+			x.fail("reflection: shape %v has no %d pixels to mirror", x.Shape(), n)
+		}
+		shape[axis] += 2 * n
+	}
+	return rearrange(ir.Reflect, shape, ir.Attr{}, x)
 }
 
 // PadToMultiple adds zeros at the end of each spatial axis until n divides its size.

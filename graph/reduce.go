@@ -19,6 +19,9 @@ func Mean(x Node, axes ...int) Node {
 // ReduceMax is the largest value, with axes as in [Sum]. Ties share the gradient equally.
 func ReduceMax(x Node, axes ...int) Node { return reduce(ir.ReduceMax, x, axes) }
 
+// ReduceMin is the smallest value, as [ReduceMax] is the largest.
+func ReduceMin(x Node, axes ...int) Node { return Neg(ReduceMax(Neg(x), axes...)) }
+
 func reduce(op ir.Op, x Node, axes []int) Node {
 	shape := x.Shape()
 	var reduced []int
@@ -44,6 +47,9 @@ func ArgMax(x Node) Node {
 	return apply(ir.ArgMax, shape, ir.Attr{}, x)
 }
 
+// ArgMin is the position of the first smallest value, as [ArgMax] is that of the largest.
+func ArgMin(x Node) Node { return ArgMax(Neg(x)) }
+
 // Softmax turns scores along the last axis into probabilities.
 func Softmax(x Node) Node {
 	x.axis(-1)
@@ -65,23 +71,5 @@ func OneHot(labels Node, classes int) Node {
 	if labels.Dim(-1) != 1 {
 		labels.fail("one-hot: labels have shape %v, but need a last axis of size 1", labels.Shape())
 	}
-	ids := make([]float32, classes)
-	for i := range ids {
-		ids[i] = float32(i)
-	}
-	return Equal(labels, labels.Const(ids, classes))
-}
-
-// BatchNorm normalises each channel of x by its mean and biased variance over all
-// other axes, then applies scale and shift. All but x and y have shape [channels].
-// No gradient flows through the mean and variance that it returns.
-func BatchNorm(x, scale, shift Node, epsilon float64) (y, mean, variance Node) {
-	channels := []int{x.Dim(-1)}
-	for _, p := range []Node{scale, shift} {
-		if x.Rank() < 2 || !slices.Equal(p.Shape(), channels) {
-			x.fail("batch norm: input of shape %v does not fit parameters of shape %v", x.Shape(), p.Shape())
-		}
-	}
-	all := apply(ir.BatchNorm, x.Shape(), ir.Attr{Epsilon: epsilon}, x, scale, shift)
-	return pick(all, 0, x.Shape()), pick(all, 1, channels), pick(all, 2, channels)
+	return Equal(labels, labels.Const(count(classes), classes))
 }

@@ -42,11 +42,7 @@ type Places struct{ pool Node }
 
 // MaxPoolPlaces is [MaxPool], and also returns the places for [Unpool].
 func MaxPoolPlaces(x Node, size int, w Window) (y Node, places Places) {
-	checkSpatial("max pool", x)
-	if size < 1 || w.Pad > size/2 {
-		x.fail("max pool: size %d must be positive and at least twice the padding %d", size, w.Pad)
-	}
-	window := w.along(x, slices.Repeat([]int{size}, x.Rank()-2))
+	window := poolWindow("max pool", x, size, w)
 	shape := slide(x, window, x.Dim(-1))
 	pool := apply(ir.MaxPool, shape, ir.Attr{Window: window}, x)
 	return pick(pool, 0, shape), Places{pool}
@@ -60,6 +56,28 @@ func Unpool(y Node, places Places) Node {
 		y.fail("unpool: values of shape %v do not fit places of shape %v", y.Shape(), pool.Shape)
 	}
 	return apply(ir.Unpool, pool.Inputs[0].Shape, pool.Attr, y, pick(places.pool, 1, pool.Shape))
+}
+
+// AvgPool averages each window with sides of the given size. Padding counts as zeros.
+func AvgPool(x Node, size int, w Window) Node { return avgPool(x, size, w, 0) }
+
+// AvgPoolInside is [AvgPool] over only those pixels of each window that lie inside x.
+func AvgPoolInside(x Node, size int, w Window) Node { return avgPool(x, size, w, ir.WithoutPadding) }
+
+func avgPool(x Node, size int, w Window, divisor int) Node {
+	window := poolWindow("average pool", x, size, w)
+	if w.Dilation > 1 {
+		x.fail("average pool: window %+v must not be dilated", w)
+	}
+	return apply(ir.AvgPool, slide(x, window, x.Dim(-1)), ir.Attr{Window: window, Index: divisor}, x)
+}
+
+func poolWindow(what string, x Node, size int, w Window) ir.Window {
+	checkSpatial(what, x)
+	if size < 1 || w.Pad > size/2 {
+		x.fail("%s: size %d must be positive and at least twice the padding %d", what, size, w.Pad)
+	}
+	return w.along(x, slices.Repeat([]int{size}, x.Rank()-2))
 }
 
 func convolve(op ir.Op, shape []int, window ir.Window, x, weights, bias Node) Node {

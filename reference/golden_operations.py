@@ -74,6 +74,19 @@ def batch_norm(x: list[Tensor], args: list[int]) -> Tensor:
     return [y, rows.mean(0).detach(), rows.var(0, correction=0).detach()][args[0]]
 
 
+def avg_pool(x: Tensor, args: list[int], count_padding: bool) -> Tensor:
+    y: Tensor = getattr(F, f"avg_pool{x.dim() - 2}d")(x.movedim(-1, 1), args[3], args[0], args[1], count_include_pad=count_padding)
+    return y.movedim(1, -1)
+
+
+def clamped(indices: Tensor, rows: int) -> Tensor:
+    return indices.clamp(0, rows - 1).long()
+
+
+def scatter_add(x: list[Tensor], args: list[int]) -> Tensor:
+    return x[0].new_zeros(args[0], *x[0].shape[x[1].dim() :]).index_put((clamped(x[1], args[0]),), x[0], accumulate=True)
+
+
 def pad(x: list[Tensor], args: list[int]) -> Tensor:
     return F.pad(x[0].movedim(args[0], -1), args[1:]).movedim(-1, args[0])
 
@@ -86,7 +99,8 @@ PLAIN: dict[str, Callable[..., Tensor]] = {
     "max": torch.maximum,
     "min": torch.minimum,
     "equal": torch.eq,
-    **{name: getattr(torch, name) for name in "neg abs exp log sqrt relu sigmoid add sub mul div less".split()},
+    **{name: getattr(torch, name) for name in "neg abs exp log sqrt relu sigmoid floor sin cos add sub mul div less".split()},
+    **{name: getattr(F, name) for name in "elu softplus silu gelu".split()},
 }
 
 OTHERS: dict[str, Callable[[list[Tensor], list[int]], Tensor]] = {
@@ -116,6 +130,17 @@ OTHERS: dict[str, Callable[[list[Tensor], list[int]], Tensor]] = {
     "correlate": correlate,
     "sample": lambda x, _: sample(x[0], x[1], "border"),
     "batch_norm": batch_norm,
+    "group_norm": lambda x, a: F.group_norm(x[0].movedim(-1, 1), a[0], x[1], x[2]).movedim(1, -1),
+    "layer_norm": lambda x, _: F.layer_norm(x[0], x[1].shape, x[1], x[2]),
+    "argmin": lambda x, _: x[0].argmin(-1),
+    "reduce_min": lambda x, a: x[0].amin(a),
+    "flip": lambda x, a: x[0].flip(a),
+    "iota": lambda x, a: (x[0].movedim(a[0], -1) * torch.arange(x[0].shape[a[0]])).movedim(-1, a[0]),
+    "reflect": lambda x, a: F.pad(x[0].movedim(-1, 1), a * 2 * (x[0].dim() - 2), "reflect").movedim(1, -1),
+    "avg_pool": lambda x, a: avg_pool(x[0], a, True),
+    "avg_inside": lambda x, a: avg_pool(x[0], a, False),
+    "gather": lambda x, _: x[0][clamped(x[1], len(x[0]))],
+    "scatter_add": scatter_add,
 }
 
 
@@ -123,7 +148,9 @@ def elementwise_cases() -> list[Case]:
     odd = [3, 37, 19]
     cases = [Case(op, [odd], scale=4) for op in ["neg", "abs", "exp", "relu", "sigmoid", "stop_gradient", "all_reduce"]]
     cases += [Case(op, [odd], offset=1.25) for op in ["log", "sqrt"]]
-    cases += [Case(op, [odd], scale=2, whole=True) for op in ["abs", "relu"]]
+    cases += [Case(op, [odd], scale=2, whole=True) for op in ["abs", "relu", "elu", "softplus"]]
+    cases += [Case(op, [odd], scale=scale) for op in ["floor", "sin", "cos", "elu", "softplus", "silu", "gelu"] for scale in [4, 128]]
+    cases += [Case("softplus", [odd], offset=-20)]
     cases += [Case("sigmoid", [odd], scale=128)]
     for shapes in [[odd, odd], [odd, [19]], [[3, 1, 19], [37, 1]], [[], [1100]]]:
         cases += [Case(op, shapes) for op in ["add", "sub", "mul", "max", "min", "less"]]
@@ -146,6 +173,11 @@ def reduction_cases() -> list[Case]:
     cases += [Case("log_softmax", [[50, 9]], scale=512)]
     for shape, offset in [([2, 9, 7, 1], 0), ([3, 33, 31, 19], 0), ([2, 3, 5, 4, 70], 0), ([4, 40, 40, 8], 16), ([6, 3], 0)]:
         cases += [Case("batch_norm", [shape, shape[-1:], shape[-1:]], [result], offset=offset) for result in range(3)]
+    for shape, groups, offset in [([2, 9, 7, 12], 4, 0), ([3, 33, 35, 7], 1, 16), ([2, 3, 5, 4, 70], 70, 0), ([2, 1, 1, 8], 2, 0), ([6, 15], 3, 0)]:
+        cases += [Case("group_norm", [shape, shape[-1:], shape[-1:]], [groups], offset=offset)]
+    for shape, offset in [([2, 9, 7, 48], 0), ([3, 5, 1031], 16), ([1, 5], 0)]:
+        cases += [Case("layer_norm", [shape, shape[-1:], shape[-1:]], offset=offset)]
+    cases += [Case("argmin", [[3, 7, 33]], scale=2, whole=True), Case("reduce_min", [[5, 41, 13]], [1], scale=8, whole=True)]
     return cases
 
 
@@ -156,6 +188,12 @@ def layout_cases() -> list[Case]:
     for axis in range(4):
         other = [n + (i == axis) for i, n in enumerate(shape)]
         cases += [Case("slice", [shape], [axis, 1, 3]), Case("pad", [shape], [axis, 2, 1]), Case("concat", [shape, other, shape], [axis])]
+    cases += [Case("flip", [shape], axes) for axes in [[0], [-1], [2, 1]]] + [Case("iota", [shape], [axis]) for axis in [1, -1]]
+    for image, pixels in [([2, 9, 11, 3], 1), ([1, 4, 70, 33], 3), ([2, 2, 4, 3, 5], 1), ([2, 17, 4], 2)]:
+        cases += [Case("reflect", [image], [pixels])]
+    for table, indices in [([7, 3, 50], [4, 90]), ([5], [11]), ([9, 2], [])]:
+        cases += [Case("gather", [table, indices], scale=6, offset=3)]
+        cases += [Case("scatter_add", [indices + table[1:], indices], table[:1], scale=6, offset=3)]
     return cases
 
 
@@ -188,6 +226,7 @@ def window_cases() -> list[Case]:
         for args in [[2, 0, 1, 2], [2, 1, 1, 3], [3, 0, 2, 2]]:
             cases += [Case("max_pool", [shape], args), Case("max_pool", [shape], args, scale=2, whole=True)]
             cases += [Case("unpool", [shape, shape[-1:]], args)]
+        cases += [Case(op, [shape], args) for op in ["avg_pool", "avg_inside"] for args in [[1, 1, 1, 3], [3, 1, 1, 2]]]
     return cases
 
 

@@ -32,7 +32,7 @@ func (n *Node) IsArray() bool {
 	if n.Op == Pick {
 		return n.Inputs[0].Op != MaxPool || n.Index == 0
 	}
-	return n.Op != MaxPool && n.Op != BatchNorm && n.Op != BatchNormGrad && n.Op != AdamW
+	return !slices.Contains([]Op{MaxPool, BatchNorm, BatchNormGrad, GroupNorm, GroupNormGrad, AdamW}, n.Op)
 }
 
 func (n *Node) String() string {

@@ -3,6 +3,7 @@ package ir
 import (
 	"fmt"
 	"math"
+	"slices"
 )
 
 // An Op is what a node computes. Every value is a dense, row-major array, and
@@ -13,7 +14,7 @@ type Op uint8
 const (
 	Input Op = iota // Name; given anew on each run
 	Var             // Name; lives in the engine
-	Const           // Values
+	Const           // Values. One with a Like counts along that node's axis Index
 
 	// Elementwise operations broadcast as NumPy's do. Tests give 1 or 0.
 	Cast // rounds to the node's Type
@@ -24,6 +25,15 @@ const (
 	Sqrt
 	ReLU
 	Sigmoid
+	Floor
+	Sin
+	Cos
+	ELU
+	Softplus
+	Swish
+	GELU
+	SwishGrad // (x, dy)
+	GELUGrad  // (x, dy)
 	Add
 	Sub
 	Mul
@@ -46,6 +56,14 @@ const (
 	Slice   // Offset of the result in the input
 	Pad     // Offset of the input in the result; the rest is 0
 	Concat  // Index is the axis
+	Flip    // Axes
+
+	Reflect     // mirrors each spatial axis outwards about its end pixels, equally at both ends
+	ReflectGrad // its transpose
+
+	// An index is rounded down and clamped to the rows, and NaN counts as 0.
+	Gather     // (table, indices)
+	ScatterAdd // (values, indices), its transpose
 
 	// Convolutions take a Window, and weights of [out, in, window...].
 	Conv           // (x, weights, optional bias)
@@ -55,6 +73,9 @@ const (
 	MaxPool // Window; gives values and where they were, in a form that only Unpool and Repool read
 	Unpool  // (values, where), Window: adds each value at its place among zeros
 	Repool  // (x, where), Window: the values of x at those places
+
+	AvgPool     // Window; Index may be [WithoutPadding]
+	AvgPoolGrad // its transpose
 
 	Resize     // Index is the interpolation; see [Source]. Like is nil if the size is a multiple
 	ResizeGrad // its transpose
@@ -72,6 +93,12 @@ const (
 	// [AcrossWorkers], it is over all workers too.
 	BatchNorm     // (x, scale, shift) gives y, the mean and the biased variance
 	BatchNormGrad // (dy, x, scale, mean, variance) gives the gradients of x, scale and shift
+
+	// Group normalisation is over Axes, and over each of Index groups of the last axis, with Epsilon.
+	// Axes is all the spatial axes, or none for layer normalisation, which has one group.
+	// The statistics have size 1 along Axes, and the groups as their last axis.
+	GroupNorm     // (x, scale, shift) gives y, the mean and the inverse of the deviation
+	GroupNormGrad // (dy, x, scale, mean, inverse) gives the gradients of x, scale and shift
 
 	Softmax    // along the last axis
 	LogSoftmax // along the last axis
@@ -95,12 +122,13 @@ const (
 var opNames = [OpCount]string{
 	"input", "variable", "constant",
 	"cast", "neg", "abs", "exp", "log", "sqrt", "relu", "sigmoid",
+	"floor", "sin", "cos", "elu", "softplus", "swish", "gelu", "swish_grad", "gelu_grad",
 	"add", "sub", "mul", "div", "max", "min", "less", "equal", "gate", "muladd", "where",
 	"sum", "reduce_max", "argmax",
-	"reshape", "broadcast", "permute", "slice", "pad", "concat",
-	"conv", "conv_grad_input", "conv_grad_weight", "max_pool", "unpool", "repool", "resize", "resize_grad",
+	"reshape", "broadcast", "permute", "slice", "pad", "concat", "flip", "reflect", "reflect_grad", "gather", "scatter_add",
+	"conv", "conv_grad_input", "conv_grad_weight", "max_pool", "unpool", "repool", "avg_pool", "avg_pool_grad", "resize", "resize_grad",
 	"correlate", "correlate_grad_a", "correlate_grad_b", "sample", "sample_grad_image", "sample_grad_positions",
-	"batch_norm", "batch_norm_grad", "softmax", "log_softmax",
+	"batch_norm", "batch_norm_grad", "group_norm", "group_norm_grad", "softmax", "log_softmax",
 	"adamw", "bincount", "random", "all_reduce", "stop_gradient", "pick",
 }
 
@@ -111,9 +139,10 @@ func (o Op) Elementwise() bool { return o >= Cast && o <= Where }
 
 // Values of Index.
 const (
-	AcrossWorkers = 1
-	Normalises    = 1 // marks a MulAdd that applies a norm to its first input, whose type it keeps
-	Bucket        = 1 // marks a sum of gradients, which starts as early as it can
+	AcrossWorkers  = 1
+	Normalises     = 1 // marks a MulAdd that applies a norm to its first input, whose type it keeps
+	WithoutPadding = 1 // marks an average whose divisor counts only real pixels
+	Bucket         = 1 // marks a sum of gradients, which starts as early as it can
 )
 
 // The interpolations.
@@ -135,6 +164,16 @@ func Source(interpolation, i, in, out int) (first int, fraction float64) {
 		i, out = i*(in-1), max(out-1, 1)
 	}
 	return i / out, float64(i%out) / float64(out)
+}
+
+// GroupShape is the shape of the statistics of a GroupNorm or its gradient.
+func GroupShape(n *Node) []int {
+	shape := slices.Clone(n.Shape)
+	for _, axis := range n.Axes {
+		shape[axis] = 1
+	}
+	shape[len(shape)-1] = n.Index
+	return shape
 }
 
 // AdamWScalars is the number of AdamW's inputs before its first parameter.

@@ -28,7 +28,8 @@ func testNonFinite(t *testing.T, e engine.Engine) {
 	zero, keep := x.Scalar(0), x.Const([]float32{1, 0, 1, 1, 0, 1, 1, 1}, 2, 4, 1)
 	tr.check(t, e, graph.ReLU(x), graph.Max(x, zero), graph.Min(zero, x), graph.Where(keep, x, zero),
 		graph.Less(graph.Abs(x), x.Scalar(math.Inf(1))), graph.Log(x), graph.Sqrt(x), graph.Sigmoid(x),
-		graph.Sum(x, 1), graph.ReduceMax(x, 1), graph.MaxPool(x, 2, graph.Window{Stride: 2}), graph.Bincount(x, 3))
+		graph.Sum(x, 1), graph.ReduceMax(x, 1), graph.MaxPool(x, 2, graph.Window{Stride: 2}), graph.Bincount(x, 3),
+		graph.ELU(x), graph.Softplus(x), graph.Swish(x), graph.Floor(x), graph.Flip(x, 1), graph.PadReflect(x, 2))
 }
 
 // testWildPositions also takes the images from slices of channels, whose pixels lie apart.
@@ -42,7 +43,8 @@ func testWildPositions(t *testing.T, e engine.Engine) {
 		0, 0, 3, 2, -1e-9, 1.5, 0x1p31, 0.25, -0x1p31, 0.25, -2.5, -0.5,
 	}, 1, 3, 4, 2)
 	r := graph.Reach{Left: -2, Right: 1, Up: -1, Down: 1}
-	for _, y := range []node{graph.Correlate(a, b, at, r), graph.Correlate(a, b, graph.Slice(at, -1, 1, 2), r), graph.Sample(b, at)} {
+	for _, y := range []node{graph.Correlate(a, b, at, r), graph.Correlate(a, b, graph.Slice(at, -1, 1, 2), r), graph.Sample(b, at),
+		graph.Gather(graph.Permute(a, 2, 0, 1, 3), at)} {
 		outputs, _ := tr.withGradients(y, both, at)
 		tr.check(t, e, outputs...)
 	}

@@ -34,17 +34,18 @@ type node = graph.Node
 var unary = map[string]func(node) node{
 	"neg": graph.Neg, "abs": graph.Abs, "exp": graph.Exp, "log": graph.Log, "sqrt": graph.Sqrt, "relu": graph.ReLU,
 	"sigmoid": graph.Sigmoid, "argmax": graph.ArgMax, "softmax": graph.Softmax, "log_softmax": graph.LogSoftmax,
-	"all_reduce": graph.AllReduce,
+	"all_reduce": graph.AllReduce, "argmin": graph.ArgMin, "floor": graph.Floor, "sin": graph.Sin, "cos": graph.Cos,
+	"elu": graph.ELU, "softplus": graph.Softplus, "silu": graph.Swish, "gelu": graph.GELU,
 }
 
 var binary = map[string]func(a, b node) node{
 	"add": graph.Add, "sub": graph.Sub, "mul": graph.Mul, "div": graph.Div,
-	"max": graph.Max, "min": graph.Min, "less": graph.Less, "equal": graph.Equal,
+	"max": graph.Max, "min": graph.Min, "less": graph.Less, "equal": graph.Equal, "gather": graph.Gather,
 }
 
 var withAxes = map[string]func(node, ...int) node{
-	"sum": graph.Sum, "mean": graph.Mean, "reduce_max": graph.ReduceMax,
-	"reshape": graph.Reshape, "broadcast": graph.Broadcast, "permute": graph.Permute,
+	"sum": graph.Sum, "mean": graph.Mean, "reduce_max": graph.ReduceMax, "reduce_min": graph.ReduceMin,
+	"reshape": graph.Reshape, "broadcast": graph.Broadcast, "permute": graph.Permute, "flip": graph.Flip,
 }
 
 var others = map[string]func(x []node, args []int) node{
@@ -58,6 +59,13 @@ var others = map[string]func(x []node, args []int) node{
 	"conv":           func(x []node, a []int) node { return graph.Conv(x[0], x[1], optional(x, 2), window(a)) },
 	"conv_transpose": func(x []node, a []int) node { return graph.ConvTranspose(x[0], x[1], optional(x, 2), window(a)) },
 	"max_pool":       func(x []node, a []int) node { return graph.MaxPool(x[0], a[3], window(a)) },
+	"avg_pool":       func(x []node, a []int) node { return graph.AvgPool(x[0], a[3], window(a)) },
+	"avg_inside":     func(x []node, a []int) node { return graph.AvgPoolInside(x[0], a[3], window(a)) },
+	"reflect":        func(x []node, a []int) node { return graph.PadReflect(x[0], a[0]) },
+	"iota":           func(x []node, a []int) node { return graph.Mul(x[0], graph.Iota(x[0], a[0])) },
+	"scatter_add":    func(x []node, a []int) node { return graph.ScatterAdd(x[0], x[1], a[0]) },
+	"group_norm":     func(x []node, a []int) node { return graph.GroupNorm(x[0], x[1], x[2], a[0], 1e-5) },
+	"layer_norm":     func(x []node, _ []int) node { return graph.LayerNorm(x[0], x[1], x[2], 1e-5) },
 	"unpool": func(x []node, a []int) node {
 		y, places := graph.MaxPoolPlaces(x[0], a[3], window(a))
 		return graph.Unpool(graph.Mul(y, x[1]), places)

@@ -68,7 +68,7 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 		y = x[0]
 	case ir.Sum, ir.ReduceMax:
 		reduce(n, y, x[0])
-	case ir.Permute, ir.Slice, ir.Pad, ir.Concat:
+	case ir.Permute, ir.Slice, ir.Pad, ir.Concat, ir.Flip:
 		rearrange(n, y, x)
 	case ir.ArgMax, ir.Softmax, ir.LogSoftmax:
 		alongLastAxis(n, y, x[0])
@@ -84,6 +84,12 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 		for i, where := range x[1] {
 			y[i] = x[0][int(where)]
 		}
+	case ir.Reflect, ir.ReflectGrad:
+		reflect(n, y, x[0])
+	case ir.Gather, ir.ScatterAdd:
+		gather(n, y, x[0], x[1])
+	case ir.AvgPool, ir.AvgPoolGrad:
+		avgPool(n, y, x[0])
 	case ir.Resize, ir.ResizeGrad:
 		resize(n, y, x[0])
 	case ir.Correlate, ir.CorrelateGradA, ir.CorrelateGradB:
@@ -94,6 +100,10 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 		return batchNorm(x[0], x[1], x[2], n.Epsilon)
 	case ir.BatchNormGrad:
 		return batchNormGrad(x[0], x[1], x[2], x[3], x[4], n.Epsilon)
+	case ir.GroupNorm:
+		return groupNorm(n, x[0], x[1], x[2])
+	case ir.GroupNormGrad:
+		return groupNormGrad(n, x[0], x[1], x[2], x[3], x[4])
 	case ir.AdamW:
 		return adamW(x, n.Numbers)
 	case ir.Bincount:
@@ -134,6 +144,9 @@ func choose(condition bool, yes, no float64) float64 {
 	return no
 }
 
+func sigmoid(x float64) float64     { return 1 / (1 + math.Exp(-x)) }
+func normalBelow(x float64) float64 { return math.Erfc(-x/math.Sqrt2) / 2 }
+
 var elementwise = map[ir.Op]func(a, b, c float64) float64{
 	ir.Broadcast: func(a, _, _ float64) float64 { return a },
 	ir.Neg:       func(a, _, _ float64) float64 { return -a },
@@ -142,7 +155,16 @@ var elementwise = map[ir.Op]func(a, b, c float64) float64{
 	ir.Log:       func(a, _, _ float64) float64 { return math.Log(a) },
 	ir.Sqrt:      func(a, _, _ float64) float64 { return math.Sqrt(a) },
 	ir.ReLU:      func(a, _, _ float64) float64 { return max(a, 0) },
-	ir.Sigmoid:   func(a, _, _ float64) float64 { return 1 / (1 + math.Exp(-a)) },
+	ir.Sigmoid:   func(a, _, _ float64) float64 { return sigmoid(a) },
+	ir.Floor:     func(a, _, _ float64) float64 { return math.Floor(a) },
+	ir.Sin:       func(a, _, _ float64) float64 { return math.Sin(a) },
+	ir.Cos:       func(a, _, _ float64) float64 { return math.Cos(a) },
+	ir.ELU:       func(a, _, _ float64) float64 { return choose(a > 0, a, math.Expm1(a)) },
+	ir.Softplus:  func(a, _, _ float64) float64 { return max(a, 0) + math.Log1p(math.Exp(-math.Abs(a))) },
+	ir.Swish:     func(a, _, _ float64) float64 { return a * sigmoid(a) },
+	ir.GELU:      func(a, _, _ float64) float64 { return a * normalBelow(a) },
+	ir.SwishGrad: func(a, b, _ float64) float64 { return b * sigmoid(a) * (1 + a*sigmoid(-a)) },
+	ir.GELUGrad:  func(a, b, _ float64) float64 { return b * (normalBelow(a) + a*math.Exp(-a*a/2)/math.Sqrt(2*math.Pi)) },
 	ir.Add:       func(a, b, _ float64) float64 { return a + b },
 	ir.Sub:       func(a, b, _ float64) float64 { return a - b },
 	ir.Mul:       func(a, b, _ float64) float64 { return a * b },
@@ -182,6 +204,14 @@ func rearrange(n *ir.Node, y []float64, x [][]float64) {
 				from[axis] = at[to]
 			}
 			y[i] = x[0][index(n.Inputs[0].Shape, from)]
+		})
+	case ir.Flip:
+		each(n.Shape, func(i int, at []int) {
+			copy(from, at)
+			for _, axis := range n.Axes {
+				from[axis] = n.Shape[axis] - 1 - at[axis]
+			}
+			y[i] = x[0][index(n.Shape, from)]
 		})
 	case ir.Slice:
 		each(n.Shape, func(i int, at []int) { y[i] = x[0][index(n.Inputs[0].Shape, moved(at, n.Offset))] })

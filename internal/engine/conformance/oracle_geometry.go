@@ -7,12 +7,53 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// resize treats Resize and its gradient as one sum of x·weight·y, in which result is the missing factor.
-func resize(n *ir.Node, result, input []float64) {
-	in, out := n.Inputs[0].Shape, n.Shape
-	if n.Op == ir.ResizeGrad {
-		in, out = out, in
+// linear lets one loop define a linear operation and its transpose. It returns the shapes of the
+// forward operation, and a function to call for each weight between an element of each.
+func linear(n *ir.Node, forward ir.Op, result, input []float64) (in, out []int, link func(from, to int, weight float64)) {
+	if n.Op == forward {
+		return n.Inputs[0].Shape, n.Shape, func(from, to int, weight float64) { result[to] += weight * input[from] }
 	}
+	return n.Shape, n.Inputs[0].Shape, func(from, to int, weight float64) { result[from] += weight * input[to] }
+}
+
+func reflect(n *ir.Node, result, input []float64) {
+	in, out, link := linear(n, ir.Reflect, result, input)
+	from := make([]int, len(in))
+	each(out, func(i int, at []int) {
+		for axis, size := range in {
+			if from[axis] = at[axis] - (out[axis]-size)/2; from[axis] < 0 {
+				from[axis] = -from[axis]
+			} else if from[axis] >= size {
+				from[axis] = 2*(size-1) - from[axis]
+			}
+		}
+		link(index(in, from), i, 1)
+	})
+}
+
+func gather(n *ir.Node, result, input, indices []float64) {
+	table, _, link := linear(n, ir.Gather, result, input)
+	width := ir.Size(table[1:])
+	for i, row := range indices {
+		for c := range width {
+			link(int(choose(row > 0, min(row, float64(table[0]-1)), 0))*width+c, i*width+c, 1)
+		}
+	}
+}
+
+func avgPool(n *ir.Node, result, input []float64) {
+	in, out, link := linear(n, ir.AvgPool, result, input)
+	channels, inside := in[len(in)-1], map[int]float64{}
+	eachTap(n.Window, in, out, func(_, outPixel, _ int) { inside[outPixel]++ })
+	eachTap(n.Window, in, out, func(inPixel, outPixel, _ int) {
+		for c := range channels {
+			link(inPixel*channels+c, outPixel*channels+c, 1/choose(n.Index == ir.WithoutPadding, inside[outPixel], float64(ir.Size(n.Window.Size))))
+		}
+	})
+}
+
+func resize(n *ir.Node, result, input []float64) {
+	in, out, link := linear(n, ir.Resize, result, input)
 	corners, from := []int{2, 2, 2}[:len(in)-2], make([]int, len(in))
 	each(out, func(i int, at []int) {
 		each(corners, func(_ int, corner []int) {
@@ -22,10 +63,8 @@ func resize(n *ir.Node, result, input []float64) {
 				first, fraction := ir.Source(n.Index, at[k+1], in[k+1], out[k+1])
 				from[k+1], weight = first+side, weight*choose(side == 0, 1-fraction, fraction)
 			}
-			if j := index(in, from); weight != 0 && n.Op == ir.Resize {
-				result[i] += weight * input[j]
-			} else if weight != 0 {
-				result[j] += weight * input[i]
+			if weight != 0 {
+				link(index(in, from), i, weight)
 			}
 		})
 	})

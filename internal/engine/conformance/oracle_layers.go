@@ -104,6 +104,41 @@ func batchNormGrad(dy, x, scale, mean, variance []float64, epsilon float64) [][]
 	return [][]float64{dx, dScale, dShift}
 }
 
+// eachGrouped visits the elements of a GroupNorm's input, and says what share of its group each is.
+func eachGrouped(n *ir.Node, visit func(i, channel, group int, share float64)) {
+	shape, last := ir.GroupShape(n), len(n.Shape)-1
+	share := float64(ir.Size(shape)) / float64(ir.Size(n.Shape))
+	each(n.Shape, func(i int, at []int) {
+		visit(i, at[last], index(shape[:last], at[:last])*n.Index+at[last]*n.Index/n.Shape[last], share)
+	})
+}
+
+func groupNorm(n *ir.Node, x, scale, shift []float64) [][]float64 {
+	groups := ir.Size(ir.GroupShape(n))
+	y, mean, variance, inverse := make([]float64, len(x)), make([]float64, groups), make([]float64, groups), make([]float64, groups)
+	eachGrouped(n, func(i, _, g int, share float64) { mean[g] += x[i] * share })
+	eachGrouped(n, func(i, _, g int, share float64) { variance[g] += (x[i] - mean[g]) * (x[i] - mean[g]) * share })
+	eachGrouped(n, func(i, c, g int, _ float64) {
+		inverse[g] = 1 / math.Sqrt(variance[g]+n.Epsilon)
+		y[i] = (x[i]-mean[g])*inverse[g]*scale[c] + shift[c]
+	})
+	return [][]float64{y, mean, inverse}
+}
+
+func groupNormGrad(n *ir.Node, dy, x, scale, mean, inverse []float64) [][]float64 {
+	dx, dScale, dShift := make([]float64, len(x)), make([]float64, len(scale)), make([]float64, len(scale))
+	offset, slope := make([]float64, len(mean)), make([]float64, len(mean))
+	eachGrouped(n, func(i, c, g int, share float64) {
+		moment := dy[i] * (x[i] - mean[g]) * inverse[g]
+		dShift[c], dScale[c] = dShift[c]+dy[i], dScale[c]+moment
+		offset[g], slope[g] = offset[g]+dy[i]*scale[c]*share, slope[g]+moment*scale[c]*share
+	})
+	eachGrouped(n, func(i, c, g int, _ float64) {
+		dx[i] = inverse[g] * (dy[i]*scale[c] - offset[g] - (x[i]-mean[g])*inverse[g]*slope[g])
+	})
+	return [][]float64{dx, dScale, dShift}
+}
+
 func adamW(x [][]float64, numbers []float64) (results [][]float64) {
 	apply, rate, step := x[0][0], x[1][0], x[2][0]
 	beta1, beta2, epsilon, decay := numbers[0], numbers[1], numbers[2], numbers[3]

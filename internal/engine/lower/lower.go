@@ -37,6 +37,10 @@ func simpler(n *ir.Node, in []graph.Node) []graph.Node {
 		return in
 	case ir.Sigmoid:
 		return []graph.Node{graph.Div(in[0].Scalar(1), graph.Shift(graph.Exp(graph.Neg(in[0])), 1))}
+	case ir.ELU:
+		return []graph.Node{graph.Max(in[0], graph.Shift(graph.Exp(graph.Min(in[0], in[0].Scalar(0))), -1))}
+	case ir.Softplus:
+		return []graph.Node{graph.Add(graph.ReLU(in[0]), log1p(graph.Exp(graph.Neg(graph.Abs(in[0])))))}
 	case ir.Softmax:
 		e := graph.Exp(belowMax(in[0]))
 		return []graph.Node{graph.Div(e, graph.Sum(e, -1))}
@@ -49,10 +53,20 @@ func simpler(n *ir.Node, in []graph.Node) []graph.Node {
 		return batchNorm(n, in[0], in[1], in[2])
 	case ir.BatchNormGrad:
 		return batchNormGrad(n, in[0], in[1], in[2], in[3], in[4])
+	case ir.GroupNorm:
+		return groupNorm(n, in[0], in[1], in[2])
+	case ir.GroupNormGrad:
+		return groupNormGrad(n, in[0], in[1], in[2], in[3], in[4])
 	case ir.AdamW:
 		return adamW(n, in)
 	}
 	return nil
+}
+
+// log1p is log(1 + x), corrected for what the sum rounds off.
+func log1p(x graph.Node) graph.Node {
+	sum := graph.Shift(x, 1)
+	return graph.Add(graph.Log(sum), graph.Div(graph.Sub(x, graph.Shift(sum, -1)), sum))
 }
 
 func belowMax(x graph.Node) graph.Node { return graph.Sub(x, graph.ReduceMax(x, -1)) }

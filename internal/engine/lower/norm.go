@@ -72,3 +72,51 @@ func batchNormGrad(n *ir.Node, dy, x, scale, mean, variance graph.Node) []graph.
 	c := graph.Mul(graph.Mul(a, allShift), perPixel)
 	return []graph.Node{normalise(dy, a, graph.MulAdd(centred, b, c)), dScale, dShift}
 }
+
+// A grouping says what a GroupNorm pools. Sums over pixels come first, and keep the
+// channels apart, so that only small arrays are ever cut into groups.
+type grouping struct{ *ir.Node }
+
+func (g grouping) overPixels(x graph.Node) graph.Node {
+	if len(g.Axes) == 0 {
+		return x
+	}
+	return graph.Sum(x, g.Axes...)
+}
+
+// mean turns sums over pixels into the mean of each group.
+func (g grouping) mean(sums graph.Node) graph.Node {
+	shape := ir.GroupShape(g.Node)
+	if g.Index > 1 {
+		sums = graph.Reshape(sums, ir.Size(shape), -1)
+	}
+	return graph.Scale(graph.Reshape(graph.Sum(sums, -1), shape...), float64(ir.Size(shape))/float64(ir.Size(g.Shape)))
+}
+
+// spread repeats the value of each group for its channels.
+func (g grouping) spread(x graph.Node) graph.Node {
+	if g.Index == 1 {
+		return x
+	}
+	repeated := graph.Broadcast(graph.Reshape(x, -1, 1), x.Size(), g.Shape[x.Rank()-1]/g.Index)
+	return graph.Reshape(repeated, append(x.Shape()[:x.Rank()-1], -1)...)
+}
+
+func groupNorm(n *ir.Node, x, scale, shift graph.Node) []graph.Node {
+	g := grouping{n}
+	mean := g.mean(g.overPixels(x))
+	centred := graph.Sub(x, g.spread(mean))
+	variance := g.mean(g.overPixels(graph.Mul(centred, centred)))
+	inverse := graph.Div(x.Scalar(1), graph.Sqrt(graph.Shift(variance, n.Epsilon)))
+	return []graph.Node{graph.MulAdd(graph.Mul(centred, g.spread(inverse)), scale, shift), mean, inverse}
+}
+
+func groupNormGrad(n *ir.Node, dy, x, scale, mean, inverse graph.Node) []graph.Node {
+	g := grouping{n}
+	normal := graph.Mul(graph.Sub(x, g.spread(mean)), g.spread(inverse))
+	sums, moments := g.overPixels(dy), g.overPixels(graph.Mul(dy, normal))
+	offset, slope := g.mean(graph.Mul(sums, scale)), g.mean(graph.Mul(moments, scale))
+	dShift, dScale := perChannel(sums), perChannel(moments)
+	dx := graph.Mul(graph.Sub(graph.Mul(dy, scale), graph.MulAdd(normal, g.spread(slope), g.spread(offset))), g.spread(inverse))
+	return []graph.Node{dx, dScale, dShift}
+}

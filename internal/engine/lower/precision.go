@@ -17,12 +17,16 @@ func cast(g *ir.Graph, x *ir.Node, to ir.Type) *ir.Node {
 // exact reports whether an operation only moves or selects values, and so needs no rounding.
 func exact(n *ir.Node) bool {
 	return n.Op == ir.Resize && n.Index == ir.Nearest || slices.Contains([]ir.Op{
-		ir.Reshape, ir.Broadcast, ir.Permute, ir.Slice, ir.Pad, ir.Concat, ir.MaxPool, ir.Repool, ir.ReLU, ir.Gate, ir.StopGradient,
+		ir.Reshape, ir.Broadcast, ir.Permute, ir.Slice, ir.Pad, ir.Concat, ir.Flip, ir.Reflect,
+		ir.MaxPool, ir.Repool, ir.ReLU, ir.Gate, ir.StopGradient,
 	}, n.Op)
 }
 
+// tolerant operations round, but lose no more than their narrow inputs have.
+var tolerant = []ir.Op{ir.Add, ir.ELU, ir.Swish, ir.GELU, ir.SwishGrad, ir.GELUGrad}
+
 // Mixed runs a program's learnt convolutions in a narrow type, and keeps their results
-// narrow through norms, activations, pooling and additions. Everything else is widened
+// narrow through batch norms, activations, max pooling and additions. Everything else is widened
 // first. So variables, inputs, results, norm statistics, losses and geometry stay float32.
 func Mixed(p *ir.Program, narrow ir.Type) *ir.Program {
 	if narrow == ir.Float32 {
@@ -47,7 +51,7 @@ func Mixed(p *ir.Program, narrow ir.Type) *ir.Program {
 			attr.Type, typed = inputs[0].Type, nil
 		case n.Op == ir.BatchNormGrad:
 			attr.Type, typed = inputs[1].Type, inputs[:1]
-		case (exact(n) || n.Op == ir.Add) && !slices.ContainsFunc(inputs, func(x *ir.Node) bool { return x.Type != narrow }):
+		case (exact(n) || slices.Contains(tolerant, n.Op)) && !slices.ContainsFunc(inputs, func(x *ir.Node) bool { return x.Type != narrow }):
 			attr.Type = narrow
 		}
 		for i, x := range typed {

@@ -87,8 +87,12 @@ func (c *compiler) compile(n *ir.Node) error {
 		c.views[n] = c.unpool(n)
 	case ir.Repool:
 		c.views[n] = c.repool(n)
-	case ir.Resize, ir.ResizeGrad:
-		c.views[n] = c.resize(n)
+	case ir.Resize, ir.ResizeGrad, ir.AvgPool, ir.AvgPoolGrad, ir.Reflect, ir.ReflectGrad, ir.Flip:
+		c.views[n] = c.separable(n)
+	case ir.Gather:
+		c.views[n] = c.gather(n)
+	case ir.ScatterAdd:
+		c.views[n] = c.scatterAdd(n)
 	case ir.Correlate, ir.CorrelateGradA, ir.CorrelateGradB:
 		c.views[n] = c.correlate(n)
 	case ir.Sample:

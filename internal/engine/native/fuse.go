@@ -7,6 +7,9 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
+// costly operations are never computed twice.
+var costly = []ir.Op{ir.Exp, ir.Log, ir.Sqrt, ir.Sin, ir.Cos, ir.Swish, ir.GELU, ir.SwishGrad, ir.GELUGrad}
+
 // chooseInline picks the elementwise nodes that get no memory, and are computed
 // within each loop that needs them: those with one user, and those that are
 // cheaper to repeat than to write and read back.
@@ -32,7 +35,7 @@ func chooseInline(nodes, results []*ir.Node) map[*ir.Node]bool {
 			continue
 		}
 		ops[n] = 1
-		if n.Op == ir.Exp || n.Op == ir.Log || n.Op == ir.Sqrt {
+		if slices.Contains(costly, n.Op) {
 			ops[n] += cheapOps
 		}
 		for _, x := range n.Inputs {

@@ -18,6 +18,8 @@ var mapKernels = map[ir.Op]kernel.Map{
 	ir.Neg: kernel.Neg, ir.Abs: kernel.Abs, ir.Exp: kernel.Exp, ir.Log: kernel.Log, ir.Sqrt: kernel.Sqrt, ir.ReLU: kernel.ReLU,
 	ir.Add: kernel.Add, ir.Sub: kernel.Sub, ir.Mul: kernel.Mul, ir.Div: kernel.Div, ir.Max: kernel.Max, ir.Min: kernel.Min,
 	ir.Less: kernel.Less, ir.Equal: kernel.Equal, ir.Gate: kernel.Gate, ir.MulAdd: kernel.MulAdd, ir.Where: kernel.Where,
+	ir.Floor: kernel.Floor, ir.Sin: kernel.Sin, ir.Cos: kernel.Cos,
+	ir.Swish: kernel.Swish, ir.GELU: kernel.GELU, ir.SwishGrad: kernel.SwishGrad, ir.GELUGrad: kernel.GELUGrad,
 }
 
 func mapKernel(n *ir.Node) kernel.Map {

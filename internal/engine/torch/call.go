@@ -105,6 +105,9 @@ func (c *caller) word(arg any) (word uintptr) {
 			word = 1
 		}
 		return word
+	case string:
+		c.check("making a string", c.newString.Call(uintptr(unsafe.Pointer(unsafe.StringData(x))), uintptr(len(x)), uintptr(unsafe.Pointer(&word))))
+		return word
 	case []int:
 		return list(c, x)
 	case []bool:

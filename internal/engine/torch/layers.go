@@ -85,31 +85,35 @@ func (p *plan) repool(n *ir.Node) handle {
 	return p.reshape(p.op("gather", flat(p.value(n.Inputs[0])), 1, flat(places), false), n.Shape...)
 }
 
-// rows is [pixels, channels], for which batch norm takes its channels-last kernels.
-func (p *plan) rows(n *ir.Node) handle {
-	return p.contiguous(p.reshape(p.value(n), -1, n.Shape[len(n.Shape)-1]))
-}
-
-// batchNorm takes the two halves of the fused operation apart, because only that gives the variance.
-func (p *plan) batchNorm(n *ir.Node) []handle {
-	x, channels := p.rows(n.Inputs[0]), n.Inputs[1].Shape[0]
-	// The running averages are thrown away, but make the statistics float32.
-	moments := p.ops(2, "batch_norm_update_stats", x, some{p.empty(float32Type, channels)}, some{p.empty(float32Type, channels)}, 0.0)
-	if p.device.roughMeans && n.Type == ir.Float32 {
-		moments[0] = p.op("mean.dim", x, some{[]int{0}}, false, nil)
+// avgPool runs AvgPool or its gradient. It goes one axis at a time, because libtorch's
+// pooling of volumes refuses one that is thinner than the window.
+func (p *plan) avgPool(n *ir.Node) handle {
+	t, shape, w := p.value(n.Inputs[0]), slices.Clone(n.Inputs[0].Shape), n.Window
+	for i := range w.Size {
+		axis := i + 1
+		outer, inner := ir.Size(shape[:axis]), ir.Size(shape[axis+1:])
+		name, args := "avg_pool2d", []any{p.channelsFirst(p.reshape(t, outer, shape[axis], inner), 3)}
+		if shape[axis] = n.Shape[axis]; n.Op == ir.AvgPoolGrad {
+			name, args = name+"_backward", append(args, p.channelsFirst(p.empty(typeOf(n), outer, shape[axis], inner), 3))
+		}
+		args = append(args, []int{1, w.Size[i]}, []int{1, w.Stride[i]}, []int{0, w.Pad[i]}, false, n.Index != ir.WithoutPadding, nil)
+		t = p.channelsLast(p.op(name, args...), 3)
 	}
-	y := p.ops(3, "native_batch_norm", x, some{p.vector(n.Inputs[1])}, some{p.vector(n.Inputs[2])},
-		some{moments[0]}, some{moments[1]}, false, 0.0, n.Epsilon)[0]
-	return []handle{p.reshape(y, n.Shape...), moments[0], moments[1]}
+	return p.reshape(t, n.Shape...)
 }
 
-func (p *plan) vector(n *ir.Node) handle { return p.contiguous(p.value(n)) }
-
-func (p *plan) batchNormGrad(n *ir.Node) []handle {
-	inverse := p.op("rsqrt", p.addScaled(p.value(n.Inputs[4]), p.scalar(n.Epsilon, float32Type), 1))
-	results := p.ops(3, "native_batch_norm_backward", p.rows(n.Inputs[0]), p.rows(n.Inputs[1]), some{p.vector(n.Inputs[2])}, nil, nil,
-		some{p.vector(n.Inputs[3])}, some{inverse}, true, n.Epsilon, []bool{true, true, true})
-	return []handle{p.reshape(results[0], n.Shape...), results[1], results[2]}
+// reflect runs Reflect or its gradient.
+func (p *plan) reflect(n *ir.Node) handle {
+	x, rank := n.Inputs[0], len(n.Shape)
+	pads := make([]int, 2*max(rank-2, 2)) // from the last axis back
+	for i := range 2 * (rank - 2) {
+		pads[i] = max(n.Shape[1]-x.Shape[1], x.Shape[1]-n.Shape[1]) / 2
+	}
+	name := fmt.Sprintf("reflection_pad%dd", len(pads)/2)
+	if n.Op == ir.Reflect {
+		return p.channelsLast(p.op(name, p.image(x), pads), rank)
+	}
+	return p.channelsLast(p.op(name+"_backward", p.image(x), p.channelsFirst(p.empty(typeOf(n), n.Shape...), rank), pads), rank)
 }
 
 // adamW is one fused call for all its parameters. It works in place on a variable that

@@ -19,6 +19,7 @@ func (p *plan) value(n *ir.Node) handle {
 
 var operators = map[ir.Op]string{
 	ir.Neg: "neg", ir.Abs: "abs", ir.Exp: "exp", ir.Log: "log", ir.Sqrt: "sqrt", ir.ReLU: "relu", ir.Sigmoid: "sigmoid",
+	ir.Floor: "floor", ir.Sin: "sin", ir.Cos: "cos", ir.Swish: "silu",
 	ir.Mul: "mul.Tensor", ir.Div: "div.Tensor", ir.Max: "maximum", ir.Min: "minimum", ir.Less: "lt.Tensor", ir.Equal: "eq.Tensor",
 }
 
@@ -32,6 +33,10 @@ func (p *plan) compute(n *ir.Node) []handle {
 		return p.batchNorm(n)
 	case ir.BatchNormGrad:
 		return p.batchNormGrad(n)
+	case ir.GroupNorm:
+		return p.groupNorm(n)
+	case ir.GroupNormGrad:
+		return p.groupNormGrad(n)
 	case ir.AdamW:
 		return p.adamW(n)
 	}
@@ -56,6 +61,16 @@ func (p *plan) elementwise(n *ir.Node) handle {
 		return p.op("where.self", p.to(p.values[n.Inputs[0].ID][0], boolType), in(1), in(2))
 	case ir.Gate:
 		return p.gate(n)
+	case ir.ELU:
+		return p.op("maximum", in(0), p.op("expm1_", p.op("minimum", in(0), p.scalar(0, typeOf(n)))))
+	case ir.Softplus:
+		return p.op("logaddexp", in(0), p.scalar(0, typeOf(n)))
+	case ir.GELU:
+		return p.op("gelu", in(0), "none")
+	case ir.GELUGrad:
+		return p.op("gelu_backward", in(1), in(0), "none")
+	case ir.SwishGrad:
+		return p.op("silu_backward", in(1), in(0))
 	}
 	name := operators[n.Op]
 	if inPlace, ok := inPlaceOperators[n.Op]; ok && p.spare(n.Inputs[0], n) {
@@ -117,6 +132,16 @@ func (p *plan) single(n *ir.Node) handle {
 			parts = append(parts, p.value(other))
 		}
 		return p.op("cat", parts, n.Index)
+	case ir.Flip:
+		return p.op("flip", x, n.Axes)
+	case ir.Reflect, ir.ReflectGrad:
+		return p.reflect(n)
+	case ir.Gather:
+		return p.reshape(p.op("index_select", x, 0, p.indices(n.Inputs[1], n.Inputs[0].Shape[0])), n.Shape...)
+	case ir.ScatterAdd:
+		return p.scatterAdd(n)
+	case ir.AvgPool, ir.AvgPoolGrad:
+		return p.avgPool(n)
 	case ir.Conv, ir.ConvGradInput:
 		return p.conv(n)
 	case ir.ConvGradWeight:
@@ -149,11 +174,26 @@ func (p *plan) part(t handle, whole, offset, shape []int) handle {
 	return t
 }
 
+// nearestRow rounds down to a whole number from 0 to rows-1. NaN gives 0.
+func (p *plan) nearestRow(x handle, rows int) handle {
+	return p.op("floor", p.op("fmin", p.op("fmax", x, p.scalar(0, float32Type)), p.scalar(float64(rows-1), float32Type)))
+}
+
+func (p *plan) indices(n *ir.Node, rows int) handle {
+	return p.to(p.nearestRow(p.reshape(p.value(n), -1), rows), int64Type)
+}
+
+func (p *plan) scatterAdd(n *ir.Node) handle {
+	shape := []int{ir.Size(n.Inputs[1].Shape), ir.Size(n.Shape[1:])}
+	rows := p.op("expand", p.along(p.indices(n.Inputs[1], n.Shape[0]), 0, 2), shape, false)
+	return p.reshape(p.op("scatter_add_", p.zeros(float32Type, n.Shape[0], shape[1]), 0, rows, p.reshape(p.value(n.Inputs[0]), shape...)), n.Shape...)
+}
+
 // bincount scatters, because libtorch's own bincount waits for the device to learn its size.
 // A value that is no bin adds 0 to the nearest.
 func (p *plan) bincount(x handle, bins int) handle {
 	x = p.reshape(x, -1)
-	bin := p.op("floor", p.op("fmin", p.op("fmax", x, p.scalar(0, float32Type)), p.scalar(float64(bins-1), float32Type)))
+	bin := p.nearestRow(x, bins)
 	return p.op("scatter_add_", p.zeros(float32Type, bins), 0, p.to(bin, int64Type), p.to(p.op("eq.Tensor", bin, x), float32Type))
 }
 

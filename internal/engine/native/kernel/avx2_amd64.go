@@ -92,6 +92,21 @@ func avx2Exp(dst []float32, a []float32, b []float32, c []float32)
 func avx2Log(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
+func avx2Floor(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
+func avx2Swish(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
+func avx2GELU(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
+func avx2SwishGrad(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
+func avx2GELUGrad(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
 func avx2RoundBFloat16(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
@@ -162,8 +177,15 @@ var avx2 = Set{
 		Sqrt:          avx2Sqrt,
 		Exp:           avx2Exp,
 		Log:           avx2Log,
+		Floor:         avx2Floor,
+		Swish:         avx2Swish,
+		GELU:          avx2GELU,
+		SwishGrad:     avx2SwishGrad,
+		GELUGrad:      avx2GELUGrad,
 		RoundBFloat16: avx2RoundBFloat16,
 		RoundFloat16:  avx2RoundFloat16,
+		Sin:           portable.Maps[Sin],
+		Cos:           portable.Maps[Cos],
 	},
 	rows: [rowOpCount]rowsFunc{
 		CopyRows: avx2CopyRows,

@@ -116,6 +116,21 @@ func avx512Exp(dst []float32, a []float32, b []float32, c []float32)
 func avx512Log(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
+func avx512Floor(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
+func avx512Swish(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
+func avx512GELU(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
+func avx512SwishGrad(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
+func avx512GELUGrad(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
 func avx512RoundBFloat16(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
@@ -188,8 +203,15 @@ var avx512 = Set{
 		Sqrt:          avx512Sqrt,
 		Exp:           avx512Exp,
 		Log:           avx512Log,
+		Floor:         avx512Floor,
+		Swish:         avx512Swish,
+		GELU:          avx512GELU,
+		SwishGrad:     avx512SwishGrad,
+		GELUGrad:      avx512GELUGrad,
 		RoundBFloat16: avx512RoundBFloat16,
 		RoundFloat16:  avx512RoundFloat16,
+		Sin:           portable.Maps[Sin],
+		Cos:           portable.Maps[Cos],
 	},
 	rows: [rowOpCount]rowsFunc{
 		CopyRows: avx512CopyRows,

@@ -78,13 +78,16 @@ func TestMaps(t *testing.T) {
 				for range n / 2 {
 					a[r.IntN(n)], b[r.IntN(n)] = special[r.IntN(len(special))], special[r.IntN(len(special))]
 				}
+				floor := 0.0
+				switch m {
+				case MulAdd: // rounded once or twice, before a sum that may cancel
+					floor = 4
+				case Swish, GELU, SwishGrad, GELUGrad: // whose tails are right to a share of 1, not of themselves
+					floor, b = 2, noise(r, n)
+				}
 				want := slices.Clone(got)
 				set.Maps[m](got[:n], a, b, c)
 				portable.Maps[m](want[:n], a, b, c)
-				floor := 0.0
-				if m == MulAdd { // rounded once or twice, before a sum that may cancel
-					floor = 4
-				}
 				compare(t, fmt.Sprint("map ", m), got, want, 3e-7, floor)
 			}
 		}

@@ -28,6 +28,13 @@ const (
 	Sqrt
 	Exp
 	Log
+	Floor
+	Sin
+	Cos
+	Swish
+	GELU
+	SwishGrad // the slope at a, times b
+	GELUGrad  // likewise
 	RoundBFloat16
 	RoundFloat16
 	mapCount
@@ -59,12 +66,20 @@ var portable = Set{
 				dst[i] = choose(a[i] != 0, b[i], c[i])
 			}
 		},
-		ReLU: unary(func(a float64) float64 { return max(a, 0) }),
-		Neg:  unary(func(a float64) float64 { return -a }),
-		Abs:  unary(math.Abs),
-		Sqrt: unary(math.Sqrt),
-		Exp:  unary(math.Exp),
-		Log:  unary(math.Log),
+		ReLU:  unary(func(a float64) float64 { return max(a, 0) }),
+		Neg:   unary(func(a float64) float64 { return -a }),
+		Abs:   unary(math.Abs),
+		Sqrt:  unary(math.Sqrt),
+		Exp:   unary(math.Exp),
+		Log:   unary(math.Log),
+		Floor: unary(math.Floor),
+		Sin:   unary(math.Sin),
+		Cos:   unary(math.Cos),
+
+		Swish:     unary(func(a float64) float64 { return a * sigmoid(a) }),
+		GELU:      unary(func(a float64) float64 { return a * normalBelow(a) }),
+		SwishGrad: gradient(func(a float64) float64 { return sigmoid(a) * (1 + a*(1-sigmoid(a))) }),
+		GELUGrad:  gradient(func(a float64) float64 { return normalBelow(a) + a*math.Exp(-a*a/2)/(math.Sqrt2*math.SqrtPi) }),
 
 		RoundBFloat16: unary(func(a float64) float64 { return float64(ir.BFloat16.Round(float32(a))) }),
 		RoundFloat16:  unary(func(a float64) float64 { return float64(ir.Float16.Round(float32(a))) }),
@@ -86,6 +101,13 @@ func binary(f func(a, b float32) float32) MapFunc {
 		}
 	}
 }
+
+func gradient(slope func(float64) float64) MapFunc {
+	return binary(func(a, b float32) float32 { return float32(slope(float64(a))) * b })
+}
+
+func sigmoid(x float64) float64     { return 1 / (1 + math.Exp(-x)) }
+func normalBelow(x float64) float64 { return math.Erfc(-x/math.Sqrt2) / 2 }
 
 func choose(condition bool, yes, no float32) float32 {
 	if condition {

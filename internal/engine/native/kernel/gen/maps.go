@@ -47,11 +47,18 @@ func (e *emitter) mapKernels(set io.Writer) {
 		{"Sqrt", 1, 1, nil, func(x []vector) vector { return e.unary(e.VSQRTPS, x[0]) }},
 		{"Exp", 1, 1, nil, func(x []vector) vector { return e.exp(x[0]) }},
 		{"Log", 1, 1, nil, func(x []vector) vector { return e.log(x[0]) }},
+		{"Floor", 1, 1, nil, func(x []vector) vector { return e.floor(x[0]) }},
+		{"Swish", 1, 1, nil, func(x []vector) vector { return e.apply(e.VMULPS, x[0], e.sigmoid(x[0])) }},
+		{"GELU", 1, 1, nil, func(x []vector) vector { return e.apply(e.VMULPS, x[0], e.normalBelow(x[0], e.bell(x[0]))) }},
+		{"SwishGrad", 2, 1, nil, func(x []vector) vector { return e.apply(e.VMULPS, e.swishSlope(x[0]), x[1]) }},
+		{"GELUGrad", 2, 1, nil, func(x []vector) vector { return e.apply(e.VMULPS, e.geluSlope(x[0]), x[1]) }},
 		{"RoundBFloat16", 1, 1, nil, func(x []vector) vector { return e.roundBFloat16(x[0]) }},
 		{"RoundFloat16", 1, 1, nil, func(x []vector) vector { return e.roundFloat16(x[0]) }},
 	} {
 		fmt.Fprintf(set, "%s: %s,\n", m.name, e.mapKernel(m))
 	}
+	// Networks take these only of a few angles.
+	fmt.Fprintln(set, "Sin: portable.Maps[Sin],\nCos: portable.Maps[Cos],")
 	fmt.Fprintln(set, "},")
 }
 
@@ -83,6 +90,17 @@ func (e *emitter) mapKernel(m elementwise) string {
 // extreme is VMAXPS or VMINPS with NaN kept from either side; alone they keep only b's.
 func (e *emitter) extreme(instruction func(...operand.Op), a, b vector) vector {
 	return e.choose(a, unordered, a, a, e.apply(instruction, a, b))
+}
+
+func (e *emitter) floor(x vector) vector {
+	const down = operand.U8(1)
+	v := e.vector()
+	if e.wide() {
+		e.VRNDSCALEPS(down, x, v)
+	} else {
+		e.VROUNDPS(down, x, v)
+	}
+	return v
 }
 
 // roundBFloat16 adds just under half of the last place that is kept, and one more if that place is odd.
@@ -145,4 +163,33 @@ func (e *emitter) log(x vector) vector {
 	y = e.choose(x, less, e.constant(math.Inf(1)), y, x)
 	y = e.choose(x, equal, e.constant(0), e.constant(math.Inf(-1)), y)
 	return e.choose(x, less, e.constant(0), e.constant(math.NaN()), y)
+}
+
+func (e *emitter) sigmoid(x vector) vector {
+	sum := e.apply(e.VADDPS, e.exp(e.apply(e.VXORPS, x, e.bits(signBit))), e.constant(1))
+	return e.apply(e.VDIVPS, e.constant(1), sum)
+}
+
+func (e *emitter) swishSlope(x vector) vector {
+	s := e.sigmoid(x)
+	return e.apply(e.VMULPS, s, e.mulAdd(x, e.apply(e.VSUBPS, e.constant(1), s), e.constant(1)))
+}
+
+// bell is exp(-x²/2).
+func (e *emitter) bell(x vector) vector {
+	return e.exp(e.apply(e.VMULPS, x, e.apply(e.VMULPS, x, e.constant(-0.5))))
+}
+
+// normalBelow is Φ(x) to within 10⁻⁷, by formula 7.1.26 of Abramowitz and Stegun.
+func (e *emitter) normalBelow(x, bell vector) vector {
+	size := e.apply(e.VANDPS, x, e.bits(signBit-1))
+	t := e.apply(e.VDIVPS, e.constant(1), e.mulAdd(size, e.constant(0.3275911/math.Sqrt2), e.constant(1)))
+	series := e.polynomial(t, 1.061405429/2, -1.453152027/2, 1.421413741/2, -0.284496736/2, 0.254829592/2)
+	tail := e.apply(e.VMULPS, e.apply(e.VMULPS, series, t), bell)
+	return e.choose(x, less, e.constant(0), tail, e.apply(e.VSUBPS, e.constant(1), tail))
+}
+
+func (e *emitter) geluSlope(x vector) vector {
+	bell := e.bell(x)
+	return e.mulAdd(e.apply(e.VMULPS, x, e.constant(1/(math.Sqrt2*math.SqrtPi))), bell, e.normalBelow(x, bell))
 }
