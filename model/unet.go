@@ -1,9 +1,6 @@
-// Package model holds the built-in networks. Their fields are their config keys.
 package model
 
 import (
-	"strconv"
-
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/nn"
 )
@@ -19,7 +16,6 @@ type UNet struct {
 
 // Apply maps [batch, space..., channels] to [batch, space..., outputs].
 func (u UNet) Apply(s nn.Scope, input graph.Node, outputs int) graph.Node {
-	level := func(part string, i int) nn.Scope { return s.In(part).In(strconv.Itoa(i)) }
 	deepest := len(u.Widths) - 1
 	x := graph.PadToMultiple(input, 1<<max(deepest, 0))
 	var skips []graph.Node
@@ -27,12 +23,12 @@ func (u UNet) Apply(s nn.Scope, input graph.Node, outputs int) graph.Node {
 		if i > 0 {
 			x = graph.MaxPool(x, 2, graph.Window{Stride: 2})
 		}
-		x = u.block(level("encoder", i), x, width)
+		x = u.block(item(s, "encoder", i), x, width)
 		skips = append(skips, x)
 	}
 	for i := deepest - 1; i >= 0; i-- {
-		x = nn.ConvTranspose{Out: u.Widths[i], Size: 2, Stride: 2}.Apply(level("decoder", i).In("up"), x)
-		x = u.block(level("decoder", i), graph.Concat(-1, skips[i], x), u.Widths[i])
+		x = nn.ConvTranspose{Out: u.Widths[i], Size: 2, Stride: 2}.Apply(item(s, "decoder", i).In("up"), x)
+		x = u.block(item(s, "decoder", i), graph.Concat(-1, skips[i], x), u.Widths[i])
 	}
 	return graph.CropLike(nn.Conv{Out: outputs, Size: 1}.Apply(s.In("head"), x), input)
 }

@@ -17,6 +17,7 @@ type Conv struct {
 	Out, Size             int
 	Stride, Pad, Dilation int // as in [graph.Window]
 	NoBias                bool
+	Init                  Init // of the weight; nil means PyTorch's
 }
 
 // Apply maps [batch, space..., in] to [batch, space..., Out].
@@ -43,7 +44,11 @@ func (c Conv) window() graph.Window {
 func (c Conv) params(s Scope, x graph.Node, rows, cols int) (weights, bias graph.Node) {
 	shape := append([]int{rows, cols}, slices.Repeat([]int{c.Size}, max(x.Rank()-2, 0))...)
 	init := Uniform(1 / math.Sqrt(float64(ir.Size(shape[1:]))))
-	weights = s.Param("weight", init, shape...)
+	if c.Init != nil {
+		weights = s.Param("weight", c.Init, shape...)
+	} else {
+		weights = s.Param("weight", init, shape...)
+	}
 	if !c.NoBias {
 		bias = s.Param("bias", init, c.Out)
 	}

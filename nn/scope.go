@@ -103,3 +103,12 @@ func Uniform(bound float64) Init {
 		}
 	}
 }
+
+// Normal draws from a normal distribution.
+func Normal(mean, deviation float64) Init {
+	return func(r *rand.Rand, values []float32) {
+		for i := range values {
+			values[i] = float32(mean + r.NormFloat64()*deviation)
+		}
+	}
+}

@@ -1,6 +1,6 @@
-"""Times `stipple bench unet` and PyTorch in turns, and prints their ratio.
+"""Times `stipple bench` and PyTorch in turns, and prints their ratio.
 
-    python reference/bench.py ./stipple [--threads N] [--rounds N] [key=value...]
+    python reference/bench.py ./stipple [--workload NAME] [--threads N] [--rounds N] [key=value...]
 
 The peer is the faster of eager and compiled PyTorch, both channels-last with fused AdamW.
 """
@@ -16,34 +16,36 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from unet import UNet, segment_loss
+from workloads import WORKLOADS
 
 WARM_UP = 3
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
-def peer(compiled: bool, device: str, precision: str) -> Callable[[], None]:
+def peer(workload: str, compiled: bool, device: str, precision: str) -> Callable[[], None]:
     """Returns a function that makes one whole update, and waits for it."""
-    model = UNet(3, [32, 64, 128, 256], 12).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True)
-    images = torch.randn(8, 3, 128, 128, device=device).contiguous(memory_format=torch.channels_last)
-    labels = torch.randint(12, (8, 128, 128), device=device)
+    with torch.device(device):
+        players, objectives = WORKLOADS[workload]()
+    groups = [list(player.parameters()) for player in players]
+    optimisers = [torch.optim.AdamW(group, lr=1e-4, fused=True) for group in groups]
+    kind = torch.device(device).type
 
-    def loss() -> Tensor:
-        with torch.autocast(images.device.type, DTYPES[precision], enabled=precision != "fp32"):
-            logits = model(images)
-        return segment_loss(logits, labels)
+    def losses() -> list[Tensor]:
+        with torch.autocast(kind, DTYPES[precision], enabled=precision != "fp32"):
+            return objectives()
 
-    forward = torch.compile(loss) if compiled else loss
+    forward = torch.compile(losses) if compiled else losses
 
-    scaler = torch.amp.GradScaler(images.device.type, enabled=precision == "fp16")
+    scaler = torch.amp.GradScaler(kind, enabled=precision == "fp16")
 
     def step() -> None:
-        optimiser.zero_grad()
-        scaler.scale(forward()).backward()  # type: ignore[no-untyped-call]
-        scaler.step(optimiser)
+        for loss, group in zip(forward(), groups, strict=True):
+            torch.autograd.backward(scaler.scale(loss), inputs=group, retain_graph=compiled and group is not groups[-1])
+        for optimiser in optimisers:
+            scaler.step(optimiser)
+            optimiser.zero_grad()
         scaler.update()
-        if images.is_cuda:
+        if kind == "cuda":
             torch.cuda.synchronize()
 
     return step
@@ -62,6 +64,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("stipple", help="the binary")
     parser.add_argument("settings", nargs="*", help="further key=value settings for Stipple")
+    parser.add_argument("--workload", default="unet", choices=WORKLOADS)
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--steps", type=int, default=10)
@@ -72,10 +75,10 @@ def main() -> None:
 
     torch.backends.cudnn.allow_tf32 = False  # as in Stipple
     torch.set_num_threads(args.threads)
-    peers = {"eager": peer(False, args.device, args.precision)}
+    peers = {"eager": peer(args.workload, False, args.device, args.precision)}
     if not args.eager_only:
-        peers["compiled"] = peer(True, args.device, args.precision)
-    command = [args.stipple, "bench", "unet", "--json", f"threads={args.threads}", f"train.steps={args.steps}"]
+        peers["compiled"] = peer(args.workload, True, args.device, args.precision)
+    command = [args.stipple, "bench", args.workload, "--json", f"threads={args.threads}", f"train.steps={args.steps}"]
     command += [f"device={args.device}", f"precision={args.precision}", *args.settings]
 
     times: dict[str, list[float]] = {name: [] for name in ["stipple", *peers]}

@@ -8,17 +8,19 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 IGNORE = -1
+LAYERS = {2: (nn.Conv2d, nn.ConvTranspose2d, nn.BatchNorm2d), 3: (nn.Conv3d, nn.ConvTranspose3d, nn.BatchNorm3d)}
 
 
 class Block(nn.Module):
-    def __init__(self, inputs: int, width: int, below: int = 0) -> None:
+    def __init__(self, inputs: int, width: int, below: int = 0, axes: int = 2) -> None:
         super().__init__()
+        conv, transposed, norm = LAYERS[axes]
         if below:
-            self.up = nn.ConvTranspose2d(below, width, 2, stride=2)
-        self.conv1 = nn.Conv2d(inputs, width, 3, padding=1, bias=False)
-        self.norm1 = nn.BatchNorm2d(width)
-        self.conv2 = nn.Conv2d(width, width, 3, padding=1, bias=False)
-        self.norm2 = nn.BatchNorm2d(width)
+            self.up = transposed(below, width, 2, stride=2)
+        self.conv1 = conv(inputs, width, 3, padding=1, bias=False)
+        self.norm1 = norm(width)
+        self.conv2 = conv(width, width, 3, padding=1, bias=False)
+        self.norm2 = norm(width)
 
     def forward(self, x: Tensor, skip: Tensor | None = None) -> Tensor:
         if skip is not None:
@@ -28,33 +30,42 @@ class Block(nn.Module):
 
 
 class UNet(nn.Module):
-    """Maps [batch, channels, height, width] to [batch, classes, height, width]."""
+    """Maps [batch, channels, space...] to [batch, classes, space...]."""
 
-    def __init__(self, channels: int, widths: Sequence[int], classes: int) -> None:
+    def __init__(self, channels: int, widths: Sequence[int], classes: int, axes: int = 2) -> None:
         super().__init__()
-        self.encoder = nn.ModuleList(Block(i, w) for i, w in pairwise([channels, *widths]))
-        self.decoder = nn.ModuleList(Block(2 * w, w, below) for w, below in pairwise(widths))
-        self.head = nn.Conv2d(widths[0], classes, 1)
+        self.encoder = nn.ModuleList(Block(i, w, 0, axes) for i, w in pairwise([channels, *widths]))
+        self.decoder = nn.ModuleList(Block(2 * w, w, below, axes) for w, below in pairwise(widths))
+        self.head = LAYERS[axes][0](widths[0], classes, 1)
+        self.pool = nn.MaxPool2d(2) if axes == 2 else nn.MaxPool3d(2)
 
-    def forward(self, x: Tensor) -> Tensor:
-        height, width = x.shape[2:]
-        multiple = 1 << len(self.decoder)
-        if height % multiple or width % multiple:
-            x = F.pad(x, [0, -width % multiple, 0, -height % multiple])
+    def forward(self, image: Tensor) -> Tensor:
+        x = pad_to_multiple(image, 1 << len(self.decoder))
         skips = []
         for level, block in enumerate(self.encoder):
-            x = block(F.max_pool2d(x, 2) if level else x)
+            x = block(self.pool(x) if level else x)
             skips.append(x)
         for level in reversed(range(len(self.decoder))):
             x = self.decoder[level](x, skips[level])
-        logits: Tensor = self.head(x)
-        return logits if logits.shape[2:] == (height, width) else logits[:, :, :height, :width]
+        return crop_like(self.head(x), image)
+
+
+def pad_to_multiple(x: Tensor, multiple: int) -> Tensor:
+    padding = [n for side in reversed(x.shape[2:]) for n in (0, -side % multiple)]
+    return F.pad(x, padding) if any(padding) else x
+
+
+def crop_like(x: Tensor, like: Tensor) -> Tensor:
+    for axis in range(2, x.dim()):
+        if x.shape[axis] > like.shape[axis]:
+            x = x.narrow(axis, 0, like.shape[axis])
+    return x
 
 
 def segment_loss(logits: Tensor, labels: Tensor) -> Tensor:
-    """Cross-entropy plus pooled Dice, over the pixels of [batch, height, width] that are not ignored."""
+    """Cross-entropy plus pooled Dice, over the pixels of [batch, space...] that are not ignored."""
     classes = logits.shape[1]
-    log_p = logits.permute(0, 2, 3, 1).reshape(-1, classes).float().log_softmax(1)
+    log_p = logits.movedim(1, -1).reshape(-1, classes).float().log_softmax(1)
     truth = labels.reshape(-1, 1)
     wanted = (truth == torch.arange(classes, device=truth.device)).to(log_p.dtype)
     p = log_p.exp() * (truth != IGNORE)

@@ -36,6 +36,14 @@ func Data(t testing.TB, name string) string {
 	return filepath.Join(root, name)
 }
 
+// Downloads is called by a test that fetches public models from Hugging Face.
+func Downloads(t testing.TB) {
+	t.Helper()
+	if os.Getenv("STIPPLE_TEST_DOWNLOADS") == "" {
+		Lacks(t, "set STIPPLE_TEST_DOWNLOADS=1 to let tests download models from Hugging Face")
+	}
+}
+
 // Python runs a script from reference/ that needs a module, and returns what it prints.
 func Python(t testing.TB, module, script string, args ...string) []byte {
 	t.Helper()

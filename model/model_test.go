@@ -1,0 +1,21 @@
+package model
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stipple-ml/stipple/internal/twin"
+)
+
+func TestMistakesAreExplained(t *testing.T) {
+	for want, n := range map[string]twin.Network{
+		`no ResNet named "resnet19"`: features("resnet19", 1, 8, 8, 3),
+		"takes 2D images":            features("resnet18", 1, 8, 8, 8, 3),
+		"must be odd, not 4":         quickNAT(QuickNAT{4, 4, "none", 0}, 2, false),
+		`excitation named "both"`:    quickNAT(QuickNAT{4, 3, "both", 0}, 2, false),
+	} {
+		if _, _, err := n.Trace(); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%v, want %s", err, want)
+		}
+	}
+}
