@@ -15,13 +15,7 @@ import (
 )
 
 func features(r ResNet, shape ...int) twin.Network {
-	return twin.Network{Build: func(s nn.Scope) task.Nodes {
-		maps := task.Nodes{}
-		for i, x := range r.Features(s, twin.Input(s, "image", shape...)) {
-			maps[strconv.Itoa(i)] = x
-		}
-		return maps
-	}}
+	return twin.Network{Build: func(s nn.Scope) task.Nodes { return numbered(r.Features(s, twin.Input(s, "image", shape...))) }}
 }
 
 func TestResNetsHaveTorchvisionsSizes(t *testing.T) {

@@ -6,6 +6,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from depth import DepthNet, PoseNet, self_supervised_loss
 from quicknat import QuickNAT
 from unet import UNet, segment_loss
 
@@ -26,8 +27,16 @@ def segmentation(model: nn.Module, batch: int, channels: int, space: list[int], 
     return [model], lambda: [segment_loss(model(images), labels)]
 
 
+def monodepth() -> Workload:
+    depth, pose = channels_last(DepthNet()), channels_last(PoseNet())
+    frames = [channels_last(torch.rand(4, 3, 96, 320)) for _ in range(3)]
+    intrinsics = torch.tensor([[186, 0, 160], [0, 184, 48], [0, 0, 1.0]]).expand(4, 3, 3)
+    return [nn.ModuleList([depth, pose])], lambda: [self_supervised_loss(depth, pose, frames, intrinsics)]
+
+
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     "unet": lambda: segmentation(UNet(3, [32, 64, 128, 256], 12), 8, 3, [128, 128], 12),
     "unet3d": lambda: segmentation(UNet(1, [16, 32, 64], 3, axes=3), 2, 1, [32, 48, 32], 3),
     "quicknat": lambda: segmentation(QuickNAT(1, 33), 2, 1, [128, 128], 33),
+    "monodepth": monodepth,
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -102,11 +103,14 @@ func decodeSafetensors(path string, content []byte) (checkpoint.Tensors, error) 
 	}
 }
 
-// withoutWrappers drops what DataParallel and torch.compile add to a name.
+// vidarWrappers is what the checkpoints of TRI-VIDAR put around its depth and pose networks.
+var vidarWrappers = regexp.MustCompile(`^(?:(?:model|arch)\.)*networks\.(depth|pose)\.networks\.(?:mono_encoder|mono_depth|pose_encoder|pose)\.`)
+
+// withoutWrappers drops what DataParallel, torch.compile and TRI-VIDAR add to a name.
 func withoutWrappers(name string) string {
 	parts := slices.DeleteFunc(strings.Split(name, "."), func(part string) bool { return part == "_orig_mod" })
 	for len(parts) > 1 && parts[0] == "module" {
 		parts = parts[1:]
 	}
-	return strings.Join(parts, ".")
+	return vidarWrappers.ReplaceAllString(strings.Join(parts, "."), "$1.")
 }

@@ -88,6 +88,20 @@ func TestOtherLayouts(t *testing.T) {
 	}
 }
 
+func TestPublishedDepthNamesAreShortened(t *testing.T) {
+	for name, want := range map[string]string{
+		"module.networks.depth.networks.mono_encoder.encoder.conv1.weight":   "depth.encoder.conv1.weight",
+		"arch.networks.depth.networks.mono_depth.decoder.0.conv.conv.weight": "depth.decoder.0.conv.conv.weight",
+		"model.networks.pose.networks.pose_encoder.encoder.bn1.bias":         "pose.encoder.bn1.bias",
+		"networks.pose.networks.pose.net.3.bias":                             "pose.net.3.bias",
+		"model.networks.other.weight":                                        "model.networks.other.weight",
+	} {
+		if got := withoutWrappers(name); got != want {
+			t.Errorf("%s becomes %s, want %s", name, got, want)
+		}
+	}
+}
+
 func TestBadFilesAreExplained(t *testing.T) {
 	flipped, w := fixture("good/plain.pth"), vector("K\x00", "K\x01", "K\x01")
 	flipped[bytes.Index(flipped, []byte("turned"))]++

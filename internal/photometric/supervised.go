@@ -1,0 +1,72 @@
+package photometric
+
+import (
+	"cmp"
+	"math"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// Supervised compares depths with true ones. The published weighting is 1, with decay 0.5.
+type Supervised struct {
+	Weighting
+	Name string `key:"name" oneof:"l1 l1log mse huber abs_rel root_abs_rel square_abs_rel berhu silog rmse"`
+	// Inverse compares 1/depth.
+	Inverse bool `key:"inverse"`
+	// MinDepth and MaxDepth bound the true depths that count, strictly. A MaxDepth of 0 is no bound.
+	MinDepth float64 `key:"min_depth" min:"0"`
+	MaxDepth float64 `key:"max_depth" min:"0"`
+}
+
+// Term counts the pixels whose truth is finite and within the bounds, times the mask, which may be
+// the zero Node. The truth may have any size. silog and rmse pool the pixels of all workers;
+// berhu takes its threshold from the largest error of this worker's.
+func (s Supervised) Term(depths []graph.Node, truth, mask graph.Node) task.Term {
+	valid := between(truth, s.MinDepth, cmp.Or(s.MaxDepth, math.MaxFloat32))
+	weights := masked(valid, mask)
+	if truth = graph.Where(valid, truth, truth.Scalar(1)); s.Inverse {
+		truth = reciprocal(truth)
+	}
+	sum := s.combine(depths, func(depth graph.Node) graph.Node {
+		if depth = graph.Resize(depth, truth, graph.Nearest); s.Inverse {
+			depth = reciprocal(depth)
+		}
+		return graph.Sum(graph.Mul(s.loss(depth, truth, weights), weights))
+	})
+	return task.Term{Name: s.Name, Sum: sum, Count: graph.Sum(weights)}
+}
+
+// loss is each pixel's, or a scalar that stands for every pixel.
+func (s Supervised) loss(depth, truth, weights graph.Node) graph.Node {
+	miss, logMiss := graph.Sub(depth, truth), graph.Log(graph.Div(depth, truth))
+	size := graph.Abs(miss)
+	switch s.Name {
+	case "l1":
+		return size
+	case "l1log":
+		return graph.Abs(logMiss)
+	case "mse":
+		return square(miss)
+	case "huber":
+		return graph.Where(graph.Less(size, size.Scalar(1)), graph.Scale(square(miss), 0.5), graph.Shift(size, -0.5))
+	case "abs_rel":
+		return graph.Div(size, truth)
+	case "root_abs_rel":
+		return graph.Sqrt(graph.Div(size, truth))
+	case "square_abs_rel":
+		return square(graph.Div(miss, truth))
+	case "berhu":
+		largest := graph.ReduceMax(graph.Where(weights, size, size.Scalar(0)))
+		c := graph.StopGradient(graph.Max(graph.Scale(largest, 0.2), size.Scalar(1e-7)))
+		return graph.Where(graph.Less(c, size), graph.Div(graph.Add(square(miss), square(c)), graph.Scale(c, 2)), size)
+	case "silog":
+		spread := graph.Sub(pooledMean(square(logMiss), weights), graph.Scale(square(pooledMean(logMiss, weights)), 0.85))
+		return graph.Scale(graph.Sqrt(graph.ReLU(spread)), 10)
+	case "rmse":
+		return graph.Sqrt(pooledMean(square(miss), weights))
+	}
+	ir.Unwrap(depth).Graph.Fail("there is no depth loss named %q", s.Name)
+	return graph.Node{}
+}
