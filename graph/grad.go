@@ -42,7 +42,7 @@ func Grad(loss Node, wrt ...Node) []Node {
 			if part := gradient(n, i, grads[n]); part.Present() {
 				part = sumTo(part, input.Shape)
 				if grads[input].Present() {
-					part = Add(grads[input], part)
+					part = accumulate(grads[input], part)
 				}
 				grads[input] = part
 			}
@@ -66,6 +66,38 @@ func differentiable(n *ir.Node) bool {
 		return n.Index == 0
 	}
 	return true
+}
+
+// accumulate adds two gradients. Those of neighbouring slices are joined instead, which
+// saves filling each out with zeros.
+func accumulate(a, b Node) Node {
+	first, second := a.node(), b.node()
+	if first.Op != ir.Pad || second.Op != ir.Pad {
+		return Add(a, b)
+	}
+	if slices.Compare(first.Offset, second.Offset) > 0 {
+		first, second = second, first
+	}
+	for axis, size := range first.Inputs[0].Shape {
+		next, shape := slices.Clone(first.Offset), slices.Clone(second.Inputs[0].Shape)
+		next[axis], shape[axis] = next[axis]+size, size
+		if slices.Equal(next, second.Offset) && slices.Equal(shape, first.Inputs[0].Shape) {
+			parts := append(partsAlong(axis, first.Inputs[0]), partsAlong(axis, second.Inputs[0])...)
+			return rearrange(ir.Pad, first.Shape, first.Attr, Concat(axis, parts[0], parts[1:]...))
+		}
+	}
+	return Add(a, b)
+}
+
+// partsAlong undoes a Concat along one axis.
+func partsAlong(axis int, n *ir.Node) (parts []Node) {
+	if n.Op != ir.Concat || n.Index != axis {
+		return []Node{wrap(n)}
+	}
+	for _, x := range n.Inputs {
+		parts = append(parts, wrap(x))
+	}
+	return parts
 }
 
 // sumTo undoes broadcasting.
@@ -130,6 +162,10 @@ func gradient(n *ir.Node, i int, dy Node) Node {
 		return ScatterAdd(dy, wrap(n.Inputs[1]), x.Dim(0))
 	case ir.ScatterAdd:
 		return Gather(dy, wrap(n.Inputs[1]))
+	case ir.MatMul:
+		return productGradient(n, i, dy)
+	case ir.Attention:
+		return attentionGradient(n, i, dy)
 	case ir.Conv, ir.ConvGradInput:
 		return convGradient(n, i, dy)
 	case ir.MaxPool:

@@ -33,6 +33,10 @@ func TestMistakesNameTheLayerAndTheShapes(t *testing.T) {
 		"must not be dilated":                          func() { AvgPool(x(1, 8, 3), 2, Window{Dilation: 2}) },
 		"[2 4 6] do not make 4 equal groups":           func() { GroupNorm(x(2, 4, 6), x(6), x(6), 4, 1e-5) },
 		"[5 3] do not fit indices of shape [4]":        func() { ScatterAdd(x(5, 3), x(4), 2) },
+		"matmul: shapes [2 3] and [2 3] do not fit":    func() { MatMul(x(2, 3), x(2, 3)) },
+		"[2 3 3] and [4 3 3] do not broadcast":         func() { MatMul(x(2, 3, 3), x(4, 3, 3)) },
+		"[2 3] does not fit weights of shape [3 4]":    func() { Dense(x(2, 3), x(3, 4), Node{}) },
+		"keys [1 5 2 4] and values [1 6 2 4]":          func() { Attention(x(1, 3, 2, 4), x(1, 5, 2, 4), x(1, 6, 2, 4), 1) },
 		"must be a single number":                      func() { Grad(x(2), x(2)) },
 		"kept from another trace":                      func() { Add(x(2), wrap(other.Named(ir.Input, "x", 2))) },
 	} {
@@ -48,5 +52,14 @@ func TestSecondDerivativesAreRefused(t *testing.T) {
 	dw := Grad(Sum(Exp(Conv(x, w, Node{}, Window{}))), w)[0]
 	if err := ir.Catch(func() { Grad(Sum(dw), w) }); err == nil || !strings.Contains(err.Error(), "StopGradient") {
 		t.Error(err)
+	}
+}
+
+func TestGradientsOfSlicesAreJoined(t *testing.T) {
+	var g ir.Graph
+	x := wrap(g.Named(ir.Input, "x", 4, 6))
+	dx := Grad(Sum(MulAdd(Slice(x, 1, 0, 2), Slice(x, 1, 2, 4), Slice(x, 1, 4, 6))), x)[0].node()
+	if dx.Op != ir.Concat || len(dx.Inputs) != 3 {
+		t.Errorf("the gradient is %s of %v", dx, dx.Inputs)
 	}
 }

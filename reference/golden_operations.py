@@ -79,6 +79,12 @@ def avg_pool(x: Tensor, args: list[int], count_padding: bool) -> Tensor:
     return y.movedim(1, -1)
 
 
+def attention(*arrays: Tensor) -> Tensor:
+    """Each array is [batch, tokens..., heads, width]."""
+    q, k, v = (t.flatten(1, -3).transpose(1, 2) for t in arrays)
+    return F.scaled_dot_product_attention(q, k, v, scale=0.25).transpose(1, 2)
+
+
 def clamped(indices: Tensor, rows: int) -> Tensor:
     return indices.clamp(0, rows - 1).long()
 
@@ -99,8 +105,8 @@ PLAIN: dict[str, Callable[..., Tensor]] = {
     "max": torch.maximum,
     "min": torch.minimum,
     "equal": torch.eq,
-    **{name: getattr(torch, name) for name in "neg abs exp log sqrt relu sigmoid floor sin cos add sub mul div less".split()},
-    **{name: getattr(F, name) for name in "elu softplus silu gelu".split()},
+    **{name: getattr(torch, name) for name in "neg abs exp log sqrt relu sigmoid floor sin cos add sub mul div less matmul".split()},
+    **{name: getattr(F, name) for name in "elu softplus silu gelu linear".split()},
 }
 
 OTHERS: dict[str, Callable[[list[Tensor], list[int]], Tensor]] = {
@@ -141,6 +147,9 @@ OTHERS: dict[str, Callable[[list[Tensor], list[int]], Tensor]] = {
     "avg_inside": lambda x, a: avg_pool(x[0], a, False),
     "gather": lambda x, _: x[0][clamped(x[1], len(x[0]))],
     "scatter_add": scatter_add,
+    "matmul_views": lambda x, _: x[0].permute(1, 2, 0) @ x[1].permute(2, 1, 0),
+    "attention": lambda x, _: attention(*x),
+    "self_attention": lambda x, _: attention(*x[0].chunk(3, -2)),
 }
 
 
@@ -256,6 +265,16 @@ def match_cases() -> list[Case]:
     return cases
 
 
+def product_cases() -> list[Case]:
+    pairs = [[[5, 3], [3, 1]], [[2, 3, 19, 7], [7, 70]], [[2, 1, 13, 300], [3, 300, 17]], [[4, 9], [2, 9, 9]], [[2, 4500, 3], [2, 3, 3]]]
+    cases = [Case("matmul", shapes) for shapes in pairs] + [Case("matmul_views", [[21, 2, 11], [13, 21, 2]])]
+    for shape, out in [([2, 9, 33], 131), ([3, 15, 14, 9], 5), ([1, 530], 20)]:
+        cases += [Case("linear", [shape, [out, shape[-1]], *bias]) for bias in [[], [[out]]]]
+    for queries, keys, heads, width, out, scale in [([70], [200], 2, 16, 16, 1), ([3, 5], [97], 1, 5, 19, 6), ([1], [2, 1], 3, 100, 3, 1)]:
+        cases += [Case("attention", [[2, *queries, heads, width], [2, *keys, heads, width], [2, *keys, heads, out]], scale=scale)]
+    return [*cases, Case("self_attention", [[2, 4, 5, 6, 8]], scale=2)]
+
+
 def results(case: Case) -> list[Tensor]:
     """The value in float64, then each input's gradient for a random weighting of it."""
     x = [noise(i, shape) * case.scale + case.offset for i, shape in enumerate(case.shapes)]
@@ -266,7 +285,7 @@ def results(case: Case) -> list[Tensor]:
 
 
 def main() -> None:
-    cases = elementwise_cases() + reduction_cases() + layout_cases() + window_cases() + resize_cases() + match_cases()
+    cases = elementwise_cases() + reduction_cases() + layout_cases() + window_cases() + resize_cases() + match_cases() + product_cases()
     tensors = {}
     for number, case in enumerate(cases):
         for i, result in enumerate(results(case)):

@@ -27,12 +27,12 @@ func Size(shape []int) int {
 	return size
 }
 
-// IsArray is false for an operation that gives several results, and for MaxPool's second.
+// IsArray is false for an operation that gives several results, and for the second of MaxPool and Attention.
 func (n *Node) IsArray() bool {
 	if n.Op == Pick {
-		return n.Inputs[0].Op != MaxPool || n.Index == 0
+		return n.Inputs[0].Op != MaxPool && n.Inputs[0].Op != Attention || n.Index == 0
 	}
-	return !slices.Contains([]Op{MaxPool, BatchNorm, BatchNormGrad, GroupNorm, GroupNormGrad, AdamW}, n.Op)
+	return !slices.Contains([]Op{Attention, AttentionGrad, MaxPool, BatchNorm, BatchNormGrad, GroupNorm, GroupNormGrad, AdamW}, n.Op)
 }
 
 func (n *Node) String() string {

@@ -65,6 +65,14 @@ const (
 	Gather     // (table, indices)
 	ScatterAdd // (values, indices), its transpose
 
+	// MatMul takes (a, b, optional bias). Index is a set of [TransposeA], [TransposeB] and [Learnt].
+	// b is one matrix, or one for each of a's. Only a Learnt product with TransposeB has a bias.
+	MatMul
+
+	// Attention's arrays are [batch, tokens..., heads, width], and Numbers is the scale of the scores.
+	Attention     // (q, k, v) gives y, and its softmax's totals in a form that only AttentionGrad reads
+	AttentionGrad // (q, k, v, y, totals, dy) gives the gradients of q, k and v
+
 	// Convolutions take a Window, and weights of [out, in, window...].
 	Conv           // (x, weights, optional bias)
 	ConvGradInput  // (dy, weights, optional bias), which is also the transposed convolution
@@ -126,6 +134,7 @@ var opNames = [OpCount]string{
 	"add", "sub", "mul", "div", "max", "min", "less", "equal", "gate", "muladd", "where",
 	"sum", "reduce_max", "argmax",
 	"reshape", "broadcast", "permute", "slice", "pad", "concat", "flip", "reflect", "reflect_grad", "gather", "scatter_add",
+	"matmul", "attention", "attention_grad",
 	"conv", "conv_grad_input", "conv_grad_weight", "max_pool", "unpool", "repool", "avg_pool", "avg_pool_grad", "resize", "resize_grad",
 	"correlate", "correlate_grad_a", "correlate_grad_b", "sample", "sample_grad_image", "sample_grad_positions",
 	"batch_norm", "batch_norm_grad", "group_norm", "group_norm_grad", "softmax", "log_softmax",
@@ -143,6 +152,13 @@ const (
 	Normalises     = 1 // marks a MulAdd that applies a norm to its first input, whose type it keeps
 	WithoutPadding = 1 // marks an average whose divisor counts only real pixels
 	Bucket         = 1 // marks a sum of gradients, which starts as early as it can
+)
+
+// The flags of a MatMul.
+const (
+	TransposeA = 1 << iota
+	TransposeB
+	Learnt // a layer or its gradient, which may run in a narrow type
 )
 
 // The interpolations.
@@ -217,7 +233,7 @@ type Attr struct {
 	Index   int
 	Epsilon float64
 	Numbers []float64
-	Type    Type // of the result, or of the first of several
+	Type    Type // of the result, or of the first of several; of all three for AttentionGrad
 	Window  Window
 	// Like is the node that gave the result its size, for an export with free sizes. It is not
 	// an input, so nothing computes it for this, and after a rewrite it is still the traced node.

@@ -92,6 +92,19 @@ func (p *Program) FLOPs() float64 {
 // products returns two shapes, whose sizes multiply to the node's number of products.
 func products(n *Node) (sums, terms []int) {
 	switch n.Op {
+	case MatMul:
+		a := n.Inputs[0].Shape
+		if n.Index&TransposeA != 0 {
+			a = a[:len(a)-1]
+		}
+		return n.Shape, a[len(a)-1:]
+	case Attention, AttentionGrad:
+		q, k, v := n.Inputs[0].Shape, n.Inputs[1].Shape, n.Inputs[2].Shape
+		width := q[len(q)-1] + v[len(v)-1]
+		if n.Op == AttentionGrad {
+			width *= 2
+		}
+		return q[:len(q)-1], []int{Size(k[1 : len(k)-2]), width}
 	case Conv:
 		return n.Shape, n.Inputs[1].Shape[1:]
 	case ConvGradInput:

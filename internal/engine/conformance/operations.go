@@ -40,7 +40,7 @@ var unary = map[string]func(node) node{
 
 var binary = map[string]func(a, b node) node{
 	"add": graph.Add, "sub": graph.Sub, "mul": graph.Mul, "div": graph.Div,
-	"max": graph.Max, "min": graph.Min, "less": graph.Less, "equal": graph.Equal, "gather": graph.Gather,
+	"max": graph.Max, "min": graph.Min, "less": graph.Less, "equal": graph.Equal, "gather": graph.Gather, "matmul": graph.MatMul,
 }
 
 var withAxes = map[string]func(node, ...int) node{
@@ -56,8 +56,8 @@ var others = map[string]func(x []node, args []int) node{
 	"pad":            func(x []node, a []int) node { return graph.Pad(x[0], a[0], a[1], a[2]) },
 	"concat":         func(x []node, a []int) node { return graph.Concat(a[0], x[0], x[1:]...) },
 	"bincount":       func(x []node, a []int) node { return graph.Bincount(x[0], a[0]) },
-	"conv":           func(x []node, a []int) node { return graph.Conv(x[0], x[1], optional(x, 2), window(a)) },
-	"conv_transpose": func(x []node, a []int) node { return graph.ConvTranspose(x[0], x[1], optional(x, 2), window(a)) },
+	"conv":           func(x []node, a []int) node { return graph.Conv(x[0], x[1], optionalThird(x), window(a)) },
+	"conv_transpose": func(x []node, a []int) node { return graph.ConvTranspose(x[0], x[1], optionalThird(x), window(a)) },
 	"max_pool":       func(x []node, a []int) node { return graph.MaxPool(x[0], a[3], window(a)) },
 	"avg_pool":       func(x []node, a []int) node { return graph.AvgPool(x[0], a[3], window(a)) },
 	"avg_inside":     func(x []node, a []int) node { return graph.AvgPoolInside(x[0], a[3], window(a)) },
@@ -66,6 +66,15 @@ var others = map[string]func(x []node, args []int) node{
 	"scatter_add":    func(x []node, a []int) node { return graph.ScatterAdd(x[0], x[1], a[0]) },
 	"group_norm":     func(x []node, a []int) node { return graph.GroupNorm(x[0], x[1], x[2], a[0], 1e-5) },
 	"layer_norm":     func(x []node, _ []int) node { return graph.LayerNorm(x[0], x[1], x[2], 1e-5) },
+	"linear":         func(x []node, _ []int) node { return graph.Dense(x[0], x[1], optionalThird(x)) },
+	"matmul_views": func(x []node, _ []int) node {
+		return graph.MatMul(graph.Permute(x[0], 1, 2, 0), graph.Permute(x[1], 2, 1, 0))
+	},
+	"attention": func(x []node, _ []int) node { return graph.Attention(x[0], x[1], x[2], 0.25) },
+	"self_attention": func(x []node, _ []int) node {
+		third := func(i int) node { return graph.Slice(x[0], -2, i*x[0].Dim(-2)/3, (i+1)*x[0].Dim(-2)/3) }
+		return graph.Attention(third(0), third(1), third(2), 0.25)
+	},
 	"unpool": func(x []node, a []int) node {
 		y, places := graph.MaxPoolPlaces(x[0], a[3], window(a))
 		return graph.Unpool(graph.Mul(y, x[1]), places)
@@ -73,7 +82,7 @@ var others = map[string]func(x []node, args []int) node{
 	"resize":   func(x []node, a []int) node { return graph.Resize(x[0], x[1], graph.Interpolation(a[0])) },
 	"upsample": func(x []node, a []int) node { return graph.Upsample(x[0], a[1], graph.Interpolation(a[0])) },
 	"correlate": func(x []node, a []int) node {
-		return graph.Correlate(x[0], x[1], optional(x, 2), graph.Reach{Left: a[0], Right: a[1], Up: a[2], Down: a[3]})
+		return graph.Correlate(x[0], x[1], optionalThird(x), graph.Reach{Left: a[0], Right: a[1], Up: a[2], Down: a[3]})
 	},
 	"sample": func(x []node, _ []int) node { return graph.Sample(x[0], x[1]) },
 	"batch_norm": func(x []node, a []int) node {
@@ -86,7 +95,7 @@ func window(args []int) graph.Window {
 	return graph.Window{Stride: args[0], Pad: args[1], Dilation: args[2]}
 }
 
-func optional(x []node, i int) node { return append(x, node{})[i] }
+func optionalThird(x []node) node { return append(x, node{})[2] }
 
 func (c *testCase) build(tr *trial) (y node, x []node) {
 	for i, shape := range c.Shapes {

@@ -74,6 +74,10 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 		alongLastAxis(n, y, x[0])
 	case ir.Conv, ir.ConvGradInput, ir.ConvGradWeight:
 		convolve(n, y, x)
+	case ir.MatMul:
+		matMul(n, y, x)
+	case ir.Attention, ir.AttentionGrad:
+		return attention(n, x)
 	case ir.MaxPool:
 		return maxPool(n, x[0])
 	case ir.Unpool:

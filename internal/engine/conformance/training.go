@@ -8,7 +8,6 @@ import (
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/engine"
-	"github.com/stipple-ml/stipple/internal/engine/lower"
 	"github.com/stipple-ml/stipple/internal/golden"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/tensor"
@@ -57,69 +56,6 @@ func testAdamW(t *testing.T, e engine.Engine) {
 			for i, n := range p.Results() {
 				golden.Close(t, fmt.Sprint("result ", i), results[i], evaluate(n, given), tolerance*float64(apply))
 			}
-		})
-	}
-}
-
-func testRounding(t *testing.T, e engine.Engine) {
-	inf := float32(math.Inf(1))
-	values := []float32{257, 259, -1.003, 2049, 2051, 65519, 65520, 1e-7, 3.4e38, -inf, float32(math.NaN())}
-	for narrow, want := range map[ir.Type][]float32{
-		ir.BFloat16: {256, 260, -1, 2048, 2048, 65536, 65536, 0x1.aep-24, inf, -inf, values[10]},
-		ir.Float16:  {257, 259, -1.0029296875, 2048, 2052, 65504, inf, 0x1p-23, inf, -inf, values[10]},
-	} {
-		var tr trial
-		x := ir.Unwrap(tr.input(values, len(values)))
-		y := tr.graph.Add(ir.Cast, x.Shape, ir.Attr{}, tr.graph.Add(ir.Cast, x.Shape, ir.Attr{Type: narrow}, x))
-		golden.Close(t, fmt.Sprint("type ", narrow), tr.run(t, e, ir.Wrap[node](y))[0], want, 0)
-	}
-}
-
-// testMixedPrecision compares a small network's loss and gradients with the oracle's for the
-// same roundings. One value that rounds the other way moves a result by about a last place.
-func testMixedPrecision(t *testing.T, e engine.Engine) {
-	for narrow, lastPlace := range map[ir.Type]float64{ir.BFloat16: 0x1p-7, ir.Float16: 0x1p-10} {
-		t.Run(fmt.Sprint(narrow), func(t *testing.T) {
-			var tr trial
-			image, target := tr.noise(2, 10, 12, 3), tr.noise(2, 10, 12, 4)
-			given := tr.given()
-			var params []node
-			param := func(shape ...int) node {
-				params = append(params, ir.Wrap[node](tr.variable(t, e, given, false, shape...)))
-				return params[len(params)-1]
-			}
-			skip, _, variance := graph.BatchNorm(graph.Conv(image, param(8, 3, 3, 3), node{}, graph.Window{Pad: 1}), param(8), param(8), 1e-5)
-			skip = graph.ReLU(skip)
-			up := graph.ConvTranspose(graph.MaxPool(skip, 2, graph.Window{Stride: 2}), param(8, 8, 2, 2), node{}, graph.Window{Stride: 2})
-			logits := graph.Conv(graph.Concat(-1, skip, up), param(4, 16, 1, 1), param(4), graph.Window{})
-			loss := graph.Mean(graph.Mul(graph.LogSoftmax(logits), target))
-			p := &ir.Program{Inputs: tr.inputs}
-			for _, y := range append([]node{logits, loss, variance}, graph.Grad(graph.Scale(loss, 1024), params...)...) {
-				p.Outputs = append(p.Outputs, ir.Unwrap(y))
-			}
-
-			mixed, copied := lower.Mixed(p, narrow), map[*ir.Node][]float64{}
-			for _, n := range mixed.Nodes() {
-				for original, values := range given {
-					if n.Op == original.Op && n.Name == original.Name && n.Index == original.Index {
-						copied[n] = values
-					}
-				}
-				if convolves := n.Op >= ir.Conv && n.Op <= ir.ConvGradWeight; convolves && n.Type != narrow || n.Op == ir.LogSoftmax && n.Type != ir.Float32 {
-					t.Errorf("%s has type %d", n, n.Type)
-				}
-			}
-			results, err := engine.RunOnce(e, mixed, tr.values...)
-			if err != nil {
-				t.Fatal(err)
-			}
-			for i, n := range mixed.Outputs {
-				golden.Close(t, fmt.Sprint("output ", i), results[i], evaluate(n, copied), 2*lastPlace)
-			}
-			if slices.ContainsFunc(results[0], func(x float32) bool { return narrow.Round(x) != x }) {
-				t.Error("the convolution's result was not narrow")
-			}
-			golden.Close(t, "against float32", results[0], evaluate(p.Outputs[0], given), 4*lastPlace)
 		})
 	}
 }

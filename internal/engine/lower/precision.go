@@ -25,9 +25,10 @@ func exact(n *ir.Node) bool {
 // tolerant operations round, but lose no more than their narrow inputs have.
 var tolerant = []ir.Op{ir.Add, ir.ELU, ir.Swish, ir.GELU, ir.SwishGrad, ir.GELUGrad}
 
-// Mixed runs a program's learnt convolutions in a narrow type, and keeps their results
-// narrow through batch norms, activations, max pooling and additions. Everything else is widened
-// first. So variables, inputs, results, norm statistics, losses and geometry stay float32.
+// Mixed runs a program's learnt convolutions, dense layers and attention in a narrow type, and
+// keeps their results narrow through batch norms, activations, max pooling and additions.
+// Everything else is widened first. So variables, inputs, results, other norms, losses and
+// geometry stay float32.
 func Mixed(p *ir.Program, narrow ir.Type) *ir.Program {
 	if narrow == ir.Float32 {
 		return p
@@ -40,13 +41,18 @@ func Mixed(p *ir.Program, narrow ir.Type) *ir.Program {
 		typed := inputs // those that take the node's type; the others are float32 already
 		switch {
 		case n.Op == ir.Pick:
-			if typed = nil; n.Index == 0 {
+			if typed = nil; n.Index == 0 || inputs[0].Op == ir.AttentionGrad {
 				attr.Type = inputs[0].Type
 			}
 		case n.Op == ir.Sum: // which adds in float32 anyway
 			typed = nil
 		case n.Op == ir.ConvGradWeight || (n.Op == ir.Conv || n.Op == ir.ConvGradInput) && inputs[1].Op == ir.Var:
 			attr.Type = narrow
+		case n.Op == ir.MatMul && n.Index&ir.Learnt != 0 || n.Op == ir.Attention:
+			attr.Type = narrow
+		case n.Op == ir.AttentionGrad:
+			attr.Type, typed = narrow, inputs[:4]
+			inputs[5] = cast(g, inputs[5], narrow)
 		case n.Op == ir.BatchNorm || n.Op == ir.Unpool || n.Op == ir.Repool:
 			attr.Type, typed = inputs[0].Type, nil
 		case n.Op == ir.BatchNormGrad:

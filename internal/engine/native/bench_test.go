@@ -49,3 +49,15 @@ func BenchmarkCorrelate(b *testing.B) {
 	benchmark(b, "1×9", with(graph.Reach{Left: -4, Right: 4}), features, features, []int{4, 32, 64, 1})
 	benchmark(b, "1×49", with(graph.Reach{Left: -48}), features, features)
 }
+
+func BenchmarkDense(b *testing.B) {
+	for _, size := range [][3]int{{512, 384, 1536}, {512, 1536, 384}, {130, 384, 1152}, {2048, 1024, 1024}} {
+		benchmark(b, "", func(x []graph.Node) graph.Node { return graph.Dense(x[0], x[1], x[2]) }, size[:2], []int{size[2], size[1]}, size[2:])
+	}
+}
+
+func BenchmarkAttention(b *testing.B) {
+	for _, shape := range [][]int{{4, 128, 6, 64}, {2, 257, 6, 64}, {1, 968, 16, 64}, {4, 256, 1, 256}} {
+		benchmark(b, "", func(x []graph.Node) graph.Node { return graph.Attention(x[0], x[1], x[2], 0.125) }, shape, shape, shape)
+	}
+}

@@ -13,8 +13,8 @@ import (
 type compiler struct {
 	*plan
 	views     map[*ir.Node]view
-	extras    map[*ir.Node]view // the second result of an operation that has two
-	copies    map[*ir.Node]view // dense copies of strided views
+	results   map[*ir.Node][]view // of an operation that has several
+	copies    map[*ir.Node]view   // dense copies of strided views
 	variables map[string]*buffer
 	sums      map[*ir.Node]*func() // the waits of those that are still under way
 	inline    map[*ir.Node]bool
@@ -28,7 +28,7 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 	nodes := lowered.Nodes()
 	c := &compiler{
 		plan:  &plan{engine: e, program: p},
-		views: map[*ir.Node]view{}, extras: map[*ir.Node]view{}, copies: map[*ir.Node]view{},
+		views: map[*ir.Node]view{}, results: map[*ir.Node][]view{}, copies: map[*ir.Node]view{},
 		variables: map[string]*buffer{}, sums: map[*ir.Node]*func(){},
 		inline: chooseInline(nodes, lowered.Results()),
 	}
@@ -77,12 +77,18 @@ func (c *compiler) compile(n *ir.Node) error {
 		c.views[n] = c.reinterpret(n)
 	case ir.Pad, ir.Concat:
 		c.views[n] = c.assemble(n)
+	case ir.MatMul:
+		c.views[n] = c.matMul(n)
+	case ir.Attention:
+		c.results[n] = c.attention(n)
+	case ir.AttentionGrad:
+		c.results[n] = c.attentionGrad(n)
 	case ir.Conv, ir.ConvGradInput:
 		c.views[n] = c.conv(n)
 	case ir.ConvGradWeight:
 		c.views[n] = c.convGradWeight(n)
 	case ir.MaxPool:
-		c.views[n], c.extras[n] = c.maxPool(n)
+		c.results[n] = c.maxPool(n)
 	case ir.Unpool:
 		c.views[n] = c.unpool(n)
 	case ir.Repool:
@@ -116,22 +122,17 @@ func (c *compiler) compile(n *ir.Node) error {
 // reinterpret handles the operations that move no data.
 func (c *compiler) reinterpret(n *ir.Node) view {
 	x := n.Inputs[0]
-	switch {
-	case n.Op == ir.Reshape:
-		from := c.dense(x)
-		v := denseView(from.buffer, n.Shape)
-		v.start = from.start
-		return v
-	case n.Op == ir.Broadcast:
+	switch n.Op {
+	case ir.Reshape:
+		return c.reshaped(x, n.Shape...)
+	case ir.Broadcast:
 		return c.views[x].broadcast(n.Shape)
-	case n.Op == ir.Permute:
+	case ir.Permute:
 		return c.views[x].permute(n.Axes)
-	case n.Op == ir.Slice:
+	case ir.Slice:
 		return c.views[x].slice(n.Offset, n.Shape)
-	case n.Index == 1:
-		return c.extras[x]
 	}
-	return c.views[x]
+	return c.results[x][n.Index]
 }
 
 // assemble writes each input of a Pad or Concat into its part of the result.
@@ -208,6 +209,15 @@ func (c *compiler) dense(n *ir.Node) view {
 		c.copies[n] = c.copyOf(n)
 	}
 	return c.copies[n]
+}
+
+// reshaped returns n's value in another shape, and copies it only if it must.
+func (c *compiler) reshaped(n *ir.Node, shape ...int) view {
+	v, ok := c.views[n].reshape(shape)
+	if !ok {
+		v, _ = c.dense(n).reshape(shape)
+	}
+	return v
 }
 
 // result returns n's value in memory that lasts to the end of the run, and that

@@ -111,6 +111,10 @@ func (w *worker) move(dst []float32, dstRow, dstCol int, src []float32, srcRow, 
 		w.Rows(kernel.CopyRows, dst, dstRow, src, srcRow, rows, cols)
 	case dstCol == 1 && srcCol == 0:
 		w.Rows(kernel.FillRows, dst, dstRow, src, srcRow, rows, cols)
+	case dstCol == 1 && srcRow == 1:
+		w.Transpose(dst, dstRow, src, srcCol, rows, cols)
+	case dstRow == 1 && srcCol == 1:
+		w.Transpose(dst, dstCol, src, srcRow, cols, rows)
 	default:
 		for r := range rows {
 			to, from := r*dstRow, r*srcRow

@@ -1,8 +1,6 @@
 package native
 
 import (
-	"math"
-
 	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
 	"github.com/stipple-ml/stipple/internal/ir"
 )
@@ -36,12 +34,11 @@ func tapNumbers(window ir.Window) []float32 {
 	return numbers
 }
 
-func (c *compiler) maxPool(n *ir.Node) (values, winners view) {
+func (c *compiler) maxPool(n *ir.Node) []view {
 	x, y, where := c.image(n.Inputs[0]), c.newImage(n.Shape), c.newImage(n.Shape)
 	s, numbers, channels := forwardStencil(n.Window, y.extent), tapNumbers(n.Window), x.channels
-	lowest := []float32{float32(math.Inf(-1))}
 	c.emit(rowStep(y.batch, y.extent, channels, func(w *worker, sample int, q point, n int) {
-		w.Fill(y.at(sample, q), 0, 1, n*channels, lowest)
+		w.Fill(y.at(sample, q), 0, 1, n*channels, minusInfinity)
 		clear(where.at(sample, q)[:n*channels])
 		for _, t := range s.taps {
 			first, begin, end := x.clip(s.source(q, t), s.stride[2], n)
@@ -57,7 +54,7 @@ func (c *compiler) maxPool(n *ir.Node) (values, winners view) {
 			w.Maps[kernel.Max](best, best, value, nil)
 		}
 	}), []view{y.view, where.view}, x.view)
-	return y.view, where.view
+	return []view{y.view, where.view}
 }
 
 func (c *compiler) repool(n *ir.Node) view {

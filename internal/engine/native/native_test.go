@@ -54,6 +54,10 @@ func network(batch int, normalise bool) (*ir.Program, [][]float32) {
 	flow := graph.Slice(x, -1, 0, 2)
 	x = graph.Correlate(x, graph.Sample(x, graph.Abs(flow)), flow, graph.Reach{Left: -2, Right: 2, Up: -2, Down: 1})
 	x = graph.Resize(graph.Unpool(graph.Scale(x, 1e-3), places), flow, graph.Linear)
+	tokens := graph.Dense(graph.LayerNorm(graph.AvgPool(x, 3, graph.Window{Stride: 3}), input(20), input(20), 1e-5), input(20, 20), input(20))
+	tokens = graph.Reshape(graph.GELU(tokens), batch, -1, 2, 10)
+	x = graph.Add(x, graph.Reshape(graph.Mean(graph.Attention(tokens, graph.Flip(tokens, 1), tokens, 0.1), 1), batch, 1, 1, 20))
+	x = graph.Dense(graph.GroupNorm(graph.PadReflect(x, 1), input(20), input(20), 4, 1e-5), input(20, 20), graph.Node{})
 	x = graph.LogSoftmax(graph.ConvTranspose(x, input(20, 5, 2, 2), input(5), graph.Window{Stride: 2}))
 	for _, y := range append([]graph.Node{x}, graph.Grad(graph.Mean(graph.Mul(x, x)), params...)...) {
 		p.Outputs = append(p.Outputs, ir.Unwrap(y))

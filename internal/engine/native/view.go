@@ -84,3 +84,33 @@ func (v view) permute(axes []int) view {
 	}
 	return view{v.buffer, v.start, shape, strides}
 }
+
+// transpose exchanges the last two axes.
+func (v view) transpose() view {
+	v.shape, v.strides = slices.Clone(v.shape), slices.Clone(v.strides)
+	slices.Reverse(v.shape[len(v.shape)-2:])
+	slices.Reverse(v.strides[len(v.strides)-2:])
+	return v
+}
+
+// reshape fails unless strides can describe the new shape, with a last one of 1.
+func (v view) reshape(shape []int) (_ view, ok bool) {
+	strides := make([]int, len(shape))
+	// What is left of a run of old axes, whose elements lie one stride apart.
+	left, stride, old := 1, 1, len(v.shape)-1
+	for axis, n := range slices.Backward(shape) {
+		for ; left%n != 0; old-- {
+			switch size := v.shape[old]; {
+			case size == 1:
+			case left == 1 && ir.Size(shape[axis+1:]) > 1:
+				left, stride = size, v.strides[old]
+			case v.strides[old] == left*stride:
+				left *= size
+			default:
+				return view{}, false
+			}
+		}
+		strides[axis], left, stride = stride, left/n, stride*n
+	}
+	return view{v.buffer, v.start, shape, strides}, true
+}

@@ -21,10 +21,44 @@ type device struct {
 	// aside runs uploads so that they do not wait for the work that is queued.
 	// What they allocate must be kept until that work is done.
 	aside func(upload func())
+	attender
+}
+
+// An attender has a device's fused attention, on [batch, heads, tokens, width].
+type attender interface {
+	attend(c *caller, q, k, v handle, scale float64) (y, totals handle)
+	attendGrad(c *caller, dy, q, k, v, y, totals handle, scale float64) []handle
+}
+
+type cpuAttender struct{}
+
+func (cpuAttender) attend(c *caller, q, k, v handle, scale float64) (y, totals handle) {
+	results := c.ops(2, "_scaled_dot_product_flash_attention_for_cpu", q, k, v, 0.0, false, nil, some{scale})
+	return results[0], results[1]
+}
+
+func (cpuAttender) attendGrad(c *caller, dy, q, k, v, y, totals handle, scale float64) []handle {
+	return c.ops(3, "_scaled_dot_product_flash_attention_for_cpu_backward", dy, q, k, v, y, totals, 0.0, false, nil, some{scale})
+}
+
+// cudaAttender uses the memory-efficient kernel, the one that takes float32 as well.
+type cudaAttender struct{}
+
+func (cudaAttender) attend(c *caller, q, k, v handle, scale float64) (y, totals handle) {
+	results := c.ops(4, "_scaled_dot_product_efficient_attention", q, k, v, nil, true, 0.0, false, some{scale})
+	return results[0], results[1]
+}
+
+func (cudaAttender) attendGrad(c *caller, dy, q, k, v, y, totals handle, scale float64) []handle {
+	var noBias handle
+	c.check("making an absent tensor", c.undefined.Call(uintptr(unsafe.Pointer(&noBias))))
+	seed := c.empty(int64Type) // only dropout reads it
+	return c.ops(4, "_scaled_dot_product_efficient_attention_backward", dy, q, k, v, c.adopt(noBias), y, totals, seed, seed,
+		0.0, []bool{true, true, true, false}, false, some{scale})[:3]
 }
 
 func (l *Library) cpu() device {
-	return device{name: "cpu", kind: l.cpuType, roughMeans: true, enter: func() {}, aside: func(upload func()) { upload() }}
+	return device{name: "cpu", kind: l.cpuType, roughMeans: true, enter: func() {}, aside: func(upload func()) { upload() }, attender: cpuAttender{}}
 }
 
 // keepFreedMemory stops glibc from giving tensors' memory back after each step, only to
@@ -48,7 +82,7 @@ func findCUDA(need func(string) dynlib.Func) cudaABI {
 }
 
 func (l *Library) gpu(index int) device {
-	d := device{name: fmt.Sprintf("cuda:%d, %s", index, GPUs().Names[index]), kind: l.cudaType, index: index}
+	d := device{name: fmt.Sprintf("cuda:%d, %s", index, GPUs().Names[index]), kind: l.cudaType, index: index, attender: cudaAttender{}}
 	d.enter = func() { l.cuda.setDevice.Call(uintptr(index)) }
 	if status := int32(l.cuda.setDevice.Call(uintptr(index))); status != 0 {
 		panic(failure{fmt.Errorf("selecting cuda:%d gave CUDA error %d: the driver may be too old for this libtorch", index, status)})

@@ -30,7 +30,7 @@ type Library struct {
 type abi struct {
 	dispatch, newHandle, deleteHandle, newList, pushBack dynlib.Func
 	emptyStrided, fromBlob, copyInto, dataPointer        dynlib.Func
-	numThreads, newString                                dynlib.Func
+	numThreads, newString, undefined                     dynlib.Func
 	subtract                                             func(a, b handle, alpha float64, result *handle) int32
 
 	newWord, operatorNew, lastError, setOpenMPThreads, setMKLThreads dynlib.Func
@@ -114,7 +114,7 @@ func (l *Library) open() (err error) {
 		newHandle: need("aoti_torch_new_tensor_handle"), deleteHandle: need("aoti_torch_delete_tensor_object"),
 		emptyStrided: need("aoti_torch_empty_strided"), fromBlob: need("aoti_torch_create_tensor_from_blob"),
 		copyInto: need("aoti_torch_copy_"), dataPointer: need("aoti_torch_get_data_ptr"), numThreads: need("torch_get_num_threads"),
-		newString: need("torch_new_string_handle"),
+		newString: need("torch_new_string_handle"), undefined: need("aoti_torch_new_uninitialized_tensor"),
 
 		newWord: l.so.Symbol("torch_new_stable_ivalue"), operatorNew: need("_Znwm"),
 		lastError:        l.so.Symbol("torch_exception_get_what_without_backtrace"),

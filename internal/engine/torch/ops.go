@@ -27,6 +27,10 @@ var inPlaceOperators = map[ir.Op]string{ir.Neg: "neg_", ir.Exp: "exp_", ir.ReLU:
 
 func (p *plan) compute(n *ir.Node) []handle {
 	switch n.Op {
+	case ir.Attention:
+		return p.attention(n)
+	case ir.AttentionGrad:
+		return p.attentionGrad(n)
 	case ir.MaxPool:
 		return p.maxPool(n)
 	case ir.BatchNorm:
@@ -140,6 +144,8 @@ func (p *plan) single(n *ir.Node) handle {
 		return p.reshape(p.op("index_select", x, 0, p.indices(n.Inputs[1], n.Inputs[0].Shape[0])), n.Shape...)
 	case ir.ScatterAdd:
 		return p.scatterAdd(n)
+	case ir.MatMul:
+		return p.matMul(n)
 	case ir.AvgPool, ir.AvgPoolGrad:
 		return p.avgPool(n)
 	case ir.Conv, ir.ConvGradInput:

@@ -128,6 +128,9 @@ func avx2SumRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, c
 func avx2MaxRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
+func avx2Transpose(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
 func avx2Blend(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 
 //go:noescape
@@ -194,6 +197,7 @@ var avx2 = Set{
 		SumRows:  avx2SumRows,
 		MaxRows:  avx2MaxRows,
 	},
+	transpose: avx2Transpose,
 	taps: [tapOpCount]tapsFunc{
 		blendTaps:  avx2Blend,
 		spreadTaps: avx2Spread,

@@ -3060,6 +3060,88 @@ l4:
 	VZEROUPPER
 	RET
 
+// func avx2Transpose(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX
+TEXT ·avx2Transpose(SB), $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ dstRow+16(FP), DX
+	MOVQ srcRow+24(FP), BX
+	MOVQ cols+40(FP), SI
+
+l1:
+	MOVQ AX, DI
+	MOVQ CX, R8
+	MOVQ rows+32(FP), R9
+
+l2:
+	MOVQ       R8, R10
+	VMOVUPS    (R10), Y0
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y1
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y2
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y3
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y4
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y5
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y6
+	ADDQ       BX, R10
+	VMOVUPS    (R10), Y7
+	ADDQ       BX, R10
+	VUNPCKLPS  Y1, Y0, Y8
+	VUNPCKHPS  Y1, Y0, Y0
+	VUNPCKLPS  Y3, Y2, Y1
+	VUNPCKHPS  Y3, Y2, Y2
+	VUNPCKLPS  Y5, Y4, Y3
+	VUNPCKHPS  Y5, Y4, Y4
+	VUNPCKLPS  Y7, Y6, Y5
+	VUNPCKHPS  Y7, Y6, Y6
+	VUNPCKLPD  Y1, Y8, Y7
+	VUNPCKHPD  Y1, Y8, Y1
+	VUNPCKLPD  Y2, Y0, Y8
+	VUNPCKHPD  Y2, Y0, Y0
+	VUNPCKLPD  Y5, Y3, Y2
+	VUNPCKHPD  Y5, Y3, Y3
+	VUNPCKLPD  Y6, Y4, Y5
+	VUNPCKHPD  Y6, Y4, Y4
+	VPERM2F128 $0x20, Y2, Y7, Y6
+	VPERM2F128 $0x31, Y2, Y7, Y7
+	VPERM2F128 $0x20, Y3, Y1, Y2
+	VPERM2F128 $0x31, Y3, Y1, Y3
+	VPERM2F128 $0x20, Y5, Y8, Y1
+	VPERM2F128 $0x31, Y5, Y8, Y8
+	VPERM2F128 $0x20, Y4, Y0, Y5
+	VPERM2F128 $0x31, Y4, Y0, Y0
+	VMOVUPS    Y6, (DI)
+	ADDQ       DX, DI
+	VMOVUPS    Y2, (DI)
+	ADDQ       DX, DI
+	VMOVUPS    Y1, (DI)
+	ADDQ       DX, DI
+	VMOVUPS    Y5, (DI)
+	ADDQ       DX, DI
+	VMOVUPS    Y7, (DI)
+	ADDQ       DX, DI
+	VMOVUPS    Y3, (DI)
+	ADDQ       DX, DI
+	VMOVUPS    Y8, (DI)
+	ADDQ       DX, DI
+	VMOVUPS    Y0, (DI)
+	ADDQ       DX, DI
+	ADDQ       $0x20, R8
+	DECQ       R9
+	JNZ        l2
+	ADDQ       $0x20, AX
+	LEAQ       (CX)(BX*8), CX
+	DECQ       SI
+	JNZ        l1
+	VZEROUPPER
+	RET
+
 // func avx2Blend(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 // Requires: AVX, FMA3
 TEXT ·avx2Blend(SB), $0-48

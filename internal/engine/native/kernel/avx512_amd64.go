@@ -152,6 +152,9 @@ func avx512SumRows(dst *float32, src *float32, dstRow int, srcRow int, rows int,
 func avx512MaxRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
+func avx512Transpose(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
 func avx512Blend(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 
 //go:noescape
@@ -220,6 +223,7 @@ var avx512 = Set{
 		SumRows:  avx512SumRows,
 		MaxRows:  avx512MaxRows,
 	},
+	transpose: avx512Transpose,
 	taps: [tapOpCount]tapsFunc{
 		blendTaps:  avx512Blend,
 		spreadTaps: avx512Spread,

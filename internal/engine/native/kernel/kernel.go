@@ -23,6 +23,7 @@ type Set struct {
 	lanes      int
 	panels     [][]tile // by width in vectors, 0 being a partial one; tallest tile first
 	rows       [rowOpCount]rowsFunc
+	transpose  rowsFunc // of whole squares
 	taps       [tapOpCount]tapsFunc
 	transforms [transformCount]transformFunc
 }

@@ -113,6 +113,20 @@ func TestRows(t *testing.T) {
 	})
 }
 
+func TestTranspose(t *testing.T) {
+	forVectorSets(t, func(t *testing.T, set *Set, r *rand.Rand) {
+		for range 200 {
+			rows, cols := 1+r.IntN(35), 1+r.IntN(35)
+			dstRow, srcRow := cols+r.IntN(3), rows+r.IntN(3)
+			src, got := noise(r, cols*srcRow), noise(r, rows*dstRow)
+			want := slices.Clone(got)
+			set.Transpose(got, dstRow, src, srcRow, rows, cols)
+			portable.Transpose(want, dstRow, src, srcRow, rows, cols)
+			compare(t, fmt.Sprint(rows, cols), got, want, 0, 0)
+		}
+	})
+}
+
 func TestTaps(t *testing.T) {
 	forVectorSets(t, func(t *testing.T, set *Set, r *rand.Rand) {
 		for op := range tapOpCount {

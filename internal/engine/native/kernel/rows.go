@@ -44,6 +44,25 @@ func (s *Set) Fill(dst []float32, dstRow, rows, cols int, value []float32) {
 	s.Rows(FillRows, dst, dstRow, value, 0, rows, cols)
 }
 
+// Transpose sets dst[r][c] = src[c][r], for rows × cols elements of dst.
+func (s *Set) Transpose(dst []float32, dstRow int, src []float32, srcRow, rows, cols int) {
+	const side = 8
+	_, _ = dst[(rows-1)*dstRow+cols-1], src[(cols-1)*srcRow+rows-1]
+	doneRows, doneCols := 0, 0
+	if s.vectorised() && min(rows, cols) >= side {
+		s.transpose(&dst[0], &src[0], dstRow*floatBytes, srcRow*floatBytes, rows/side, cols/side)
+		doneRows, doneCols = rows/side*side, cols/side*side
+	}
+	for r := range rows {
+		if r == doneRows {
+			doneCols = 0
+		}
+		for c := doneCols; c < cols; c++ {
+			dst[r*dstRow+c] = src[c*srcRow+r]
+		}
+	}
+}
+
 func portableRow(op RowOp, dst, src []float32) {
 	switch op {
 	case CopyRows:

@@ -44,6 +44,7 @@ func generate(target isa) error {
 	e.gemmKernels(&set)
 	e.mapKernels(&set)
 	e.rowKernels(&set)
+	e.transposeKernel(&set)
 	e.tapKernels(&set)
 	e.winogradKernels(&set)
 	set.WriteString("}\n")

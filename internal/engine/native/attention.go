@@ -1,0 +1,201 @@
+package native
+
+import (
+	"math"
+
+	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// Attention takes a panel of queries through the keys, a block at a time, with the running softmax
+// of Milakov and Gimelshein (2018). Its gradient computes the scores again, as in Dao et al. (2022).
+// Scores are held as [keys, queries], so that whatever belongs to a query lies along the vectors' lanes.
+
+const keysPerBlock = 96
+
+// An attention's arrays are [batch, heads, tokens, width], and their last stride is 1.
+type attention struct {
+	q, k, v, y    view
+	shifts        view // [batch × heads, queries]: what turns a score into the logarithm of its weight
+	scale         []float32
+	items         int // heads of all samples
+	queries, keys int
+	width, out    int
+}
+
+// byHead presents [batch, tokens..., heads, width] as an attention's array.
+func (c *compiler) byHead(n *ir.Node) view {
+	return c.reshaped(n, tokenShape(n.Shape)...).permute([]int{0, 2, 1, 3})
+}
+
+// newByHead returns a new array, and the same as an attention's.
+func (c *compiler) newByHead(shape []int) (array, byHead view) {
+	array = c.allocate(shape...)
+	return array, denseView(array.buffer, tokenShape(shape)).permute([]int{0, 2, 1, 3})
+}
+
+func tokenShape(shape []int) []int {
+	heads := len(shape) - 2
+	return []int{shape[0], ir.Size(shape[1:heads]), shape[heads], shape[heads+1]}
+}
+
+func (c *compiler) newAttention(n *ir.Node) *attention {
+	a := &attention{q: c.byHead(n.Inputs[0]), k: c.byHead(n.Inputs[1]), v: c.byHead(n.Inputs[2]), scale: []float32{float32(n.Numbers[0])}}
+	a.items, a.queries, a.keys, a.width, a.out = ir.Size(a.q.shape[:2]), a.q.shape[2], a.k.shape[2], a.q.shape[3], a.v.shape[3]
+	return a
+}
+
+// A workspace hands out a task's scratch as matrices with one column for each query.
+type workspace struct {
+	*worker
+	queries block
+	used    int
+	spare   []float32 // as large as any other matrix
+}
+
+func (a *attention) spareRows() int { return max(keysPerBlock, a.width, a.out+1) }
+
+// scratch is enough for either direction.
+func (a *attention) scratch() int {
+	return (a.spareRows() + keysPerBlock + a.width + a.out + 3) * panel
+}
+
+func (a *attention) workspace(w *worker, queries block) workspace {
+	s := workspace{worker: w, queries: queries}
+	s.spare = s.take(a.spareRows())
+	return s
+}
+
+func (s *workspace) take(rows int) []float32 {
+	s.used += rows * panel
+	return s.scratch[s.used-rows*panel:][:rows*s.queries.size]
+}
+
+// transposed takes the queries' rows of m as columns.
+func (s *workspace) transposed(m matrix, width int) []float32 {
+	t := s.take(width)
+	s.Transpose(t, s.queries.size, m.from(s.queries.begin, 0), m.row, width, s.queries.size)
+	return t
+}
+
+func (s *workspace) scale(t, factor []float32) {
+	s.Fill(s.spare, 0, 1, len(t), factor)
+	s.Maps[kernel.Mul](t, t, s.spare, nil)
+}
+
+// eachRow combines every row of t with one row.
+func (s *workspace) eachRow(op kernel.Map, t, row []float32) {
+	n := s.queries.size
+	s.Rows(kernel.CopyRows, s.spare, n, row, 0, len(t)/n, n)
+	s.Maps[op](t, t, s.spare, nil)
+}
+
+// products sets t to some rows of m times the columns, plus a row that may be nil.
+func (s *workspace) products(t []float32, m matrix, rows block, columns, plus []float32) []float32 {
+	n := s.queries.size
+	s.Gemm(&kernel.Product{M: rows.size, N: n, K: len(columns) / n, A: m.from(rows.begin, 0), ARow: m.row, ACol: 1, B: columns, BRow: n, C: t, CRow: n, Start: plus})
+	return t[:rows.size*n]
+}
+
+// addProduct adds a·b, of rows × cols, to c.
+func (w *worker) addProduct(c, a, b matrix, rows, cols, depth int) {
+	w.Gemm(&kernel.Product{
+		M: rows, N: cols, K: depth, A: a.data, ARow: a.row, ACol: a.col, B: b.data, BRow: b.row, C: c.data, CRow: c.row, Start: c.data, StartRow: c.row,
+	})
+}
+
+func (c *compiler) attention(n *ir.Node) []view {
+	a := c.newAttention(n)
+	var y view
+	y, a.y = c.newByHead(n.Shape)
+	a.shifts = c.allocate(a.items, a.queries)
+	panels := ceilDiv(a.queries, panel)
+	c.emit(&step{tasks: a.items * panels, scratch: a.scratch(), run: func(w *worker, task int) {
+		a.forward(a.workspace(w, blockOf(task%panels, panel, a.queries)), task/panels)
+	}}, []view{y, a.shifts}, a.q, a.k, a.v)
+	return []view{y, a.shifts}
+}
+
+var minusInfinity = []float32{float32(math.Inf(-1))}
+
+func (a *attention) forward(s workspace, item int) {
+	n, k, v, y := s.queries.size, a.k.matrix(item), a.v.matrix(item), a.y.matrix(item)
+	q, weights, top, decay := s.transposed(a.q.matrix(item), a.width), s.take(keysPerBlock), s.take(1), s.take(1)
+	s.scale(q, a.scale)
+	// The weighted sums of the values, then the sum of the weights. A weight is exp(score - top).
+	sums := s.take(a.out + 1)
+	total := sums[a.out*n:]
+	clear(sums)
+	s.Fill(top, 0, 1, n, minusInfinity)
+	for index := range ceilDiv(a.keys, keysPerBlock) {
+		keys := blockOf(index, keysPerBlock, a.keys)
+		weights := s.products(weights, k, keys, q, nil)
+		copy(s.spare, weights)
+		s.foldRows(kernel.Max, s.spare, keys.size, n)
+		copy(decay, top)
+		s.Maps[kernel.Max](top, top, s.spare, nil)
+		if index > 0 {
+			s.Maps[kernel.Sub](decay, decay, top, nil)
+			s.Maps[kernel.Exp](decay, decay, nil, nil)
+			s.eachRow(kernel.Mul, sums, decay)
+		}
+		s.eachRow(kernel.Sub, weights, top)
+		s.Maps[kernel.Exp](weights, weights, nil, nil)
+		s.addProduct(matrix{sums, n, 1}, v.below(keys.begin).transpose(), matrix{weights, n, 1}, a.out, n, keys.size)
+		s.foldRows(kernel.Add, weights, keys.size, n)
+		s.Maps[kernel.Add](total, total, weights, nil)
+	}
+	s.eachRow(kernel.Div, sums[:a.out*n], total)
+	s.Transpose(y.from(s.queries.begin, 0), y.row, sums, n, n, a.out)
+	s.Maps[kernel.Log](total, total, nil, nil)
+	s.Maps[kernel.Add](total, total, top, nil)
+	s.Maps[kernel.Neg](a.shiftsOf(item, s.queries), total, nil, nil)
+}
+
+func (a *attention) shiftsOf(item int, queries block) []float32 {
+	return a.shifts.data()[item*a.queries+queries.begin:][:queries.size]
+}
+
+// attentionGrad has one task for each head of each sample, since all its queries add to the same keys.
+func (c *compiler) attentionGrad(n *ir.Node) []view {
+	a, dy := c.newAttention(n), c.byHead(n.Inputs[5])
+	a.y, a.shifts = c.byHead(n.Inputs[3]), c.views[n.Inputs[4]]
+	results, byHead := make([]view, 3), make([]view, 3)
+	for i := range results {
+		results[i], byHead[i] = c.newByHead(n.Inputs[i].Shape)
+	}
+	c.emit(&step{tasks: a.items, scratch: a.scratch(), run: func(w *worker, item int) {
+		var gradients [3]matrix
+		for i, v := range byHead {
+			gradients[i] = v.matrix(item)
+			w.Fill(gradients[i].data, gradients[i].row, v.shape[2], v.shape[3], zero)
+		}
+		for index := range ceilDiv(a.queries, panel) {
+			a.backward(a.workspace(w, blockOf(index, panel, a.queries)), item, dy.matrix(item), gradients[0], gradients[1], gradients[2])
+		}
+	}}, results, a.q, a.k, a.v, a.y, a.shifts, dy)
+	return results
+}
+
+// backward adds a panel of queries' part to each gradient. That of a product q·k is
+// its weight × scale × (dy·v - dy·y).
+func (a *attention) backward(s workspace, item int, dy, dq, dk, dv matrix) {
+	n, first := s.queries.size, s.queries.begin
+	q, k, v, y := a.q.matrix(item), a.k.matrix(item), a.v.matrix(item), a.y.matrix(item)
+	scaledQ, scaledDY, weights, offset := s.transposed(q, a.width), s.transposed(dy, a.out), s.take(keysPerBlock), s.take(1)
+	s.scale(scaledQ, a.scale)
+	s.scale(scaledDY, a.scale)
+	s.Transpose(s.spare, n, y.from(first, 0), y.row, a.out, n)
+	s.Maps[kernel.Mul](s.spare[:a.out*n], s.spare, scaledDY, nil)
+	s.foldRows(kernel.Add, s.spare, a.out, n)
+	s.Maps[kernel.Neg](offset, s.spare, nil, nil)
+	for index := range ceilDiv(a.keys, keysPerBlock) {
+		keys := blockOf(index, keysPerBlock, a.keys)
+		t := s.products(weights, k, keys, scaledQ, a.shiftsOf(item, s.queries))
+		s.Maps[kernel.Exp](t, t, nil, nil)
+		s.addProduct(dv.below(keys.begin), matrix{t, n, 1}, dy.below(first), keys.size, a.out, n)
+		s.Maps[kernel.Mul](t, t, s.products(s.spare, v, keys, scaledDY, offset), nil)
+		s.addProduct(dk.below(keys.begin), matrix{t, n, 1}, q.below(first), keys.size, a.width, n)
+		s.addProduct(dq.below(first), matrix{t, 1, n}, k.below(keys.begin), n, a.width, keys.size)
+	}
+}
