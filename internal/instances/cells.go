@@ -1,0 +1,172 @@
+// Package instances handles maps of separate objects, such as nuclei: the targets that a
+// network learns from them, the way back from its outputs, their scores, and their records.
+//
+// The method is HoVer-Net's (Graham et al. 2019), as CellViT (Hörst et al. 2024) uses it.
+// Grids are row-major, x is the column, and pixel centres lie on whole numbers.
+package instances
+
+import (
+	"cmp"
+	"image"
+	"math"
+	"slices"
+)
+
+// A Map says which instance each pixel belongs to.
+type Map struct {
+	Width int
+	IDs   []int32 // [height, width]. Any positive numbers, and 0 for background
+	Types []int32 // [height, width], with 0 for background. It may be nil
+}
+
+// A Cell is one instance.
+type Cell struct {
+	ID         int
+	Box        image.Rectangle
+	X, Y       float64 // the centroid
+	Area       int
+	Type       int     // the commonest among its pixels, and 0 only if they have no other
+	Confidence float64 // the share of its pixels that have that type
+	// Contour has the corners of a path through the outermost pixels. Of an instance in pieces, it rounds the first.
+	Contour []image.Point
+
+	runs []run
+}
+
+// A run is the pixels of a row from begin to before end.
+type run struct{ y, begin, end int }
+
+// shapes lists the instances in order of id, with their geometry alone.
+func (m Map) shapes() (cells []Cell) {
+	places := map[int32]int{}
+	for y := range len(m.IDs) / m.Width {
+		row := m.IDs[y*m.Width:][:m.Width]
+		for begin, end := 0, 0; begin < len(row); begin = end {
+			id := row[begin]
+			for end < len(row) && row[end] == id {
+				end++
+			}
+			if id <= 0 {
+				continue
+			}
+			if _, seen := places[id]; !seen {
+				places[id], cells = len(cells), append(cells, Cell{ID: int(id)})
+			}
+			c, n := &cells[places[id]], end-begin
+			c.runs, c.Box, c.Area = append(c.runs, run{y, begin, end}), c.Box.Union(image.Rect(begin, y, end, y+1)), c.Area+n
+			c.X, c.Y = c.X+float64(n*(begin+end-1))/2, c.Y+float64(n*y)
+		}
+	}
+	for i := range cells {
+		cells[i].X /= float64(cells[i].Area)
+		cells[i].Y /= float64(cells[i].Area)
+	}
+	slices.SortFunc(cells, func(a, b Cell) int { return cmp.Compare(a.ID, b.ID) })
+	return cells
+}
+
+// HV returns [height, width, 2]: how far right of its instance's centre each pixel is, and how far
+// below, scaled so that each side reaches ±1. Background is 0. Build it after any flip or turn.
+func (m Map) HV() []float32 {
+	hv := make([]float32, 2*len(m.IDs))
+	scaled := func(at int, centroid float64, begin, end int) float32 {
+		centre := int(math.Floor(centroid + 0.5))
+		if at < centre {
+			return float32(at-centre) / float32(centre-begin)
+		}
+		return float32(at-centre) / float32(max(end-1-centre, 1))
+	}
+	for _, c := range m.shapes() {
+		for _, r := range c.runs {
+			for x, v := r.begin, scaled(r.y, c.Y, c.Box.Min.Y, c.Box.Max.Y); x < r.end; x++ {
+				at := 2 * (r.y*m.Width + x)
+				hv[at], hv[at+1] = scaled(x, c.X, c.Box.Min.X, c.Box.Max.X), v
+			}
+		}
+	}
+	return hv
+}
+
+// Cells lists the instances in order of id.
+func (m Map) Cells() []Cell {
+	cells := m.shapes()
+	for i := range cells {
+		c := &cells[i]
+		c.Type, c.Confidence = m.vote(c)
+		c.Contour = m.trace(image.Pt(c.runs[0].begin, c.runs[0].y))
+	}
+	return cells
+}
+
+func (m Map) vote(c *Cell) (kind int, share float64) {
+	votes, most := map[int]int{}, 0
+	for i := 0; m.Types != nil && i < len(c.runs); i++ {
+		r := c.runs[i]
+		for _, t := range m.Types[r.y*m.Width:][r.begin:r.end] {
+			votes[int(t)]++
+		}
+	}
+	for t, n := range votes {
+		if t > 0 && (n > most || n == most && t < kind) {
+			kind, most = t, n
+		}
+	}
+	if kind == 0 {
+		return 0, 1
+	}
+	return kind, float64(most) / float64(c.Area)
+}
+
+// Mean averages values of [height, width] over the cell, such as the probability of a nucleus.
+func (c *Cell) Mean(values []float32, width int) (mean float64) {
+	for _, r := range c.runs {
+		for _, v := range values[r.y*width:][r.begin:r.end] {
+			mean += float64(v)
+		}
+	}
+	return mean / float64(c.Area)
+}
+
+// compass starts at the right, and turns anticlockwise on a screen.
+var compass = [8]image.Point{{1, 0}, {1, -1}, {0, -1}, {-1, -1}, {-1, 0}, {-1, 1}, {0, 1}, {1, 1}}
+
+// trace walks round an instance from its first pixel, with the outside always on the right.
+func (m Map) trace(start image.Point) (corners []image.Point) {
+	id, bounds := m.IDs[start.Y*m.Width+start.X], image.Rect(0, 0, m.Width, len(m.IDs)/m.Width)
+	// onward is the first direction that stays inside, sweeping round from the pixel before.
+	onward := func(at image.Point, heading int) (int, bool) {
+		for turn := range compass {
+			direction := (heading + 5 + turn) % 8
+			if p := at.Add(compass[direction]); p.In(bounds) && m.IDs[p.Y*m.Width+p.X] == id {
+				return direction, true
+			}
+		}
+		return 0, false
+	}
+	first, connected := onward(start, 0)
+	corners = append(corners, start)
+	for at, heading := start, first; connected; {
+		at = at.Add(compass[heading])
+		next, _ := onward(at, heading)
+		if at == start && next == first {
+			break
+		} else if next != heading {
+			corners = append(corners, at)
+		}
+		heading = next
+	}
+	return corners
+}
+
+// moved returns a copy that lies further along by an offset.
+func (c Cell) moved(by image.Point) Cell {
+	c.Box, c.X, c.Y = c.Box.Add(by), c.X+float64(by.X), c.Y+float64(by.Y)
+	c.Contour, c.runs = slices.Clone(c.Contour), slices.Clone(c.runs)
+	for i, p := range c.Contour {
+		c.Contour[i] = p.Add(by)
+	}
+	for i, r := range c.runs {
+		c.runs[i] = run{r.y + by.Y, r.begin + by.X, r.end + by.X}
+	}
+	return c
+}
