@@ -6,9 +6,12 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from cellvit import CellViT, nuclei_loss
+from croco import CroCo, bounded2_loss
 from depth import DepthNet, PoseNet, self_supervised_loss
 from quicknat import QuickNAT
 from unet import UNet, segment_loss
+from vit import Size
 
 # The networks that each have an optimiser, and a function that gives a loss for each.
 Workload = tuple[list[nn.Module], Callable[[], list[Tensor]]]
@@ -27,6 +30,25 @@ def segmentation(model: nn.Module, batch: int, channels: int, space: list[int], 
     return [model], lambda: [segment_loss(model(images), labels)]
 
 
+def cellvit() -> Workload:
+    model = channels_last(CellViT("vit256", Size(384, 12, 6), 64, 6, 19))
+    images, hv = channels_last(torch.rand(2, 3, 128, 128)), channels_last(2 * torch.rand(2, 2, 128, 128) - 1)
+    types, tissues = torch.randint(6, (2, 128, 128)), torch.randint(19, (2,))
+
+    def losses() -> list[Tensor]:
+        maps, tissue_logits = model(images)
+        return [nuclei_loss(maps, tissue_logits, types, hv, tissues)]
+
+    return [model], losses
+
+
+def croco() -> Workload:
+    model = channels_last(CroCo(Size(384, 6, 6), Size(384, 4, 6), 256, 2))
+    left, right = (channels_last(torch.rand(2, 3, 128, 256)) for _ in range(2))
+    disparity = 64 * torch.rand(2, 1, 128, 256)
+    return [model], lambda: [bounded2_loss(model(left, right), disparity)]
+
+
 def monodepth() -> Workload:
     depth, pose = channels_last(DepthNet()), channels_last(PoseNet())
     frames = [channels_last(torch.rand(4, 3, 96, 320)) for _ in range(3)]
@@ -38,5 +60,7 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "unet": lambda: segmentation(UNet(3, [32, 64, 128, 256], 12), 8, 3, [128, 128], 12),
     "unet3d": lambda: segmentation(UNet(1, [16, 32, 64], 3, axes=3), 2, 1, [32, 48, 32], 3),
     "quicknat": lambda: segmentation(QuickNAT(1, 33), 2, 1, [128, 128], 33),
+    "cellvit": cellvit,
+    "croco": croco,
     "monodepth": monodepth,
 }

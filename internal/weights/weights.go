@@ -55,7 +55,10 @@ func decode(path string, content []byte) (checkpoint.Tensors, error) {
 	if len(tensors) == 0 {
 		return nil, fault.Input("%s holds no named tensors: save the model's state_dict", path)
 	}
-	if tensors, err = renamed(tensors, withoutWrappers); err != nil {
+	if tensors, err = renamed(tensors, withoutWrappers); err == nil {
+		tensors, err = withTimmNames(tensors)
+	}
+	if err != nil {
 		return nil, fault.Input("%s: %w: save one model's state_dict alone", path, err)
 	}
 	return tensors, nil

@@ -1,0 +1,77 @@
+package model
+
+import (
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/nn"
+)
+
+const samWindow, samNeck = 14, 256
+
+// sam is the encoder of Kirillov et al. (2023), from its patches on. The blocks that end a quarter
+// attend over the whole grid, and the others within windows.
+func (t vitStack) sam(s nn.Scope, x graph.Node) (maps []graph.Node, summary graph.Node) {
+	require(s, max(x.Dim(1), x.Dim(2)) <= t.grid, "SAM takes at most %d pixels a side: lower data.crop or predict.tile", t.grid*t.patch)
+	x = graph.Add(x, graph.CropLike(s.Param("pos_embed", nn.Constant(0), 1, t.grid, t.grid, t.Width), x))
+	for i := range t.Depth {
+		block := item(s, "blocks", i)
+		y := t.norm(block.In("norm1"), x)
+		if len(maps) < t.quartersAfter(i) {
+			y = t.relativeAttention(block.In("attn"), y, t.grid)
+		} else {
+			y = inWindows(y, func(windows graph.Node) graph.Node { return t.relativeAttention(block.In("attn"), windows, samWindow) })
+		}
+		x = t.addBranch(block, i, "", x, y)
+		x = t.addBranch(block, i, "", x, t.mlp(block.In("mlp").In("lin1"), block.In("mlp").In("lin2"), t.norm(block.In("norm2"), x)))
+		for len(maps) < t.quartersAfter(i) {
+			maps = append(maps, x)
+		}
+	}
+	for i, size := range []int{1, 3} {
+		x = nn.Conv{Out: samNeck, Size: size, Pad: size / 2, NoBias: true}.Apply(item(s, "neck", 2*i), x)
+		x = t.norm(item(s, "neck", 2*i+1), x)
+	}
+	return maps, graph.Reshape(graph.Mean(x, 1, 2), t.batch, samNeck)
+}
+
+// inWindows pads x of [batch, H, W, width] with zeros, and applies f to its windows as a batch.
+func inWindows(x graph.Node, f func(graph.Node) graph.Node) graph.Node {
+	padded := graph.PadToMultiple(x, samWindow)
+	across, width := padded.Dim(2)/samWindow, x.Dim(-1)
+	windows := graph.Permute(graph.Reshape(padded, -1, samWindow, across, samWindow*width), 0, 2, 1, 3)
+	windows = f(graph.Reshape(windows, -1, samWindow, samWindow, width))
+	windows = graph.Permute(graph.Reshape(windows, -1, across, samWindow, samWindow*width), 0, 2, 1, 3)
+	return graph.CropLike(graph.Reshape(windows, padded.Shape()...), x)
+}
+
+// relativeAttention adds q·rows[Δy] + q·columns[Δx] to each score, from tables made for grids of the
+// given side. A query carries its term for each row and column as further channels, and a key picks
+// its own with ones, so the scores are still a plain product.
+func (t vitStack) relativeAttention(s nn.Scope, x graph.Node, side int) graph.Node {
+	return t.selfAttention(s, x, func(q, k, v graph.Node) graph.Node {
+		var terms, picks []graph.Node
+		for i, name := range []string{"rel_pos_h", "rel_pos_w"} {
+			axis := i + 1
+			terms = append(terms, relativeTerms(q, s.Param(name, nn.Constant(0), 2*side-1, t.headWidth()), axis))
+			picks = append(picks, graph.Broadcast(graph.OneHot(graph.Iota(k, axis), k.Dim(axis)), terms[i].Shape()...))
+		}
+		flat := func(x graph.Node) graph.Node { return graph.Reshape(x, x.Dim(0), -1, t.Heads, x.Dim(-1)) }
+		y := t.attend(s, flat(graph.Concat(-1, graph.Scale(q, t.scoreScale()), terms...)), flat(graph.Concat(-1, k, picks...)), flat(v), 1)
+		return graph.Reshape(y, v.Shape()...)
+	})
+}
+
+// relativeTerms maps q of [groups, H, W, heads, width] to [groups, H, W, heads, n]: its product with the
+// table's entry for its offset from each of the n positions along an axis. The table is stretched to fit.
+func relativeTerms(q, table graph.Node, axis int) graph.Node {
+	n, width := q.Dim(axis), q.Dim(-1)
+	table = graph.Resize(graph.Reshape(table, 1, -1, width), graph.Broadcast(q.Scalar(0), 1, 2*n-1, 1), graph.Linear)
+	positions := graph.Reshape(graph.Iota(q, axis), n)
+	offsets := graph.Shift(graph.Sub(graph.Reshape(positions, n, 1), positions), float64(n-1))
+	entries := graph.Permute(graph.Gather(graph.Reshape(table, -1, width), offsets), 0, 2, 1)
+
+	axisFirst := []int{0, 1, 2, 3, 4}
+	axisFirst[0], axisFirst[axis] = axis, 0
+	q = graph.Permute(q, axisFirst...)
+	terms := graph.MatMul(graph.Reshape(q, n, -1, width), entries)
+	return graph.Permute(graph.Reshape(terms, append(q.Shape()[:4], n)...), axisFirst...)
+}
