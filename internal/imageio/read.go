@@ -18,7 +18,7 @@ import (
 )
 
 // Extensions that are not readable are listed too, so that such files get an error rather than being skipped.
-var extensions = strings.Fields(".png .jpg .jpeg .tif .tiff .btf .ppm .pgm .pnm .pfm .flo .dsp5 .flo5 .h5 .hdf5 .npy .npz .nii .hdr .mgh .mgz .bmp .gif .webp .dcm .mha .mhd .nrrd")
+var extensions = strings.Fields(".png .jpg .jpeg .tif .tiff .btf .svs .ppm .pgm .pnm .pfm .flo .dsp5 .flo5 .h5 .hdf5 .npy .npz .nii .hdr .mgh .mgz .bmp .gif .webp .dcm .mha .mhd .nrrd")
 
 // Stem is a file's name or path without its extension, which may have two parts.
 func Stem(name string) string {
@@ -65,7 +65,7 @@ func (f File) Decode() (*Array, error) {
 	if errors.Is(err, ErrUnknownFormat) {
 		return nil, fault.Input("%s %w: convert or remove it", f.Path, err)
 	} else if err != nil {
-		return nil, fault.Input("%s cannot be read (%w): replace or remove it", f.Path, err)
+		return nil, damaged(f.Path, err)
 	}
 	return a, nil
 }
@@ -79,7 +79,7 @@ func (f File) decode() (*Array, error) {
 		return decodePNG(f.Bytes)
 	case starts("\xff\xd8"):
 		return decodeJPEG(f.Bytes)
-	case starts("II*\x00", "MM\x00*", "II+\x00", "MM\x00+"):
+	case isTIFF(f.Bytes):
 		return decodeTIFF(f.Bytes)
 	case starts("P2", "P3", "P5", "P6"):
 		return decodePNM(f.Bytes)

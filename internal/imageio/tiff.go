@@ -22,6 +22,30 @@ func (p page) form() form {
 	}
 }
 
+func (p page) like(other page) bool {
+	const thumbnail = 1
+	return p.form() == other.form() && p.number(tagSubfile, 0)&thumbnail == other.number(tagSubfile, 0)&thumbnail
+}
+
+func (p page) valueType() (Type, error) {
+	f := p.form()
+	t := Type{map[int]byte{1: 'u', 2: 'i', 3: 'f', 4: 'u'}[f.format], (f.bits + 7) / 8}
+	if compression := p.number(tagCompression, 1); compression >= 33003 && compression <= 33005 || compression == 34712 {
+		return t, errors.New("its JPEG 2000 compression is not supported: save it with JPEG, LZW or Deflate")
+	}
+	if f.photometric > paletted && (f.photometric != yCbCr || p.number(tagCompression, 1) != jpegCompression) {
+		return t, fmt.Errorf("its colour space %d is not grey, RGB or a palette", f.photometric)
+	}
+	if f.bits%8 != 0 && (t.Kind != 'u' || f.bits > 16) {
+		return t, fmt.Errorf("samples of %d bits are not supported", f.bits)
+	}
+	return t, nil
+}
+
+func isTIFF(start []byte) bool {
+	return len(start) >= 4 && slices.Contains([]string{"II*\x00", "MM\x00*", "II+\x00", "MM\x00+"}, string(start[:4]))
+}
+
 // decodeTIFF reads the pages that are like the first. Several make a volume, unless
 // ImageJ or OME describes them as channels.
 func decodeTIFF(content []byte) (*Array, error) {
@@ -30,17 +54,11 @@ func decodeTIFF(content []byte) (*Array, error) {
 		return nil, cmp.Or(err, errors.New("it has no page"))
 	}
 	first, f := pages[0], pages[0].form()
-	if f.photometric > paletted && (f.photometric != yCbCr || first.number(tagCompression, 1) != jpegCompression) {
-		return nil, fmt.Errorf("its colour space %d is not grey, RGB or a palette", f.photometric)
+	t, err := first.valueType()
+	if err != nil {
+		return nil, err
 	}
-	t := Type{map[int]byte{1: 'u', 2: 'i', 3: 'f', 4: 'u'}[f.format], (f.bits + 7) / 8}
-	if f.bits%8 != 0 && (t.Kind != 'u' || f.bits > 16) {
-		return nil, fmt.Errorf("samples of %d bits are not supported", f.bits)
-	}
-	const thumbnail = 1
-	pages = slices.DeleteFunc(pages, func(p page) bool {
-		return p.form() != f || p.number(tagSubfile, 0)&thumbnail != first.number(tagSubfile, 0)&thumbnail
-	})
+	pages = slices.DeleteFunc(pages, func(p page) bool { return !p.like(first) })
 	channels, err := describedChannels(string(first.tags[tagDescription].bytes), len(pages), f.samples)
 	if err != nil {
 		return nil, err
@@ -60,7 +78,11 @@ func decodeTIFF(content []byte) (*Array, error) {
 	}
 	a.data = make([]byte, a.Len()*t.Bytes)
 	for i, p := range pages {
-		if err := p.decode(content, a.data[i*len(a.data)/len(pages):], t.Bytes); err != nil {
+		m, err := p.mosaic(inMemory(content), t.Bytes)
+		if err == nil {
+			err = m.assemble(a.data[i*len(a.data)/len(pages):], m.bounds, m.read)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("page %d: %w", i+1, err)
 		}
 	}

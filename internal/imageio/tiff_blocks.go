@@ -16,6 +16,8 @@ import (
 
 const jpegCompression = 7
 
+var errCutShort = errors.New("a strip or tile is cut short")
+
 // A block is the form of one strip or tile. In a planar page it has one sample.
 type block struct {
 	form
@@ -24,47 +26,6 @@ type block struct {
 }
 
 func (b block) packedRow() int { return (b.width*b.samples*b.bits + 7) / 8 }
-
-// decode writes a page's values to dst, with each pixel's samples together.
-func (p page) decode(content, dst []byte, size int) error {
-	f := p.form()
-	b, offsets, lengths, planes := block{f, p, size}, tagStripOffsets, tagStripBytes, 1
-	b.height = min(p.number(tagStripRows, f.height), f.height)
-	if p.count(tagTileOffsets) > 0 {
-		b.width, b.height, offsets, lengths = p.number(tagTileWidth, 0), p.number(tagTileHeight, 0), tagTileOffsets, tagTileBytes
-	}
-	if p.number(tagPlanar, 1) == 2 {
-		b.samples, planes = 1, f.samples
-	}
-	if _, err := newArray("", Type{'u', size}, nil, b.height, b.width, b.samples); err != nil {
-		return fmt.Errorf("a strip or tile: %w", err)
-	}
-	across, down := (f.width+b.width-1)/b.width, (f.height+b.height-1)/b.height
-	if count := across * down * planes; p.count(offsets) < count || p.count(lengths) < count {
-		return errors.New("it lists too few strips or tiles")
-	}
-	for i := range across * down * planes {
-		plane, top, left := i/(across*down), i/across%down*b.height, i%across*b.width
-		rows, cols := min(b.height, f.height-top), min(b.width, f.width-left)
-		if p.item(offsets, i) == 0 && p.item(lengths, i) == 0 { // a sparse file leaves out zeros
-			continue
-		}
-		values, err := b.decode(span(content, uint64(p.item(offsets, i)), uint64(p.item(lengths, i))), rows)
-		if err != nil {
-			return err
-		}
-		for y := range rows {
-			from, to := values[y*b.width*b.samples*size:], dst[(((top+y)*f.width+left)*f.samples+plane)*size:]
-			if planes == 1 {
-				copy(to, from[:cols*f.samples*size])
-			}
-			for x := 0; planes > 1 && x < cols; x++ {
-				copy(to[x*planes*size:], from[x*size:][:size])
-			}
-		}
-	}
-	return nil
-}
 
 // decode returns the first rows of a block, in the file's byte order.
 func (b block) decode(stored []byte, rows int) ([]byte, error) {
@@ -80,7 +41,7 @@ func (b block) decode(stored []byte, rows int) ([]byte, error) {
 	}
 	data, err := io.ReadAll(io.LimitReader(r, int64(rows*b.packedRow())))
 	if len(data) < rows*b.packedRow() {
-		return nil, cmp.Or(err, errors.New("a strip or tile is cut short"))
+		return nil, cmp.Or(err, errCutShort)
 	}
 	if b.bits%8 != 0 {
 		data = b.unpack(data)

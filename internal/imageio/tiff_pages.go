@@ -1,6 +1,7 @@
 package imageio
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 )
@@ -11,7 +12,7 @@ const (
 	tagFillOrder, tagDescription, tagStripOffsets, tagOrientation            = 266, 270, 273, 274
 	tagSamples, tagStripRows, tagStripBytes, tagPlanar, tagPredictor         = 277, 278, 279, 284, 317
 	tagColourMap, tagTileWidth, tagTileHeight, tagTileOffsets, tagTileBytes  = 320, 322, 323, 324, 325
-	tagExtraSamples, tagSampleFormat, tagJPEGTables                          = 338, 339, 347
+	tagSubPages, tagExtraSamples, tagSampleFormat, tagJPEGTables             = 330, 338, 339, 347
 )
 
 // A page is one directory of a TIFF file.
@@ -40,11 +41,14 @@ func unsigned(order binary.ByteOrder, b []byte) uint64 {
 
 func (p page) count(tag int) int { return len(p.tags[tag].bytes) / max(p.tags[tag].width, 1) }
 
-// item is capped at what a file may hold, so that sums of items cannot wrap around.
-func (p page) item(tag, i int) int {
+// offset is an item that gives a place or a length in the file.
+func (p page) offset(tag, i int) uint64 {
 	e := p.tags[tag]
-	return int(min(unsigned(p.order, e.bytes[i*e.width:][:e.width]), maxBytes))
+	return unsigned(p.order, e.bytes[i*e.width:][:e.width])
 }
+
+// item is capped, so that sums of items cannot wrap around.
+func (p page) item(tag, i int) int { return int(min(p.offset(tag, i), maxBytes)) }
 
 func (p page) number(tag, absent int) int {
 	if p.count(tag) == 0 {
@@ -53,33 +57,47 @@ func (p page) number(tag, absent int) int {
 	return p.item(tag, 0)
 }
 
-// span is nil unless it lies within the content.
-func span(content []byte, offset, size uint64) []byte {
-	if offset > uint64(len(content)) || size > uint64(len(content))-offset {
+// A source is a file, in memory or on disk.
+type source struct {
+	size uint64
+	read func(offset, size uint64) []byte // nil if it fails
+}
+
+func inMemory(content []byte) source {
+	return source{uint64(len(content)), func(offset, size uint64) []byte { return content[offset:][:size] }}
+}
+
+// span is nil unless it lies within the file.
+func (s source) span(offset, size uint64) []byte {
+	if offset > s.size || size > s.size-offset {
 		return nil
 	}
-	return content[offset:][:size]
+	return s.read(offset, size)
 }
 
 // tiffPages reads the directories of a classic or big TIFF. With an error, it returns those before it.
-func tiffPages(content []byte) (pages []page, err error) {
+func tiffPages(content []byte) ([]page, error) { return inMemory(content).pages(0) }
+
+// pages follows a chain of directories from an offset, or with 0 from the header.
+func (s source) pages(at uint64) (pages []page, err error) {
 	errShort := errors.New("it ends within a directory")
-	if len(content) < 16 {
+	header := s.span(0, 16)
+	if header == nil {
 		return nil, errShort
 	}
-	order := map[bool]binary.ByteOrder{true: binary.BigEndian, false: binary.LittleEndian}[content[0] == 'M']
+	order := map[bool]binary.ByteOrder{true: binary.BigEndian, false: binary.LittleEndian}[header[0] == 'M']
 	word, counter := uint64(4), uint64(2)
-	if order.Uint16(content[2:]) == '+' {
+	if order.Uint16(header[2:]) == '+' {
 		word, counter = 8, 8
 	}
-	entrySize, unread := 4+2*word, uint64(len(content))
-	for at := unsigned(order, content[word:2*word]); at != 0; {
-		head := span(content, at, counter)
+	entrySize, unread := 4+2*word, s.size
+	for at = cmp.Or(at, unsigned(order, header[word:2*word])); at != 0; {
+		head := s.span(at, counter)
 		if head == nil {
 			return pages, errShort
 		}
-		size := min(unsigned(order, head), uint64(len(content)))*entrySize + word
-		directory := span(content, at+counter, size)
+		size := min(unsigned(order, head), s.size)*entrySize + word
+		directory := s.span(at+counter, size)
 		if directory == nil {
 			return pages, errShort
 		} else if size > unread {
@@ -87,10 +105,10 @@ func tiffPages(content []byte) (pages []page, err error) {
 		}
 		p := page{order, map[int]entry{}}
 		for rest := directory; uint64(len(rest)) > word; rest = rest[entrySize:] {
-			width := map[uint16]uint64{1: 1, 2: 1, 7: 1, 3: 2, 4: 4, 16: 8}[order.Uint16(rest[2:])]
+			width := map[uint16]uint64{1: 1, 2: 1, 7: 1, 3: 2, 4: 4, 13: 4, 16: 8, 18: 8}[order.Uint16(rest[2:])]
 			length, value := width*min(unsigned(order, rest[4:4+word]), maxBytes), rest[4+word:entrySize]
 			if length > word {
-				value = span(content, unsigned(order, value), length)
+				value = s.span(unsigned(order, value), length)
 			}
 			p.tags[int(order.Uint16(rest))] = entry{int(width), value[:min(length, uint64(len(value)))]}
 		}
