@@ -1,0 +1,142 @@
+package synth
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+// A layer is one surface. Its points are named by where the first view shows them, relative to its centre.
+type layer struct {
+	centre, reach [2]float64
+	outline       *outline // nil covers everything
+	material      material
+	light         [2][3]float64 // in each view, a plane of brightness
+	motion
+	front float64 // in stereo, its largest disparity; in flow, its place in the pile
+}
+
+// extent is the distance from the centre at which a motion of some length may still be undone.
+func (l *layer) extent(length float64) float64 {
+	if l.outline != nil {
+		length = 0
+	}
+	return max(l.reach[0], l.reach[1]) + length
+}
+
+// A hit is the point of a layer that a pixel shows.
+type hit struct {
+	u, v, nearness float32
+	cover          float32
+	layer          int32
+}
+
+// A pixel has the nearest layer that fills it, and the nearest edge of any other.
+type pixel struct{ solid, edge hit }
+
+func (p *pixel) blended() bool { return p.edge.nearness > p.solid.nearness }
+
+func (p *pixel) owner() *hit {
+	if p.blended() && p.edge.cover > 0.5 {
+		return &p.edge
+	}
+	return &p.solid
+}
+
+func (p *Pairs) render(r *rand.Rand, layers []*layer, stereo bool) Pair {
+	slices.SortStableFunc(layers, func(a, b *layer) int { return cmp.Compare(b.front, a.front) })
+	pixels, noise := make([]pixel, p.Height*p.Width), float32(p.Mismatch*logUniform(r, 0.002, 0.025))
+	pair, owners := Pair{Field: make([]float32, 0, 2*len(pixels)), Visible: make([]bool, len(pixels))}, make([]int32, len(pixels))
+
+	p.cast(pixels, layers, 1, stereo)
+	pair.Second = shade(r, pixels, layers, 1, noise)
+	for i := range pixels {
+		owners[i] = pixels[i].owner().layer
+	}
+
+	p.cast(pixels, layers, 0, stereo)
+	pair.First = shade(r, pixels, layers, 0, noise)
+	for i := range pixels {
+		h := pixels[i].owner()
+		l, u, v := layers[h.layer], float64(h.u), float64(h.v)
+		x, y := l.forward(u, v)
+		if stereo {
+			pair.Field = append(pair.Field, float32(max(u-x, 0)))
+		} else {
+			pair.Field = append(pair.Field, float32(x-u), float32(y-v))
+		}
+		column, row := int(math.Floor(x+l.centre[0]+0.5)), int(math.Floor(y+l.centre[1]+0.5))
+		pair.Visible[i] = column >= 0 && column < p.Width && row >= 0 && row < p.Height && owners[row*p.Width+column] == h.layer
+	}
+	return pair
+}
+
+// cast finds what each pixel of a view shows. The nearest layers come first, so that most hidden points are skipped.
+func (p *Pairs) cast(pixels []pixel, layers []*layer, view int, stereo bool) {
+	for i := range pixels {
+		pixels[i] = pixel{hit{nearness: -math.MaxFloat32}, hit{nearness: -math.MaxFloat32}}
+	}
+	for number, l := range layers {
+		left, right, top, bottom := 0, p.Width, 0, p.Height
+		if spread, moved := l.spread(l.reach), float64(view); l.outline != nil {
+			left, right = span(l.centre[0]+moved*l.shift[0], l.reach[0]+moved*spread[0], p.Width)
+			top, bottom = span(l.centre[1]+moved*l.shift[1], l.reach[1]+moved*spread[1], p.Height)
+		}
+		for row := top; row < bottom; row++ {
+			for column := left; column < right; column++ {
+				if at := &pixels[row*p.Width+column]; at.solid.nearness < float32(l.front) {
+					l.hit(at, float64(column)-l.centre[0], float64(row)-l.centre[1], number, view, stereo)
+				}
+			}
+		}
+	}
+}
+
+func (l *layer) hit(at *pixel, x, y float64, number, view int, stereo bool) {
+	u, v, cover, nearness := x, y, float32(1), l.front
+	if view == 1 {
+		u, v = l.back(x, y)
+	}
+	if l.outline != nil {
+		if cover = l.outline.cover(u, v); cover == 0 {
+			return
+		}
+	}
+	if stereo {
+		if view == 0 {
+			x, _ = l.forward(u, v)
+		}
+		nearness = u - x
+	}
+	kept := &at.solid
+	if cover < 1 {
+		kept = &at.edge
+	}
+	if float32(nearness) > kept.nearness {
+		*kept = hit{float32(u), float32(v), float32(nearness), cover, int32(number)}
+	}
+}
+
+// shade colours a view, and adds noise with a triangular distribution that reaches the given size.
+func shade(r *rand.Rand, pixels []pixel, layers []*layer, view int, noise float32) []float32 {
+	lit := func(h *hit) (red, green, blue float32) {
+		l, u, v := layers[h.layer], float64(h.u), float64(h.v)
+		light := &l.light[view]
+		return l.material.at(u, v, float32(1+light[0]*u+light[1]*v+light[2]))
+	}
+	noisy := func(v float32, bits uint64) float32 {
+		return clamp(v + noise/255*float32(int32(uint8(bits))-int32(uint8(bits>>8))))
+	}
+	picture := make([]float32, 3*len(pixels))
+	for i := range pixels {
+		at, out, bits := &pixels[i], picture[3*i:][:3], r.Uint64()
+		red, green, blue := lit(&at.solid)
+		if share := at.edge.cover; at.blended() {
+			r, g, b := lit(&at.edge)
+			red, green, blue = red+share*(r-red), green+share*(g-green), blue+share*(b-blue)
+		}
+		out[0], out[1], out[2] = noisy(red, bits), noisy(green, bits>>16), noisy(blue, bits>>32)
+	}
+	return picture
+}

@@ -1,0 +1,127 @@
+package synth
+
+import (
+	"math"
+	"math/rand/v2"
+)
+
+// Pairs makes training pairs from layers of textures.
+type Pairs struct {
+	Textures
+	Height, Width int
+	Largest       float64 // disparity, or length of flow, in pixels
+	// Mismatch scales the noise and the changes of light that tell the views apart. 1 is like real cameras.
+	Mismatch float64
+}
+
+// A Pair is two pictures, left and right or earlier and later, and how the first maps onto the second.
+type Pair struct {
+	First, Second []float32
+	Field         []float32 // disparity of [height, width, 1] or flow of [height, width, 2], known everywhere
+	Visible       []bool    // [height, width]: whether the second picture shows the pixel
+}
+
+// Stereo draws objects before a backdrop, and often a floor or walls. Nearer surfaces hide those behind, and may cut through them.
+func (p *Pairs) Stereo(r *rand.Rand) Pair {
+	nearest := p.magnitude(r, 2)
+	furthest := nearest * max(uniform(r, -0.15, 0.75), 0)
+	// place puts a layer's largest disparity somewhere between the furthest and the nearest.
+	place := func(l *layer, share, depth float64) {
+		l.motion = surface(r, l.extent(nearest))
+		spread := l.limit(l.reach, depth*(nearest-furthest)/2)
+		l.front = furthest + 2*spread + share*(nearest-furthest-2*spread)
+		l.shift[0] = spread - l.front
+	}
+	backdrop := p.backdrop(r)
+	place(backdrop, 0, r.Float64())
+	layers := []*layer{backdrop}
+	for wall, likelihood := range []float64{0.5, 0.15, 0.15, 0.1} {
+		if !chance(r, likelihood) {
+			continue
+		}
+		l := p.backdrop(r)
+		l.front = uniform(r, (furthest+nearest)/2, nearest)
+		sin, cos := math.Sincos(float64(wall)*math.Pi/2 + signed(r, 0.3)) // the floor, a side, the ceiling, the other side
+		slope := min((l.front-furthest)/(uniform(r, 0.4, 2)*(math.Abs(sin)*l.reach[0]+math.Abs(cos)*l.reach[1])), 0.45)
+		l.strain[0] = [2]float64{-slope * sin, -slope * cos}
+		l.shift[0] = l.spread(l.reach)[0] - l.front
+		layers = append(layers, l)
+	}
+	for _, l := range p.objects(r) {
+		place(l, r.Float64(), 0.6)
+		layers = append(layers, l)
+	}
+	return p.render(r, layers, true)
+}
+
+// Flow draws objects that move over a moving backdrop. Many of them nearly follow it.
+func (p *Pairs) Flow(r *rand.Rand) Pair {
+	fastest := p.magnitude(r, 1)
+	// move adds a random shift to a given one, and keeps all of the layer within the fastest speed.
+	move := func(l *layer, dx, dy, speed float64) {
+		l.motion = deformation(r, l.extent(fastest))
+		room := fastest - l.limit(l.reach, fastest*uniform(r, 0.1, 0.8))
+		sin, cos := math.Sincos(angle(r))
+		dx, dy = dx+speed*cos, dy+speed*sin
+		share := room / max(math.Hypot(dx, dy), room, 1e-9)
+		l.shift = [2]float64{share * dx, share * dy}
+	}
+	backdrop := p.backdrop(r)
+	if chance(r, 0.9) {
+		move(backdrop, 0, 0, fastest*r.Float64())
+	}
+	layers := []*layer{backdrop}
+	for i, l := range p.objects(r) {
+		if l.front = float64(i + 1); chance(r, 0.5) {
+			u, v := l.centre[0]-backdrop.centre[0], l.centre[1]-backdrop.centre[1]
+			x, y := backdrop.forward(u, v)
+			move(l, x-u, y-v, fastest*logUniform(r, 0.05, 0.6))
+		} else {
+			move(l, 0, 0, fastest*r.Float64())
+		}
+		layers = append(layers, l)
+	}
+	return p.render(r, layers, false)
+}
+
+// magnitude is the largest in one scene. Most are spread evenly, and the rest evenly over their logarithms.
+func (p *Pairs) magnitude(r *rand.Rand, smallest float64) float64 {
+	if smallest = min(smallest, p.Largest); p.Largest == 0 || chance(r, 0.6) {
+		return uniform(r, smallest, p.Largest)
+	}
+	return logUniform(r, smallest, p.Largest)
+}
+
+func (p *Pairs) backdrop(r *rand.Rand) *layer {
+	half := [2]float64{float64(p.Width) / 2, float64(p.Height) / 2}
+	return p.newLayer(r, half, half)
+}
+
+// objects are of all sizes, and some are thin. A larger picture gets more of them.
+func (p *Pairs) objects(r *rand.Rand) (layers []*layer) {
+	side := math.Sqrt(float64(p.Width * p.Height))
+	for range 1 + int(uniform(r, 0.03, 0.15)*side) {
+		long := logUniform(r, 7, max(0.5*side, 7))
+		o := newOutline(r, long, long*uniform(r, 0.3, 1))
+		if o.pierce(r); chance(r, 0.15) {
+			o = newOutline(r, side*uniform(r, 0.15, 0.5), logUniform(r, 0.8, 4))
+		}
+		l := p.newLayer(r, [2]float64{float64(p.Width) * uniform(r, -0.1, 1.1), float64(p.Height) * uniform(r, -0.1, 1.1)}, o.reach)
+		l.outline, layers = o, append(layers, l)
+	}
+	return layers
+}
+
+func (p *Pairs) newLayer(r *rand.Rand, centre, reach [2]float64) *layer {
+	contrast := uniform(r, 0.5, 1.3)
+	if chance(r, 0.25) {
+		contrast = logUniform(r, 0.03, 0.4)
+	}
+	l := &layer{centre: centre, reach: reach, material: p.material(r, contrast)}
+	change := p.Mismatch * 0.2 * math.Pow(r.Float64(), 4)
+	for i, scale := range [3]float64{reach[0], reach[1], 1} {
+		l.light[0][i] = signed(r, 0.2) / scale
+		l.light[1][i] = l.light[0][i] + signed(r, change)/scale
+	}
+	return l
+}
