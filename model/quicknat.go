@@ -1,7 +1,6 @@
 package model
 
 import (
-	"math"
 	"strconv"
 
 	"github.com/stipple-ml/stipple/graph"
@@ -72,17 +71,10 @@ func (q QuickNAT) dense(s nn.Scope, x graph.Node) graph.Node {
 }
 
 func exciteChannels(s nn.Scope, x graph.Node) graph.Node {
-	hidden := graph.ReLU(linear(s.In("fc1"), graph.Mean(x, 1, 2), x.Dim(-1)/2))
-	return graph.Mul(x, graph.Sigmoid(linear(s.In("fc2"), hidden, x.Dim(-1))))
+	hidden := graph.ReLU(nn.Linear{Out: x.Dim(-1) / 2}.Apply(s.In("fc1"), graph.Mean(x, 1, 2)))
+	return graph.Mul(x, graph.Sigmoid(nn.Linear{Out: x.Dim(-1)}.Apply(s.In("fc2"), hidden)))
 }
 
 func excitePixels(s nn.Scope, x graph.Node) graph.Node {
 	return graph.Mul(x, graph.Sigmoid(nn.Conv{Out: 1, Size: 1}.Apply(s.In("conv"), x)))
-}
-
-// linear maps [batch, 1, 1, in] to [batch, 1, 1, out].
-func linear(s nn.Scope, x graph.Node, out int) graph.Node {
-	in := x.Dim(-1)
-	init := nn.Uniform(1 / math.Sqrt(float64(in)))
-	return graph.Conv(x, graph.Reshape(s.Param("weight", init, out, in), out, in, 1, 1), s.Param("bias", init, out), graph.Window{})
 }

@@ -40,7 +40,7 @@ def peer(workload: str, compiled: bool, device: str, precision: str) -> Callable
 
     def step() -> None:
         for loss, group in zip(forward(), groups, strict=True):
-            torch.autograd.backward(scaler.scale(loss), inputs=group, retain_graph=compiled and group is not groups[-1])
+            torch.autograd.backward(scaler.scale(loss), inputs=group, retain_graph=group is not groups[-1])
         for optimiser in optimisers:
             scaler.step(optimiser)
             optimiser.zero_grad()

@@ -6,6 +6,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from autoencoder import VQGAN, Autoencoder, Discriminator, Quantiser
 from cellvit import CellViT, nuclei_loss
 from croco import CroCo, bounded2_loss
 from depth import DepthNet, PoseNet, self_supervised_loss
@@ -56,6 +57,12 @@ def monodepth() -> Workload:
     return [nn.ModuleList([depth, pose])], lambda: [self_supervised_loss(depth, pose, frames, intrinsics)]
 
 
+def vqgan() -> Workload:
+    generator = channels_last(VQGAN(Autoencoder([64, 128, 256], blocks=2, attention=1, latent=256, code_width=32), Quantiser(256, 128, 32, 32)))
+    discriminator, images = channels_last(Discriminator(64, 3)), channels_last(torch.rand(4, 3, 64, 64))
+    return [generator, discriminator], lambda: generator.losses(discriminator, images, torch.rand(4, 32, 32, device=images.device) < 0.5)[:2]
+
+
 WORKLOADS: dict[str, Callable[[], Workload]] = {
     "unet": lambda: segmentation(UNet(3, [32, 64, 128, 256], 12), 8, 3, [128, 128], 12),
     "unet3d": lambda: segmentation(UNet(1, [16, 32, 64], 3, axes=3), 2, 1, [32, 48, 32], 3),
@@ -63,4 +70,5 @@ WORKLOADS: dict[str, Callable[[], Workload]] = {
     "cellvit": cellvit,
     "croco": croco,
     "monodepth": monodepth,
+    "vqgan": vqgan,
 }

@@ -166,3 +166,25 @@ func TestAStillCameraTeachesNothing(t *testing.T) {
 		golden.Close(t, name, x.Values, []float32{0}, 0)
 	}
 }
+
+func TestPooledLossesCoverAllWorkers(t *testing.T) {
+	pooling := func(begin, end int) twin.Network {
+		return twin.Network{FirstSample: begin, Build: func(s nn.Scope) task.Nodes {
+			own := func(x graph.Node) graph.Node { return graph.Slice(x, 0, begin, end) }
+			depth, results := depths(s)[0], task.Nodes{}
+			scales, truth := []graph.Node{own(depth)}, own(twin.Between(s, "truth", -1, 6, batch, height, width, 1))
+			reprojection, _ := Reprojection{weighting, 0.85, true}.Term(s, scales, Frames{
+				Target: own(image(s, "target")), Intrinsics: own(intrinsics(s)),
+				Contexts: []graph.Node{own(image(s, "after"))}, Poses: []graph.Node{own(pose(s, "forth"))},
+			})
+			for _, term := range []task.Term{reprojection, Supervised{Weighting: weighting, Name: "silog"}.Term(scales, truth, graph.Node{})} {
+				results[term.Name], results[term.Name+" gradient"] = graph.AllReduce(term.Sum), graph.AllReduce(graph.Grad(term.Sum, depth)[0])
+			}
+			return results
+		}}
+	}
+	shared := twin.Together(t, pooling(0, 1), pooling(1, batch))[0]
+	for name, want := range pooling(0, batch).Run(t, twin.Native(t)) {
+		golden.Close(t, name, shared[name].Values, want.Values, 1e-5)
+	}
+}

@@ -11,22 +11,32 @@ import (
 type Kernel struct {
 	Reach  float64
 	Weight func(distance float64) float64
+	Inside bool // give no weight to what lies beyond the edges
 }
 
 // Linear interpolates between two neighbours.
-var Linear = Kernel{1, func(d float64) float64 { return 1 - d }}
+var Linear = Kernel{Reach: 1, Weight: func(d float64) float64 { return 1 - d }}
+
+// Cubic is the bicubic filter of Pillow.
+var Cubic = Kernel{Reach: 2, Inside: true, Weight: func(d float64) float64 {
+	if d < 1 {
+		return (1.5*d-2.5)*d*d + 1
+	}
+	return -0.5 * (d - 1) * (d - 2) * (d - 2)
+}}
 
 // Gaussian blurs, with a deviation in pixels.
 func Gaussian(sigma float64) Kernel {
-	return Kernel{3*sigma + 0.5, func(d float64) float64 { return math.Exp(-d * d / (2 * sigma * sigma)) }}
+	return Kernel{Reach: 3*sigma + 0.5, Weight: func(d float64) float64 { return math.Exp(-d * d / (2 * sigma * sigma)) }}
 }
 
 // Widened stretches a kernel, which keeps a shrunken image from aliasing.
 func (k Kernel) Widened(factor float64) Kernel {
-	return Kernel{k.Reach * factor, func(d float64) float64 { return k.Weight(d / factor) }}
+	return Kernel{k.Reach * factor, func(d float64) float64 { return k.Weight(d / factor) }, k.Inside}
 }
 
-// Filter gives one axis a size, by weighing the values around each new pixel's centre. The edges repeat.
+// Filter gives one axis a size, by weighing the values around each new pixel's centre.
+// The edges repeat, unless the kernel stays inside them.
 func Filter(t Tensor, axis, size int, k Kernel) Tensor {
 	old, run := t.Shape[axis], ir.Size(t.Shape[axis+1:])
 	type tap struct {
@@ -37,6 +47,9 @@ func Filter(t Tensor, axis, size int, k Kernel) Tensor {
 	for i := range taps {
 		centre, sum := (float64(i)+0.5)*float64(old)/float64(size)-0.5, float32(0)
 		for j := math.Floor(centre-k.Reach) + 1; j < centre+k.Reach; j++ {
+			if k.Inside && (j < 0 || int(j) >= old) {
+				continue
+			}
 			weight := float32(k.Weight(math.Abs(j - centre)))
 			taps[i], sum = append(taps[i], tap{min(max(int(j), 0), old-1) * run, weight}), sum+weight
 		}

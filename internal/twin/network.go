@@ -3,6 +3,7 @@ package twin
 import (
 	"testing"
 
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/engine/native"
 	"github.com/stipple-ml/stipple/internal/engine/torch"
@@ -21,6 +22,8 @@ type Network struct {
 	Training bool
 	// Weights replace the [Seeded] values of the variables that they name.
 	Weights map[string]tensor.Tensor
+	// FirstSample is where the batch begins within a larger one, for its random numbers.
+	FirstSample int
 }
 
 // Trace returns the network's results and variables, or its mistake.
@@ -59,19 +62,30 @@ func (n Network) Run(t *testing.T, e engine.Engine) pass.Feed {
 		}
 		testenv.Check(e.Set(v.Name, value))
 	}
-	program := testenv.Must(pass.Compile(e, pass.Mode{}, results, nil))
+	program := testenv.Must(pass.Compile(e, pass.Mode{Together: true}, results, nil))
 	defer program.Close()
 	keys := pass.Feed{}
 	for _, input := range program.Inputs { // only the keys of random numbers
 		values := make([]float32, ir.Size(input.Shape))
 		for i := range values {
-			values[i] = float32(i)
+			values[i] = float32(2*n.FirstSample + i)
 		}
 		keys[input.Name] = tensor.Tensor{Shape: input.Shape, Values: values}
 	}
 	values := testenv.Must(program.Run(keys))
 	testenv.Check(e.Sync())
 	return values
+}
+
+// Together runs each network as one worker, on the native engine.
+func Together(t *testing.T, networks ...Network) []pass.Feed {
+	results := make([]pass.Feed, len(networks))
+	cluster.InProcess(len(networks), func(w cluster.World) {
+		e := testenv.Must(native.New(native.Options{Threads: 1, Reducer: w.Transport}))
+		defer e.Close()
+		results[w.Rank] = networks[w.Rank].Run(t, e)
+	})
+	return results
 }
 
 // Native returns an engine that lasts as long as the test.

@@ -1,0 +1,101 @@
+// Package fid compares two sets of images by the statistics of a network's features: the Fréchet and
+// kernel distances, and the Inception network that makes those FID and KID.
+package fid
+
+import (
+	"slices"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/pass"
+	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/nn"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// A Resize is a way to bring an image to the network's size. Scores compare only within one.
+type Resize string
+
+// The conventions of the two usual programs.
+const (
+	Bilinear Resize = "bilinear" // pytorch-fid's, which aliases
+	Clean    Resize = "clean"    // clean-fid's: Pillow's antialiased bicubic
+)
+
+const side = 299
+
+// prepare maps [H, W, channels], from 0 to 1, to [side, side, channels], from -1 to 1.
+func (r Resize) prepare(image tensor.Tensor) tensor.Tensor {
+	for _, axis := range []int{1, 0} {
+		kernel := tensor.Linear
+		if r == Clean {
+			kernel = tensor.Cubic.Widened(max(float64(image.Shape[axis])/side, 1))
+		}
+		image = tensor.Filter(image, axis, side, kernel)
+	}
+	for i, x := range image.Values {
+		if image.Values[i] = 2*x - 1; r == Clean {
+			image.Values[i] = min(max(x, 0), 1)*255/128 - 1
+		}
+	}
+	return image
+}
+
+// Inception gives images their features, in float32 whatever the precision of a run.
+type Inception struct {
+	engine  engine.Engine
+	program *pass.Program
+}
+
+// Open puts the network on an engine, where its variables meet no model's. The weights are those
+// of pytorch-fid's pt_inception-2015-12-05-6726825d.pth, and source names them in messages.
+func Open(e engine.Engine, source string, weights checkpoint.Tensors) (*Inception, error) {
+	b := pass.Builder{Trace: trace.Trace{Storage: func(v *trace.Variable) string { return "inception/" + v.Name }}}
+	var features graph.Node
+	if err := ir.Catch(func() {
+		features = inception(trace.Wrap[nn.Scope](trace.Place{Trace: &b.Trace}), b.Input("image", 1, side, side, 3))
+	}); err != nil {
+		return nil, err
+	}
+	const fix = "FID needs pt_inception-2015-12-05-6726825d.pth, from pytorch-fid's releases"
+	if match := weights.Match(b.Variables); !match.Complete() {
+		return nil, fault.Input("%s does not fit the Inception network (%s): %s", source, match, fix)
+	}
+	if !slices.Equal(weights["fc.bias"].Shape, []int{1008}) { // torchvision's weights fit too, and give other scores
+		return nil, fault.Input("%s is not the Inception network of 2015, which has 1008 classes: %s", source, fix)
+	}
+	for _, v := range b.Variables {
+		if err := e.Set(b.Storage(v), weights[v.Name]); err != nil {
+			return nil, err
+		}
+	}
+	program, err := pass.Compile(e, pass.Mode{}, task.Nodes{"features": features}, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &Inception{e, program}, nil
+}
+
+// Features maps an image of [H, W, 1 or 3], from 0 to 1, to 2048 numbers.
+func (n *Inception) Features(image tensor.Tensor, r Resize) ([]float32, error) {
+	if len(image.Shape) != 3 || image.Shape[2] != 1 && image.Shape[2] != 3 {
+		return nil, fault.Input("FID needs grey or colour images, not shape %v", image.Shape)
+	}
+	image = r.prepare(image)
+	colours := make([]float32, side*side*3)
+	for i := range colours {
+		colours[i] = image.Values[i*image.Shape[2]/3]
+	}
+	results, err := n.program.Run(pass.Feed{"image": {Values: colours}})
+	if err != nil {
+		return nil, err
+	}
+	return results["features"].Values, n.engine.Sync()
+}
+
+// Close frees the program. The weights last as long as the engine.
+func (n *Inception) Close() { n.program.Close() }

@@ -1,0 +1,63 @@
+// Package perceptual measures how unlike two images look to a pretrained network. Images are
+// [batch, H, W, 1 or 3], from 0 to 1, and a distance is [batch].
+package perceptual
+
+import (
+	"strconv"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/model"
+	"github.com/stipple-ml/stipple/nn"
+)
+
+// LPIPS is the distance of Zhang, Isola, Efros, Shechtman and Wang (2018) on VGG-16, for images of at
+// least 16 pixels a side. Its tensors are buffers, so nothing trains them, and they must be loaded:
+// features.N from torchvision's VGG-16, and linN.model.1.weight from the lpips package's vgg.pth.
+func LPIPS(s nn.Scope, a, b graph.Node) graph.Node {
+	return distance(vgg16(s.In("features"), standardised(a)), vgg16(s.In("features"), standardised(b)), func(level int, squares graph.Node) graph.Node {
+		channels := squares.Dim(-1)
+		weights := s.In("lin"+strconv.Itoa(level)).In("model").In("1").Buffer("weight", nn.Constant(0), 1, channels, 1, 1)
+		return graph.Mul(squares, graph.Reshape(weights, channels))
+	})
+}
+
+// OnResNet is like [LPIPS], on a ResNet's five feature maps and with every channel weighing 1.
+// Keep its scope out of every objective, which freezes it.
+func OnResNet(s nn.Scope, r model.ResNet, a, b graph.Node) graph.Node {
+	return distance(r.Features(s, standardised(a)), r.Features(s, standardised(b)), func(_ int, squares graph.Node) graph.Node { return squares })
+}
+
+// distance compares the directions of feature vectors, averaged over pixels and summed over levels.
+func distance(a, b []graph.Node, weigh func(level int, squares graph.Node) graph.Node) graph.Node {
+	unit := func(x graph.Node) graph.Node {
+		return graph.Div(x, graph.Shift(graph.Sqrt(graph.Sum(graph.Mul(x, x), -1)), 1e-10))
+	}
+	total := a[0].Scalar(0)
+	for level := range a {
+		miss := graph.Sub(unit(a[level]), unit(b[level]))
+		total = graph.Add(total, graph.Mean(graph.Sum(weigh(level, graph.Mul(miss, miss)), -1), 1, 2))
+	}
+	return graph.Reshape(total, -1)
+}
+
+// standardised uses ImageNet's statistics, and makes grey into colour.
+func standardised(x graph.Node) graph.Node {
+	return graph.Div(graph.Sub(x, x.Const([]float32{0.485, 0.456, 0.406}, 3)), x.Const([]float32{0.229, 0.224, 0.225}, 3))
+}
+
+// vgg16 returns the last activation of each stage. Layers are numbered with the ReLUs and pools counted.
+func vgg16(s nn.Scope, x graph.Node) (features []graph.Node) {
+	number := 0
+	for stage, convs := range []int{2, 2, 3, 3, 3} {
+		if stage > 0 {
+			x, number = graph.MaxPool(x, 2, graph.Window{Stride: 2}), number+1
+		}
+		for range convs {
+			layer, width := s.In(strconv.Itoa(number)), 64<<min(stage, 3)
+			weights, bias := layer.Buffer("weight", nn.Constant(0), width, x.Dim(-1), 3, 3), layer.Buffer("bias", nn.Constant(0), width)
+			x, number = graph.ReLU(graph.Conv(x, weights, bias, graph.Window{Pad: 1})), number+2
+		}
+		features = append(features, x)
+	}
+	return features
+}

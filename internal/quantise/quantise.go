@@ -1,0 +1,113 @@
+// Package quantise is the bottleneck of a discrete autoencoder: codebooks, and the multiple-hypothesis
+// dropout of Nguyen, Liebowitz, Nepal and Kanhere (2024). Arrays are [batch, h, w, channels].
+package quantise
+
+import (
+	"strconv"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/nn"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// A Quantiser turns an encoder's result into indices, and those into what a decoder takes.
+type Quantiser struct {
+	Codebook
+	// Hypotheses is how many corrections to the codes compete for each sample. 0 is plain quantisation.
+	Hypotheses int `key:"hypotheses" min:"0" max:"1024"`
+	// SecondCodebook makes the corrections from codes of their own, so each place has two indices.
+	SecondCodebook bool `key:"second_codebook"`
+	// MaskWidth narrows those codes before their channels are masked. 0 leaves them as they are.
+	MaskWidth int `key:"mask_width" min:"0" max:"8192"`
+	// SmoothL1 judges hypotheses by it, instead of by squared distance.
+	SmoothL1 bool `key:"smooth_l1"`
+}
+
+// Quantised is a batch after the bottleneck.
+type Quantised struct {
+	// Best is each sample's hypothesis that is nearest to the encoder's result, so the indices alone do
+	// not determine it. First is one with a random mask, the same however many hypotheses there are.
+	// Without hypotheses both are the codes.
+	Best, First graph.Node
+	// Indices has a channel for each codebook.
+	Indices graph.Node
+	// Terms are vq and, with hypotheses, wta. They count samples.
+	Terms []task.Term
+}
+
+// Apply quantises an encoder's result. In training it also updates the codebooks, so call it once for a batch.
+func (q Quantiser) Apply(s nn.Scope, latent graph.Node) Quantised {
+	project := nn.Conv{Out: q.Width, Size: 1}
+	target := project.Apply(s.In("quant_conv"), latent)
+	base, indices, loss := q.quantise(s.In("quantize"), target)
+	if q.Hypotheses == 0 {
+		return Quantised{base, base, indices, []task.Term{{Name: "vq", Sum: loss}}}
+	}
+	secondary := base
+	if q.SecondCodebook {
+		codes, second, secondLoss := q.quantise(s.In("quantize2"), project.Apply(s.In("quant_conv2"), latent))
+		secondary, indices, loss = codes, graph.Concat(-1, indices, second), graph.Add(loss, secondLoss)
+	}
+	all := q.hypotheses(s.In("hypotheses"), base, secondary, q.Hypotheses)
+
+	batch := target.Dim(0)
+	distances := graph.Mean(q.distance(graph.Reshape(all, batch, q.Hypotheses, -1), graph.Reshape(target, batch, 1, -1)), -1)
+	winners := graph.Reshape(graph.ArgMin(graph.Reshape(distances, batch, q.Hypotheses)), batch)
+	firsts := graph.Scale(graph.Iota(winners, 0), float64(q.Hypotheses))
+	best := graph.Gather(all, graph.Add(firsts, winners))
+	terms := []task.Term{{Name: "vq", Sum: loss}, {Name: "wta", Sum: sumOfMeans(q.distance(best, target))}}
+	return Quantised{best, graph.Gather(all, firsts), indices, terms}
+}
+
+// Sample turns indices into n random hypotheses for each sample in turn, [batch·n, h, w, Width].
+// Without hypotheses it returns the codes, [batch, h, w, Width].
+func (q Quantiser) Sample(s nn.Scope, indices graph.Node, n int) graph.Node {
+	lookUp := func(name string, channel int) graph.Node {
+		return graph.Gather(q.open(s.In(name)).codes, graph.Reshape(graph.Slice(indices, -1, channel, channel+1), indices.Shape()[:3]...))
+	}
+	base := lookUp("quantize", 0)
+	if q.Hypotheses == 0 {
+		return base
+	}
+	secondary := base
+	if q.SecondCodebook {
+		secondary = lookUp("quantize2", 1)
+	}
+	return q.hypotheses(s.In("hypotheses"), base, secondary, n)
+}
+
+// hypotheses adds n corrections to base, giving [batch·n, h, w, Width]. Each sees a random half of the
+// secondary channels. Masks are not rescaled, and are drawn in prediction too.
+func (q Quantiser) hypotheses(s nn.Scope, base, secondary graph.Node, n int) graph.Node {
+	conv := func(s nn.Scope, x graph.Node, out, size int) graph.Node {
+		return nn.Conv{Out: out, Size: size, Pad: size / 2}.Apply(s, x)
+	}
+	leaky := func(x graph.Node) graph.Node { return graph.Max(x, graph.Scale(x, 0.01)) }
+	batch, h, w := base.Dim(0), base.Dim(1), base.Dim(2)
+
+	x := nn.GroupNorm{Groups: 1}.Apply(s.In("norm"), secondary)
+	if q.MaskWidth > 0 {
+		x = conv(s.In("narrow2"), graph.ReLU(conv(s.In("narrow1"), x, q.Width, 3)), q.MaskWidth, 1)
+	}
+	masks := graph.Less(s.Random(batch, n, 1, x.Dim(-1)), x.Scalar(0.5))
+	x = graph.Reshape(graph.Mul(masks, graph.Reshape(x, batch, 1, h*w, -1)), batch*n, h, w, -1)
+	x = conv(s.In("conv2"), leaky(conv(s.In("conv1"), x, q.Width, 3)), q.Width, 1)
+	for i := range 2 {
+		const inner = 8
+		block := s.In("blocks").In(strconv.Itoa(i))
+		y := nn.Conv{Out: inner, Size: 3, Pad: 1, NoBias: true}.Apply(block.In("conv1"), leaky(x))
+		y = leaky(nn.BatchNorm{}.Apply(block.In("norm1"), y))
+		y = nn.Conv{Out: q.Width, Size: 1, NoBias: true}.Apply(block.In("conv2"), y)
+		x = graph.Add(x, nn.BatchNorm{}.Apply(block.In("norm2"), y))
+	}
+	x = conv(s.In("head"), leaky(x), q.Width, 1)
+	return graph.Reshape(graph.Add(graph.Reshape(base, batch, 1, -1), graph.Reshape(x, batch, n, -1)), batch*n, h, w, q.Width)
+}
+
+func (q Quantiser) distance(a, b graph.Node) graph.Node {
+	miss := graph.Sub(a, b)
+	if size := graph.Abs(miss); q.SmoothL1 {
+		return graph.Where(graph.Less(size, size.Scalar(1)), graph.Scale(square(miss), 0.5), graph.Shift(size, -0.5))
+	}
+	return square(miss)
+}

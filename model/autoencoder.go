@@ -1,0 +1,111 @@
+package model
+
+import (
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/nn"
+)
+
+// Autoencoder is the encoder and decoder of VQGAN, by Esser, Rombach and Ommer (2021), with their
+// tensor names. Theirs has widths 128, 128, 256, 256 and 512, 2 blocks, attention at 1 level
+// and 256 latent channels. Images are 2D, with values from 0 to 1.
+type Autoencoder struct {
+	// Widths is the channels at each level. Each level halves the resolution.
+	Widths []int `key:"widths" min:"1" max:"8192" items:"1 10"`
+	// Blocks is the encoder's residual blocks at each level. The decoder has one more.
+	Blocks int `key:"blocks" min:"1" max:"16"`
+	// Attention is how many of the deepest levels attend after each block. The middle always does.
+	Attention int `key:"attention" min:"0"`
+	// Latent is the channels that the encoder gives.
+	Latent int `key:"latent" min:"1" max:"8192"`
+	// Dropout is the share of values dropped within each residual block.
+	Dropout float64 `key:"dropout" min:"0" below:"1"`
+}
+
+// Encode maps [batch, H, W, channels] to [batch, h, w, Latent]. Sizes are rounded up.
+func (a Autoencoder) Encode(s nn.Scope, images graph.Node) graph.Node {
+	require(s, len(a.Widths) > 0 && images.Rank() == 4, "an autoencoder needs widths and 2D images, not %v and shape %v", a.Widths, images.Shape())
+	s = s.In("encoder")
+	x := graph.PadToMultiple(graph.Shift(graph.Scale(images, 2), -1), 1<<(len(a.Widths)-1))
+	x = conv3(s.In("conv_in"), x, a.Widths[0])
+	for i, width := range a.Widths {
+		level := item(s, "down", i)
+		if x = a.level(level, x, i, a.Blocks); i < len(a.Widths)-1 {
+			x = nn.Conv{Out: width, Size: 3, Stride: 2}.Apply(level.In("downsample").In("conv"), graph.Pad(graph.Pad(x, 1, 0, 1), 2, 0, 1))
+		}
+	}
+	return normConv(s, "_out", a.middle(s.In("mid"), x), a.Latent, 0)
+}
+
+// Decode maps codes of [batch, h, w, any width] to [batch, H, W, channels], which it does not clamp.
+// Where Encode rounded a size up, crop the result. Its last layer is decoder.conv_out.
+func (a Autoencoder) Decode(s nn.Scope, codes graph.Node, channels int) graph.Node {
+	require(s, len(a.Widths) > 0, "an autoencoder needs widths")
+	x := conv1(s.In("post_quant_conv"), codes, a.Latent)
+	s = s.In("decoder")
+	x = conv3(s.In("conv_in"), x, a.Widths[len(a.Widths)-1])
+	x = a.middle(s.In("mid"), x)
+	for i, width := range slices.Backward(a.Widths) {
+		level := item(s, "up", i)
+		if x = a.level(level, x, i, a.Blocks+1); i > 0 {
+			x = conv3(level.In("upsample").In("conv"), graph.Upsample(x, 2, graph.Nearest), width)
+		}
+	}
+	return graph.Shift(graph.Scale(normConv(s, "_out", x, channels, 0), 0.5), 0.5)
+}
+
+func (a Autoencoder) level(s nn.Scope, x graph.Node, level, blocks int) graph.Node {
+	for i := range blocks {
+		if x = a.block(item(s, "block", i), x, a.Widths[level]); level >= len(a.Widths)-a.Attention {
+			x = attendOverPixels(item(s, "attn", i), x)
+		}
+	}
+	return x
+}
+
+func (a Autoencoder) middle(s nn.Scope, x graph.Node) graph.Node {
+	x = a.block(s.In("block_1"), x, x.Dim(-1))
+	x = attendOverPixels(s.In("attn_1"), x)
+	return a.block(s.In("block_2"), x, x.Dim(-1))
+}
+
+func (a Autoencoder) block(s nn.Scope, x graph.Node, width int) graph.Node {
+	y := normConv(s, "2", normConv(s, "1", x, width, 0), width, a.Dropout)
+	if x.Dim(-1) != width {
+		x = conv1(s.In("nin_shortcut"), x, width)
+	}
+	return graph.Add(x, y)
+}
+
+func attendOverPixels(s nn.Scope, x graph.Node) graph.Node {
+	normed, width := groupNorm(s.In("norm"), x), x.Dim(-1)
+	head := func(name string) graph.Node {
+		return graph.Reshape(conv1(s.In(name), normed, width), x.Dim(0), -1, 1, width)
+	}
+	mixed := graph.Attention(head("q"), head("k"), head("v"), 1/math.Sqrt(float64(width)))
+	return graph.Add(x, conv1(s.In("proj_out"), graph.Reshape(mixed, x.Shape()...), width))
+}
+
+func normConv(s nn.Scope, suffix string, x graph.Node, out int, dropout float64) graph.Node {
+	x = graph.Swish(groupNorm(s.In("norm"+suffix), x))
+	return conv3(s.In("conv"+suffix), nn.Dropout{Rate: dropout}.Apply(s.In("dropout"), x), out)
+}
+
+// groupNorm has 32 groups, or as many as divide both that and the channels.
+func groupNorm(s nn.Scope, x graph.Node) graph.Node {
+	groups := 32
+	for x.Dim(-1)%groups != 0 {
+		groups /= 2
+	}
+	return nn.GroupNorm{Groups: groups, Epsilon: 1e-6}.Apply(s, x)
+}
+
+func conv1(s nn.Scope, x graph.Node, out int) graph.Node {
+	return nn.Conv{Out: out, Size: 1}.Apply(s, x)
+}
+
+func conv3(s nn.Scope, x graph.Node, out int) graph.Node {
+	return nn.Conv{Out: out, Size: 3, Pad: 1}.Apply(s, x)
+}
