@@ -1,13 +1,13 @@
-# Road scenes in 11 classes, from CamVid (Brostow, Fauqueur and Cipolla, 2009).
+# Road scenes in 11 classes, from CamVid (Brostow, Fauqueur and Cipolla, 2009), with an ImageNet encoder.
 #   stipple train examples/camvid.yaml data.root=FOLDER --out RUN
 task: segment
 data:
   classes: [sky, building, pole, road, pavement, tree, sign, fence, car, pedestrian, cyclist]
   ignore: 11
-  normalize: unit # colour matters here, and a z-score for each channel would discard some
-  crop: [160, 160]
+  crop: [224, 224]
   repeat: 10 # keeps batches full on a small set
-model: {name: unet, widths: [16, 32, 64, 128, 128]}
-train: {steps: 1200, batch: 6}
-optim: {name: adamw, lr: 3e-3}
-validate: {every: 200, metric: miou} # dice leaves out class 0, which here is the sky
+augment: {foreground: 0.5, chance: 0.6, scale: 0.4, rotate: 5, gamma: 0.4, saturation: 0.3, contrast: 0.3, brightness: 0.4, shading: 0.2}
+model: {name: resnet_unet, encoder: resnet18, pretrained: "hf:timm/resnet18.a1_in1k"}
+train: {steps: 700, batch: 4}
+optim: {name: adamw, lr: 2e-3, groups: [{params: [encoder], lr: 5e-4}]}
+validate: {every: 100, metric: miou} # dice leaves out class 0, which here is the sky

@@ -5,10 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/stipple-ml/stipple/internal/trace"
-
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/trace"
 )
 
 // Conv is a convolution over as many spatial axes as its input has.
@@ -93,7 +92,8 @@ func acrossWorkers(result graph.Node) graph.Node {
 	return ir.Wrap[graph.Node](pick.Graph.Add(ir.Pick, pick.Shape, pick.Attr, ir.Marked(pick.Inputs[0], ir.AcrossWorkers)))
 }
 
-// Dropout zeroes a share of its input in training, and scales up the rest.
+// Dropout zeroes a share of its input in training, and scales up the rest. So it does in
+// the passes of Monte Carlo prediction.
 type Dropout struct {
 	Rate     float64
 	Channels bool // drop whole channels of a sample, not single elements
@@ -102,7 +102,7 @@ type Dropout struct {
 // Apply maps [batch, ..., channels] to the same shape.
 func (d Dropout) Apply(s Scope, x graph.Node) graph.Node {
 	defer s.enter()()
-	if d.Rate == 0 || !s.Training() {
+	if d.Rate == 0 || !s.Training() && !trace.Unwrap(s).Samples {
 		return x
 	}
 	shape := x.Shape()

@@ -23,9 +23,13 @@ type Task struct {
 	Inputs []string
 	// Forward computes the outputs, on the grid of the inputs.
 	Forward func(s nn.Scope, inputs Nodes) Nodes
+	// Outputs gives the kind of each output that is not a [data.Image], which says how it is mirrored and averaged.
+	Outputs map[string]data.Kind
 	// Decode turns one sample's outputs into its prediction, such as scores into
 	// labels. It runs after tiles and flips have been averaged. Nil keeps the outputs.
 	Decode func(outputs data.Sample) data.Sample
+	// Pointwise says that Decode treats each pixel alone, so a large sample can be decoded in pieces.
+	Pointwise bool
 
 	// Objectives all learn from the same forward pass, and update together.
 	Objectives []Objective
@@ -33,7 +37,8 @@ type Task struct {
 	Metrics []Metric
 	// Best names the figure that picks the best weights by default. Empty means the loss.
 	Best string
-	// Preview draws a prediction for people. The sample has no targets in prediction. It may be nil.
+	// Preview draws a prediction for people. The sample may lack its targets, and the
+	// prediction may be empty. It may be nil.
 	Preview func(sample, prediction data.Sample) image.Image
 }
 

@@ -3,10 +3,12 @@ package checkpoint
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/internal/trace"
 )
 
@@ -45,4 +47,12 @@ func (m Match) String() string {
 		}
 	}
 	return strings.Join(parts, "; ")
+}
+
+// Equal reports whether two sets of tensors have the same names, shapes and bits.
+func (t Tensors) Equal(other Tensors) bool {
+	sameBits := func(x, y float32) bool { return math.Float32bits(x) == math.Float32bits(y) }
+	return maps.EqualFunc(t, other, func(a, b tensor.Tensor) bool {
+		return slices.Equal(a.Shape, b.Shape) && slices.EqualFunc(a.Values, b.Values, sameBits)
+	})
 }

@@ -11,10 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/stipple-ml/stipple/internal/cluster"
-
 	"github.com/spf13/cobra"
 
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/fault"
 )
@@ -38,7 +37,8 @@ func Run(args []string, stdout, stderr io.Writer) int {
 			return err
 		},
 	}
-	root.AddCommand(demoCommand(), trainCommand(), predictCommand(), evalCommand(), inspectCommand(), benchCommand(), doctorCommand())
+	root.AddCommand(demoCommand(), trainCommand(), predictCommand(), evalCommand(), checkCommand(), inspectCommand(),
+		importCommand(), benchCommand(), doctorCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

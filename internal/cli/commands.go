@@ -1,16 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/run"
 	"github.com/stipple-ml/stipple/internal/runfolder"
 )
@@ -52,9 +55,9 @@ func trainCommand() *cobra.Command {
 	c := command(&cobra.Command{
 		Use:   "train CONFIG|DATA|RUN [key=value...] --out RUN",
 		Short: "Train a model; the same command again resumes",
-		Long: `Train a model from a config file, or from a data folder with the default settings.
+		Long: `Train a model from a config file, or from a data folder or CSV manifest with planned settings.
 The same command again resumes the run, and so does: stipple train RUN.
-It prints the path of the model. SIGINT and SIGTERM save a checkpoint first.`,
+It prints the path of the model. SIGINT, SIGTERM and SIGHUP save a checkpoint first.`,
 		Example: `  stipple train my-data --out runs/first
   stipple train examples/dsb2018.yaml data.root=dsb2018 optim.lr=1e-3 --out runs/nuclei
   stipple train runs/nuclei train.steps=5000`,
@@ -74,11 +77,12 @@ const modelHelp = "MODEL is a run folder (its best weights), RUN@last, RUN@ema, 
 func predictCommand() *cobra.Command {
 	var out string
 	c := command(&cobra.Command{
-		Use:     "predict MODEL INPUT... [key=value...] --out DIR",
+		Use:     "predict MODEL[,MODEL...] INPUT... [key=value...] --out DIR",
 		Short:   "Predict for image files or folders",
-		Long:    "Write DIR/<name>.png for each image, on its own grid, and pictures to DIR/previews.\n" + modelHelp,
+		Long:    "Write DIR/<name>.<ext> for each input, on its own grid, and pictures to DIR/previews.\nSeveral models are averaged. " + modelHelp,
 		Example: "  stipple predict runs/first new-images predict.flip=true --out predictions",
 	}, 2, 1<<30, func(c *cobra.Command, plain, settings []string) error {
+		defer debug.SetGCPercent(debug.SetGCPercent(25)) // a large image leaves little room for garbage
 		return run.Predict(c.Context(), run.Usage{Model: plain[0], Inputs: plain[1:], Overrides: settings, Out: out, Messages: c.ErrOrStderr()})
 	})
 	c.Flags().StringVarP(&out, "out", "o", "", "the folder for the predictions")
@@ -87,25 +91,71 @@ func predictCommand() *cobra.Command {
 }
 
 func evalCommand() *cobra.Command {
-	var out string
+	var u run.Usage
 	var asJSON bool
 	c := command(&cobra.Command{
-		Use:     "eval MODEL DATA [key=value...] [--json] [--out DIR]",
-		Short:   "Score a model on labelled data",
-		Long:    "Score a model on DATA/val, or on DATA itself if it has no val folder.\n" + modelHelp,
-		Example: "  stipple eval runs/first my-data --json",
-	}, 2, 2, func(c *cobra.Command, plain, settings []string) error {
-		e, err := run.Evaluate(c.Context(), run.Usage{Model: plain[0], Inputs: plain[1:], Overrides: settings, Out: out, Messages: c.ErrOrStderr()})
-		if err != nil {
+		Use:     "eval MODEL DATA [key=value...] [--json] [--out DIR] [--predictions DIR]",
+		Short:   "Score a model, or any tool's predictions, on labelled data",
+		Long:    "Score on DATA/val, or on DATA itself if it has no val part. With --predictions, MODEL may be left out.\n" + modelHelp,
+		Example: "  stipple eval runs/first my-data --json\n  stipple eval my-data --predictions their-results",
+	}, 1, 2, func(c *cobra.Command, plain, settings []string) error {
+		u.Inputs, u.Overrides, u.Messages = plain[len(plain)-1:], settings, c.ErrOrStderr()
+		if len(plain) == 2 {
+			u.Model = plain[0]
+		} else if u.Predictions == "" {
+			return fault.Input("give a model and data, or data and --predictions. Usage: %s", c.UseLine())
+		}
+		e, err := run.Evaluate(c.Context(), u)
+		switch {
+		case e == nil:
 			return err
+		case asJSON:
+			return cmp.Or(printJSON(c.OutOrStdout(), e), err)
 		}
-		if asJSON {
-			return printJSON(c.OutOrStdout(), e)
-		}
-		return printEvaluation(c.OutOrStdout(), e)
+		return cmp.Or(printEvaluation(c.OutOrStdout(), e), err)
 	})
-	c.Flags().StringVarP(&out, "out", "o", "", "a folder for predictions, figures by sample and tables")
+	c.Flags().StringVarP(&u.Out, "out", "o", "", "a folder for predictions, figures by sample and tables")
+	c.Flags().StringVar(&u.Predictions, "predictions", "", "a folder of predictions to score, named as the samples are")
 	c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return c
+}
+
+func checkCommand() *cobra.Command {
+	var sheet string
+	c := command(&cobra.Command{
+		Use:     "check CONFIG|DATA [key=value...] [--out FILE]",
+		Short:   "List every problem in the data, and show the plan",
+		Example: "  stipple check my-data",
+	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
+		if filepath.Ext(sheet) != ".png" {
+			sheet = filepath.Join(sheet, defaultSheet)
+		}
+		return run.CheckData(c.Context(), plain[0], settings, sheet, c.OutOrStdout())
+	})
+	c.Flags().StringVarP(&sheet, "out", "o", defaultSheet, "the contact sheet: a .png file, or a folder for it")
+	return c
+}
+
+const defaultSheet = "stipple-check.png"
+
+func importCommand() *cobra.Command {
+	var i run.Import
+	c := command(&cobra.Command{
+		Use:     "import WEIGHTS CONFIG [key=value...] [--rename OLD=NEW] --out MODEL",
+		Short:   "Make a model from weights that were trained in PyTorch",
+		Long:    "WEIGHTS is a safetensors file, a file from torch.save, or hf:OWNER/NAME. CONFIG describes the network and its input.",
+		Example: "  stipple import coronal.pth examples/quicknat-import.yaml data.views=coronal --out coronal.safetensors",
+	}, 2, 2, func(c *cobra.Command, plain, settings []string) error {
+		i.Weights, i.Config, i.Overrides, i.Messages = plain[0], plain[1], settings, c.ErrOrStderr()
+		path, err := i.Run(c.Context())
+		if err == nil {
+			_, err = fmt.Fprintln(c.OutOrStdout(), path)
+		}
+		return err
+	})
+	c.Flags().StringToStringVar(&i.Rename, "rename", nil, "replace the start of tensor names; may be repeated")
+	c.Flags().StringVarP(&i.Out, "out", "o", "", "a .safetensors file, or a folder for one")
+	_ = c.MarkFlagRequired("out") // fails only for an unknown flag
 	return c
 }
 

@@ -3,10 +3,9 @@
 //
 // Struct tags drive it all: key is the name in YAML; min, max, above and below bound
 // numbers; oneof lists a string's choices; items bounds a list's length; and path
-// makes a relative path absolute. A nil pointer or empty list is a key not given.
+// makes a relative path absolute, except for the words and prefixes that it lists. A nil
+// pointer or empty list is a key not given.
 package config
-
-import "slices"
 
 // Config is every setting of a run.
 type Config struct {
@@ -33,60 +32,32 @@ type Config struct {
 	Checkpoint Checkpoint `key:"checkpoint"`
 	Log        Log        `key:"log"`
 	Predict    Predict    `key:"predict"`
+	Eval       Section    `key:"eval"`
 
-	origins map[string]string // where each given key was set
-}
-
-// Data says where samples are and how to read them.
-type Data struct {
-	Root          string            `key:"root" path:""`
-	Repeat        int               `key:"repeat" min:"1" max:"1e6"`
-	Mix           []Source          `key:"mix"`
-	SampleWeights string            `key:"sample_weights" path:""`
-	Val           map[string]string `key:"val" path:""`
-	ValFraction   float64           `key:"val_fraction" min:"0" below:"1"`
-
-	Classes   Classes     `key:"classes"`
-	Ignore    *int        `key:"ignore" min:"0"`
-	Remap     map[int]int `key:"remap" min:"0"`
-	Channels  *int        `key:"channels" min:"1" max:"4096"`
-	Normalize string      `key:"normalize" oneof:"zscore unit"`
-	Crop      []int       `key:"crop" min:"1" max:"16384" items:"1 3"`
-
-	CacheMB  int `key:"cache_mb" min:"0" max:"1e9"`
-	Prefetch int `key:"prefetch" min:"1" max:"256"`
-}
-
-// Inherit takes the settings that the data decides from an earlier plan, unless they are given.
-func (d *Data) Inherit(plan Data) {
-	if d.Classes == nil {
-		d.Classes = plan.Classes
-	}
-	if d.Remap == nil {
-		d.Remap = plan.Remap
-	}
-	if d.Channels == nil {
-		d.Channels = plan.Channels
-	}
-	if d.Crop == nil || len(d.Crop) == 1 && slices.Equal(plan.Crop, slices.Repeat(d.Crop, len(plan.Crop))) {
-		d.Crop = plan.Crop
-	}
-}
-
-// A Source is further training data.
-type Source struct {
-	Root   string   `key:"root" path:""`
-	Repeat *int     `key:"repeat" min:"1" max:"1e6"`
-	Weight *float64 `key:"weight" min:"0" max:"1e12"`
+	given, suggested *node
+	origins          map[string]string // where each given key was set
+	conflict         error
 }
 
 // Augment lists the random changes to training samples.
 type Augment struct {
-	Flip       []string `key:"flip" oneof:"x y" empty:""`
+	Foreground float64  `key:"foreground" min:"0" max:"1"`
+	Flip       []string `key:"flip" oneof:"x y z" empty:""`
 	Transpose  bool     `key:"transpose"`
 	Contrast   float64  `key:"contrast" min:"0" max:"100"`
 	Brightness float64  `key:"brightness" min:"0" max:"100"`
 	Shading    float64  `key:"shading" min:"0" max:"100"`
+
+	Chance     float64 `key:"chance" min:"0" max:"1"` // of each of the rest
+	Rotate     float64 `key:"rotate" min:"0" max:"180"`
+	Scale      float64 `key:"scale" min:"0" max:"10"`
+	Shear      float64 `key:"shear" min:"0" max:"1"`
+	Elastic    float64 `key:"elastic" min:"0" max:"1000"`
+	Gamma      float64 `key:"gamma" min:"0" max:"10"`
+	Saturation float64 `key:"saturation" min:"0" max:"1"`
+	Hue        float64 `key:"hue" min:"0" max:"0.5"`
+	Blur       float64 `key:"blur" min:"0" max:"32"`
+	Noise      float64 `key:"noise" min:"0" max:"100"`
 }
 
 // Train sets the length of a run and the make-up of an update.
@@ -135,11 +106,14 @@ type Log struct {
 
 // Predict says how whole samples go through the model. Validation uses its tiles too.
 type Predict struct {
-	Tile     int     `key:"tile" min:"16" max:"16384"`
-	Overlap  float64 `key:"overlap" min:"0" max:"0.75"`
-	Flip     bool    `key:"flip"`
-	Previews bool    `key:"previews"`
-	Values   []int   `key:"values" min:"0" max:"65535"`
+	Tile          []int    `key:"tile" min:"1" max:"16384" items:"1 3"`
+	Overlap       float64  `key:"overlap" min:"0" max:"0.99"`
+	Flip          bool     `key:"flip"`
+	FlipAxes      []string `key:"flip_axes" oneof:"x y z" items:"1 3"`
+	Samples       int      `key:"samples" min:"0" max:"1000"`
+	Probabilities bool     `key:"probabilities"`
+	Previews      bool     `key:"previews"`
+	Values        []Label  `key:"values"`
 }
 
 // defaultSteps applies when no length is given.
@@ -148,13 +122,16 @@ const defaultSteps = 600
 func defaults() *Config {
 	return &Config{
 		Task: "segment", Engine: "auto", Device: "auto", Precision: "fp32", InstructionSet: "auto", MPICUDA: true, MPITimeout: Interval{1800, Seconds},
-		Data:       Data{Repeat: 1, ValFraction: 0.2, Normalize: "zscore", CacheMB: 2048, Prefetch: 2},
-		Augment:    Augment{Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5},
+		Data: Data{
+			Repeat: 1, ValFraction: 0.2, Unlisted: "keep", Palette: "index", Align: "auto", Outside: "ignore",
+			Dims: 2, Normalize: "zscore", CacheMB: 2048, Prefetch: 2,
+		},
+		Augment:    Augment{Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5, Chance: 0.3},
 		Train:      Train{Batch: 8, Accumulate: 1, NonFinite: "stop", EMAWarmup: true},
 		Validate:   Validate{Every: Interval{10, Percent}, Mode: "auto"},
 		Checkpoint: Checkpoint{Every: Interval{300, Seconds}, Keep: 3},
 		Log:        Log{Every: Interval{20, Updates}, Window: 50, Previews: 4, TensorBoard: true, Axis: "step"},
-		Predict:    Predict{Tile: 1024, Overlap: 0.25, Previews: true},
+		Predict:    Predict{Overlap: 0.25, FlipAxes: []string{"x"}, Previews: true},
 		origins:    map[string]string{},
 	}
 }

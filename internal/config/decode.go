@@ -133,7 +133,7 @@ func unknownKey(origin, section, key string, known []string) error {
 	return fault.Input("%s: unknown key %q: %s", origin, join(section, key), advice)
 }
 
-// Keys lists every key outside the model and loss sections.
+// Keys lists every key outside the model, loss and eval sections.
 func Keys() []string { return keysOf(reflect.TypeFor[Config](), "") }
 
 func keysOf(t reflect.Type, section string) (keys []string) {
@@ -200,6 +200,12 @@ func (c *Config) decodeMap(n *node, v reflect.Value, key string, tag reflect.Str
 
 // decodeScalar returns what the value should have been, or "" on success.
 func decodeScalar(n *node, v reflect.Value, tag reflect.StructTag) (wanted string) {
+	if label, ok := reflect.TypeAssert[*Label](v.Addr()); ok {
+		if err := label.UnmarshalText([]byte(n.text)); err != nil {
+			return err.Error()
+		}
+		return ""
+	}
 	switch v.Kind() {
 	case reflect.Bool:
 		value, ok := map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}[strings.ToLower(n.text)]
@@ -214,7 +220,11 @@ func decodeScalar(n *node, v reflect.Value, tag reflect.StructTag) (wanted strin
 		if n.kind != scalar {
 			return "one word or path"
 		}
-		if _, isPath := tag.Lookup("path"); isPath && n.text != "" {
+		words, isPath := tag.Lookup("path")
+		isWord := func(word string) bool {
+			return n.text == word || strings.HasSuffix(word, ":") && strings.HasPrefix(n.text, word)
+		}
+		if isPath && n.text != "" && !slices.ContainsFunc(strings.Fields(words), isWord) {
 			v.SetString(absolute(n.dir, n.text))
 		}
 	case reflect.Int:

@@ -47,6 +47,9 @@ func settings(v reflect.Value, section string) (all []Setting) {
 			if s.name != "" {
 				all = append(all, Setting{key + ".name", quote(s.name)})
 			}
+			if s.Pretrained != "" {
+				all = append(all, Setting{key + ".pretrained", quote(s.Pretrained)})
+			}
 			if s.settings != nil {
 				all = append(all, settings(reflect.ValueOf(s.settings).Elem(), key)...)
 			}
@@ -79,6 +82,10 @@ func flow(v reflect.Value) string {
 	switch x := v.Interface().(type) {
 	case Interval:
 		return x.String()
+	case Label:
+		if x.IsColour() {
+			return quote(x.String())
+		}
 	case string:
 		return quote(x)
 	case float64:

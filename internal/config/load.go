@@ -1,14 +1,11 @@
 package config
 
 import (
-	"fmt"
 	"io"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
-	"slices"
 
 	"github.com/stipple-ml/stipple/internal/fault"
 )
@@ -45,8 +42,13 @@ func parse(r *reader, text []byte, overrides []string) (*Config, error) {
 			return nil, err
 		}
 	}
+	return build(tree, nil)
+}
+
+func build(given, suggested *node) (*Config, error) {
 	c := defaults()
-	if err := c.decode(tree, reflect.ValueOf(c).Elem(), "", ""); err != nil {
+	c.given, c.suggested = given, suggested
+	if err := c.decode(given.over(suggested, ""), reflect.ValueOf(c).Elem(), "", ""); err != nil {
 		return nil, err
 	}
 	if err := c.check(); err != nil {
@@ -55,10 +57,7 @@ func parse(r *reader, text []byte, overrides []string) (*Config, error) {
 	return c, c.resolveOptim()
 }
 
-var (
-	devicePattern  = regexp.MustCompile(`^(auto|cpu|cuda(:[0-9]{1,3})?)$`)
-	setNamePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)
-)
+var devicePattern = regexp.MustCompile(`^(auto|cpu|cuda(:[0-9]{1,3})?)$`)
 
 // check finds the mistakes that tags cannot express.
 func (c *Config) check() error {
@@ -79,15 +78,5 @@ func (c *Config) check() error {
 	case t.Steps == nil && t.Epochs == nil && t.MaxTime.Amount == 0:
 		t.Steps = new(defaultSteps)
 	}
-	for i, source := range c.Data.Mix {
-		if source.Root == "" {
-			return c.Errorf(fmt.Sprint("data.mix.", i), "needs a root")
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(c.Data.Val)) {
-		if !setNamePattern.MatchString(name) || name == "train" || name == "average" {
-			return c.Errorf("data.val."+name, "needs another name: use letters, digits, _ and -, and neither train nor average")
-		}
-	}
-	return nil
+	return c.checkSources()
 }

@@ -165,7 +165,7 @@ func (o Optimiser) inherit(parent Optimiser, c *Config, key string) (Optimiser, 
 // has replaced the name that a file wrote them for.
 func (c *Config) refuseUnused(section, what string, unused []string) error {
 	for _, option := range unused {
-		if c.origins[section+".name"] != commandLine || c.origins[section+"."+option] == commandLine {
+		if origin := c.origins[section+"."+option]; origin == commandLine || origin != "" && c.origins[section+".name"] != commandLine {
 			return c.Errorf(section+"."+option, "does not apply to the %s: remove it, or set it to null", what)
 		}
 	}

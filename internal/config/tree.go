@@ -36,10 +36,10 @@ type node struct {
 }
 
 func (n *node) get(key string) *node {
-	if i := slices.Index(n.keys, key); i >= 0 {
-		return n.items[i]
+	if n == nil || !slices.Contains(n.keys, key) {
+		return nil
 	}
-	return nil
+	return n.items[slices.Index(n.keys, key)]
 }
 
 // with returns a copy of n in which a dotted path holds value. Aliases share nodes, so none is changed.

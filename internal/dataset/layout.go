@@ -1,168 +1,155 @@
-// Package dataset turns a user's folders into samples: it pairs files, checks
-// them, fills in the settings that the data decides, and reads and caches them.
 package dataset
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/imageio"
 )
 
-// A Field is a folder of files, and the field of a sample that they fill. The first is the input.
-type Field struct {
-	Name string
-	Kind data.Kind
+// A Finder lists samples, and collects what it notices on the way.
+type Finder struct {
+	Schema
+	// Modalities are the endings of the files that make up one image. Nil asks for them to be found.
+	Modalities []string
+	Notes      []string
+	Problems   fault.Problems
+	// Clash is the first of them that is about two samples with one name.
+	Clash error
+
+	table string // a file that names the classes
 }
 
-// An Entry is one sample's files, by field.
-type Entry struct {
-	ID    string // the path within a field's folder, without its extension
-	Files []string
-	facts
+// A Part is samples that have not been listed yet. The zero Part is absent.
+type Part struct {
+	Name string // for messages
+	List func() []*Entry
 }
 
-func isDir(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
+// Parts is what one source holds.
+type Parts struct {
+	Train, Val Part
+	incomplete bool
 }
 
-// Parts finds the folders of fields under a root: ROOT/train and ROOT/val, or ROOT
-// itself in place of train. A part that is absent is "".
-func Parts(root string, fields []Field) (train, val string, err error) {
+func (p Parts) found() bool { return p.Train.List != nil || p.Val.List != nil }
+
+// ForEvaluation is the val part, or else the only one.
+func (p Parts) ForEvaluation() Part {
+	if p.Val.List != nil {
+		return p.Val
+	}
+	return p.Train
+}
+
+// Note records something that is there and is not used, or is used in a way that may surprise.
+func (f *Finder) Note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !slices.Contains(f.Notes, note) {
+		f.Notes = append(f.Notes, note)
+	}
+}
+
+// IsManifest reports whether a path names a table of samples.
+func IsManifest(path string) bool {
+	return slices.Contains([]string{".csv", ".tsv"}, strings.ToLower(filepath.Ext(path))) && !isDir(path)
+}
+
+// Parts recognises a manifest, the layout of a public data set, or folders of fields.
+func (f *Finder) Parts(source config.Source) (Parts, error) {
+	root := source.Root
+	if source.Manifest != "" {
+		return f.manifest(source.Manifest, root)
+	} else if IsManifest(root) {
+		return f.manifest(root, "")
+	}
 	if info, err := os.Stat(root); err != nil {
-		return "", "", fault.Unreadable(root, err)
+		return Parts{}, fault.Unreadable(root, err)
 	} else if !info.IsDir() {
-		return "", "", fault.Input("%s is a file: data must be a folder", root)
+		return Parts{}, fault.Input("%s is a file: data must be a folder or a CSV manifest", root)
 	}
-	for _, name := range []string{"validation", "valid", "val"} {
-		if isDir(filepath.Join(root, name)) {
-			val = filepath.Join(root, name)
+	for _, layout := range append([]Layout{splitFolders}, f.Layouts...) {
+		if parts := layout(f, root); parts.found() && !parts.incomplete {
+			return parts, nil
 		}
 	}
-	switch {
-	case isDir(filepath.Join(root, "train")):
-		train = filepath.Join(root, "train")
-	case isDir(filepath.Join(root, fields[0].Name)):
-		train = root
-	case val == "":
-		return "", "", fault.Input("%s has no train folder and no %s folder: %s", root, fields[0].Name, expected(fields))
+	if parts := splitFolders(f, root); parts.found() {
+		return parts, nil
 	}
-	return train, val, nil
+	return Parts{}, fault.Input("%s has no %s folder, nor a train folder with one: %s", root, f.Fields[0].Name, f.expected())
 }
 
-// InLayout reports whether a path lies within a field folder of some data set.
-func InLayout(path string, fields []Field) bool {
-	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		named := slices.ContainsFunc(fields, func(f Field) bool { return f.Name == filepath.Base(dir) })
-		if named && !slices.ContainsFunc(fields, func(f Field) bool { return !isDir(filepath.Join(filepath.Dir(dir), f.Name)) }) {
-			return true
+var trainNames, valNames = []string{"train", "training"}, []string{"val", "valid", "validation"}
+
+// splitFolders takes ROOT/train/FIELD, ROOT/FIELD/train or ROOT/FIELD.
+func splitFolders(f *Finder, root string) (parts Parts) {
+	if table := filepath.Join(root, "dataset.json"); f.table == "" {
+		if _, err := os.Stat(table); err == nil {
+			f.table = table
 		}
 	}
-	return false
-}
-
-func expected(fields []Field) string {
-	var names []string
-	for _, f := range fields {
-		names = append(names, f.Name+"/")
+	part := func(dir string, inner []string) Part {
+		folders, missing := f.fieldFolders(dir)
+		if len(folders) == 0 {
+			return Part{}
+		}
+		parts.incomplete = parts.incomplete || len(missing) > 0
+		return Part{filepath.Join(append([]string{dir}, inner[:min(len(inner), 1)]...)...), func() []*Entry {
+			f.noteUnused(dir, folders)
+			for name, folder := range folders {
+				if inner != nil {
+					folders[name] = cmp.Or(Subfolder(folder, inner...), filepath.Join(folder, inner[0]))
+				}
+			}
+			for _, name := range missing {
+				f.Problems.Add(fault.Input("the folder %s is missing: %s", filepath.Join(dir, name), f.expected()))
+			}
+			if missing != nil {
+				return nil
+			}
+			return f.Pair(folders)
+		}}
 	}
-	return "put " + strings.Join(names, " and ") + " in train/ and val/, or directly in the data folder"
+	parts.Train, parts.Val = part(Subfolder(root, trainNames...), nil), part(Subfolder(root, valNames...), nil)
+	switch first := Subfolder(root, f.Fields[0].names()...); {
+	case parts.Train.List != nil:
+	case Subfolder(first, trainNames...) != "":
+		if parts.Train = part(root, trainNames); Subfolder(first, valNames...) != "" {
+			parts.Val = part(root, valNames)
+		}
+	case Subfolder(first, valNames...) != "":
+		parts.Val = part(root, valNames)
+	default:
+		parts.Train = part(root, nil)
+	}
+	return parts
 }
 
-// Pair lists the samples in a folder of field folders.
-func Pair(dir string, fields []Field) ([]*Entry, error) {
-	var entries []*Entry
-	for _, field := range fields {
-		folder := filepath.Join(dir, field.Name)
-		if !isDir(folder) {
-			return nil, fault.Input("the folder %s is missing: %s", folder, expected(fields))
+// fieldFolders finds each field's folder, and the needed fields that have none.
+func (s Schema) fieldFolders(dir string) (folders map[string]string, missing []string) {
+	folders, taken := map[string]string{}, map[string]bool{"": true}
+	for _, field := range s.Fields {
+		if folder := Subfolder(dir, field.names()...); !taken[folder] {
+			folders[field.Name], taken[folder] = folder, true
+		} else if !field.Optional {
+			missing = append(missing, field.Name)
 		}
-		if isDir(filepath.Join(folder, "train")) && isDir(filepath.Join(folder, "val")) {
-			return nil, fault.Input("%s holds train/ and val/, which would both be trained on: %s", folder, expected(fields))
-		}
-		found, err := List(folder)
-		if err != nil {
-			return nil, err
-		}
-		if entries == nil {
-			entries = found
-			continue
-		}
-		var unpaired []string
-		for _, e := range entries {
-			if i, ok := slices.BinarySearchFunc(found, e, byID); ok {
-				e.Files = append(e.Files, found[i].Files[0])
-			} else {
-				unpaired = append(unpaired, e.Files[0])
+	}
+	return folders, missing
+}
+
+// noteUnused tells of a folder that could have been taken for a field.
+func (f *Finder) noteUnused(dir string, folders map[string]string) {
+	for _, field := range f.Fields {
+		for _, name := range field.names() {
+			if other := Subfolder(dir, name); other != "" && !slices.Contains(slices.Collect(maps.Values(folders)), other) {
+				f.Note("%s is not used, since there is %s", other, folders[field.Name])
 			}
 		}
-		if len(unpaired) > 0 {
-			return nil, fault.Input("%s has no file of the same name for %s: add one, or remove the image", folder, fault.List(unpaired))
-		}
 	}
-	return entries, nil
-}
-
-func byID(a, b *Entry) int { return strings.Compare(a.ID, b.ID) }
-
-// List finds the images in a folder and below it, in order of ID. It leaves out hidden files.
-func List(folder string) ([]*Entry, error) {
-	entries, err := walk(folder, "", nil)
-	if err != nil {
-		return nil, err
-	}
-	if len(entries) == 0 {
-		return nil, fault.Input("%s holds no image files", folder)
-	}
-	return entries, SortDistinct(entries)
-}
-
-// SortDistinct orders entries by ID, and refuses two with the same one.
-func SortDistinct(entries []*Entry) error {
-	slices.SortStableFunc(entries, byID)
-	for i := 1; i < len(entries); i++ {
-		if a, b := entries[i-1], entries[i]; a.ID == b.ID {
-			return fault.Input("%s and %s have the same name, %s: rename or remove one", a.Files[0], b.Files[0], a.ID)
-		}
-	}
-	return nil
-}
-
-// Stem is a file's name without its extension.
-func Stem(name string) string { return strings.TrimSuffix(name, filepath.Ext(name)) }
-
-// walk follows links, but not one that leads back to a folder that it is in.
-func walk(folder, prefix string, within []os.FileInfo) (entries []*Entry, err error) {
-	self, err := os.Stat(folder)
-	if err != nil {
-		return nil, fault.Unreadable(folder, err)
-	}
-	if slices.ContainsFunc(within, func(outer os.FileInfo) bool { return os.SameFile(outer, self) }) {
-		return nil, nil
-	}
-	children, err := os.ReadDir(folder)
-	if err != nil {
-		return nil, fault.Unreadable(folder, err)
-	}
-	for _, child := range children {
-		name, full := child.Name(), filepath.Join(folder, child.Name())
-		switch {
-		case strings.HasPrefix(name, ".") || name == "__MACOSX":
-		case child.IsDir() || !child.Type().IsRegular() && isDir(full):
-			inner, err := walk(full, path.Join(prefix, name), append(within, self))
-			if err != nil {
-				return nil, err
-			}
-			entries = append(entries, inner...)
-		case imageio.IsImageName(name):
-			entries = append(entries, &Entry{ID: path.Join(prefix, Stem(name)), Files: []string{full}})
-		}
-	}
-	return entries, nil
 }

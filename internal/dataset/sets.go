@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"math"
-	"net/url"
-	"path/filepath"
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/seed"
 )
 
 // A Set is named samples.
@@ -22,12 +18,12 @@ type Set struct {
 
 // Sets is all the data of a run.
 type Sets struct {
+	Finder
 	Train   Set
-	Repeats []int     // by training sample
-	Weights []float64 // likewise
+	Repeats []int     // by training sample; 0 stands for data.repeat
+	Weights []float64 // by training sample
 	Val     []Set
 	HeldOut []string // the IDs that a split took from the training folder, escaped so that JSON keeps any bytes
-	Notes   []string // on what is there and is not used
 }
 
 // All lists the training set, then the validation sets.
@@ -41,111 +37,75 @@ func (s *Sets) Entries() (all []*Entry) {
 	return all
 }
 
-// Find lists the files that a config asks for. A split that was recorded earlier
-// is kept, so that new files only ever join the training set.
-func Find(c *config.Config, fields []Field, heldOut []string) (*Sets, error) {
-	s := &Sets{Train: Set{Name: "train"}}
-	if c.Data.Root == "" && len(c.Data.Mix) == 0 {
+// Find lists the files that a config asks for. A split that was recorded earlier is kept.
+// Problems that concern single samples are collected in the result.
+func Find(c *config.Config, schema Schema, heldOut []string) (*Sets, error) {
+	s := &Sets{Finder: Finder{Schema: schema, Modalities: c.Data.Modalities}, Train: Set{Name: "train"}}
+	if c.Data.Root+c.Data.Manifest != "" {
+		if err := s.addRoot(c, heldOut); err != nil {
+			return nil, fmt.Errorf("data.root: %w", err)
+		}
+	} else if len(c.Data.Mix) == 0 {
 		return nil, c.Errorf("data.root", "is not set: add data.root=FOLDER")
 	}
-	if c.Data.Root != "" {
-		if err := s.addRoot(c, fields, heldOut); err != nil {
-			return nil, err
-		}
-	}
 	for i, source := range c.Data.Mix {
-		entries, _, err := trainingPart(source.Root, fields)
+		parts, err := s.trainingParts(source)
 		if err != nil {
 			return nil, fmt.Errorf("data.mix.%d: %w", i, err)
 		}
+		entries := parts.Train.List()
 		for _, e := range entries {
 			e.ID = fmt.Sprintf("mix%d/%s", i, e.ID)
 		}
 		s.addTraining(entries, *cmp.Or(source.Repeat, new(1)), *cmp.Or(source.Weight, new(1.0)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Data.Val)) {
-		entries, _, err := ForEvaluation(c.Data.Val[name], fields)
+		parts, err := s.Parts(config.Source{Root: c.Data.Val[name]})
 		if err != nil {
 			return nil, fmt.Errorf("data.val.%s: %w", name, err)
 		}
-		s.Val = append(s.Val, Set{name, entries})
+		s.Val = append(s.Val, Set{name, parts.ForEvaluation().List()})
 	}
-	return s, s.weigh(c.Data.SampleWeights)
+	if len(s.Train.Entries) == 0 {
+		return nil, cmp.Or(s.Problems.Err(), c.Errorf("data.root", "has no samples left for training"))
+	}
+	s.noteSharedSubjects(c.Data.Group)
+	s.Problems.Add(s.weigh(c.Data.SampleWeights))
+	return s, nil
 }
 
-// ForEvaluation lists the val part of a folder, or else its only part, and says which folder that is.
-func ForEvaluation(root string, fields []Field) (entries []*Entry, dir string, err error) {
-	train, val, err := Parts(root, fields)
-	if err != nil {
-		return nil, "", err
+func (s *Sets) trainingParts(source config.Source) (Parts, error) {
+	parts, err := s.Parts(source)
+	if err == nil && parts.Train.List == nil {
+		err = fault.Input("there is only validation data in %s: %s", parts.Val.Name, s.expected())
 	}
-	entries, err = Pair(cmp.Or(val, train), fields)
-	return entries, cmp.Or(val, train), err
+	return parts, err
 }
 
-func trainingPart(root string, fields []Field) (entries []*Entry, val string, err error) {
-	train, val, err := Parts(root, fields)
+func (s *Sets) addRoot(c *config.Config, heldOut []string) (err error) {
+	d := &c.Data
+	parts, err := s.trainingParts(config.Source{Root: d.Root, Manifest: d.Manifest})
 	if err != nil {
-		return nil, "", err
+		return err
 	}
-	if train == "" {
-		return nil, "", fault.Input("%s has no train folder: %s", root, expected(fields))
-	}
-	entries, err = Pair(train, fields)
-	return entries, val, err
-}
-
-func (s *Sets) addRoot(c *config.Config, fields []Field, heldOut []string) error {
-	train, valDir, err := trainingPart(c.Data.Root, fields)
-	if err != nil {
-		return fmt.Errorf("data.root: %w", err)
-	}
-	if heldOut != nil && valDir != "" {
-		s.Notes = append(s.Notes, valDir+" is not used, because this run keeps the split that it began with")
-	}
-	for _, unsupported := range []string{"weights", "mask"} {
-		for _, dir := range []string{filepath.Join(c.Data.Root, unsupported), filepath.Join(c.Data.Root, "train", unsupported)} {
-			if isDir(dir) {
-				s.Notes = append(s.Notes, dir+" is not used: this version has no weights or masks per pixel")
-			}
-		}
-	}
+	train, hasVal := parts.Train.List(), parts.Val.List != nil
 	var val []*Entry
 	switch {
-	case heldOut != nil || len(c.Data.Val) == 0 && valDir == "":
-		if s.HeldOut = heldOut; heldOut == nil {
-			s.HeldOut = split(train, c.Data.ValFraction, c.Seed)
+	case heldOut != nil || d.Folds > 0 || len(d.Val) == 0 && !hasVal:
+		if hasVal {
+			s.Note("%s is not used, because this run has a split of its own", parts.Val.Name)
 		}
-		train = slices.DeleteFunc(train, func(e *Entry) bool {
-			_, held := slices.BinarySearch(s.HeldOut, url.PathEscape(e.ID))
-			if held && c.Data.Val["val"] == "" {
-				val = append(val, e)
-			}
-			return held
-		})
-	case len(c.Data.Val) == 0:
-		if val, err = Pair(valDir, fields); err != nil {
-			return fmt.Errorf("data.root: %w", err)
+		if train, val, err = s.split(c, train, heldOut); err != nil {
+			return err
 		}
+	case len(d.Val) == 0:
+		val = parts.Val.List()
 	}
-	if len(val) > 0 {
+	if len(val) > 0 && d.Val["val"] == "" {
 		s.Val = append(s.Val, Set{"val", val})
 	}
-	s.addTraining(train, c.Data.Repeat, 1)
+	s.addTraining(train, 0, 1)
 	return nil
-}
-
-// split chooses IDs to hold out, in order: at least one, and never all.
-func split(entries []*Entry, fraction float64, runSeed int) (heldOut []string) {
-	if fraction == 0 {
-		return nil
-	}
-	count := min(max(int(math.Round(fraction*float64(len(entries)))), 1), len(entries)-1)
-	for _, i := range seed.Rand(runSeed, "split").Perm(len(entries))[:count] {
-		heldOut = append(heldOut, url.PathEscape(entries[i].ID))
-	}
-	slices.Sort(heldOut)
-	return heldOut
 }
 
 func (s *Sets) addTraining(entries []*Entry, repeat int, weight float64) {

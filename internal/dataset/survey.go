@@ -1,14 +1,15 @@
 package dataset
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
 	"maps"
+	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,212 +18,224 @@ import (
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/tensor"
 )
 
-// facts are what [Survey] learns about a sample.
-type facts struct {
-	Digest    string // of its files' content
-	Space     []int
-	Channels  int
-	Labels    []int // the values that occur, ascending
-	LabelFile string
+// Facts are what [Schema.Survey] learns about a sample.
+type Facts struct {
+	Problem string // why it cannot be used; the rest is then unset
+	Digest  string // of its files' content
+	Space   []int
+	Spacing []float64
+
+	Channels   int
+	Grey       bool       // it has three channels that are equal
+	Range      [2]float64 // of its first channel
+	Foreground []float64  // the range of nearly all of that channel under classes from 1, in a scan
+
+	Labels []LabelFacts
+
+	Unoriented, Realigned, NonFinite bool
+}
+
+// LabelFacts describe one file of labels.
+type LabelFacts struct {
+	File    string
+	Pixels  map[config.Label]int
+	Colours map[config.Label]config.Label // of the indices that occur, if it has a palette
 }
 
 // Survey decodes every file, so that a bad one stops a run now and not hours in.
 // Workers share the files out, and all learn the facts.
-func Survey(ctx context.Context, w cluster.World, entries []*Entry, fields []Field) error {
-	problems := make([]error, len(entries))
+func (s Schema) Survey(ctx context.Context, w cluster.World, entries []*Entry, d *config.Data) error {
 	var group errgroup.Group
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 16))
-	for i, e := range entries {
+	own := make([]Facts, (len(entries)-w.Rank+w.Size()-1)/w.Size())
+	for i := range own {
 		group.Go(func() error {
-			if ctx.Err() == nil && i%w.Size() == w.Rank {
-				problems[i] = e.survey(fields)
+			if ctx.Err() == nil {
+				if err := s.survey(entries[w.Rank+i*w.Size()], d, &own[i]); err != nil {
+					own[i] = Facts{Problem: err.Error()}
+				}
 			}
 			return context.Cause(ctx)
 		})
 	}
-	if err := w.Agree(cmp.Or(group.Wait(), firstOf(problems))); err != nil {
+	if err := w.Agree(group.Wait()); err != nil {
 		return err
-	}
-	var own []facts
-	for i := w.Rank; i < len(entries); i += w.Size() {
-		own = append(own, entries[i].facts)
 	}
 	all := cluster.Gather(w, own)
 	for i, e := range entries {
-		e.facts = all[i%w.Size()][i/w.Size()]
+		e.Facts = all[i%w.Size()][i/w.Size()]
 	}
 	return nil
 }
 
-func firstOf(problems []error) error {
-	switch problems = slices.DeleteFunc(problems, func(err error) bool { return err == nil }); len(problems) {
-	case 0:
-		return nil
-	case 1:
-		return problems[0]
-	}
-	return fmt.Errorf("%w (%d samples have problems)", problems[0], len(problems))
-}
-
-func (e *Entry) survey(fields []Field) error {
+func (s Schema) survey(e *Entry, d *config.Data, f *Facts) error {
 	hash := sha256.New()
-	rasters, err := e.decode(fields, func(f imageio.File) { hash.Write(f.Bytes) })
+	o, err := s.open(e, d, func(file imageio.File) {
+		if hash.Write(file.Bytes); strings.Contains(strings.ToLower(filepath.Base(file.Path)), ".hdr") {
+			values, _ := file.Companion() // decoding reports it if it is missing
+			hash.Write(values.Bytes)
+		}
+	})
 	if err != nil {
 		return err
 	}
-	e.Digest, e.Space, e.Channels = hex.EncodeToString(hash.Sum(nil)[:8]), rasters[0].Shape[:2], rasters[0].Shape[2]
-	for i, field := range fields {
-		if field.Kind != data.Labels {
+	f.Digest, f.Space, f.Spacing = hex.EncodeToString(hash.Sum(nil)[:8]), o.grid.space, o.grid.Spacing()
+	f.Unoriented = o.grid.Affine != nil && !o.grid.Oriented && len(f.Space) == 3
+	var labels []int32
+	for _, field := range slices.Backward(s.Fields) {
+		switch layers := o.layers[field.Name]; {
+		case layers == nil:
+			continue
+		case field.Kind == data.Image:
+			f.addImage(layers, labels)
+		case field.Kind == data.Labels:
+			labels, err = f.addLabels(layers[0])
+		case field.Kind == data.Weights:
+			_, err = layers[0].weights()
+		}
+		if err != nil {
+			return err
+		}
+		f.Realigned = f.Realigned || slices.ContainsFunc(o.layers[field.Name], func(l layer) bool { return l.locate != nil })
+	}
+	return nil
+}
+
+func (f *Facts) addImage(s stack, labels []int32) {
+	const probes = 1 << 18
+	f.Channels, f.Grey = s.channels(), len(s) == 1 && s.channels() == 3
+	measured, n := make([]levels, f.Channels), f.Channels
+	var foreground []float64
+	for first, slab := range s.slabs(n) {
+		measure(slab, measured)
+		for i := 0; f.Grey && i < len(slab.Values); i += n {
+			f.Grey = slab.Values[i] == slab.Values[i+1] && slab.Values[i] == slab.Values[i+2]
+		}
+		for i := 0; f.Spacing != nil && labels != nil && i*n < len(slab.Values); i += len(labels)/probes | 1 {
+			if v := slab.Values[i*n]; labels[first+i] > 0 && tensor.Finite(v) {
+				foreground = append(foreground, float64(v))
+			}
+		}
+	}
+	f.Range = [2]float64{measured[0].low, measured[0].high}
+	f.NonFinite = f.NonFinite || slices.ContainsFunc(measured, func(l levels) bool { return int(l.n) < ir.Size(f.Space) })
+	if slices.Sort(foreground); foreground != nil {
+		f.Foreground = []float64{foreground[len(foreground)/200], foreground[len(foreground)-1-len(foreground)/200]}
+	}
+}
+
+func (f *Facts) addLabels(l layer) ([]int32, error) {
+	const mostValues = 4 * config.MaxClasses
+	labels, err := l.labels(false)
+	facts := LabelFacts{File: l.path, Pixels: map[config.Label]int{}}
+	for begin, end := 0, 0; begin < len(labels); begin = end {
+		for end < len(labels) && labels[end] == labels[begin] {
+			end++
+		}
+		if facts.Pixels[config.Label(labels[begin])] += end - begin; len(facts.Pixels) > mostValues {
+			return nil, fault.Input("%s has over %d different values, so it looks like a picture: labels have one value for each class", l.path, mostValues)
+		}
+	}
+	if palette := l.Palette(); palette != nil {
+		facts.Colours = map[config.Label]config.Label{}
+		for index := range facts.Pixels {
+			rgb, gain := palette[min(max(int(index), 0), len(palette)-1)], float32(255/l.White())
+			facts.Colours[index] = config.Colour(uint8(rgb[0]*gain+0.5), uint8(rgb[1]*gain+0.5), uint8(rgb[2]*gain+0.5))
+		}
+	}
+	f.Labels = append(f.Labels, facts)
+	return labels, err
+}
+
+// Values gives the pixels of each value in the file, as some settings read it.
+func (f LabelFacts) Values(d *config.Data) map[config.Label]int {
+	if f.Colours == nil || d.Palette != "colour" {
+		return f.Pixels
+	}
+	pixels := map[config.Label]int{}
+	for index, n := range f.Pixels {
+		pixels[f.Colours[index]] += n
+	}
+	return pixels
+}
+
+// Usable returns the surveyed entries that have no problem, and records those of the others.
+func (f *Finder) Usable(entries []*Entry) (usable []*Entry) {
+	var unoriented, realigned, nonFinite []string
+	for _, e := range entries {
+		if e.Problem != "" {
+			f.Problems.Add(fault.Input("%s", e.Problem))
 			continue
 		}
-		seen, previous := map[int]bool{}, float32(-1)
-		for _, v := range rasters[i].Values {
-			if v != previous {
-				seen[int(v)], previous = true, v
+		usable = append(usable, e)
+		for names, applies := range map[*[]string]bool{&unoriented: e.Unoriented, &realigned: e.Realigned, &nonFinite: e.NonFinite} {
+			if applies {
+				*names = append(*names, e.ID)
 			}
 		}
-		e.Labels, e.LabelFile = slices.Sorted(maps.Keys(seen)), e.Files[i]
 	}
-	return nil
+	for i, names := range [][]string{unoriented, realigned, nonFinite} {
+		if names != nil {
+			f.Note("%s: %s", []string{
+				"these do not say how they are oriented, so left and right may be swapped",
+				"these have files on different grids, which are aligned by their affines (data.outside says what lies beyond a label file)",
+				"these have values that are not finite, which count as the lowest",
+			}[i], fault.List(names))
+		}
+	}
+	return usable
 }
 
-// decode reads the entry's files, and checks that they share a grid.
-func (e *Entry) decode(fields []Field, opened func(imageio.File)) ([]*imageio.Raster, error) {
-	rasters := make([]*imageio.Raster, len(e.Files))
-	for i, path := range e.Files {
-		file, err := imageio.Open(path)
-		if err != nil {
-			return nil, err
-		}
-		opened(file)
-		a, err := file.Decode()
-		if err != nil {
-			return nil, err
-		}
-		if rasters[i] = a.Intensities(); fields[i].Kind == data.Labels {
-			rasters[i] = a.Raster()
-		}
-		if got, want := rasters[i].Shape, rasters[0].Shape; !slices.Equal(got[:2], want[:2]) {
-			return nil, fault.Input("%s is %d×%d, but %s is %d×%d: they must have the same size", path, got[1], got[0], e.Files[0], want[1], want[0])
-		}
-	}
-	return rasters, nil
-}
-
-// Infer fills in the data settings that were not given, from surveyed entries.
-func Infer(c *config.Config, entries []*Entry) error {
-	d := &c.Data
-	if d.Channels == nil {
-		d.Channels = new(slices.MaxFunc(entries, func(a, b *Entry) int { return a.Channels - b.Channels }).Channels)
-	}
-	if d.Crop == nil {
-		const largest = 128
-		for axis := range entries[0].Space {
-			sides := make([]int, len(entries))
-			for i, e := range entries {
-				sides[i] = e.Space[axis]
-			}
-			slices.Sort(sides)
-			d.Crop = append(d.Crop, min(sides[len(sides)/2], largest))
-		}
-	}
-	if len(d.Crop) == 1 {
-		d.Crop = slices.Repeat(d.Crop, len(entries[0].Space))
-	}
-	if len(d.Crop) != len(entries[0].Space) {
-		return c.Errorf("data.crop", "has %d sides, but the images have %d: give [height, width]", len(d.Crop), len(entries[0].Space))
-	}
-	if err := inferClasses(d, entries); err != nil {
-		return err
-	}
-	if c.Predict.Values == nil && len(d.Remap) > 0 {
-		c.Predict.Values = fileValues(d, entries)
-	}
-	return nil
-}
-
-// fileValues gives each class the value that it has in the files: its own number
-// if that occurs, or else the lowest that is remapped to it.
-func fileValues(d *config.Data, entries []*Entry) []int {
-	seen := map[int]bool{}
+// Fitting returns the usable entries that agree with complete settings, and records why others do not.
+func (f *Finder) Fitting(entries []*Entry, d *config.Data) (fitting []*Entry) {
+	strays := map[config.Label][]string{} // files
 	for _, e := range entries {
-		for _, value := range e.Labels {
-			seen[value] = true
+		before, stray := len(f.Problems), false
+		if f.Problems.Add(checkDims(d, f.File(e), e.Space)); e.Channels > 0 && before == len(f.Problems) {
+			f.Problems.Add(checkChannels(d, f.File(e), e.Channels, len(e.Files[f.Fields[0].Name])))
 		}
-	}
-	values := make([]int, len(d.Classes))
-	for class := range values {
-		own := slices.DeleteFunc(slices.Sorted(maps.Keys(seen)), func(value int) bool { return classOf(d, value) != class })
-		if values[class] = class; len(own) > 0 && !slices.Contains(own, class) {
-			values[class] = own[0]
+		if space := d.Respaced(e.Space, e.Spacing); before == len(f.Problems) && tensor.Volume(space) > imageio.MaxPixels {
+			f.Problems.Add(fault.Input("%s would be %s at data.spacing, and the limit is %d pixels: raise data.spacing, or correct the file's header",
+				f.File(e), Size(space), imageio.MaxPixels))
 		}
-	}
-	return values
-}
-
-func inferClasses(d *config.Data, entries []*Entry) error {
-	example := map[int]string{} // a file for each label
-	for _, e := range slices.Backward(entries) {
-		for _, value := range e.Labels {
-			if class := classOf(d, value); class != data.Ignore {
-				example[class] = e.LabelFile
+		for _, labels := range e.Labels {
+			values := slices.Sorted(maps.Keys(labels.Values(d)))
+			if at := slices.IndexFunc(values, func(v config.Label) bool { return d.Classes != nil && ClassOf(d, v) >= len(d.Classes) }); at >= 0 {
+				strays[values[at]], stray = append(strays[values[at]], labels.File), true
 			}
 		}
-	}
-	labels := slices.Sorted(maps.Keys(example))
-	if d.Remap == nil && len(d.Classes) <= 2 && len(labels) == 2 && labels[0] == 0 && (labels[1] == 255 || labels[1] == 65535) {
-		d.Remap, labels[1] = map[int]int{labels[1]: 1}, 1
-	}
-	if d.Classes != nil || entries[0].LabelFile == "" {
-		return nil
-	}
-	if len(labels) == 0 || labels[len(labels)-1] == 0 {
-		return fault.Input("no label file, such as %s, marks anything but class 0: there is nothing to learn", entries[0].LabelFile)
-	}
-	// Large gaps are more likely a stray value or an ignore label than unseen classes.
-	largest := labels[len(labels)-1]
-	if largest >= min(2*len(labels)+1, config.MaxClasses) {
-		return fault.Input("%s has the label %d, though only %d different labels occur: correct the file, or set data.ignore=%[2]d, data.remap or data.classes",
-			example[largest], largest, len(labels))
-	}
-	d.Classes = config.Numbered(largest + 1)
-	return nil
-}
-
-// classOf turns a value in a file into a class, or [data.Ignore].
-func classOf(d *config.Data, value int) int {
-	if mapped, ok := d.Remap[value]; ok {
-		value = mapped
-	}
-	if d.Ignore != nil && value == *d.Ignore {
-		return data.Ignore
-	}
-	return value
-}
-
-// Check refuses surveyed entries with a label that is no class, or channels that do not fit.
-func Check(d *config.Data, entries []*Entry) error {
-	problems := make([]error, len(entries))
-	for i, e := range entries {
-		if at := slices.IndexFunc(e.Labels, func(v int) bool { return classOf(d, v) >= len(d.Classes) }); at >= 0 {
-			problems[i] = outOfRange(d, e.LabelFile, e.Labels[at])
+		if before == len(f.Problems) && !stray {
+			fitting = append(fitting, e)
 		}
-		problems[i] = cmp.Or(checkChannels(d, e.Files[0], e.Channels), problems[i])
 	}
-	return firstOf(problems)
+	for _, value := range slices.Sorted(maps.Keys(strays)) {
+		err := outOfRange(d, strays[value][0], value)
+		if others := strays[value][1:]; len(others) > 0 {
+			err = fmt.Errorf("%w. It is also in %s", err, fault.List(others))
+		}
+		f.Problems.Add(err)
+	}
+	return fitting
+}
+
+func checkDims(d *config.Data, file string, space []int) error {
+	if kinds := map[int]string{2: "an image", 3: "a volume"}; len(space) != d.Dims {
+		return fault.Input("%s is %s of %s, where %s is expected (data.dims is %d): convert or remove it", file, kinds[len(space)], Size(space), kinds[d.Dims], d.Dims)
+	}
+	return nil
 }
 
 // checkChannels allows grey for colour, and the reverse.
-func checkChannels(d *config.Data, file string, has int) error {
-	if has != *d.Channels && has**d.Channels != 3 {
+func checkChannels(d *config.Data, file string, has, files int) error {
+	switch {
+	case has != *d.Channels && len(d.Modalities) > 1 && files == 1:
+		return fault.Input("%s is alone, but a sample is a file for each of the modalities %v: end their names in those", file, d.Modalities)
+	case has != *d.Channels && (has**d.Channels != 3 || files > 1 || d.Dims == 3):
 		return fault.Input("the number of channels is %d in %s, but %d in data.channels: give all images the same channels", has, file, *d.Channels)
 	}
 	return nil
-}
-
-func outOfRange(d *config.Data, file string, value int) error {
-	return fault.Input("%s has the label %d, but the classes are 0 to %d: correct the file, or set data.ignore=%[2]d, data.remap or data.classes",
-		file, value, len(d.Classes)-1)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/sheet"
 )
 
@@ -36,7 +37,7 @@ func (s *Sets) weigh(path string) error {
 	}
 	for _, row := range rows {
 		cell, i, known := row.Cell(names), 0, false
-		for _, name := range []string{Stem(cell), strings.TrimPrefix(cell, "'"), cell} {
+		for _, name := range []string{imageio.Stem(cell), strings.TrimPrefix(cell, "'"), cell} {
 			if at, ok := index[name]; ok {
 				i, known = at, true
 			}

@@ -7,9 +7,8 @@ import (
 	"context"
 	"image"
 
-	"github.com/stipple-ml/stipple/internal/cluster"
-
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/score"
@@ -21,6 +20,7 @@ type Variant struct {
 	Suffix    string
 	Predictor *predict.Predictor
 	Flip      bool
+	Draws     int
 }
 
 // A Job scores a set. Workers take its samples in turns, and all get the same totals.
@@ -82,7 +82,9 @@ func (j Job) row(ctx context.Context, index int) (Row, error) {
 	s, err := j.Set.Sample(index)
 	row, predictions := Row{ID: s.ID, Totals: make(Totals, len(j.Variants))}, make([]data.Sample, len(j.Variants))
 	for v := 0; v < len(j.Variants) && err == nil; v++ {
-		predictions[v], row.Totals[v], err = j.Variants[v].score(ctx, s, j.Now)
+		if predictions[v], row.Totals[v], err = j.Variants[v].Predict(ctx, s, j.Now); err == nil {
+			Score(j.Variants[v].Predictor.Task.Metrics, s, predictions[v], row.Totals[v])
+		}
 	}
 	if err == nil {
 		row.Picture, err = j.Inspect(index, s, predictions)
@@ -90,19 +92,26 @@ func (j Job) row(ctx context.Context, index int) (Row, error) {
 	return row, err
 }
 
-func (v Variant) score(ctx context.Context, s data.Sample, now config.Clock) (prediction data.Sample, totals task.Totals, err error) {
-	outputs, err := v.Predictor.Outputs(ctx, s, v.Flip)
-	if err != nil {
-		return prediction, nil, err
-	}
-	if totals, err = v.Predictor.Losses(s, outputs, now); err != nil {
-		return prediction, nil, err
-	}
-	prediction = v.Predictor.Decode(outputs)
-	for _, m := range v.Predictor.Task.Metrics {
+// Predict gives a sample's prediction and the totals of its losses.
+func (v Variant) Predict(ctx context.Context, s data.Sample, now config.Clock) (data.Sample, task.Totals, error) {
+	totals := task.Totals{}
+	prediction, err := predict.Job{
+		Members: []predict.Member{{Predictor: v.Predictor, Source: predict.Whole(s)}}, Flip: v.Flip, Draws: v.Draws,
+		Inspect: func(offset []int, outputs data.Sample) error {
+			losses, err := v.Predictor.Losses(predict.Whole(s).Crop(offset, outputs.Space()), outputs, now)
+			totals.Add(losses)
+			return err
+		},
+	}.Prediction(ctx)
+	return prediction, totals, err
+}
+
+// Score adds what some metrics measure to a sample's totals.
+func Score(metrics []task.Metric, s, prediction data.Sample, totals task.Totals) task.Totals {
+	for _, m := range metrics {
 		totals.Add(m.Score(s, prediction))
 	}
-	return prediction, totals, nil
+	return totals
 }
 
 // Figures gives every variant's figures.

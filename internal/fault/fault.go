@@ -81,3 +81,29 @@ func List(items []string) string {
 	}
 	return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
 }
+
+// Problems are mistakes that are reported together.
+type Problems []error
+
+// Add keeps the errors that are not nil.
+func (p *Problems) Add(errs ...error) {
+	for _, err := range errs {
+		if err != nil {
+			*p = append(*p, err)
+		}
+	}
+}
+
+// Err lists the first few problems, one to a line. It is nil if there is none.
+func (p Problems) Err() error {
+	const shown = 20
+	switch {
+	case len(p) == 0:
+		return nil
+	case len(p) == 1:
+		return p[0]
+	case len(p) > shown:
+		p = append(p[:shown:shown], fmt.Errorf("and %d more, which stipple check lists", len(p)-shown))
+	}
+	return Input("the data has several problems:\n%w", errors.Join(p...))
+}

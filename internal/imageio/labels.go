@@ -3,6 +3,7 @@ package imageio
 import (
 	"errors"
 	"fmt"
+	"image"
 	"math"
 	"slices"
 
@@ -53,4 +54,46 @@ func (a *Array) colour(rgb []float32) int32 {
 		value = value<<8 | int32(v)
 	}
 	return value
+}
+
+// WriteLabels saves classes of [space...], each as its value. Colours need a PNG or TIFF
+// file, so elsewhere they are written as class numbers.
+func (o Origin) WriteLabels(stem string, classes []float32, values []int32) error {
+	coloured, extension := slices.Max(values) >= Coloured, o.Extension()
+	if coloured && extension != ".png" && extension != ".tif" {
+		return o.Write(stem, &Raster{append(o.Array.Space(), 1), classes}, true)
+	}
+	pixels := make([][]float32, len(values))
+	for class, v := range values {
+		if pixels[class] = []float32{float32(v)}; v >= Coloured {
+			pixels[class] = []float32{float32(v >> 16 & 255), float32(v >> 8 & 255), float32(v & 255)}
+		} else if coloured {
+			pixels[class] = slices.Repeat(pixels[class], 3)
+		}
+	}
+	if space := o.Array.Space(); extension == ".png" && (coloured || slices.Max(values) <= 255) {
+		return WritePNG(stem+extension, paint(image.Rect(0, 0, space[1], space[0]), classes, pixels))
+	}
+	r := &Raster{append(o.Array.Space(), len(pixels[0])), make([]float32, 0, len(classes)*len(pixels[0]))}
+	for _, class := range classes {
+		r.Values = append(r.Values, pixels[int(class)]...)
+	}
+	return o.Write(stem, r, true)
+}
+
+// paint goes straight to bytes, since a label image can be very large.
+func paint(bounds image.Rectangle, classes []float32, pixels [][]float32) image.Image {
+	if len(pixels[0]) == 1 {
+		im := image.NewGray(bounds)
+		for i, class := range classes {
+			im.Pix[i] = byte(pixels[int(class)][0])
+		}
+		return im
+	}
+	im := image.NewRGBA(bounds)
+	for i, class := range classes {
+		rgb := pixels[int(class)]
+		copy(im.Pix[4*i:], []byte{byte(rgb[0]), byte(rgb[1]), byte(rgb[2]), 255})
+	}
+	return im
 }

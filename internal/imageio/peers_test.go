@@ -46,3 +46,27 @@ func TestFilesReadAsOtherLibrariesReadThem(t *testing.T) {
 		})
 	}
 }
+
+func TestNibabelReadsResultsOnTheirInputsGrid(t *testing.T) {
+	var paths []string
+	for _, path := range Must(filepath.Glob(filepath.Join(Data(t, "formats"), "nifti", "*"))) {
+		if !imageio.IsImageName(path) {
+			continue
+		}
+		origin := imageio.Origin{Path: path, Array: Must(Must(Must(imageio.Open(path)).Decode()).Canonical())}
+		all, first, classes := origin.Array.Raster(), &imageio.Raster{Shape: append(origin.Array.Space(), 1)}, []float32{}
+		for pixel := range slices.Chunk(all.Values, origin.Array.Colours()) {
+			first.Values, classes = append(first.Values, pixel[0]), append(classes, map[bool]float32{true: 1}[pixel[0] > 50])
+		}
+		copied, labels := filepath.Join(t.TempDir(), "copy"), filepath.Join(t.TempDir(), "labels")
+		Check(origin.Write(copied, first, false))
+		Check(origin.WriteLabels(labels, classes, []int32{0, 1}))
+		if strings.HasSuffix(path, ".hdr") { // nibabel does not look for a zipped .img, and the .nii has the same content
+			path = imageio.Stem(path) + ".nii"
+		}
+		paths = append(paths, path, copied+origin.Extension(), labels+origin.Extension())
+	}
+	if Python(t, "nibabel", "check_scans.py", paths...); len(paths) < 3*14 {
+		t.Errorf("only %d volumes", len(paths)/3)
+	}
+}

@@ -1,72 +1,72 @@
 package loader
 
 import (
-	"math"
 	"math/rand/v2"
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/view"
 )
 
-// Augmentation returns the transform that a config asks for: a crop, flips, then a
-// change of lighting in the model's inputs.
+// An augmenter makes the random changes to one sample.
+type augmenter struct {
+	config.Augment
+	*rand.Rand
+	settings *config.Data
+}
+
+// either is from -1 to 1.
+func (a augmenter) either() float64 { return 2*a.Float64() - 1 }
+
+// tries reports whether to make an optional change of some strength.
+func (a augmenter) tries(strength float64) bool { return strength > 0 && a.Float64() < a.Chance }
+
+// Augmentation returns the transform that a config asks for: a crop, which may be turned and
+// bent; flips; then changes of colour and lighting in the model's inputs. With data.views,
+// it gives a stack of one slice for each view.
 func Augmentation(c *config.Config, inputs []string) data.Transform {
 	return func(s data.Sample, r *rand.Rand) data.Sample {
-		crop, last := slices.Clone(c.Data.Crop), len(c.Data.Crop)-1
-		if c.Augment.Transpose && r.IntN(2) == 0 {
-			crop[last], crop[last-1] = crop[last-1], crop[last]
-			s = data.Transpose(randomCrop(s, crop, r), last-1, last)
-		} else {
-			s = randomCrop(s, crop, r)
+		a, d := augmenter{c.Augment, r, &c.Data}, &c.Data
+		if len(d.Views) == 0 {
+			crop := d.CropSpace()
+			return a.apply(s, inputs, crop, []int{0, 1, 2}[:len(crop)])
 		}
-		for fromEnd, name := range []string{"x", "y"} {
-			if slices.Contains(c.Augment.Flip, name) && r.IntN(2) == 0 {
-				s = data.Flip(s, last-fromEnd)
+		stack := data.Sample{ID: s.ID, Fields: map[string]data.Field{}}
+		for _, name := range d.Views {
+			v := view.Named(name)
+			slice := v.Slices(a.apply(s, inputs, v.Box(1, d.CropSpace()), v.Axes[1:]))
+			if v.Sideless(d.Views) {
+				view.MergeSides(slice, s.Twins)
+			}
+			for name, f := range slice.Fields {
+				f.Shape[0], f.Values = len(d.Views), append(stack.Fields[name].Values, f.Values...)
+				stack.Fields[name] = f
 			}
 		}
-		for _, name := range inputs {
-			if f := s.Fields[name]; f.Kind == data.Image {
-				relight(f, c, r) // the crop made it a copy
-			}
-		}
-		return s
+		return stack
 	}
 }
 
-// relight scales an image about its usual level, and adds an offset and a slope along each axis.
-func relight(f data.Field, c *config.Config, r *rand.Rand) {
-	centre, spread := 0.0, 1.0
-	if c.Data.Normalize == "unit" {
-		centre, spread = 0.5, 0.25
+// apply cuts out a box, and turns it within some axes.
+func (a augmenter) apply(s data.Sample, inputs []string, box, axes []int) data.Sample {
+	if first, second := axes[len(axes)-2], axes[len(axes)-1]; a.Transpose && a.IntN(2) == 0 {
+		box[first], box[second] = box[second], box[first]
+		s = data.Transpose(a.cut(s, box, axes), first, second)
+	} else {
+		s = a.cut(s, box, axes)
 	}
-	a, either := c.Augment, func() float64 { return 2*r.Float64() - 1 }
-	gain := math.Pow(1+a.Contrast, either())
-	offsets := []float32{float32(centre*(1-gain) + spread*a.Brightness*either())}
-	for _, side := range f.Space() {
-		slope := spread * a.Shading * either() * 2 / float64(side)
-		longer := make([]float32, 0, len(offsets)*side)
-		for _, offset := range offsets {
-			for i := range side {
-				longer = append(longer, offset+float32(slope*(float64(i)-float64(side-1)/2)))
-			}
-		}
-		offsets = longer
-	}
-	channels := f.Channels()
-	for pixel, offset := range offsets {
-		for i := pixel * channels; i < (pixel+1)*channels; i++ {
-			f.Values[i] = f.Values[i]*float32(gain) + offset
+	for fromEnd, name := range []string{"x", "y", "z"} {
+		if slices.Contains(a.Flip, name) && a.IntN(2) == 0 {
+			s = data.Flip(s, len(box)-1-fromEnd)
 		}
 	}
-}
-
-// randomCrop picks any box within the sample or, along an axis that is too short, around it.
-func randomCrop(s data.Sample, crop []int, r *rand.Rand) data.Sample {
-	offset := make([]int, len(crop))
-	for axis, side := range s.Space() {
-		spare := side - crop[axis]
-		offset[axis] = min(spare, 0) + r.IntN(max(spare, -spare)+1)
+	for _, name := range inputs {
+		if f := s.Fields[name]; f.Kind == data.Image {
+			a.recolour(f) // cutting made it a copy
+			a.degrade(f, axes)
+			a.relight(f)
+		}
 	}
-	return data.Crop(s, offset, crop)
+	return s
 }

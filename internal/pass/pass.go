@@ -40,6 +40,9 @@ func Clock(now config.Clock) Feed {
 type Builder struct {
 	trace.Trace
 	Task *task.Task
+	// Views are data.views. Only picks the network of one, for a batch of its slices.
+	Views []string
+	Only  string
 }
 
 // Input returns a node that is fed on each run.
@@ -81,7 +84,7 @@ func (b *Builder) Forward(batch Feed) task.Pass {
 			b.Graph.Fail("the samples have no field %q", name)
 		}
 	}
-	p.Outputs = b.Task.Forward(p.Scope, inputs)
+	p.Outputs = b.forward(p.Scope, inputs)
 	return p
 }
 

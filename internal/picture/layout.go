@@ -68,3 +68,16 @@ func arrange(pictures []image.Image, direction image.Point) image.Image {
 	}
 	return out
 }
+
+// Grid puts pictures in rows, of at most a width where they allow it.
+func Grid(width int, pictures ...image.Image) image.Image {
+	var rows []image.Image
+	for len(pictures) > 0 {
+		n, used := 1, pictures[0].Bounds().Dx()
+		for ; n < len(pictures) && used+pictures[n].Bounds().Dx() <= width; n++ {
+			used += pictures[n].Bounds().Dx()
+		}
+		rows, pictures = append(rows, Row(pictures[:n]...)), pictures[n:]
+	}
+	return Column(rows...)
+}

@@ -2,13 +2,14 @@
 package predict
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/loader"
@@ -20,11 +21,10 @@ import (
 
 // A Predictor uses weights that are already in its engine, and changes nothing there.
 type Predictor struct {
-	Engine    engine.Engine
-	Task      *task.Task
-	Settings  config.Predict
-	Precision string
-	Prefix    string // before the weights' names, such as "ema/"
+	Engine engine.Engine
+	Task   *task.Task
+	Config *config.Config
+	Prefix string // before the weights' names, such as "ema/"
 
 	programs pass.Cache[*pass.Program]
 }
@@ -33,32 +33,24 @@ type Predictor struct {
 var ErrNotFinite = errors.New("the model's outputs are not finite")
 
 func (p *Predictor) builder() *pass.Builder {
-	b := &pass.Builder{Task: p.Task}
+	b := &pass.Builder{Task: p.Task, Views: p.Config.Data.Views}
 	b.Storage = func(v *trace.Variable) string { return p.Prefix + v.Name }
 	return b
 }
 
-// Outputs returns the model's outputs on the sample's grid. With flip, they are the
-// mean of those for the sample and for its mirror image.
-func (p *Predictor) Outputs(ctx context.Context, s data.Sample, flip bool) (data.Sample, error) {
-	inputs := data.Sample{ID: s.ID, Fields: maps.Clone(s.Fields)}
-	maps.DeleteFunc(inputs.Fields, func(name string, _ data.Field) bool { return !slices.Contains(p.Task.Inputs, name) })
-	outputs, err := tiled(ctx, inputs, p.Settings, p.forward)
-	if err != nil || !flip {
-		return outputs, err
-	}
-	x := len(s.Space()) - 1
-	mirrored, err := tiled(ctx, data.Flip(inputs, x), p.Settings, p.forward)
+func (p *Predictor) inputs(s data.Sample) data.Sample {
+	s.Fields = maps.Clone(s.Fields)
+	maps.DeleteFunc(s.Fields, func(name string, _ data.Field) bool { return !slices.Contains(p.Task.Inputs, name) })
+	return s
+}
+
+// Direct predicts a training sample, which needs no windows.
+func (p *Predictor) Direct(s data.Sample) (data.Sample, error) {
+	outputs, err := p.forward(p.inputs(s), "", nil)
 	if err != nil {
 		return outputs, err
 	}
-	for name, f := range data.Flip(mirrored, x).Fields {
-		mean := outputs.Fields[name].Values
-		for i, v := range f.Values {
-			mean[i] = (mean[i] + v) / 2
-		}
-	}
-	return outputs, nil
+	return p.Decode(outputs), nil
 }
 
 // Decode turns outputs into the task's prediction.
@@ -69,20 +61,46 @@ func (p *Predictor) Decode(outputs data.Sample) data.Sample {
 	return p.Task.Decode(outputs)
 }
 
-func (p *Predictor) forward(inputs data.Sample) (data.Sample, error) {
-	outputs := data.Sample{ID: inputs.ID, Fields: map[string]data.Field{}}
-	part, err := loader.Stack(inputs)
-	if err != nil {
-		return outputs, err
+// forward takes one sample or, for a view, a sample whose first axis is a batch of slices.
+func (p *Predictor) forward(inputs data.Sample, view string, keys *rand.Rand) (data.Sample, error) {
+	outputs, feed, batchAxes := data.Sample{ID: inputs.ID, Fields: map[string]data.Field{}}, pass.Feed{}, []int{1}
+	if view != "" {
+		batchAxes = nil
 	}
-	results, err := p.run("forward", part.Fields, config.Clock{}, func() task.Nodes { return p.builder().Forward(part.Fields).Outputs })
+	for name, f := range inputs.Fields {
+		feed[name] = tensor.Tensor{Shape: slices.Concat(batchAxes, f.Shape), Values: f.Values}
+	}
+	n := feed[p.Task.Inputs[0]].Shape[0]
+	feed[trace.KeysInput] = tensor.Tensor{Shape: []int{n, 2}, Values: make([]float32, 2*n)}
+	for i := 0; keys != nil && i < 2*n; i++ {
+		feed[trace.KeysInput].Values[i] = float32(keys.IntN(1 << 24))
+	}
+	results, err := p.run(fmt.Sprint("forward", view, keys != nil), feed, config.Clock{}, func() task.Nodes {
+		b := p.builder()
+		b.Only, b.Samples = view, keys != nil
+		return p.convertScores(b.Forward(feed).Outputs, graph.Softmax)
+	})
 	for name, t := range results {
 		if err == nil && !tensor.Finite(t.Values...) {
 			err = fmt.Errorf("%w, on %s", ErrNotFinite, inputs.ID)
 		}
-		outputs.Fields[name] = data.Field{Kind: data.Image, Shape: t.Shape[1:], Values: t.Values}
+		outputs.Fields[name] = data.Field{Kind: p.Task.Outputs[name], Shape: t.Shape[len(batchAxes):], Values: t.Values}
 	}
 	return outputs, err
+}
+
+// convertScores goes between the logits that losses take and the probabilities that are averaged.
+func (p *Predictor) convertScores(outputs task.Nodes, convert func(graph.Node) graph.Node) task.Nodes {
+	for _, name := range slices.Sorted(maps.Keys(outputs)) {
+		if p.Task.Outputs[name] == data.Scores {
+			outputs[name] = convert(outputs[name])
+		}
+	}
+	return outputs
+}
+
+func logits(probabilities graph.Node) graph.Node {
+	return graph.Log(graph.Max(probabilities, probabilities.Scalar(1e-30)))
 }
 
 // Losses measures outputs against a sample, by the objectives that have started.
@@ -106,7 +124,7 @@ func (p *Predictor) Losses(s, outputs data.Sample, now config.Clock) (task.Total
 	results, err := p.run(fmt.Sprint("losses", started), feed, now, func() task.Nodes {
 		b, totals := p.builder(), task.Nodes{}
 		measured := b.Begin(part.Fields)
-		measured.Outputs = b.Inputs(prefix, given)
+		measured.Outputs = p.convertScores(b.Inputs(prefix, given), logits)
 		for _, objective := range started {
 			b.Terms(measured, objective, totals)
 		}
@@ -117,7 +135,7 @@ func (p *Predictor) Losses(s, outputs data.Sample, now config.Clock) (task.Total
 
 func (p *Predictor) run(name string, feed pass.Feed, now config.Clock, build func() task.Nodes) (pass.Feed, error) {
 	program, err := p.programs.Get(name+pass.Signature(feed), func() (*pass.Program, error) {
-		return pass.Compile(p.Engine, pass.Mode{Precision: p.Precision}, build(), nil)
+		return pass.Compile(p.Engine, pass.Mode{Precision: p.Config.Precision}, build(), nil)
 	})
 	if err != nil {
 		return nil, err

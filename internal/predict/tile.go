@@ -4,126 +4,169 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sort"
+	"sync"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/machine"
+	"github.com/stipple-ml/stipple/internal/tensor"
 )
 
-// tiled applies forward to overlapping windows, and blends the results with
-// Gaussian weights, which favour each window's centre. A sample that fits one window is not blended.
-func tiled(ctx context.Context, s data.Sample, settings config.Predict, forward func(data.Sample) (data.Sample, error)) (data.Sample, error) {
-	space := s.Space()
-	window, starts := make([]int, len(space)), make([][]int, len(space))
-	for axis, side := range space {
-		window[axis], starts[axis] = windows(side, settings)
+// Starts spreads windows evenly over an axis, as few as give the overlap.
+func Starts(side, window int, overlap float64) []int {
+	if side <= window {
+		return []int{0}
 	}
-	if err := context.Cause(ctx); err != nil {
-		return s, err
+	gaps := min(int(math.Ceil(float64(side-window)/((1-overlap)*float64(window)))), side-window)
+	starts, step := make([]int, gaps+1), float64(side-window)/float64(gaps)
+	for i := range gaps {
+		starts[i] = int(math.RoundToEven(float64(i) * step))
 	}
-	if slices.Equal(window, space) {
-		return forward(s)
-	}
+	starts[gaps] = side - window
+	return starts
+}
 
-	sums := data.Sample{ID: s.ID, Fields: map[string]data.Field{}}
-	weights := make([][]float32, len(space))
-	for _, corner := range combinations(starts) {
+// snug is the smallest multiple of 32 that covers an axis with as many windows as a larger size does.
+func snug(side, window int, overlap float64) int {
+	gaps := float64(len(Starts(side, window, overlap)) - 1)
+	return min((int(math.Ceil(float64(side)/(1+gaps*(1-overlap))))+32)/32*32, window, side)
+}
+
+// A tiler blends the outputs of overlapping windows. The windows' edges cut the sample into
+// cells, and a cell is handed on as soon as its last window is in. So it holds only the
+// overlap between one strip of windows and the next.
+type tiler struct {
+	window []int
+	starts [][]int
+	edges  [][]int
+	// weigh gives [window...] of logarithms of weights.
+	weigh func(outputs data.Sample) []float32
+	cells map[[3]int]*cell
+}
+
+type cell struct {
+	waiting int // windows
+	mean    data.Sample
+	weight  []float32 // the logarithm of the sum so far
+}
+
+// An Emit takes the outputs for one box of a sample. The boxes cover it once.
+type Emit func(offset []int, outputs data.Sample) error
+
+func newTiler(space, window []int, overlap []float64) *tiler {
+	t := &tiler{window: window, cells: map[[3]int]*cell{}}
+	for axis, side := range space {
+		starts := Starts(side, window[axis], overlap[axis])
+		edges := slices.Clone(starts)
+		for _, start := range starts {
+			edges = append(edges, start+window[axis])
+		}
+		slices.Sort(edges)
+		t.starts, t.edges = append(t.starts, starts), append(t.edges, slices.Compact(edges))
+	}
+	bell := sync.OnceValue(t.gaussian)
+	t.weigh = func(data.Sample) []float32 { return bell() }
+	return t
+}
+
+// gaussian favours the centre of a window, where a network sees most.
+func (t *tiler) gaussian() []float32 {
+	weights := make([]float32, ir.Size(t.window))
+	for i, at := range tensor.Positions(t.window) {
+		for axis, size := range t.window {
+			z := (float32(at[axis]) - float32(size-1)/2) / (float32(size) / 8)
+			weights[i] -= z * z / 2
+		}
+	}
+	return weights
+}
+
+func (t *tiler) run(ctx context.Context, forward func(offset, space []int) (data.Sample, error), emit Emit) error {
+	counts := make([]int, len(t.window))
+	for axis, starts := range t.starts {
+		counts[axis] = len(starts)
+	}
+	for _, which := range tensor.Positions(counts) {
 		if err := context.Cause(ctx); err != nil {
-			return sums, err
+			return err
 		}
-		outputs, err := forward(data.Crop(s, corner, window))
+		corner := make([]int, len(which))
+		for axis, i := range which {
+			corner[axis] = t.starts[axis][i]
+		}
+		outputs, err := forward(corner, t.window)
+		if err == nil {
+			err = t.add(corner, outputs, emit)
+		}
 		if err != nil {
-			return sums, err
+			return err
 		}
-		for axis := range space {
-			weights[axis] = shares(window[axis], starts[axis], corner[axis])
+	}
+	return nil
+}
+
+func (t *tiler) add(corner []int, outputs data.Sample, emit Emit) error {
+	first, counts := make([]int, len(corner)), make([]int, len(corner))
+	for axis, start := range corner {
+		first[axis] = slices.Index(t.edges[axis], start)
+		counts[axis] = slices.Index(t.edges[axis], start+t.window[axis]) - first[axis]
+	}
+	weights := sync.OnceValue(func() []float32 { return t.weigh(outputs) })
+	for _, which := range tensor.Positions(counts) {
+		var key [3]int
+		space, windows := make([]int, len(corner)), 1
+		for axis, i := range which {
+			key[axis] = t.edges[axis][first[axis]+i]
+			space[axis] = t.edges[axis][first[axis]+i+1] - key[axis]
+			windows *= sort.SearchInts(t.starts[axis], key[axis]+1) - sort.SearchInts(t.starts[axis], key[axis]-t.window[axis]+1)
+		}
+		offset, c := key[:len(corner)], t.cells[key]
+		within := tensor.Minus(offset, corner)
+		if c != nil {
+			c.blend(outputs, weights(), within)
+		} else if c = (&cell{waiting: windows, mean: crop(outputs, within, space)}); windows > 1 {
+			c.weight = make([]float32, ir.Size(space))
+			tensor.Runs(space, t.window, within, func(to, from, n int) { copy(c.weight[to:][:n], weights()[from:]) })
+			t.cells[key] = c
+		}
+		if c.waiting--; c.waiting == 0 {
+			delete(t.cells, key)
+			if err := emit(offset, c.mean); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// blend moves the mean towards a window's outputs. Working with logarithms, no weight overflows or vanishes.
+func (c *cell) blend(outputs data.Sample, weights []float32, within []int) {
+	space := c.mean.Space()
+	shares := make([]float32, space[len(space)-1])
+	tensor.Runs(space, outputs.Space(), within, func(to, from, n int) {
+		for i, weight := range weights[from:][:n] {
+			total := c.weight[to+i]
+			ratio := math.Exp(-math.Abs(float64(weight - total)))
+			if c.weight[to+i], shares[i] = max(weight, total)+float32(math.Log1p(ratio)), float32(1/(1+ratio)); weight < total {
+				shares[i] = float32(ratio / (1 + ratio))
+			}
 		}
 		for name, f := range outputs.Fields {
-			if sums.Fields[name].Values == nil {
-				if sums.Fields[name], err = canvas(s, f); err != nil {
-					return sums, err
+			mean, channels := c.mean.Fields[name].Values, f.Channels()
+			for i, share := range shares[:n] {
+				pixel := mean[(to+i)*channels:][:channels]
+				for k, v := range f.Values[(from+i)*channels:][:channels] {
+					pixel[k] += share * (v - pixel[k])
 				}
 			}
-			blend(sums.Fields[name].Values, sums.Fields[name].Shape, f.Values, corner, weights, 1)
 		}
-	}
-	return sums, nil
+	})
 }
 
-// windows covers one axis, with at least the asked overlap. Starts are
-// multiples of 32 where that is possible, so that pooling sees one grid in every window.
-func windows(side int, settings config.Predict) (size int, starts []int) {
-	if side <= settings.Tile {
-		return side, []int{0}
+// crop does not copy a whole sample.
+func crop(s data.Sample, offset, space []int) data.Sample {
+	if slices.Equal(space, s.Space()) {
+		return s
 	}
-	const grid = 32
-	stride := max(int(float64(settings.Tile)*(1-settings.Overlap)), 1)
-	if stride > grid {
-		stride -= stride % grid
-	}
-	for start := 0; start+settings.Tile < side; start += stride {
-		starts = append(starts, start)
-	}
-	return settings.Tile, append(starts, side-settings.Tile)
-}
-
-// shares gives one window's part of the weight at each of its positions on an axis.
-// The windows form a grid, so the product over the axes is its part of the whole.
-func shares(size int, starts []int, start int) []float32 {
-	gaussian := func(i int) float64 {
-		if i < 0 || i >= size {
-			return 0
-		}
-		z := (float64(i) - float64(size-1)/2) / (float64(size) / 8)
-		return math.Exp(-z * z / 2)
-	}
-	parts := make([]float32, size)
-	for i := range parts {
-		total := 0.0
-		for _, other := range starts {
-			total += gaussian(start + i - other)
-		}
-		parts[i] = float32(gaussian(i) / total)
-	}
-	return parts
-}
-
-func combinations(choices [][]int) [][]int {
-	all := [][]int{nil}
-	for _, values := range choices {
-		var longer [][]int
-		for _, prefix := range all {
-			for _, v := range values {
-				longer = append(longer, append(slices.Clip(prefix), v))
-			}
-		}
-		all = longer
-	}
-	return all
-}
-
-// canvas makes room for an output over the whole sample.
-func canvas(s data.Sample, tile data.Field) (data.Field, error) {
-	shape := append(s.Space(), tile.Channels())
-	if need, limit := 4*int64(ir.Size(shape)), machine.Memory(); limit > 0 && need > limit/2 {
-		return tile, fault.Input("%s needs %d MB for outputs of shape %v, more than half of this machine's memory: cut it into pieces", s.ID, need>>20, shape)
-	}
-	return data.Field{Kind: tile.Kind, Shape: shape, Values: make([]float32, ir.Size(shape))}, nil
-}
-
-// blend adds a weighted window to dst, one axis at a time.
-func blend(dst []float32, shape []int, src []float32, corner []int, weights [][]float32, weight float32) {
-	dstStep, srcStep := ir.Size(shape[1:]), len(src)/len(weights[0])
-	for i, w := range weights[0] {
-		to, from := dst[(corner[0]+i)*dstStep:], src[i*srcStep:][:srcStep]
-		if len(corner) > 1 {
-			blend(to, shape[1:], from, corner[1:], weights[1:], weight*w)
-			continue
-		}
-		for c, v := range from {
-			to[c] += weight * w * v
-		}
-	}
+	return data.Crop(s, offset, space)
 }

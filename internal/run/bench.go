@@ -8,9 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stipple-ml/stipple/internal/cluster"
-
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/ir"
@@ -24,6 +23,10 @@ import (
 var workloads = map[string]string{
 	"unet": `{task: segment, data: {classes: 12, channels: 3, crop: [128, 128]}, model: {name: unet, widths: [32, 64, 128, 256]},
  train: {batch: 8, steps: 15}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
+	"unet3d": `{task: segment, data: {classes: 3, channels: 1, dims: 3, crop: [32, 48, 32]}, model: {name: unet, widths: [16, 32, 64]},
+ train: {batch: 2, steps: 15}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
+	"quicknat": `{task: segment, data: {classes: 33, channels: 1, crop: [128, 128]}, model: {name: quicknat},
+ train: {batch: 2, steps: 7}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
 }
 
 // Workloads lists the names that [Bench] takes.
@@ -54,8 +57,12 @@ func Bench(ctx context.Context, name string, overrides []string) (_ *Measurement
 	if err != nil {
 		return nil, err
 	}
-	if r.Train.Steps == nil || r.Data.Classes == nil || r.Data.Channels == nil || r.Data.Crop == nil {
-		return nil, fault.Input("a benchmark needs train.steps, data.classes, data.channels and data.crop")
+	if r.Train.Steps == nil || r.Data.Channels == nil || r.Data.Crop == nil {
+		return nil, fault.Input("a benchmark needs train.steps, data.channels and data.crop")
+	}
+	t, err := r.task()
+	if err != nil {
+		return nil, err
 	}
 	e, err := openTogether(r.Config, cluster.World{})
 	if err != nil {
@@ -66,7 +73,7 @@ func Bench(ctx context.Context, name string, overrides []string) (_ *Measurement
 	if err != nil {
 		return nil, err
 	}
-	learner, err := train.NewLearner(e.Engine, e.World, r.build(), r.Config, batch.Parts[0])
+	learner, err := train.NewLearner(e.Engine, e.World, t, r.Config, batch.Parts[0])
 	if err != nil {
 		return nil, err
 	}
@@ -119,9 +126,6 @@ func Bench(ctx context.Context, name string, overrides []string) (_ *Measurement
 }
 
 func (r *recipe) randomBatch(w cluster.World) (*loader.Batch, error) {
-	if len(r.Data.Crop) == 1 {
-		r.Data.Crop = slices.Repeat(r.Data.Crop, 2)
-	}
 	if err := r.checkBatchSize(w); err != nil {
 		return nil, err
 	}
@@ -142,12 +146,15 @@ func (n noise) Len() int { return n.Train.Batch }
 
 func (n noise) Sample(i int) (data.Sample, error) {
 	s, r := data.Sample{ID: "noise", Fields: map[string]data.Field{}}, seed.Rand(n.Seed, "bench", i)
-	for _, field := range n.kind.Fields {
+	for _, field := range n.kind.Schema.Fields {
+		if field.Optional {
+			continue
+		}
 		channels, draw := *n.Data.Channels, r.NormFloat64
 		if field.Kind == data.Labels {
 			channels, draw = 1, func() float64 { return float64(r.IntN(len(n.Data.Classes))) }
 		}
-		f := data.Field{Kind: field.Kind, Shape: append(slices.Clone(n.Data.Crop), channels)}
+		f := data.Field{Kind: field.Kind, Shape: append(n.sampleSpace(), channels)}
 		for range ir.Size(f.Shape) {
 			f.Values = append(f.Values, float32(draw()))
 		}

@@ -17,7 +17,7 @@ const demoHeader = "# The demo's config. Its data is synthetic.\n"
 // Demo makes synthetic data in a folder, then trains, predicts and evaluates as a user would.
 func Demo(ctx context.Context, taskName, dir string, overrides []string, messages io.Writer) (*Evaluation, error) {
 	if launched() {
-		return nil, fault.Input("%w", errLaunched)
+		return nil, errLaunched
 	}
 	kind, err := findKind(taskName)
 	if err != nil {
@@ -49,7 +49,7 @@ func Demo(ctx context.Context, taskName, dir string, overrides []string, message
 	if _, err := Train(ctx, Training{Source: config, Overrides: overrides, Out: run, Messages: messages}); err != nil {
 		return nil, err
 	}
-	inputs, predictions := filepath.Join(root, "val", kind.Fields[0].Name), filepath.Join(dir, "predictions")
+	inputs, predictions := filepath.Join(root, "val", kind.Schema.Fields[0].Name), filepath.Join(dir, "predictions")
 	out.Say("\n$ stipple predict %s %s --out %s", run, inputs, predictions)
 	if err := Predict(ctx, Usage{Model: run, Inputs: []string{inputs}, Out: predictions, Messages: messages}); err != nil {
 		return nil, err

@@ -1,99 +1,101 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"image"
 	"math"
 	"path/filepath"
+	"slices"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/cluster"
-
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/evaluate"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/score"
 	"github.com/stipple-ml/stipple/internal/sink"
+	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/task"
 )
 
 // An Evaluation is what stipple eval prints.
 type Evaluation struct {
 	Samples  int            `json:"samples"`
+	Problems int            `json:"problems,omitempty"` // with samples that were left out
 	Metrics  task.Figures   `json:"metrics"`
 	Protocol map[string]any `json:"protocol"`
 }
 
-// Evaluate scores a model on its one input, a data folder. With Out, it also writes
-// the predictions, the figures of each sample and the tables.
-func Evaluate(ctx context.Context, u Usage) (_ *Evaluation, err error) {
+// Evaluate scores a model, or a folder of predictions, on its one input. With Out, it also writes
+// the figures of each sample, the tables and the model's predictions. If only some samples
+// fail, it returns both the figures of the others and an error.
+func Evaluate(ctx context.Context, u Usage) (*Evaluation, error) {
 	out := console.New(u.Messages)
-	m, err := loadModel(u.Model, u.Overrides, out.Say)
-	if err != nil {
-		return nil, err
-	}
-	defer m.Engine.Close()
-	entries, err := m.listLabelled(ctx, u, out.Say)
-	if err != nil {
-		return nil, err
-	}
-	var table *sink.Samples
-	if u.Out != "" {
-		if err := m.checkDestinations(entries, u.Out); err != nil {
-			return nil, err
-		}
-		if table, err = sink.CreateSamples(filepath.Join(u.Out, "samples.csv")); err != nil {
-			return nil, err
-		}
-		defer func() { err = errors.Join(err, table.Close()) }()
-	}
-
 	defer out.Finish()
-	variants := []evaluate.Variant{{Predictor: m.Predictor, Flip: m.Predict.Flip}}
-	set := dataset.NewReader(&m.Data, m.kind.Fields, 0).Dataset(entries)
-	totals, err := evaluate.Job{
-		Variants: variants, Set: set, Now: config.Clock{Step: math.MaxInt32},
-		Inspect: func(index int, s data.Sample, predictions []data.Sample) (_ *image.RGBA, err error) {
-			if out.Count(index+1, len(entries)); u.Out != "" {
-				err = m.write(u.Out, s, predictions[0])
-			}
-			return nil, err
-		},
-		Collect: func(row evaluate.Row) error {
-			if u.Out == "" {
-				return nil
-			}
-			return table.Write(row.ID, row.Totals.Figures(variants))
-		},
-	}.Run(ctx)
+	if u.Predictions != "" {
+		return scoreFiles(ctx, u, out)
+	}
+	models, err := loadEnsemble(u.Model, u.Overrides, out.Say)
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range score.Tables(m.Task.Metrics, totals[0]) {
-		if u.Out != "" {
-			err = errors.Join(err, sink.WriteTable(filepath.Join(u.Out, t.Name+".csv"), t))
-		}
+	m := models[0]
+	defer m.Engine.Close()
+	if len(models) > 1 {
+		return nil, fault.Input("eval takes one model: for an ensemble, run predict, and then eval --predictions")
 	}
-	protocol := m.kind.Protocol(m.Config)
-	protocol["task"], protocol["flip"], protocol["tile"], protocol["overlap"] = m.kind.Name, m.Predict.Flip, m.Predict.Tile, m.Predict.Overlap
-	return &Evaluation{len(entries), score.Defined(totals.Figures(variants)), protocol}, err
+	f := &dataset.Finder{Schema: m.kind.Schema, Modalities: append([]string{}, m.Data.Modalities...)}
+	entries, err := m.listLabelled(ctx, f, u, out.Say)
+	if err != nil || entries == nil {
+		return nil, cmp.Or(err, reportFailures(f, 0, out.Say))
+	}
+	card, err := m.newScorecard(m.Predictor.Task, entries, u.Out)
+	if err != nil {
+		return nil, err
+	}
+	results, variant := m.setup.Results(u.Out), evaluate.Variant{Predictor: m.Predictor, Flip: m.Predict.Flip, Draws: m.Predict.Samples}
+	for i := 0; i < len(entries) && err == nil; i++ {
+		out.Count(i, len(entries))
+		err = m.evaluateCase(ctx, entries[i], variant, card, results, u.Out)
+	}
+	card.Protocol["flip"], card.Protocol["tile"], card.Protocol["overlap"] = m.Predict.Flip, predict.Tile(m.recipe.Config), m.Predict.Overlap
+	out.Finish()
+	return card.conclude(errors.Join(err, results.Close()), f, out.Say)
 }
 
-func (m *model) listLabelled(ctx context.Context, u Usage, say func(string, ...any)) ([]*dataset.Entry, error) {
-	entries, dir, err := dataset.ForEvaluation(u.Inputs[0], m.kind.Fields)
+func (m *model) evaluateCase(ctx context.Context, e *dataset.Entry, v evaluate.Variant, card *scorecard, results tasks.Results, out string) error {
+	c, err := m.kind.Schema.Open(e, &m.Data)
+	if err != nil {
+		return err
+	}
+	s := c.Sample()
+	prediction, totals, err := v.Predict(ctx, s, config.Clock{Step: math.MaxInt32})
+	if err == nil {
+		err = card.add(s, prediction, totals)
+	}
+	if err != nil || out == "" {
+		return err
+	}
+	return m.write(results, out, c, prediction)
+}
+
+func (m *model) listLabelled(ctx context.Context, f *dataset.Finder, u Usage, say func(string, ...any)) ([]*dataset.Entry, error) {
+	parts, err := f.Parts(dataSource(u.Inputs[0], m.Data.Root))
 	if err != nil {
 		return nil, err
 	}
-	if err := dataset.Survey(ctx, cluster.World{}, entries, m.kind.Fields); err != nil {
+	entries := parts.ForEvaluation().List()
+	if err := f.Survey(ctx, cluster.World{}, entries, &m.Data); err != nil {
 		return nil, err
 	}
-	if err := dataset.Check(&m.Data, entries); err != nil {
-		return nil, err
+	if entries = f.Fitting(f.Usable(entries), &m.Data); entries != nil {
+		say("evaluating the %d samples in %s", len(entries), parts.ForEvaluation().Name)
 	}
-	say("evaluating the %d samples in %s", len(entries), dir)
 	path, _ := splitSpec(u.Model)
 	for _, run := range []string{path, filepath.Dir(path), filepath.Dir(filepath.Dir(path))} {
 		if seen := trainedOn(filepath.Join(run, runfolder.Data), entries); seen > 0 {
@@ -102,4 +104,49 @@ func (m *model) listLabelled(ctx context.Context, u Usage, say func(string, ...a
 		}
 	}
 	return entries, nil
+}
+
+// A scorecard adds up an evaluation, and writes its tables.
+type scorecard struct {
+	Evaluation
+	metrics []task.Metric
+	totals  task.Totals
+	dir     string
+	rows    *sink.Samples
+}
+
+func (r *recipe) newScorecard(t *task.Task, entries []*dataset.Entry, dir string) (card *scorecard, err error) {
+	thorough, protocol := r.setup.Scoring()
+	protocol["task"] = r.kind.Name
+	card = &scorecard{Evaluation: Evaluation{Protocol: protocol}, metrics: slices.Concat(t.Metrics, thorough), totals: task.Totals{}, dir: dir}
+	if dir == "" {
+		return card, nil
+	}
+	if err = r.checkDestinations(entries, dir); err == nil {
+		card.rows, err = sink.CreateSamples(filepath.Join(dir, "samples.csv"))
+	}
+	return card, err
+}
+
+func (c *scorecard) add(s, prediction data.Sample, losses task.Totals) error {
+	totals := evaluate.Score(c.metrics, s, prediction, losses)
+	c.totals.Add(totals)
+	if c.Samples++; c.rows == nil {
+		return nil
+	}
+	return c.rows.Write(s.ID, score.Figures(c.metrics, totals))
+}
+
+func (c *scorecard) conclude(err error, f *dataset.Finder, say func(string, ...any)) (*Evaluation, error) {
+	if c.rows != nil {
+		err = errors.Join(err, c.rows.Close())
+		for _, t := range score.Tables(c.metrics, c.totals) {
+			err = errors.Join(err, sink.WriteTable(filepath.Join(c.dir, t.Name+".csv"), t))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.Problems, c.Metrics = len(f.Problems), score.Defined(score.Figures(c.metrics, c.totals))
+	return &c.Evaluation, reportFailures(f, c.Samples, say)
 }

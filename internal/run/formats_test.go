@@ -1,6 +1,7 @@
 package run
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -45,14 +46,22 @@ func TestEveryFormatVersionOpens(t *testing.T) {
 
 func TestTheExamplesLearnFromRealData(t *testing.T) {
 	for name, c := range map[string]struct {
-		figure string
-		least  float64
-	}{"dsb2018": {"dice", 0.7}, "camvid": {"accuracy", 0.5}} {
-		a := attempt{Training: Training{Source: Repository("examples/" + name + ".yaml")}}.elsewhere(t)
-		root := Data(t, name)
-		a.must(t, "data.root="+root, "train.steps=80", "data.crop=64,64")
-		if got := Must(Evaluate(t.Context(), Usage{Model: a.Out, Inputs: []string{root}})).Metrics[c.figure]; got < c.least {
-			t.Errorf("a short run on %s has %s %.3f, want at least %v", name, c.figure, got, c.least)
-		}
+		data, settings, figure string
+		least                  float64
+	}{
+		"dsb2018": {"dsb2018", "train.steps=80 data.crop=64", "dice", 0.7},
+		"camvid":  {"camvid", "train.steps=40 train.batch=2", "accuracy", 0.5},
+	} {
+		t.Run(name, func(t *testing.T) {
+			a := attempt{Training: Training{Source: Repository("examples/" + name + ".yaml")}}.elsewhere(t)
+			root := Data(t, c.data)
+			if bytes.Contains(Must(os.ReadFile(a.Source)), []byte("hf:")) {
+				Downloads(t)
+			}
+			a.must(t, append(strings.Fields(c.settings), "data.root="+root, "validate.every=0")...)
+			if got := Must(Evaluate(t.Context(), Usage{Model: a.Out, Inputs: []string{root}})).Metrics[c.figure]; got < c.least {
+				t.Errorf("a short run has %s %.3f, want at least %v", c.figure, got, c.least)
+			}
+		})
 	}
 }

@@ -4,16 +4,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"image"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/disk"
-	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/report"
 	"github.com/stipple-ml/stipple/internal/runfolder"
@@ -27,7 +27,8 @@ type record struct {
 	Loop    train.State       `json:"loop"`
 	Rows    int               `json:"metric_rows"`
 	HeldOut []string          `json:"held_out"`
-	Digests map[string]string `json:"data"` // by set
+	Digests map[string]string `json:"data"`    // by set
+	Planned []string          `json:"planned"` // keys
 }
 
 // A keeper connects the loop to a run folder and a console.
@@ -35,6 +36,8 @@ type keeper struct {
 	*console.Console
 	folder *runfolder.Folder
 	config *config.Config
+
+	contactSheet image.Image
 
 	record  record
 	modelOf string // which best weights model.safetensors has
@@ -47,6 +50,9 @@ type keeper struct {
 // begin brings the folder back to the state of the checkpoint, and opens the logs.
 func (k *keeper) begin(past *past, sets *dataset.Sets, now config.Clock) error {
 	k.record = record{HeldOut: sets.HeldOut, Digests: digests(sets)}
+	for _, s := range k.config.Planned() {
+		k.record.Planned = append(k.record.Planned, s.Key)
+	}
 	step, after := -1, (*task.Record)(nil)
 	if past.snapshot != nil {
 		step, after = now.Step, &task.Record{Step: now.Step, Epoch: now.Epoch}
@@ -76,6 +82,11 @@ func (k *keeper) begin(past *past, sets *dataset.Sets, now config.Clock) error {
 	}
 	if err := writeInventory(f.Path(runfolder.Data), sets); err != nil {
 		return err
+	}
+	if k.contactSheet != nil {
+		if err := imageio.WritePNG(f.Path(runfolder.Previews, "data.png"), k.contactSheet); err != nil {
+			return err
+		}
 	}
 	if k.metrics, err = sink.OpenMetrics(f.FS, f.Path(runfolder.Metrics), past.record.Rows); err != nil {
 		return err
@@ -112,8 +123,11 @@ func (k *keeper) restoreModel(s *train.Snapshot) error {
 			return err
 		}
 	}
-	if model != nil && k.folder.Holds(runfolder.Model, model.Encode) {
-		return nil
+	if old, err := checkpoint.Read(k.folder.Path(runfolder.Model)); err == nil && model != nil && old.Tensors.Equal(model.Tensors) {
+		if old.Config == model.Config {
+			return nil
+		}
+		return disk.Replace(k.folder.FS, k.folder.Path(runfolder.Model), model.Encode)
 	}
 	if err := k.SetModelAside(); err != nil || model == nil {
 		return err
@@ -185,23 +199,11 @@ func (k *keeper) close(failure error) (err error) {
 }
 
 func (k *keeper) describe(r *recipe, p *platform, sets *dataset.Sets, l *train.Learner) {
-	sizes := []string{fmt.Sprintf("%d for training", len(sets.Train.Entries))}
-	for _, set := range sets.Val {
-		sizes = append(sizes, fmt.Sprintf("%d in %s", len(set.Entries), set.Name))
-	}
-	counts := strings.Join(sizes, ", ")
-	if sets.HeldOut != nil {
-		counts += fmt.Sprintf(" (a seeded split, listed in %s)", runfolder.Data)
-	}
-	k.Say("samples: %s; classes: %d, channels: %d, crop: %v", counts, len(r.Data.Classes), *r.Data.Channels, r.Data.Crop)
-	if len(r.Data.Remap) > 0 && !r.Given("data.remap") {
-		k.Say("the labels are black and white, so white is read as class 1")
+	for _, line := range r.summary(sets) {
+		k.Say("%s", line)
 	}
 	for _, note := range sets.Notes {
 		k.Say("warning: %s", note)
-	}
-	if leaks := leaked(sets); len(leaks) > 0 {
-		k.Say("warning: validation will look too good, because these samples are also in the training set: %s", fault.List(leaks))
 	}
 	params := 0
 	for _, v := range l.Variables {

@@ -4,32 +4,31 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/pass"
 	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/runfolder"
-	"github.com/stipple-ml/stipple/internal/tensor"
 )
-
-func within(key string, sections ...string) bool {
-	return slices.ContainsFunc(sections, func(s string) bool { return key == s || strings.HasPrefix(key, s+".") })
-}
 
 // belongsInModel selects what prediction needs. There is no path, time or thread
 // count among it, so equal runs give equal files.
 func belongsInModel(key string) bool {
-	return within(key, "task", "model", "loss", "predict", "data.classes", "data.ignore", "data.remap", "data.channels", "data.normalize", "data.crop")
+	return config.Within(key, "task", "model", "loss", "predict", "eval") && key != "model.pretrained" || config.Within(key, labelKeys...) ||
+		config.Within(key, "data.twins", "data.modalities", "data.channels", "data.dims", "data.views", "data.normalize", "data.window", "data.spacing", "data.crop", "data.classes")
 }
+
+// labelKeys say how to read label files.
+var labelKeys = []string{"data.ignore", "data.remap", "data.unlisted", "data.palette", "data.align", "data.outside"}
 
 // appliesToModels selects what may be overridden when a model is used.
 func appliesToModels(key string) bool {
-	return within(key, "engine", "device", "precision", "threads", "instruction_set", "libtorch", "tf32", "predict", "data.ignore", "data.remap")
+	return config.Within(key, "engine", "device", "precision", "threads", "instruction_set", "libtorch", "tf32", "predict", "eval", "data.root", "data.modalities") ||
+		config.Within(key, labelKeys...)
 }
 
 var weightPrefixes = map[string]string{"last": "", "ema": checkpoint.EMA, "best": checkpoint.Best}
@@ -82,56 +81,100 @@ type model struct {
 	*predict.Predictor
 }
 
-func loadModel(spec string, overrides []string, say func(string, ...any)) (*model, error) {
+// readModel gives a model's weights, and its config with overrides.
+func readModel(spec string, overrides []string, say func(string, ...any)) (*recipe, checkpoint.Tensors, error) {
 	if launched() {
-		return nil, fault.Input("%w", errLaunched)
+		return nil, nil, errLaunched
 	}
 	weights, yaml, err := readWeights(spec, say)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	saved, err := newRecipe(config.Parse(spec, yaml))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	r, err := newRecipe(config.Parse(spec, saved.YAML(belongsInModel), overrides...))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, setting := range overrides {
 		if key, _, _ := strings.Cut(setting, "="); !appliesToModels(key) {
-			return nil, fault.Input("%s applies only to training: a model takes predict.*, data.ignore, data.remap and the engine's keys", key)
+			return nil, nil, fault.Input("%s applies only to training: a model takes predict.*, eval.*, the engine's keys, data.root, data.modalities and %s",
+				key, strings.Join(labelKeys, ", "))
 		}
 	}
-	if r.Data.Channels == nil || r.Data.Crop == nil {
-		return nil, fault.Input("%s does not say what input it takes", spec)
-	}
+	return r, weights, nil
+}
 
-	t := r.build()
-	b, example := &pass.Builder{Task: t}, pass.Feed{}
-	for _, field := range r.kind.Fields {
-		if field.Kind == data.Image {
-			example[field.Name] = tensor.Tensor{Shape: slices.Concat([]int{1}, r.Data.Crop, []int{*r.Data.Channels})}
+// loadEnsemble loads models that are separated by commas into one engine.
+func loadEnsemble(specs string, overrides []string, say func(string, ...any)) (models []*model, err error) {
+	names := strings.Split(specs, ",")
+	if path, _ := splitSpec(specs); exists(path) {
+		names = []string{specs}
+	}
+	all := checkpoint.Tensors{}
+	for i, spec := range names {
+		m, weights, err := loadModel(spec, overrides, say)
+		if err != nil {
+			return nil, err
+		}
+		if models = append(models, m); !m.agrees(models[0].recipe) {
+			return nil, fault.Input("%s and %s cannot be an ensemble: they must have the same task, classes, modalities and data.dims", names[0], spec)
+		}
+		m.Prefix = strconv.Itoa(i) + "/"
+		for name, value := range weights {
+			all[m.Prefix+name] = value
 		}
 	}
-	if err := ir.Catch(func() { b.Forward(example) }); err != nil {
-		return nil, err
-	}
-	if match := weights.Match(b.Variables); !match.Complete() {
-		return nil, fault.Input("the weights in %s do not fit its own config: %s", spec, match)
-	}
-	e, err := openAlone(r.Config)
+	e, err := openAlone(models[0].recipe.Config)
 	if err != nil {
 		return nil, err
 	}
 	for _, note := range append([]string{"engine: " + e.String()}, e.Notes...) {
 		say("%s", note)
 	}
-	for name, value := range weights {
+	for name, value := range all {
 		if err := e.Set(name, value); err != nil {
 			e.Close()
 			return nil, err
 		}
 	}
-	return &model{r, &predict.Predictor{Engine: e, Task: t, Settings: r.Predict, Precision: r.Precision}}, nil
+	for _, m := range models {
+		m.Engine = e
+	}
+	return models, nil
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (r *recipe) agrees(other *recipe) bool {
+	a, b := &r.Data, &other.Data
+	return r.kind.Name == other.kind.Name && a.Dims == b.Dims && slices.Equal(a.Classes, b.Classes) && slices.Equal(a.Modalities, b.Modalities)
+}
+
+// loadModel gives a model that has no engine yet.
+func loadModel(spec string, overrides []string, say func(string, ...any)) (*model, checkpoint.Tensors, error) {
+	r, weights, err := readModel(spec, overrides, say)
+	if err != nil {
+		return nil, nil, err
+	}
+	t, err := r.task()
+	if err != nil {
+		return nil, nil, err
+	}
+	b, outputs, err := r.trace(t, true)
+	if err != nil {
+		return nil, nil, err
+	}
+	if match := weights.Match(b.Variables); !match.Complete() {
+		return nil, nil, fault.Input("the weights in %s do not fit its own config: %s", spec, match)
+	}
+	if r.Predict.Samples > 0 && !slices.ContainsFunc(nodes(outputs), func(n *ir.Node) bool { return n.Op == ir.Random }) {
+		return nil, nil, r.Errorf("predict.samples", "needs a model that was trained with model.dropout above 0")
+	}
+	return &model{r, &predict.Predictor{Task: t, Config: r.Config}}, weights, nil
 }

@@ -1,7 +1,6 @@
 package run
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"strconv"
@@ -14,6 +13,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/engine/native"
 	"github.com/stipple-ml/stipple/internal/engine/torch"
 	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/machine"
 )
 
 // A platform is where a config runs: an engine, and any other workers.
@@ -158,6 +158,14 @@ func (p *platform) openTorch(c *config.Config, options torch.Options) error {
 	return nil
 }
 
+// memory is the bytes that this worker may use for training, or 0 if that is unknown.
+func (p *platform) memory() int64 {
+	if p.gpu {
+		return torch.GPUs().Memory[p.index]
+	}
+	return machine.Memory() / int64(p.World.Sharers+1)
+}
+
 func (p *platform) String() string {
 	if p.World.Others == 0 {
 		return p.Engine.String()
@@ -181,4 +189,4 @@ func (p *platform) leave(err error) error {
 	return err
 }
 
-var errLaunched = errors.New("only train and bench share work between ranks: run this without mpirun or srun")
+var errLaunched = fault.Input("only train and bench share work between ranks: run this without mpirun or srun")

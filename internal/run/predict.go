@@ -5,150 +5,136 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/runfolder"
+	"github.com/stipple-ml/stipple/internal/tasks"
 )
 
 // Usage describes what to do with a trained model.
 type Usage struct {
-	Model     string
+	Model     string // for prediction, it may be several with commas between
 	Inputs    []string
 	Overrides []string
 	Out       string
 	Messages  io.Writer
+	// Predictions is a folder of another tool's results, to evaluate.
+	Predictions string
 }
 
 // Predict writes a prediction for each input. A bad file is reported and the others are still done.
 func Predict(ctx context.Context, u Usage) error {
 	out := console.New(u.Messages)
-	m, err := loadModel(u.Model, u.Overrides, out.Say)
+	models, err := loadEnsemble(u.Model, u.Overrides, out.Say)
 	if err != nil {
 		return err
 	}
+	m := models[0]
 	defer m.Engine.Close()
-	entries, err := m.listInputs(u, out.Say)
+	finder := &dataset.Finder{Schema: m.kind.Schema.Inputs(), Modalities: append([]string{}, m.Data.Modalities...)}
+	entries, err := listInputs(finder, u, m.Data.Root, out.Say)
+	if err == nil {
+		err = m.checkDestinations(entries, u.Out)
+	}
 	if err != nil {
 		return err
 	}
-	reader := dataset.NewReader(&m.Data, m.kind.Fields, 0)
-	var failures []error
-	for i, e := range entries {
+	results, done := m.setup.Results(u.Out), 0
+	for i := 0; i < len(entries) && err == nil; i++ {
 		out.Count(i, len(entries))
-		if err := m.predictFile(ctx, reader, e, u.Out); errors.Is(err, fault.ErrInput) {
-			failures = append(failures, err)
-		} else if err != nil {
-			out.Finish()
-			return err
+		if err = predictCase(ctx, models, entries[i], results, u.Out, finder); err == nil {
+			done++
+		} else if errors.Is(err, fault.ErrInput) || errors.Is(err, predict.ErrNotFinite) {
+			finder.Problems, err = append(finder.Problems, err), nil
 		}
 	}
 	out.Finish()
-	if len(entries) == 1 && len(failures) == 1 {
-		return failures[0]
+	if err := errors.Join(err, results.Close()); err != nil {
+		return err
 	}
-	for _, err := range failures {
-		out.Say("%v", err)
+	if done > 0 {
+		out.Say("wrote the predictions for %d of %d samples to %s", done, done+len(finder.Problems), u.Out)
 	}
-	out.Say("wrote the predictions for %d of %d images to %s", len(entries)-len(failures), len(entries), u.Out)
-	if len(failures) > 0 {
-		return fault.Input("%d of %d images failed", len(failures), len(entries))
-	}
-	return nil
+	return reportFailures(finder, done, out.Say)
 }
 
-func (m *model) predictFile(ctx context.Context, reader *dataset.Reader, e *dataset.Entry, out string) error {
-	s, err := reader.Read(e)
+// reportFailures ends a batch in which bad files did not stop the others.
+func reportFailures(f *dataset.Finder, done int, say func(string, ...any)) error {
+	for _, note := range f.Notes {
+		say("warning: %s", note)
+	}
+	if len(f.Problems) == 0 || len(f.Problems) == 1 && done == 0 {
+		return f.Problems.Err()
+	}
+	for _, problem := range f.Problems {
+		say("%v", problem)
+	}
+	return fault.Input("problems with the data: %d; samples done: %d", len(f.Problems), done)
+}
+
+func predictCase(ctx context.Context, models []*model, e *dataset.Entry, results tasks.Results, out string, f *dataset.Finder) error {
+	m := models[0]
+	job := predict.Job{Flip: m.Predict.Flip, Draws: m.Predict.Samples}
+	var c *dataset.Case
+	for _, member := range slices.Backward(models) {
+		var err error
+		if c, err = f.Open(e, &member.Data); err != nil {
+			return err
+		}
+		job.Members = slices.Insert(job.Members, 0, predict.Member{Predictor: member.Predictor, Source: c})
+	}
+	if a := c.Origin.Array; a.Affine != nil && !a.Oriented && len(a.Shape) == 4 {
+		f.Note("%s does not say how it is oriented, so left and right may be swapped", c.Origin.Path)
+	}
+	results.Watch(&job)
+	prediction, err := job.Prediction(ctx)
 	if err != nil {
 		return err
 	}
-	outputs, err := m.Outputs(ctx, s, m.Predict.Flip)
-	if err != nil {
-		return err
-	}
-	return m.write(out, s, m.Decode(outputs))
+	return m.write(results, out, c, prediction)
 }
 
-func (m *model) write(out string, s, prediction data.Sample) error {
-	if err := m.kind.Write(m.Config, filepath.Join(out, s.ID), prediction); err != nil || !m.Predict.Previews {
+func (m *model) write(results tasks.Results, out string, c *dataset.Case, prediction data.Sample) error {
+	if err := results.Write(c, prediction); err != nil || !m.Predict.Previews {
 		return err
 	}
-	return imageio.WritePNG(filepath.Join(out, runfolder.Previews, s.ID+".png"), m.Task.Preview(s, prediction))
+	s := c.Thumbnail()
+	return imageio.WritePNG(filepath.Join(out, runfolder.Previews, c.ID+".png"), m.Predictor.Task.Preview(s, data.Resize(prediction, s.Space())))
 }
 
-// listInputs takes files, folders of images, and folders in the data layout.
-func (m *model) listInputs(u Usage, say func(string, ...any)) (entries []*dataset.Entry, err error) {
+// dataSource is a folder or a manifest. Only a manifest's paths start from root.
+func dataSource(path, root string) config.Source {
+	if dataset.IsManifest(path) {
+		return config.Source{Root: root, Manifest: path}
+	}
+	return config.Source{Root: path}
+}
+
+// listInputs takes files, folders of images, and data in any layout.
+func listInputs(f *dataset.Finder, u Usage, root string, say func(string, ...any)) (entries []*dataset.Entry, err error) {
+	var loose []string
 	for _, input := range u.Inputs {
-		info, err := os.Stat(input)
-		if err != nil {
-			return nil, fault.Unreadable(input, err)
-		}
-		if !info.IsDir() {
-			entries = append(entries, &dataset.Entry{ID: dataset.Stem(filepath.Base(input)), Files: []string{input}})
-			continue
-		}
-		if train, val, err := dataset.Parts(input, m.kind.Fields); err == nil {
-			folder := filepath.Join(cmp.Or(val, train), m.kind.Fields[0].Name)
-			if _, err := os.Stat(folder); err == nil {
-				input = folder
-				say("predicting %s", input)
-			}
-		}
-		found, err := dataset.List(input)
-		if err != nil {
+		switch parts, err := f.Parts(dataSource(input, root)); {
+		case err == nil:
+			say("predicting %s", parts.ForEvaluation().Name)
+			entries = append(entries, parts.ForEvaluation().List()...)
+		case dataset.IsManifest(input) || len(u.Inputs) == 1 && errors.Is(err, fs.ErrNotExist):
 			return nil, err
-		}
-		// Earlier results in a folder below the inputs are not inputs.
-		if below, err := filepath.Rel(resolved(input), resolved(u.Out)); err == nil && below != "." {
-			found = slices.DeleteFunc(found, func(e *dataset.Entry) bool { return strings.HasPrefix(e.ID, filepath.ToSlash(below)+"/") })
-		}
-		entries = append(entries, found...)
-	}
-	if err := dataset.SortDistinct(entries); err != nil {
-		return nil, err
-	}
-	return entries, m.checkDestinations(entries, u.Out)
-}
-
-func resolved(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
-	}
-	full, _ := filepath.Abs(path)
-	return full
-}
-
-// checkDestinations refuses results that would land on an input, in a data set, or on each other.
-func (m *model) checkDestinations(entries []*dataset.Entry, out string) error {
-	taken := map[string]string{}
-	key := func(path string) string {
-		return filepath.Join(resolved(filepath.Dir(path)), filepath.Base(path))
-	}
-	for _, e := range entries {
-		for _, file := range e.Files {
-			taken[dataset.Stem(key(file))], taken[dataset.Stem(resolved(file))] = file, file
+		default:
+			loose = append(loose, input)
 		}
 	}
-	for _, e := range entries {
-		for _, path := range []string{filepath.Join(out, e.ID), filepath.Join(out, runfolder.Previews, e.ID)} {
-			if other, clash := taken[key(path)]; clash {
-				return fault.Input("the results for %s would take the name of %s: choose another --out", e.Files[0], other)
-			}
-			if _, err := os.Lstat(path + ".png"); err == nil && dataset.InLayout(key(path), m.kind.Fields) {
-				return fault.Input("the results for %s would replace %s.png, which is part of a data set: choose another --out", e.Files[0], path)
-			}
-			taken[key(path)] = "those for " + e.Files[0]
-		}
-	}
-	if err := os.MkdirAll(out, 0o777); err != nil {
-		return fault.Input("cannot create --out: %w", err)
-	}
-	return nil
+	// Earlier results in a folder below the inputs are not inputs.
+	entries = append(entries, f.Loose(loose, u.Out)...)
+	entries, clashes := f.SortDistinct(entries)
+	return entries, cmp.Or(clashes.Err(), f.Clash)
 }

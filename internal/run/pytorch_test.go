@@ -64,7 +64,7 @@ func followPyTorch(t *testing.T, settings ...string) {
 	r := Must(newRecipe(config.Parse("test", workloads["unet"], settings...)))
 	e := Must(openAlone(r.Config))
 	defer e.Close()
-	l := Must(train.NewLearner(e, e.World, r.build(), r.Config, twinBatch(0).Parts[0]))
+	l := Must(train.NewLearner(e, e.World, Must(r.task()), r.Config, twinBatch(0).Parts[0]))
 	Check(l.Restore(twinWeights(l.Variables)))
 	var progress train.Progress
 	worst := 0.0
@@ -77,9 +77,9 @@ func followPyTorch(t *testing.T, settings ...string) {
 	}
 	t.Logf("largest relative difference in loss: %.1e", worst)
 
-	p := &predict.Predictor{Engine: e, Task: l.Task, Settings: r.Predict}
+	p := &predict.Predictor{Engine: e, Task: l.Task, Config: r.Config}
 	input := data.Sample{Fields: map[string]data.Field{"images": {Shape: []int{5, 3, 3}, Values: golden.Noise(2000, 45)}}}
-	golden.Close(t, "logits", Must(p.Outputs(t.Context(), input, false)).Fields["logits"].Values, want.Logits, 2e-3)
+	golden.Close(t, "logits", logits(p, input), want.Logits, 2e-3)
 }
 
 func TestTenUpdatesFollowPyTorch(t *testing.T) {
@@ -133,8 +133,14 @@ func TestPyTorchOpensTheModel(t *testing.T) {
 	a.must(t)
 	var want []float64
 	Check(json.Unmarshal(Python(t, "torch", "run_model.py", filepath.Join(a.Out, runfolder.Model)), &want))
-	m := Must(loadModel(a.Out, nil, t.Logf))
+	m := Must(loadEnsemble(a.Out, nil, t.Logf))[0]
 	defer m.Engine.Close()
 	input := data.Sample{Fields: map[string]data.Field{"images": {Shape: []int{9, 7, 3}, Values: golden.Noise(0, 9*7*3)}}}
-	golden.Close(t, "logits", Must(m.Outputs(t.Context(), input, false)).Fields["logits"].Values, want, 2e-5)
+	golden.Close(t, "logits", logits(m.Predictor, input), want, 2e-5)
+}
+
+// logits are the model's outputs before they become probabilities.
+func logits(p *predict.Predictor, input data.Sample) []float32 {
+	p.Task.Outputs, p.Task.Decode = nil, nil
+	return Must(p.Direct(input)).Fields["scores"].Values
 }

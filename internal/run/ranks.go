@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/checkpoint"
-
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/engine/torch"
@@ -42,8 +41,8 @@ func (p *platform) compareNotes() {
 func checkSameRun(w cluster.World, c *config.Config, out string) error {
 	own := append(c.Settings(), config.Setting{Key: "--out", Value: filepath.Base(out)})
 	own = slices.DeleteFunc(own, func(s config.Setting) bool {
-		return within(s.Key, "engine", "device", "threads", "instruction_set", "libtorch", "libmpi", "mpi_cuda", "mpi_timeout",
-			"data.root", "data.cache_mb", "data.prefetch")
+		return config.Within(s.Key, "engine", "device", "threads", "instruction_set", "libtorch", "libmpi", "mpi_cuda", "mpi_timeout",
+			"data.root", "data.manifest", "data.class_table", "model.pretrained", "data.cache_mb", "data.prefetch")
 	})
 	all := cluster.Gather(w, own)
 	for rank, other := range all {

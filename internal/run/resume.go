@@ -10,10 +10,9 @@ import (
 
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/cluster"
-	"github.com/stipple-ml/stipple/internal/disk"
-
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/disk"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/optim"
 	"github.com/stipple-ml/stipple/internal/runfolder"
@@ -66,9 +65,10 @@ func readPast(file *checkpoint.File, dir string, r *recipe) (_ *past, err error)
 	if p.recipe, err = newRecipe(config.Parse(path, file.Config)); err != nil {
 		return nil, err
 	}
-	r.Data.Inherit(p.recipe.Data)
-	if r.Predict.Values == nil {
-		r.Predict.Values = p.recipe.Predict.Values
+	if r.Task == p.recipe.Task && r.Model.Name() == p.recipe.Model.Name() {
+		if err := r.Inherit(p.recipe.Config, p.record.Planned); err != nil {
+			return nil, err
+		}
 	}
 	p.changes = compare(p.recipe.Settings(), r.Settings())
 	var refused []string
@@ -105,10 +105,13 @@ func compare(old, current []config.Setting) (changes []change) {
 // meaning, or would silently do nothing.
 func (p *past) corruptedBy(key string, r *recipe) bool {
 	switch key {
-	case "task", "seed", "data.channels", "data.normalize", "data.remap", "data.ignore", "optim.name":
+	case "task", "seed", "data.channels", "data.normalize", "data.remap", "data.ignore", "optim.name",
+		"data.unlisted", "data.palette", "data.dims", "data.views", "data.window", "data.spacing", "data.folds", "data.fold":
 		return true
 	case "train.fine_tune": // its model may have moved, or be gone
 		return p.recipe.Train.FineTune == ""
+	case "model.pretrained":
+		return p.recipe.Model.Pretrained == ""
 	case "data.classes": // renaming is harmless
 		return len(r.Data.Classes) != len(p.recipe.Data.Classes)
 	case "data.val_fraction": // samples would cross between training and validation

@@ -3,13 +3,24 @@
 package run
 
 import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+
 	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/pass"
+	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tasks/segment"
+	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
 
+// kinds is in the order in which they are tried on data.
 var kinds = []tasks.Kind{segment.Kind}
 
 func findKind(name string) (tasks.Kind, error) {
@@ -23,22 +34,99 @@ func findKind(name string) (tasks.Kind, error) {
 	return tasks.Kind{}, fault.Unknown("task", name, names)
 }
 
+// fittingTasks names those that have all their fields in a config's data.
+func fittingTasks(c *config.Config) (names []string) {
+	for _, kind := range kinds {
+		if c.Data.Root+c.Data.Manifest != "" && kind.Target != "" && kind.Schema.Fits(config.Source{Root: c.Data.Root, Manifest: c.Data.Manifest}) {
+			names = append(names, kind.Name)
+		}
+	}
+	return names
+}
+
 // A recipe is a config that its task has checked.
 type recipe struct {
 	*config.Config
 	kind  tasks.Kind
-	build func() *task.Task
+	setup tasks.Setup
 }
 
-// newRecipe takes the results of loading a config.
+// newRecipe takes the results of loading a config. Without a task, the data decides.
 func newRecipe(c *config.Config, err error) (*recipe, error) {
 	if err != nil {
 		return nil, err
+	}
+	if !c.Given("task") {
+		c.Suggest("task", append(fittingTasks(c), c.Task)[0])
 	}
 	r := &recipe{Config: c}
 	if r.kind, err = findKind(c.Task); err != nil {
 		return nil, c.Errorf("task", "names an %v", err)
 	}
-	r.build, err = r.kind.Configure(c)
-	return r, err
+	r.setup, err = r.kind.Configure(c)
+	return r, cmp.Or(err, c.Conflict())
+}
+
+// loadSource reads the config that a config file, a data folder, a manifest or a run folder stands for.
+func loadSource(source string, overrides []string) (*config.Config, error) {
+	info, err := os.Stat(source)
+	if err != nil {
+		return nil, fault.Unreadable(source, err)
+	}
+	path, err := filepath.Abs(source)
+	switch {
+	case err != nil:
+		return nil, err
+	case runfolder.IsRun(source):
+		return config.Load(filepath.Join(source, runfolder.Config), overrides...)
+	case info.IsDir():
+		return config.Parse("defaults", "", append([]string{"data.root=" + path}, overrides...)...)
+	case dataset.IsManifest(source):
+		return config.Parse("defaults", "", append([]string{"data.manifest=" + path}, overrides...)...)
+	}
+	return config.Load(source, overrides...)
+}
+
+// task builds the task, once the settings are complete.
+func (r *recipe) task() (*task.Task, error) {
+	if err := r.CheckData(); err != nil {
+		return nil, err
+	}
+	return r.setup.Task()
+}
+
+// sampleSpace is the size of a training sample.
+func (r *recipe) sampleSpace() []int {
+	space := r.Data.CropSpace()
+	if space == nil {
+		space = config.Sides([]int{64}, r.Data.NetworkDims())
+	}
+	if len(r.Data.Views) > 0 {
+		return append([]int{len(r.Data.Views)}, space...)
+	}
+	return space
+}
+
+// trace runs the model on the shapes of one training sample, without computing anything.
+func (r *recipe) trace(t *task.Task, sampling bool) (b *pass.Builder, outputs task.Nodes, err error) {
+	b, example := &pass.Builder{Task: t, Views: r.Data.Views}, pass.Feed{}
+	if b.Samples = sampling; r.Data.Channels == nil {
+		return nil, nil, r.Errorf("data.channels", "is not set: say how many the input has")
+	}
+	for _, name := range t.Inputs {
+		example[name] = tensor.Tensor{Shape: slices.Concat([]int{1}, r.sampleSpace(), []int{*r.Data.Channels})}
+	}
+	if err := ir.Catch(func() { outputs = b.Forward(example).Outputs }); err != nil {
+		return nil, nil, fault.Input("the model does not fit its settings: %w", err)
+	}
+	return b, outputs, nil
+}
+
+// nodes lists all that some outputs need.
+func nodes(outputs task.Nodes) []*ir.Node {
+	var roots []*ir.Node
+	for _, output := range outputs {
+		roots = append(roots, ir.Unwrap(output))
+	}
+	return ir.Needed(roots...)
 }

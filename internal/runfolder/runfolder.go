@@ -3,10 +3,8 @@ package runfolder
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -142,11 +140,4 @@ func (f *Folder) SetAside(name string) (string, error) {
 		return "", nil
 	}
 	return path, err
-}
-
-// Holds reports whether a file has exactly the content that write gives.
-func (f *Folder) Holds(name string, write func(io.Writer) error) bool {
-	var want bytes.Buffer
-	has, err := os.ReadFile(f.Path(name))
-	return cmp.Or(err, write(&want)) == nil && bytes.Equal(has, want.Bytes())
 }

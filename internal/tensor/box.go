@@ -63,3 +63,12 @@ func Minus(a, b []int) []int {
 	}
 	return difference
 }
+
+// Volume is the product of some sides, which may be too large for an int.
+func Volume(space []int) float64 {
+	volume := 1.0
+	for _, side := range space {
+		volume *= float64(side)
+	}
+	return volume
+}

@@ -39,6 +39,8 @@ type Trace struct {
 	// Storage names the engine's variable that holds v. Nil means v's own name.
 	Storage func(v *Variable) string
 
+	// Samples keeps dropout on outside training.
+	Samples bool
 	// SyncNorms takes batch statistics over all workers.
 	SyncNorms bool
 

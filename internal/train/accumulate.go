@@ -75,7 +75,7 @@ func (t *tracedPass) add(name string, value graph.Node) {
 }
 
 func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *tracedPass {
-	t := &tracedPass{Builder: &pass.Builder{Task: l.Task}, how: how, totals: task.Nodes{}, updates: task.Nodes{}}
+	t := &tracedPass{Builder: &pass.Builder{Task: l.Task, Views: l.config.Data.Views}, how: how, totals: task.Nodes{}, updates: task.Nodes{}}
 	if !how.first {
 		// Buffers carry on from the previous part.
 		first := l.traceAccumulation(p, role{first: true, last: true}, part)

@@ -5,9 +5,8 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/cluster"
-
 	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/ir"
@@ -48,7 +47,7 @@ const (
 // NewLearner finds the model's variables by tracing it on an example, and initialises them.
 func NewLearner(e engine.Engine, w cluster.World, t *task.Task, c *config.Config, example loader.Part) (*Learner, error) {
 	l := &Learner{Engine: e, World: w, Task: t, config: c, groups: c.Optim.Resolved(), saved: map[string]bool{}}
-	b, totals := &pass.Builder{Task: t}, task.Nodes{}
+	b, totals := &pass.Builder{Task: t, Views: c.Data.Views}, task.Nodes{}
 	b.Trains = func(string) bool { return true }
 	err := ir.Catch(func() {
 		p := b.Forward(example.Fields)

@@ -28,7 +28,7 @@ const averageSet = "average"
 // newVariants lists the ways in which each sample is validated, the plain one first.
 func (l *loop) newVariants() (variants []evaluate.Variant) {
 	add := func(suffix, prefix string) {
-		p := &predict.Predictor{Engine: l.Learner.Engine, Task: l.Learner.Task, Settings: l.Config.Predict, Precision: l.Config.Precision, Prefix: prefix}
+		p := &predict.Predictor{Engine: l.Learner.Engine, Task: l.Learner.Task, Config: l.Config, Prefix: prefix}
 		variants = append(variants, evaluate.Variant{Suffix: suffix, Predictor: p})
 		if l.Config.Validate.Flip {
 			variants = append(variants, evaluate.Variant{Suffix: suffix + flipSuffix, Predictor: p, Flip: true})
@@ -55,7 +55,7 @@ func (l *loop) validate(ctx context.Context) error {
 		diverged = true
 		return nil
 	}
-	training, err := l.previewTraining(ctx)
+	training, err := l.previewTraining()
 	if err := tolerate(l.world().Agree(err)); err != nil {
 		return err
 	}
@@ -120,7 +120,7 @@ func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 }
 
 // previewTraining shows the same augmented samples every time, so that they can be compared.
-func (l *loop) previewTraining(ctx context.Context) (task.Record, error) {
+func (l *loop) previewTraining() (task.Record, error) {
 	t := l.Learner.Task
 	r := task.Record{Split: "train", Tables: score.Tables(score.Tallied(t.Metrics), l.SinceValidation)}
 	if t.Preview == nil || !l.world().Leads() {
@@ -133,11 +133,11 @@ func (l *loop) previewTraining(ctx context.Context) (task.Record, error) {
 	var previews []image.Image
 	p := l.variants[l.watch.variant].Predictor
 	for _, s := range samples {
-		outputs, err := p.Outputs(ctx, s, false)
+		prediction, err := p.Direct(s)
 		if err != nil {
 			return r, err
 		}
-		previews = append(previews, l.preview(s, p.Decode(outputs)))
+		previews = append(previews, l.preview(s, prediction))
 	}
 	r.Pictures = sheet(previews)
 	return r, nil

@@ -103,6 +103,7 @@ type Devices struct {
 	Names  []string
 	Majors []int    // of their compute capabilities
 	IDs    []string // on the PCI bus, which hiding other GPUs does not change
+	Memory []int64  // bytes
 	Absent string   // why there are none
 }
 
@@ -132,6 +133,9 @@ var GPUs = sync.OnceValue(func() (found Devices) {
 		driver.Symbol("cuDeviceGetAttribute").Call(uintptr(unsafe.Pointer(&major)), majorAttribute, uintptr(id))
 		found.Names, found.Majors = append(found.Names, dynlib.Text(name)), append(found.Majors, int(major))
 		driver.Symbol("cuDeviceGetPCIBusId").Call(uintptr(unsafe.Pointer(&name[0])), uintptr(len(name)), uintptr(id))
+		var bytes int64
+		driver.Symbol("cuDeviceTotalMem_v2").Call(uintptr(unsafe.Pointer(&bytes)), uintptr(id))
+		found.Memory = append(found.Memory, bytes)
 		found.IDs = append(found.IDs, dynlib.Text(name))
 	}
 	return found

@@ -31,7 +31,7 @@ func overlap(classes []string) task.Metric {
 		},
 		Tally: func(p task.Pass) task.Nodes {
 			truth := p.Batch[labels] // an ignored pixel lands below 0
-			return task.Nodes{confusion: graph.Bincount(graph.MulAdd(truth, truth.Scalar(float64(n)), graph.ArgMax(p.Outputs[logits])), n*n)}
+			return task.Nodes{confusion: graph.Bincount(graph.MulAdd(truth, truth.Scalar(float64(n)), graph.ArgMax(p.Outputs[scores])), n*n)}
 		},
 		Figures: func(t task.Totals) task.Figures { return overlapFigures(classes, matrix(t)) },
 		Tables: func(t task.Totals) []task.Table {

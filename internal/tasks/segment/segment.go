@@ -2,13 +2,17 @@
 package segment
 
 import (
+	"cmp"
 	"image"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/picture"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/model"
@@ -18,92 +22,152 @@ import (
 
 // The fields and outputs.
 const (
-	images = "images"
-	labels = "labels"
-	logits = "logits"
+	images  = "images"
+	labels  = "labels"
+	scores  = "scores"
+	entropy = "entropy"
 )
+
+var labelAliases = strings.Fields("label masks annotations labelsTr gt gtFine SegmentationClass segmentations segmentation seg mask")
 
 // Kind describes the task.
 var Kind = tasks.Kind{
 	Name:      "segment",
-	Fields:    []dataset.Field{{Name: images, Kind: data.Image}, {Name: labels, Kind: data.Labels}},
+	Schema:    dataset.Schema{Fields: []dataset.Field{dataset.Images, {Name: labels, Kind: data.Labels, Aliases: labelAliases}, dataset.Weights, dataset.Mask}},
+	Target:    labels,
 	Configure: configure,
-	Write:     write,
-	Protocol:  protocol,
 	Demo:      demo,
 }
 
-func configure(c *config.Config) (func() *task.Task, error) {
-	network, loss := &model.UNet{Widths: []int{16, 32, 64, 128}}, &lossSettings{CE: 1, Dice: 1}
-	if _, err := c.ModelName("unet"); err != nil {
+type network interface {
+	Apply(s nn.Scope, input graph.Node, outputs int) graph.Node
+}
+
+type setup struct {
+	*config.Config
+	name    string
+	network network
+	loss    lossSettings
+	eval    evalSettings
+}
+
+func configure(c *config.Config) (_ tasks.Setup, err error) {
+	s := &setup{Config: c, loss: lossSettings{CE: 1, Dice: 1}, eval: evalSettings{Tolerance: 1}}
+	if s.name, err = c.ModelName("unet", "resnet_unet", "quicknat"); err != nil {
 		return nil, err
 	}
-	if err := c.ClaimModel(network); err != nil {
+	switch s.name {
+	case "unet":
+		s.network = &model.UNet{Widths: []int{16, 32, 64, 128}}
+	case "resnet_unet":
+		s.network = &model.ResNetUNet{Encoder: "resnet18", Widths: []int{128, 64, 32, 16}}
+		c.Suggest("data.normalize", "unit")
+		c.Suggest("optim.lr", 1e-3)
+	case "quicknat":
+		s.network = &model.QuickNAT{Filters: 64, Kernel: 5, SE: "scse", Dropout: 0.2}
+		c.Suggest("data.normalize", "minmax")
+		c.Suggest("optim.lr", 1e-3)
+	}
+	if err := cmp.Or(c.ClaimModel(s.network), c.ClaimLoss(&s.loss), c.ClaimEval(&s.eval)); err != nil {
 		return nil, err
 	}
-	if err := c.ClaimLoss(loss); err != nil {
-		return nil, err
-	}
-	if loss.CE == 0 && loss.Dice == 0 {
+	if s.loss.CE == 0 && s.loss.Dice == 0 {
 		return nil, c.Errorf("loss", "needs a weight above 0 for ce or dice")
 	}
-	return func() *task.Task {
-		return &task.Task{
-			Inputs: []string{images},
-			Forward: func(s nn.Scope, inputs task.Nodes) task.Nodes {
-				return task.Nodes{logits: network.Apply(s, inputs[images], len(c.Data.Classes))}
-			},
-			Decode:     decode,
-			Objectives: []task.Objective{{Loss: loss.terms}},
-			Metrics:    []task.Metric{overlap(c.Data.Classes)},
-			Best:       "dice",
-			Preview:    preview,
-		}
+	if q, ok := s.network.(*model.QuickNAT); ok && q.Kernel%2 == 0 {
+		return nil, c.Errorf("model.kernel", "must be odd, not %d", q.Kernel)
+	}
+	return s, nil
+}
+
+// Task implements [tasks.Setup].
+func (s *setup) Task() (*task.Task, error) {
+	classes := s.Data.Classes
+	switch weights := s.loss.ClassWeights; {
+	case classes == nil:
+		return nil, s.Errorf("data.classes", "is not set: give their number or names, or a data.class_table")
+	case weights != nil && len(weights) != len(classes):
+		return nil, s.Errorf("loss.class_weights", "has %d values, but there are %d classes", len(weights), len(classes))
+	case s.name != "unet" && s.Data.NetworkDims() == 3:
+		return nil, s.Errorf("model.name", "is %s, which takes slices of volumes: set data.views, such as [axial]", s.name)
+	}
+	return &task.Task{
+		Inputs: []string{images},
+		Forward: func(scope nn.Scope, inputs task.Nodes) task.Nodes {
+			return task.Nodes{scores: s.network.Apply(scope, inputs[images], len(classes))}
+		},
+		Outputs:    map[string]data.Kind{scores: data.Scores},
+		Decode:     s.decode,
+		Pointwise:  true,
+		Objectives: []task.Objective{{Loss: func(p task.Pass) []task.Term { return s.loss.terms(p, s.Data.NetworkDims()) }}},
+		Metrics:    []task.Metric{overlap(classes)},
+		Best:       "dice",
+		Preview:    preview,
 	}, nil
 }
 
-// decode picks each pixel's first highest score.
-func decode(outputs data.Sample) data.Sample {
-	scores := outputs.Fields[logits]
-	best := data.Field{Kind: data.Labels, Shape: append(scores.Space(), 1), Values: make([]float32, 0, len(scores.Values)/scores.Channels())}
-	for pixel := range slices.Chunk(scores.Values, scores.Channels()) {
-		winner := 0
+func (s *setup) decode(outputs data.Sample) data.Sample {
+	f := outputs.Fields[scores]
+	outputs.Fields = map[string]data.Field{labels: likeliest(f)}
+	if !s.Predict.Probabilities && s.Predict.Samples == 0 {
+		return outputs
+	}
+	disorder := data.Field{Shape: append(f.Space(), 1)}
+	for pixel := range slices.Chunk(f.Values, f.Channels()) {
+		sum, nats := float32(0), 0.0 // a view without sides counts twins twice
+		for _, p := range pixel {
+			sum += p
+		}
+		for class := range pixel {
+			if pixel[class] /= sum; pixel[class] > 0 {
+				nats -= float64(pixel[class]) * math.Log(float64(pixel[class]))
+			}
+		}
+		disorder.Values = append(disorder.Values, float32(nats))
+	}
+	if s.Predict.Probabilities {
+		outputs.Fields[scores] = f
+	}
+	if s.Predict.Samples > 0 {
+		outputs.Fields[entropy] = disorder
+	}
+	return outputs
+}
+
+// likeliest picks each pixel's first highest score.
+func likeliest(f data.Field) data.Field {
+	best := data.Field{Kind: data.Labels, Shape: append(f.Space(), 1), Values: make([]float32, 0, len(f.Values)/f.Channels())}
+	for pixel := range slices.Chunk(f.Values, f.Channels()) {
+		winner, highest := 0, pixel[0]
 		for class, score := range pixel {
-			if score > pixel[winner] {
-				winner = class
+			if score > highest {
+				winner, highest = class, score
 			}
 		}
 		best.Values = append(best.Values, float32(winner))
 	}
-	return data.Sample{ID: outputs.ID, Fields: map[string]data.Field{labels: best}}
+	return best
 }
 
 func preview(s, prediction data.Sample) image.Image {
-	photo := picture.Photo(s.Fields[images])
-	panels := []image.Image{picture.Captioned(photo, "input")}
-	if truth, ok := s.Fields[labels]; ok {
-		panels = append(panels, picture.Captioned(picture.Overlay(photo, truth), "truth"))
-	}
-	return picture.Row(append(panels, picture.Captioned(picture.Overlay(photo, prediction.Fields[labels]), "prediction"))...)
-}
-
-// write saves labels with the values that the training files had, so 0/255 masks give 0/255 masks.
-func write(c *config.Config, path string, prediction data.Sample) error {
-	f := prediction.Fields[labels]
-	values := slices.Clone(f.Values)
-	for i, class := range values {
-		if int(class) < len(c.Predict.Values) {
-			values[i] = float32(c.Predict.Values[int(class)])
+	const truth, predicted = "truth", "prediction"
+	shown := data.Sample{Spacing: s.Spacing, Fields: map[string]data.Field{images: s.Fields[images]}}
+	guide := data.Field{Shape: append(s.Space(), 1), Values: make([]float32, ir.Size(s.Space()))}
+	for i, from := range []data.Sample{prediction, s} {
+		if f, ok := from.Fields[labels]; ok {
+			shown.Fields[[]string{predicted, truth}[i]], guide = f, f
 		}
 	}
-	return imageio.Origin{Array: &imageio.Array{Shape: f.Shape}}.Write(path, &imageio.Raster{Shape: f.Shape, Values: values}, true)
-}
-
-func protocol(c *config.Config) map[string]any {
-	return map[string]any{
-		"classes": c.Data.Classes,
-		"ignore":  c.Data.Ignore,
-		"dice":    "pixels pooled over all samples; mean over classes from 1 that occur in the truth or the prediction",
-		"miou":    "pixels pooled over all samples; mean over all classes that occur in the truth or the prediction",
+	var groups []image.Image
+	for _, plane := range picture.Planes(shown, picture.Busiest(guide)) {
+		photo := picture.Photo(plane.Fields[images])
+		panels := []image.Image{picture.Captioned(photo, "input")}
+		for _, name := range []string{truth, predicted} {
+			if f, ok := plane.Fields[name]; ok {
+				panels = append(panels, picture.Captioned(picture.Overlay(photo, f), name))
+			}
+		}
+		groups = append(groups, picture.Row(panels...))
 	}
+	return picture.Grid(2000, groups...)
 }

@@ -1,0 +1,158 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+)
+
+// Data says where samples are and how to read them.
+type Data struct {
+	Root          string            `key:"root" path:""`
+	Manifest      string            `key:"manifest" path:""`
+	Repeat        int               `key:"repeat" min:"1" max:"1e6"`
+	Mix           []Source          `key:"mix"`
+	SampleWeights string            `key:"sample_weights" path:""`
+	Val           map[string]string `key:"val" path:""`
+	ValFraction   float64           `key:"val_fraction" min:"0" below:"1"`
+	Folds         int               `key:"folds" min:"0" max:"1e4"`
+	Fold          int               `key:"fold" min:"0"`
+	Group         string            `key:"group"`
+
+	Classes    Classes           `key:"classes"`
+	ClassTable string            `key:"class_table" path:"freesurfer neuromorphometrics"`
+	Ignore     *Label            `key:"ignore"`
+	Remap      map[Label]int     `key:"remap" min:"0" empty:""`
+	Unlisted   string            `key:"unlisted" oneof:"keep background ignore refuse"`
+	Palette    string            `key:"palette" oneof:"index colour"`
+	Twins      map[string]string `key:"twins" empty:""`
+	Align      string            `key:"align" oneof:"auto affine index"`
+	Outside    string            `key:"outside" oneof:"ignore background"`
+
+	Modalities []string  `key:"modalities" empty:""`
+	Channels   *int      `key:"channels" min:"1" max:"4096"`
+	Dims       int       `key:"dims" min:"2" max:"3"`
+	Views      []string  `key:"views" oneof:"axial coronal sagittal" empty:""`
+	Normalize  string    `key:"normalize" oneof:"zscore unit minmax window"`
+	Window     []float64 `key:"window" items:"2 2"`
+	Spacing    []float64 `key:"spacing" min:"1e-6" items:"0 3" empty:""`
+	Crop       []int     `key:"crop" min:"1" max:"16384" items:"1 3"`
+
+	CacheMB  int `key:"cache_mb" min:"0" max:"1e9"`
+	Prefetch int `key:"prefetch" min:"1" max:"256"`
+}
+
+// A Source is further training data.
+type Source struct {
+	Root     string   `key:"root" path:""`
+	Manifest string   `key:"manifest" path:""`
+	Repeat   *int     `key:"repeat" min:"1" max:"1e6"`
+	Weight   *float64 `key:"weight" min:"0" max:"1e12"`
+}
+
+// Sides repeats a single value for each of some axes.
+func Sides[T any](values []T, axes int) []T {
+	if len(values) == 1 {
+		return slices.Repeat(values, axes)
+	}
+	return slices.Clone(values)
+}
+
+// NetworkDims is the spatial axes that the network sees.
+func (d *Data) NetworkDims() int {
+	if len(d.Views) > 0 {
+		return 2
+	}
+	return d.Dims
+}
+
+// CropSpace is the crop, with a side for each of the network's axes.
+func (d *Data) CropSpace() []int { return Sides(d.Crop, d.NetworkDims()) }
+
+// Respaced is the size that a grid has at data.spacing. A grid of unknown spacing keeps its size.
+func (d *Data) Respaced(space []int, spacing []float64) []int {
+	space = slices.Clone(space)
+	for axis, wanted := range Sides(d.Spacing, len(space)) {
+		const alike = 0.02 // resampling for less would only blur
+		if spacing != nil && math.Abs(spacing[axis]/wanted-1) > alike {
+			space[axis] = int(min(max(math.Round(float64(space[axis])*spacing[axis]/wanted), 1), math.MaxInt32))
+		}
+	}
+	return space
+}
+
+// TwinClasses gives each class its mirror image, or is nil if none has one.
+func (d *Data) TwinClasses() []int {
+	if len(d.Twins) == 0 {
+		return nil
+	}
+	twins := make([]int, len(d.Classes))
+	for class := range twins {
+		twins[class] = class
+	}
+	for left, right := range d.Twins {
+		a, b := d.Classes.find(left), d.Classes.find(right)
+		twins[a], twins[b] = b, a
+	}
+	return twins
+}
+
+// CheckData finds the mistakes that show only once the data settings are complete.
+func (c *Config) CheckData() error {
+	d := &c.Data
+	switch {
+	case c.conflict != nil:
+		return c.conflict
+	case len(d.Views) > 0 && d.Dims != 3:
+		return c.Errorf("data.views", "are slices of volumes, but the samples are images: remove it")
+	case len(d.Crop) > 1 && len(d.Crop) != d.NetworkDims():
+		return c.Errorf("data.crop", "has %d sides, but the network sees %d: give [height, width], after the depth for a 3D network", len(d.Crop), d.NetworkDims())
+	case len(c.Predict.Tile) > 1 && len(c.Predict.Tile) != d.NetworkDims():
+		return c.Errorf("predict.tile", "has %d sides, but the network sees %d", len(c.Predict.Tile), d.NetworkDims())
+	case len(d.Spacing) > 1 && len(d.Spacing) != d.Dims:
+		return c.Errorf("data.spacing", "has %d values, but the samples have %d axes", len(d.Spacing), d.Dims)
+	case d.Normalize == "window" && (d.Window == nil || d.Window[0] >= d.Window[1]):
+		return c.Errorf("data.window", "must be [low, high], for data.normalize=window")
+	case d.Dims == 2 && slices.Contains(slices.Concat(c.Augment.Flip, c.Predict.FlipAxes), "z"):
+		return c.Errorf("augment.flip", "and predict.flip_axes cannot have z: the samples are images")
+	}
+	paired := map[int]bool{}
+	for _, left := range slices.Sorted(maps.Keys(d.Twins)) {
+		for _, name := range []string{left, d.Twins[left]} {
+			class := d.Classes.find(name)
+			if class < 0 || paired[class] {
+				return c.Errorf("data.twins", "has %q, which must be the name or number of a class, and appear once", name)
+			}
+			paired[class] = true
+		}
+	}
+	return nil
+}
+
+func (c *Config) checkSources() error {
+	d := &c.Data
+	if _, err := regexp.Compile(d.Group); err != nil {
+		return c.Errorf("data.group", "must be a regular expression: %v", err)
+	}
+	switch {
+	case d.Folds == 1 || d.Fold >= max(d.Folds, 1):
+		return c.Errorf("data.fold", "counts from 0 and must be below data.folds, which must be at least 2")
+	case len(slices.Compact(slices.Sorted(slices.Values(d.Views)))) < len(d.Views):
+		return c.Errorf("data.views", "names a view twice")
+	}
+	for i, source := range d.Mix {
+		if source.Root == "" && source.Manifest == "" {
+			return c.Errorf(fmt.Sprint("data.mix.", i), "needs a root or a manifest")
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.Val)) {
+		if !setNamePattern.MatchString(name) || name == "train" || name == "average" {
+			return c.Errorf("data.val."+name, "needs another name: use letters, digits, _ and -, and neither train nor average")
+		}
+	}
+	return nil
+}
+
+var setNamePattern = regexp.MustCompile(`^[\pL\pN][\pL\pN_.-]{0,63}$`)

@@ -1,0 +1,99 @@
+package config
+
+import (
+	"bytes"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/stipple-ml/stipple/internal/imageio"
+)
+
+// A Label is a value in a label file: a number, or a colour such as #ff8000. A grey counts as its level.
+type Label int32
+
+// Colour returns the label of a colour.
+func Colour(r, g, b uint8) Label {
+	if r == g && g == b {
+		return Label(r)
+	}
+	return imageio.Coloured | Label(r)<<16 | Label(g)<<8 | Label(b)
+}
+
+// IsColour reports whether the label is neither a number nor a grey.
+func (l Label) IsColour() bool { return l >= imageio.Coloured }
+
+// RGB undoes [Colour].
+func (l Label) RGB() [3]uint8 {
+	if !l.IsColour() {
+		return [3]uint8{uint8(l), uint8(l), uint8(l)}
+	}
+	return [3]uint8{uint8(l >> 16), uint8(l >> 8), uint8(l)}
+}
+
+func (l Label) String() string {
+	if l.IsColour() {
+		return fmt.Sprintf("#%06x", int(l-imageio.Coloured))
+	}
+	return strconv.Itoa(int(l))
+}
+
+// UnmarshalText parses a label.
+func (l *Label) UnmarshalText(text []byte) error {
+	if digits, ok := bytes.CutPrefix(text, []byte("#")); ok {
+		if rgb, err := hex.DecodeString(string(digits)); err == nil && len(rgb) == 3 {
+			*l = Colour(rgb[0], rgb[1], rgb[2])
+			return nil
+		}
+	} else if n, err := strconv.ParseUint(string(text), 10, 24); err == nil {
+		*l = Label(n)
+		return nil
+	}
+	return errors.New(`a whole number from 0, or a colour in quotes such as "#ff8000"`)
+}
+
+// Classes is the name of each class. A config may give just their number.
+type Classes []string
+
+// MaxClasses is the most classes that a model may have.
+const MaxClasses = 1024
+
+// Numbered returns n classes named 0, 1 and so on.
+func Numbered(n int) Classes {
+	names := make(Classes, n)
+	for i := range names {
+		names[i] = strconv.Itoa(i)
+	}
+	return names
+}
+
+func (names *Classes) decode(c *Config, n *node, key string) error {
+	if _, err := strconv.ParseFloat(n.text, 64); err == nil && n.kind == scalar {
+		var count int
+		err := c.decode(n, reflect.ValueOf(&count).Elem(), key, reflect.StructTag(`min:"2" max:"`+strconv.Itoa(MaxClasses)+`"`))
+		if err == nil {
+			*names = Numbered(count)
+		}
+		return err
+	}
+	if err := c.decodeList(n, reflect.ValueOf(names).Elem(), key, reflect.StructTag(`items:"2 `+strconv.Itoa(MaxClasses)+`"`)); err != nil {
+		return err
+	}
+	for i, name := range *names {
+		if slices.Index(*names, name) != i {
+			return c.Errorf(key, "names %q twice", name)
+		}
+	}
+	return nil
+}
+
+// find takes a class's name or number, and gives -1 for neither.
+func (names Classes) find(name string) int {
+	if class, err := strconv.Atoi(name); err == nil && class < len(names) && !slices.Contains(names, name) {
+		return class
+	}
+	return slices.Index(names, name)
+}

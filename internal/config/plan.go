@@ -1,0 +1,108 @@
+package config
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// A config is its given keys, laid over those that were suggested by its task and its
+// data, laid over the defaults.
+
+// Suggest gives a key a value unless it is given. A nil value withdraws a suggestion.
+// Every setting is decoded anew, so changes made to the fields directly are lost.
+func (c *Config) Suggest(key string, value any) {
+	text := "null"
+	if value != nil {
+		text = flow(reflect.ValueOf(value))
+	}
+	c.SuggestYAML(key, text)
+}
+
+// SuggestYAML is [Config.Suggest] for a value in YAML.
+func (c *Config) SuggestYAML(key, text string) {
+	if err := c.suggest([]Setting{{key, text}}); err != nil && c.conflict == nil {
+		c.conflict = err
+	}
+}
+
+// Conflict is the first suggestion that failed, because it does not agree with what is given.
+func (c *Config) Conflict() error { return c.conflict }
+
+func (c *Config) suggest(settings []Setting) error {
+	suggested := c.suggested
+	for _, s := range settings {
+		value, err := (&reader{}).parse([]byte(s.Value))
+		if err != nil {
+			return err
+		}
+		suggested = suggested.with(strings.Split(s.Key, "."), value)
+	}
+	next, err := build(c.given, suggested)
+	if err != nil {
+		return err
+	}
+	for key, section := range next.sections() {
+		old := c.sections()[key]
+		if section.name = old.name; old.settings != nil {
+			err = cmp.Or(err, section.claim(next, key, old.settings))
+		}
+	}
+	if next.conflict = c.conflict; err == nil {
+		*c = *next
+	}
+	return err
+}
+
+// fromData lists the keys that the data decides.
+var fromData = strings.Fields(`predict.values data.classes data.remap data.unlisted data.palette data.twins data.modalities
+	data.channels data.dims data.window data.spacing data.crop`)
+
+// Within reports whether a key is one of some keys, or lies in one of them.
+func Within(key string, sections ...string) bool {
+	return slices.ContainsFunc(sections, func(s string) bool { return key == s || strings.HasPrefix(key, s+".") })
+}
+
+// Inherit suggests the settings that were planned for an earlier start of the same run.
+func (c *Config) Inherit(earlier *Config, planned []string) error {
+	return c.suggest(slices.DeleteFunc(earlier.Settings(), func(s Setting) bool {
+		return !slices.Contains(fromData, s.Key) && !slices.Contains(planned, s.Key)
+	}))
+}
+
+// Planned lists the settings that a suggestion decided.
+func (c *Config) Planned() []Setting {
+	return slices.DeleteFunc(c.Settings(), func(s Setting) bool {
+		n := c.suggested
+		for part := range strings.SplitSeq(s.Key, ".") {
+			n = n.get(part)
+		}
+		return !n.isSet() || c.Given(s.Key)
+	})
+}
+
+// over lays given settings over suggested ones. It merges sections, and takes other values whole.
+func (n *node) over(under *node, key string) *node {
+	if n == nil || n.kind == null {
+		return cmp.Or(under, n)
+	}
+	isSection := key == "" || key == "optim.schedule" || !strings.Contains(key, ".")
+	if under == nil || under.kind != mapping || !isSection {
+		return n
+	}
+	if n.kind == scalar && (under.get("name") != nil || key == "model") {
+		n = n.with([]string{"name"}, n)
+	}
+	if name, other := n.get("name"), under.get("name"); n.kind != mapping || name.isSet() && other.isSet() && name.text != other.text {
+		return n
+	}
+	for _, inner := range under.keys {
+		if key != "train" || inner != "steps" || !n.get("epochs").isSet() && !n.get("max_time").isSet() {
+			n = n.with([]string{inner}, n.get(inner).over(under.get(inner), join(key, inner)))
+		}
+	}
+	return n
+}
+
+func (n *node) isSet() bool { return n != nil && n.kind != null }

@@ -1,0 +1,156 @@
+package dataset
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/tensor"
+)
+
+// A layer is one file of a sample, with the sample's axes.
+type layer struct {
+	*imageio.Array
+	path string
+	// locate is nil if the file is on the sample's grid. Otherwise it finds that grid's voxels in the file.
+	locate func(voxel []int) [3]float64
+	space  []int // of the sample
+}
+
+// opened is a sample's decoded files. The first of them is its grid.
+type opened struct {
+	grid   layer
+	layers map[string][]layer
+}
+
+func (s Schema) open(e *Entry, d *config.Data, read func(imageio.File)) (*opened, error) {
+	o := &opened{layers: map[string][]layer{}}
+	for _, field := range s.Fields {
+		for _, path := range e.Files[field.Name] {
+			file, err := imageio.Open(path)
+			if err != nil {
+				return nil, err
+			}
+			read(file)
+			stored, err := file.Decode()
+			if err != nil {
+				return nil, err
+			}
+			l, err := o.place(stored, path, d)
+			if err != nil {
+				return nil, err
+			}
+			o.layers[field.Name] = append(o.layers[field.Name], l)
+		}
+	}
+	return o, nil
+}
+
+// place pairs a file's values with the grid's: by their affines, or one to one where that is safe.
+func (o *opened) place(stored *imageio.Array, path string, d *config.Data) (l layer, err error) {
+	if l.Array, err = stored.Canonical(); err != nil {
+		return l, fault.Input("%s cannot be used (%w): correct its header", path, err)
+	}
+	if l.path, l.space = path, l.Space(); o.grid.Array == nil {
+		o.grid = l
+		return l, nil
+	}
+	grid := o.grid
+	l.space = grid.space
+	sameSize, volumes := Size(stored.Space()) == Size(grid.StoredSpace()), len(l.Shape) == 4 && len(grid.Shape) == 4
+	switch byAffine := d.Align != "index" && volumes && l.Oriented && grid.Oriented; {
+	case byAffine && l.SameGrid(grid.Array):
+	case byAffine && sameSize && d.Align == "auto":
+		return l, fault.Input("%s has the size of %s but another affine, so one header may be wrong: set data.align=index to pair their voxels as stored, "+
+			"or data.align=affine to trust the headers", path, grid.path)
+	case byAffine && max(covered(l.Array, grid.Array), covered(grid.Array, l.Array)) < 0.5:
+		return l, fault.Input("%s and %s lie in different places, by their affines: register them, or check that they belong together", path, grid.path)
+	case byAffine:
+		l.locate = l.Locate(grid.Array)
+	case !sameSize:
+		return l, fault.Input("%s is %s, but %s is %s: they must have the same size", path, Size(stored.Space()), grid.path, Size(grid.StoredSpace()))
+	case volumes && l.Oriented != grid.Oriented && d.Align != "index":
+		return l, fault.Input("only one of %s and %s says how it is oriented: set data.align=index to pair their voxels as stored", path, grid.path)
+	default:
+		l.Array = stored.TurnedLike(grid.Array)
+	}
+	return l, nil
+}
+
+// Size writes a space for people, x first. A single slice is an image.
+func Size(space []int) string {
+	var sides []string
+	for axis, side := range slices.Backward(space) {
+		if axis > 0 || side > 1 || len(space) < 3 {
+			sides = append(sides, strconv.Itoa(side))
+		}
+	}
+	return strings.Join(sides, "×")
+}
+
+// covered estimates the share of one volume that lies within another.
+func covered(inner, outer *imageio.Array) (share float64) {
+	const probes = 8
+	locate, voxel := outer.Locate(inner), make([]int, 3)
+	for _, probe := range tensor.Positions([]int{probes, probes, probes}) {
+		for axis, i := range probe {
+			voxel[axis] = (2*i + 1) * inner.Shape[axis] / (2 * probes)
+		}
+		if nearest(locate(voxel), outer.Shape) >= 0 {
+			share += 1.0 / (probes * probes * probes)
+		}
+	}
+	return share
+}
+
+// nearest numbers the voxel at a position, or is -1 outside.
+func nearest(position [3]float64, space []int) (voxel int) {
+	for axis, x := range position {
+		if !(x >= -0.5 && x < float64(space[axis])-0.5) {
+			return -1
+		}
+		voxel = voxel*space[axis] + int(x+0.5)
+	}
+	return voxel
+}
+
+// beyond is the label of a pixel that its file does not reach.
+const beyond = -1
+
+// labels gives [space...] of the file's own values.
+func (l layer) labels(byColour bool) ([]int32, error) {
+	own, err := l.Labels(byColour)
+	if err != nil {
+		return nil, fault.Input("%s %w", l.path, err)
+	}
+	if l.locate == nil {
+		return own, nil
+	}
+	values := make([]int32, ir.Size(l.space))
+	for i, voxel := range tensor.Positions(l.space) {
+		if values[i] = beyond; nearest(l.locate(voxel), l.Shape) >= 0 {
+			values[i] = own[nearest(l.locate(voxel), l.Shape)]
+		}
+	}
+	return values, nil
+}
+
+// intensities gives a box of the sample's grid, as [space..., channels].
+func (l layer) intensities(kind data.Kind, offset, space []int) data.Field {
+	if l.locate == nil {
+		r := l.Part(offset, space).Intensities()
+		return data.Field{Kind: kind, Shape: r.Shape, Values: r.Values}
+	}
+	positions := data.Field{Shape: append(slices.Clone(space), 3), Values: make([]float32, 0, 3*ir.Size(space))}
+	for _, at := range tensor.Positions(space) {
+		p := l.locate([]int{at[0] + offset[0], at[1] + offset[1], at[2] + offset[2]})
+		positions.Values = append(positions.Values, float32(p[0]), float32(p[1]), float32(p[2]))
+	}
+	r := l.Intensities()
+	return data.Warp(data.Sample{Fields: map[string]data.Field{"": {Kind: kind, Shape: r.Shape, Values: r.Values}}}, positions).Fields[""]
+}

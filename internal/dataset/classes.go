@@ -1,0 +1,249 @@
+package dataset
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/imageio"
+)
+
+// ClassOf turns a value in a file into a class, [data.Ignore], or a number beyond the classes.
+func ClassOf(d *config.Data, value config.Label) int {
+	class, listed := d.Remap[value]
+	if !listed {
+		class = int(value)
+	}
+	switch {
+	case value == beyond && d.Outside == "background":
+		return 0
+	case value == beyond || d.Ignore != nil && class == int(*d.Ignore):
+		return data.Ignore
+	case listed || d.Unlisted == "keep":
+		return class
+	}
+	return map[string]int{"background": 0, "ignore": data.Ignore, "refuse": math.MaxInt}[d.Unlisted]
+}
+
+func outOfRange(d *config.Data, file string, value config.Label) error {
+	problem := fmt.Sprintf("but the classes are 0 to %d", len(d.Classes)-1)
+	if ClassOf(d, value) == math.MaxInt {
+		problem = "which data.remap does not list"
+	}
+	return fault.Input("%s has the label %s, %s: correct the file, or set data.ignore=%[2]s, data.remap or data.classes", file, value, problem)
+}
+
+// A census is the values in some label files, apart from those that are ignored.
+type census struct {
+	values  []config.Label // ascending
+	pixels  map[config.Label]int
+	example map[config.Label]string
+}
+
+func takeCensus(d *config.Data, entries []*Entry) census {
+	c := census{pixels: map[config.Label]int{}, example: map[config.Label]string{}}
+	for _, e := range slices.Backward(entries) {
+		for _, file := range e.Labels {
+			for value, n := range file.Values(d) {
+				if value != beyond && ClassOf(d, value) != data.Ignore {
+					c.pixels[value], c.example[value] = c.pixels[value]+n, file.File
+				}
+			}
+		}
+	}
+	c.values = slices.Sorted(maps.Keys(c.pixels))
+	return c
+}
+
+// ClassPixels counts the pixels of each class in surveyed entries, and the samples that have it.
+func ClassPixels(d *config.Data, entries []*Entry) (pixels, samples []int) {
+	pixels, samples = make([]int, len(d.Classes)), make([]int, len(d.Classes))
+	for _, e := range entries {
+		seen := map[int]bool{}
+		for _, file := range e.Labels {
+			for value, n := range file.Values(d) {
+				if class := ClassOf(d, value); class >= 0 && class < len(pixels) {
+					pixels[class], seen[class] = pixels[class]+n, true
+				}
+			}
+		}
+		for class := range seen {
+			samples[class]++
+		}
+	}
+	return pixels, samples
+}
+
+func (f *Finder) inferClasses(c *config.Config, entries []*Entry) error {
+	d := &c.Data
+	if indicesMislead(entries) {
+		c.Suggest("data.palette", "colour")
+	}
+	found := takeCensus(d, entries)
+	if err := f.applyTable(c, found.values); err != nil {
+		return err
+	}
+	found = takeCensus(d, entries)
+	if d.Remap == nil && len(found.values) > 1 {
+		if err := found.compact(c); err != nil {
+			return err
+		}
+	}
+	if d.Classes == nil {
+		if err := found.count(c, entries[0].Labels[0].File); err != nil {
+			return err
+		}
+	}
+	suggestTwins(c)
+	suggestValues(c, found.values)
+	return nil
+}
+
+// indicesMislead reports whether palettes only compress the labels: an index has different
+// colours in different files, stands for a small grey number, or other files have its colour.
+func indicesMislead(entries []*Entry) bool {
+	colours, plain := map[config.Label]config.Label{}, map[config.Label]bool{}
+	for _, e := range entries {
+		for _, file := range e.Labels {
+			for value := range file.Pixels {
+				if known, seen := colours[value]; file.Colours == nil {
+					plain[value] = true
+				} else if colours[value] = file.Colours[value]; seen && known != colours[value] {
+					return true
+				}
+			}
+		}
+	}
+	allSmall, differ := len(colours) > 1, false
+	for index, colour := range colours {
+		if _, isIndex := colours[colour]; plain[colour] && !isIndex {
+			return true
+		}
+		allSmall, differ = allSmall && int(colour) < 2*len(colours), differ || index != colour
+	}
+	return allSmall && differ && len(slices.Compact(slices.Sorted(maps.Values(colours)))) == len(colours)
+}
+
+// compact numbers sparse ids, grey levels or colours in order, where that can have only one meaning.
+func (s census) compact(c *config.Config) error {
+	d, n, largest := &c.Data, len(s.values), s.values[len(s.values)-1]
+	dense := int(largest) < 2*n+1 && n > 2 || largest <= 1
+	if d.Classes != nil {
+		dense = int(largest) < len(d.Classes)
+	}
+	// One value far from 0, 1, 2 and so on is more likely a stray, or meant to be ignored.
+	stray := n > 2 && s.values[0] <= 1 && int(s.values[n-2]-s.values[0]) == n-2 && int(largest-s.values[0]) > n-1
+	if dense || stray || d.Classes != nil && len(d.Classes) != n {
+		return nil
+	}
+	if err := s.checkCrisp(); err != nil {
+		return err
+	}
+	order := slices.Clone(s.values)
+	if order[0] != 0 && largest.IsColour() { // with no black, the commonest is the background
+		at := slices.Index(order, slices.MaxFunc(order, func(a, b config.Label) int { return s.pixels[a] - s.pixels[b] }))
+		order = slices.Insert(slices.Delete(order, at, at+1), 0, s.values[at])
+	}
+	remap, names := map[config.Label]int{}, config.Classes{}
+	for class, value := range order {
+		remap[value], names = class, append(names, value.String())
+	}
+	if d.Ignore != nil && int(*d.Ignore) < n {
+		return c.Errorf("data.ignore", "is %s, which would also be the number of a class: list the labels in data.remap, with a higher number to ignore", d.Ignore)
+	}
+	if n == 2 && order[0] == 0 && (largest == 255 || largest == 65535) {
+		c.Suggest("data.remap", map[config.Label]int{largest: 1})
+		return nil
+	}
+	c.Suggest("data.remap", remap)
+	c.Suggest("data.unlisted", "refuse")
+	c.Suggest("data.classes", names)
+	return nil
+}
+
+// checkCrisp refuses the many rare values that smoothing leaves along edges.
+func (s census) checkCrisp() error {
+	const many = 16
+	counts := slices.Sorted(maps.Values(s.pixels))
+	total, rare := 0, 0
+	for _, n := range counts {
+		total += n
+	}
+	for _, n := range counts {
+		rare += map[bool]int{true: 1}[n < total/200]
+	}
+	span := int(s.values[len(s.values)-1]-s.values[0]) + 1
+	greys := s.values[len(s.values)-1] == 255 && s.pixels[0]+s.pixels[255] > total*3/4 && s.pixels[255] >= counts[max(len(counts)-2, 0)]
+	if len(counts) > config.MaxClasses || rare > many && greys || rare > 4*many && span > imageio.Coloured {
+		value := slices.MinFunc(s.values, func(a, b config.Label) int { return s.pixels[a] - s.pixels[b] })
+		return fault.Input("the labels have %d different values, most of them rare, such as %s in %s: they look smoothed or compressed. "+
+			"Save them again with crisp edges, or list the real ones in data.remap and set data.unlisted", len(counts), value, s.example[value])
+	}
+	return nil
+}
+
+// count takes the largest class for the last one, unless most below it never occur.
+func (s census) count(c *config.Config, someFile string) error {
+	classes := map[int]config.Label{}
+	for _, value := range s.values {
+		classes[ClassOf(&c.Data, value)] = value
+	}
+	for _, class := range c.Data.Remap {
+		if _, occurs := classes[class]; !occurs && (c.Data.Ignore == nil || class != int(*c.Data.Ignore)) && class < config.MaxClasses {
+			classes[class] = 0
+		}
+	}
+	delete(classes, math.MaxInt)
+	largest := slices.Max(append(slices.Collect(maps.Keys(classes)), 0))
+	if largest == 0 {
+		return fault.Input("no label file, such as %s, marks anything but class 0: there is nothing to learn", someFile)
+	}
+	if value := classes[largest]; largest >= min(2*len(classes)+1, config.MaxClasses) {
+		return fault.Input("%s has the label %s, though only %d different labels occur: correct the file, or set data.ignore=%[2]s, data.remap or data.classes",
+			s.example[value], value, len(classes))
+	}
+	c.Suggest("data.classes", config.Numbered(largest+1))
+	return nil
+}
+
+// suggestValues gives each class the value that it has in the files: its own number if
+// that means it, or else the lowest that is remapped to it. Values that occur come first.
+func suggestValues(c *config.Config, occurring []config.Label) {
+	d, changed := &c.Data, false
+	values := make([]config.Label, len(d.Classes))
+	for class := range values {
+		own := slices.DeleteFunc(slices.Concat(occurring, slices.Sorted(maps.Keys(d.Remap))), func(v config.Label) bool { return ClassOf(d, v) != class })
+		if values[class] = config.Label(class); len(own) > 0 && !slices.Contains(own, values[class]) {
+			values[class], changed = own[0], true
+		}
+	}
+	if changed {
+		c.Suggest("predict.values", values)
+	}
+}
+
+var leftWord = regexp.MustCompile(`(?i)(^|[^a-z])(left|lh|l)($|[^a-z])`)
+
+// suggestTwins pairs classes whose names differ only in left and right.
+func suggestTwins(c *config.Config) {
+	twins := map[string]string{}
+	for _, left := range c.Data.Classes {
+		at := leftWord.FindStringSubmatchIndex(left)
+		if at == nil {
+			continue
+		}
+		wanted := left[:at[4]] + map[int]string{4: "right", 2: "rh", 1: "r"}[at[5]-at[4]] + left[at[5]:]
+		if i := slices.IndexFunc(c.Data.Classes, func(name string) bool { return strings.EqualFold(name, wanted) }); i >= 0 {
+			twins[left] = c.Data.Classes[i]
+		}
+	}
+	if len(twins) > 0 {
+		c.Suggest("data.twins", twins)
+	}
+}

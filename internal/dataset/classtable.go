@@ -1,0 +1,178 @@
+package dataset
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/sheet"
+)
+
+// A classTable names the values in label files. Values with one name are one class, and the first class is 0.
+type classTable struct {
+	rows     []classRow
+	unlisted string
+	ignore   *config.Label
+}
+
+type classRow struct {
+	value config.Label
+	name  string
+}
+
+func (f *Finder) applyTable(c *config.Config, occurring []config.Label) error {
+	d, source := &c.Data, cmp.Or(c.Data.ClassTable, f.table)
+	if source == "" || d.Remap != nil || d.ClassTable == "" && d.Classes != nil {
+		return nil
+	}
+	t, err := readClassTable(source, occurring)
+	if err != nil && d.ClassTable == "" {
+		f.Note("the classes are not named, because of this: %v", err)
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("data.class_table: %w", err)
+	}
+	if t.ignore != nil {
+		c.Suggest("data.ignore", *t.ignore)
+	}
+	names, remap, identity := config.Classes{}, map[config.Label]int{}, t.unlisted == "refuse"
+	for _, row := range t.rows {
+		if d.Ignore != nil && row.value == *d.Ignore {
+			continue
+		}
+		if !slices.Contains(names, row.name) {
+			names = append(names, row.name)
+		}
+		remap[row.value] = slices.Index(names, row.name)
+		identity = identity && remap[row.value] == int(row.value)
+	}
+	if len(names) < 2 || len(names) > config.MaxClasses {
+		return fault.Input("%s names %d classes, and there must be from 2 to %d", source, len(names), config.MaxClasses)
+	}
+	if !identity && d.Ignore != nil && int(*d.Ignore) < len(names) {
+		return c.Errorf("data.ignore", "is %s, which is also the number of a class in %s: leave its row out, and set data.unlisted=ignore instead", d.Ignore, source)
+	}
+	if c.Suggest("data.classes", names); !identity {
+		c.Suggest("data.remap", remap)
+		c.Suggest("data.unlisted", t.unlisted)
+	}
+	return nil
+}
+
+func readClassTable(source string, occurring []config.Label) (classTable, error) {
+	if ids, ok := brainIDs[source]; ok {
+		return brainTable(ids), nil
+	}
+	if IsManifest(source) {
+		return readClassSheet(source)
+	}
+	if info, err := os.Stat(source); err == nil && (!info.Mode().IsRegular() || info.Size() > 64<<20) {
+		return classTable{}, fault.Input("%s is not an ordinary file of under 64 MB", source)
+	}
+	content, err := os.ReadFile(source)
+	if err != nil {
+		return classTable{}, fault.Unreadable(source, err)
+	}
+	if content = bytes.TrimPrefix(content, []byte("\ufeff")); strings.EqualFold(filepath.Ext(source), ".json") {
+		return readDescription(source, content)
+	}
+	return readLookup(source, string(content), occurring)
+}
+
+// readClassSheet takes a column name, and one of value, id, label and colour, or r, g and b.
+func readClassSheet(path string) (classTable, error) {
+	t := classTable{unlisted: "refuse"}
+	rows, err := sheet.Read(path)
+	if err != nil || len(rows) == 0 {
+		return t, err
+	}
+	for _, row := range rows[1:] {
+		cell := func(titles ...string) string { return row.Under(rows[0], titles...) }
+		text := cell("value", "id", "label", "colour", "color")
+		var r, g, b uint8
+		if _, err := fmt.Sscan(cell("r")+" "+cell("g")+" "+cell("b"), &r, &g, &b); err == nil && text == "" {
+			text = config.Colour(r, g, b).String()
+		}
+		entry := classRow{name: cell("name", "class")}
+		if err := entry.value.UnmarshalText([]byte(text)); err != nil || entry.name == "" {
+			return t, fault.Input("%s:%d: a class needs a column name, and a column value (or r, g and b) with a number or a colour such as #ff8000", path, row.Line)
+		}
+		t.rows = append(t.rows, entry)
+	}
+	return t, nil
+}
+
+// readLookup takes FreeSurfer's lines of an id and a name. Such tables are long, so it keeps the ids that occur.
+func readLookup(path, text string, occurring []config.Label) (classTable, error) {
+	t := classTable{unlisted: "refuse"}
+	for i, line := range strings.Split(text, "\n") {
+		words := strings.Fields(line)
+		if len(words) == 0 || words[0][0] == '#' {
+			continue
+		}
+		row := classRow{name: words[min(1, len(words)-1)]}
+		if err := row.value.UnmarshalText([]byte(words[0])); err != nil || len(words) < 2 {
+			return t, fault.Input("%s:%d: a line must begin with an id and a name", path, i+1)
+		}
+		if occurring == nil || row.value == 0 || slices.Contains(occurring, row.value) {
+			t.rows = append(t.rows, row)
+		}
+	}
+	return t, nil
+}
+
+// readDescription takes the labels of the Decathlon, from numbers to names, and of nnU-Net, the other way round.
+func readDescription(path string, content []byte) (classTable, error) {
+	t := classTable{unlisted: "refuse"}
+	var description struct{ Labels map[string]any }
+	if err := json.Unmarshal(content, &description); err != nil || description.Labels == nil {
+		return t, fault.Input("%s is not JSON with a section labels", path)
+	}
+	for _, key := range slices.Sorted(maps.Keys(description.Labels)) {
+		other := fmt.Sprint(description.Labels[key])
+		row := classRow{name: other}
+		if row.value.UnmarshalText([]byte(key)) != nil {
+			if row.name = key; row.value.UnmarshalText([]byte(other)) != nil {
+				return t, fault.Input("%s gives %q the value %s, which is not one number", path, key, other)
+			}
+		}
+		if row.name == "ignore" {
+			t.ignore = &row.value
+		} else {
+			t.rows = append(t.rows, row)
+		}
+	}
+	slices.SortStableFunc(t.rows, func(a, b classRow) int { return cmp.Compare(a.value, b.value) })
+	return t, nil
+}
+
+// brainIDs has QuickNAT's 32 structures (Roy et al., 2019), as two atlases number them.
+var brainIDs = map[string][]config.Label{
+	"freesurfer":         {2, 3, 4, 5, 7, 8, 10, 11, 12, 13, 14, 15, 16, 17, 18, 24, 26, 28, 41, 42, 43, 44, 46, 47, 49, 50, 51, 52, 53, 54, 58, 60},
+	"neuromorphometrics": {45, 211, 52, 50, 41, 39, 60, 37, 58, 56, 4, 11, 35, 48, 32, 46, 30, 62, 44, 210, 51, 49, 40, 38, 59, 36, 57, 55, 47, 31, 23, 61},
+}
+
+func brainTable(ids []config.Label) classTable {
+	const first = `white_matter cortex lateral_ventricle inferior_lateral_ventricle cerebellar_white_matter cerebellar_cortex thalamus caudate putamen pallidum`
+	on := func(side, names string) string { return side + strings.ReplaceAll(names, " ", " "+side) }
+	names := strings.Fields(strings.Join([]string{
+		on("left_", first), "third_ventricle fourth_ventricle brain_stem", on("left_", "hippocampus amygdala"), "csf", on("left_", "accumbens ventral_dc"),
+		on("right_", first+" hippocampus amygdala accumbens ventral_dc"),
+	}, " "))
+	t := classTable{rows: []classRow{{0, "background"}}, unlisted: "background"}
+	for i, id := range ids {
+		t.rows = append(t.rows, classRow{id, names[i]})
+	}
+	for id := config.Label(100); id < 210 && slices.Contains(ids, 210); id++ { // the parcels of the cortex; even ones are on the right
+		t.rows = append(t.rows, classRow{id, []string{"right_cortex", "left_cortex"}[id%2]})
+	}
+	return t
+}

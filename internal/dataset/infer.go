@@ -1,0 +1,110 @@
+package dataset
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/stipple-ml/stipple/internal/config"
+)
+
+// Infer suggests how to read some usable entries. The intensities that it learns are those of training.
+func (f *Finder) Infer(c *config.Config, training, all []*Entry) {
+	if f.Modalities != nil {
+		c.Suggest("data.modalities", f.Modalities)
+	}
+	c.Suggest("data.dims", Median(all, func(e *Entry) int { return len(e.Space) }))
+	all = slices.DeleteFunc(slices.Clone(all), func(e *Entry) bool { return len(e.Space) != c.Data.Dims })
+	if len(all) == 0 {
+		return
+	}
+	channels := func(e *Entry) int {
+		if e.Grey && c.Data.Dims == 2 {
+			return 1
+		}
+		return e.Channels
+	}
+	if usual := Median(all, channels); usual == 1 && c.Data.Dims == 2 && slices.ContainsFunc(all, func(e *Entry) bool { return channels(e) == 3 }) {
+		c.Suggest("data.channels", 3)
+	} else if usual > 0 {
+		c.Suggest("data.channels", usual)
+	}
+	suggestSpacing(c, all)
+	suggestWindow(c, training)
+	if all[0].Labels != nil {
+		f.Problems.Add(f.inferClasses(c, all))
+	}
+}
+
+// InferAlone suggests what follows from a config without any data.
+func InferAlone(c *config.Config) error {
+	if d := c.Data; len(d.Views) > 0 || len(d.Crop) == 3 || len(d.Spacing) == 3 {
+		c.Suggest("data.dims", 3)
+	}
+	if c.Given("data.window") {
+		c.Suggest("data.normalize", "window")
+	}
+	err := new(Finder).applyTable(c, nil)
+	suggestTwins(c)
+	suggestValues(c, nil)
+	return err
+}
+
+// Median is the middle of some values, the higher of two.
+func Median[T cmp.Ordered](entries []*Entry, value func(*Entry) T) T {
+	values := make([]T, len(entries))
+	for i, e := range entries {
+		values[i] = value(e)
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+// MedianSpace is the usual size of samples, at data.spacing.
+func MedianSpace(d *config.Data, entries []*Entry) (space []int) {
+	for axis := range d.Dims {
+		space = append(space, Median(entries, func(e *Entry) int { return d.Respaced(e.Space, e.Spacing)[axis] }))
+	}
+	return space
+}
+
+// Rounded keeps four digits, which is all that a plan needs.
+func Rounded(x float64) float64 {
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', 4, 64), 64)
+	return x
+}
+
+func suggestSpacing(c *config.Config, entries []*Entry) {
+	scans := slices.DeleteFunc(slices.Clone(entries), func(e *Entry) bool { return e.Spacing == nil })
+	if len(scans) == 0 {
+		return
+	}
+	var spacing []float64
+	for axis := range c.Data.Dims {
+		spacing = append(spacing, max(Rounded(Median(scans, func(e *Entry) float64 { return e.Spacing[axis] })), 1e-6))
+	}
+	c.Suggest("data.spacing", spacing)
+}
+
+// suggestWindow recognises CT by its air, at -1000 Hounsfield units. Its values mean the same
+// in every scan, so all get one window: the usual range of the foreground.
+func suggestWindow(c *config.Config, training []*Entry) {
+	const air, bone = -900, 100
+	scans := slices.DeleteFunc(slices.Clone(training), func(e *Entry) bool { return e.Foreground == nil })
+	if c.Given("data.window") {
+		c.Suggest("data.normalize", "window")
+	}
+	if len(scans) == 0 {
+		return
+	}
+	low, high := Median(scans, func(e *Entry) float64 { return e.Foreground[0] }), Median(scans, func(e *Entry) float64 { return e.Foreground[1] })
+	looksLikeCT := func(e *Entry) int {
+		return map[bool]int{true: 1}[e.Channels == 1 && e.Range[0] <= air && e.Range[0] > -4100 && e.Range[1] > bone && e.Range[1] < 32768]
+	}
+	if Median(scans, looksLikeCT) == 1 {
+		c.Suggest("data.normalize", "window")
+	}
+	if margin := max(high-low, 1) / 10; c.Data.Normalize == "window" {
+		c.Suggest("data.window", []float64{Rounded(low - margin), Rounded(high + margin)})
+	}
+}

@@ -1,0 +1,138 @@
+package dataset
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/colour"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/tensor"
+)
+
+// A stack is the modalities of one image.
+type stack []layer
+
+func (s stack) channels() (n int) {
+	for _, l := range s {
+		n += l.Colours()
+	}
+	return n
+}
+
+// read gives a box as [space..., channels], in the files' units.
+func (s stack) read(offset, space []int, channels int) data.Field {
+	f := s[0].intensities(data.Image, offset, space)
+	if has := s.channels(); len(s) > 1 {
+		joined, first := data.Field{Shape: append(f.Space(), has), Values: make([]float32, ir.Size(space)*has)}, 0
+		for i, l := range s {
+			if i > 0 {
+				f = l.intensities(data.Image, offset, space)
+			}
+			for pixel, n := 0, f.Channels(); pixel*n < len(f.Values); pixel++ {
+				copy(joined.Values[pixel*has+first:][:n], f.Values[pixel*n:])
+			}
+			first += f.Channels()
+		}
+		return joined
+	} else if has != channels {
+		f.Shape, f.Values = append(f.Space(), channels), greyOrColour(f.Values, has)
+	}
+	return f
+}
+
+// whole is the most values that are held as floats without need.
+const whole = 1 << 25
+
+// slabs gives the image in parts that take little memory, each with the number of its first pixel.
+func (s stack) slabs(channels int) iter.Seq2[int, data.Field] {
+	return func(yield func(int, data.Field) bool) {
+		offset, space := make([]int, len(s[0].space)), slices.Clone(s[0].space)
+		plane := ir.Size(space[1:])
+		for thickness := max(whole/(plane*channels), 1); offset[0] < s[0].space[0]; offset[0] += thickness {
+			if space[0] = min(thickness, s[0].space[0]-offset[0]); !yield(offset[0]*plane, s.read(offset, space, channels)) {
+				return
+			}
+		}
+	}
+}
+
+// greyOrColour repeats grey as RGB, or takes the luma of RGB.
+func greyOrColour(values []float32, channels int) []float32 {
+	out := make([]float32, 0, len(values)/channels*(3/channels))
+	for v := range slices.Chunk(values, channels) {
+		if channels == 1 {
+			out = append(out, v[0], v[0], v[0])
+		} else {
+			out = append(out, colour.Luma(v))
+		}
+	}
+	return out
+}
+
+// levels sum up the finite values of one channel.
+type levels struct{ n, first, sum, squares, low, high float64 }
+
+func measure(f data.Field, channels []levels) {
+	for c := range channels {
+		l := channels[c]
+		for i := c; i < len(f.Values); i += len(channels) {
+			v := float64(f.Values[i])
+			if !tensor.Finite(v) {
+				continue
+			}
+			if l.n++; l.n == 1 {
+				l.first, l.low, l.high = v, v, v
+			} else if v < l.low {
+				l.low = v
+			} else if v > l.high {
+				l.high = v
+			}
+			l.sum, l.squares = l.sum+(v-l.first), l.squares+(v-l.first)*(v-l.first)
+		}
+		channels[c] = l
+	}
+}
+
+// A scaling takes one channel from a file's units to a model's. What is not finite counts as the lowest value.
+type scaling struct{ low, high, centre, spread float64 }
+
+func (s stack) scalings(d *config.Data, measured []levels) (scalings []scaling) {
+	var whites []float64
+	for _, l := range s {
+		whites = append(whites, slices.Repeat([]float64{l.White()}, l.Colours())...)
+	}
+	for c, l := range measured {
+		to := scaling{l.low, l.high, l.low, l.high - l.low}
+		switch mean := l.sum / max(l.n, 1); d.Normalize {
+		case "zscore":
+			to.centre, to.spread = l.first+mean, math.Sqrt(max(l.squares/max(l.n, 1)-mean*mean, 0))
+		case "unit":
+			to.centre, to.spread = 0, whites[min(c, len(whites)-1)]
+		case "window":
+			to = scaling{d.Window[0], d.Window[1], d.Window[0], d.Window[1] - d.Window[0]}
+		}
+		to.spread = cmp.Or(to.spread, 1)
+		scalings = append(scalings, to)
+	}
+	return scalings
+}
+
+// normalise changes a field in place.
+func normalise(f data.Field, scalings []scaling) data.Field {
+	for c, to := range scalings {
+		for i := c; i < len(f.Values); i += len(scalings) {
+			v := float64(f.Values[i])
+			if !(v >= to.low) {
+				v = to.low
+			} else if v > to.high {
+				v = to.high
+			}
+			f.Values[i] = float32((v - to.centre) / to.spread)
+		}
+	}
+	return f
+}

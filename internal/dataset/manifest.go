@@ -1,0 +1,186 @@
+package dataset
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/sheet"
+	"github.com/stipple-ml/stipple/internal/tensor"
+)
+
+// A manifest is a table with a row for each sample.
+type manifest struct {
+	*Finder
+	path, root string
+	titles     []string
+	columns    map[string][]int // by field
+}
+
+func (f *Finder) manifest(path, root string) (parts Parts, err error) {
+	rows, err := sheet.Read(path)
+	if err != nil {
+		return parts, err
+	}
+	if len(rows) < 2 {
+		return parts, fault.Input("%s has no samples: it needs a line of column names, then a line for each", path)
+	}
+	m := &manifest{Finder: f, path: path, root: cmp.Or(root, filepath.Dir(path)), titles: rows[0].Cells, columns: map[string][]int{}}
+	if err := m.findColumns(); err != nil {
+		return parts, err
+	}
+	bySplit := map[string][]sheet.Row{}
+	for _, row := range rows[1:] {
+		switch split := strings.ToLower(m.cell(row, "split")); {
+		case split == "" || slices.Contains(trainNames, split):
+			bySplit["train"] = append(bySplit["train"], row)
+		case slices.Contains(valNames, split):
+			bySplit["val"] = append(bySplit["val"], row)
+		case split == "test":
+			f.Note("the test rows of %s are not used", path)
+		default:
+			f.Problems.Add(fault.Input("%s:%d: the split %q must be train, val or test", path, row.Line, split))
+		}
+	}
+	if len(bySplit) == 0 {
+		return parts, cmp.Or(f.Problems.Err(), fault.Input("%s has only test rows: mark the ones to use as train or val", path))
+	}
+	names := m.names(rows[1:])
+	for split, part := range map[string]*Part{"train": &parts.Train, "val": &parts.Val} {
+		if rows := bySplit[split]; rows != nil {
+			*part = Part{fmt.Sprintf("the %s rows of %s", split, path), func() []*Entry { return m.entries(rows, names) }}
+		}
+	}
+	return parts, nil
+}
+
+func (m *manifest) cell(row sheet.Row, titles ...string) string {
+	return row.Under(sheet.Row{Cells: m.titles}, titles...)
+}
+
+// findColumns takes a field's name, or else that name with endings: image_t1 and image_t2 are modalities.
+func (m *manifest) findColumns() error {
+	taken := map[int]bool{}
+	for _, field := range m.Fields {
+		var endings []string
+		for _, name := range field.names() {
+			for column, title := range m.titles {
+				stem, ending := cutEnding(title)
+				isPart := strings.EqualFold(stem, name) && (field.Name == Images.Name || slices.Contains([]string{"path", "file"}, strings.ToLower(ending)))
+				if !taken[column] && (strings.EqualFold(title, name) || isPart && !strings.EqualFold(ending, "id")) {
+					m.columns[field.Name], taken[column], endings = append(m.columns[field.Name], column), true, append(endings, ending)
+				}
+			}
+			if endings != nil {
+				break
+			}
+		}
+		if endings == nil && !field.Optional {
+			return fault.Input("%s has no column %s: its first line has %s", m.path, field.Name, strings.Join(m.titles, ", "))
+		}
+		if len(endings) > 1 && !slices.Contains(endings, "") {
+			if err := m.orderModalities(m.columns[field.Name], endings); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (m *manifest) orderModalities(columns []int, endings []string) error {
+	if len(m.Modalities) == 0 {
+		m.Modalities = endings
+	}
+	if !slices.Equal(slices.Sorted(slices.Values(endings)), slices.Sorted(slices.Values(m.Modalities))) {
+		return fault.Input("%s has columns for the modalities %v, but data.modalities is %v", m.path, endings, m.Modalities)
+	}
+	for i, column := range slices.Clone(columns) {
+		columns[slices.Index(m.Modalities, endings[i])] = column
+	}
+	return nil
+}
+
+// locate also takes the backslashes of a table made on Windows.
+func (m *manifest) locate(cell string) string {
+	if !filepath.IsAbs(cell) {
+		cell = filepath.Join(m.root, cell)
+	}
+	if _, err := os.Stat(cell); err != nil {
+		return filepath.Clean(strings.ReplaceAll(cell, `\`, "/"))
+	}
+	return cell
+}
+
+// names gives each line its sample's name: the one in the table, its first file's
+// stem, or where stems repeat, as much of that file's path as tells them apart.
+func (m *manifest) names(rows []sheet.Row) map[int]string {
+	for depth := 1; ; depth++ {
+		names, seen, deeper := map[int]string{}, map[string]bool{}, false
+		for _, row := range rows {
+			parts := strings.Split(filepath.ToSlash(imageio.Stem(m.locate(row.Cell(m.firstColumn())))), "/")
+			name := cmp.Or(m.cell(row, "sample", "id"), path.Join(parts[max(len(parts)-depth, 0):]...))
+			deeper = deeper || seen[name] && depth < min(len(parts)-1, 8)
+			names[row.Line], seen[name] = name, true
+		}
+		if !deeper {
+			return names
+		}
+	}
+}
+
+func (m *manifest) firstColumn() int {
+	for _, field := range m.Fields {
+		if columns := m.columns[field.Name]; columns != nil {
+			return columns[0]
+		}
+	}
+	return 0
+}
+
+func (m *manifest) entries(rows []sheet.Row, names map[int]string) (entries []*Entry) {
+	for _, row := range rows {
+		e, err := m.entry(row, names[row.Line])
+		if err != nil {
+			m.Problems.Add(fault.Input("%s:%d: %w", m.path, row.Line, err))
+		} else {
+			entries = append(entries, e)
+		}
+	}
+	entries, problems := m.SortDistinct(entries)
+	m.Problems.Add(problems...)
+	return entries
+}
+
+func (m *manifest) entry(row sheet.Row, name string) (e *Entry, err error) {
+	if !filepath.IsLocal(name) {
+		return nil, fmt.Errorf("the name %q would lead out of a folder: choose another in the column sample", name)
+	}
+	e = &Entry{ID: name, Group: m.cell(row, "group", "subject", "patient"), Files: map[string][]string{}}
+	if scale := m.cell(row, "scale"); scale != "" {
+		if e.Scale, err = strconv.ParseFloat(scale, 64); err != nil || e.Scale <= 0 || !tensor.Finite(e.Scale) {
+			return nil, fmt.Errorf("the scale %q must be a number above 0, such as 256 or 0.5", scale)
+		}
+	}
+	for _, field := range m.Fields {
+		for _, column := range m.columns[field.Name] {
+			if row.Cell(column) == "" && field.Optional {
+				continue
+			} else if row.Cell(column) == "" {
+				return nil, fmt.Errorf("the column %s is empty: fill it, or remove the line", m.titles[column])
+			}
+			file := m.locate(row.Cell(column))
+			if _, err := os.Stat(file); err != nil {
+				return nil, fmt.Errorf("%w (paths start from data.root, or else from the manifest's folder)", fault.Unreadable(file, err))
+			}
+			e.Files[field.Name] = append(e.Files[field.Name], file)
+		}
+	}
+	return e, nil
+}

@@ -1,0 +1,217 @@
+package dataset
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/imageio"
+)
+
+// Pair lists the samples in a folder for each field. It leaves out those that lack a file.
+func (f *Finder) Pair(folders map[string]string) []*Entry {
+	var fields []Field
+	var indexes []*index
+	for _, field := range f.Fields {
+		if folder, ok := folders[field.Name]; ok {
+			files, err := list(folder)
+			if f.Problems.Add(err); err != nil && !field.Optional {
+				return nil
+			}
+			fields, indexes = append(fields, field), append(indexes, &index{folder, files})
+		}
+	}
+	if f.Modalities == nil && len(fields) > 1 && fields[0].Name == Images.Name {
+		f.Modalities = findModalities(indexes[0].files, indexes[1])
+	}
+	entries := f.group(fields[0], indexes[0].files)
+	for i, field := range fields[1:] {
+		entries = f.attach(entries, field, indexes[1+i])
+	}
+	return entries
+}
+
+// Loose makes samples of image files and of folders of them, apart from what lies in one subfolder.
+func (f *Finder) Loose(paths []string, except string) []*Entry {
+	var files []file
+	skipped, _ := os.Stat(except) // nil if there is none
+	for _, path := range paths {
+		if !isDir(path) {
+			files = append(files, file{imageio.Stem(filepath.Base(path)), path})
+		} else {
+			found, err := list(path, skipped)
+			files = append(files, found...)
+			f.Problems.Add(err)
+		}
+	}
+	return f.group(f.Fields[0], files)
+}
+
+// Attach gives each entry its file in a folder, and drops those that have none.
+func (f *Finder) Attach(entries []*Entry, field Field, folder string, skip ...string) []*Entry {
+	files, err := list(folder)
+	if f.Problems.Add(err); err != nil {
+		return nil
+	}
+	files = slices.DeleteFunc(files, func(file file) bool { return slices.Contains(skip, strings.Split(file.id, "/")[0]) })
+	return f.attach(entries, field, &index{folder, files})
+}
+
+func (f *Finder) attach(entries []*Entry, field Field, x *index) []*Entry {
+	ids, owners := make([]string, len(entries)), map[string]*Entry{}
+	for i, e := range entries {
+		ids[i] = e.ID
+	}
+	matches := x.match(ids)
+	entries = slices.DeleteFunc(entries, func(e *Entry) bool {
+		switch found := matches[e.ID]; {
+		case len(found) > 1:
+			f.Problems.Add(fault.Input("%s could pair with %s: rename or remove all but one", f.File(e), strings.Join(found, " or ")))
+		case len(found) == 1 && owners[found[0]] != nil:
+			f.Problems.Add(fault.Input("%s could pair with %s or %s: rename one, or set data.modalities", found[0], f.File(owners[found[0]]), f.File(e)))
+		case len(found) == 1:
+			e.Files[field.Name], owners[found[0]] = found, e
+			return false
+		case field.Optional:
+			return false
+		default:
+			f.Problems.Add(fault.Input("%s has no file of the same name for %s: add one, or remove the image", x.folder, f.File(e)))
+		}
+		return true
+	})
+	var spare []string
+	for _, file := range x.files {
+		if owners[file.path] == nil {
+			spare = append(spare, file.path)
+		}
+	}
+	if len(spare) > 0 {
+		f.Note("these belong to no sample, and are not used: %s", fault.List(spare))
+	}
+	return entries
+}
+
+// An index finds files by names that are ever less alike.
+type index struct {
+	folder string
+	files  []file
+}
+
+var (
+	roleWords  = `masks?|labels?|seg(mentation)?|gt|annot(ation)?|images?|img|volume|weights?|pred(iction)?|instances?|types?|depth|disp|flow|left|right`
+	rolePrefix = regexp.MustCompile(`(^|/)(` + roleWords + `)[-_. ]?`)
+	roleSuffix = regexp.MustCompile(`[-_. ](` + roleWords + `|l|leftimg8bit|gtfine_labelids|png|jpe?g|tiff?)$`)
+)
+
+func withoutRole(id string) string {
+	return rolePrefix.ReplaceAllString(roleSuffix.ReplaceAllString(strings.ToLower(id), ""), "$1")
+}
+
+// match gives each ID the paths that fit it most closely: exactly, in another case, without
+// a word such as _mask, or without an ending that all the names of a side have. A file
+// that is matched closely is not offered again.
+func (x *index) match(ids []string) map[string][]string {
+	var own []string
+	for _, file := range x.files {
+		own = append(own, file.id)
+	}
+	same := func(id string) string { return id }
+	matches, used := map[string][]string{}, map[string]bool{}
+	for _, keys := range [][2]func(string) string{
+		{same, same}, {strings.ToLower, strings.ToLower}, {withoutRole, withoutRole},
+		{strings.ToLower, withoutEnding(own)}, {withoutEnding(ids), strings.ToLower}, {withoutEnding(ids), withoutEnding(own)},
+	} {
+		if len(matches) == len(ids) {
+			break
+		}
+		byKey := map[string][]string{}
+		for _, file := range x.files {
+			if key := keys[1](file.id); !used[file.path] {
+				byKey[key] = append(byKey[key], file.path)
+			}
+		}
+		for _, id := range ids {
+			if found := byKey[keys[0](id)]; matches[id] == nil && found != nil {
+				matches[id], used[found[0]] = found, true
+			}
+		}
+	}
+	return matches
+}
+
+const separators = "_-. /"
+
+// withoutEnding drops the last word, if all of several names have the same one.
+func withoutEnding(ids []string) func(string) string {
+	ending := ""
+	if len(ids) > 1 {
+		_, ending = cutEnding(ids[0])
+	}
+	if ending == "" || slices.ContainsFunc(ids, func(id string) bool { _, own := cutEnding(id); return own != ending }) {
+		return strings.ToLower
+	}
+	return func(id string) string {
+		stem, _ := cutEnding(id)
+		return strings.ToLower(stem)
+	}
+}
+
+func cutEnding(id string) (stem, ending string) {
+	if at := strings.LastIndexAny(id, separators); at > 0 {
+		return id[:at], id[at+1:]
+	}
+	return id, ""
+}
+
+// findModalities recognises names such as case_0000 and case_0001, beside a target named case.
+func findModalities(images []file, targets *index) (endings []string) {
+	var ids, stems []string
+	counts := map[string]int{}
+	for _, image := range images {
+		stem, ending := cutEnding(image.id)
+		ids, stems = append(ids, image.id), append(stems, stem)
+		counts[ending]++
+	}
+	stems = slices.Compact(slices.Sorted(slices.Values(stems)))
+	endings = slices.Sorted(maps.Keys(counts))
+	if len(endings) == 1 && endings[0] != "0000" || counts[""] > 0 || 2*len(targets.match(stems)) <= len(stems) ||
+		len(endings) > 1 && 2*len(targets.match(ids)) > len(ids) || 4*len(images) < 3*len(stems)*len(endings) {
+		return nil
+	}
+	return endings
+}
+
+// group makes an entry of each file, or of each set of modalities.
+func (f *Finder) group(field Field, files []file) (entries []*Entry) {
+	cases := map[string]*Entry{}
+	for _, file := range files {
+		stem, ending := cutEnding(file.id)
+		at := slices.IndexFunc(f.Modalities, func(m string) bool { return strings.EqualFold(m, ending) })
+		if at < 0 || field.Name != Images.Name {
+			entries = append(entries, &Entry{ID: file.id, Files: map[string][]string{field.Name: {file.path}}})
+			continue
+		}
+		if e := cases[stem]; e == nil || e.Files[field.Name][at] != "" {
+			cases[stem] = &Entry{ID: stem, Files: map[string][]string{field.Name: make([]string, len(f.Modalities))}}
+			entries = append(entries, cases[stem])
+		}
+		cases[stem].Files[field.Name][at] = file.path
+	}
+	entries = slices.DeleteFunc(entries, func(e *Entry) bool {
+		files := e.Files[field.Name]
+		at := slices.Index(files, "")
+		if at >= 0 {
+			f.Problems.Add(fault.Input("%s has no file for the modality %s beside it: add one, or remove the case", slices.Max(files), f.Modalities[at]))
+		}
+		return at >= 0
+	})
+	entries, problems := f.SortDistinct(entries)
+	f.Problems.Add(problems...)
+	f.Clash = cmp.Or(f.Clash, problems.Err())
+	return entries
+}

@@ -1,0 +1,44 @@
+package dataset
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/testenv"
+)
+
+func TestFoldsCoverEverySubjectOnceAndWhole(t *testing.T) {
+	for name, group := range map[string]string{"patient%02d_frame%d": "", "s%d/slice%d": "", "%d-%d": "data.group=^(\\d+)-"} {
+		var entries []*Entry
+		for i := range 21 {
+			entries = append(entries, &Entry{ID: fmt.Sprintf(name, i/3, i%3)})
+		}
+		foldOf := map[*Entry]int{}
+		for fold := range 3 {
+			c := testenv.Must(config.Parse("test", "", "data.folds=3", fmt.Sprint("data.fold=", fold), cmp.Or(group, "seed=0")))
+			train, val, err := new(Sets).split(c, entries, nil)
+			if err != nil || len(train)+len(val) != 21 || len(val) < 6 || len(val) > 9 {
+				t.Fatal(err, len(train), len(val))
+			}
+			for _, e := range val {
+				foldOf[e] += 1 + fold
+			}
+		}
+		for i, e := range entries {
+			if foldOf[e] < 1 || foldOf[e] > 3 || foldOf[e] != foldOf[entries[i/3*3]] {
+				t.Errorf("%s is in fold %d", e.ID, foldOf[e]-1)
+			}
+		}
+	}
+}
+
+func TestANewFileFollowsItsSubject(t *testing.T) {
+	entries := []*Entry{{ID: "sub-1_a"}, {ID: "sub-1_new"}, {ID: "sub-2_a"}, {ID: "sub-3_new"}}
+	_, val, err := new(Sets).split(testenv.Must(config.Parse("test", "")), entries, []string{"sub-1_a"})
+	if err != nil || !slices.Equal(val, entries[:2]) {
+		t.Error(val, err)
+	}
+}

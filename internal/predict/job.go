@@ -1,0 +1,157 @@
+package predict
+
+import (
+	"context"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/seed"
+	"github.com/stipple-ml/stipple/internal/view"
+)
+
+// A Source is a sample that need not be in memory as a whole.
+type Source interface {
+	// Grid gives the sample's name, spacing and twins, and its size.
+	Grid() (data.Sample, []int)
+	// Crop gives a box within it.
+	Crop(offset, space []int) data.Sample
+}
+
+// Whole is a sample in memory.
+type Whole data.Sample
+
+// Grid implements [Source].
+func (w Whole) Grid() (data.Sample, []int) { return data.Sample(w), data.Sample(w).Space() }
+
+// Crop implements [Source].
+func (w Whole) Crop(offset, space []int) data.Sample { return crop(data.Sample(w), offset, space) }
+
+// A Member is a model, with a sample as that model reads it.
+type Member struct {
+	*Predictor
+	Source
+}
+
+// A Job predicts one sample, as the mean of some models. The first one's settings apply.
+type Job struct {
+	Members []Member
+	Flip    bool // also average over mirror images
+	// Draws is the passes with dropout on, for each model and view. 0 leaves dropout off.
+	Draws int
+	// Watch, if set, sees the outputs of each draw that can tell left from right.
+	Watch func(draw int, offset []int, outputs data.Sample)
+	// Inspect, if set, sees the final outputs.
+	Inspect Emit
+}
+
+// A sweep goes over the sample once.
+type sweep struct {
+	members []Member
+	view    string
+	draw    int // from 1
+	share   float64
+}
+
+func (j Job) sweeps() (sweeps []sweep) {
+	if j.Draws == 0 && !slices.ContainsFunc(j.Members, func(m Member) bool { return len(m.Config.Data.Views) > 0 }) {
+		return []sweep{{members: j.Members, share: 1}}
+	}
+	for i, m := range j.Members {
+		shares, total := map[string]float64{}, 0.0
+		for _, name := range m.Config.Data.Views {
+			shares[name], total = view.Named(name).Share, total+view.Named(name).Share
+		}
+		if total == 0 {
+			shares[""], total = 1, 1
+		}
+		for _, name := range slices.Sorted(maps.Keys(shares)) {
+			for range max(j.Draws, 1) {
+				share := shares[name] / total / float64(len(j.Members)*max(j.Draws, 1))
+				sweeps = append(sweeps, sweep{j.Members[i : i+1], name, min(j.Draws, 1) * (len(sweeps) + 1), share})
+			}
+		}
+	}
+	return sweeps
+}
+
+// Prediction returns the task's prediction on the sample's grid. Large outputs that can be
+// decoded pixel by pixel are never held as a whole, unless several sweeps have to be added.
+func (j Job) Prediction(ctx context.Context) (data.Sample, error) {
+	const mostHeld = 1 << 26 // values
+	first, sweeps := j.Members[0], j.sweeps()
+	grid, space := first.Grid()
+	grid.Fields = nil
+	outputs, prediction := &canvas{grid, space}, &canvas{grid, space}
+	finish := func(offset []int, piece data.Sample) error {
+		if j.Inspect != nil {
+			if err := j.Inspect(offset, piece); err != nil {
+				return err
+			}
+		}
+		return prediction.add(offset, first.Decode(piece), 1)
+	}
+	for _, s := range sweeps {
+		err := j.sweep(ctx, s, func(offset []int, piece data.Sample) error {
+			if j.Watch != nil && s.draw > 0 && (grid.Twins == nil || !view.Named(s.view).Sideless(s.members[0].Config.Data.Views)) {
+				j.Watch(s.draw, offset, piece)
+			}
+			channels := 0
+			for _, f := range piece.Fields {
+				channels += f.Channels()
+			}
+			if len(sweeps) == 1 && first.Task.Pointwise && ir.Size(space)*channels > mostHeld {
+				return finish(offset, piece)
+			}
+			return outputs.add(offset, piece, float32(s.share))
+		})
+		if err != nil {
+			return grid, err
+		}
+	}
+	if outputs.Fields == nil {
+		return prediction.Sample, nil
+	}
+	err := finish(make([]int, len(space)), outputs.Sample)
+	return prediction.Sample, err
+}
+
+func (j Job) sweep(ctx context.Context, s sweep, emit Emit) error {
+	grid, space := s.members[0].Grid()
+	t := s.members[0].tiler(space, grid.Spacing, s.view)
+	mirrors := [][]int{nil}
+	for fromEnd, name := range []string{"x", "y", "z"} {
+		if j.Flip && slices.Contains(j.Members[0].Config.Predict.FlipAxes, name) {
+			for _, axes := range mirrors {
+				mirrors = append(mirrors, append(slices.Clip(axes), len(space)-1-fromEnd))
+			}
+		}
+	}
+	return t.run(ctx, func(offset, window []int) (data.Sample, error) {
+		var average mean
+		for _, m := range s.members {
+			inputs := m.inputs(m.Crop(offset, window))
+			for _, axes := range mirrors {
+				var keys *rand.Rand
+				if s.draw > 0 {
+					keys = seed.Rand(s.draw, "draw", slices.Concat(offset, axes)...)
+				}
+				outputs, err := m.window(flip(inputs, axes), s.view, keys)
+				if err != nil {
+					return outputs, err
+				}
+				average.add(flip(outputs, axes))
+			}
+		}
+		return average.Sample, nil
+	}, emit)
+}
+
+func flip(s data.Sample, axes []int) data.Sample {
+	for _, axis := range axes {
+		s = data.Flip(s, axis)
+	}
+	return s
+}

@@ -1,0 +1,62 @@
+package predict
+
+import (
+	"math/rand/v2"
+	"slices"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/view"
+)
+
+// Tile is the largest window that a network is given, at data.spacing.
+func Tile(c *config.Config) []int {
+	dims := c.Data.NetworkDims()
+	if c.Predict.Tile == nil {
+		return slices.Repeat([]int{map[int]int{2: 512, 3: 128}[dims]}, dims)
+	}
+	return config.Sides(c.Predict.Tile, dims)
+}
+
+// tiler lays windows over the sample's own grid. A view's window is a batch of slices.
+func (p *Predictor) tiler(space []int, spacing []float64, viewName string) *tiler {
+	const batchPixels = 1 << 17
+	tile, overlap := Tile(p.Config), slices.Repeat([]float64{p.Config.Predict.Overlap}, len(space))
+	v, respaced := view.Named(viewName), p.respaced(space, spacing, viewName)
+	if viewName != "" {
+		plane := min(tile[0], respaced[v.Axes[1]]) * min(tile[1], respaced[v.Axes[2]])
+		tile, overlap[v.Axes[0]] = v.Box(max(batchPixels/plane, 1), tile), 0
+	}
+	window := make([]int, len(space))
+	for axis, side := range space {
+		window[axis] = snug(side, (tile[axis]*side+respaced[axis]-1)/respaced[axis], overlap[axis])
+	}
+	return newTiler(space, window, overlap)
+}
+
+// respaced is the size at which the network sees a box. Slices stay as far apart as they are.
+func (p *Predictor) respaced(space []int, spacing []float64, viewName string) []int {
+	respaced := p.Config.Data.Respaced(space, spacing)
+	if across := view.Named(viewName).Axes[0]; viewName != "" {
+		respaced[across] = space[across]
+	}
+	return respaced
+}
+
+// window gives the outputs for a box, on the box's grid. Keys, if any, turn dropout on.
+func (p *Predictor) window(s data.Sample, viewName string, keys *rand.Rand) (outputs data.Sample, err error) {
+	space, v := s.Space(), view.Named(viewName)
+	inputs := data.Resize(s, p.respaced(space, s.Spacing, viewName))
+	if viewName == "" {
+		outputs, err = p.forward(inputs, viewName, keys)
+	} else if outputs, err = p.forward(v.Slices(inputs), viewName, keys); err == nil {
+		if outputs = v.Volume(outputs); v.Sideless(p.Config.Data.Views) {
+			view.MergeSides(outputs, s.Twins)
+		}
+	}
+	if err != nil {
+		return outputs, err
+	}
+	s.Fields = data.Resize(outputs, space).Fields
+	return s, nil
+}

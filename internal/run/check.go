@@ -1,0 +1,92 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"image"
+	"io"
+	"text/tabwriter"
+
+	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/console"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// CheckData lists every problem in some data and, if there is none, describes it and
+// the plan, and draws a contact sheet. It trains nothing.
+func CheckData(ctx context.Context, source string, overrides []string, sheet string, w io.Writer) error {
+	r, err := newRecipe(loadSource(source, overrides))
+	if err != nil {
+		return err
+	}
+	say := console.New(w).Say
+	sets, err := r.findData(ctx, cluster.World{}, &past{})
+	if sets == nil {
+		return err
+	}
+	for _, problem := range sets.Problems {
+		say("problem: %v", problem)
+	}
+	for _, note := range sets.Notes {
+		say("warning: %s", note)
+	}
+	usable := (&dataset.Finder{Schema: sets.Schema}).Usable(sets.Entries())
+	var t *task.Task
+	if err != nil {
+		err = fault.Input("problems found: %d", len(sets.Problems))
+		if t, _ = r.task(); t == nil || usable == nil {
+			return err
+		}
+		if usable = (&dataset.Finder{Schema: sets.Schema}).Fitting(usable, &r.Data); usable == nil {
+			return err
+		}
+		say("usable samples: %d; %s", len(usable), sizes(usable))
+	} else {
+		if t, err = r.task(); err != nil {
+			return err
+		}
+		if err := r.planMemory(&platform{}, t); err != nil {
+			return err
+		}
+		say("%s\n%s", r.summary(sets)[0], r.planLine())
+	}
+	if err := r.printBalance(w, sets); err != nil {
+		return err
+	}
+	picture, failure := r.contactSheet(t, usable, 12)
+	if failure == nil {
+		failure = writeSheet(sheet, picture, sets.Schema)
+	}
+	if failure == nil {
+		say("contact sheet: %s", sheet)
+	}
+	return cmp.Or(err, failure)
+}
+
+func writeSheet(path string, picture image.Image, schema dataset.Schema) error {
+	if schema.InLayout(resolved(path)) {
+		return fault.Input("the contact sheet %s would become part of a data set: choose another --out", path)
+	}
+	return imageio.WritePNG(path, picture)
+}
+
+// printBalance gives each class's share of the pixels of each set, and the samples that have it.
+func (r *recipe) printBalance(w io.Writer, sets *dataset.Sets) error {
+	rows := append([]string{"class"}, r.Data.Classes...)
+	for _, set := range sets.All() {
+		pixels, samples := dataset.ClassPixels(&r.Data, set.Entries)
+		rows[0] += fmt.Sprintf("\t%s pixels\tsamples", set.Name)
+		for class, share := range shareOfAll(pixels) {
+			rows[1+class] += fmt.Sprintf("\t%.3g%%\t%d", share, samples[class])
+		}
+	}
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for i := 0; len(rows) > 1 && i < len(rows); i++ {
+		fmt.Fprintln(table, console.Printable(rows[i]))
+	}
+	return table.Flush()
+}

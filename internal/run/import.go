@@ -1,0 +1,77 @@
+package run
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/console"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/disk"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/runfolder"
+	"github.com/stipple-ml/stipple/internal/weights"
+)
+
+// An Import describes a model to make from another program's weights.
+type Import struct {
+	Weights, Config string
+	Overrides       []string
+	Rename          map[string]string // prefixes, from the file's to the model's
+	Out             string            // a .safetensors file, or a folder for one
+	Messages        io.Writer
+}
+
+// Run writes the model, and returns its path. Every tensor of the network must be found.
+func (i Import) Run(ctx context.Context) (string, error) {
+	out, path := console.New(i.Messages), i.Out
+	if filepath.Ext(path) != ".safetensors" {
+		path = filepath.Join(path, runfolder.Model)
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return "", fault.Input("%s exists: remove it, or choose another --out", path)
+	}
+	r, err := newRecipe(config.Load(i.Config, i.Overrides...))
+	if err != nil {
+		return "", err
+	}
+	if err := dataset.InferAlone(r.Config); err != nil {
+		return "", err
+	}
+	t, err := r.task()
+	if err != nil {
+		return "", err
+	}
+	b, _, err := r.trace(t, false)
+	if err != nil {
+		return "", err
+	}
+	tensors, err := download(ctx, i.Weights, out)
+	if err == nil {
+		tensors, err = weights.Rename(tensors, i.Rename)
+	}
+	if err != nil {
+		return "", err
+	}
+	fitted := weights.Fit(tensors, b.Variables)
+	if len(fitted.Fitting) < len(b.Variables) || len(fitted.Adapted) > 0 || len(fitted.Scopes) > 1 {
+		return "", fault.Input("%s does not fill the model that %s describes (%s): correct the config, or map names with --rename OLD=NEW", i.Weights, i.Config, fitted)
+	}
+	out.Say("%s", fitted)
+	return path, disk.Publish(path, (&checkpoint.File{Tensors: fitted.Fitting, Config: r.YAML(belongsInModel)}).Encode)
+}
+
+func download(ctx context.Context, spec string, out *console.Console) (checkpoint.Tensors, error) {
+	defer out.Finish()
+	said := int64(-1)
+	return weights.Load(ctx, spec, func(done, total int64) {
+		const quarters = 4
+		if out.Count(int(done>>20), int(max(total>>20, 1))); total > 0 && quarters*done/total > said {
+			said = quarters * done / total
+			out.Say("downloading %s: %d of %d MB", spec, done>>20, total>>20)
+		}
+	})
+}

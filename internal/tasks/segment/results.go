@@ -1,0 +1,89 @@
+package segment
+
+import (
+	"cmp"
+	"errors"
+	"path/filepath"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/predict"
+	"github.com/stipple-ml/stipple/internal/sink"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// results writes label files, and tables with a row for each case and a column for each class.
+type results struct {
+	*config.Config
+	dir    string
+	spread *spread // of the case in hand
+	tables map[string]*task.Table
+}
+
+// Results implements [tasks.Setup].
+func (s *setup) Results(dir string) tasks.Results {
+	return &results{Config: s.Config, dir: dir, tables: map[string]*task.Table{}}
+}
+
+// Watch implements [tasks.Results].
+func (r *results) Watch(job *predict.Job) {
+	if _, space := job.Members[0].Grid(); job.Draws > 0 {
+		r.spread = newSpread(space, len(r.Data.Classes))
+		job.Watch = r.spread.add
+	}
+}
+
+// Write implements [tasks.Results].
+func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
+	f := prediction.Fields[labels]
+	err := c.Origin.WriteLabels(filepath.Join(r.dir, c.ID), f.Values, r.values())
+	for name, folder := range map[string]string{scores: "probabilities", entropy: entropy} {
+		if f, ok := prediction.Fields[name]; ok {
+			err = cmp.Or(err, c.Origin.Write(filepath.Join(r.dir, folder, c.ID), &imageio.Raster{Shape: f.Shape, Values: f.Values}, false))
+		}
+	}
+	if err != nil || prediction.Spacing == nil && r.spread == nil {
+		return err
+	}
+	voxel, volumes := 1.0, make([]float64, len(r.Data.Classes))
+	for _, side := range prediction.Spacing {
+		voxel *= side
+	}
+	for _, class := range f.Values {
+		volumes[int(class)]++
+	}
+	for class := range volumes {
+		volumes[class] *= voxel
+	}
+	if r.record("volume", c.ID, volumes); r.spread != nil {
+		r.record("cv", c.ID, r.spread.variation())
+		r.record("iou", c.ID, r.spread.agreement())
+	}
+	return nil
+}
+
+// values has what the training files had for each class, so 0/255 masks give 0/255 masks.
+func (r *results) values() (values []int32) {
+	for class := range r.Data.Classes {
+		if values = append(values, int32(class)); class < len(r.Predict.Values) {
+			values[class] = int32(r.Predict.Values[class])
+		}
+	}
+	return values
+}
+
+func (r *results) record(name, id string, row []float64) {
+	t := cmp.Or(r.tables[name], &task.Table{Name: name, Corner: "sample", Columns: r.Data.Classes})
+	r.tables[name], t.Rows, t.Values = t, append(t.Rows, id), append(t.Values, row)
+}
+
+// Close implements [tasks.Results].
+func (r *results) Close() (err error) {
+	for name, t := range r.tables {
+		err = errors.Join(err, sink.WriteTable(filepath.Join(r.dir, name+".csv"), *t))
+	}
+	return err
+}
