@@ -62,7 +62,7 @@ func TestNibabelReadsResultsOnTheirInputsGrid(t *testing.T) {
 		Check(origin.Write(copied, first, false))
 		Check(origin.WriteLabels(labels, classes, []int32{0, 1}))
 		if strings.HasSuffix(path, ".hdr") { // nibabel does not look for a zipped .img, and the .nii has the same content
-			path = imageio.Stem(path) + ".nii"
+			path = imageio.Stem(path) + ".nii.gz"
 		}
 		paths = append(paths, path, copied+origin.Extension(), labels+origin.Extension())
 	}
