@@ -5,11 +5,11 @@ package evaluate
 import (
 	"cmp"
 	"context"
-	"image"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/picture"
 	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/score"
 	"github.com/stipple-ml/stipple/task"
@@ -31,7 +31,7 @@ type Job struct {
 	Now      config.Clock
 	// Inspect sees each sample with its predictions, by variant, on the worker that has
 	// it. It may return a picture for the sample's row.
-	Inspect func(index int, s data.Sample, predictions []data.Sample) (*image.RGBA, error)
+	Inspect func(index int, s data.Sample, predictions []data.Sample) (*picture.Sheet, error)
 	// Collect gets every row, in order, on every worker.
 	Collect func(Row) error
 }
@@ -40,7 +40,7 @@ type Job struct {
 type Row struct {
 	ID      string
 	Totals  Totals
-	Picture *image.RGBA
+	Picture *picture.Sheet
 }
 
 // Totals has one entry for each variant.

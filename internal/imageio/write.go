@@ -19,6 +19,11 @@ func WritePNG(path string, im image.Image) error {
 
 // EncodePNG favours speed over size.
 func EncodePNG(w io.Writer, im image.Image) error {
+	if wrapper, ok := im.(interface {
+		SubImage(image.Rectangle) image.Image
+	}); ok {
+		im = wrapper.SubImage(im.Bounds()) // the encoder is fast only on the standard types
+	}
 	return (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(w, im)
 }
 

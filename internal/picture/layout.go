@@ -38,12 +38,16 @@ func write(im *image.RGBA, x, y int, text string, c color.Color) {
 }
 
 // Captioned adds a line of text above a picture.
-func Captioned(im image.Image, text string) *image.RGBA {
+func Captioned(im image.Image, text string) *Sheet {
 	size := im.Bounds().Size()
 	out := blank(size.X, size.Y+lineHeight)
 	write(out, 1, 1, text, ink)
-	draw.Draw(out, out.Rect.Add(image.Pt(0, lineHeight)), im, im.Bounds().Min, draw.Src)
-	return out
+	part := paste(out, image.Pt(0, lineHeight), im)
+	if part.Caption != "" {
+		part = Part{Parts: []Part{part}}
+	}
+	part.Caption = text
+	return &Sheet{out, part}
 }
 
 // Row puts pictures side by side.
@@ -62,9 +66,9 @@ func arrange(pictures []image.Image, direction image.Point) image.Image {
 		whole = whole.Union(places[len(places)-1])
 		at = at.Add(image.Pt((size.X+gap)*direction.X, (size.Y+gap)*direction.Y))
 	}
-	out := blank(whole.Dx(), whole.Dy())
+	out := &Sheet{RGBA: blank(whole.Dx(), whole.Dy()), Layout: Part{Row: direction.X > 0}}
 	for i, im := range pictures {
-		draw.Draw(out, places[i], im, im.Bounds().Min, draw.Src)
+		out.Layout.Parts = append(out.Layout.Parts, paste(out.RGBA, places[i].Min, im))
 	}
 	return out
 }

@@ -1,7 +1,10 @@
 package sink
 
 import (
-	"github.com/stipple-ml/stipple/internal/imageio"
+	"io"
+
+	"github.com/stipple-ml/stipple/internal/disk"
+	"github.com/stipple-ml/stipple/internal/picture"
 	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -12,7 +15,8 @@ type Files struct{ Folder *runfolder.Folder }
 // Write implements [task.Sink].
 func (f Files) Write(r task.Record) error {
 	for name, im := range r.Pictures {
-		if err := imageio.WritePNG(f.Folder.Path(runfolder.Previews, runfolder.StepName(r.Step, r.Split+"-"+name+".png")), im); err != nil {
+		path := f.Folder.Path(runfolder.Previews, runfolder.StepName(r.Step, r.Split+"-"+name+".png"))
+		if err := disk.Publish(path, func(w io.Writer) error { return picture.Encode(w, im) }); err != nil {
 			return err
 		}
 	}

@@ -99,11 +99,11 @@ func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 	stride := max(set.Data.Len()/max(l.Config.Log.Previews, 1), 1)
 	totals, err := evaluate.Job{
 		World: l.world(), Variants: l.variants, Set: set.Data, Now: l.now,
-		Inspect: func(index int, s data.Sample, predictions []data.Sample) (picture *image.RGBA, _ error) {
+		Inspect: func(index int, s data.Sample, predictions []data.Sample) (drawn *picture.Sheet, _ error) {
 			if index%stride == 0 && index/stride < l.Config.Log.Previews && l.Learner.Task.Preview != nil {
-				picture = l.preview(s, predictions[l.watch.variant])
+				drawn = l.preview(s, predictions[l.watch.variant])
 			}
-			return picture, nil
+			return drawn, nil
 		},
 		Collect: func(row evaluate.Row) error {
 			if row.Picture != nil {
@@ -143,7 +143,7 @@ func (l *loop) previewTraining() (task.Record, error) {
 	return r, nil
 }
 
-func (l *loop) preview(s, prediction data.Sample) *image.RGBA {
+func (l *loop) preview(s, prediction data.Sample) *picture.Sheet {
 	return picture.Captioned(l.Learner.Task.Preview(s, prediction), s.ID)
 }
 
