@@ -81,7 +81,7 @@ func Where(condition, yes, no Node) Node { return elementwise(ir.Where, conditio
 
 // Scale is x · factor.
 func Scale(x Node, factor float64) Node {
-	if factor == 1 {
+	if factor == 1 && !x.verbatim() {
 		return x
 	}
 	return Mul(x, x.Scalar(factor))

@@ -69,10 +69,13 @@ func (x Node) axis(axis int) int {
 	return (axis + x.Rank()) % x.Rank()
 }
 
+// verbatim reports whether the trace keeps operations that change nothing.
+func (x Node) verbatim() bool { return x.node().Graph.Verbatim }
+
 // longAxes lists, in order, those of some axes whose size is not 1.
 func (x Node) longAxes(axes []int) (long []int) {
 	for _, axis := range axes {
-		if x.Dim(axis) > 1 {
+		if x.Dim(axis) > 1 || x.verbatim() {
 			long = append(long, x.axis(axis))
 		}
 	}

@@ -12,7 +12,7 @@ func Iota(x Node, axis int) Node {
 	axis = x.axis(axis)
 	shape := slices.Repeat([]int{1}, x.Rank())
 	shape[axis] = x.Dim(axis)
-	return wrap(x.node().Graph.Add(ir.Const, shape, ir.Attr{Values: count(x.Dim(axis)), Index: axis, Like: x.node()}))
+	return x.Const(count(x.Dim(axis)), shape...)
 }
 
 func count(n int) []float32 {

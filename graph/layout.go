@@ -124,7 +124,7 @@ func Concat(axis int, first Node, rest ...Node) Node {
 
 // rearrange applies an operation that does nothing unless it changes the shape.
 func rearrange(op ir.Op, shape []int, attr ir.Attr, inputs ...Node) Node {
-	if slices.Equal(shape, inputs[0].Shape()) {
+	if slices.Equal(shape, inputs[0].Shape()) && !inputs[0].verbatim() {
 		return inputs[0]
 	}
 	return apply(op, shape, attr, inputs...)

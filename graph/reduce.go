@@ -27,7 +27,7 @@ func reduce(op ir.Op, x Node, axes []int) Node {
 	var reduced []int
 	for axis, n := range shape {
 		chosen := len(axes) == 0 || slices.ContainsFunc(axes, func(a int) bool { return x.axis(a) == axis })
-		if chosen && n > 1 {
+		if chosen && (n > 1 || x.verbatim()) {
 			reduced, shape[axis] = append(reduced, axis), 1
 		}
 	}

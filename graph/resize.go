@@ -25,7 +25,7 @@ func Resize(x, like Node, mode Interpolation) Node {
 		x.fail("resize: shape %v cannot be sized like %v", x.Shape(), like.Shape())
 	}
 	shape := slices.Concat([]int{x.Dim(0)}, like.Shape()[1:x.Rank()-1], []int{x.Dim(-1)})
-	return resize(x, shape, ir.Attr{Index: int(mode), Like: like.node()})
+	return resize(x, shape, ir.Attr{Index: int(mode)})
 }
 
 // Upsample makes each spatial axis of x a whole number of times as long.

@@ -44,14 +44,14 @@ func sinusoids(cols, width int) nn.Init {
 }
 
 // fitTable resizes a table of [rows, cols, width] bicubically to the grid of tokens, of [batch, H, W, width].
-// It spaces the samples as if each side of the grid were longer by slack.
+// Unless the table fits already, it spaces the samples as if each side of the grid were longer by slack.
+// The graph makes that choice, so that it holds at every size of an exported model.
 func fitTable(table, tokens graph.Node, slack float64) graph.Node {
-	if table.Dim(0) == tokens.Dim(1) && table.Dim(1) == tokens.Dim(2) {
-		return table
-	}
+	side := func(x graph.Node, axis int) graph.Node { return x.Scalar(float64(x.Dim(axis))) }
+	fits := graph.Mul(graph.Equal(side(table, 0), side(tokens, 1)), graph.Equal(side(table, 1), side(tokens, 2)))
 	for axis := 1; axis <= 2; axis++ {
 		i := graph.Reshape(graph.Iota(tokens, axis), -1)
-		step := graph.Div(i.Scalar(float64(table.Dim(0))), graph.Shift(graph.ReduceMax(i), 1+slack))
+		step := graph.Div(side(table, 0), graph.Where(fits, side(tokens, axis), graph.Shift(side(tokens, axis), slack)))
 		table = graph.Permute(cubicRows(table, graph.Shift(graph.Mul(graph.Shift(i, 0.5), step), -0.5)), 1, 0, 2)
 	}
 	return table

@@ -50,32 +50,48 @@ func (n *Node) String() string {
 // A Graph makes nodes. Its zero value is ready to use.
 type Graph struct {
 	Layer string // given to new nodes
+	// Verbatim gives each call its own node, even one that repeats another or that changes nothing
+	// at these sizes. Traces of one model at different sizes then agree node for node.
+	Verbatim bool
+
 	nodes map[string]*Node
+	count int
 }
 
 // Add returns the node for an operation. Graphs are pure, so asking twice gives the same node.
 func (g *Graph) Add(op Op, shape []int, attr Attr, inputs ...*Node) *Node {
-	key := fmt.Append(nil, uint8(op), shape, attr.key())
 	for _, input := range inputs {
 		if input == nil {
 			g.Fail("%s: an input is an empty Node", op)
 		} else if input.Graph != g {
 			g.Fail("%s: an input was kept from another trace; keep settings in a model, not nodes", op)
 		}
-		key = fmt.Append(key, " ", input.ID)
-	}
-	if n, ok := g.nodes[string(key)]; ok {
-		return n
 	}
 	if slices.ContainsFunc(shape, func(n int) bool { return n <= 0 }) {
 		g.Fail("%s: the result would have shape %v", op, shape)
 	}
-	if g.nodes == nil {
-		g.nodes = map[string]*Node{}
+	n := &Node{Attr: attr, ID: g.count, Op: op, Inputs: inputs, Shape: slices.Clone(shape), Layer: g.Layer, Graph: g}
+	if !g.Verbatim || op == Input || op == Var {
+		key := n.key()
+		if known := g.nodes[key]; known != nil {
+			return known
+		}
+		if g.nodes == nil {
+			g.nodes = map[string]*Node{}
+		}
+		g.nodes[key] = n
 	}
-	n := &Node{Attr: attr, ID: len(g.nodes), Op: op, Inputs: inputs, Shape: slices.Clone(shape), Layer: g.Layer, Graph: g}
-	g.nodes[string(key)] = n
+	g.count++
 	return n
+}
+
+// key is the same for nodes that compute the same.
+func (n *Node) key() string {
+	key := fmt.Appendf(nil, "%d%v%#v", n.Op, n.Shape, n.Attr)
+	for _, input := range n.Inputs {
+		key = fmt.Append(key, " ", input.ID)
+	}
+	return string(key)
 }
 
 // Marked returns the same operation as n, with one of the values of Index.

@@ -1,7 +1,6 @@
 package ir
 
 import (
-	"fmt"
 	"math"
 	"slices"
 )
@@ -14,7 +13,7 @@ type Op uint8
 const (
 	Input Op = iota // Name; given anew on each run
 	Var             // Name; lives in the engine
-	Const           // Values. One with a Like counts along that node's axis Index
+	Const           // Values
 
 	// Elementwise operations broadcast as NumPy's do. Tests give 1 or 0.
 	Cast // rounds to the node's Type
@@ -85,7 +84,7 @@ const (
 	AvgPool     // Window; Index may be [WithoutPadding]
 	AvgPoolGrad // its transpose
 
-	Resize     // Index is the interpolation; see [Source]. Like is nil if the size is a multiple
+	Resize     // Index is the interpolation; see [Source]
 	ResizeGrad // its transpose
 
 	// Correlation has a Window's Size of offsets, from Offset on; both are y then x.
@@ -235,16 +234,6 @@ type Attr struct {
 	Numbers []float64
 	Type    Type // of the result, or of the first of several; of all three for AttentionGrad
 	Window  Window
-	// Like is the node that gave the result its size, for an export with free sizes. It is not
-	// an input, so nothing computes it for this, and after a rewrite it is still the traced node.
-	Like *Node
-}
-
-// key is the same for equal attributes.
-func (a Attr) key() string {
-	like := a.Like
-	a.Like = nil
-	return fmt.Sprintf("%#v%p", a, like)
 }
 
 // A Window slides over the spatial axes. Each slice has one entry per axis.

@@ -4,6 +4,7 @@
 package conformance
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/stipple-ml/stipple/graph"
@@ -50,7 +51,7 @@ type trial struct {
 }
 
 func (tr *trial) input(values []float32, shape ...int) graph.Node {
-	n := tr.graph.Add(ir.Input, shape, ir.Attr{Name: "x", Index: len(tr.inputs)})
+	n := tr.graph.Named(ir.Input, fmt.Sprint("x", len(tr.inputs)), shape...)
 	tr.inputs, tr.values = append(tr.inputs, n), append(tr.values, values)
 	return ir.Wrap[graph.Node](n)
 }

@@ -129,15 +129,31 @@ func (c *testCase) trueGradients() int {
 	return len(c.Shapes)
 }
 
-func testOperations(t *testing.T, e engine.Engine) {
+func (c *testCase) String() string { return fmt.Sprint(c.Op, c.Shapes, c.Args) }
+
+func readCases(t *testing.T) (file *safetensors.File, cases []testCase) {
 	file, err := safetensors.Decode(goldens)
+	if err == nil {
+		err = json.Unmarshal([]byte(file.Metadata["cases"]), &cases)
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	var cases []testCase
-	if err := json.Unmarshal([]byte(file.Metadata["cases"]), &cases); err != nil {
-		t.Fatal(err)
+	return file, cases
+}
+
+// EachOperation visits the suite's cases without their gradients, for what runs graphs but is no engine.
+func EachOperation(t *testing.T, visit func(name string, p *ir.Program, inputs [][]float32)) {
+	_, cases := readCases(t)
+	for _, c := range cases {
+		var tr trial
+		y, _ := c.build(&tr)
+		visit(c.String(), &ir.Program{Inputs: tr.inputs, Outputs: []*ir.Node{ir.Unwrap(y)}}, tr.values)
 	}
+}
+
+func testOperations(t *testing.T, e engine.Engine) {
+	file, cases := readCases(t)
 	covered := map[ir.Op]bool{ir.Var: true, ir.Random: true, ir.Cast: true, ir.AdamW: true} // these have tests of their own
 	for number, c := range cases {
 		var tr trial
@@ -148,7 +164,7 @@ func testOperations(t *testing.T, e engine.Engine) {
 				covered[n.Op] = true
 			}
 		}
-		t.Run(fmt.Sprint(c.Op, c.Shapes, c.Args), func(t *testing.T) {
+		t.Run(c.String(), func(t *testing.T) {
 			results := tr.check(t, e, outputs...)
 			for i, result := range results {
 				want := file.Tensors[fmt.Sprint(number, "/", i)].Values
