@@ -35,8 +35,9 @@ func cellViT(family string) net {
 }
 
 func TestNetworksAtFreeSizes(t *testing.T) {
+	PythonWith(t, "onnxruntime")
 	usual := [][]int{{1, 64, 64}, {3, 37, 50}, {2, 81, 33}}
-	tiny := append(usual, []int{1, 1, 1})
+	tiny := slices.Concat(usual, [][]int{{1, 1, 1}})
 	files := []onnxtest.File{
 		net(unet).export(t, "unet", tiny...),
 		net(unet).export(t, "unet3d", []int{1, 8, 8, 8}, []int{2, 5, 13, 6}),

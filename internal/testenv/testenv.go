@@ -44,15 +44,21 @@ func Downloads(t testing.TB) {
 	}
 }
 
-// Python runs a script from reference/ that needs a module, and returns what it prints.
-func Python(t testing.TB, module, script string, args ...string) []byte {
+// PythonWith returns a Python that has a module.
+func PythonWith(t testing.TB, module string) string {
 	t.Helper()
 	python := cmp.Or(os.Getenv("STIPPLE_PYTHON"), "python3")
 	probe := "import importlib.util, sys; sys.exit(importlib.util.find_spec(sys.argv[1]) is None)"
 	if exec.CommandContext(t.Context(), python, "-c", probe, module).Run() != nil {
 		Lacks(t, "set STIPPLE_PYTHON to a Python that has %s", module)
 	}
-	command := exec.CommandContext(t.Context(), python, append([]string{"-B", Repository("reference/" + script)}, args...)...)
+	return python
+}
+
+// Python runs a script from reference/ that needs a module, and returns what it prints.
+func Python(t testing.TB, module, script string, args ...string) []byte {
+	t.Helper()
+	command := exec.CommandContext(t.Context(), PythonWith(t, module), append([]string{"-B", Repository("reference/" + script)}, args...)...)
 	command.Stderr = t.Output()
 	out, err := command.Output()
 	if err != nil {

@@ -46,6 +46,14 @@ func (v View) Slices(s data.Sample) data.Sample {
 	return s
 }
 
+// Towards names the direction in which an axis of [View.Slices] runs.
+func (v View) Towards(axis int) string {
+	if slices.Contains(v.reversed, axis) {
+		return [...]string{"inferior", "posterior", "left"}[v.Axes[axis]]
+	}
+	return [...]string{"superior", "anterior", "right"}[v.Axes[axis]]
+}
+
 // Volume undoes [View.Slices].
 func (v View) Volume(s data.Sample) data.Sample {
 	for _, axis := range v.reversed {

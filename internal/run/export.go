@@ -1,0 +1,193 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/console"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/onnx"
+	"github.com/stipple-ml/stipple/internal/pass"
+	"github.com/stipple-ml/stipple/internal/predict"
+	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/internal/view"
+)
+
+// An Export describes ONNX files to make from a model.
+type Export struct {
+	Model     string
+	Overrides []string
+	Out       string
+	// Batch and Size fix those of the inputs. 0 and nil leave them free.
+	Batch    int
+	Size     []int
+	Messages io.Writer
+}
+
+// Run writes a network for each of the model's views, or else just one, and returns all paths.
+// If it fails, it leaves no file.
+func (e Export) Run(ctx context.Context) (paths []string, err error) {
+	out := console.New(e.Messages)
+	if filepath.Ext(e.Out) != ".onnx" {
+		return nil, fault.Input("--onnx is %q: give a file name that ends in .onnx", e.Out)
+	}
+	m, weights, err := loadModel(e.Model, e.Overrides, out.Say)
+	if err != nil {
+		return nil, err
+	}
+	axes, err := e.axes(m.recipe)
+	if err != nil {
+		return nil, err
+	}
+	views := m.Data.Views
+	if len(views) == 0 {
+		views = []string{""}
+	}
+	for _, name := range views {
+		path := e.Out
+		if len(views) > 1 {
+			path = strings.TrimSuffix(path, "onnx") + name + ".onnx"
+		}
+		written, err := m.export(name, axes, weights, path, out.Say)
+		if paths, err = append(paths, written...), cmp.Or(err, context.Cause(ctx)); err != nil {
+			for _, path := range paths {
+				_ = os.Remove(path)
+			}
+			return nil, err
+		}
+	}
+	return paths, nil
+}
+
+func (e Export) axes(r *recipe) ([]onnx.Axis, error) {
+	dims, space := r.Data.NetworkDims(), r.sampleSpace()
+	names := []string{"depth", "height", "width"}[3-dims:]
+	if space = space[len(space)-dims:]; e.Size != nil {
+		space = config.Sides(e.Size, dims)
+	}
+	const most = 1 << 16
+	if len(space) != dims || slices.Min(space) < 1 || slices.Max(space) > most {
+		return nil, fault.Input("--size is %v: give %s, each from 1 to %d", e.Size, strings.Join(names, ","), most)
+	}
+	if e.Batch < 0 || e.Batch > most {
+		return nil, fault.Input("--batch is %d: give a number from 1 to %d", e.Batch, most)
+	}
+	axes := []onnx.Axis{{Name: "batch", Size: max(e.Batch, 1), Fixed: e.Batch > 0}}
+	for i, name := range names {
+		axes = append(axes, onnx.Axis{Name: name, Size: space[i], Fixed: e.Size != nil})
+	}
+	return axes, nil
+}
+
+func (m *model) export(viewName string, axes []onnx.Axis, weights checkpoint.Tensors, path string, say func(string, ...any)) ([]string, error) {
+	network, err := onnx.Convert(onnx.Network{Axes: axes, Weights: weights, Trace: func(sizes []int) (map[string]*ir.Node, error) {
+		return m.traceForExport(viewName, sizes)
+	}})
+	if err != nil {
+		return nil, fault.Input("the model cannot be exported: %w", err)
+	}
+	m.describe(network, viewName)
+	files := network.Files(path)
+	for _, file := range files {
+		if _, err := os.Lstat(file); err == nil {
+			return nil, fault.Input("%s exists: remove it, or choose another --onnx", file)
+		}
+	}
+	if err := network.Write(path); err != nil {
+		return nil, err
+	}
+
+	say("%s: ONNX opset %d", path, onnx.Opset)
+	for i, port := range slices.Concat(network.Inputs, network.Outputs) {
+		role := map[bool]string{true: "input", false: "output"}[i < len(network.Inputs)]
+		say("  %-6s %s [%s]", role, port.Name, strings.Join(port.Shape, ", "))
+	}
+	for _, axis := range network.Axes {
+		if axis.Why != nil {
+			say("  the %s is fixed at %d: %v", axis.Name, axis.Size, axis.Why)
+		}
+	}
+	if network.Refusal != nil {
+		say("  it is not for sizes that Stipple refuses, as in: %v", network.Refusal)
+	}
+	if len(files) > 1 {
+		say("  the weights are too large for one file: keep %s beside it", filepath.Base(files[1]))
+	}
+	return files, nil
+}
+
+// traceForExport builds what a [predict.Predictor] runs on one window, for a batch and then space.
+func (m *model) traceForExport(viewName string, sizes []int) (map[string]*ir.Node, error) {
+	b, feed := &pass.Builder{Task: m.Task, Views: m.Data.Views, Only: viewName}, pass.Feed{}
+	b.Graph.Verbatim, b.Samples = true, m.Predict.Samples > 0
+	for _, name := range m.Task.Inputs {
+		feed[name] = tensor.Tensor{Shape: append(slices.Clip(sizes), *m.Data.Channels)}
+	}
+	outputs := map[string]*ir.Node{}
+	return outputs, ir.Catch(func() {
+		results := b.Forward(feed).Outputs
+		b.Graph.Layer = ""
+		for _, name := range slices.Sorted(maps.Keys(results)) {
+			if m.Task.Outputs[name] == data.Scores {
+				results[name] = graph.Softmax(results[name])
+			}
+			outputs[name] = ir.Unwrap(results[name])
+		}
+	})
+}
+
+var normalisations = map[string]string{
+	"zscore": "each channel of the whole image, less its mean and divided by its standard deviation",
+	"minmax": "each channel of the whole image, scaled to run from 0 to 1",
+	"unit":   "values divided by the largest that their type holds, such as 255; floats as they are",
+	"window": "values clipped to the window, which is scaled to run from 0 to 1",
+}
+
+var meanings = map[data.Kind]string{
+	data.Scores: "the probability of each class",
+}
+
+// describe records what a program needs to prepare the inputs and to read the outputs.
+func (m *model) describe(network *onnx.Model, viewName string) {
+	notes, d := network.Metadata, &m.Data
+	notes["task"], notes["config"], notes["normalize"] = m.kind.Name, m.YAML(belongsInModel), d.Normalize
+	lists := map[string]any{"classes": d.Classes, "modalities": d.Modalities, "window": d.Window, "spacing": d.Spacing, "tile": predict.Tile(m.recipe.Config)}
+	if v := view.Named(viewName); viewName != "" {
+		notes["view"], notes["view_rows"], notes["view_columns"] = v.Name, v.Towards(1), v.Towards(2)
+		if lists["view_weight"] = v.Share; v.Sideless(d.Views) {
+			lists["view_twins"] = d.TwinClasses()
+		}
+	}
+	for key, list := range lists {
+		if text, _ := json.Marshal(list); !slices.Contains([]string{"null", "[]"}, string(text)) {
+			notes[key] = string(text)
+		}
+	}
+	for _, port := range network.Inputs {
+		if notes["input."+port.Name] = normalisations[d.Normalize]; port.Field == trace.KeysInput {
+			notes["input."+port.Name] = "two whole numbers below 2^24 for each sample, which seed its random numbers"
+		}
+	}
+	for _, port := range network.Outputs {
+		notes["output."+port.Name] = cmp.Or(meanings[m.Task.Outputs[port.Field]], fmt.Sprintf("the %s task's %s", m.kind.Name, port.Field))
+	}
+	for _, axis := range network.Axes {
+		if axis.Why != nil {
+			notes["fixed."+axis.Name] = axis.Why.Error()
+		}
+	}
+}
