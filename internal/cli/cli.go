@@ -38,7 +38,7 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		},
 	}
 	root.AddCommand(demoCommand(), trainCommand(), predictCommand(), evalCommand(), checkCommand(), inspectCommand(),
-		importCommand(), exportCommand(), benchCommand(), doctorCommand())
+		importCommand(), exportCommand(), compareCommand(), viewCommand(), benchCommand(), doctorCommand())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

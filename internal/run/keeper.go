@@ -15,7 +15,6 @@ import (
 	"github.com/stipple-ml/stipple/internal/disk"
 	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/report"
 	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/sink"
 	"github.com/stipple-ml/stipple/internal/train"
@@ -39,12 +38,12 @@ type keeper struct {
 
 	contactSheet image.Image
 
-	record  record
-	modelOf string // which best weights model.safetensors has
-	metrics *sink.Metrics
-	report  *report.Report
-	sinks   []task.Sink
-	files   []io.Closer
+	record   record
+	modelOf  string // which best weights model.safetensors has
+	metrics  *sink.Metrics
+	watchers *watchers
+	sinks    []task.Sink
+	files    []io.Closer
 }
 
 // begin brings the folder back to the state of the checkpoint, and opens the logs.
@@ -91,8 +90,8 @@ func (k *keeper) begin(past *past, sets *dataset.Sets, now config.Clock) error {
 	if k.metrics, err = sink.OpenMetrics(f.FS, f.Path(runfolder.Metrics), past.record.Rows); err != nil {
 		return err
 	}
-	k.report = &report.Report{Folder: f, Config: text}
-	k.files, k.sinks = append(k.files, k.metrics), []task.Sink{k.metrics, k.Console, sink.Files{Folder: f}, k.report}
+	k.watch(past).begin(now.Length, k.record.Planned)
+	k.files, k.sinks = append(k.files, k.metrics), []task.Sink{k.metrics, k.Console, sink.Files{Folder: f}}
 	if k.config.Log.TensorBoard {
 		board, err := sink.OpenTensorBoard(f.Dir, k.config.Log.Axis == "epoch", after)
 		if err != nil {
@@ -106,6 +105,7 @@ func (k *keeper) begin(past *past, sets *dataset.Sets, now config.Clock) error {
 // reopen is for a run that has ended. Its records stay as they are, but a crash may have
 // come between its last checkpoint and its model.
 func (k *keeper) reopen(past *past) error {
+	k.watch(past)
 	k.config = past.recipe.Config
 	if err := k.folder.Tidy(past.record.Loop.Step); err != nil {
 		return err
@@ -156,7 +156,10 @@ func (k *keeper) Save(s *train.Snapshot) (err error) {
 		return err
 	}
 	file := &checkpoint.File{Tensors: s.Tensors, Config: k.config.YAML(nil), State: string(state)}
-	return k.folder.Save(s.State.Step, file, k.newModel(s), k.config.Checkpoint.Keep, s.State.Best.Step)
+	if err = k.folder.Save(s.State.Step, file, k.newModel(s), k.config.Checkpoint.Keep, s.State.Best.Step); err == nil {
+		k.watchers.saved(s.State)
+	}
+	return err
 }
 
 // SetModelAside implements [train.Keeper].
@@ -176,7 +179,10 @@ func (k *keeper) Samples(set string, step int) (train.Table, error) {
 }
 
 // Validated implements [train.Keeper].
-func (k *keeper) Validated(step int) error { return k.report.Publish(step) }
+func (k *keeper) Validated(int) error {
+	k.watchers.report.Refresh()
+	return nil
+}
 
 // Write implements [task.Sink].
 func (k *keeper) Write(r task.Record) (err error) {
@@ -190,6 +196,9 @@ func (k *keeper) close(failure error) (err error) {
 	k.Finish()
 	if failure != nil {
 		k.Note(console.Printable(failure.Error()))
+	}
+	if k.watchers != nil {
+		k.watchers.close(failure, k.folder)
 	}
 	k.LogTo(nil)
 	for _, file := range slices.Backward(k.files) {

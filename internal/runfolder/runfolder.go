@@ -25,6 +25,7 @@ const (
 	Metrics     = "metrics.jsonl"
 	Model       = "model.safetensors"
 	Report      = "report.html"
+	Status      = "run.json"
 	Checkpoints = "checkpoints"
 	Previews    = "previews"
 	Validation  = "validation"
@@ -53,7 +54,7 @@ func IsRun(dir string) bool {
 func Open(dir string, files disk.FS) (*Folder, error) {
 	f := &Folder{Dir: dir, FS: files, lock: flock.New(filepath.Join(dir, lockFile))}
 	if !IsRun(dir) {
-		for _, name := range []string{Config, Data, Log, Metrics, Model, Report, Previews, Validation} {
+		for _, name := range []string{Config, Data, Log, Metrics, Model, Report, Status, Previews, Validation} {
 			if _, err := os.Lstat(f.Path(name)); err == nil {
 				return nil, fault.Input("%s is not a run folder, and a run would replace its %s: choose another --out", dir, name)
 			}
@@ -110,7 +111,7 @@ func (f *Folder) Tidy(step int) error {
 		for _, e := range entries {
 			var n int
 			_, notOurs := fmt.Sscanf(e.Name(), "step-%d-", &n)
-			ours := notOurs == nil || dir == Checkpoints || slices.Contains([]string{Model, Report, Data, Metrics}, strings.TrimSuffix(e.Name(), disk.TempSuffix))
+			ours := notOurs == nil || dir == Checkpoints || slices.Contains([]string{Model, Report, Status, Data, Metrics}, strings.TrimSuffix(e.Name(), disk.TempSuffix))
 			if ours && strings.HasSuffix(e.Name(), disk.TempSuffix) || notOurs == nil && n > step && (dir == Previews || dir == Validation) {
 				if err := f.FS.Remove(f.Path(dir, e.Name())); err != nil {
 					return err

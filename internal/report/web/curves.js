@@ -1,0 +1,79 @@
+// The Curves section. One run is coloured by split; several are coloured by run, with training faint.
+
+let zoomed = null;
+
+const findCurve = (run, split, figure) => run.curves.find(c => c.split === split && c.figure === figure)?.points;
+const charted = figure => overall(figure) || figure.startsWith('lr/');
+const secondary = figure => /^(epoch|seconds|skipped|loss_smooth|loss_scale|data_wait_ms)$|^epoch_|^lr\//.test(figure);
+
+// clock gives the seconds that a run had trained for at a step.
+function clock(run) {
+  const known = [[0, 0], ...findCurve(run, 'train', 'seconds') ?? []];
+  return step => {
+    const after = known.findIndex(([at]) => at > step);
+    if (after < 0) return known.at(-1)[1];
+    const [from, then] = known[after - 1], [to, later] = known[after];
+    return then + (later - then) * (step - from) / (to - from);
+  };
+}
+
+// smoothed is an exponential average, corrected for its start.
+function smoothed(points, weight, toX) {
+  let sum = 0, total = 0;
+  return points.map(([step, raw, low = raw, high = raw]) => {
+    sum = weight * sum + raw;
+    total = weight * total + 1;
+    return { x: toX(step), y: sum / total, raw, low, high };
+  });
+}
+
+function linesOf(run, alone) {
+  const toX = $('axis').value === 'time' ? clock(run) : step => step, best = resultOf(run);
+  const sets = unique(run.curves.map(c => c.split)).filter(split => split !== 'train');
+  return run.curves.filter(c => charted(c.figure) && (alone || c.split === 'train' || c.split === best.set)).map(({ split, figure, points }) => ({
+    figure,
+    label: alone ? split : `${run.name} · ${split}`,
+    colour: !alone ? palette(run.id) : split === 'train' && sets.length ? 'var(--training)' : palette(run.id + Math.max(sets.indexOf(split), 0)),
+    faint: split === 'train' && sets.some(set => findCurve(run, set, figure)),
+    best: split === best.set && figure === best.figure ? toX(best.step) : null,
+    points: smoothed(points, split === 'train' && !figure.startsWith('lr') ? +$('smoothing').value : 0, toX),
+  }));
+}
+
+function legend(lines, alone) {
+  const key = (text, colour, faint) => html('span', {}, html('i', { class: faint ? 'stroke faint' : 'stroke', style: { color: colour } }), text);
+  const keys = alone ? [...new Map(lines.map(line => [line.label, line.colour]))].map(([label, colour]) => key(label, colour))
+    : [key('validation', 'var(--text)'), key('training', 'var(--text)', true)];
+  return [keys, lines.some(line => line.best != null) && html('span', {}, html('i', { class: 'ring' }), 'best weights'),
+    html('span', { class: 'hint' }, 'Drag to zoom')];
+}
+
+function drawCurves() {
+  const runs = shownRuns(), lines = runs.flatMap(run => linesOf(run, runs.length === 1));
+  const main = overview.comparison.figures, filter = $('filter').value.trim().toLowerCase();
+  const rank = figure => figure === 'loss' ? -1 : main.includes(figure) ? main.indexOf(figure) : main.length + !figure.startsWith('loss');
+  const figures = unique(lines.map(line => line.figure)).filter(f => f.toLowerCase().includes(filter)).sort((a, b) => rank(a) - rank(b) || natural(a, b));
+  const options = {
+    span: zoomed ?? [0, lines.reduce((end, line) => Math.max(end, line.points.at(-1).x), 1)],
+    axis: axes[$('axis').value], log: $('log').checked, zoom,
+  };
+  const draw = figure => {
+    const own = lines.filter(line => line.figure === figure).sort((a, b) => b.faint - a.faint);
+    return card(figure, runs.length === 1 && number(own.at(-1).points.at(-1).raw), chart(figure, own, options));
+  };
+  const first = figures.filter(f => filter || !secondary(f)), rest = figures.filter(f => !first.includes(f));
+  hideTooltip();
+  fill($('legend'), first.length > 0 && legend(lines, runs.length === 1));
+  fill($('charts'), first.length ? first.map(draw) : empty(filter ? 'No figure has that in its name.' : 'Nothing has been logged yet.'));
+  fill($('more-charts'), $('more').open && rest.map(draw));
+  $('more').hidden = !rest.length;
+  $('unzoom').hidden = !zoomed;
+}
+
+function zoom(span) {
+  zoomed = span && span[1] - span[0] < 1 ? zoomed : span;
+  drawCurves();
+}
+
+$('filter').oninput = $('smoothing').oninput = $('log').oninput = $('more').ontoggle = () => drawCurves();
+$('axis').oninput = $('unzoom').onclick = () => zoom(null);

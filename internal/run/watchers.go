@@ -1,0 +1,100 @@
+package run
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"os"
+	"reflect"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/history"
+	"github.com/stipple-ml/stipple/internal/report"
+	"github.com/stipple-ml/stipple/internal/runfolder"
+	"github.com/stipple-ml/stipple/internal/train"
+)
+
+// watchers show a run to people: run.json and the report. All are made from the run's
+// folder and can be made again, so their failures are only warnings.
+type watchers struct {
+	folder history.Folder
+	say    func(format string, args ...any)
+	status history.Status
+	report *report.Writer
+}
+
+// watch takes over the identity of a run that resumes.
+func (k *keeper) watch(past *past) *watchers {
+	w := &watchers{folder: history.Folder(k.folder.Dir), say: k.Say}
+	if past.snapshot != nil {
+		w.status = w.folder.Status()
+		w.status.Planned = past.record.Planned
+		w.note(past.record.Loop)
+	}
+	if w.status.ID == "" {
+		w.status.ID = strings.ToLower(rand.Text()[:16])
+	}
+	k.watchers = w
+	return w
+}
+
+// begin is for a run that is about to train.
+func (w *watchers) begin(length int, planned []string) {
+	w.status.State, w.status.Length, w.status.Planned = history.Running, length, planned
+	w.publish()
+	w.report = report.Start(w.folder)
+}
+
+// saved follows each checkpoint.
+func (w *watchers) saved(s train.State) {
+	w.note(s)
+	w.publish()
+	w.report.Refresh()
+}
+
+func (w *watchers) note(s train.State) {
+	w.status.Step, w.status.Length, w.status.Best = s.Step, s.Length, nil
+	if best := s.Best; best.Step >= 0 {
+		set, _, _ := strings.Cut(best.Criterion, " ")
+		w.status.Best = &history.Best{Step: best.Step, Set: set}
+		if best.Value != nil {
+			w.status.Best.Figure, w.status.Best.LowerIsBetter = best.Figure, strings.HasPrefix(best.Criterion, set+" "+best.Figure+" -1")
+		}
+	}
+}
+
+// publish reports whether there was anything new.
+func (w *watchers) publish() bool {
+	if reflect.DeepEqual(w.status, w.folder.Status()) {
+		return false
+	}
+	w.warn(w.folder.SetStatus(w.status))
+	return true
+}
+
+func (w *watchers) warn(err error) {
+	if err != nil {
+		w.say("warning: %v", err)
+	}
+}
+
+// close leaves a run that had already ended as it is, unless it was killed before it could say so.
+func (w *watchers) close(failure error, folder *runfolder.Folder) {
+	_, signalled := errors.AsType[fault.Interrupted](failure)
+	switch {
+	case failure == nil:
+		w.status.State = history.Finished
+	case signalled || errors.Is(failure, context.Canceled):
+		w.status.State = history.Stopped
+	default:
+		w.status.State = history.Failed
+	}
+	_, missing := os.Stat(folder.Path(runfolder.Report))
+	if changed := w.publish(); w.report == nil && (changed || missing != nil) {
+		w.report = report.Start(w.folder)
+	}
+	if w.report != nil {
+		w.warn(w.report.Close())
+	}
+}
