@@ -59,7 +59,7 @@ func TestALongCurveKeepsItsSpikeAndItsEnd(t *testing.T) {
 
 func TestFilesGoToTheSetThatTheyName(t *testing.T) {
 	dir := t.TempDir()
-	for _, name := range strings.Fields("validation/@a.csv validation/@a.b.csv validation/@a.b.confusion.csv previews/@a-far-preview.png previews/@a-preview.png.partial") {
+	for name := range strings.FieldsSeq("validation/@a.csv validation/@a.b.csv validation/@a.b.confusion.csv previews/@a-far-preview.png previews/@a-preview.png.partial") {
 		Write(filepath.Join(dir, strings.Replace(name, "@", "step-000007-", 1)), "")
 	}
 	Write(filepath.Join(dir, "config.yaml"), "")
