@@ -102,6 +102,7 @@ type Log struct {
 	Previews    int      `key:"previews" min:"0" max:"64"`
 	TensorBoard bool     `key:"tensorboard"`
 	Axis        string   `key:"axis" oneof:"step epoch"`
+	MLflow      MLflow   `key:"mlflow"`
 }
 
 // Predict says how whole samples go through the model. Validation uses its tiles too.

@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-	"time"
 
 	. "github.com/stipple-ml/stipple/internal/testenv"
 )
@@ -126,11 +125,7 @@ func (b *browser) expect(expression, want string) {
 
 func (b *browser) until(condition string) {
 	b.t.Helper()
-	for began := time.Now(); b.eval(condition) != "true"; time.Sleep(20 * time.Millisecond) {
-		if time.Since(began) > 2*time.Minute {
-			b.t.Fatalf("%s never became true", condition)
-		}
-	}
+	Eventually(b.t, condition, func() bool { return b.eval(condition) == "true" })
 }
 
 // mouse sends an event at a share of an element's width.

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -91,7 +92,7 @@ func (k *keeper) begin(past *past, sets *dataset.Sets, now config.Clock) error {
 		return err
 	}
 	k.watch(past).begin(now.Length, k.record.Planned)
-	k.files, k.sinks = append(k.files, k.metrics), []task.Sink{k.metrics, k.Console, sink.Files{Folder: f}}
+	k.files, k.sinks = append(k.files, k.metrics), []task.Sink{k.metrics, k.Console, sink.Files{Folder: f}, k.watchers}
 	if k.config.Log.TensorBoard {
 		board, err := sink.OpenTensorBoard(f.Dir, k.config.Log.Axis == "epoch", after)
 		if err != nil {
@@ -192,13 +193,13 @@ func (k *keeper) Write(r task.Record) (err error) {
 	return err
 }
 
-func (k *keeper) close(failure error) (err error) {
+func (k *keeper) close(ctx context.Context, failure error) (err error) {
 	k.Finish()
 	if failure != nil {
 		k.Note(console.Printable(failure.Error()))
 	}
 	if k.watchers != nil {
-		k.watchers.close(failure, k.folder)
+		k.watchers.close(ctx, failure)
 	}
 	k.LogTo(nil)
 	for _, file := range slices.Backward(k.files) {

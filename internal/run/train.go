@@ -61,7 +61,7 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 		t.Messages = nil
 	}
 	k := &keeper{Console: console.New(t.Messages), config: r.Config}
-	defer func() { err = p.leave(errors.Join(err, k.close(err))) }()
+	defer func() { err = p.leave(errors.Join(err, k.close(ctx, err))) }()
 
 	if p.mpi != nil {
 		p.mpi.Log = k.Note

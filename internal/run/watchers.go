@@ -5,28 +5,35 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"path/filepath"
 	"reflect"
 	"strings"
+	"time"
 
+	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/history"
+	"github.com/stipple-ml/stipple/internal/mlflow"
 	"github.com/stipple-ml/stipple/internal/report"
 	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/train"
+	"github.com/stipple-ml/stipple/task"
 )
 
-// watchers show a run to people: run.json and the report. All are made from the run's
+// watchers show a run to people: run.json, the report and any tracker. All are made from the run's
 // folder and can be made again, so their failures are only warnings.
 type watchers struct {
-	folder history.Folder
-	say    func(format string, args ...any)
-	status history.Status
-	report *report.Writer
+	folder  history.Folder
+	say     func(format string, args ...any)
+	status  history.Status
+	report  *report.Writer
+	tracker *mlflow.Tracker
+	mlflow  config.MLflow
 }
 
 // watch takes over the identity of a run that resumes.
 func (k *keeper) watch(past *past) *watchers {
-	w := &watchers{folder: history.Folder(k.folder.Dir), say: k.Say}
+	w := &watchers{folder: history.Folder(k.folder.Dir), say: k.Say, mlflow: k.config.Log.MLflow}
 	if past.snapshot != nil {
 		w.status = w.folder.Status()
 		w.status.Planned = past.record.Planned
@@ -44,6 +51,21 @@ func (w *watchers) begin(length int, planned []string) {
 	w.status.State, w.status.Length, w.status.Planned = history.Running, length, planned
 	w.publish()
 	w.report = report.Start(w.folder)
+	w.track()
+}
+
+func (w *watchers) track() {
+	if w.tracker == nil && w.mlflow.URL != "" {
+		w.tracker = mlflow.Start(w.mlflow, w.folder, w.status.ID)
+	}
+}
+
+// Write implements [task.Sink]. The tracker reads the folder by itself, but only the loop may use the console.
+func (w *watchers) Write(task.Record) error {
+	if w.tracker != nil {
+		w.tracker.Tell(w.say)
+	}
+	return nil
 }
 
 // saved follows each checkpoint.
@@ -80,7 +102,8 @@ func (w *watchers) warn(err error) {
 }
 
 // close leaves a run that had already ended as it is, unless it was killed before it could say so.
-func (w *watchers) close(failure error, folder *runfolder.Folder) {
+func (w *watchers) close(ctx context.Context, failure error) {
+	trained := w.report != nil
 	_, signalled := errors.AsType[fault.Interrupted](failure)
 	switch {
 	case failure == nil:
@@ -90,11 +113,24 @@ func (w *watchers) close(failure error, folder *runfolder.Folder) {
 	default:
 		w.status.State = history.Failed
 	}
-	_, missing := os.Stat(folder.Path(runfolder.Report))
-	if changed := w.publish(); w.report == nil && (changed || missing != nil) {
+	_, missing := os.Stat(filepath.Join(string(w.folder), runfolder.Report))
+	if changed := w.publish(); !trained && (changed || missing != nil) {
 		w.report = report.Start(w.folder)
 	}
 	if w.report != nil {
 		w.warn(w.report.Close())
 	}
+	if w.track(); w.tracker == nil {
+		return
+	}
+	// A job must not hold its machine for a tracker. But with nothing to train, sending is the job.
+	if trained {
+		patience := map[bool]time.Duration{false: 15 * time.Second, true: 3 * time.Second}[ctx.Err() != nil]
+		var cancel func()
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
+	}
+	err := w.tracker.Close(ctx, w.status.State)
+	w.tracker.Tell(w.say)
+	w.warn(err)
 }

@@ -1,0 +1,90 @@
+package mlflow
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+)
+
+// A client calls the REST API of the server at an address.
+type client string
+
+// A redirect is not followed, so nothing goes anywhere but to the configured address.
+var transport = &http.Client{Timeout: 2 * time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+
+// A refusal is an answer other than success.
+type refusal struct {
+	Code    string `json:"error_code"`
+	Message string `json:"message"`
+	status  string
+	hint    string
+}
+
+func (r *refusal) Error() string {
+	return fmt.Sprintf("%.300s%s", cmp.Or(r.Message, "it answers "+r.status), r.hint)
+}
+
+func refusedAs(err error, code string) bool {
+	r, ok := errors.AsType[*refusal](err)
+	return ok && r.Code == code
+}
+
+type object = map[string]any
+
+func (c client) get(ctx context.Context, endpoint string, query url.Values, reply any) error {
+	return c.call(ctx, http.MethodGet, "mlflow/"+endpoint+"?"+query.Encode(), "", nil, reply)
+}
+
+func (c client) post(ctx context.Context, endpoint string, request object, reply any) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	return c.call(ctx, http.MethodPost, "mlflow/"+endpoint, "application/json", body, reply)
+}
+
+func (c client) upload(ctx context.Context, path string, content []byte) error {
+	return c.call(ctx, http.MethodPut, "mlflow-artifacts/artifacts"+(&url.URL{Path: path}).EscapedPath(), "application/octet-stream", content, nil)
+}
+
+func (c client) call(ctx context.Context, method, path, contentType string, body []byte, reply any) error {
+	const mostBytes = 64 << 20
+	request, err := http.NewRequestWithContext(ctx, method, string(c)+"/api/2.0/"+path, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	if body != nil {
+		request.Header.Set("Content-Type", contentType)
+	}
+	if user := os.Getenv("MLFLOW_TRACKING_USERNAME"); user != "" {
+		request.SetBasicAuth(user, os.Getenv("MLFLOW_TRACKING_PASSWORD"))
+	} else if token := os.Getenv("MLFLOW_TRACKING_TOKEN"); token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	response, err := transport.Do(request)
+	if err != nil {
+		return cmp.Or(errors.Unwrap(err), err) // without the endpoint's URL
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(io.LimitReader(response.Body, mostBytes))
+	if response.StatusCode != http.StatusOK {
+		r := &refusal{status: response.Status}
+		_ = json.Unmarshal(text, r) // a proxy's page says no more than its status
+		if response.StatusCode == http.StatusUnauthorized {
+			r.hint = ": set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"
+		}
+		return r
+	}
+	if err == nil && reply != nil && json.Unmarshal(text, reply) != nil {
+		return errors.New("it does not answer as MLflow does: check log.mlflow.url")
+	}
+	return err
+}
