@@ -39,6 +39,8 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	}
 	root.AddCommand(demoCommand(), trainCommand(), predictCommand(), evalCommand(), checkCommand(), inspectCommand(),
 		importCommand(), exportCommand(), compareCommand(), viewCommand(), benchCommand(), doctorCommand())
+	addVersion(root)
+	addCompletion(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
