@@ -15,7 +15,7 @@ type Config struct {
 	Device         string   `key:"device"`
 	Precision      string   `key:"precision" oneof:"fp32 bf16 fp16"`
 	Threads        int      `key:"threads" min:"0" max:"4096"`
-	InstructionSet string   `key:"instruction_set" oneof:"auto avx512 avx2 portable"`
+	InstructionSet string   `key:"instruction_set" oneof:"auto avx512 avx2 neon portable"`
 	LibTorch       string   `key:"libtorch" path:""`
 	TF32           bool     `key:"tf32"`
 	LibMPI         string   `key:"libmpi" path:""`

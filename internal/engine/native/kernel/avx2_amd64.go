@@ -197,6 +197,7 @@ var avx2 = Set{
 		SumRows:  avx2SumRows,
 		MaxRows:  avx2MaxRows,
 	},
+	side:      8,
 	transpose: avx2Transpose,
 	taps: [tapOpCount]tapsFunc{
 		blendTaps:  avx2Blend,

@@ -223,6 +223,7 @@ var avx512 = Set{
 		SumRows:  avx512SumRows,
 		MaxRows:  avx512MaxRows,
 	},
+	side:      8,
 	transpose: avx512Transpose,
 	taps: [tapOpCount]tapsFunc{
 		blendTaps:  avx512Blend,

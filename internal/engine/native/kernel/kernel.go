@@ -1,5 +1,5 @@
 // Package kernel holds the native engine's inner loops: generated assembly for
-// AVX-512 and AVX2, and a portable Go twin of each, which is also its definition.
+// AVX-512, AVX2 and NEON, and a portable Go twin of each, which is also its definition.
 //
 // Rules for every kernel:
 //   - Strides count floats here; only the assembly takes bytes.
@@ -24,6 +24,7 @@ type Set struct {
 	panels     [][]tile // by width in vectors, 0 being a partial one; tallest tile first
 	rows       [rowOpCount]rowsFunc
 	transpose  rowsFunc // of whole squares
+	side       int      // of those
 	taps       [tapOpCount]tapsFunc
 	transforms [transformCount]transformFunc
 }

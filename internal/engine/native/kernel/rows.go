@@ -46,10 +46,9 @@ func (s *Set) Fill(dst []float32, dstRow, rows, cols int, value []float32) {
 
 // Transpose sets dst[r][c] = src[c][r], for rows × cols elements of dst.
 func (s *Set) Transpose(dst []float32, dstRow int, src []float32, srcRow, rows, cols int) {
-	const side = 8
 	_, _ = dst[(rows-1)*dstRow+cols-1], src[(cols-1)*srcRow+rows-1]
 	doneRows, doneCols := 0, 0
-	if s.vectorised() && min(rows, cols) >= side {
+	if side := s.side; s.vectorised() && min(rows, cols) >= side {
 		s.transpose(&dst[0], &src[0], dstRow*floatBytes, srcRow*floatBytes, rows/side, cols/side)
 		doneRows, doneCols = rows/side*side, cols/side*side
 	}

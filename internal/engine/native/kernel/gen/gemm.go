@@ -3,9 +3,6 @@ package main
 import (
 	"fmt"
 	"io"
-
-	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
 )
 
 // gemmKernels emits, for each panel width, the tallest tile that fits the
@@ -28,53 +25,40 @@ func (e *emitter) gemmTile(rows, vectors int) string {
 	if vectors == 0 {
 		kernel = fmt.Sprintf("Gemm%dxTail", rows)
 	}
-	name := e.begin(kernel, "func(a, b, c, start *float32, tiles, k, cols, aRow, aCol, bRow, cRow, startRow int)")
-	if vectors == 0 {
-		e.setTail(e.arg("cols"))
-		e.partial, vectors = true, 1
-	}
-	a, c, start := e.arg("a"), e.arg("c"), e.arg("start")
-	aRow, aRow3 := e.arg("aRow"), e.GP64()
-	e.LEAQ(mem{Base: aRow, Index: aRow, Scale: 2}, aRow3)
-
-	sums := make([][]vector, rows)
-	for r := range sums {
-		for range vectors {
-			sums[r] = append(sums[r], e.vector())
+	return e.function(kernel, "func(a, b, c, start *float32, tiles, k, cols, aRow, aCol, bRow, cRow, startRow int)", func() {
+		if vectors == 0 {
+			e.setTail(e.arg("cols"))
+			e.partial, vectors = true, 1
 		}
-	}
-	// eachSum walks the tile's rows in memory, leaving p at the next tile.
-	eachSum := func(p reg.Register, stride string, visit func(vector, mem)) {
-		step := e.arg(stride)
-		for _, row := range sums {
-			for v, sum := range row {
-				visit(sum, e.at(p, v))
+		a, c, start, aRow := e.arg("a"), e.arg("c"), e.arg("start"), e.arg("aRow")
+		rowOf := e.multiples(aRow, 4)
+		sums := make([][]vector, rows)
+		// eachSum walks the tile's rows in memory, leaving p at the next tile.
+		eachSum := func(p word, stride string, visit func(r, v int, at mem)) {
+			step := e.arg(stride)
+			for r := range rows {
+				for v := range vectors {
+					visit(r, v, e.at(p, v))
+				}
+				e.advance(p, step)
 			}
-			e.ADDQ(step, p)
 		}
-	}
-
-	e.repeat(e.arg("tiles"), func() {
-		eachSum(start, "startRow", func(sum vector, from mem) { e.loadInto(from, sum) })
-		e.gemmProducts(sums, a, aRow, aRow3)
-		eachSum(c, "cRow", e.store)
-		height := e.GP64()
-		e.IMUL3Q(operand.U8(rows), aRow, height)
-		e.ADDQ(height, a)
+		e.repeat(e.arg("tiles"), func() {
+			eachSum(start, "startRow", func(r, _ int, from mem) { sums[r] = append(sums[r], e.load(from)) })
+			e.gemmProducts(sums, a, aRow, rowOf)
+			eachSum(c, "cRow", func(r, v int, to mem) { e.store(sums[r][v], to) })
+			e.advance(a, e.times(aRow, rows))
+		})
+		e.partial = false
 	})
-	e.partial = false
-	e.end()
-	return name
 }
 
 // gemmProducts adds the k outer products of one tile to sums.
-func (e *emitter) gemmProducts(sums [][]vector, a, aRow, aRow3 reg.Register) {
+func (e *emitter) gemmProducts(sums [][]vector, a, aRow word, rowOf func(word, int) mem) {
 	// One pointer reaches four rows of A.
-	quads := []reg.Register{e.copyOf(a)}
+	quads := []word{e.copyOf(a)}
 	for len(quads)*4 < len(sums) {
-		next := e.GP64()
-		e.LEAQ(mem{Base: quads[len(quads)-1], Index: aRow, Scale: 4}, next)
-		quads = append(quads, next)
+		quads = append(quads, e.address(mem{base: quads[len(quads)-1], index: aRow, scale: 4}))
 	}
 	b, aCol, bRow := e.arg("b"), e.arg("aCol"), e.arg("bRow")
 	e.repeat(e.arg("k"), func() {
@@ -83,26 +67,14 @@ func (e *emitter) gemmProducts(sums [][]vector, a, aRow, aRow3 reg.Register) {
 			columns = append(columns, e.load(e.at(b, v)))
 		}
 		for r, row := range sums {
-			x := e.broadcast(strided(quads[r/4], r%4, aRow, aRow3))
+			x := e.factor(rowOf(quads[r/4], r%4))
 			for v, sum := range row {
-				e.VFMADD231PS(columns[v], x, sum)
+				e.accumulate(sum, columns[v], x)
 			}
 		}
 		for _, p := range quads {
-			e.ADDQ(aCol, p)
+			e.advance(p, aCol)
 		}
-		e.ADDQ(bRow, b)
+		e.advance(b, bRow)
 	})
-}
-
-// strided addresses p + i*stride, for i up to 4.
-func strided(p reg.Register, i int, stride, stride3 reg.Register) mem {
-	switch i {
-	case 0:
-		return mem{Base: p}
-	case 3:
-		return mem{Base: p, Index: stride3, Scale: 1}
-	default:
-		return mem{Base: p, Index: stride, Scale: uint8(i)}
-	}
 }

@@ -4,9 +4,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-
-	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
 )
 
 const signBit = 1 << 31
@@ -20,40 +17,40 @@ type elementwise struct {
 }
 
 func (e *emitter) mapKernels(set io.Writer) {
-	plain := func(instruction func(...operand.Op)) func([]vector) vector {
-		return func(x []vector) vector { return e.apply(instruction, x[0], x[1]) }
+	plain := func(o op) func([]vector) vector {
+		return func(x []vector) vector { return e.apply(o, x[0], x[1]) }
 	}
-	test := func(predicate uint8) func([]vector) vector {
-		return func(x []vector) vector { return e.choose(x[0], predicate, x[1], e.constant(1), e.constant(0)) }
+	truth := func(t test) func([]vector) vector {
+		return func(x []vector) vector { return e.choose(x[0], t, x[1], e.constant(1), e.constant(0)) }
 	}
 	zero, zeroOne := []float64{0}, []float64{0, 1}
 
 	fmt.Fprintln(set, "Maps: [mapCount]MapFunc{")
 	for _, m := range []elementwise{
-		{"Add", 2, 4, nil, plain(e.VADDPS)},
-		{"Sub", 2, 4, nil, plain(e.VSUBPS)},
-		{"Mul", 2, 4, nil, plain(e.VMULPS)},
-		{"Div", 2, 1, nil, plain(e.VDIVPS)},
-		{"Max", 2, 2, nil, func(x []vector) vector { return e.extreme(e.VMAXPS, x[0], x[1]) }},
-		{"Min", 2, 2, nil, func(x []vector) vector { return e.extreme(e.VMINPS, x[0], x[1]) }},
-		{"Less", 2, 2, zeroOne, test(less)},
-		{"Equal", 2, 2, zeroOne, test(equal)},
+		{"Add", 2, 4, nil, plain(add)},
+		{"Sub", 2, 4, nil, plain(sub)},
+		{"Mul", 2, 4, nil, plain(mul)},
+		{"Div", 2, 1, nil, plain(div)},
+		{"Max", 2, 2, nil, func(x []vector) vector { return e.extreme(larger, x[0], x[1]) }},
+		{"Min", 2, 2, nil, func(x []vector) vector { return e.extreme(smaller, x[0], x[1]) }},
+		{"Less", 2, 2, zeroOne, truth(less)},
+		{"Equal", 2, 2, zeroOne, truth(equal)},
 		{"MulAdd", 3, 4, nil, func(x []vector) vector { return e.mulAdd(x[0], x[1], x[2]) }},
 		{"Where", 3, 2, zero, func(x []vector) vector { return e.choose(x[0], equal, e.constant(0), x[2], x[1]) }},
 		{"Gate", 2, 4, zero, func(x []vector) vector { return e.choose(x[0], lessEqual, e.constant(0), e.constant(0), x[1]) }},
-		{"ReLU", 1, 4, zero, func(x []vector) vector { return e.apply(e.VMAXPS, e.constant(0), x[0]) }},
-		{"Neg", 1, 2, nil, func(x []vector) vector { return e.apply(e.VXORPS, x[0], e.bits(signBit)) }},
-		{"Abs", 1, 2, nil, func(x []vector) vector { return e.apply(e.VANDPS, x[0], e.bits(signBit-1)) }},
-		{"Sqrt", 1, 1, nil, func(x []vector) vector { return e.unary(e.VSQRTPS, x[0]) }},
+		{"ReLU", 1, 4, zero, func(x []vector) vector { return e.apply(larger, e.constant(0), x[0]) }},
+		{"Neg", 1, 2, nil, func(x []vector) vector { return e.apply(xor, x[0], e.bits(signBit)) }},
+		{"Abs", 1, 2, nil, func(x []vector) vector { return e.apply(and, x[0], e.bits(signBit-1)) }},
+		{"Sqrt", 1, 1, nil, func(x []vector) vector { return e.unary(root, x[0]) }},
 		{"Exp", 1, 1, nil, func(x []vector) vector { return e.exp(x[0]) }},
 		{"Log", 1, 1, nil, func(x []vector) vector { return e.log(x[0]) }},
-		{"Floor", 1, 1, nil, func(x []vector) vector { return e.floor(x[0]) }},
-		{"Swish", 1, 1, nil, func(x []vector) vector { return e.apply(e.VMULPS, x[0], e.sigmoid(x[0])) }},
-		{"GELU", 1, 1, nil, func(x []vector) vector { return e.apply(e.VMULPS, x[0], e.normalBelow(x[0], e.bell(x[0]))) }},
-		{"SwishGrad", 2, 1, nil, func(x []vector) vector { return e.apply(e.VMULPS, e.swishSlope(x[0]), x[1]) }},
-		{"GELUGrad", 2, 1, nil, func(x []vector) vector { return e.apply(e.VMULPS, e.geluSlope(x[0]), x[1]) }},
+		{"Floor", 1, 1, nil, func(x []vector) vector { return e.unary(floor, x[0]) }},
+		{"Swish", 1, 1, nil, func(x []vector) vector { return e.apply(mul, x[0], e.sigmoid(x[0])) }},
+		{"GELU", 1, 1, nil, func(x []vector) vector { return e.apply(mul, x[0], e.normalBelow(x[0], e.bell(x[0]))) }},
+		{"SwishGrad", 2, 1, nil, func(x []vector) vector { return e.apply(mul, e.swishSlope(x[0]), x[1]) }},
+		{"GELUGrad", 2, 1, nil, func(x []vector) vector { return e.apply(mul, e.geluSlope(x[0]), x[1]) }},
 		{"RoundBFloat16", 1, 1, nil, func(x []vector) vector { return e.roundBFloat16(x[0]) }},
-		{"RoundFloat16", 1, 1, nil, func(x []vector) vector { return e.roundFloat16(x[0]) }},
+		{"RoundFloat16", 1, 1, nil, func(x []vector) vector { return e.unary(roundFloat16, x[0]) }},
 	} {
 		fmt.Fprintf(set, "%s: %s,\n", m.name, e.mapKernel(m))
 	}
@@ -64,68 +61,50 @@ func (e *emitter) mapKernels(set io.Writer) {
 
 // mapKernel emits a kernel.MapFunc.
 func (e *emitter) mapKernel(m elementwise) string {
-	name := e.begin(m.name, "func(dst, a, b, c []float32)")
-	var pointers []reg.Register
-	for _, param := range []string{"dst", "a", "b", "c"}[:m.arity+1] {
-		pointers = append(pointers, e.Load(e.Param(param).Base(), e.GP64()))
-	}
-	n := e.Load(e.Param("dst").Len(), e.GP64())
-	e.setTail(n)
-	for _, x := range m.pins {
-		e.pin(x)
-	}
-	e.sweep(n, m.unroll, func(vectors int) {
-		for v := range vectors {
-			var x []vector
-			for _, p := range pointers[1:] {
-				x = append(x, e.load(e.at(p, v)))
-			}
-			e.store(m.body(x), e.at(pointers[0], v))
+	return e.function(m.name, "func(dst, a, b, c []float32)", func() {
+		var pointers []word
+		for _, param := range []string{"dst", "a", "b", "c"}[:m.arity+1] {
+			pointers = append(pointers, e.arg(param))
 		}
-	}, pointers...)
-	e.end()
-	return name
+		n := e.length("dst")
+		e.setTail(n)
+		for _, x := range m.pins {
+			e.pin(bitsOf(x))
+		}
+		e.sweep(n, m.unroll, func(vectors int) {
+			for v := range vectors {
+				var x []vector
+				for _, p := range pointers[1:] {
+					x = append(x, e.load(e.at(p, v)))
+				}
+				e.store(m.body(x), e.at(pointers[0], v))
+			}
+		}, pointers...)
+	})
 }
 
-// extreme is VMAXPS or VMINPS with NaN kept from either side; alone they keep only b's.
-func (e *emitter) extreme(instruction func(...operand.Op), a, b vector) vector {
-	return e.choose(a, unordered, a, a, e.apply(instruction, a, b))
-}
-
-func (e *emitter) floor(x vector) vector {
-	const down = operand.U8(1)
-	v := e.vector()
-	if e.wide() {
-		e.VRNDSCALEPS(down, x, v)
-	} else {
-		e.VROUNDPS(down, x, v)
+// extreme is larger or smaller with NaN kept from either side.
+func (e *emitter) extreme(o op, a, b vector) vector {
+	if e.keepsNaN {
+		return e.apply(o, a, b)
 	}
-	return v
+	return e.choose(a, isNaN, a, a, e.apply(o, a, b))
 }
 
 // roundBFloat16 adds just under half of the last place that is kept, and one more if that place is odd.
 func (e *emitter) roundBFloat16(x vector) vector {
-	odd := e.apply(e.VANDPS, e.shift(e.VPSRAD, x, 16), e.bits(1))
-	sum := e.apply(e.VPADDD, e.apply(e.VPADDD, x, e.bits(0x7fff)), odd)
-	return e.choose(x, unordered, x, x, e.apply(e.VANDPS, sum, e.bits(0xffff0000)))
-}
-
-func (e *emitter) roundFloat16(x vector) vector {
-	const toNearest = operand.U8(0)
-	narrow, wide := e.XMM(), e.vector()
-	if e.wide() {
-		narrow = e.YMM()
-	}
-	e.VCVTPS2PH(toNearest, x, narrow)
-	e.VCVTPH2PS(narrow, wide)
-	return wide
+	odd := e.apply(and, e.shift(x, -16), e.bits(1))
+	sum := e.apply(addInts, e.apply(addInts, x, e.bits(0x7fff)), odd)
+	return e.choose(x, isNaN, x, x, e.apply(and, sum, e.bits(0xffff0000)))
 }
 
 // polynomial evaluates coefficients, highest power first, at x.
 func (e *emitter) polynomial(x vector, coefficients ...float64) vector {
-	sum := e.unary(e.VMOVAPS, e.constant(coefficients[0]))
+	sum := e.constant(coefficients[0])
 	for _, c := range coefficients[1:] {
-		e.VFMADD213PS(e.constant(c), x, sum)
+		next := e.variable(bitsOf(c))
+		e.accumulate(next, sum, x)
+		sum = next
 	}
 	return sum
 }
@@ -138,26 +117,26 @@ const (
 
 // exp splits x into n·ln 2 + r with |r| ≤ ln 2 / 2, and returns 2ⁿ·eʳ.
 func (e *emitter) exp(x vector) vector {
-	x = e.apply(e.VMINPS, e.constant(89), e.apply(e.VMAXPS, e.constant(-104), x))
-	n := e.unary(e.VCVTPS2DQ, e.apply(e.VMULPS, x, e.constant(math.Log2E)))
-	whole := e.unary(e.VCVTDQ2PS, n)
+	x = e.apply(smaller, e.constant(89), e.apply(larger, e.constant(-104), x))
+	n := e.unary(toInts, e.apply(mul, x, e.constant(math.Log2E)))
+	whole := e.unary(toFloats, n)
 	r := e.mulAdd(whole, e.constant(-ln2Low), e.mulAdd(whole, e.constant(-ln2High), x))
 	y := e.polynomial(r, 1.0/5040, 1.0/720, 1.0/120, 1.0/24, 1.0/6, 1.0/2, 1, 1)
 	// 2ⁿ alone may be out of range where the product is not, so it comes in two halves.
-	half := e.shift(e.VPSRAD, n, 1)
-	for _, power := range []vector{half, e.apply(e.VPSUBD, n, half)} {
-		y = e.apply(e.VMULPS, y, e.shift(e.VPSLLD, e.apply(e.VPADDD, power, e.bits(127)), 23))
+	half := e.shift(n, -1)
+	for _, power := range []vector{half, e.apply(subInts, n, half)} {
+		y = e.apply(mul, y, e.shift(e.apply(addInts, power, e.bits(127)), 23))
 	}
 	return y
 }
 
 // log splits x into 2ⁿ·m with m in [√½, √2), and returns n·ln 2 + 2·atanh((m-1)/(m+1)).
 func (e *emitter) log(x vector) vector {
-	n := e.shift(e.VPSRAD, e.apply(e.VPSUBD, x, e.constant(math.Sqrt2/2)), 23)
-	m := e.apply(e.VPSUBD, x, e.shift(e.VPSLLD, n, 23))
-	s := e.apply(e.VDIVPS, e.apply(e.VSUBPS, m, e.constant(1)), e.apply(e.VADDPS, m, e.constant(1)))
-	y := e.apply(e.VMULPS, s, e.polynomial(e.apply(e.VMULPS, s, s), 2.0/9, 2.0/7, 2.0/5, 2.0/3, 2))
-	whole := e.unary(e.VCVTDQ2PS, n)
+	n := e.shift(e.apply(subInts, x, e.constant(math.Sqrt2/2)), -23)
+	m := e.apply(subInts, x, e.shift(n, 23))
+	s := e.apply(div, e.apply(sub, m, e.constant(1)), e.apply(add, m, e.constant(1)))
+	y := e.apply(mul, s, e.polynomial(e.apply(mul, s, s), 2.0/9, 2.0/7, 2.0/5, 2.0/3, 2))
+	whole := e.unary(toFloats, n)
 	y = e.mulAdd(whole, e.constant(ln2High), e.mulAdd(whole, e.constant(ln2Low), y))
 
 	y = e.choose(x, less, e.constant(math.Inf(1)), y, x)
@@ -166,30 +145,30 @@ func (e *emitter) log(x vector) vector {
 }
 
 func (e *emitter) sigmoid(x vector) vector {
-	sum := e.apply(e.VADDPS, e.exp(e.apply(e.VXORPS, x, e.bits(signBit))), e.constant(1))
-	return e.apply(e.VDIVPS, e.constant(1), sum)
+	sum := e.apply(add, e.exp(e.apply(xor, x, e.bits(signBit))), e.constant(1))
+	return e.apply(div, e.constant(1), sum)
 }
 
 func (e *emitter) swishSlope(x vector) vector {
 	s := e.sigmoid(x)
-	return e.apply(e.VMULPS, s, e.mulAdd(x, e.apply(e.VSUBPS, e.constant(1), s), e.constant(1)))
+	return e.apply(mul, s, e.mulAdd(x, e.apply(sub, e.constant(1), s), e.constant(1)))
 }
 
 // bell is exp(-x²/2).
 func (e *emitter) bell(x vector) vector {
-	return e.exp(e.apply(e.VMULPS, x, e.apply(e.VMULPS, x, e.constant(-0.5))))
+	return e.exp(e.apply(mul, x, e.apply(mul, x, e.constant(-0.5))))
 }
 
 // normalBelow is Φ(x) to within 10⁻⁷, by formula 7.1.26 of Abramowitz and Stegun.
 func (e *emitter) normalBelow(x, bell vector) vector {
-	size := e.apply(e.VANDPS, x, e.bits(signBit-1))
-	t := e.apply(e.VDIVPS, e.constant(1), e.mulAdd(size, e.constant(0.3275911/math.Sqrt2), e.constant(1)))
+	size := e.apply(and, x, e.bits(signBit-1))
+	t := e.apply(div, e.constant(1), e.mulAdd(size, e.constant(0.3275911/math.Sqrt2), e.constant(1)))
 	series := e.polynomial(t, 1.061405429/2, -1.453152027/2, 1.421413741/2, -0.284496736/2, 0.254829592/2)
-	tail := e.apply(e.VMULPS, e.apply(e.VMULPS, series, t), bell)
-	return e.choose(x, less, e.constant(0), tail, e.apply(e.VSUBPS, e.constant(1), tail))
+	tail := e.apply(mul, e.apply(mul, series, t), bell)
+	return e.choose(x, less, e.constant(0), tail, e.apply(sub, e.constant(1), tail))
 }
 
 func (e *emitter) geluSlope(x vector) vector {
 	bell := e.bell(x)
-	return e.mulAdd(e.apply(e.VMULPS, x, e.constant(1/(math.Sqrt2*math.SqrtPi))), bell, e.normalBelow(x, bell))
+	return e.mulAdd(e.apply(mul, x, e.constant(1/(math.Sqrt2*math.SqrtPi))), bell, e.normalBelow(x, bell))
 }

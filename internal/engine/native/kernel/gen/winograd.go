@@ -5,33 +5,28 @@ import (
 	"io"
 	"math"
 	"slices"
-
-	"github.com/mmcloughlin/avo/operand"
-	"github.com/mmcloughlin/avo/reg"
 )
 
 func (e *emitter) winogradKernels(set io.Writer) {
 	fmt.Fprintln(set, "transforms: [transformCount]transformFunc{")
 	for _, t := range transforms() {
-		fmt.Fprintf(set, "%s: %s,\n", t.name, e.transformKernel(t))
+		const signature = "func(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)"
+		fmt.Fprintf(set, "%s: %s,\n", t.name, e.function(t.name, signature, func() { e.transformKernel(t) }))
 	}
 	fmt.Fprintln(set, "},")
 }
 
 // transformKernel emits a kernel.transformFunc: M·X·Mᵀ, one vector of channels at a time.
-func (e *emitter) transformKernel(t transform) string {
-	name := e.begin(t.name, "func(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)")
+func (e *emitter) transformKernel(t transform) {
 	out, in := len(t.matrix), len(t.matrix[0])
 
 	// M·X does not fit the registers, so it passes through an aligned block of stack.
-	half := e.GP64()
-	e.LEAQ(e.AllocLocal((out*in+1)*e.vectorBytes()).Offset(e.vectorBytes()-1), half)
-	e.ANDQ(operand.I8(-e.vectorBytes()), half)
+	half := e.local(out * in)
 
-	if e.wide() {
+	if e.registers > 16 {
 		for _, x := range slices.Concat(t.matrix...) {
 			if x != 0 && math.Abs(x) != 1 {
-				e.pin(math.Abs(x))
+				e.pin(bitsOf(math.Abs(x)))
 			}
 		}
 	}
@@ -45,45 +40,34 @@ func (e *emitter) transformKernel(t transform) string {
 				for row := range x {
 					x[row] = e.load(element(row))
 				}
-				e.multiply(t.matrix, x, func(row int, y vector) { e.VMOVAPS(y, e.at(half, row*in+col)) })
+				e.multiply(t.matrix, x, func(row int, y vector) { e.write(y, e.at(half, row*in+col), false) })
 			})
 			e.lines(dst, "dstRow", "dstCol", out, func(row int, element func(int) mem) {
 				x := make([]vector, in)
 				for col := range x {
-					x[col] = e.vector()
-					e.VMOVAPS(e.at(half, row*in+col), x[col])
+					x[col] = e.read(e.at(half, row*in+col), false)
 				}
 				e.multiply(t.matrix, x, func(col int, y vector) {
 					if t.biased {
-						y = e.apply(e.VADDPS, y, e.load(e.at(bias, 0)))
+						y = e.apply(add, y, e.load(e.at(bias, 0)))
 					}
 					e.store(y, element(col))
 				})
 			})
 		}, dst, src, bias)
-		e.ADDQ(e.arg("dstTile"), dstTile)
-		e.ADDQ(e.arg("srcTile"), srcTile)
+		e.advance(dstTile, e.arg("dstTile"))
+		e.advance(srcTile, e.arg("srcTile"))
 	})
-	e.end()
-	return name
 }
 
 // lines visits the n lines of an n×n grid at p. The arguments named between and
 // along hold the strides from line to line and from element to element.
-func (e *emitter) lines(p reg.Register, between, along string, n int, visit func(line int, element func(int) mem)) {
+func (e *emitter) lines(p word, between, along string, n int, visit func(line int, element func(int) mem)) {
 	p = e.copyOf(p)
-	next, step := e.arg(between), e.arg(along)
-	step3, step5 := e.GP64(), e.GP64()
-	e.LEAQ(mem{Base: step, Index: step, Scale: 2}, step3)
-	e.LEAQ(mem{Base: step, Index: step, Scale: 4}, step5)
+	next, element := e.arg(between), e.multiples(e.arg(along), n)
 	for line := range n {
-		visit(line, func(i int) mem {
-			if i == 5 {
-				return mem{Base: p, Index: step5, Scale: 1}
-			}
-			return strided(p, i, step, step3)
-		})
-		e.ADDQ(next, p)
+		visit(line, func(i int) mem { return element(p, i) })
+		e.advance(p, next)
 	}
 }
 
@@ -94,7 +78,7 @@ func (e *emitter) multiply(m matrix, x []vector, emit func(i int, y vector)) {
 	for j := 0; j+1 < len(columns); j++ {
 		if even, odd, ok := split(columns[j], columns[j+1]); ok {
 			columns[j], columns[j+1] = even, odd
-			x[j], x[j+1] = e.apply(e.VADDPS, x[j], x[j+1]), e.apply(e.VSUBPS, x[j], x[j+1])
+			x[j], x[j+1] = e.apply(add, x[j], x[j+1]), e.apply(sub, x[j], x[j+1])
 			j++
 		}
 	}
@@ -103,8 +87,8 @@ func (e *emitter) multiply(m matrix, x []vector, emit func(i int, y vector)) {
 		if i+1 < len(m) {
 			if even, odd, ok := split(m[i], m[i+1]); ok {
 				a, b := e.dot(even, x), e.dot(odd, x)
-				emit(i, e.apply(e.VADDPS, a, b))
-				emit(i+1, e.apply(e.VSUBPS, a, b))
+				emit(i, e.apply(add, a, b))
+				emit(i+1, e.apply(sub, a, b))
 				i++
 				continue
 			}
@@ -134,18 +118,18 @@ func (e *emitter) dot(weights []float64, x []vector) vector {
 	first := slices.Index(weights, 1)
 	var sum vector
 	if first >= 0 {
-		sum = e.unary(e.VMOVAPS, x[first])
+		sum = e.clone(x[first])
 	} else {
 		first = slices.IndexFunc(weights, func(w float64) bool { return w != 0 })
-		sum = e.apply(e.VMULPS, x[first], e.constant(weights[first]))
+		sum = e.apply(mul, x[first], e.constant(weights[first]))
 	}
 	for i, w := range weights {
 		switch {
 		case i == first || w == 0:
 		case w > 0:
-			e.VFMADD231PS(e.constant(w), x[i], sum)
+			e.accumulate(sum, e.constant(w), x[i])
 		default:
-			e.VFNMADD231PS(e.constant(-w), x[i], sum)
+			e.deduct(sum, e.constant(-w), x[i])
 		}
 	}
 	return sum
