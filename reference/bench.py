@@ -51,7 +51,7 @@ def peer(workload: str, compiled: bool, device: str, precision: str) -> Callable
     return step
 
 
-def median_ms(step: Callable[[], None], steps: int) -> float:
+def median_ms(step: Callable[[], object], steps: int) -> float:
     times = []
     for _ in range(WARM_UP + steps):
         began = time.perf_counter()

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
-	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -156,29 +155,6 @@ func importCommand() *cobra.Command {
 	c.Flags().StringToStringVar(&i.Rename, "rename", nil, "replace the start of tensor names; may be repeated")
 	c.Flags().StringVarP(&i.Out, "out", "o", "", "a .safetensors file, or a folder for one")
 	_ = c.MarkFlagRequired("out") // fails only for an unknown flag
-	return c
-}
-
-func benchCommand() *cobra.Command {
-	var asJSON bool
-	c := command(&cobra.Command{
-		Use:     "bench WORKLOAD [key=value...] [--json]",
-		Short:   "Time training updates on random data",
-		Long:    "Time whole updates; train.steps says how many. Workloads: " + strings.Join(run.Workloads(), ", ") + ".",
-		Example: "  stipple bench unet threads=2 --json",
-	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
-		m, err := run.Bench(c.Context(), plain[0], settings)
-		if err != nil || m == nil {
-			return err
-		}
-		if asJSON {
-			return printJSON(c.OutOrStdout(), m)
-		}
-		_, err = fmt.Fprintf(c.OutOrStdout(), "%s on %s, %s\n%.1f ms a step, %.1f GFLOP, %.0f GFLOP/s\n%.0f MB at peak, %.1f KB allocated a step\n",
-			m.Workload, m.Engine, m.Precision, m.MsPerStep, m.GFLOPPerStep, 1000*m.GFLOPPerStep/m.MsPerStep, m.PeakRSSMB, m.KBPerStep)
-		return err
-	})
-	c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return c
 }
 

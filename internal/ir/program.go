@@ -83,10 +83,15 @@ func (p *Program) RewriteInOrder(order []*Node, replace func(g *Graph, n *Node, 
 func (p *Program) FLOPs() float64 {
 	total := 0.0
 	for _, n := range Needed(p.Results()...) {
-		sums, terms := products(n)
-		total += 2 * float64(Size(sums)) * float64(Size(terms))
+		total += n.FLOPs()
 	}
 	return total
+}
+
+// FLOPs is the node's share of [Program.FLOPs].
+func (n *Node) FLOPs() float64 {
+	sums, terms := products(n)
+	return 2 * float64(Size(sums)) * float64(Size(terms))
 }
 
 // products returns two shapes, whose sizes multiply to the node's number of products.

@@ -44,21 +44,27 @@ type Measurement struct {
 	RSSGrowthMB   float64 `json:"rss_growth_mb"` // of the peak, over the second half of the steps
 	AllocsPerStep float64 `json:"allocs_per_step"`
 	KBPerStep     float64 `json:"alloc_kb_per_step"`
+
+	Profile *Profile `json:"profile,omitempty"`
 }
 
-// Bench times whole updates on random data, through the learner that training uses.
-// Only the leader gets a measurement.
-func Bench(ctx context.Context, name string, overrides []string) (_ *Measurement, err error) {
-	const warmUp = 3
+func readWorkload(name string, overrides []string) (*recipe, error) {
 	if workloads[name] == "" {
 		return nil, fault.Unknown("workload", name, Workloads())
 	}
 	r, err := newRecipe(config.Parse("the workload", workloads[name], overrides...))
+	if err == nil && (r.Train.Steps == nil || r.Data.Channels == nil || r.Data.Crop == nil) {
+		err = fault.Input("a benchmark needs train.steps, data.channels and data.crop")
+	}
+	return r, err
+}
+
+// Bench times whole updates on random data, through the learner that training uses.
+// Only the leader gets a measurement.
+func Bench(ctx context.Context, name string, overrides []string, profile bool) (_ *Measurement, err error) {
+	r, err := readWorkload(name, overrides)
 	if err != nil {
 		return nil, err
-	}
-	if r.Train.Steps == nil || r.Data.Channels == nil || r.Data.Crop == nil {
-		return nil, fault.Input("a benchmark needs train.steps, data.channels and data.crop")
 	}
 	t, err := r.task()
 	if err != nil {
@@ -78,51 +84,69 @@ func Bench(ctx context.Context, name string, overrides []string) (_ *Measurement
 		return nil, err
 	}
 
-	steps := *r.Train.Steps
 	var progress train.Progress
-	var before, after runtime.MemStats
 	var update *train.Update
+	m, err := r.measure(ctx, e, profile, func(step int) (err error) {
+		if update, err = learner.Update(batch, config.Clock{Step: step, PerEpoch: 1, Length: warmUp + *r.Train.Steps}, &progress); err == nil {
+			err = e.Sync()
+		}
+		if err == nil && update.Rescale(&progress.Scale) {
+			update.Uncount(&progress)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	own, err := learner.FLOPs(update)
+	for _, share := range cluster.Gather(e.World, own) {
+		m.GFLOPPerStep += share / 1e9
+	}
+	if m.Workload = name; !e.World.Leads() {
+		return nil, err
+	}
+	return m, err
+}
+
+// warmUp is the steps that come before those that are timed.
+const warmUp = 3
+
+// measure times train.steps calls of do.
+func (r *recipe) measure(ctx context.Context, e *platform, profile bool, do func(step int) error) (*Measurement, error) {
+	costs, err := e.profile(profile)
+	if err != nil {
+		return nil, err
+	}
+	steps := *r.Train.Steps
+	var before, after runtime.MemStats
 	var halfway int64
 	times := make([]time.Duration, 0, min(warmUp+steps, 1<<16))
-	for step := 0; step < warmUp+steps && err == nil; step++ {
+	for step := range warmUp + steps {
 		if step == warmUp {
+			clear(costs)
 			runtime.ReadMemStats(&before)
 		}
 		if step == warmUp+steps/2 {
 			halfway = machine.PeakResident()
 		}
 		began := time.Now()
-		if update, err = learner.Update(batch, config.Clock{Step: step, PerEpoch: 1, Length: warmUp + steps}, &progress); err == nil {
-			err = cmp.Or(e.Sync(), context.Cause(ctx))
-		}
-		if err == nil && update.Rescale(&progress.Scale) {
-			update.Uncount(&progress)
+		if err := cmp.Or(do(step), context.Cause(ctx)); err != nil {
+			return nil, err
 		}
 		times = append(times, time.Since(began))
-	}
-	if err != nil {
-		return nil, err
 	}
 	runtime.ReadMemStats(&after)
 	times = times[warmUp:]
 	slices.Sort(times)
-	own, err := learner.FLOPs(update)
-	flops := 0.0
-	for _, share := range cluster.Gather(e.World, own) {
-		flops += share
-	}
-	if !e.World.Leads() {
-		return nil, err
-	}
 	return &Measurement{
-		Workload: name, Engine: e.String(), Precision: r.Precision, Steps: steps,
+		Engine: e.String(), Precision: r.Precision, Steps: steps,
 		MsPerStep:     (times[(steps-1)/2] + times[steps/2]).Seconds() * 1000 / 2,
-		GFLOPPerStep:  flops / 1e9,
 		PeakRSSMB:     float64(machine.PeakResident()) / (1 << 20),
 		RSSGrowthMB:   float64(machine.PeakResident()-halfway) / (1 << 20),
 		AllocsPerStep: float64(after.Mallocs-before.Mallocs) / float64(steps),
 		KBPerStep:     float64(after.TotalAlloc-before.TotalAlloc) / 1024 / float64(steps),
-	}, err
+		Profile:       newProfile(costs, steps),
+	}, nil
 }
 
 func (r *recipe) randomBatch(w cluster.World) (*loader.Batch, error) {

@@ -9,7 +9,7 @@ import (
 func BenchmarkWorkloads(b *testing.B) {
 	for _, name := range Workloads() {
 		b.Run(name, func(b *testing.B) {
-			m, err := Bench(b.Context(), name, []string{fmt.Sprint("train.steps=", b.N)})
+			m, err := Bench(b.Context(), name, []string{fmt.Sprint("train.steps=", b.N)}, false)
 			if err != nil {
 				b.Fatal(err)
 			}

@@ -19,7 +19,8 @@ type compiler struct {
 	sums      map[*ir.Node]*func() // the waits of those that are still under way
 	inline    map[*ir.Node]bool
 	groups    []*group
-	open      int // groups from here on can still take work
+	open      int  // groups from here on can still take work
+	pending   Cost // what the next step is put down to
 }
 
 // Compile implements [engine.Engine].
@@ -53,6 +54,7 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 
 func (c *compiler) compile(n *ir.Node) error {
 	c.awaitSums(n.Inputs)
+	c.pending = Cost{Part: Part{n.Op.String(), n.Layer}, FLOPs: n.FLOPs()}
 	if n.Op.Elementwise() {
 		if !c.inline[n] {
 			c.views[n] = c.copyOf(n)
@@ -169,6 +171,7 @@ func (c *compiler) startSum(n *ir.Node) view {
 func (c *compiler) awaitSums(nodes []*ir.Node) {
 	for _, n := range nodes {
 		if wait := c.sums[n]; wait != nil {
+			c.pending = Cost{Part: Part{n.Op.String(), n.Layer}}
 			c.emit(&step{tasks: 1, run: func(*worker, int) { (*wait)() }}, []view{c.views[n]}, c.views[n])
 			delete(c.sums, n)
 		}
@@ -247,6 +250,8 @@ func (c *compiler) emit(s *step, writes []view, reads ...view) {
 	for _, v := range writes {
 		v.writeAt(len(c.steps))
 	}
+	s.cost, c.pending.FLOPs = c.pending, 0
+	s.cost.Bytes += bytesOf(writes...) + bytesOf(reads...)
 	c.steps = append(c.steps, s)
 	c.open = len(c.groups)
 }
@@ -265,6 +270,7 @@ func (c *compiler) finish(updates []ir.Update) error {
 		if value := values[i]; value.home == nil && c.canOverwrite(variable, value.buffer) {
 			value.home = variable
 		} else {
+			c.pending = Cost{Part: Part{"copy", u.Name}, Bytes: 2 * bytesOf(value)}
 			c.emit(&step{tasks: 1, run: func(*worker, int) { copy(variable.data, value.data()) }}, nil)
 		}
 	}

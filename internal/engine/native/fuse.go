@@ -66,6 +66,7 @@ const maxOperands = 16
 // A group is elementwise work and reductions that share one pass over one shape.
 type group struct {
 	step   int
+	layer  string // of its first result
 	shape  []int
 	axes   []int // that its reductions remove
 	values []*value
@@ -122,7 +123,7 @@ func (c *compiler) groupFor(x *ir.Node, shape, axes []int, after int) *group {
 			return g
 		}
 	}
-	g := &group{step: len(c.steps), shape: shape, byNode: map[*ir.Node]*value{}}
+	g := &group{step: len(c.steps), layer: c.pending.Layer, shape: shape, byNode: map[*ir.Node]*value{}}
 	c.steps = append(c.steps, nil) // built by finish, once the group is complete
 	c.groups = append(c.groups, g)
 	return g

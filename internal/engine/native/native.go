@@ -30,6 +30,7 @@ type Engine struct {
 	reducer engine.Reducer
 	arena   arena
 	vars    map[string]tensor.Tensor
+	profile Profile
 }
 
 // New starts an engine's threads.
@@ -111,7 +112,8 @@ func (p *plan) Run(inputs, outputs [][]float32) error {
 	for i, b := range p.inputs {
 		b.data = inputs[i]
 	}
-	p.engine.pool.run(p.steps, p.scratch)
+	p.engine.pool.run(p.steps, p.scratch, p.engine.profile != nil)
+	p.engine.profile.record(p.steps)
 	for i, v := range p.outputs {
 		copy(outputs[i], v.data())
 	}

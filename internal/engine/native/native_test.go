@@ -11,6 +11,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
 	"github.com/stipple-ml/stipple/internal/golden"
 	"github.com/stipple-ml/stipple/internal/ir"
+	. "github.com/stipple-ml/stipple/internal/testenv"
 )
 
 func open(t testing.TB, o Options) *Engine {
@@ -100,5 +101,30 @@ func TestRunsDoNotAllocate(t *testing.T) {
 	outputs := engine.Outputs(p)
 	if n := testing.AllocsPerRun(20, func() { err = plan.Run(inputs, outputs) }); n > 0 || err != nil {
 		t.Errorf("%v allocations a run, error %v", n, err)
+	}
+}
+
+func TestAProfileCountsAllWork(t *testing.T) {
+	e := open(t, Options{})
+	profile := e.Profile()
+	p, inputs := network(1, true)
+	var g ir.Graph
+	g.Layer = "scaling"
+	x, gain := g.Named(ir.Input, "x", 10, 7), g.Named(ir.Input, "gain", 7)
+	scaled := graph.ReLU(graph.Mul(ir.Wrap[graph.Node](x), ir.Wrap[graph.Node](gain)))
+	for range 2 {
+		Must(engine.RunOnce(e, p, inputs...))
+	}
+	Must(engine.RunOnce(e, &ir.Program{Inputs: []*ir.Node{x, gain}, Outputs: []*ir.Node{ir.Unwrap(scaled)}}, make([]float32, 70), make([]float32, 7)))
+
+	flops := 0.0
+	for _, cost := range profile {
+		flops += cost.FLOPs
+	}
+	if flops != 2*p.FLOPs() {
+		t.Errorf("%v operations, want %v", flops, 2*p.FLOPs())
+	}
+	if got, want := profile[Part{"fused_loop", "scaling"}].Bytes, 4.0*(70+7+70); got != want {
+		t.Errorf("the fused loop moved %v bytes, want %v", got, want)
 	}
 }

@@ -14,6 +14,8 @@ type step struct {
 	scratch int // floats that a task needs
 	run     func(w *worker, task int)
 	finish  func(w *worker) // optional; runs once, after the tasks
+
+	cost Cost // of one run; its Time is that of the last one that was timed
 }
 
 // A worker is what one thread has to itself.
@@ -61,7 +63,7 @@ func (p *pool) serve(w *worker) {
 	}
 }
 
-func (p *pool) run(steps []*step, scratch int) {
+func (p *pool) run(steps []*step, scratch int, timed bool) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	defer kernel.RestoreFloatMode(kernel.FlushSubnormals())
@@ -70,7 +72,7 @@ func (p *pool) run(steps []*step, scratch int) {
 			w.scratch = aligned(scratch)
 		}
 	}
-	caller := p.workers[0]
+	caller, began := p.workers[0], time.Now()
 	for _, s := range steps {
 		if s.tasks == 1 {
 			s.run(caller, 0)
@@ -79,6 +81,10 @@ func (p *pool) run(steps []*step, scratch int) {
 		}
 		if s.finish != nil {
 			s.finish(caller)
+		}
+		if timed {
+			s.cost.Time = time.Since(began)
+			began = began.Add(s.cost.Time)
 		}
 	}
 }

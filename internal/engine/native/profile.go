@@ -1,0 +1,53 @@
+package native
+
+import "time"
+
+// A Part is the steps of one kind in one layer. Elementwise work is fused across
+// operations, so its kinds are fused_loop and fused_reduction.
+type Part struct{ Operation, Layer string }
+
+// A Cost is what a part took.
+type Cost struct {
+	Part
+	Time  time.Duration
+	FLOPs float64 // of products, as if done directly
+	Bytes float64 // of operands and results, each counted once for each step
+}
+
+// A Profile adds up the costs of runs.
+type Profile map[Part]Cost
+
+// Profile has all later runs timed step by step, and added to the result.
+func (e *Engine) Profile() Profile {
+	e.profile = Profile{}
+	return e.profile
+}
+
+// Add puts a cost down to a part.
+func (p Profile) Add(part Part, c Cost) {
+	sum := p[part]
+	p[part] = Cost{part, sum.Time + c.Time, sum.FLOPs + c.FLOPs, sum.Bytes + c.Bytes}
+}
+
+func (p Profile) record(steps []*step) {
+	for i := 0; p != nil && i < len(steps); i++ {
+		p.Add(steps[i].cost.Part, steps[i].cost)
+	}
+}
+
+// bytesOf does not count what a view only repeats.
+func bytesOf(views ...view) (total float64) {
+	for _, v := range views {
+		if v.buffer == nil {
+			continue
+		}
+		floats := 1
+		for axis, n := range v.shape {
+			if v.strides[axis] != 0 {
+				floats *= n
+			}
+		}
+		total += 4 * float64(floats)
+	}
+	return total
+}
