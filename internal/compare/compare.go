@@ -129,10 +129,22 @@ func (t *Table) rank(figure string) int {
 		return byClass
 	case figure == "loss":
 		return loss
-	case strings.HasPrefix(figure, "loss_") || strings.HasPrefix(figure, "epoch_") || slices.Contains(housekeeping, figure):
+	case t.varies(figure) || strings.HasPrefix(figure, "epoch_") || slices.Contains(housekeeping, figure):
 		return detail
 	}
 	return metric
+}
+
+// varies reports whether a figure is a part or a variant of another, as loss_ce and dice_flip are.
+func (t *Table) varies(figure string) bool {
+	for _, e := range t.entries() {
+		for other := range e.Figures {
+			if strings.HasPrefix(figure, other+"_") {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (t *Table) allFigures() []string {

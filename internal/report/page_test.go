@@ -47,7 +47,7 @@ func TestInChromium(t *testing.T) {
 	b.until(`one('#tooltip').textContent === 'Step 20val1.5000'`)
 	b.mouse("mousePressed", epe, 0.66)
 	b.mouse("mouseReleased", epe, 0.95)
-	b.expect(ticks, `["20","25"]`)
+	b.expect(ticks, `["20","22","24","26","28"]`)
 	b.expect(`set('#axis', 'time'); set('#log', true); set('#smoothing', 0.9); `+ticks, `["0s","30s","1m","1m 30s"]`)
 	b.expect(`[all('.raw').length, one('#charts').innerHTML.includes('NaN')]`, `[1,false]`)
 	b.expect(`set('#filter', 'SEC'); all('.chart').map(c => c.ariaLabel)`, `["seconds"]`)

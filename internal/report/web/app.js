@@ -40,3 +40,4 @@ $('theme').onclick = () => {
 
 if (overview) drawAll();
 else follow();
+setInterval(() => overview?.runs.some(run => run.state === 'running') && drawSummary(), 60000); // for those that fall silent

@@ -5,7 +5,7 @@ const frame = { width: 360, height: 200, left: 44, right: 350, top: 10, bottom: 
 
 function linearScale(low, high, from, to, steps) {
   const scale = x => from + (to - from) * (x - low) / (high - low);
-  const rough = (high - low) / 5, power = 10 ** Math.floor(Math.log10(rough));
+  const rough = (high - low) / 6.5, power = 10 ** Math.floor(Math.log10(rough));
   const step = [...steps ?? [], ...[1, 2, 5, 10].map(m => m * power)].find(s => s >= rough);
   const first = Math.ceil(low / step);
   scale.ticks = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);

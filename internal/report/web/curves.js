@@ -4,7 +4,13 @@ let zoomed = null;
 
 const findCurve = (run, split, figure) => run.curves.find(c => c.split === split && c.figure === figure)?.points;
 const charted = figure => overall(figure) || figure.startsWith('lr/');
-const secondary = figure => /^(epoch|seconds|skipped|loss_smooth|loss_scale|data_wait_ms)$|^epoch_|^lr\//.test(figure);
+
+// Bookkeeping, variants such as dice_flip, and figures that never leave zero wait under "More figures".
+function secondary(figure, lines) {
+  if (/^(epoch|seconds|loss_smooth|loss_scale|data_wait_ms)$|^epoch_|^lr\//.test(figure)) return true;
+  const variant = lines.some(line => line.figure !== 'loss' && figure.startsWith(`${line.figure}_`));
+  return variant && !overview.comparison.figures.includes(figure) || lines.every(line => line.figure !== figure || line.points.every(p => !p.raw));
+}
 
 // clock gives the seconds that a run had trained for at a step.
 function clock(run) {
@@ -53,15 +59,13 @@ function drawCurves() {
   const main = overview.comparison.figures, filter = $('filter').value.trim().toLowerCase();
   const rank = figure => figure === 'loss' ? -1 : main.includes(figure) ? main.indexOf(figure) : main.length + !figure.startsWith('loss');
   const figures = unique(lines.map(line => line.figure)).filter(f => f.toLowerCase().includes(filter)).sort((a, b) => rank(a) - rank(b) || natural(a, b));
-  const options = {
-    span: zoomed ?? [0, lines.reduce((end, line) => Math.max(end, line.points.at(-1).x), 1)],
-    axis: axes[$('axis').value], log: $('log').checked, zoom,
-  };
   const draw = figure => {
     const own = lines.filter(line => line.figure === figure).sort((a, b) => b.faint - a.faint);
+    const span = zoomed ?? [0, Math.max(1, ...own.map(line => line.points.at(-1).x))];
+    const options = { span, axis: axes[$('axis').value], log: $('log').checked, zoom };
     return card(figure, runs.length === 1 && number(own.at(-1).points.at(-1).raw), chart(figure, own, options));
   };
-  const first = figures.filter(f => filter || !secondary(f)), rest = figures.filter(f => !first.includes(f));
+  const first = figures.filter(f => filter || !secondary(f, lines)), rest = figures.filter(f => !first.includes(f));
   hideTooltip();
   fill($('legend'), first.length > 0 && legend(lines, runs.length === 1));
   fill($('charts'), first.length ? first.map(draw) : empty(filter ? 'No figure has that in its name.' : 'Nothing has been logged yet.'));

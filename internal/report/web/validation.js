@@ -26,18 +26,18 @@ function classTable(run, { split, figures = {}, matrices = [] }) {
 }
 
 function heatmap({ title, corner, rows, columns, values, totals, height }) {
-  const roomy = columns.length <= 14;
+  const roomy = columns.length <= 14, decimals = columns.length <= 6 ? 1 : 0;
   const cell = (value, i, j) => {
     const share = value / totals[i] || 0, percent = 100 * share;
     return html('td', {
       class: share > 0.5 && 'strong', style: { '--share': Math.sqrt(Math.max(share, 0)) },
       onpointermove: event => showTooltip(event, html('b', {}, rows[i], ' → ', columns[j]), `${value.toLocaleString('en')} (${+percent.toFixed(2)}% of the row)`),
       onpointerleave: hideTooltip,
-    }, roomy && percent >= 0.5 && percent.toFixed(columns.length <= 6 ? 1 : 0));
+    }, roomy && +percent.toFixed(decimals) > 0 && percent.toFixed(decimals));
   };
   const note = `${corner}, in % of each row${height > rows.length ? `; the largest ${rows.length} of ${height}` : ''}`;
   return card(title[0].toUpperCase() + title.slice(1), note, html('div', { class: 'scroll' },
-    html('table', { class: `heatmap ${roomy ? 'roomy' : ''} ${columns.some(name => name.length > 24 / columns.length) ? 'turned' : ''}`, style: { '--columns': columns.length } },
+    html('table', { class: `heatmap ${roomy ? 'roomy' : ''} ${columns.some(name => name.length > Math.min(11, 56 / columns.length)) ? 'turned' : ''}`, style: { '--columns': columns.length } },
       html('tr', {}, html('th'), columns.map(name => html('th', { scope: 'col', title: name }, html('span', {}, name)))),
       rows.map((name, i) => html('tr', {}, html('th', { scope: 'row', title: name }, name), values[i].map((value, j) => cell(value, i, j)))))));
 }
