@@ -9,23 +9,6 @@ package data
 
 import "math/rand/v2"
 
-// A Kind says what a field's values mean.
-type Kind uint8
-
-const (
-	// Image is any values per pixel that move with their pixel: colours, scores, weights.
-	Image Kind = iota
-	// Labels is one class number per pixel, or [Ignore].
-	Labels
-	// Weights says how much each pixel counts in a loss.
-	Weights
-	// Scores has a probability for each class. A model gives them as logits.
-	Scores
-)
-
-// Ignore labels a pixel that counts in no loss and no metric.
-const Ignore = -1
-
 // A Field is a dense, row-major array of [space..., channels]. Space is height and
 // width, after depth for a volume. A scan's axes run to superior, anterior and right.
 type Field struct {
@@ -53,7 +36,9 @@ type Sample struct {
 // Space is the shape of the sample's grid.
 func (s Sample) Space() []int {
 	for _, f := range s.Fields {
-		return f.Space()
+		if f.Kind.OnGrid() {
+			return f.Space()
+		}
 	}
 	return nil
 }

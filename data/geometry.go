@@ -7,17 +7,6 @@ import (
 	"github.com/stipple-ml/stipple/internal/tensor"
 )
 
-// rules is what sets each kind apart.
-var rules = [...]struct {
-	outside float32 // beyond the edge of the grid
-	exact   bool    // values are copied from the nearest pixel, and never mixed
-}{
-	Image:   {},
-	Labels:  {outside: Ignore, exact: true},
-	Weights: {exact: true},
-	Scores:  {},
-}
-
 // Flip mirrors a sample along one spatial axis. Along the width, classes change places
 // with their twins. It is its own inverse.
 func Flip(s Sample, axis int) Sample {
@@ -32,7 +21,7 @@ func Flip(s Sample, axis int) Sample {
 			out.swapSides(s.Twins)
 		}
 		return out
-	})
+	}, along(axis, len(s.Space()), -1, float64(s.Space()[axis]-1)))
 }
 
 func (f Field) swapSides(twins []int) {
@@ -74,37 +63,32 @@ func Transpose(s Sample, a, b int) Sample {
 			}
 		}
 		return out
-	})
+	}, move{swapped: a == len(s.Space())-2, scale: [2]float64{1, 1}})
 	if out.Spacing = slices.Clone(s.Spacing); s.Spacing != nil {
 		out.Spacing[a], out.Spacing[b] = s.Spacing[b], s.Spacing[a]
 	}
 	return out
 }
 
-// Crop cuts out a box, which may reach beyond the sample. There, labels are [Ignore] and
-// the rest is 0. Cropping by the negated offset puts the pixels back.
+// Crop cuts out a box, which may reach beyond the sample. There, values are [Kind.Unknown].
+// Cropping by the negated offset puts the pixels back.
 func Crop(s Sample, offset, space []int) Sample {
+	var moves []move
+	for axis, at := range offset {
+		moves = append(moves, along(axis, len(offset), 1, float64(-at)))
+	}
 	return s.each(func(f Field) Field {
 		out := f.like(append(slices.Clone(space), f.Channels()))
 		out.fillOutside(out.Values)
 		tensor.CopyBox(out.tensor(), f.tensor(), offset)
 		return out
-	})
+	}, moves...)
 }
 
 func (f Field) fillOutside(values []float32) {
-	for i, outside := 0, rules[f.Kind].outside; outside != 0 && i < len(values); i++ {
+	for i, outside := 0, f.Kind.Unknown(); outside != 0 && i < len(values); i++ {
 		values[i] = outside
 	}
-}
-
-func (s Sample) each(change func(Field) Field) Sample {
-	fields := s.Fields
-	s.Fields = make(map[string]Field, len(fields))
-	for name, f := range fields {
-		s.Fields[name] = change(f)
-	}
-	return s
 }
 
 func (f Field) like(shape []int) Field { return Field{f.Kind, shape, make([]float32, ir.Size(shape))} }

@@ -8,26 +8,40 @@ import (
 	"github.com/stipple-ml/stipple/internal/tensor"
 )
 
-// Resize covers the same extent with another number of pixels. Labels and weights take
-// the nearest pixel's value. The rest is interpolated linearly, and smoothed where it shrinks.
+// Resize covers the same extent with another number of pixels. Labels, weights and fields with
+// unknown pixels take the nearest pixel's value. The rest is interpolated linearly, and smoothed where it shrinks.
 func Resize(s Sample, space []int) Sample {
+	return resize(s, space, func(shrinking float64) tensor.Kernel { return tensor.Linear.Widened(max(shrinking, 1)) })
+}
+
+// ResizeCubic is [Resize] with the bicubic interpolation of PyTorch, which does not smooth.
+func ResizeCubic(s Sample, space []int) Sample {
+	return resize(s, space, func(float64) tensor.Kernel { return tensor.SharpCubic })
+}
+
+func resize(s Sample, space []int, kernel func(shrinking float64) tensor.Kernel) Sample {
 	old := s.Space()
 	if slices.Equal(old, space) {
 		return s
 	}
+	var moves []move
+	for axis, size := range space {
+		scale := float64(size) / float64(old[axis])
+		moves = append(moves, along(axis, len(space), scale, (scale-1)/2))
+	}
 	out := s.each(func(f Field) Field {
-		t := f.tensor()
+		t, exact := f.tensor(), f.exact()
 		for axis, size := range space {
 			switch {
 			case size == t.Shape[axis]:
-			case rules[f.Kind].exact:
+			case exact:
 				t = nearest(t, axis, size)
 			default:
-				t = tensor.Filter(t, axis, size, tensor.Linear.Widened(max(float64(t.Shape[axis])/float64(size), 1)))
+				t = tensor.Filter(t, axis, size, kernel(float64(t.Shape[axis])/float64(size)))
 			}
 		}
 		return Field{f.Kind, t.Shape, t.Values}
-	})
+	}, moves...)
 	out.Spacing = slices.Clone(s.Spacing)
 	for axis := range out.Spacing {
 		out.Spacing[axis] *= float64(old[axis]) / float64(space[axis])
@@ -49,11 +63,12 @@ func nearest(t tensor.Tensor, axis, size int) tensor.Tensor {
 
 // Warp gives each pixel of a new grid what the sample has at some position. The positions
 // are [new space..., axes], with pixel centres on whole numbers. It interpolates as [Resize]
-// does, without smoothing, and reaches beyond the sample as [Crop] does.
+// does, without smoothing, and reaches beyond the sample as [Crop] does. It adjusts no values,
+// so it does not suit disparity, flow, directions or cameras.
 func Warp(s Sample, positions Field) Sample {
 	return s.each(func(f Field) Field {
 		out, channels := f.like(append(positions.Space(), f.Channels())), f.Channels()
-		rest, exact := out.Values, rules[f.Kind].exact
+		rest, exact := out.Values, f.exact()
 		var near neighbours
 		for at := range slices.Chunk(positions.Values, positions.Channels()) {
 			pixel := rest[:channels]

@@ -79,11 +79,11 @@ def figures(masks: list[list[Array]], records: list[list[dict[str, Any]]]) -> di
     both, either = (combine(*(np.any(side, 0) for side in masks)).sum() for combine in (np.logical_and, np.logical_or))
     found = {"dq": dq, "sq": sq, "bpq": dq * sq, "f1": 2 * near.sum() / sum(distances.shape), "jaccard_image": both / either}
     for c in np.unique(kinds[0]):
-        found[f"pq_{c}"] = float(np.prod(quality(*([m for m, k in zip(*side, strict=True) if k == c] for side in zip(masks, kinds, strict=True)))))
+        found[f"pq/{c}"] = float(np.prod(quality(*([m for m, k in zip(*side, strict=True) if k == c] for side in zip(masks, kinds, strict=True)))))
         agreed, wrong = ((truth == c) & (predicted == c)).sum(), ((truth == c) ^ (predicted == c)).sum()
         unpaired = sum((side == c).sum() for side in kinds) - (truth == c).sum() - (predicted == c).sum()
-        found[f"f1_{c}"] = 2 * agreed / (2 * agreed + 2 * wrong + unpaired)
-    return found | {"mpq": float(np.mean([found[f"pq_{c}"] for c in np.unique(kinds[0])]))}
+        found[f"f1/{c}"] = 2 * agreed / (2 * agreed + 2 * wrong + unpaired)
+    return found | {"mpq": float(np.mean([found[f"pq/{c}"] for c in np.unique(kinds[0])]))}
 
 
 def runs(values: Array) -> list[int]:

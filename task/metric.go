@@ -32,6 +32,8 @@ type Metric struct {
 	Figures func(Totals) Figures
 	// Tables turns totals into matrices. It may be nil.
 	Tables func(Totals) []Table
+	// Start is the number of updates before which validation does not spend time on it.
+	Start int
 	// LowerIsBetter says which way the figures improve.
 	LowerIsBetter bool
 }

@@ -21,6 +21,8 @@ type Nodes map[string]graph.Node
 type Task struct {
 	// Inputs names the fields that Forward needs.
 	Inputs []string
+	// Optional names further fields that Forward gets where a sample has them.
+	Optional []string
 	// Forward computes the outputs, on the grid of the inputs.
 	Forward func(s nn.Scope, inputs Nodes) Nodes
 	// Outputs gives the kind of each output that is not a [data.Image], which says how it is mirrored and averaged.
@@ -30,6 +32,13 @@ type Task struct {
 	Decode func(outputs data.Sample) data.Sample
 	// Pointwise says that Decode treats each pixel alone, so a large sample can be decoded in pieces.
 	Pointwise bool
+	// Confidence gives the logarithm of each pixel's weight where windows overlap. Nil favours their centres.
+	Confidence func(outputs data.Sample) []float32
+	// Merge, if set, has every window predicted twice. It joins the plain outputs with those
+	// for the mirror image, which have been mirrored back.
+	Merge func(plain, mirrored data.Sample) data.Sample
+	// Prepare adds the targets that losses need to a sample, after any augmentation. It may be nil.
+	Prepare func(data.Sample) data.Sample
 
 	// Objectives all learn from the same forward pass, and update together.
 	Objectives []Objective
@@ -49,6 +58,8 @@ type Pass struct {
 	// Step is the updates made before this one, and Epoch the passes over the data
 	// made before it, with their fraction. Both are scalars.
 	Step, Epoch graph.Node
+	// Started has the names of the objectives that have joined in.
+	Started map[string]bool
 }
 
 // An Objective is a loss and the parameters that it updates. It reaches no others,

@@ -55,3 +55,39 @@ func Gamma(values []float32, black, white float32, power float64) {
 		values[i] = curve[int(at)] + (at-float32(int(at)))*(curve[int(at)+1]-curve[int(at)])
 	}
 }
+
+// MeanGrey is the mean luma, or the mean of all values if they are not RGB.
+func MeanGrey(values []float32, channels int) (mean float64) {
+	if channels != 3 {
+		channels = 1
+	}
+	for pixel := range slices.Chunk(values, channels) {
+		if channels == 3 {
+			mean += float64(Luma(pixel))
+		} else {
+			mean += float64(pixel[0])
+		}
+	}
+	return mean / float64(len(values)/channels)
+}
+
+// The optical densities of haematoxylin and eosin, after Ruifrok and Johnston (2001).
+var stains = [2][3]float64{{0.65, 0.70, 0.29}, {0.07, 0.99, 0.11}}
+
+// Restain multiplies the amount of each stain in values from 0 to 1, and adds to it.
+func Restain(values []float32, gains, offsets [2]float64) {
+	dot := func(a, b [3]float64) float64 { return a[0]*b[0] + a[1]*b[1] + a[2]*b[2] }
+	h, e := stains[0], stains[1]
+	determinant := dot(h, h)*dot(e, e) - dot(h, e)*dot(h, e)
+	for rgb := range slices.Chunk(values, 3) {
+		var density [3]float64
+		for c, v := range rgb {
+			density[c] = -math.Log(max(float64(v), 1.0/255))
+		}
+		moreH := (gains[0]-1)*(dot(e, e)*dot(h, density)-dot(h, e)*dot(e, density))/determinant + offsets[0]
+		moreE := (gains[1]-1)*(dot(h, h)*dot(e, density)-dot(h, e)*dot(h, density))/determinant + offsets[1]
+		for c := range rgb {
+			rgb[c] = float32(min(math.Exp(-density[c]-moreH*h[c]-moreE*e[c]), 1))
+		}
+	}
+}

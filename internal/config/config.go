@@ -34,6 +34,9 @@ type Config struct {
 	Predict    Predict    `key:"predict"`
 	Eval       Section    `key:"eval"`
 
+	// Settled marks the config of a model or of a resumed run, for which nothing more is planned.
+	Settled bool
+
 	given, suggested *node
 	origins          map[string]string // where each given key was set
 	conflict         error
@@ -41,6 +44,8 @@ type Config struct {
 
 // Augment lists the random changes to training samples.
 type Augment struct {
+	Recipe string `key:"recipe" oneof:"standard stereo flow depth"`
+
 	Foreground float64  `key:"foreground" min:"0" max:"1"`
 	Flip       []string `key:"flip" oneof:"x y z" empty:""`
 	Transpose  bool     `key:"transpose"`
@@ -57,7 +62,10 @@ type Augment struct {
 	Saturation float64 `key:"saturation" min:"0" max:"1"`
 	Hue        float64 `key:"hue" min:"0" max:"0.5"`
 	Blur       float64 `key:"blur" min:"0" max:"32"`
-	Noise      float64 `key:"noise" min:"0" max:"100"`
+	Stain      float64 `key:"stain" min:"0" max:"1"`
+
+	Misalign float64 `key:"misalign" min:"0" max:"100"`
+	Noise    float64 `key:"noise" min:"0" max:"100"`
 }
 
 // Train sets the length of a run and the make-up of an update.
@@ -110,8 +118,13 @@ type Predict struct {
 	Tile          []int    `key:"tile" min:"1" max:"16384" items:"1 3"`
 	Overlap       float64  `key:"overlap" min:"0" max:"0.99"`
 	Flip          bool     `key:"flip"`
+	Enlarge       bool     `key:"enlarge"`
+	Calibration   string   `key:"calibration" path:""`
+	Region        int      `key:"region" min:"128" max:"16384"`
+	Watershed     string   `key:"watershed" oneof:"fixed published"`
 	FlipAxes      []string `key:"flip_axes" oneof:"x y z" items:"1 3"`
 	Samples       int      `key:"samples" min:"0" max:"1000"`
+	Hypotheses    int      `key:"hypotheses" min:"0" max:"32"`
 	Probabilities bool     `key:"probabilities"`
 	Previews      bool     `key:"previews"`
 	Values        []Label  `key:"values"`
@@ -125,14 +138,14 @@ func defaults() *Config {
 		Task: "segment", Engine: "auto", Device: "auto", Precision: "fp32", InstructionSet: "auto", MPICUDA: true, MPITimeout: Interval{1800, Seconds},
 		Data: Data{
 			Repeat: 1, ValFraction: 0.2, Unlisted: "keep", Palette: "index", Align: "auto", Outside: "ignore",
-			Dims: 2, Normalize: "zscore", CacheMB: 2048, Prefetch: 2,
+			Stride: 1, Magnification: "40x", Dims: 2, Normalize: "zscore", CacheMB: 2048, Prefetch: 2,
 		},
-		Augment:    Augment{Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5, Chance: 0.3},
+		Augment:    Augment{Recipe: "standard", Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5, Chance: 0.3, Misalign: 2},
 		Train:      Train{Batch: 8, Accumulate: 1, NonFinite: "stop", EMAWarmup: true},
 		Validate:   Validate{Every: Interval{10, Percent}, Mode: "auto"},
 		Checkpoint: Checkpoint{Every: Interval{300, Seconds}, Keep: 3},
 		Log:        Log{Every: Interval{20, Updates}, Window: 50, Previews: 4, TensorBoard: true, Axis: "step"},
-		Predict:    Predict{Overlap: 0.25, FlipAxes: []string{"x"}, Previews: true},
+		Predict:    Predict{Overlap: 0.25, Region: 1024, Watershed: "fixed", FlipAxes: []string{"x"}, Previews: true},
 		origins:    map[string]string{},
 	}
 }

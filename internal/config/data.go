@@ -31,6 +31,19 @@ type Data struct {
 	Align      string            `key:"align" oneof:"auto affine index"`
 	Outside    string            `key:"outside" oneof:"ignore background"`
 
+	Scale     float64 `key:"scale" min:"0"`
+	Synthetic float64 `key:"synthetic" min:"0" max:"1"`
+	Textures  string  `key:"textures" path:""`
+	Largest   float64 `key:"largest" min:"0" max:"16384"`
+
+	Intrinsics []float64 `key:"intrinsics" min:"0" items:"1 4"`
+	Stride     int       `key:"stride" min:"1" max:"1000"`
+	Baseline   float64   `key:"baseline" min:"0"`
+
+	Tissues       []string `key:"tissues"`
+	Balance       float64  `key:"balance" min:"0" max:"1"`
+	Magnification string   `key:"magnification" oneof:"40x 20x"`
+
 	Modalities []string  `key:"modalities" empty:""`
 	Channels   *int      `key:"channels" min:"1" max:"4096"`
 	Dims       int       `key:"dims" min:"2" max:"3"`
@@ -38,6 +51,7 @@ type Data struct {
 	Normalize  string    `key:"normalize" oneof:"zscore unit minmax window"`
 	Window     []float64 `key:"window" items:"2 2"`
 	Spacing    []float64 `key:"spacing" min:"1e-6" items:"0 3" empty:""`
+	Size       []int     `key:"size" min:"1" max:"16384" items:"2 2"`
 	Crop       []int     `key:"crop" min:"1" max:"16384" items:"1 3"`
 
 	CacheMB  int `key:"cache_mb" min:"0" max:"1e9"`
@@ -48,6 +62,7 @@ type Data struct {
 type Source struct {
 	Root     string   `key:"root" path:""`
 	Manifest string   `key:"manifest" path:""`
+	Scale    float64  `key:"scale" min:"0"`
 	Repeat   *int     `key:"repeat" min:"1" max:"1e6"`
 	Weight   *float64 `key:"weight" min:"0" max:"1e12"`
 }
@@ -111,6 +126,8 @@ func (c *Config) CheckData() error {
 		return c.Errorf("data.crop", "has %d sides, but the network sees %d: give [height, width], after the depth for a 3D network", len(d.Crop), d.NetworkDims())
 	case len(c.Predict.Tile) > 1 && len(c.Predict.Tile) != d.NetworkDims():
 		return c.Errorf("predict.tile", "has %d sides, but the network sees %d", len(c.Predict.Tile), d.NetworkDims())
+	case c.Predict.Values != nil && len(c.Predict.Values) != len(d.Classes):
+		return c.Errorf("predict.values", "has %d values, but there are %d classes", len(c.Predict.Values), len(d.Classes))
 	case len(d.Spacing) > 1 && len(d.Spacing) != d.Dims:
 		return c.Errorf("data.spacing", "has %d values, but the samples have %d axes", len(d.Spacing), d.Dims)
 	case d.Normalize == "window" && (d.Window == nil || d.Window[0] >= d.Window[1]):

@@ -17,15 +17,20 @@ func (c *Config) Suggest(key string, value any) {
 	if value != nil {
 		text = flow(reflect.ValueOf(value))
 	}
-	c.SuggestYAML(key, text)
+	c.noteConflict(c.suggest([]Setting{{key, text}}))
 }
 
-// SuggestYAML is [Config.Suggest] for a value in YAML.
-func (c *Config) SuggestYAML(key, text string) {
-	if err := c.suggest([]Setting{{key, text}}); err != nil && c.conflict == nil {
-		c.conflict = err
+// Preset suggests several settings, written as key=value with spaces between.
+func (c *Config) Preset(text string) {
+	var settings []Setting
+	for word := range strings.FieldsSeq(text) {
+		key, value, _ := strings.Cut(word, "=")
+		settings = append(settings, Setting{key, value})
 	}
+	c.noteConflict(c.suggest(settings))
 }
+
+func (c *Config) noteConflict(err error) { c.conflict = cmp.Or(c.conflict, err) }
 
 // Conflict is the first suggestion that failed, because it does not agree with what is given.
 func (c *Config) Conflict() error { return c.conflict }
@@ -49,15 +54,15 @@ func (c *Config) suggest(settings []Setting) error {
 			err = cmp.Or(err, section.claim(next, key, old.settings))
 		}
 	}
-	if next.conflict = c.conflict; err == nil {
+	if next.conflict, next.Settled = c.conflict, c.Settled; err == nil {
 		*c = *next
 	}
 	return err
 }
 
 // fromData lists the keys that the data decides.
-var fromData = strings.Fields(`predict.values data.classes data.remap data.unlisted data.palette data.twins data.modalities
-	data.channels data.dims data.window data.spacing data.crop`)
+var fromData = strings.Fields(`predict.values data.classes data.remap data.unlisted data.palette data.twins data.modalities data.tissues
+	data.channels data.dims data.window data.spacing data.size data.crop`)
 
 // Within reports whether a key is one of some keys, or lies in one of them.
 func Within(key string, sections ...string) bool {
@@ -87,14 +92,15 @@ func (n *node) over(under *node, key string) *node {
 	if n == nil || n.kind == null {
 		return cmp.Or(under, n)
 	}
-	isSection := key == "" || key == "optim.schedule" || !strings.Contains(key, ".")
+	isSection := key == "" || key == "optim.schedule" || Within(key, "model", "loss", "eval") || !strings.Contains(key, ".")
 	if under == nil || under.kind != mapping || !isSection {
 		return n
 	}
 	if n.kind == scalar && (under.get("name") != nil || key == "model") {
 		n = n.with([]string{"name"}, n)
 	}
-	if name, other := n.get("name"), under.get("name"); n.kind != mapping || name.isSet() && other.isSet() && name.text != other.text {
+	name, other := n.get("name"), under.get("name")
+	if n.kind != mapping || !Within(key, "loss") && name.isSet() && other.isSet() && name.text != other.text {
 		return n
 	}
 	for _, inner := range under.keys {

@@ -155,7 +155,9 @@ func (c *Console) Write(r task.Record) error {
 	}
 	overall := func(name string) bool { return !strings.Contains(name, "/") }
 	if r.Split != "train" {
-		c.Say("%s", line(func(name string) bool { return overall(name) && !strings.HasPrefix(name, "loss_") }))
+		c.Say("%s", line(func(name string) bool {
+			return overall(name) && !strings.HasPrefix(name, "loss_") && !strings.Contains(name, "_pooled")
+		}))
 		return nil
 	}
 	c.Note(line(overall))

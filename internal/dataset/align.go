@@ -1,6 +1,8 @@
 package dataset
 
 import (
+	"io"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -10,6 +12,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/safetensors"
 	"github.com/stipple-ml/stipple/internal/tensor"
 )
 
@@ -25,39 +28,76 @@ type layer struct {
 // opened is a sample's decoded files. The first of them is its grid.
 type opened struct {
 	grid   layer
+	stored *imageio.Array // the grid, with its file's axes
 	layers map[string][]layer
 }
 
-func (s Schema) open(e *Entry, d *config.Data, read func(imageio.File)) (*opened, error) {
-	o := &opened{layers: map[string][]layer{}}
+// open decodes an entry's files. hash, if any, is given their content.
+func (s Schema) open(e *Entry, d *config.Data, hash io.Writer) (*opened, error) {
+	var stored []layer
+	var fields []Field
 	for _, field := range s.Fields {
-		for _, path := range e.Files[field.Name] {
-			file, err := imageio.Open(path)
+		for i := 0; i < len(e.Files[field.Name]) && (hash == nil || !field.Neighbour); i++ {
+			a, err := e.decode(field.Name, i, hash)
 			if err != nil {
 				return nil, err
 			}
-			read(file)
-			stored, err := file.Decode()
-			if err != nil {
-				return nil, err
-			}
-			l, err := o.place(stored, path, d)
-			if err != nil {
-				return nil, err
-			}
-			o.layers[field.Name] = append(o.layers[field.Name], l)
+			stored, fields = append(stored, layer{Array: a, path: e.Files[field.Name][i]}), append(fields, field)
 		}
+	}
+	o := &opened{layers: map[string][]layer{}}
+	for i, l := range stored {
+		if fields[i].Kind == data.Image {
+			l.Array = foldChannels(l.Array, stored[len(stored)-1].Space(), d)
+		}
+		l, err := o.place(l.Array, l.path, fields[i].Kind, d)
+		if err != nil {
+			return nil, err
+		}
+		o.layers[fields[i].Name] = append(o.layers[fields[i].Name], l)
 	}
 	return o, nil
 }
 
+func (e *Entry) decode(field string, i int, hash io.Writer) (*imageio.Array, error) {
+	if made := e.Made[field]; made != nil {
+		a, err := made()
+		if err == nil && hash != nil {
+			err = safetensors.WriteFloats(hash, a.Raster().Values)
+		}
+		return a, err
+	}
+	file, err := imageio.Open(e.Files[field][i])
+	if err == nil && hash != nil {
+		if _, err = hash.Write(file.Bytes); strings.Contains(strings.ToLower(filepath.Base(file.Path)), ".hdr") {
+			values, _ := file.Companion() // decoding reports it if it is missing
+			_, err = hash.Write(values.Bytes)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return file.Decode()
+}
+
+// foldChannels takes a stack for the channels of an image, if the size of a flat target or the settings say so.
+func foldChannels(a *imageio.Array, target []int, d *config.Data) *imageio.Array {
+	for _, axis := range []int{0, 2} {
+		if len(a.Shape) == 4 && a.Shape[3] == 1 && a.Affine == nil &&
+			(slices.Equal(a.Folded(axis).Space(), target) || d.Dims == 2 && d.Channels != nil && *d.Channels == a.Shape[axis] && len(target) == 3) {
+			return a.Folded(axis)
+		}
+	}
+	return a
+}
+
 // place pairs a file's values with the grid's: by their affines, or one to one where that is safe.
-func (o *opened) place(stored *imageio.Array, path string, d *config.Data) (l layer, err error) {
+func (o *opened) place(stored *imageio.Array, path string, kind data.Kind, d *config.Data) (l layer, err error) {
 	if l.Array, err = stored.Canonical(); err != nil {
 		return l, fault.Input("%s cannot be used (%w): correct its header", path, err)
 	}
 	if l.path, l.space = path, l.Space(); o.grid.Array == nil {
-		o.grid = l
+		o.grid, o.stored = l, stored
 		return l, nil
 	}
 	grid := o.grid
@@ -65,6 +105,8 @@ func (o *opened) place(stored *imageio.Array, path string, d *config.Data) (l la
 	sameSize, volumes := Size(stored.Space()) == Size(grid.StoredSpace()), len(l.Shape) == 4 && len(grid.Shape) == 4
 	switch byAffine := d.Align != "index" && volumes && l.Oriented && grid.Oriented; {
 	case byAffine && l.SameGrid(grid.Array):
+	case !volumes && d.Align != "index" && l.Oriented && grid.Oriented && sameSize && *l.Affine != *grid.Affine && !stored.SameGrid(o.stored):
+		return l, fault.Input("%s is a slice with another affine than %s: store both alike, or set data.align=index to pair their pixels as stored", path, grid.path)
 	case byAffine && sameSize && d.Align == "auto":
 		return l, fault.Input("%s has the size of %s but another affine, so one header may be wrong: set data.align=index to pair their voxels as stored, "+
 			"or data.align=affine to trust the headers", path, grid.path)
@@ -72,6 +114,7 @@ func (o *opened) place(stored *imageio.Array, path string, d *config.Data) (l la
 		return l, fault.Input("%s and %s lie in different places, by their affines: register them, or check that they belong together", path, grid.path)
 	case byAffine:
 		l.locate = l.Locate(grid.Array)
+	case (kind == data.Disparity || kind == data.Flow) && slices.Equal(l.Space(), []int{2 * grid.space[0], 2 * grid.space[1]}):
 	case !sameSize:
 		return l, fault.Input("%s is %s, but %s is %s: they must have the same size", path, Size(stored.Space()), grid.path, Size(grid.StoredSpace()))
 	case volumes && l.Oriented != grid.Oriented && d.Align != "index":

@@ -17,13 +17,21 @@ import (
 type Case struct {
 	*Entry
 	Origin imageio.Origin
-	held   data.Sample
-	large  map[string]func(offset, space []int) data.Field
+	// Slide is set if the image stays on disk. It must then be closed. Err is the first failure to read from it.
+	Slide *imageio.Slide
+	Err   error
+
+	held     data.Sample
+	overview data.Sample
+	large    map[string]func(offset, space []int) data.Field
 }
 
 // Open reads the files that an entry has, by settings that are complete.
 func (s Schema) Open(e *Entry, d *config.Data) (*Case, error) {
-	o, err := s.open(e, d, func(imageio.File) {})
+	if c, err := s.openSlide(e, d); c != nil || err != nil {
+		return c, err
+	}
+	o, err := s.open(e, d, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -36,19 +44,24 @@ func (s Schema) Open(e *Entry, d *config.Data) (*Case, error) {
 	}
 	for _, field := range s.Fields {
 		switch layers := o.layers[field.Name]; {
-		case layers == nil:
+		case layers == nil || field.Kind == data.Labels && d.Classes == nil:
 		case field.Kind == data.Image:
 			err = c.addImage(field.Name, layers, d)
 		case field.Kind == data.Labels:
-			c.held.Fields[field.Name], err = layers[0].classes(d)
+			c.held.Fields[field.Name], err = layers[0].classes(s.reading(field.Predicted, d))
+		case field.Kind == data.Instances:
+			c.held.Fields[field.Name], _, err = instanceMap(layers)
 		case field.Kind == data.Weights:
 			c.held.Fields[field.Name], err = layers[0].weights()
+		default:
+			err = layers[0].addMeasures(c.held.Fields, field, e, d)
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
 	c.applyMask(s)
+	maps.Copy(c.held.Fields, e.Constants)
 	return c, nil
 }
 
@@ -99,14 +112,16 @@ func (l layer) weights() (data.Field, error) {
 
 func (c *Case) applyMask(s Schema) {
 	mask := c.held.Fields[Mask.Name].Values
-	delete(c.held.Fields, Mask.Name)
+	if !s.KeepsMask {
+		delete(c.held.Fields, Mask.Name)
+	}
 	for _, field := range s.Fields {
 		values := c.held.Fields[field.Name].Values
-		for pixel := 0; field.Kind == data.Labels && (mask != nil || field.Predicted) && pixel < len(values); pixel++ {
-			if field.Predicted {
-				values[pixel] = max(values[pixel], 0)
-			} else if mask[pixel] == 0 {
-				values[pixel] = data.Ignore
+		for i, unknown := 0, field.Kind.Unknown(); unknown != 0 && (mask != nil || field.Predicted) && i < len(values); i++ {
+			if field.Predicted && values[i] == unknown {
+				values[i] = 0
+			} else if !field.Predicted && mask[i/(len(values)/len(mask))] == 0 {
+				values[i] = unknown
 			}
 		}
 	}
@@ -135,6 +150,9 @@ func (c *Case) Sample() data.Sample {
 
 // Thumbnail gives all of it, at a size for looking at.
 func (c *Case) Thumbnail() data.Sample {
+	if c.Slide != nil {
+		return c.overview
+	}
 	if len(c.large) == 0 {
 		return c.held
 	}
@@ -148,8 +166,10 @@ func (c *Case) Thumbnail() data.Sample {
 	for axis := range small {
 		small[axis] = max(small[axis]/step, 1)
 	}
-	s := data.Resize(c.held, small)
-	s.Fields = maps.Clone(s.Fields)
+	s := c.held
+	if s.Fields = maps.Clone(s.Fields); s.Space() != nil {
+		s = data.Resize(s, small)
+	}
 	for name, read := range c.large {
 		var f data.Field
 		for row := 0; row < small[0]; row += strip {

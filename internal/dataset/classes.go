@@ -23,7 +23,7 @@ func ClassOf(d *config.Data, value config.Label) int {
 	switch {
 	case value == beyond && d.Outside == "background":
 		return 0
-	case value == beyond || d.Ignore != nil && class == int(*d.Ignore):
+	case value < 0 || d.Ignore != nil && class == int(*d.Ignore):
 		return data.Ignore
 	case listed || d.Unlisted == "keep":
 		return class
@@ -44,15 +44,18 @@ type census struct {
 	values  []config.Label // ascending
 	pixels  map[config.Label]int
 	example map[config.Label]string
+	binary  bool // no file has more than black and one white
 }
 
 func takeCensus(d *config.Data, entries []*Entry) census {
-	c := census{pixels: map[config.Label]int{}, example: map[config.Label]string{}}
+	c := census{pixels: map[config.Label]int{}, example: map[config.Label]string{}, binary: true}
 	for _, e := range slices.Backward(entries) {
 		for _, file := range e.Labels {
+			whites := 0
 			for value, n := range file.Values(d) {
-				if value != beyond && ClassOf(d, value) != data.Ignore {
-					c.pixels[value], c.example[value] = c.pixels[value]+n, file.File
+				if value >= 0 && ClassOf(d, value) != data.Ignore && !file.Predicted {
+					c.pixels[value], c.example[value], whites = c.pixels[value]+n, file.File, whites+min(int(value), 1)
+					c.binary = c.binary && whites < 2 && slices.Contains([]config.Label{0, 1, 255, 65535}, value)
 				}
 			}
 		}
@@ -93,6 +96,9 @@ func (f *Finder) inferClasses(c *config.Config, entries []*Entry) error {
 	if d.Remap == nil && len(found.values) > 1 {
 		if err := found.compact(c); err != nil {
 			return err
+		}
+		if value := found.commonest(); d.Remap[value] > 0 && 5*found.pixels[value] > 4*found.total() {
+			f.Note("most pixels are %s, which is not taken for the background: if it is, set data.remap", value)
 		}
 	}
 	if d.Classes == nil {
@@ -137,8 +143,16 @@ func (s census) compact(c *config.Config) error {
 	if d.Classes != nil {
 		dense = int(largest) < len(d.Classes)
 	}
+	if s.binary && largest > 1 && s.values[0] == 0 && len(d.Classes) <= 2 {
+		whites := map[config.Label]int{}
+		for _, white := range s.values[1:] {
+			whites[white] = 1
+		}
+		c.Suggest("data.remap", whites)
+		return nil
+	}
 	// One value far from 0, 1, 2 and so on is more likely a stray, or meant to be ignored.
-	stray := n > 2 && s.values[0] <= 1 && int(s.values[n-2]-s.values[0]) == n-2 && int(largest-s.values[0]) > n-1
+	stray := n > 2 && slices.Contains(s.values, 1) && int(s.values[n-2]) < 2*n-1 && largest > 2*s.values[n-2]+1
 	if dense || stray || d.Classes != nil && len(d.Classes) != n {
 		return nil
 	}
@@ -146,9 +160,8 @@ func (s census) compact(c *config.Config) error {
 		return err
 	}
 	order := slices.Clone(s.values)
-	if order[0] != 0 && largest.IsColour() { // with no black, the commonest is the background
-		at := slices.Index(order, slices.MaxFunc(order, func(a, b config.Label) int { return s.pixels[a] - s.pixels[b] }))
-		order = slices.Insert(slices.Delete(order, at, at+1), 0, s.values[at])
+	if first := s.commonest(); largest.IsColour() && (order[0] != 0 || first == 255 && 2*s.pixels[first] > s.total()) {
+		order = append([]config.Label{first}, slices.DeleteFunc(order, func(v config.Label) bool { return v == first })...)
 	}
 	remap, names := map[config.Label]int{}, config.Classes{}
 	for class, value := range order {
@@ -156,10 +169,6 @@ func (s census) compact(c *config.Config) error {
 	}
 	if d.Ignore != nil && int(*d.Ignore) < n {
 		return c.Errorf("data.ignore", "is %s, which would also be the number of a class: list the labels in data.remap, with a higher number to ignore", d.Ignore)
-	}
-	if n == 2 && order[0] == 0 && (largest == 255 || largest == 65535) {
-		c.Suggest("data.remap", map[config.Label]int{largest: 1})
-		return nil
 	}
 	c.Suggest("data.remap", remap)
 	c.Suggest("data.unlisted", "refuse")
@@ -171,21 +180,33 @@ func (s census) compact(c *config.Config) error {
 func (s census) checkCrisp() error {
 	const many = 16
 	counts := slices.Sorted(maps.Values(s.pixels))
-	total, rare := 0, 0
-	for _, n := range counts {
-		total += n
-	}
+	total, rare := s.total(), 0
+	value := slices.MinFunc(s.values, func(a, b config.Label) int { return s.pixels[a] - s.pixels[b] })
 	for _, n := range counts {
 		rare += map[bool]int{true: 1}[n < total/200]
 	}
 	span := int(s.values[len(s.values)-1]-s.values[0]) + 1
 	greys := s.values[len(s.values)-1] == 255 && s.pixels[0]+s.pixels[255] > total*3/4 && s.pixels[255] >= counts[max(len(counts)-2, 0)]
 	if len(counts) > config.MaxClasses || rare > many && greys || rare > 4*many && span > imageio.Coloured {
-		value := slices.MinFunc(s.values, func(a, b config.Label) int { return s.pixels[a] - s.pixels[b] })
 		return fault.Input("the labels have %d different values, most of them rare, such as %s in %s: they look smoothed or compressed. "+
 			"Save them again with crisp edges, or list the real ones in data.remap and set data.unlisted", len(counts), value, s.example[value])
 	}
+	if counts[0] < 4 && total > 1000*counts[0] && len(counts) < many {
+		return fault.Input("%s has the label %s, which only %d pixels of all have: correct the file, or set data.ignore=%[2]s, data.remap or data.classes",
+			s.example[value], value, counts[0])
+	}
 	return nil
+}
+
+func (s census) commonest() config.Label {
+	return slices.MaxFunc(s.values, func(a, b config.Label) int { return s.pixels[a] - s.pixels[b] })
+}
+
+func (s census) total() (pixels int) {
+	for _, n := range s.pixels {
+		pixels += n
+	}
+	return pixels
 }
 
 // count takes the largest class for the last one, unless most below it never occur.
@@ -228,15 +249,21 @@ func suggestValues(c *config.Config, occurring []config.Label) {
 	}
 }
 
-var leftWord = regexp.MustCompile(`(?i)(^|[^a-z])(left|lh|l)($|[^a-z])`)
+var (
+	leftWord = regexp.MustCompile(`(^|[^A-Za-z]|[a-z])(Left|LEFT)($|[^a-z])|(?i:(^|[^a-z])(left|lh|l)($|[^a-z]))`)
+	// The chambers of the heart are no mirror images.
+	chamber = regexp.MustCompile(`(?i)^left[-_ ]?(ventric|atri)`)
+)
 
 // suggestTwins pairs classes whose names differ only in left and right.
 func suggestTwins(c *config.Config) {
 	twins := map[string]string{}
 	for _, left := range c.Data.Classes {
 		at := leftWord.FindStringSubmatchIndex(left)
-		if at == nil {
+		if at == nil || chamber.MatchString(left) {
 			continue
+		} else if at[4] < 0 {
+			at = at[6:]
 		}
 		wanted := left[:at[4]] + map[int]string{4: "right", 2: "rh", 1: "r"}[at[5]-at[4]] + left[at[5]:]
 		if i := slices.IndexFunc(c.Data.Classes, func(name string) bool { return strings.EqualFold(name, wanted) }); i >= 0 {

@@ -43,6 +43,7 @@ func (f *Finder) applyTable(c *config.Config, occurring []config.Label) error {
 	if t.ignore != nil {
 		c.Suggest("data.ignore", *t.ignore)
 	}
+	t.putBackgroundFirst(!c.Given("data.unlisted") && slices.Contains(occurring, 0))
 	names, remap, identity := config.Classes{}, map[config.Label]int{}, t.unlisted == "refuse"
 	for _, row := range t.rows {
 		if d.Ignore != nil && row.value == *d.Ignore {
@@ -67,11 +68,22 @@ func (f *Finder) applyTable(c *config.Config, occurring []config.Label) error {
 	return nil
 }
 
+// putBackgroundFirst takes the row named so, or else that of 0, which it may add.
+func (t *classTable) putBackgroundFirst(add bool) {
+	named := slices.IndexFunc(t.rows, func(r classRow) bool { return strings.EqualFold(r.name, "background") })
+	zero := slices.IndexFunc(t.rows, func(r classRow) bool { return r.value == 0 })
+	if at := map[bool]int{true: named, false: zero}[named >= 0]; at >= 0 {
+		t.rows = slices.Concat(t.rows[at:at+1], t.rows[:at], t.rows[at+1:])
+	} else if add {
+		t.rows = slices.Insert(t.rows, 0, classRow{0, "background"})
+	}
+}
+
 func readClassTable(source string, occurring []config.Label) (classTable, error) {
 	if ids, ok := brainIDs[source]; ok {
 		return brainTable(ids), nil
 	}
-	if IsManifest(source) {
+	if IsManifest(source) && !strings.EqualFold(filepath.Ext(source), ".txt") {
 		return readClassSheet(source)
 	}
 	if info, err := os.Stat(source); err == nil && (!info.Mode().IsRegular() || info.Size() > 64<<20) {

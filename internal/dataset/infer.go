@@ -31,8 +31,8 @@ func (f *Finder) Infer(c *config.Config, training, all []*Entry) {
 	}
 	suggestSpacing(c, all)
 	suggestWindow(c, training)
-	if all[0].Labels != nil {
-		f.Problems.Add(f.inferClasses(c, all))
+	if labelled := slices.DeleteFunc(all, func(e *Entry) bool { return e.Labels == nil }); len(labelled) > 0 {
+		f.Problems.Add(f.inferClasses(c, labelled))
 	}
 }
 

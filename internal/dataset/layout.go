@@ -57,11 +57,37 @@ func (f *Finder) Note(format string, args ...any) {
 
 // IsManifest reports whether a path names a table of samples.
 func IsManifest(path string) bool {
-	return slices.Contains([]string{".csv", ".tsv"}, strings.ToLower(filepath.Ext(path))) && !isDir(path)
+	return slices.Contains([]string{".csv", ".tsv", ".txt"}, strings.ToLower(filepath.Ext(path))) && !isDir(path)
+}
+
+// At is the source at a folder or a manifest. Only a manifest's paths start from root.
+func At(path, root string) config.Source {
+	if IsManifest(path) && !IsManifest(root) {
+		return config.Source{Root: root, Manifest: path}
+	}
+	return config.Source{Root: path}
 }
 
 // Parts recognises a manifest, the layout of a public data set, or folders of fields.
 func (f *Finder) Parts(source config.Source) (Parts, error) {
+	parts, err := f.recognise(source)
+	for _, part := range []*Part{&parts.Train, &parts.Val} {
+		if list := part.List; list != nil {
+			part.List = func() []*Entry { return f.Finished(list(), nil) }
+		}
+	}
+	return parts, err
+}
+
+// Finished applies [Schema.Finish].
+func (f *Finder) Finished(entries []*Entry, avoid map[string]bool) []*Entry {
+	if f.Finish != nil && len(entries) > 0 {
+		f.Finish(f, entries, avoid)
+	}
+	return entries
+}
+
+func (f *Finder) recognise(source config.Source) (Parts, error) {
 	root := source.Root
 	if source.Manifest != "" {
 		return f.manifest(source.Manifest, root)
@@ -73,13 +99,22 @@ func (f *Finder) Parts(source config.Source) (Parts, error) {
 	} else if !info.IsDir() {
 		return Parts{}, fault.Input("%s is a file: data must be a folder or a CSV manifest", root)
 	}
-	for _, layout := range append([]Layout{splitFolders}, f.Layouts...) {
+	for _, layout := range append(slices.Clone(f.Layouts), splitFolders) {
 		if parts := layout(f, root); parts.found() && !parts.incomplete {
 			return parts, nil
 		}
 	}
 	if parts := splitFolders(f, root); parts.found() {
 		return parts, nil
+	}
+	if f.Bare {
+		part := func(dir string) Part { return Part{dir, func() []*Entry { return f.Loose([]string{dir}, "") }} }
+		train, val := Subfolder(root, trainNames...), Subfolder(root, valNames...)
+		if val == "" {
+			return Parts{Train: part(cmp.Or(train, root))}, nil
+		} else if train != "" {
+			return Parts{Train: part(train), Val: part(val)}, nil
+		}
 	}
 	return Parts{}, fault.Input("%s has no %s folder, nor a train folder with one: %s", root, f.Fields[0].Name, f.expected())
 }
@@ -134,7 +169,7 @@ func splitFolders(f *Finder, root string) (parts Parts) {
 func (s Schema) fieldFolders(dir string) (folders map[string]string, missing []string) {
 	folders, taken := map[string]string{}, map[string]bool{"": true}
 	for _, field := range s.Fields {
-		if folder := Subfolder(dir, field.names()...); !taken[folder] {
+		if folder := Subfolder(dir, field.names()...); !taken[folder] && !field.Neighbour {
 			folders[field.Name], taken[folder] = folder, true
 		} else if !field.Optional {
 			missing = append(missing, field.Name)
@@ -145,6 +180,9 @@ func (s Schema) fieldFolders(dir string) (folders map[string]string, missing []s
 
 // noteUnused tells of a folder that could have been taken for a field.
 func (f *Finder) noteUnused(dir string, folders map[string]string) {
+	if labels := folders["labels"]; strings.EqualFold(filepath.Base(labels), Mask.Name) && len(subfolders(dir)) > len(folders) {
+		f.Note("%s is taken for the labels: if they are in another folder, name that one labels", labels)
+	}
 	for _, field := range f.Fields {
 		for _, name := range field.names() {
 			if other := Subfolder(dir, name); other != "" && !slices.Contains(slices.Collect(maps.Values(folders)), other) {

@@ -25,7 +25,7 @@ type manifest struct {
 }
 
 func (f *Finder) manifest(path, root string) (parts Parts, err error) {
-	rows, err := sheet.Read(path)
+	rows, err := readManifest(path)
 	if err != nil {
 		return parts, err
 	}
@@ -33,7 +33,7 @@ func (f *Finder) manifest(path, root string) (parts Parts, err error) {
 		return parts, fault.Input("%s has no samples: it needs a line of column names, then a line for each", path)
 	}
 	m := &manifest{Finder: f, path: path, root: cmp.Or(root, filepath.Dir(path)), titles: rows[0].Cells, columns: map[string][]int{}}
-	if err := m.findColumns(); err != nil {
+	if err := m.findColumns(rows[1]); err != nil {
 		return parts, err
 	}
 	bySplit := map[string][]sheet.Row{}
@@ -44,16 +44,21 @@ func (f *Finder) manifest(path, root string) (parts Parts, err error) {
 		case slices.Contains(valNames, split):
 			bySplit["val"] = append(bySplit["val"], row)
 		case split == "test":
-			f.Note("the test rows of %s are not used", path)
+			bySplit["test"] = append(bySplit["test"], row)
 		default:
 			f.Problems.Add(fault.Input("%s:%d: the split %q must be train, val or test", path, row.Line, split))
 		}
 	}
-	if len(bySplit) == 0 {
-		return parts, cmp.Or(f.Problems.Err(), fault.Input("%s has only test rows: mark the ones to use as train or val", path))
+	names, places := m.names(rows[1:]), map[string]*Part{"train": &parts.Train, "val": &parts.Val}
+	switch {
+	case len(bySplit) == 0:
+		return parts, f.Problems.Err()
+	case bySplit["test"] != nil && len(bySplit) == 1:
+		places["test"] = &parts.Val
+	case bySplit["test"] != nil:
+		f.Note("the test rows of %s are not used", path)
 	}
-	names := m.names(rows[1:])
-	for split, part := range map[string]*Part{"train": &parts.Train, "val": &parts.Val} {
+	for split, part := range places {
 		if rows := bySplit[split]; rows != nil {
 			*part = Part{fmt.Sprintf("the %s rows of %s", split, path), func() []*Entry { return m.entries(rows, names) }}
 		}
@@ -65,28 +70,31 @@ func (m *manifest) cell(row sheet.Row, titles ...string) string {
 	return row.Under(sheet.Row{Cells: m.titles}, titles...)
 }
 
-// findColumns takes a field's name, or else that name with endings: image_t1 and image_t2 are modalities.
-func (m *manifest) findColumns() error {
+// findColumns takes the columns with a field's name, or else with that name and endings:
+// image_t1 and image_t2 are modalities. Those with file names in an example row come first.
+func (m *manifest) findColumns(example sheet.Row) error {
 	taken := map[int]bool{}
 	for _, field := range m.Fields {
+		var columns []int
 		var endings []string
-		for _, name := range field.names() {
-			for column, title := range m.titles {
-				stem, ending := cutEnding(title)
-				isPart := strings.EqualFold(stem, name) && (field.Name == Images.Name || slices.Contains([]string{"path", "file"}, strings.ToLower(ending)))
-				if !taken[column] && (strings.EqualFold(title, name) || isPart && !strings.EqualFold(ending, "id")) {
-					m.columns[field.Name], taken[column], endings = append(m.columns[field.Name], column), true, append(endings, ending)
+		for _, ending := range []string{"", "path", "file", "*", "without a file"} {
+			for i := 0; i < len(field.names()) && columns == nil; i++ {
+				for column, title := range m.titles {
+					stem, own := cutEnding(strings.ToLower(title))
+					name, isFile := strings.ToLower(field.names()[i]), imageio.IsImageName(example.Cell(column))
+					fits := map[string]bool{"": isFile && strings.EqualFold(title, name), "without a file": strings.EqualFold(title, name)}[ending] ||
+						isFile && stem == name && own != "" && (own == ending || ending == "*")
+					if fits && !taken[column] && (columns == nil || field.Name == Images.Name) {
+						columns, endings, taken[column] = append(columns, column), append(endings, own), true
+					}
 				}
 			}
-			if endings != nil {
-				break
-			}
 		}
-		if endings == nil && !field.Optional {
+		if m.columns[field.Name] = columns; columns == nil && !field.Optional {
 			return fault.Input("%s has no column %s: its first line has %s", m.path, field.Name, strings.Join(m.titles, ", "))
 		}
 		if len(endings) > 1 && !slices.Contains(endings, "") {
-			if err := m.orderModalities(m.columns[field.Name], endings); err != nil {
+			if err := m.orderModalities(columns, endings); err != nil {
 				return err
 			}
 		}
@@ -162,7 +170,7 @@ func (m *manifest) entry(row sheet.Row, name string) (e *Entry, err error) {
 	if !filepath.IsLocal(name) {
 		return nil, fmt.Errorf("the name %q would lead out of a folder: choose another in the column sample", name)
 	}
-	e = &Entry{ID: name, Group: m.cell(row, "group", "subject", "patient"), Files: map[string][]string{}}
+	e = &Entry{ID: name, Group: m.cell(row, "group", "subject", "patient", "case", "subject_id", "patient_id", "case_id"), Tissue: m.cell(row, "tissue"), Files: map[string][]string{}}
 	if scale := m.cell(row, "scale"); scale != "" {
 		if e.Scale, err = strconv.ParseFloat(scale, 64); err != nil || e.Scale <= 0 || !tensor.Finite(e.Scale) {
 			return nil, fmt.Errorf("the scale %q must be a number above 0, such as 256 or 0.5", scale)
@@ -177,10 +185,26 @@ func (m *manifest) entry(row sheet.Row, name string) (e *Entry, err error) {
 			}
 			file := m.locate(row.Cell(column))
 			if _, err := os.Stat(file); err != nil {
-				return nil, fmt.Errorf("%w (paths start from data.root, or else from the manifest's folder)", fault.Unreadable(file, err))
+				return nil, fmt.Errorf("column %s: %w (paths start from data.root, or else from the manifest's folder)", m.titles[column], fault.Unreadable(file, err))
 			}
 			e.Files[field.Name] = append(e.Files[field.Name], file)
 		}
 	}
 	return e, nil
+}
+
+// readManifest also takes KITTI's split files, whose lines have an image's path, or a drive, a frame and a side.
+func readManifest(path string) ([]sheet.Row, error) {
+	rows, err := sheet.Read(path)
+	if err != nil || !strings.EqualFold(filepath.Ext(path), ".txt") {
+		return rows, err
+	}
+	for i, row := range rows {
+		words := append(strings.Fields(row.Cell(0)), "", "", "")
+		if frame, err := strconv.Atoi(words[1]); err == nil {
+			words[0] = fmt.Sprintf("%s/image_0%d/data/%010d.png", words[0], map[bool]int{false: 2, true: 3}[words[2] == "r"], frame)
+		}
+		rows[i].Cells = words[:1]
+	}
+	return append([]sheet.Row{{Cells: []string{Images.Name}}}, rows...), nil
 }

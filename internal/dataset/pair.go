@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/imageio"
 )
@@ -26,7 +28,7 @@ func (f *Finder) Pair(folders map[string]string) []*Entry {
 			fields, indexes = append(fields, field), append(indexes, &index{folder, files})
 		}
 	}
-	if f.Modalities == nil && len(fields) > 1 && fields[0].Name == Images.Name {
+	if f.Modalities == nil && len(fields) > 1 && fields[0].Name == Images.Name && !fields[1].Input {
 		f.Modalities = findModalities(indexes[0].files, indexes[1])
 	}
 	entries := f.group(fields[0], indexes[0].files)
@@ -38,6 +40,9 @@ func (f *Finder) Pair(folders map[string]string) []*Entry {
 
 // Loose makes samples of image files and of folders of them, apart from what lies in one subfolder.
 func (f *Finder) Loose(paths []string, except string) []*Entry {
+	if needed := slices.DeleteFunc(slices.Clone(f.Fields), func(field Field) bool { return field.Optional }); len(needed) == 2 && needed[1].Input {
+		return f.loosePairs(paths)
+	}
 	var files []file
 	skipped, _ := os.Stat(except) // nil if there is none
 	for _, path := range paths {
@@ -50,6 +55,22 @@ func (f *Finder) Loose(paths []string, except string) []*Entry {
 		}
 	}
 	return f.group(f.Fields[0], files)
+}
+
+// loosePairs takes files or folders two at a time.
+func (f *Finder) loosePairs(paths []string) (entries []*Entry) {
+	first, second := f.Fields[0].Name, f.Fields[1].Name
+	for pair := range slices.Chunk(paths, 2) {
+		switch {
+		case len(pair) == 1 || isDir(pair[0]) != isDir(pair[1]):
+			f.Problems.Add(fault.Input("%s has no partner: give two files, two folders, or one folder with %s/ and %s/ in it", pair[0], first, second))
+		case isDir(pair[0]):
+			entries = append(entries, f.Pair(map[string]string{first: pair[0], second: pair[1]})...)
+		default:
+			entries = append(entries, &Entry{ID: imageio.Stem(filepath.Base(pair[0])), Files: map[string][]string{first: pair[:1], second: pair[1:]}})
+		}
+	}
+	return entries
 }
 
 // Attach gives each entry its file in a folder, and drops those that have none.
@@ -67,9 +88,17 @@ func (f *Finder) attach(entries []*Entry, field Field, x *index) []*Entry {
 	for i, e := range entries {
 		ids[i] = e.ID
 	}
-	matches := x.match(ids)
+	matches, objects := x.match(ids), map[string][]string{}
+	for i := 0; field.Kind == data.Instances && i < len(x.files); i++ {
+		objects[path.Dir(x.files[i].id)] = append(objects[path.Dir(x.files[i].id)], x.files[i].path)
+	}
 	entries = slices.DeleteFunc(entries, func(e *Entry) bool {
 		switch found := matches[e.ID]; {
+		case len(found) == 0 && objects[e.ID] != nil: // a folder with a mask for each
+			for _, file := range objects[e.ID] {
+				e.Files[field.Name], owners[file] = append(e.Files[field.Name], file), e
+			}
+			return false
 		case len(found) > 1:
 			f.Problems.Add(fault.Input("%s could pair with %s: rename or remove all but one", f.File(e), strings.Join(found, " or ")))
 		case len(found) == 1 && owners[found[0]] != nil:

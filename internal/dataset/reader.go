@@ -28,11 +28,15 @@ func NewReader(settings *config.Data, schema Schema, cacheMB int) *Reader {
 // Dataset presents entries on their own grids.
 func (r *Reader) Dataset(entries []*Entry) data.Dataset { return files{r, entries, nil} }
 
-// Training presents entries at data.spacing. If any has weights, all get some.
+// Training presents entries at data.size or data.spacing. If any has weights, all get some.
 func (r *Reader) Training(entries []*Entry) data.Dataset {
 	weighted := slices.ContainsFunc(entries, func(e *Entry) bool { return e.Files[Weights.Name] != nil })
 	return files{r, entries, func(s data.Sample) data.Sample {
-		s = data.Resize(s, r.settings.Respaced(s.Space(), s.Spacing))
+		if delete(s.Fields, Subpixels); r.settings.Size != nil {
+			s = data.Resize(s, r.settings.Size)
+		} else {
+			s = data.Resize(s, r.settings.Respaced(s.Space(), s.Spacing))
+		}
 		if _, has := s.Fields[Weights.Name]; weighted && !has {
 			s.Fields[Weights.Name] = data.Field{Kind: data.Weights, Shape: append(s.Space(), 1), Values: slices.Repeat([]float32{1}, ir.Size(s.Space()))}
 		}

@@ -3,12 +3,15 @@
 package dataset
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/imageio"
 )
 
 // A Field is a folder of files, or a column of a manifest, and the field of a sample that they fill.
@@ -18,6 +21,8 @@ type Field struct {
 	Kind    data.Kind
 	// An Input is needed for prediction. An Optional field may be absent.
 	Input, Optional bool
+	// A Neighbour is another sample's image, which is surveyed there.
+	Neighbour bool
 	// A Predicted field is another tool's result. It has a value everywhere, and no mask applies to it.
 	Predicted bool
 }
@@ -36,6 +41,15 @@ type Schema struct {
 	Fields []Field
 	// Layouts are those of public data sets.
 	Layouts []Layout
+	// Bare also takes a folder of plain images. Marker names a file that shows a folder to be for this task.
+	Bare   bool
+	Marker string
+	// Finish, if set, completes a list of entries. Neighbours must not be among the files to avoid.
+	Finish func(f *Finder, entries []*Entry, avoid map[string]bool)
+	// KeepsMask leaves the mask in the sample. Slides reads large TIFF files region by region.
+	KeepsMask, Slides bool
+	// ByIndex says that predicted labels are class numbers, whatever values the truth has.
+	ByIndex bool
 }
 
 // A Layout lists a folder, or returns zero Parts if the folder is not of its kind.
@@ -44,11 +58,17 @@ type Layout func(f *Finder, root string) Parts
 // Inputs is the schema of data to predict.
 func (s Schema) Inputs() Schema {
 	s.Fields = slices.DeleteFunc(slices.Clone(s.Fields), func(f Field) bool { return !f.Input })
+	s.Bare = false
 	return s
 }
 
 // Fits reports whether a folder or manifest has every field that the schema needs.
 func (s Schema) Fits(source config.Source) bool {
+	for _, dir := range []string{"", "train"} {
+		if _, err := os.Stat(filepath.Join(source.Root, dir, s.Marker)); err == nil && s.Marker != "" {
+			return true
+		}
+	}
 	parts, err := (&Finder{Schema: s}).Parts(source)
 	return err == nil && !parts.incomplete
 }
@@ -65,11 +85,29 @@ func (s Schema) expected() string {
 
 // An Entry is one sample's files.
 type Entry struct {
-	ID    string              // the path within a field's folder, without its extension
-	Group string              // the subject, if the layout says
-	Files map[string][]string // by field; several are modalities
-	Scale float64             // what stored disparities or depths are divided by; 0 leaves it to the config
+	ID     string              // the path within a field's folder, without its extension
+	Group  string              // the subject, if the layout says
+	Files  map[string][]string // by field; several are modalities
+	Scale  float64             // what stored disparities or depths are divided by; 0 leaves it to the config
+	Tissue string
+	// Made gives fields that are not simply their first file. Constants are further fields that are not on the grid.
+	Made      map[string]func() (*imageio.Array, error)
+	Constants map[string]data.Field
+	// Untrainable says why the sample can only be predicted, or is "".
+	Untrainable string
 	Facts
+}
+
+// Set adds a constant field.
+func (e *Entry) Set(name string, kind data.Kind, shape []int, values ...float64) {
+	f := data.Field{Kind: kind, Shape: shape}
+	for _, v := range values {
+		f.Values = append(f.Values, float32(v))
+	}
+	if e.Constants == nil {
+		e.Constants = map[string]data.Field{}
+	}
+	e.Constants[name] = f
 }
 
 // File is the first of the sample's files, for messages.

@@ -19,11 +19,12 @@ type Set struct {
 // Sets is all the data of a run.
 type Sets struct {
 	Finder
-	Train   Set
-	Repeats []int     // by training sample; 0 stands for data.repeat
-	Weights []float64 // by training sample
-	Val     []Set
-	HeldOut []string // the IDs that a split took from the training folder, escaped so that JSON keeps any bytes
+	Train    Set
+	Repeats  []int     // by training sample; 0 stands for data.repeat
+	Weights  []float64 // by training sample
+	Val      []Set
+	Subjects int      // that a split chose among
+	HeldOut  []string // the IDs that a split took from the training folder, escaped so that JSON keeps any bytes
 }
 
 // All lists the training set, then the validation sets.
@@ -45,7 +46,7 @@ func Find(c *config.Config, schema Schema, heldOut []string) (*Sets, error) {
 		if err := s.addRoot(c, heldOut); err != nil {
 			return nil, fmt.Errorf("data.root: %w", err)
 		}
-	} else if len(c.Data.Mix) == 0 {
+	} else if len(c.Data.Mix) == 0 && c.Data.Synthetic < 1 {
 		return nil, c.Errorf("data.root", "is not set: add data.root=FOLDER")
 	}
 	for i, source := range c.Data.Mix {
@@ -55,18 +56,18 @@ func Find(c *config.Config, schema Schema, heldOut []string) (*Sets, error) {
 		}
 		entries := parts.Train.List()
 		for _, e := range entries {
-			e.ID = fmt.Sprintf("mix%d/%s", i, e.ID)
+			e.ID, e.Scale = fmt.Sprintf("mix%d/%s", i, e.ID), cmp.Or(e.Scale, source.Scale)
 		}
 		s.addTraining(entries, *cmp.Or(source.Repeat, new(1)), *cmp.Or(source.Weight, new(1.0)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Data.Val)) {
-		parts, err := s.Parts(config.Source{Root: c.Data.Val[name]})
+		parts, err := s.Parts(At(c.Data.Val[name], c.Data.Root))
 		if err != nil {
 			return nil, fmt.Errorf("data.val.%s: %w", name, err)
 		}
 		s.Val = append(s.Val, Set{name, parts.ForEvaluation().List()})
 	}
-	if len(s.Train.Entries) == 0 {
+	if len(s.Train.Entries) == 0 && c.Data.Synthetic < 1 {
 		return nil, cmp.Or(s.Problems.Err(), c.Errorf("data.root", "has no samples left for training"))
 	}
 	s.noteSharedSubjects(c.Data.Group)
@@ -98,6 +99,11 @@ func (s *Sets) addRoot(c *config.Config, heldOut []string) (err error) {
 		if train, val, err = s.split(c, train, heldOut); err != nil {
 			return err
 		}
+		avoid := map[string]bool{}
+		for _, e := range val {
+			avoid[s.File(e)] = true
+		}
+		s.Finished(train, avoid)
 	case len(d.Val) == 0:
 		val = parts.Val.List()
 	}
@@ -109,6 +115,18 @@ func (s *Sets) addRoot(c *config.Config, heldOut []string) (err error) {
 }
 
 func (s *Sets) addTraining(entries []*Entry, repeat int, weight float64) {
+	skipped := map[string][]string{}
+	entries = slices.DeleteFunc(entries, func(e *Entry) bool {
+		skipped[e.Untrainable] = append(skipped[e.Untrainable], e.ID)
+		return e.Untrainable != ""
+	})
+	for _, reason := range slices.Sorted(maps.Keys(skipped)) {
+		if reason != "" && len(entries) == 0 {
+			s.Problems.Add(fault.Input("no sample can be trained on, since %s: %s", reason, fault.List(skipped[reason])))
+		} else if reason != "" {
+			s.Note("these are not trained on, since %s: %s", reason, fault.List(skipped[reason]))
+		}
+	}
 	s.Train.Entries = append(s.Train.Entries, entries...)
 	s.Repeats = append(s.Repeats, slices.Repeat([]int{repeat}, len(entries))...)
 	s.Weights = append(s.Weights, slices.Repeat([]float64{weight}, len(entries))...)

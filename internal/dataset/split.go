@@ -14,7 +14,7 @@ import (
 )
 
 // subjectPattern finds the subject in names such as sub-01_ses-2 and patient007_frame12.
-var subjectPattern = regexp.MustCompile(`(?i)(?:^|[/_-])((?:sub|subj|subject|patient|pat|case|pt)[-_]?[a-z]*[0-9]+)`)
+var subjectPattern = regexp.MustCompile(`(?i)(?:^|[/_-])((?:sub|subj|subject|patient|pat|case|pt)(?:[-_][a-z]*)?[0-9]+)`)
 
 // subject is what a manifest, data.group or a usual form of name says, or "".
 func subject(e *Entry, pattern *regexp.Regexp) string {
@@ -59,6 +59,7 @@ func (s *Sets) groups(c *config.Config, entries []*Entry) map[*Entry]string {
 func (s *Sets) split(c *config.Config, entries []*Entry, before []string) (train, val []*Entry, err error) {
 	d, groups := &c.Data, s.groups(c, entries)
 	names := slices.Compact(slices.Sorted(maps.Values(groups)))
+	s.Subjects = len(names)
 	order, held := seed.Rand(c.Seed, "split").Perm(len(names)), map[string]bool{}
 	switch {
 	case before != nil:

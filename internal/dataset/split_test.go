@@ -11,7 +11,7 @@ import (
 )
 
 func TestFoldsCoverEverySubjectOnceAndWhole(t *testing.T) {
-	for name, group := range map[string]string{"patient%02d_frame%d": "", "s%d/slice%d": "", "%d-%d": "data.group=^(\\d+)-"} {
+	for name, group := range map[string]string{"patient%02d_frame%d": "", "mouse%d/patch%d": "", "%d-%d": "data.group=^(\\d+)-"} {
 		var entries []*Entry
 		for i := range 21 {
 			entries = append(entries, &Entry{ID: fmt.Sprintf(name, i/3, i%3)})

@@ -6,10 +6,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"runtime"
 	"slices"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -34,16 +32,21 @@ type Facts struct {
 	Range      [2]float64 // of its first channel
 	Foreground []float64  // the range of nearly all of that channel under classes from 1, in a scan
 
-	Labels []LabelFacts
+	Labels                []LabelFacts
+	Objects, ObjectPixels int
+	// Largest is the greatest disparity, depth or length of flow. Empty says that none is known.
+	Largest float64
+	Empty   bool
 
-	Unoriented, Realigned, NonFinite bool
+	Unoriented, Realigned, NonFinite, Unscaled bool
 }
 
 // LabelFacts describe one file of labels.
 type LabelFacts struct {
-	File    string
-	Pixels  map[config.Label]int
-	Colours map[config.Label]config.Label // of the indices that occur, if it has a palette
+	File      string
+	Predicted bool
+	Pixels    map[config.Label]int
+	Colours   map[config.Label]config.Label // of the indices that occur, if it has a palette
 }
 
 // Survey decodes every file, so that a bad one stops a run now and not hours in.
@@ -74,12 +77,7 @@ func (s Schema) Survey(ctx context.Context, w cluster.World, entries []*Entry, d
 
 func (s Schema) survey(e *Entry, d *config.Data, f *Facts) error {
 	hash := sha256.New()
-	o, err := s.open(e, d, func(file imageio.File) {
-		if hash.Write(file.Bytes); strings.Contains(strings.ToLower(filepath.Base(file.Path)), ".hdr") {
-			values, _ := file.Companion() // decoding reports it if it is missing
-			hash.Write(values.Bytes)
-		}
-	})
+	o, err := s.open(e, d, hash)
 	if err != nil {
 		return err
 	}
@@ -93,9 +91,13 @@ func (s Schema) survey(e *Entry, d *config.Data, f *Facts) error {
 		case field.Kind == data.Image:
 			f.addImage(layers, labels)
 		case field.Kind == data.Labels:
-			labels, err = f.addLabels(layers[0])
+			labels, err = f.addLabels(layers[0], field.Predicted)
+		case field.Kind == data.Instances:
+			err = f.addInstances(layers)
 		case field.Kind == data.Weights:
 			_, err = layers[0].weights()
+		default:
+			err = f.addMeasures(layers[0], field, e, d)
 		}
 		if err != nil {
 			return err
@@ -128,10 +130,10 @@ func (f *Facts) addImage(s stack, labels []int32) {
 	}
 }
 
-func (f *Facts) addLabels(l layer) ([]int32, error) {
+func (f *Facts) addLabels(l layer, predicted bool) ([]int32, error) {
 	const mostValues = 4 * config.MaxClasses
 	labels, err := l.labels(false)
-	facts := LabelFacts{File: l.path, Pixels: map[config.Label]int{}}
+	facts := LabelFacts{File: l.path, Predicted: predicted, Pixels: map[config.Label]int{}}
 	for begin, end := 0, 0; begin < len(labels); begin = end {
 		for end < len(labels) && labels[end] == labels[begin] {
 			end++
@@ -165,25 +167,27 @@ func (f LabelFacts) Values(d *config.Data) map[config.Label]int {
 
 // Usable returns the surveyed entries that have no problem, and records those of the others.
 func (f *Finder) Usable(entries []*Entry) (usable []*Entry) {
-	var unoriented, realigned, nonFinite []string
+	var unoriented, realigned, nonFinite, empty, unscaled []string
 	for _, e := range entries {
 		if e.Problem != "" {
 			f.Problems.Add(fault.Input("%s", e.Problem))
 			continue
 		}
 		usable = append(usable, e)
-		for names, applies := range map[*[]string]bool{&unoriented: e.Unoriented, &realigned: e.Realigned, &nonFinite: e.NonFinite} {
+		for names, applies := range map[*[]string]bool{&unoriented: e.Unoriented, &realigned: e.Realigned, &nonFinite: e.NonFinite, &empty: e.Empty, &unscaled: e.Unscaled} {
 			if applies {
 				*names = append(*names, e.ID)
 			}
 		}
 	}
-	for i, names := range [][]string{unoriented, realigned, nonFinite} {
+	for i, names := range [][]string{unoriented, realigned, nonFinite, empty, unscaled} {
 		if names != nil {
 			f.Note("%s: %s", []string{
 				"these do not say how they are oriented, so left and right may be swapped",
 				"these have files on different grids, which are aligned by their affines (data.outside says what lies beyond a label file)",
 				"these have values that are not finite, which count as the lowest",
+				"these have no known pixel in their targets, so they count in no figure",
+				"these depths are taken to be metres × 256, as in KITTI (for millimetres, set data.scale=1000)",
 			}[i], fault.List(names))
 		}
 	}
@@ -203,6 +207,7 @@ func (f *Finder) Fitting(entries []*Entry, d *config.Data) (fitting []*Entry) {
 				f.File(e), Size(space), imageio.MaxPixels))
 		}
 		for _, labels := range e.Labels {
+			d := f.reading(labels.Predicted, d)
 			values := slices.Sorted(maps.Keys(labels.Values(d)))
 			if at := slices.IndexFunc(values, func(v config.Label) bool { return d.Classes != nil && ClassOf(d, v) >= len(d.Classes) }); at >= 0 {
 				strays[values[at]], stray = append(strays[values[at]], labels.File), true
@@ -238,4 +243,26 @@ func checkChannels(d *config.Data, file string, has, files int) error {
 		return fault.Input("the number of channels is %d in %s, but %d in data.channels: give all images the same channels", has, file, *d.Channels)
 	}
 	return nil
+}
+
+// reading gives the settings for a file of labels.
+func (s Schema) reading(predicted bool, d *config.Data) *config.Data {
+	if !predicted || !s.ByIndex {
+		return d
+	}
+	return &config.Data{Classes: d.Classes, Unlisted: "keep", Outside: d.Outside}
+}
+
+// DetectIndices sets ByIndex if predictions have class numbers where the truth has other values.
+func (s *Schema) DetectIndices(entries []*Entry, d *config.Data) {
+	foreign, small := false, true
+	for _, e := range entries {
+		for _, file := range e.Labels {
+			for value := range file.Pixels {
+				small = small && (!file.Predicted || int(value) < len(d.Classes))
+				foreign = foreign || file.Predicted && value > 0 && file.Colours == nil && len(d.Remap) > 0 && d.Unlisted != "keep" && d.Remap[value] == 0
+			}
+		}
+	}
+	s.ByIndex = foreign && small
 }

@@ -120,24 +120,33 @@ func or(a, b string) string { return map[bool]string{true: b, false: a}[a == ""]
 func TestOrdinaryVariantsGiveTheCleanResult(t *testing.T) {
 	want := fields(t, variant{}.write(t)...)
 	for name, v := range map[string]variant{
-		"case and extension": {image: "Images/A%d.PNG", label: "labels/a%d.tif"},
-		"suffix":             {label: "masks/a%d_mask.png"},
-		"prefixes":           {image: "img/volume-%d.png", label: "labels/segmentation-%d.png"},
-		"any shared ending":  {image: "images/a%d_raw.png", label: "labels/a%d_manual1.png"},
-		"inner extension":    {label: "labels/a%d.jpg.png"},
-		"hidden files":       {files: map[string]string{"images/._a0.png": "x", "labels/.DS_Store": "", "images/Thumbs.db": "", "labels/__MACOSX/a0.png": ""}},
-		"splits within":      {image: "images/training/a%d.png", label: "labels/training/a%d.png"},
-		"nnU-Net":            {image: "imagesTr/a_%d_0000.png", label: "labelsTr/a_%d.png", files: map[string]string{"dataset.json": `{"labels": {"b": 0, "y": 2, "x": 1}}`}},
-		"grey levels":        {paint: greys(0, 128, 255)},
-		"sparse ids":         {paint: greys(0, 17, 53), settings: []string{"data.classes=b,x,y"}},
-		"from 1":             {paint: greys(1, 2, 3), settings: []string{"data.classes=3"}},
-		"remap":              {paint: greys(9, 7, 0), settings: []string{"data.remap={9: 0, 7: 1, 0: 2}"}},
-		"palette":            {paint: indexed},
-		"changing palettes":  {paint: reindexed},
-		"colours":            {paint: rgb},
-		"palette or colours": {paint: func(i int, classes []uint8) image.Image { return []painter{rgb, indexed}[i](i, classes) }},
-		"table of colours":   {paint: rgb, files: map[string]string{"t.csv": "Name,r,g,b\nb,0,0,0\nx,0,128,0\ny,200,0,9"}, settings: []string{"data.class_table=t.csv"}},
-		"lookup table":       {paint: greys(0, 17, 53), files: map[string]string{"t.txt": "# id\n0 none 0 0 0\n2 other\n17 x\r\n53 y"}, settings: []string{"data.class_table=t.txt"}},
+		"case and extension":  {image: "Images/A%d.PNG", label: "labels/a%d.tif"},
+		"suffix":              {label: "masks/a%d_mask.png"},
+		"prefixes":            {image: "img/volume-%d.png", label: "labels/segmentation-%d.png"},
+		"any shared ending":   {image: "images/a%d_raw.png", label: "labels/a%d_manual1.png"},
+		"inner extension":     {label: "labels/a%d.jpg.png"},
+		"hidden files":        {files: map[string]string{"images/._a0.png": "x", "labels/.DS_Store": "", "images/Thumbs.db": "", "labels/__MACOSX/a0.png": ""}},
+		"splits within":       {image: "images/training/a%d.png", label: "labels/training/a%d.png"},
+		"nnU-Net":             {image: "imagesTr/a_%d_0000.png", label: "labelsTr/a_%d.png", files: map[string]string{"dataset.json": `{"labels": {"b": 0, "y": 2, "x": 1}}`}},
+		"grey levels":         {paint: greys(0, 128, 255)},
+		"sparse ids":          {paint: greys(0, 17, 53), settings: []string{"data.classes=b,x,y"}},
+		"from 1":              {paint: greys(1, 2, 3), settings: []string{"data.classes=3"}},
+		"remap":               {paint: greys(9, 7, 0), settings: []string{"data.remap={9: 0, 7: 1, 0: 2}"}},
+		"palette":             {paint: indexed},
+		"changing palettes":   {paint: reindexed},
+		"colours":             {paint: rgb},
+		"palette or colours":  {paint: func(i int, classes []uint8) image.Image { return []painter{rgb, indexed}[i](i, classes) }},
+		"table of colours":    {paint: rgb, files: map[string]string{"t.csv": "Name,r,g,b\nb,0,0,0\nx,0,128,0\ny,200,0,9"}, settings: []string{"data.class_table=t.csv"}},
+		"lookup table":        {paint: greys(0, 17, 53), files: map[string]string{"t.txt": "# id\n0 none 0 0 0\n2 other\n17 x\r\n53 y"}, settings: []string{"data.class_table=t.txt"}},
+		"background last":     {paint: greys(0, 17, 53), files: map[string]string{"t.csv": "name,value\nx,17\ny,53\nb,0"}, settings: []string{"data.class_table=t.csv"}},
+		"background left out": {paint: greys(0, 17, 53), files: map[string]string{"t.csv": "name,value\nx,17\ny,53"}, settings: []string{"data.class_table=t.csv"}},
+		"in the alpha channel": {paint: func(_ int, classes []uint8) image.Image {
+			im := image.NewNRGBA(bounds)
+			for k, class := range classes {
+				copy(im.Pix[4*k:], []byte{200, 0, 0, 120 * class})
+			}
+			return im
+		}},
 		"manifest": {
 			files:    map[string]string{"m.csv": "\ufeffImage;Label;Split\r\nimages\\a0.png;labels/a0.png;Train\r\nimages/a1.png ; labels/a1.png;\r\nx;y;test\r\n;;\r\n"},
 			settings: []string{"data.manifest=m.csv"},
@@ -157,6 +166,7 @@ func TestAmbiguousVariantsNameTheirCause(t *testing.T) {
 		"could pair with .*a0_gt.png or .*a0_mask.png": {label: "labels/a%d_mask.png", files: map[string]string{"labels/a0_gt.png": "=labels/a0_mask.png"}},
 		"have the same name":                           {files: map[string]string{"images/a0.jpg": "=images/a0.png"}},
 		"has the label 255.*data.ignore=255":           {paint: greys(0, 1, 255)},
+		"has the label 255, though only 4":             {paint: func(i int, classes []uint8) image.Image { return greys(0, 1, []uint8{4, 255}[i])(i, classes) }},
 		"nothing to learn":                             {paint: greys(0, 0, 0)},
 		"label #c80009, which data.remap does not":     {paint: rgb, settings: []string{`data.remap={0: 0, "#008000": 1}`, "data.unlisted=refuse"}},
 		"m.csv has no column labels":                   {files: map[string]string{"m.csv": "image,truth\na,b"}, settings: []string{"data.manifest=m.csv"}},
@@ -260,5 +270,52 @@ func TestBrainTables(t *testing.T) {
 		if twins := c.Data.TwinClasses(); len(twins) != 33 || twins[1] != 19 || twins[13] != 13 || twins[14] != 29 || twins[18] != 32 {
 			t.Error(twins)
 		}
+	}
+}
+
+func TestEachFilesWhiteIsTheForeground(t *testing.T) {
+	want := fields(t, variant{paint: greys(0, 1, 1)}.write(t)...)
+	mixed := variant{paint: func(i int, classes []uint8) image.Image {
+		return []painter{greys(0, 1, 1), greys(0, 255, 255)}[i](i, classes)
+	}}
+	if diff := cmp.Diff(want, fields(t, mixed.write(t)...)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestAStackBesideAFlatLabelIsChannels(t *testing.T) {
+	t.Chdir(t.TempDir())
+	Check(imageio.WriteIntegers("images/a.npy", &imageio.Raster{Shape: []int{7, 8, 6}, Values: make([]float32, 7*8*6)}))
+	Check(imageio.WriteIDs("labels/a", &imageio.Raster{Shape: []int{7, 8, 1}, Values: append(make([]float32, 55), 1)}))
+	c, sets, err := load(t, "data.root=.")
+	Check(err)
+	if shape := Must(schema.Inputs().Open(sets.Train.Entries[0], &c.Data)).Sample().Fields["images"].Shape; !slices.Equal(shape, []int{7, 8, 6}) {
+		t.Error(shape)
+	}
+}
+
+func TestSlicesAndUnits(t *testing.T) {
+	t.Chdir(t.TempDir())
+	image, labels := Organs(0)
+	slice := Scan{Size: [3]int{12, 10, 1}, Affine: &[3][4]float64{{20}, {0, 20}, {0, 0, 20}}}
+	slice.Write("images/a.nii", image)
+	content := Must(os.ReadFile("images/a.nii"))
+	content[123] = 3 // microns
+	Write("images/a.nii", string(content))
+	slice.Write("labels/a.nii", func(r, a, _ float64) float64 { return labels(r/20, a/20, 5) })
+	if c, _, err := load(t, "data.root=."); err != nil || !slices.Equal(c.Data.Spacing, []float64{0.02, 0.02}) {
+		t.Error(err, c.Data.Spacing)
+	}
+	slice.Affine[0] = [4]float64{-20, 0, 0, 220}
+	slice.Write("labels/a.nii", labels)
+	if _, _, err := load(t, "data.root=."); err == nil || !strings.Contains(err.Error(), "a slice with another affine") {
+		t.Error(err)
+	}
+}
+
+func TestTwinsAreFoundByName(t *testing.T) {
+	c := Must(config.Parse("test", "", "data.classes=b,LeftLung,RightLung,left ventricle,right ventricle,kidney_L,kidney_R,cleft,cright"))
+	if Check(InferAlone(c)); !slices.Equal(c.Data.TwinClasses(), []int{0, 2, 1, 3, 4, 6, 5, 7, 8}) {
+		t.Error(c.Data.Twins)
 	}
 }

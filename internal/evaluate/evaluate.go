@@ -83,7 +83,7 @@ func (j Job) row(ctx context.Context, index int) (Row, error) {
 	row, predictions := Row{ID: s.ID, Totals: make(Totals, len(j.Variants))}, make([]data.Sample, len(j.Variants))
 	for v := 0; v < len(j.Variants) && err == nil; v++ {
 		if predictions[v], row.Totals[v], err = j.Variants[v].Predict(ctx, s, j.Now); err == nil {
-			Score(j.Variants[v].Predictor.Task.Metrics, s, predictions[v], row.Totals[v])
+			Score(j.Variants[v].Predictor.Task.Metrics, j.Now.Step, s, predictions[v], row.Totals[v])
 		}
 	}
 	if err == nil {
@@ -92,24 +92,33 @@ func (j Job) row(ctx context.Context, index int) (Row, error) {
 	return row, err
 }
 
-// Predict gives a sample's prediction and the totals of its losses.
+// Predict gives a sample's prediction and the totals of its losses. Where confidence
+// blends the windows, those include the mean of the windows' own.
 func (v Variant) Predict(ctx context.Context, s data.Sample, now config.Clock) (data.Sample, task.Totals, error) {
 	totals := task.Totals{}
-	prediction, err := predict.Job{
-		Members: []predict.Member{{Predictor: v.Predictor, Source: predict.Whole(s)}}, Flip: v.Flip, Draws: v.Draws,
-		Inspect: func(offset []int, outputs data.Sample) error {
-			losses, err := v.Predictor.Losses(predict.Whole(s).Crop(offset, outputs.Space()), outputs, now)
-			totals.Add(losses)
+	job := predict.Job{Members: []predict.Member{{Predictor: v.Predictor, Source: predict.Whole(s)}}, Flip: v.Flip, Draws: v.Draws}
+	job.Inspect = func(s, outputs data.Sample) error {
+		losses, err := v.Predictor.Losses(s, outputs, now)
+		totals.Add(losses)
+		return err
+	}
+	if v.Predictor.Task.Confidence != nil {
+		job.InspectWindow = func(s, outputs data.Sample) error {
+			losses, err := v.Predictor.Losses(s, outputs, now)
+			totals.Add(score.Tiled(losses))
 			return err
-		},
-	}.Prediction(ctx)
+		}
+	}
+	prediction, err := job.Prediction(ctx)
 	return prediction, totals, err
 }
 
 // Score adds what some metrics measure to a sample's totals.
-func Score(metrics []task.Metric, s, prediction data.Sample, totals task.Totals) task.Totals {
+func Score(metrics []task.Metric, step int, s, prediction data.Sample, totals task.Totals) task.Totals {
 	for _, m := range metrics {
-		totals.Add(m.Score(s, prediction))
+		if step >= m.Start {
+			totals.Add(m.Score(s, prediction))
+		}
 	}
 	return totals
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/pass"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -45,28 +46,46 @@ func (r Resize) prepare(image tensor.Tensor) tensor.Tensor {
 	return image
 }
 
-// Inception gives images their features, in float32 whatever the precision of a run.
-type Inception struct {
+// A Network gives images their features, in float32 whatever the precision of a run.
+// Its variables meet no model's on the engine.
+type Network struct {
 	engine  engine.Engine
 	program *pass.Program
 }
 
-// Open puts the network on an engine, where its variables meet no model's. The weights are those
-// of pytorch-fid's pt_inception-2015-12-05-6726825d.pth, and source names them in messages.
-func Open(e engine.Engine, source string, weights checkpoint.Tensors) (*Inception, error) {
-	b := pass.Builder{Trace: trace.Trace{Storage: func(v *trace.Variable) string { return "inception/" + v.Name }}}
+// Open takes the weights of pytorch-fid's pt_inception-2015-12-05-6726825d.pth. source names them in messages.
+func Open(e engine.Engine, source string, weights checkpoint.Tensors) (*Network, error) {
+	const fix = "FID needs pt_inception-2015-12-05-6726825d.pth, from pytorch-fid's releases"
+	n, err := open(e, source, weights, "the Inception network", fix, inception)
+	if err == nil && !slices.Equal(weights["fc.bias"].Shape, []int{1008}) { // torchvision's weights fit too, and give other scores
+		n.Close()
+		return nil, fault.Input("%s is not the Inception network of 2015, which has 1008 classes: %s", source, fix)
+	}
+	return n, err
+}
+
+// OpenDINOv2 takes a small, base or large DINOv2, whose class token is the features.
+func OpenDINOv2(e engine.Engine, source string, weights checkpoint.Tensors) (*Network, error) {
+	const headWidth, trainedSide = 64, 224
+	width := max(len(weights["norm.weight"].Values), headWidth)
+	vit := model.ViT{Family: "dinov2", Transformer: model.Transformer{Width: width, Depth: 12 * max(width/512, 1), Heads: width / headWidth}}
+	return open(e, source, weights, "DINOv2", "give its weights in timm's or Hugging Face's naming", func(s nn.Scope, x graph.Node) graph.Node {
+		like := x.Const(make([]float32, trainedSide*trainedSide), 1, trainedSide, trainedSide, 1)
+		_, summary := vit.Features(s, graph.Resize(graph.Scale(graph.Shift(x, 1), 0.5), like, graph.Linear))
+		return summary
+	})
+}
+
+func open(e engine.Engine, source string, weights checkpoint.Tensors, name, fix string, network func(nn.Scope, graph.Node) graph.Node) (*Network, error) {
+	b := pass.Builder{Trace: trace.Trace{Storage: func(v *trace.Variable) string { return "features/" + v.Name }}}
 	var features graph.Node
 	if err := ir.Catch(func() {
-		features = inception(trace.Wrap[nn.Scope](trace.Place{Trace: &b.Trace}), b.Input("image", 1, side, side, 3))
+		features = network(trace.Wrap[nn.Scope](trace.Place{Trace: &b.Trace}), b.Input("image", 1, side, side, 3))
 	}); err != nil {
 		return nil, err
 	}
-	const fix = "FID needs pt_inception-2015-12-05-6726825d.pth, from pytorch-fid's releases"
 	if match := weights.Match(b.Variables); !match.Complete() {
-		return nil, fault.Input("%s does not fit the Inception network (%s): %s", source, match, fix)
-	}
-	if !slices.Equal(weights["fc.bias"].Shape, []int{1008}) { // torchvision's weights fit too, and give other scores
-		return nil, fault.Input("%s is not the Inception network of 2015, which has 1008 classes: %s", source, fix)
+		return nil, fault.Input("%s does not fit %s (%s): %s", source, name, match, fix)
 	}
 	for _, v := range b.Variables {
 		if err := e.Set(b.Storage(v), weights[v.Name]); err != nil {
@@ -77,11 +96,11 @@ func Open(e engine.Engine, source string, weights checkpoint.Tensors) (*Inceptio
 	if err != nil {
 		return nil, err
 	}
-	return &Inception{e, program}, nil
+	return &Network{e, program}, nil
 }
 
-// Features maps an image of [H, W, 1 or 3], from 0 to 1, to 2048 numbers.
-func (n *Inception) Features(image tensor.Tensor, r Resize) ([]float32, error) {
+// Features maps an image of [H, W, 1 or 3], from 0 to 1, to its features.
+func (n *Network) Features(image tensor.Tensor, r Resize) ([]float32, error) {
 	if len(image.Shape) != 3 || image.Shape[2] != 1 && image.Shape[2] != 3 {
 		return nil, fault.Input("FID needs grey or colour images, not shape %v", image.Shape)
 	}
@@ -98,4 +117,4 @@ func (n *Inception) Features(image tensor.Tensor, r Resize) ([]float32, error) {
 }
 
 // Close frees the program. The weights last as long as the engine.
-func (n *Inception) Close() { n.program.Close() }
+func (n *Network) Close() { n.program.Close() }

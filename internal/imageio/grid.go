@@ -1,6 +1,7 @@
 package imageio
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
@@ -26,7 +27,7 @@ func (a *Array) Canonical() (*Array, error) {
 	if _, ok := a.inverse(); !ok {
 		return nil, errors.New("its affine is flat, so it gives the voxels no place")
 	}
-	spacing, best, t := a.Spacing(), -1.0, turn{reversed: make([]bool, 3)}
+	spacing, best, t := a.steps(), -1.0, turn{reversed: make([]bool, 3)}
 	cosine := func(axis, old int) float64 { return a.Affine[2-axis][2-old] / spacing[old] }
 	for _, from := range [][]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
 		if fit := math.Abs(cosine(0, from[0])) + math.Abs(cosine(1, from[1])) + math.Abs(cosine(2, from[2])); fit > best {
@@ -90,7 +91,20 @@ func (a *Array) TurnedLike(other *Array) *Array {
 }
 
 // Spacing is the millimetres between pixels along each spatial axis, or nil if the format does not say.
-func (a *Array) Spacing() (spacing []float64) {
+func (a *Array) Spacing() []float64 {
+	spacing, units := a.steps(), 0
+	if a.Format == "nifti" {
+		units = int(a.header.number(a.header.layout().units)) & 7
+	}
+	const metres, microns = 1, 3
+	for axis := range spacing {
+		spacing[axis] *= cmp.Or(map[int]float64{metres: 1000, microns: 0.001}[units], 1)
+	}
+	return spacing
+}
+
+// steps is the spacing in the affine's own unit.
+func (a *Array) steps() (spacing []float64) {
 	for column := len(a.Shape) - 2; a.Affine != nil && column >= 0; column-- {
 		spacing = append(spacing, math.Hypot(math.Hypot(a.Affine[0][column], a.Affine[1][column]), a.Affine[2][column]))
 	}

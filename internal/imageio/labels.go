@@ -13,11 +13,17 @@ import (
 // Coloured is added to 0xRRGGBB to make the value of a label that is a colour.
 const Coloured = 1 << 24
 
+// Void is the label of a pixel that a file marks with a negative number.
+const Void = -2
+
 // Labels gives each pixel one whole number: its grey value, its palette index, or
-// [Coloured] and its colour. With byColour, a palette's colours count and its indices do not.
+// [Coloured] and its colour. Any negative number gives [Void]. With byColour, a palette's colours count and its indices do not.
 func (a *Array) Labels(byColour bool) ([]int32, error) {
 	if a.lossy {
 		return nil, errors.New("is a JPEG, whose compression changes class numbers: save labels as PNG")
+	}
+	if mask := a.alphaMask(); mask != nil {
+		return mask.Labels(false)
 	}
 	labels := make([]int32, 0, ir.Size(a.Space()))
 	for _, slab := range a.Slabs() {
@@ -31,6 +37,8 @@ func (a *Array) Labels(byColour bool) ([]int32, error) {
 				v, pixel[0] = whole, whole // a scan's slope leaves rounding errors
 			}
 			switch grey := len(pixel) == 1 || slices.Min(pixel) == slices.Max(pixel); {
+			case v < 0 && v == float32(int32(v)) && grey:
+				labels = append(labels, Void)
 			case !(v >= 0 && v < Coloured) || v != float32(int32(v)):
 				return nil, fmt.Errorf("has the value %v, but labels are whole numbers from 0: resample labels by nearest neighbour", v)
 			case grey:
@@ -43,6 +51,26 @@ func (a *Array) Labels(byColour bool) ([]int32, error) {
 		}
 	}
 	return labels, nil
+}
+
+// alphaMask is the alpha channel if that varies and the colour does not, or else nil.
+func (a *Array) alphaMask() *Array {
+	if !a.alpha {
+		return nil
+	}
+	isFlat := func(a *Array) bool {
+		first := a.Part(nil, slices.Repeat([]int{1}, len(a.Shape)-1)).Raster().Values
+		return !slices.ContainsFunc(a.Slabs(), func(slab *Array) bool {
+			values := slab.Raster().Values
+			return !slices.Equal(values[:len(first)], first) || !slices.Equal(values[len(first):], values[:len(values)-len(first)])
+		})
+	}
+	mask, last := *a, len(a.Shape)-1
+	mask.Shape, mask.alpha, mask.start = append(a.Space(), 1), false, a.start+(a.Shape[last]-1)*a.strides[last]
+	if !isFlat(a) || isFlat(&mask) {
+		return nil
+	}
+	return &mask
 }
 
 func (a *Array) colour(rgb []float32) int32 {

@@ -1,6 +1,7 @@
 package imageio
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/tensor"
@@ -117,4 +118,22 @@ func (a *Array) Intensities() *Raster {
 		r.Shape[len(r.Shape)-1], r.Values = 3, colours
 	}
 	return r
+}
+
+// Folded takes one axis of a volume of single values for the channels of an image.
+func (a *Array) Folded(axis int) *Array {
+	folded := *a
+	folded.Shape = append(slices.Delete(a.Space(), axis, axis+1), a.Shape[axis])
+	folded.strides = append(slices.Delete(slices.Clone(a.strides[:3]), axis, axis+1), a.strides[axis])
+	return &folded
+}
+
+// Array presents values as if a file of floats held them, in which white has some value.
+func (r *Raster) Array(white float64) (*Array, error) {
+	a, err := newArray("", f32, binary.LittleEndian, r.Shape...)
+	if err != nil {
+		return nil, err
+	}
+	a.white = white
+	return a.fill(f32.pack(a.order, r.Values))
 }

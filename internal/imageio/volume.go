@@ -44,14 +44,14 @@ var (
 type niftiLayout struct {
 	size, magic                                                int
 	dim, datatype, pixdim, offset, scale, codes, quatern, srow field
-	displayRange, intent                                       field
+	displayRange, intent, units                                field
 }
 
 var niftiLayouts = []niftiLayout{
 	{348, 344, field{40, i16}, field{70, i16}, field{76, f32}, field{108, f32}, field{112, f32}, field{252, i16}, field{256, f32}, field{280, f32},
-		field{124, f32}, field{68, i16}},
+		field{124, f32}, field{68, i16}, field{123, Type{'u', 1}}},
 	{540, 4, field{16, i64}, field{12, i16}, field{104, f64}, field{168, i64}, field{176, f64}, field{344, i32}, field{352, f64}, field{400, f64},
-		field{192, f64}, field{504, i32}},
+		field{192, f64}, field{504, i32}, field{500, i32}},
 }
 
 var niftiTypes = map[float64]Type{

@@ -130,3 +130,25 @@ func (r *Raster) picture(t Type) image.Image {
 	}
 	return &image.Gray{Pix: t.pack(nil, r.Values), Stride: r.Shape[1], Rect: bounds}
 }
+
+// WritePhoto saves grey or RGB values from 0 to 1 as an 8-bit PNG.
+func WritePhoto(path string, r *Raster) error {
+	levels := &Raster{r.Shape, make([]float32, len(r.Values))}
+	for i, v := range r.Values {
+		levels.Values[i] = min(max(v, 0), 1)*255 + 0.5
+	}
+	return WritePNG(path, levels.picture(Type{'u', 1}))
+}
+
+// WriteIDs saves [height, width, 1] at a path that lacks its extension: as a 16-bit PNG or, past that range, a TIFF file.
+func WriteIDs(stem string, r *Raster) error {
+	if slices.Max(r.Values) <= math.MaxUint16 {
+		return WritePNG(stem+".png", r.picture(Type{'u', 2}))
+	}
+	return disk.Publish(stem+".tif", func(w io.Writer) error { return encodeTIFF(w, r, i32) })
+}
+
+// WriteIntegers saves a NumPy file of int32.
+func WriteIntegers(path string, r *Raster) error {
+	return disk.Publish(path, func(w io.Writer) error { return encodeNPY(w, r.Shape, i32, r.Values) })
+}

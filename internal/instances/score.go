@@ -63,7 +63,7 @@ func (s Scorer) Score(truth, predicted Map) task.Totals {
 	sum, present := 0.0, 0.0
 	for kind := 1; kind < len(s.Types); kind++ {
 		p := byType[kind]
-		if mean("pq_"+s.Types[kind], p.quality(), p.truths > 0); p.truths > 0 {
+		if mean("pq/"+s.Types[kind], p.quality(), p.truths > 0); p.truths > 0 {
 			sum, present = sum+p.quality(), present+1
 		}
 	}
@@ -110,7 +110,7 @@ func (s Scorer) detect(totals task.Totals, truths, predictions []Cell) {
 	}
 	add("", float64(len(pairs)), float64(len(truths)-len(pairs)), float64(len(predictions)-len(pairs)))
 	for kind := 1; kind < len(s.Types); kind++ {
-		add("_"+s.Types[kind], agreed[kind], missed[kind], invented[kind])
+		add("/"+s.Types[kind], agreed[kind], missed[kind], invented[kind])
 	}
 }
 

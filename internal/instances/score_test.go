@@ -25,8 +25,8 @@ func TestImagesWithoutNucleiCountOnlyWhenPooled(t *testing.T) {
 	}
 	figures := s.Figures(totals)
 	for name, want := range map[string]float64{
-		"bpq": 0.25, "dq": 1.0 / 3, "sq": 0.375, "mpq": 0.375, "pq_a": 0.375, "pq_b": math.NaN(), "bpq_pooled": 0.25,
-		"f1": 1.0 / 3, "precision": 0.25, "recall": 0.5, "f1_a": 0.5, "f1_b": 0, "dice": 0.375, "dice_image": 0.375,
+		"bpq": 0.25, "dq": 1.0 / 3, "sq": 0.375, "mpq": 0.375, "pq/a": 0.375, "pq/b": math.NaN(), "bpq_pooled": 0.25,
+		"f1": 1.0 / 3, "precision": 0.25, "recall": 0.5, "f1/a": 0.5, "f1/b": 0, "dice": 0.375, "dice_image": 0.375,
 	} {
 		if got := figures[name]; cmp.Compare(got, want) != 0 {
 			t.Errorf("%s is %v, want %v", name, got, want)

@@ -28,6 +28,9 @@ func (a augmenter) tries(strength float64) bool { return strength > 0 && a.Float
 func Augmentation(c *config.Config, inputs []string) data.Transform {
 	return func(s data.Sample, r *rand.Rand) data.Sample {
 		a, d := augmenter{c.Augment, r, &c.Data}, &c.Data
+		if recipe, ok := recipes[a.Recipe]; ok {
+			return recipe(a, s, inputs)
+		}
 		if len(d.Views) == 0 {
 			crop := d.CropSpace()
 			return a.apply(s, inputs, crop, []int{0, 1, 2}[:len(crop)])

@@ -40,6 +40,8 @@ func Clock(now config.Clock) Feed {
 type Builder struct {
 	trace.Trace
 	Task *task.Task
+	// Waiting marks the objectives that have not started.
+	Waiting []bool
 	// Views are data.views. Only picks the network of one, for a batch of its slices.
 	Views []string
 	Only  string
@@ -69,10 +71,15 @@ func (b *Builder) Inputs(prefix string, f Feed) task.Nodes {
 // Begin starts a pass over a batch. It has no outputs yet.
 func (b *Builder) Begin(batch Feed) task.Pass {
 	clock := b.Input(clockInput, 2)
+	started := map[string]bool{}
+	for i := 0; b.Task != nil && i < len(b.Task.Objectives); i++ {
+		started[b.Task.Objectives[i].Name] = b.Waiting == nil || !b.Waiting[i]
+	}
 	return task.Pass{
-		Scope: trace.Wrap[nn.Scope](trace.Place{Trace: &b.Trace}),
-		Batch: b.Inputs("", batch),
-		Step:  Element(clock, 0), Epoch: Element(clock, 1),
+		Started: started,
+		Scope:   trace.Wrap[nn.Scope](trace.Place{Trace: &b.Trace}),
+		Batch:   b.Inputs("", batch),
+		Step:    Element(clock, 0), Epoch: Element(clock, 1),
 	}
 }
 
@@ -82,6 +89,11 @@ func (b *Builder) Forward(batch Feed) task.Pass {
 	for _, name := range b.Task.Inputs {
 		if inputs[name] = p.Batch[name]; !inputs[name].Present() {
 			b.Graph.Fail("the samples have no field %q", name)
+		}
+	}
+	for _, name := range b.Task.Optional {
+		if p.Batch[name].Present() {
+			inputs[name] = p.Batch[name]
 		}
 	}
 	p.Outputs = b.forward(p.Scope, inputs)

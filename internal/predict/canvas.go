@@ -25,6 +25,10 @@ func (c *canvas) add(offset []int, piece data.Sample, weight float32) error {
 		c.Fields = map[string]data.Field{}
 	}
 	for name, f := range piece.Fields {
+		if !f.Kind.OnGrid() {
+			c.Fields[name] = f
+			continue
+		}
 		channels := f.Channels()
 		if c.Fields[name].Values == nil {
 			shape := append(slices.Clone(c.space), channels)

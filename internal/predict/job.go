@@ -7,8 +7,11 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/seed"
+	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/internal/view"
 )
 
@@ -43,8 +46,8 @@ type Job struct {
 	Draws int
 	// Watch, if set, sees the outputs of each draw that can tell left from right.
 	Watch func(draw int, offset []int, outputs data.Sample)
-	// Inspect, if set, sees the final outputs.
-	Inspect Emit
+	// Inspect, if set, sees the final outputs beside that part of the sample. InspectWindow sees each window's.
+	Inspect, InspectWindow func(s, outputs data.Sample) error
 }
 
 // A sweep goes over the sample once.
@@ -77,33 +80,71 @@ func (j Job) sweeps() (sweeps []sweep) {
 	return sweeps
 }
 
-// Prediction returns the task's prediction on the sample's grid. Large outputs that can be
-// decoded pixel by pixel are never held as a whole, unless several sweeps have to be added.
+// Prediction returns the task's prediction, on the sample's grid or else at data.size. Large outputs that
+// can be decoded pixel by pixel are never held as a whole, unless several sweeps have to be added.
 func (j Job) Prediction(ctx context.Context) (data.Sample, error) {
-	const mostHeld = 1 << 26 // values
-	first, sweeps := j.Members[0], j.sweeps()
+	settings := j.Members[0].Config
+	if size := settings.Data.Size; size != nil {
+		j = j.resized(size, data.Resize)
+	}
+	first := j.Members[0]
 	grid, space := first.Grid()
 	grid.Fields = nil
-	outputs, prediction := &canvas{grid, space}, &canvas{grid, space}
+	prediction := &canvas{grid, space}
 	finish := func(offset []int, piece data.Sample) error {
 		if j.Inspect != nil {
-			if err := j.Inspect(offset, piece); err != nil {
+			if err := j.Inspect(first.Crop(offset, piece.Space()), piece); err != nil {
 				return err
 			}
 		}
 		return prediction.add(offset, first.Decode(piece), 1)
 	}
+	var outputs data.Sample
+	var err error
+	larger := space
+	if settings.Predict.Enlarge && len(settings.Data.Views) == 0 {
+		larger = enlarged(space, Tile(settings))
+	}
+	if slices.Equal(larger, space) {
+		outputs, err = j.outputs(ctx, finish)
+	} else if tensor.Volume(larger) > imageio.MaxPixels/16 {
+		err = fault.Input("%s is too thin to be enlarged to predict.tile: set predict.enlarge=false", grid.ID)
+	} else if outputs, err = j.resized(larger, data.ResizeCubic).outputs(ctx, nil); err == nil {
+		outputs = data.ResizeCubic(outputs, space)
+	}
+	if err == nil && outputs.Fields != nil {
+		err = finish(make([]int, len(space)), outputs)
+	}
+	return prediction.Sample, err
+}
+
+func (j Job) resized(size []int, resize func(data.Sample, []int) data.Sample) Job {
+	j.Members = slices.Clone(j.Members)
+	for i, m := range j.Members {
+		_, space := m.Grid()
+		j.Members[i].Source = Whole(resize(m.Crop(make([]int, len(space)), space), size))
+	}
+	return j
+}
+
+// outputs gives those of the whole sample, or no fields if they have gone to early in pieces.
+func (j Job) outputs(ctx context.Context, early Emit) (data.Sample, error) {
+	const mostHeld = 1 << 26 // values
+	first, sweeps := j.Members[0], j.sweeps()
+	grid, space := first.Grid()
+	grid.Fields = nil
+	outputs := &canvas{grid, space}
 	for _, s := range sweeps {
 		err := j.sweep(ctx, s, func(offset []int, piece data.Sample) error {
 			if j.Watch != nil && s.draw > 0 && (grid.Twins == nil || !view.Named(s.view).Sideless(s.members[0].Config.Data.Views)) {
 				j.Watch(s.draw, offset, piece)
 			}
-			channels := 0
+			values := 0
 			for _, f := range piece.Fields {
-				channels += f.Channels()
+				values += len(f.Values) / ir.Size(piece.Space()) * ir.Size(space)
 			}
-			if len(sweeps) == 1 && first.Task.Pointwise && ir.Size(space)*channels > mostHeld {
-				return finish(offset, piece)
+			if early != nil && len(sweeps) == 1 && first.Task.Pointwise && values > mostHeld {
+				return early(offset, piece)
 			}
 			return outputs.add(offset, piece, float32(s.share))
 		})
@@ -111,11 +152,7 @@ func (j Job) Prediction(ctx context.Context) (data.Sample, error) {
 			return grid, err
 		}
 	}
-	if outputs.Fields == nil {
-		return prediction.Sample, nil
-	}
-	err := finish(make([]int, len(space)), outputs.Sample)
-	return prediction.Sample, err
+	return outputs.Sample, nil
 }
 
 func (j Job) sweep(ctx context.Context, s sweep, emit Emit) error {
@@ -129,23 +166,36 @@ func (j Job) sweep(ctx context.Context, s sweep, emit Emit) error {
 			}
 		}
 	}
+	merge := s.members[0].Task.Merge
+	if merge != nil {
+		mirrors = [][]int{nil, {len(space) - 1}}
+	}
 	return t.run(ctx, func(offset, window []int) (data.Sample, error) {
 		var average mean
-		for _, m := range s.members {
-			inputs := m.inputs(m.Crop(offset, window))
+		var part, plain data.Sample
+		for _, m := range slices.Backward(s.members) {
+			part = m.Crop(offset, window)
 			for _, axes := range mirrors {
 				var keys *rand.Rand
 				if s.draw > 0 {
 					keys = seed.Rand(s.draw, "draw", slices.Concat(offset, axes)...)
 				}
-				outputs, err := m.window(flip(inputs, axes), s.view, keys)
-				if err != nil {
+				switch outputs, err := m.window(flip(m.inputs(part), axes), s.view, keys); {
+				case err != nil:
 					return outputs, err
+				case merge == nil:
+					average.add(flip(outputs, axes))
+				case axes == nil:
+					plain = outputs
+				default:
+					average.add(merge(plain, flip(outputs, axes)))
 				}
-				average.add(flip(outputs, axes))
 			}
 		}
-		return average.Sample, nil
+		if j.InspectWindow == nil {
+			return average.Sample, nil
+		}
+		return average.Sample, j.InspectWindow(part, average.Sample)
 	}, emit)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/pass"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -40,7 +41,9 @@ func (p *Predictor) builder() *pass.Builder {
 
 func (p *Predictor) inputs(s data.Sample) data.Sample {
 	s.Fields = maps.Clone(s.Fields)
-	maps.DeleteFunc(s.Fields, func(name string, _ data.Field) bool { return !slices.Contains(p.Task.Inputs, name) })
+	maps.DeleteFunc(s.Fields, func(name string, _ data.Field) bool {
+		return !slices.Contains(p.Task.Inputs, name) && !slices.Contains(p.Task.Optional, name)
+	})
 	return s
 }
 
@@ -103,9 +106,22 @@ func logits(probabilities graph.Node) graph.Node {
 	return graph.Log(graph.Max(probabilities, probabilities.Scalar(1e-30)))
 }
 
+// Apply runs some other function of the model's weights on one array, with fixed random numbers. Its name tells it from others.
+func (p *Predictor) Apply(name string, x tensor.Tensor, f func(nn.Scope, graph.Node) graph.Node) (tensor.Tensor, error) {
+	feed := pass.Feed{"x": x, trace.KeysInput: {Shape: []int{x.Shape[0], 2}, Values: make([]float32, 2*x.Shape[0])}}
+	results, err := p.run(name, feed, config.Clock{}, func() task.Nodes {
+		begun := p.builder().Begin(feed)
+		return task.Nodes{"y": f(begun.Scope, begun.Batch["x"])}
+	})
+	return results["y"], err
+}
+
 // Losses measures outputs against a sample, by the objectives that have started.
 func (p *Predictor) Losses(s, outputs data.Sample, now config.Clock) (task.Totals, error) {
 	const prefix = "output "
+	if p.Task.Prepare != nil {
+		s = p.Task.Prepare(s)
+	}
 	part, err := loader.Stack(s)
 	if err != nil {
 		return nil, err

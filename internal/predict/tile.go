@@ -152,6 +152,9 @@ func (c *cell) blend(outputs data.Sample, weights []float32, within []int) {
 			}
 		}
 		for name, f := range outputs.Fields {
+			if !f.Kind.OnGrid() {
+				continue
+			}
 			mean, channels := c.mean.Fields[name].Values, f.Channels()
 			for i, share := range shares[:n] {
 				pixel := mean[(to+i)*channels:][:channels]

@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -29,9 +30,27 @@ func (p *Predictor) tiler(space []int, spacing []float64, viewName string) *tile
 	}
 	window := make([]int, len(space))
 	for axis, side := range space {
-		window[axis] = snug(side, (tile[axis]*side+respaced[axis]-1)/respaced[axis], overlap[axis])
+		if window[axis] = min((tile[axis]*side+respaced[axis]-1)/respaced[axis], side); !p.Config.Predict.Enlarge {
+			window[axis] = snug(side, window[axis], overlap[axis])
+		}
 	}
-	return newTiler(space, window, overlap)
+	t := newTiler(space, window, overlap)
+	if p.Task.Confidence != nil {
+		t.weigh = p.Task.Confidence
+	}
+	return t
+}
+
+// enlarged is the smallest size in the same proportions that holds a window.
+func enlarged(space, window []int) []int {
+	factor, larger := 1.0, make([]int, len(space))
+	for axis, side := range space {
+		factor = max(factor, float64(window[axis])/float64(side))
+	}
+	for axis, side := range space {
+		larger[axis] = int(math.RoundToEven(float64(side) * factor))
+	}
+	return larger
 }
 
 // respaced is the size at which the network sees a box. Slices stay as far apart as they are.

@@ -8,15 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/loader"
 	"github.com/stipple-ml/stipple/internal/machine"
-	"github.com/stipple-ml/stipple/internal/seed"
 	"github.com/stipple-ml/stipple/internal/train"
+	"github.com/stipple-ml/stipple/task"
 )
 
 // workloads are configs. train.steps is how many updates are timed.
@@ -25,6 +23,16 @@ var workloads = map[string]string{
  train: {batch: 8, steps: 15}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
 	"unet3d": `{task: segment, data: {classes: 3, channels: 1, dims: 3, crop: [32, 48, 32]}, model: {name: unet, widths: [16, 32, 64]},
  train: {batch: 2, steps: 15}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
+	"croco": `{task: stereo, data: {channels: 3, crop: [128, 256]},
+ model: {name: croco, encoder: {width: 384, depth: 6, heads: 6}, decoder: {width: 384, depth: 4, heads: 6}},
+ train: {batch: 2, steps: 7}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
+	"cellvit": `{task: nuclei, data: {classes: 6, channels: 3, crop: [128, 128], tissues: [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s]},
+ model: {name: cellvit, encoder: {drop_path: 0}}, train: {batch: 2, steps: 7}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
+	"monodepth": `{task: depth, data: {channels: 3, crop: [96, 320]}, loss: {supervised: {weight: 0}, reprojection: {weight: 1}},
+ train: {batch: 4, steps: 7}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
+	"vqgan": `{task: autoencode, data: {channels: 3, crop: [64, 64]},
+ model: {widths: [64, 128, 256], blocks: 2, attention: 1, latent: 256, codes: 128, code_width: 32, ema: false, restart: 0, hypotheses: 32, second_codebook: true},
+ loss: {start: 0, adversarial: 0.8, discriminator: {width: 64, layers: 3}}, train: {batch: 4, steps: 7}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
 	"quicknat": `{task: segment, data: {classes: 33, channels: 1, crop: [128, 128]}, model: {name: quicknat},
  train: {batch: 2, steps: 7}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
 }
@@ -75,7 +83,7 @@ func Bench(ctx context.Context, name string, overrides []string, profile bool) (
 		return nil, err
 	}
 	defer func() { err = e.leave(err) }()
-	batch, err := r.randomBatch(e.World)
+	batch, err := r.randomBatch(e.World, t)
 	if err != nil {
 		return nil, err
 	}
@@ -149,7 +157,7 @@ func (r *recipe) measure(ctx context.Context, e *platform, profile bool, do func
 	}, nil
 }
 
-func (r *recipe) randomBatch(w cluster.World) (*loader.Batch, error) {
+func (r *recipe) randomBatch(w cluster.World, t *task.Task) (*loader.Batch, error) {
 	if err := r.checkBatchSize(w); err != nil {
 		return nil, err
 	}
@@ -158,31 +166,7 @@ func (r *recipe) randomBatch(w cluster.World) (*loader.Batch, error) {
 	if err != nil {
 		return nil, err
 	}
-	next, stop := (&loader.Loader{Sampler: sampler, Data: noise{r}, Accumulate: r.Train.Accumulate, World: w}).Stream(loader.Position{})
+	next, stop := (&loader.Loader{Sampler: sampler, Data: noise{r, t}, Accumulate: r.Train.Accumulate, World: w}).Stream(loader.Position{})
 	defer stop()
 	return next()
-}
-
-// noise is one batch of random samples.
-type noise struct{ *recipe }
-
-func (n noise) Len() int { return n.Train.Batch }
-
-func (n noise) Sample(i int) (data.Sample, error) {
-	s, r := data.Sample{ID: "noise", Fields: map[string]data.Field{}}, seed.Rand(n.Seed, "bench", i)
-	for _, field := range n.kind.Schema.Fields {
-		if field.Optional {
-			continue
-		}
-		channels, draw := *n.Data.Channels, r.NormFloat64
-		if field.Kind == data.Labels {
-			channels, draw = 1, func() float64 { return float64(r.IntN(len(n.Data.Classes))) }
-		}
-		f := data.Field{Kind: field.Kind, Shape: append(n.sampleSpace(), channels)}
-		for range ir.Size(f.Shape) {
-			f.Values = append(f.Values, float32(draw()))
-		}
-		s.Fields[field.Name] = f
-	}
-	return s, nil
 }

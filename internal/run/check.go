@@ -6,6 +6,11 @@ import (
 	"fmt"
 	"image"
 	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"text/tabwriter"
 
 	"github.com/stipple-ml/stipple/internal/cluster"
@@ -52,14 +57,14 @@ func CheckData(ctx context.Context, source string, overrides []string, sheet str
 		if err := r.planMemory(&platform{}, t); err != nil {
 			return err
 		}
-		say("%s\n%s", r.summary(sets)[0], r.planLine())
+		say("%s", strings.Join(append(r.summary(sets)[:1], r.planLines()...), "\n"))
 	}
 	if err := r.printBalance(w, sets); err != nil {
 		return err
 	}
 	picture, failure := r.contactSheet(t, usable, 12)
 	if failure == nil {
-		failure = writeSheet(sheet, picture, sets.Schema)
+		failure = r.writeSheet(sheet, picture, sets)
 	}
 	if failure == nil {
 		say("contact sheet: %s", sheet)
@@ -67,9 +72,18 @@ func CheckData(ctx context.Context, source string, overrides []string, sheet str
 	return cmp.Or(err, failure)
 }
 
-func writeSheet(path string, picture image.Image, schema dataset.Schema) error {
-	if schema.InLayout(resolved(path)) {
-		return fault.Input("the contact sheet %s would become part of a data set: choose another --out", path)
+func (r *recipe) writeSheet(path string, picture image.Image, sets *dataset.Sets) error {
+	if target, err := os.Stat(path); err == nil {
+		for _, e := range sets.Entries() {
+			for _, file := range slices.Concat(slices.Collect(maps.Values(e.Files))...) {
+				if info, err := os.Stat(file); err == nil && os.SameFile(info, target) {
+					return fault.Input("%s is part of a data set: choose another --out", path)
+				}
+			}
+		}
+	}
+	if err := r.checkOutside(filepath.Dir(path)); err != nil {
+		return err
 	}
 	return imageio.WritePNG(path, picture)
 }

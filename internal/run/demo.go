@@ -49,7 +49,7 @@ func Demo(ctx context.Context, taskName, dir string, overrides []string, message
 	if _, err := Train(ctx, Training{Source: config, Overrides: overrides, Out: run, Messages: messages}); err != nil {
 		return nil, err
 	}
-	inputs, predictions := filepath.Join(root, "val", kind.Schema.Fields[0].Name), filepath.Join(dir, "predictions")
+	inputs, predictions := filepath.Join(root, "val"), filepath.Join(dir, "predictions")
 	out.Say("\n$ stipple predict %s %s --out %s", run, inputs, predictions)
 	if err := Predict(ctx, Usage{Model: run, Inputs: []string{inputs}, Out: predictions, Messages: messages}); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/cluster"
@@ -25,8 +26,10 @@ import (
 
 // An Evaluation is what stipple eval prints.
 type Evaluation struct {
-	Samples  int            `json:"samples"`
-	Problems int            `json:"problems,omitempty"` // with samples that were left out
+	Samples  int `json:"samples"`
+	Problems int `json:"problems,omitempty"` // with samples that were left out
+	// Seconds is the mean time that the model took for a sample, apart from files and metrics.
+	Seconds  float64        `json:"seconds_per_sample,omitempty"`
 	Metrics  task.Figures   `json:"metrics"`
 	Protocol map[string]any `json:"protocol"`
 }
@@ -48,6 +51,9 @@ func Evaluate(ctx context.Context, u Usage) (*Evaluation, error) {
 	defer m.Engine.Close()
 	if len(models) > 1 {
 		return nil, fault.Input("eval takes one model: for an ensemble, run predict, and then eval --predictions")
+	}
+	if err := m.openMetrics(ctx, cluster.World{}, m.Engine, out); err != nil {
+		return nil, err
 	}
 	f := &dataset.Finder{Schema: m.kind.Schema, Modalities: append([]string{}, m.Data.Modalities...)}
 	entries, err := m.listLabelled(ctx, f, u, out.Say)
@@ -73,8 +79,9 @@ func (m *model) evaluateCase(ctx context.Context, e *dataset.Entry, v evaluate.V
 	if err != nil {
 		return err
 	}
-	s := c.Sample()
+	s, began := c.Sample(), time.Now()
 	prediction, totals, err := v.Predict(ctx, s, config.Clock{Step: math.MaxInt32})
+	card.Seconds += (time.Since(began).Seconds() - card.Seconds) / float64(card.Samples+1)
 	if err == nil {
 		err = card.add(s, prediction, totals)
 	}
@@ -85,7 +92,7 @@ func (m *model) evaluateCase(ctx context.Context, e *dataset.Entry, v evaluate.V
 }
 
 func (m *model) listLabelled(ctx context.Context, f *dataset.Finder, u Usage, say func(string, ...any)) ([]*dataset.Entry, error) {
-	parts, err := f.Parts(dataSource(u.Inputs[0], m.Data.Root))
+	parts, err := f.Parts(dataset.At(u.Inputs[0], m.Data.Root))
 	if err != nil {
 		return nil, err
 	}
@@ -122,14 +129,14 @@ func (r *recipe) newScorecard(t *task.Task, entries []*dataset.Entry, dir string
 	if dir == "" {
 		return card, nil
 	}
-	if err = r.checkDestinations(entries, dir); err == nil {
+	if err = r.claimDestinations(entries, dir); err == nil {
 		card.rows, err = sink.CreateSamples(filepath.Join(dir, "samples.csv"))
 	}
 	return card, err
 }
 
 func (c *scorecard) add(s, prediction data.Sample, losses task.Totals) error {
-	totals := evaluate.Score(c.metrics, s, prediction, losses)
+	totals := evaluate.Score(c.metrics, math.MaxInt32, s, prediction, losses)
 	c.totals.Add(totals)
 	if c.Samples++; c.rows == nil {
 		return nil

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,13 +10,21 @@ import (
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/console"
+	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/train"
 	"github.com/stipple-ml/stipple/internal/weights"
 )
 
 // initialise gives a fresh run the weights that it is to start from.
 func (r *recipe) initialise(ctx context.Context, l *train.Learner, out *console.Console) error {
+	if borrower, ok := r.setup.(tasks.Borrower); ok {
+		tensors, err := borrower.LossWeights(sharedLoader(ctx, l.World, out), l.Variables)
+		if err = l.World.Agree(cmp.Or(err, l.Restore(tensors))); err != nil {
+			return err
+		}
+	}
 	if r.Train.FineTune != "" {
 		return r.fineTune(l, out.Say)
 	}
@@ -23,22 +32,38 @@ func (r *recipe) initialise(ctx context.Context, l *train.Learner, out *console.
 	if spec == "" {
 		return nil
 	}
-	source, err := fromLeader(l.World, func() (*checkpoint.File, error) {
-		tensors, err := download(ctx, spec, out)
-		if err != nil {
-			return nil, fmt.Errorf("model.pretrained: %w", err)
-		}
-		return &checkpoint.File{Tensors: tensors}, nil
-	})
+	tensors, err := sharedLoader(ctx, l.World, out)(spec)
 	if err != nil {
-		return err
+		return fmt.Errorf("model.pretrained: %w", err)
 	}
-	fitted := weights.Fit(source.Tensors, l.Variables)
-	if len(fitted.Fitting) == 0 || fitted.Partial && 2*len(fitted.Fitting) < len(source.Tensors) {
+	fitted := weights.Fit(tensors, l.Variables)
+	if len(fitted.Fitting) == 0 || fitted.Partial && 2*len(fitted.Fitting) < len(tensors) {
 		return cluster.Everywhere(r.Errorf("model.pretrained", "is for another network than model.name describes: %s", fitted))
 	}
 	out.Say("pretrained weights from %s: %s", spec, fitted)
 	return l.World.Agree(l.Restore(fitted.Fitting))
+}
+
+// sharedLoader has the leader read for all.
+func sharedLoader(ctx context.Context, w cluster.World, out *console.Console) tasks.Loader {
+	return func(spec string) (checkpoint.Tensors, error) {
+		file, err := fromLeader(w, func() (*checkpoint.File, error) {
+			tensors, err := download(ctx, spec, out)
+			return &checkpoint.File{Tensors: tensors}, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		return file.Tensors, nil
+	}
+}
+
+// openMetrics readies any networks that a task's metrics use.
+func (r *recipe) openMetrics(ctx context.Context, w cluster.World, e engine.Engine, out *console.Console) error {
+	if borrower, ok := r.setup.(tasks.Borrower); ok {
+		return w.Agree(borrower.OpenMetrics(sharedLoader(ctx, w, out), e))
+	}
+	return nil
 }
 
 // fineTune starts from the weights of another model that fit, and says which do not.

@@ -45,6 +45,7 @@ func (i Import) Run(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	t.Inputs = append(t.Inputs, t.Optional...)
 	b, _, err := r.trace(t, false)
 	if err != nil {
 		return "", err

@@ -116,7 +116,7 @@ func leaked(sets *dataset.Sets) (names []string) {
 	}
 	for _, set := range sets.Val {
 		for _, e := range set.Entries {
-			if training[e.Digest] {
+			if e.Digest != "" && training[e.Digest] {
 				names = append(names, set.Name+"/"+e.ID)
 			}
 		}

@@ -18,16 +18,19 @@ import (
 // belongsInModel selects what prediction needs. There is no path, time or thread
 // count among it, so equal runs give equal files.
 func belongsInModel(key string) bool {
-	return config.Within(key, "task", "model", "loss", "predict", "eval") && key != "model.pretrained" || config.Within(key, labelKeys...) ||
-		config.Within(key, "data.twins", "data.modalities", "data.channels", "data.dims", "data.views", "data.normalize", "data.window", "data.spacing", "data.crop", "data.classes")
+	return config.Within(key, "task", "model", "loss", "predict", "eval") && !config.Within(key, pathKeys...) || config.Within(key, labelKeys...) ||
+		config.Within(key, "data.twins", "data.modalities", "data.channels", "data.dims", "data.views", "data.normalize", "data.window", "data.spacing", "data.size", "data.tissues", "data.baseline", "data.crop", "data.classes")
 }
 
+// pathKeys are those of a model's sections that name files, or need one.
+var pathKeys = []string{"model.pretrained", "predict.calibration", "loss.weights", "eval.weights_file", "eval.features"}
+
 // labelKeys say how to read label files.
-var labelKeys = []string{"data.ignore", "data.remap", "data.unlisted", "data.palette", "data.align", "data.outside"}
+var labelKeys = []string{"data.ignore", "data.remap", "data.unlisted", "data.palette", "data.align", "data.outside", "data.scale", "data.magnification"}
 
 // appliesToModels selects what may be overridden when a model is used.
 func appliesToModels(key string) bool {
-	return config.Within(key, "engine", "device", "precision", "threads", "instruction_set", "libtorch", "tf32", "predict", "eval", "data.root", "data.modalities") ||
+	return config.Within(key, "engine", "device", "precision", "threads", "instruction_set", "libtorch", "tf32", "predict", "eval", "data.root", "data.modalities", "data.intrinsics") ||
 		config.Within(key, labelKeys...)
 }
 
@@ -104,6 +107,7 @@ func readModel(spec string, overrides []string, say func(string, ...any)) (*reci
 				key, strings.Join(labelKeys, ", "))
 		}
 	}
+	r.Settled = true
 	return r, weights, nil
 }
 
@@ -113,6 +117,9 @@ func loadEnsemble(specs string, overrides []string, say func(string, ...any)) (m
 	if path, _ := splitSpec(specs); exists(path) {
 		names = []string{specs}
 	}
+	if slices.Contains(names, "") {
+		return nil, fault.Input("%q has an empty name: put commas only between models", specs)
+	}
 	all := checkpoint.Tensors{}
 	for i, spec := range names {
 		m, weights, err := loadModel(spec, overrides, say)
@@ -120,7 +127,7 @@ func loadEnsemble(specs string, overrides []string, say func(string, ...any)) (m
 			return nil, err
 		}
 		if models = append(models, m); !m.agrees(models[0].recipe) {
-			return nil, fault.Input("%s and %s cannot be an ensemble: they must have the same task, classes, modalities and data.dims", names[0], spec)
+			return nil, fault.Input("%s and %s cannot be an ensemble: they must have the same task, classes, modalities, data.dims, data.size and predict.values", names[0], spec)
 		}
 		m.Prefix = strconv.Itoa(i) + "/"
 		for name, value := range weights {
@@ -153,7 +160,8 @@ func exists(path string) bool {
 
 func (r *recipe) agrees(other *recipe) bool {
 	a, b := &r.Data, &other.Data
-	return r.kind.Name == other.kind.Name && a.Dims == b.Dims && slices.Equal(a.Classes, b.Classes) && slices.Equal(a.Modalities, b.Modalities)
+	return r.kind.Name == other.kind.Name && a.Dims == b.Dims && slices.Equal(a.Classes, b.Classes) && slices.Equal(a.Modalities, b.Modalities) &&
+		slices.Equal(r.Predict.Values, other.Predict.Values) && slices.Equal(a.Size, b.Size)
 }
 
 // loadModel gives a model that has no engine yet.

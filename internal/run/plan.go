@@ -49,7 +49,7 @@ func (r *recipe) findData(ctx context.Context, w cluster.World, past *past) (*da
 	}
 	if len(sets.Problems) == 0 && fresh {
 		r.setup.Plan(sets)
-		if n := len(sets.Train.Entries); r.Train.Epochs == nil && len(r.Data.Mix) == 0 && n < r.Train.Batch {
+		if n := len(sets.Train.Entries); r.Train.Epochs == nil && len(r.Data.Mix) == 0 && r.Data.Repeat == 1 && n > 0 && n < r.Train.Batch {
 			r.Suggest("data.repeat", r.Train.Batch) // or no batch would be full
 		}
 	}
@@ -86,7 +86,7 @@ func (r *recipe) summary(sets *dataset.Sets) (lines []string) {
 		counts = append(counts, fmt.Sprintf("%d in %s", len(set.Entries), set.Name))
 	}
 	if sets.HeldOut != nil {
-		counts[len(counts)-1] += " (a seeded split, listed in the run's " + runfolder.Data + ")"
+		counts[len(counts)-1] += fmt.Sprintf(" (a seeded split of %d subjects, listed in the run's %s)", sets.Subjects, runfolder.Data)
 	}
 	lines = append(lines, "samples: "+strings.Join(counts, ", ")+"; "+sizes(sets.Entries()))
 	if pixels, _ := dataset.ClassPixels(&r.Data, sets.Train.Entries); slices.Max(append(pixels, 0)) > 0 {
@@ -96,10 +96,10 @@ func (r *recipe) summary(sets *dataset.Sets) (lines []string) {
 		}
 		lines = append(lines, wrap("classes:", strings.Split(strings.Join(shares, ",\n"), "\n")))
 	}
-	return append(lines, r.planLine())
+	return append(lines, r.planLines()...)
 }
 
-func (r *recipe) planLine() string {
+func (r *recipe) planLines() []string {
 	var settings []string
 	for _, s := range r.Planned() {
 		if len(s.Value) > 80 {
@@ -107,7 +107,10 @@ func (r *recipe) planLine() string {
 		}
 		settings = append(settings, s.Key+"="+strings.ReplaceAll(s.Value, ", ", ","))
 	}
-	return wrap("plan:", settings)
+	if settings == nil {
+		return nil
+	}
+	return []string{wrap("plan:", settings)}
 }
 
 func shareOfAll(pixels []int) []float64 {
@@ -122,6 +125,9 @@ func shareOfAll(pixels []int) []float64 {
 }
 
 func sizes(entries []*dataset.Entry) string {
+	if entries == nil {
+		return "all are generated"
+	}
 	smaller := func(a, b *dataset.Entry) int { return ir.Size(a.Space) - ir.Size(b.Space) }
 	least, most := dataset.Size(slices.MinFunc(entries, smaller).Space), dataset.Size(slices.MaxFunc(entries, smaller).Space)
 	if least == most {

@@ -10,7 +10,6 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/fault"
@@ -43,7 +42,7 @@ func Predict(ctx context.Context, u Usage) error {
 	finder := &dataset.Finder{Schema: m.kind.Schema.Inputs(), Modalities: append([]string{}, m.Data.Modalities...)}
 	entries, err := listInputs(finder, u, m.Data.Root, out.Say)
 	if err == nil {
-		err = m.checkDestinations(entries, u.Out)
+		err = m.claimDestinations(entries, u.Out)
 	}
 	if err != nil {
 		return err
@@ -83,6 +82,11 @@ func reportFailures(f *dataset.Finder, done int, say func(string, ...any)) error
 
 func predictCase(ctx context.Context, models []*model, e *dataset.Entry, results tasks.Results, out string, f *dataset.Finder) error {
 	m := models[0]
+	if decoder, ok := results.(tasks.Decoder); ok {
+		if decoded, err := decoder.Decode(m.Predictor, e); decoded || err != nil {
+			return err
+		}
+	}
 	job := predict.Job{Flip: m.Predict.Flip, Draws: m.Predict.Samples}
 	var c *dataset.Case
 	for _, member := range slices.Backward(models) {
@@ -90,14 +94,16 @@ func predictCase(ctx context.Context, models []*model, e *dataset.Entry, results
 		if c, err = f.Open(e, &member.Data); err != nil {
 			return err
 		}
+		if c.Slide != nil {
+			defer c.Slide.Close()
+		}
 		job.Members = slices.Insert(job.Members, 0, predict.Member{Predictor: member.Predictor, Source: c})
 	}
 	if a := c.Origin.Array; a.Affine != nil && !a.Oriented && len(a.Shape) == 4 {
 		f.Note("%s does not say how it is oriented, so left and right may be swapped", c.Origin.Path)
 	}
-	results.Watch(&job)
-	prediction, err := job.Prediction(ctx)
-	if err != nil {
+	prediction, err := results.Run(ctx, c, job)
+	if err != nil || prediction.Fields == nil {
 		return err
 	}
 	return m.write(results, out, c, prediction)
@@ -111,19 +117,11 @@ func (m *model) write(results tasks.Results, out string, c *dataset.Case, predic
 	return imageio.WritePNG(filepath.Join(out, runfolder.Previews, c.ID+".png"), m.Predictor.Task.Preview(s, data.Resize(prediction, s.Space())))
 }
 
-// dataSource is a folder or a manifest. Only a manifest's paths start from root.
-func dataSource(path, root string) config.Source {
-	if dataset.IsManifest(path) {
-		return config.Source{Root: root, Manifest: path}
-	}
-	return config.Source{Root: path}
-}
-
 // listInputs takes files, folders of images, and data in any layout.
 func listInputs(f *dataset.Finder, u Usage, root string, say func(string, ...any)) (entries []*dataset.Entry, err error) {
 	var loose []string
 	for _, input := range u.Inputs {
-		switch parts, err := f.Parts(dataSource(input, root)); {
+		switch parts, err := f.Parts(dataset.At(input, root)); {
 		case err == nil:
 			say("predicting %s", parts.ForEvaluation().Name)
 			entries = append(entries, parts.ForEvaluation().List()...)
@@ -134,7 +132,7 @@ func listInputs(f *dataset.Finder, u Usage, root string, say func(string, ...any
 		}
 	}
 	// Earlier results in a folder below the inputs are not inputs.
-	entries = append(entries, f.Loose(loose, u.Out)...)
+	entries = append(entries, f.Finished(f.Loose(loose, u.Out), nil)...)
 	entries, clashes := f.SortDistinct(entries)
 	return entries, cmp.Or(clashes.Err(), f.Clash)
 }

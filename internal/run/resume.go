@@ -70,6 +70,7 @@ func readPast(file *checkpoint.File, dir string, r *recipe) (_ *past, err error)
 			return nil, err
 		}
 	}
+	r.Settled = true
 	p.changes = compare(p.recipe.Settings(), r.Settings())
 	var refused []string
 	for _, c := range p.changes {
@@ -106,14 +107,21 @@ func compare(old, current []config.Setting) (changes []change) {
 func (p *past) corruptedBy(key string, r *recipe) bool {
 	switch key {
 	case "task", "seed", "data.channels", "data.normalize", "data.remap", "data.ignore", "optim.name",
-		"data.unlisted", "data.palette", "data.dims", "data.views", "data.window", "data.spacing", "data.folds", "data.fold":
+		"data.unlisted", "data.palette", "data.dims", "data.views", "data.window", "data.spacing", "data.folds", "data.fold",
+		"data.modalities", "data.group", "data.tissues":
 		return true
 	case "train.fine_tune": // its model may have moved, or be gone
 		return p.recipe.Train.FineTune == ""
 	case "model.pretrained":
 		return p.recipe.Model.Pretrained == ""
-	case "data.classes": // renaming is harmless
-		return len(r.Data.Classes) != len(p.recipe.Data.Classes)
+	case "data.class_table":
+		return p.recipe.Data.ClassTable == ""
+	case "data.classes": // renaming is harmless, and moving a name is not
+		before := p.recipe.Data.Classes
+		return len(r.Data.Classes) != len(before) || slices.ContainsFunc(before, func(name string) bool {
+			now := slices.Index(r.Data.Classes, name)
+			return now >= 0 && now != slices.Index(before, name)
+		})
 	case "data.val_fraction": // samples would cross between training and validation
 		return p.record.HeldOut != nil || len(p.record.Digests) == 1
 	case "optim.groups":

@@ -15,13 +15,17 @@ import (
 	"github.com/stipple-ml/stipple/internal/pass"
 	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/tasks/autoencode"
+	"github.com/stipple-ml/stipple/internal/tasks/depth"
+	"github.com/stipple-ml/stipple/internal/tasks/match"
+	"github.com/stipple-ml/stipple/internal/tasks/nuclei"
 	"github.com/stipple-ml/stipple/internal/tasks/segment"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
 
 // kinds is in the order in which they are tried on data.
-var kinds = []tasks.Kind{segment.Kind}
+var kinds = []tasks.Kind{segment.Kind, nuclei.Kind, match.Stereo, match.Flow, depth.Kind, autoencode.Kind}
 
 func findKind(name string) (tasks.Kind, error) {
 	var names []string
@@ -37,7 +41,7 @@ func findKind(name string) (tasks.Kind, error) {
 // fittingTasks names those that have all their fields in a config's data.
 func fittingTasks(c *config.Config) (names []string) {
 	for _, kind := range kinds {
-		if c.Data.Root+c.Data.Manifest != "" && kind.Target != "" && kind.Schema.Fits(config.Source{Root: c.Data.Root, Manifest: c.Data.Manifest}) {
+		if c.Data.Root+c.Data.Manifest != "" && !kind.Schema.Bare && kind.Schema.Fits(config.Source{Root: c.Data.Root, Manifest: c.Data.Manifest}) {
 			names = append(names, kind.Name)
 		}
 	}
@@ -64,6 +68,9 @@ func newRecipe(c *config.Config, err error) (*recipe, error) {
 		return nil, c.Errorf("task", "names an %v", err)
 	}
 	r.setup, err = r.kind.Configure(c)
+	if refiner, ok := r.setup.(tasks.Refiner); ok && err == nil {
+		refiner.Refine(&r.kind.Schema)
+	}
 	return r, cmp.Or(err, c.Conflict())
 }
 

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"path/filepath"
 
+	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/dataset"
@@ -52,6 +54,9 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 		return result, fault.Input("say where the run should go, with --out RUN")
 	}
 	t.Out = cmp.Or(t.Out, t.Source)
+	if err := r.checkOutside(t.Out); err != nil {
+		return result, err
+	}
 	p, err := openTogether(r.Config, t.World)
 	if err != nil {
 		return result, err
@@ -108,10 +113,13 @@ func (r *recipe) newLoop(ctx context.Context, p *platform, sets *dataset.Sets, p
 		return train.Loop{}, err
 	}
 	parts, err := r.assemble(p, t, sets)
-	if err == nil && past.snapshot == nil && p.World.Leads() && r.Log.Previews > 0 {
+	if err == nil && past.snapshot == nil && p.World.Leads() && r.Log.Previews > 0 && sets.Train.Entries != nil {
 		k.contactSheet, err = r.contactSheet(t, sets.Train.Entries, 2*r.Log.Previews)
 	}
 	if err := p.World.Agree(err); err != nil {
+		return train.Loop{}, err
+	}
+	if err := r.openMetrics(ctx, p.World, p.Engine, k.Console); err != nil {
 		return train.Loop{}, err
 	}
 	k.describe(r, p, sets, parts.Learner)
@@ -131,6 +139,14 @@ func (r *recipe) assemble(p *platform, t *task.Task, sets *dataset.Sets) (train.
 	for _, set := range sets.Val {
 		parts.Validation = append(parts.Validation, train.Set{Name: set.Name, Data: reader.Dataset(set.Entries), Digest: digest(set)})
 	}
+	training := reader.Training(sets.Train.Entries)
+	if training.Len() == 0 {
+		training, sets.Repeats, sets.Weights = blank{}, []int{100 * r.Train.Batch}, []float64{1}
+	}
+	augment, err := r.setup.Augmentation(sets)
+	if err != nil {
+		return parts, err
+	}
 	for i, repeat := range sets.Repeats {
 		sets.Repeats[i] = cmp.Or(repeat, r.Data.Repeat)
 	}
@@ -142,7 +158,7 @@ func (r *recipe) assemble(p *platform, t *task.Task, sets *dataset.Sets) (train.
 		return parts, err
 	}
 	parts.Loader = &loader.Loader{
-		Sampler: sampler, Data: reader.Training(sets.Train.Entries), Transform: loader.Augmentation(r.Config, t.Inputs),
+		Sampler: sampler, Data: training, Transform: prepared(t, augment),
 		Accumulate: r.Train.Accumulate, Prefetch: r.Data.Prefetch, World: p.World,
 	}
 	first, err := parts.Loader.First(1)
@@ -166,3 +182,16 @@ func (r *recipe) checkBatchSize(w cluster.World) error {
 	}
 	return nil
 }
+
+func prepared(t *task.Task, augment data.Transform) data.Transform {
+	if t.Prepare == nil {
+		return augment
+	}
+	return func(s data.Sample, r *rand.Rand) data.Sample { return t.Prepare(augment(s, r)) }
+}
+
+// blank stands in where all training samples are generated.
+type blank struct{}
+
+func (blank) Len() int                        { return 1 }
+func (blank) Sample(int) (data.Sample, error) { return data.Sample{}, nil }

@@ -52,6 +52,15 @@ func Losses(totals task.Totals) task.Figures {
 	return figures
 }
 
+// Tiled turns the losses of one window into totals for loss_tiled. A window with no targets adds nothing.
+func Tiled(losses task.Totals) task.Totals {
+	const key = termPrefix + "loss_tiled:"
+	if loss, ok := Losses(losses)["loss"]; ok && !math.IsNaN(loss) {
+		return task.Totals{key: {loss, 1}}
+	}
+	return task.Totals{key: {0, 0}}
+}
+
 // Figures gives the losses and the figures of some metrics.
 func Figures(metrics []task.Metric, totals task.Totals) task.Figures {
 	figures := Losses(totals)

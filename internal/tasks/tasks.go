@@ -3,10 +3,18 @@
 package tasks
 
 import (
+	"context"
+
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/predict"
+	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -28,20 +36,63 @@ type Setup interface {
 	Plan(*dataset.Sets)
 	// Task builds the task, once the data settings are complete.
 	Task() (*task.Task, error)
+	// Augmentation gives what turns a training sample into the network's.
+	Augmentation(*dataset.Sets) (data.Transform, error)
 	// Scoring gives the metrics that only stipple eval takes the time for, and how its figures are defined.
 	Scoring() (metrics []task.Metric, protocol map[string]any)
 	// Results writes predictions into a folder.
 	Results(dir string) Results
 }
 
+// Dense is a network that gives some outputs for each pixel.
+type Dense interface {
+	Apply(s nn.Scope, input graph.Node, outputs int) graph.Node
+}
+
+// A Refiner is a [Setup] whose settings change what its data looks like.
+type Refiner interface{ Refine(*dataset.Schema) }
+
+// A Loader reads weights, as model.pretrained names them.
+type Loader func(spec string) (checkpoint.Tensors, error)
+
+// A Borrower is a [Setup] that uses other pretrained networks.
+type Borrower interface {
+	// LossWeights gives the values of variables that only losses use.
+	LossWeights(Loader, []*trace.Variable) (checkpoint.Tensors, error)
+	// OpenMetrics puts the networks of metrics on an engine.
+	OpenMetrics(Loader, engine.Engine) error
+}
+
+// A Decoder is [Results] that can also take files that earlier predictions wrote.
+type Decoder interface {
+	// Decode reports whether the entry was such a file.
+	Decode(*predict.Predictor, *dataset.Entry) (bool, error)
+}
+
 // Results saves predictions.
 type Results interface {
-	// Watch may attach itself to the job that is about to predict a case.
-	Watch(*predict.Job)
+	// Run runs a case's job. It gives no fields if it has already saved all that it found.
+	Run(ctx context.Context, c *dataset.Case, job predict.Job) (data.Sample, error)
 	Write(c *dataset.Case, prediction data.Sample) error
 	// Close writes what covers all cases.
 	Close() error
 }
 
 // Subfolders lists where results may lie, within their folder.
-var Subfolders = []string{"", "previews", "probabilities", "entropy"}
+var Subfolders = []string{"", "previews", "probabilities", "entropy", "uncertainty", "depth", "clouds", "paths", "codes", "hypotheses"}
+
+// Plain is part of [Results] that only run their jobs, and have nothing to write at the end.
+type Plain struct{}
+
+// Run implements [Results].
+func (Plain) Run(ctx context.Context, _ *dataset.Case, job predict.Job) (data.Sample, error) {
+	return job.Prediction(ctx)
+}
+
+// Close implements [Results].
+func (Plain) Close() error { return nil }
+
+// WriteField saves disparity, flow or depth, in the format of the path's extension.
+func WriteField(path string, f data.Field) error {
+	return imageio.WriteField(path, &imageio.Raster{Shape: f.Shape, Values: f.Values})
+}

@@ -25,6 +25,14 @@ var Cubic = Kernel{Reach: 2, Inside: true, Weight: func(d float64) float64 {
 	return -0.5 * (d - 1) * (d - 2) * (d - 2)
 }}
 
+// SharpCubic is the bicubic filter of PyTorch and OpenCV.
+var SharpCubic = Kernel{Reach: 2, Weight: func(d float64) float64 {
+	if d < 1 {
+		return (1.25*d-2.25)*d*d + 1
+	}
+	return -0.75 * (d - 1) * (d - 2) * (d - 2)
+}}
+
 // Gaussian blurs, with a deviation in pixels.
 func Gaussian(sigma float64) Kernel {
 	return Kernel{Reach: 3*sigma + 0.5, Weight: func(d float64) float64 { return math.Exp(-d * d / (2 * sigma * sigma)) }}

@@ -86,6 +86,9 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 			return v.Name
 		}
 	}
+	for _, active := range p.active {
+		t.Waiting = append(t.Waiting, !active)
+	}
 	t.Trains = func(path string) bool { return l.inTraining(p, path) }
 	t.SyncNorms = l.config.Train.SyncBN && l.World.Others > 0
 	forward := t.Forward(part.Fields)

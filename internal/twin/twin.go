@@ -143,3 +143,37 @@ func digest(values []float32, n int) []float64 {
 func largest(values []float32) float64 {
 	return float64(max(slices.Max(values), -slices.Min(values)))
 }
+
+// Noise is numbers in [-1, 1) that depend on the name, times a scale and plus an offset.
+func Noise(name string, scale, offset float32, shape ...int) []float32 {
+	values := noise(name, ir.Size(shape))
+	for i, x := range values {
+		values[i] = x*scale + offset
+	}
+	return values
+}
+
+// Sparse is [Noise] of [..., channels], with every third pixel unknown.
+func Sparse(name string, scale, offset float32, shape ...int) []float32 {
+	values := Noise(name, scale, offset, shape...)
+	for i := range values {
+		if i/shape[len(shape)-1]%3 == 0 {
+			values[i] = float32(math.Inf(1))
+		}
+	}
+	return values
+}
+
+// Tensors reads a golden file.
+func Tensors(path string) map[string]tensor.Tensor {
+	return testenv.Must(safetensors.Decode(testenv.Must(os.ReadFile(path)))).Tensors
+}
+
+// Total adds up the means of some terms.
+func Total(terms []task.Term) graph.Node {
+	total := terms[0].Sum.Scalar(0)
+	for _, term := range terms {
+		total = graph.Add(total, graph.Reshape(graph.Div(term.Sum, term.Count)))
+	}
+	return total
+}

@@ -2,6 +2,7 @@ package segment
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"path/filepath"
 
@@ -28,12 +29,13 @@ func (s *setup) Results(dir string) tasks.Results {
 	return &results{Config: s.Config, dir: dir, tables: map[string]*task.Table{}}
 }
 
-// Watch implements [tasks.Results].
-func (r *results) Watch(job *predict.Job) {
-	if _, space := job.Members[0].Grid(); job.Draws > 0 {
+// Run implements [tasks.Results].
+func (r *results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (data.Sample, error) {
+	if _, space := c.Grid(); job.Draws > 0 {
 		r.spread = newSpread(space, len(r.Data.Classes))
 		job.Watch = r.spread.add
 	}
+	return job.Prediction(ctx)
 }
 
 // Write implements [tasks.Results].
@@ -83,7 +85,7 @@ func (r *results) record(name, id string, row []float64) {
 // Close implements [tasks.Results].
 func (r *results) Close() (err error) {
 	for name, t := range r.tables {
-		err = errors.Join(err, sink.WriteTable(filepath.Join(r.dir, name+".csv"), *t))
+		err = errors.Join(err, sink.UpdateTable(filepath.Join(r.dir, name+".csv"), *t))
 	}
 	return err
 }

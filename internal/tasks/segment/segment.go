@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/loader"
 	"github.com/stipple-ml/stipple/internal/picture"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/model"
@@ -39,14 +39,10 @@ var Kind = tasks.Kind{
 	Demo:      demo,
 }
 
-type network interface {
-	Apply(s nn.Scope, input graph.Node, outputs int) graph.Node
-}
-
 type setup struct {
 	*config.Config
 	name    string
-	network network
+	network tasks.Dense
 	loss    lossSettings
 	eval    evalSettings
 }
@@ -104,6 +100,11 @@ func (s *setup) Task() (*task.Task, error) {
 		Best:       "dice",
 		Preview:    preview,
 	}, nil
+}
+
+// Augmentation implements [tasks.Setup].
+func (s *setup) Augmentation(*dataset.Sets) (data.Transform, error) {
+	return loader.Augmentation(s.Config, []string{images}), nil
 }
 
 func (s *setup) decode(outputs data.Sample) data.Sample {

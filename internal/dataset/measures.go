@@ -1,0 +1,76 @@
+package dataset
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/tensor"
+)
+
+// Subpixels names the field that keeps a target of twice its image's size, as Spring has:
+// [height, width, 4 × channels]. The target itself is their mean.
+const Subpixels = "subpixels"
+
+// addMeasures reads disparity, flow or depth. A manifest's scale applies to any file, and data.scale to whole numbers.
+func (l layer) addMeasures(fields map[string]data.Field, field Field, e *Entry, d *config.Data) (err error) {
+	scale := cmp.Or(e.Scale, d.Scale)
+	if l.Type.Kind == 'f' && (e.Scale == 0 || field.Predicted) {
+		scale = 0
+	}
+	var r *imageio.Raster
+	switch field.Kind {
+	case data.Disparity:
+		r, err = l.Disparity(scale)
+	case data.Depth:
+		r, err = l.Depth(scale)
+	default:
+		r, err = l.Flow()
+	}
+	if errors.Is(err, imageio.ErrNoScale) {
+		return fault.Input("%s has whole numbers with no known unit: set data.scale, or a manifest's column scale, to what they must be divided by", l.path)
+	} else if err != nil {
+		return fault.Input("%s %w", l.path, err)
+	}
+	f := data.Field{Kind: field.Kind, Shape: r.Shape, Values: r.Values}
+	if !slices.Equal(f.Space(), l.space) {
+		var fine data.Field
+		if f, fine = halve(f); !field.Predicted {
+			fields[Subpixels] = fine
+		}
+	}
+	fields[field.Name] = f
+	return nil
+}
+
+// halve gives each 2×2 block's mean, which is unknown if any part is, and its four parts.
+func halve(f data.Field) (mean, parts data.Field) {
+	height, width, channels := f.Shape[0]/2, f.Shape[1]/2, f.Channels()
+	mean = data.Field{Kind: f.Kind, Shape: []int{height, width, channels}, Values: make([]float32, len(f.Values)/4)}
+	parts = data.Field{Shape: []int{height, width, 4 * channels}}
+	for i, at := range tensor.Positions([]int{height, width, 2, 2, channels}) {
+		v := f.Values[((2*at[0]+at[2])*2*width+2*at[1]+at[3])*channels+at[4]]
+		parts.Values = append(parts.Values, v)
+		mean.Values[i/(4*channels)*channels+at[4]] += v / 4
+	}
+	return mean, parts
+}
+
+func (f *Facts) addMeasures(l layer, field Field, e *Entry, d *config.Data) error {
+	fields := map[string]data.Field{}
+	if err := l.addMeasures(fields, field, e, d); err != nil || field.Predicted {
+		return err
+	}
+	f.Empty, f.Unscaled = true, field.Kind == data.Depth && l.Type.Kind != 'f' && cmp.Or(e.Scale, d.Scale) == 0
+	for pixel := range slices.Chunk(fields[field.Name].Values, fields[field.Name].Channels()) {
+		if tensor.Finite(pixel...) {
+			f.Empty, f.Largest = false, max(f.Largest, math.Abs(float64(pixel[0])), math.Abs(float64(pixel[len(pixel)-1])))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,69 @@
+package dataset
+
+import (
+	"cmp"
+	"errors"
+	"image"
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// openSlide gives nil unless the entry is one large TIFF image, and nothing else.
+// Any statistics for normalising come from an overview.
+func (s Schema) openSlide(e *Entry, d *config.Data) (*Case, error) {
+	const large, overviewSide = 4096, 1024
+	name := s.Fields[0].Name
+	if !s.Slides || len(e.Files) > 1 || len(e.Files[name]) > 1 || e.Made != nil {
+		return nil, nil
+	}
+	path := e.Files[name][0]
+	slide, err := imageio.OpenSlide(path)
+	if errors.Is(err, imageio.ErrNotSlide) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	size := slide.Levels[0]
+	if max(size.X, size.Y) <= large {
+		return nil, slide.Close()
+	}
+	whole := func(a *imageio.Array) (stack, data.Field) {
+		s := stack{{Array: a, path: path, space: a.Space()}}
+		return s, s.read([]int{0, 0}, a.Space(), *d.Channels)
+	}
+	overview, err := slide.Overview(overviewSide)
+	if err == nil {
+		err = checkChannels(d, path, overview.Colours(), 1)
+	}
+	if err != nil {
+		return nil, errors.Join(err, slide.Close())
+	}
+	layers, small := whole(overview)
+	measured := make([]levels, *d.Channels)
+	measure(small, measured)
+	for c := range measured {
+		if d.Normalize != "minmax" { // the overview has not seen the extremes
+			measured[c].low, measured[c].high = min(measured[c].low, 0), math.MaxFloat32
+		}
+	}
+	scalings := layers.scalings(d, measured)
+	c := &Case{
+		Entry: e, Slide: slide, Origin: imageio.Origin{Path: path, Array: &imageio.Array{Shape: []int{size.Y, size.X, *d.Channels}}},
+		held:     data.Sample{ID: e.ID, Fields: map[string]data.Field{}},
+		overview: data.Sample{ID: e.ID, Fields: map[string]data.Field{name: normalise(small, scalings)}},
+	}
+	c.large = map[string]func(offset, space []int) data.Field{name: func(offset, space []int) data.Field {
+		region, err := slide.Region(0, image.Rect(0, 0, space[1], space[0]).Add(image.Pt(offset[1], offset[0])))
+		if c.Err = cmp.Or(c.Err, err); err != nil {
+			return data.Field{Shape: append(slices.Clone(space), *d.Channels), Values: make([]float32, ir.Size(space)**d.Channels)}
+		}
+		_, f := whole(region)
+		return normalise(f, scalings)
+	}}
+	return c, nil
+}

@@ -1,0 +1,150 @@
+// Package autoencode turns images into discrete codes and back: VQGAN, with or without multiple hypotheses.
+package autoencode
+
+import (
+	"cmp"
+	"math/rand/v2"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/adversary"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/internal/quantise"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/model"
+	"github.com/stipple-ml/stipple/nn"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// The fields and outputs. The reconstruction has the name of the input.
+const (
+	images = "images"
+	single = "single" // the reconstruction with one random mask
+	codes  = "codes"
+	termOf = "term " // and the name of one of the quantiser's
+	place  = "place" // of a sample within its set
+)
+
+// Kind describes the task.
+var Kind = tasks.Kind{
+	Name: "autoencode", Target: images, Configure: configure, Demo: demo,
+	Schema: dataset.Schema{Fields: []dataset.Field{dataset.Images}, Bare: true},
+}
+
+type modelSettings struct {
+	model.Autoencoder
+	quantise.Quantiser
+}
+
+type setup struct {
+	*config.Config
+	model modelSettings
+	loss  lossSettings
+	eval  evalSettings
+
+	features func(tensor.Tensor) ([]float32, error) // nil without eval.features
+}
+
+func configure(c *config.Config) (tasks.Setup, error) {
+	s := &setup{
+		Config: c,
+		model: modelSettings{
+			model.Autoencoder{Widths: []int{32, 64, 64}, Blocks: 1, Latent: 32},
+			quantise.Quantiser{Codebook: quantise.Codebook{Codes: 512, Width: 8, Commitment: 0.25, EMA: true, Decay: 0.95, Restart: 0.03}},
+		},
+		loss: lossSettings{
+			Perceptual: "none", PerceptualWeight: 1, Adversarial: 0.1, Adaptive: true, Start: 1000, Dequantise: true,
+			Discriminator: adversary.Discriminator{Width: 32, Layers: 2, Loss: "hinge"},
+		},
+		eval: evalSettings{Features: "none", Resize: "bilinear"},
+	}
+	if _, err := c.ModelName("vqgan"); err != nil {
+		return nil, err
+	}
+	c.Preset("data.normalize=unit augment.contrast=0 augment.brightness=0 augment.shading=0 train.batch=4 train.steps=2000 " +
+		"optim.name=adam optim.lr=0.001 optim.betas=[0.5,0.9] predict.tile=[16384]")
+	if err := cmp.Or(c.ClaimModel(&s.model), c.ClaimLoss(&s.loss), c.ClaimEval(&s.eval)); err != nil {
+		return nil, err
+	}
+	switch {
+	case c.Data.Normalize != "unit" && c.Data.Normalize != "minmax":
+		return nil, c.Errorf("data.normalize", "must be unit or minmax, since reconstructions run from 0 to 1")
+	case c.Predict.Flip || c.Validate.Flip:
+		return nil, c.Errorf("predict.flip", "and validate.flip do not apply: codes cannot be averaged")
+	case c.Predict.Hypotheses > 0 && s.model.Hypotheses == 0:
+		return nil, c.Errorf("predict.hypotheses", "needs a model that was trained with model.hypotheses above 0")
+	}
+	return s, nil
+}
+
+// Refine implements [tasks.Refiner]. It numbers the samples, so that a distance can take exactly the first few.
+func (s *setup) Refine(schema *dataset.Schema) {
+	schema.Finish = func(f *dataset.Finder, entries []*dataset.Entry, _ map[string]bool) {
+		for i, e := range entries {
+			e.Set(place, data.Values, []int{1}, float64(i))
+		}
+	}
+}
+
+// Plan implements [tasks.Setup].
+func (s *setup) Plan(sets *dataset.Sets) {
+	const side = 64
+	if space := dataset.MedianSpace(&s.Data, sets.Entries()); len(space) == 2 {
+		s.Suggest("data.crop", []int{min(space[0], side), min(space[1], side)})
+	}
+	if steps := s.Train.Steps; steps != nil {
+		s.Suggest("loss.start", *steps/2)
+	}
+}
+
+// Task implements [tasks.Setup].
+func (s *setup) Task() (*task.Task, error) {
+	if s.Data.Dims != 2 || s.Data.Channels != nil && *s.Data.Channels != 1 && *s.Data.Channels != 3 {
+		return nil, s.Errorf("data.channels", "must be 1 or 3, and the samples images: this task writes its results as PNG")
+	}
+	t := &task.Task{
+		Inputs: []string{images}, Forward: s.forward,
+		Outputs:    map[string]data.Kind{codes: data.Values, termOf + "vq": data.Values, termOf + "wta": data.Values},
+		Objectives: s.objectives(), Metrics: s.metrics(), Best: "psnr", Preview: s.preview,
+	}
+	return t, nil
+}
+
+func (s *setup) decode(scope nn.Scope, latent graph.Node) graph.Node {
+	return s.model.Decode(scope.In(generator), latent, *s.Data.Channels)
+}
+
+func quantiser(scope nn.Scope) nn.Scope { return scope.In(generator).In("quantiser") }
+
+func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
+	x := inputs[images]
+	q := s.model.Quantiser.Apply(quantiser(scope), s.model.Encode(scope.In(generator), x))
+	outputs := task.Nodes{images: graph.CropLike(s.decode(scope, q.Best), x), codes: q.Indices}
+	if s.model.Hypotheses > 0 && !scope.Training() {
+		outputs[single] = graph.CropLike(s.decode(scope, q.First), x)
+	}
+	for _, term := range q.Terms {
+		outputs[termOf+term.Name] = graph.Reshape(term.Sum, 1, 1)
+	}
+	return outputs
+}
+
+// Augmentation implements [tasks.Setup]. Noise spreads each of the 256 levels over its interval.
+func (s *setup) Augmentation(sets *dataset.Sets) (data.Transform, error) {
+	for _, set := range sets.Val {
+		if n := len(set.Entries); s.eval.Features != "none" && n < s.eval.Samples {
+			return nil, s.Errorf("eval.samples", "is %d, but the data runs out: %s has %d", s.eval.Samples, set.Name, n)
+		}
+	}
+	augment := loader.Augmentation(s.Config, []string{images})
+	return func(sample data.Sample, r *rand.Rand) data.Sample {
+		sample = augment(sample, r)
+		for i, values := 0, sample.Fields[images].Values; s.loss.Dequantise && i < len(values); i++ {
+			values[i] = (255*values[i] + r.Float32()) / 256
+		}
+		return sample
+	}, nil
+}

@@ -1,0 +1,120 @@
+package autoencode
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/adversary"
+	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/perceptual"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/model"
+	"github.com/stipple-ml/stipple/nn"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// The scopes of the networks.
+const (
+	generator     = "generator"
+	discriminator = "discriminator"
+	judge         = "perceptual"
+)
+
+// What the generator's loss leaves among the outputs, for the discriminator and the logs.
+const (
+	genuineLogits = "logit_real"
+	fakeLogits    = "logit_fake"
+	balance       = "adaptive_weight"
+)
+
+type lossSettings struct {
+	Dequantise bool `key:"dequantise"`
+	// Perceptual names a frozen network, whose weights come from the files in Weights.
+	Perceptual       string   `key:"perceptual" oneof:"none lpips resnet18 resnet34 resnet50"`
+	PerceptualWeight float64  `key:"perceptual_weight" min:"0"`
+	Weights          []string `key:"weights" path:"hf:"`
+	// Adversarial weighs the discriminator's verdict, and is the one switch for it.
+	Adversarial float64 `key:"adversarial" min:"0"`
+	Adaptive    bool    `key:"adaptive"`
+	// Start is the update at which the discriminator begins. The generator hears of it WarmUp later.
+	Start         int                     `key:"start" min:"0"`
+	WarmUp        int                     `key:"warmup" min:"0"`
+	Discriminator adversary.Discriminator `key:"discriminator"`
+}
+
+func (s *setup) objectives() []task.Objective {
+	objectives := []task.Objective{{Networks: []string{generator}, Loss: s.generatorTerms}}
+	if s.loss.Adversarial == 0 {
+		return objectives
+	}
+	return append(objectives, task.Objective{Name: discriminator, Networks: []string{discriminator}, Start: s.loss.Start, Loss: func(p task.Pass) []task.Term {
+		if !p.Outputs[fakeLogits].Present() {
+			return nil
+		}
+		p.Outputs[genuineLogits] = s.loss.Discriminator.Logits(p.Scope.In(discriminator), p.Batch[images])
+		return []task.Term{{Sum: s.loss.Discriminator.OwnLoss(p.Outputs[genuineLogits], p.Outputs[fakeLogits])}}
+	}})
+}
+
+// generatorTerms has an adversarial one only in training, so that a validation loss is about reconstruction.
+func (s *setup) generatorTerms(p task.Pass) []task.Term {
+	x, made := p.Batch[images], p.Outputs[images]
+	samples := x.Dim(0)
+	reconstruction := graph.Scale(graph.Mean(graph.Abs(graph.Sub(made, x))), float64(2*samples)) // as between images from -1 to 1
+	terms := []task.Term{{Name: "l1", Sum: reconstruction}}
+	if distance := s.loss.distance(p.Scope.In(judge), x, made); distance.Present() {
+		terms = append(terms, task.Term{Name: "perceptual", Sum: graph.Scale(graph.Sum(distance), s.loss.PerceptualWeight)})
+		reconstruction = graph.Add(reconstruction, terms[1].Sum)
+	}
+	for _, name := range []string{"vq", "wta"} {
+		if sum := p.Outputs[termOf+name]; sum.Present() {
+			terms = append(terms, task.Term{Name: name, Sum: sum})
+		}
+	}
+	if !p.Started[discriminator] || !p.Scope.Training() {
+		return terms
+	}
+	p.Outputs[fakeLogits], p.Outputs[balance] = s.loss.Discriminator.Logits(p.Scope.In(discriminator), made), x.Scalar(s.loss.Adversarial)
+	fooling := adversary.GeneratorLoss(p.Outputs[fakeLogits])
+	if s.loss.Adaptive {
+		last := p.Scope.In(generator).In("decoder").In("conv_out")
+		p.Outputs[balance] = graph.Scale(adversary.AdaptiveWeight(last, reconstruction, fooling, samples), s.loss.Adversarial)
+	}
+	p.Outputs[balance] = graph.Mul(p.Outputs[balance], graph.Less(x.Scalar(float64(s.loss.Start+s.loss.WarmUp)-0.5), p.Step))
+	return append(terms, task.Term{Name: "adversarial", Sum: graph.Mul(fooling, p.Outputs[balance])})
+}
+
+func (l *lossSettings) distance(s nn.Scope, a, b graph.Node) graph.Node {
+	switch l.Perceptual {
+	case "none":
+		return graph.Node{}
+	case "lpips":
+		return perceptual.LPIPS(s, a, b)
+	}
+	return perceptual.OnResNet(s, model.ResNet(l.Perceptual), a, b)
+}
+
+// LossWeights implements [tasks.Borrower].
+func (s *setup) LossWeights(load tasks.Loader, variables []*trace.Variable) (checkpoint.Tensors, error) {
+	all := checkpoint.Tensors{}
+	if s.loss.Perceptual == "none" {
+		return all, nil
+	}
+	for _, spec := range s.loss.Weights {
+		tensors, err := load(spec)
+		if err != nil {
+			return nil, fmt.Errorf("loss.weights: %w", err)
+		}
+		for name, t := range tensors {
+			all[judge+"."+name] = t
+		}
+	}
+	match := all.Match(slices.DeleteFunc(slices.Clone(variables), func(v *trace.Variable) bool { return !strings.HasPrefix(v.Name, judge+".") }))
+	if !match.Complete() {
+		return nil, s.Errorf("loss.weights", "must list the files that hold the weights of %s: %s", s.loss.Perceptual, match)
+	}
+	return match.Fitting, nil
+}

@@ -1,0 +1,154 @@
+package autoencode
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"image"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/picture"
+	"github.com/stipple-ml/stipple/internal/predict"
+	"github.com/stipple-ml/stipple/internal/seed"
+	"github.com/stipple-ml/stipple/internal/synth"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/nn"
+)
+
+type results struct {
+	*setup
+	tasks.Plain
+	dir       string
+	predictor *predict.Predictor // of the last job
+}
+
+// Results implements [tasks.Setup].
+func (s *setup) Results(dir string) tasks.Results { return &results{setup: s, dir: dir} }
+
+// Run implements [tasks.Results].
+func (r *results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (data.Sample, error) {
+	if _, space := c.Grid(); len(job.Members) > 1 || slices.Max(space) > slices.Min(predict.Tile(r.Config)) {
+		return data.Sample{}, fault.Input("%s cannot be encoded by an ensemble or in windows, since codes cannot be averaged: use one model, and raise predict.tile", c.Origin.Path)
+	}
+	r.predictor = job.Members[0].Predictor
+	return job.Prediction(ctx)
+}
+
+func writeImage(path string, f data.Field) error {
+	return imageio.WritePhoto(path+".png", &imageio.Raster{Shape: f.Shape, Values: f.Values})
+}
+
+// Write implements [tasks.Results].
+func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
+	f := prediction.Fields[codes]
+	err := cmp.Or(writeImage(filepath.Join(r.dir, c.ID), prediction.Fields[images]),
+		imageio.WriteIntegers(filepath.Join(r.dir, codes, c.ID+".npy"), &imageio.Raster{Shape: f.Shape, Values: f.Values}))
+	if err != nil || r.predictor == nil {
+		return err
+	}
+	return r.writeHypotheses(r.predictor, c.ID, f, prediction.Space())
+}
+
+// sample decodes indices of [h, w, codebooks] with n random masks, and crops the results to a space, if any.
+func (r *results) sample(p *predict.Predictor, indices data.Field, n int, space []int) (made []data.Field, err error) {
+	for i := range n {
+		t, err := p.Apply(fmt.Sprint("decode", n, i), tensor.Tensor{Shape: append([]int{1}, indices.Shape...), Values: indices.Values}, func(s nn.Scope, x graph.Node) graph.Node {
+			return r.decode(s, graph.Slice(r.model.Sample(quantiser(s), x, n), 0, i, i+1))
+		})
+		if err != nil {
+			return nil, err
+		}
+		s := data.Sample{Fields: map[string]data.Field{images: {Shape: t.Shape[1:], Values: t.Values}}}
+		if space != nil {
+			s = data.Crop(s, []int{0, 0}, space)
+		}
+		made = append(made, s.Fields[images])
+	}
+	return made, nil
+}
+
+func (r *results) writeHypotheses(p *predict.Predictor, id string, indices data.Field, space []int) error {
+	made, err := r.sample(p, indices, r.Predict.Hypotheses, space)
+	var panels []image.Image
+	for i, f := range made {
+		err = cmp.Or(err, writeImage(filepath.Join(r.dir, "hypotheses", id, strconv.Itoa(i)), f))
+		panels = append(panels, picture.Captioned(picture.Exact(f), fmt.Sprint("hypothesis ", i)))
+	}
+	if err != nil || panels == nil || !r.Predict.Previews {
+		return err
+	}
+	return imageio.WritePNG(filepath.Join(r.dir, "hypotheses", id+".png"), picture.Grid(2000, panels...))
+}
+
+// Decode implements [tasks.Decoder]. Codes are NumPy files of int32, which no photograph is.
+func (r *results) Decode(p *predict.Predictor, e *dataset.Entry) (bool, error) {
+	path := e.Files[images][0]
+	if !strings.EqualFold(filepath.Ext(path), ".npy") {
+		return false, nil
+	}
+	file, err := imageio.Open(path)
+	if err != nil {
+		return false, err
+	}
+	a, err := file.Decode()
+	if err != nil || a.Type.Kind != 'i' || a.Type.Bytes < 4 {
+		return false, err
+	}
+	raster, books := a.Raster(), 1
+	if r.model.Hypotheses > 0 && r.model.SecondCodebook {
+		books = 2
+	}
+	if len(raster.Shape) != 3 || raster.Shape[2] != books || slices.Min(raster.Values) < 0 || int(slices.Max(raster.Values)) >= r.model.Codes {
+		return true, fault.Input("%s must have codes of [height, width, %d], from 0 to %d: use the model that wrote it", path, books, r.model.Codes-1)
+	}
+	indices := data.Field{Shape: raster.Shape, Values: raster.Values}
+	made, err := r.sample(p, indices, 1, nil)
+	if err != nil {
+		return true, err
+	}
+	return true, cmp.Or(writeImage(filepath.Join(r.dir, e.ID), made[0]), r.writeHypotheses(p, e.ID, indices, nil))
+}
+
+func (s *setup) preview(sample, prediction data.Sample) image.Image {
+	panels, caption := []image.Image{picture.Captioned(picture.Exact(sample.Fields[images]), "input")}, "reconstruction"
+	if s.model.Hypotheses > 0 {
+		caption = fmt.Sprintf("best of %d hypotheses", s.model.Hypotheses)
+	}
+	for i, name := range []string{images, single} {
+		if f, ok := prediction.Fields[name]; ok {
+			panels = append(panels, picture.Captioned(picture.Exact(f), []string{caption, "a random hypothesis"}[i]))
+		}
+	}
+	return picture.Grid(2400, panels...)
+}
+
+const demoConfig = `task: autoencode
+data: {root: data, crop: [32, 32]}
+model: {widths: [32, 32, 32], codes: 128}
+loss: {start: 500, discriminator: {width: 16}}
+train: {steps: 700, batch: 4}
+validate: {every: 100}
+`
+
+// demo renders views of several rooms.
+func demo(root string) (string, error) {
+	const height, width = 96, 128
+	for split, count := range map[string]int{"train": 24, "val": 4} {
+		for i := range count {
+			photo, _ := new(synth.Textures).NewRoom(seed.Rand(0, "demo "+split, i)).Render(i, height, width)
+			if err := writeImage(filepath.Join(root, split, images, fmt.Sprintf("synthetic-%02d", i)), data.Field{Shape: []int{height, width, 3}, Values: photo}); err != nil {
+				return "", err
+			}
+		}
+	}
+	return demoConfig, nil
+}

@@ -1,0 +1,100 @@
+package match
+
+import (
+	"cmp"
+	"fmt"
+	"image"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/camera"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/picture"
+	"github.com/stipple-ml/stipple/internal/tasks"
+)
+
+func (p problem) extension() string { return map[int]string{1: ".pfm", 2: ".flo"}[p.axes] }
+
+type results struct {
+	*setup
+	tasks.Plain
+	dir string
+}
+
+// Results implements [tasks.Setup].
+func (s *setup) Results(dir string) tasks.Results { return results{setup: s, dir: dir} }
+
+// Write implements [tasks.Results].
+func (r results) Write(c *dataset.Case, prediction data.Sample) error {
+	f := prediction.Fields[r.target]
+	if f.Values = slices.Clone(f.Values); r.axes == 1 {
+		const least = 1.0 / 256 // readers take 0 for unknown
+		for i, d := range f.Values {
+			f.Values[i] = max(d, least)
+		}
+	}
+	err := tasks.WriteField(filepath.Join(r.dir, c.ID+r.extension()), f)
+	if expected, ok := r.uncertainty(prediction); ok {
+		err = cmp.Or(err, tasks.WriteField(filepath.Join(r.dir, "uncertainty", c.ID+".pfm"), expected))
+	}
+	path := r.calibration(c)
+	if err != nil || path == "" || r.axes == 2 {
+		return err
+	}
+	rig, err := camera.ReadStereo(path)
+	if err != nil {
+		return err
+	}
+	f.Values = rig.Depth(f.Values)
+	return cmp.Or(tasks.WriteField(filepath.Join(r.dir, "depth", c.ID+".pfm"), f),
+		rig.Left.WriteCloud(filepath.Join(r.dir, "clouds", c.ID+".ply"), f.Values, c.Sample().Fields[r.first].Values, f.Shape[1]))
+}
+
+// calibration is predict.calibration, or the file where Middlebury, ETH3D or KITTI keep it.
+func (r results) calibration(c *dataset.Case) string {
+	dir := filepath.Dir(c.Origin.Path)
+	frame, _, _ := strings.Cut(filepath.Base(c.Origin.Path), "_")
+	for _, name := range []string{"calib.txt", "../calib.txt", "../calib_cam_to_cam/" + frame + ".txt", "../calib/" + frame + ".txt"} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil && r.Predict.Calibration == "" {
+			return filepath.Join(dir, name)
+		}
+	}
+	return r.Predict.Calibration
+}
+
+// uncertainty is the error that the model expects, in pixels.
+func (s *setup) uncertainty(prediction data.Sample) (data.Field, bool) {
+	f, ok := prediction.Fields[doubt]
+	f.Values = slices.Clone(f.Values)
+	for i, c := range f.Values {
+		f.Values[i] = float32(s.losses.scale(float64(c)))
+	}
+	return f, ok
+}
+
+func (s *setup) preview(sample, prediction data.Sample) image.Image {
+	truth, hasTruth := sample.Fields[s.target]
+	predicted, hasPrediction := prediction.Fields[s.target]
+	panels := []image.Image{picture.Captioned(picture.Photo(sample.Fields[s.first]), s.first)}
+	guide := map[bool]data.Field{true: truth, false: predicted}[hasTruth]
+	add := func(caption string, f data.Field) {
+		if low, high := picture.Range(guide); s.axes == 1 {
+			panels = append(panels, picture.Captioned(picture.Heat(f, low, high), fmt.Sprintf("%s, %.3g to %.3g px", caption, low, high)))
+		} else {
+			panels = append(panels, picture.Captioned(picture.Flow(f, high), fmt.Sprintf("%s, up to %.3g px", caption, high)))
+		}
+	}
+	if hasTruth {
+		add("truth", truth)
+	}
+	if hasPrediction {
+		add("prediction", predicted)
+	}
+	if expected, ok := s.uncertainty(prediction); ok {
+		panels = append(panels, picture.Captioned(picture.Heat(expected, 0, mostScale), "expected error, 0 to 4 px"))
+	}
+	return picture.Grid(2000, panels...)
+}

@@ -1,0 +1,86 @@
+package nuclei
+
+import (
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// lossSettings weigh the branches. Nucleus and Types multiply the published weights of their terms.
+type lossSettings struct {
+	Nucleus float64 `key:"nucleus" min:"0"`
+	MSE     float64 `key:"mse" min:"0"`
+	MSGE    float64 `key:"msge" min:"0"`
+	Types   float64 `key:"types" min:"0"`
+	Tissue  float64 `key:"tissue" min:"0"`
+}
+
+// An overlap has, for each class, sums over the pixels of all workers that are not ignored.
+type overlap struct {
+	shared, predicted, wanted graph.Node // [1, classes]
+	surprise, pixels          graph.Node // of this worker: the summed cross-entropy, and the count
+}
+
+// compare takes logits of [..., classes] and labels of [..., 1].
+func compare(logits, labels graph.Node) overlap {
+	classes := logits.Dim(-1)
+	labels = graph.Reshape(labels, -1, 1)
+	valid, wanted := graph.Less(labels.Scalar(-0.5), labels), graph.OneHot(labels, classes)
+	logP := graph.LogSoftmax(graph.Reshape(logits, -1, classes))
+	p := graph.Mul(graph.Exp(logP), valid)
+	sums := graph.AllReduce(graph.Concat(0, graph.Sum(graph.Mul(p, wanted), 0), graph.Sum(p, 0), graph.Sum(wanted, 0)))
+	return overlap{graph.Slice(sums, 0, 0, 1), graph.Slice(sums, 0, 1, 2), graph.Slice(sums, 0, 2, 3), graph.Neg(graph.Sum(graph.Mul(logP, wanted))), graph.Sum(valid)}
+}
+
+func (o overlap) dice() graph.Node {
+	const smoothing = 1e-3
+	return graph.Sum(graph.Shift(graph.Neg(graph.Div(graph.Shift(graph.Scale(o.shared, 2), smoothing), graph.Shift(graph.Add(o.predicted, o.wanted), smoothing))), 1))
+}
+
+// tversky is the focal Tversky loss, summed over classes, with misses weighing 0.7 and false alarms 0.3.
+func tversky(shared, predicted, wanted graph.Node) graph.Node {
+	const smoothing, power = 1e-6, 4.0 / 3
+	index := graph.Div(graph.Shift(shared, smoothing), graph.Shift(graph.Add(graph.Scale(wanted, 0.7), graph.Scale(predicted, 0.3)), smoothing))
+	return graph.Sum(graph.Exp(graph.Scale(graph.Log(graph.Max(graph.Shift(graph.Neg(index), 1), index.Scalar(1e-12))), power)))
+}
+
+// slopes gives the gradient in x of the first channel of [batch, H, W, 2], and in y of the second.
+func slopes(x graph.Node) graph.Node {
+	const side = 5
+	kernel := make([]float32, 2*2*side*side)
+	for i := range side * side {
+		if dx, dy := float32(i%side-side/2), float32(i/side-side/2); dx != 0 || dy != 0 {
+			kernel[i], kernel[3*side*side+i] = dx/(dx*dx+dy*dy), dy/(dx*dx+dy*dy)
+		}
+	}
+	return graph.Conv(x, x.Const(kernel, 2, 2, side, side), graph.Node{}, graph.Window{Pad: side / 2})
+}
+
+func (l *lossSettings) terms(p task.Pass) (terms []task.Term) {
+	add := func(name string, weight float64, sum, count graph.Node) {
+		if weight > 0 {
+			terms = append(terms, task.Term{Name: name, Sum: graph.Scale(sum, weight), Count: count})
+		}
+	}
+	truth := p.Batch[nucleus]
+	o := compare(p.Outputs[nucleus], truth)
+	add("nucleus_tversky", l.Nucleus, graph.Mul(tversky(graph.Sum(o.shared), graph.Sum(o.predicted), graph.Sum(o.wanted)), o.pixels), o.pixels)
+	add("nucleus_dice", l.Nucleus, graph.Mul(o.dice(), o.pixels), o.pixels)
+
+	inside := graph.Less(truth.Scalar(0.5), truth)
+	miss := graph.Mul(graph.Sub(p.Outputs[hv], p.Batch[hv]), graph.Less(truth.Scalar(-0.5), truth))
+	steep := slopes(miss)
+	add("hv_mse", l.MSE/2, graph.Sum(graph.Mul(miss, miss)), o.pixels)
+	add("hv_msge", l.MSGE/2, graph.Sum(graph.Mul(graph.Mul(steep, steep), inside)), graph.Sum(inside))
+
+	if p.Outputs[types].Present() {
+		o := compare(p.Outputs[types], p.Batch[types])
+		add("types_ce", 0.5*l.Types, o.surprise, o.pixels)
+		add("types_dice", 0.2*l.Types, graph.Mul(o.dice(), o.pixels), o.pixels)
+		add("types_tversky", 0.5*l.Types, graph.Mul(tversky(o.shared, o.predicted, o.wanted), o.pixels), o.pixels)
+	}
+	if p.Outputs[tissue].Present() && p.Batch[tissue].Present() {
+		o := compare(p.Outputs[tissue], p.Batch[tissue])
+		add("tissue", l.Tissue, o.surprise, o.pixels)
+	}
+	return terms
+}

@@ -1,0 +1,96 @@
+package nuclei
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/golden"
+	"github.com/stipple-ml/stipple/internal/imageio"
+	. "github.com/stipple-ml/stipple/internal/testenv"
+	"github.com/stipple-ml/stipple/internal/twin"
+	"github.com/stipple-ml/stipple/nn"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// The golden file comes from reference/golden_tasks.py.
+func TestTheLossMatchesItsTwin(t *testing.T) {
+	s := Must(configure(Must(config.Parse("test", "")))).(*setup)
+	twin.Check(t, "testdata/loss.safetensors", "loss", 2e-5, twin.Network{Build: func(scope nn.Scope) task.Nodes {
+		y, kinds := twin.Between(scope, "maps", -3, 3, 2, 7, 9, 7), make([]float32, 2*7*9)
+		for i := range kinds {
+			kinds[i] = float32(i / 5 % 3)
+		}
+		typed := y.Const(kinds, 2, 7, 9, 1)
+		return task.Nodes{"loss": twin.Total(s.loss.terms(task.Pass{
+			Batch: task.Nodes{
+				nucleus: graph.Min(typed, y.Scalar(1)), types: typed, hv: y.Const(twin.Noise(hv, 1, 0, 2, 7, 9, 2), 2, 7, 9, 2), tissue: y.Const([]float32{3, 1}, 2, 1),
+			},
+			Outputs: task.Nodes{nucleus: graph.Slice(y, -1, 0, 2), hv: graph.Slice(y, -1, 2, 4), types: graph.Slice(y, -1, 4, 7), tissue: twin.Input(scope, tissue, 2, 4)},
+		}))}
+	}})
+}
+
+func TestRareTissuesAndTypesWeighMore(t *testing.T) {
+	entry := func(tissue string, class config.Label) *dataset.Entry {
+		return &dataset.Entry{Tissue: tissue, Facts: dataset.Facts{Objects: int(min(class, 1)), Labels: []dataset.LabelFacts{{Pixels: map[config.Label]int{class: 1}}}}}
+	}
+	d := &config.Data{Balance: 0.5, Classes: config.Numbered(3), Unlisted: "keep"}
+	// By tissue 8/7 and 8/5; by type 1.1, 1.25, and for the empty one the least of those.
+	got := balance(d, []*dataset.Entry{entry("a", 1), entry("a", 1), entry("a", 0), entry("b", 2)})
+	golden.Close(t, "weights", got, append(slices.Repeat([]float64{5.0/7 + 1.1/1.25}, 3), 2), 1e-12)
+}
+
+func npy(path, kind, shape string, values any) {
+	header := fmt.Sprintf("{'descr': '%s', 'fortran_order': False, 'shape': (%s), }\n", kind, shape)
+	Write(path, string(Must(binary.Append(append([]byte("\x93NUMPY\x01\x00"), byte(len(header)), 0), binary.LittleEndian, []byte(header))))+
+		string(Must(binary.Append(nil, binary.LittleEndian, values))))
+}
+
+func TestEachWayToStoreInstancesGivesTheSameMap(t *testing.T) {
+	raster := func(values ...float32) *imageio.Raster { return &imageio.Raster{Shape: []int{1, 4, 1}, Values: values} }
+	for name, write := range map[string]func(){
+		"a map with gaps": func() {
+			Check(cmp.Or(imageio.WriteIDs("images/a", raster(1, 2, 3, 4)), imageio.WriteIDs("instances/a", raster(300, 300, 0, 70000))))
+		},
+		"a file for each": func() {
+			Check(cmp.Or(imageio.WriteIDs("images/a", raster(1, 2, 3, 4)),
+				imageio.WriteIDs("instances/a/x", raster(255, 255, 0, 0)), imageio.WriteIDs("instances/a/y", raster(0, 0, 0, 255))))
+		},
+		"the Science Bowl": func() {
+			Check(cmp.Or(imageio.WriteIDs("a/images/a", raster(1, 2, 3, 4)),
+				imageio.WriteIDs("a/masks/x", raster(255, 255, 0, 0)), imageio.WriteIDs("a/masks/y", raster(0, 0, 0, 255))))
+		},
+		"PanNuke": func() {
+			npy("images/fold1/images.npy", "<f8", "1, 1, 4, 3", make([]float64, 12))
+			npy("images/fold1/types.npy", "<U2", "1,", []rune("Ab"))
+			npy("masks/fold1/masks.npy", "<f8", "1, 1, 4, 6", []float64{5, 0, 0, 0, 0, 0, 5, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 9, 0, 5, 0, 0, 0})
+		},
+	} {
+		t.Chdir(t.TempDir())
+		write()
+		f := &dataset.Finder{Schema: Kind.Schema}
+		e := Must(f.Parts(config.Source{Root: "."})).Train.List()[0]
+		got := Must(f.Open(e, &config.Data{Dims: 2, Channels: new(1), Classes: panNukeTypes, Unlisted: "keep"})).Sample().Fields
+		if !slices.Equal(got[ids].Values, []float32{1, 1, 0, 2}) || name == "PanNuke" && (e.Tissue != "Ab" || !slices.Equal(got[types].Values, []float32{1, 1, 0, 3})) {
+			t.Errorf("%s gave %v", name, got)
+		}
+	}
+}
+
+func TestAFaintNucleusIsNotBlank(t *testing.T) {
+	f := data.Field{Shape: []int{64, 64, 1}, Values: twin.Noise("glass", 0.03, 0.9, 64, 64)}
+	before := isBlank(f)
+	for i := range 64 {
+		f.Values[(30+i/8)*64+30+i%8] -= 0.12
+	}
+	if !before || isBlank(f) {
+		t.Error(before)
+	}
+}
