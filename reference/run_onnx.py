@@ -28,7 +28,8 @@ def run(path: str, trials: list[list[str]]) -> dict[str, Any]:
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     names = [output.name for output in session.get_outputs()]
     for inputs, outputs in trials:
-        results = session.run(names, move_channels(load_file(inputs), -1, 1))
+        given = move_channels(load_file(inputs), -1, 1)
+        results = session.run(names, {port.name: given[port.name] for port in session.get_inputs()})
         save_file(move_channels(dict(zip(names, results, strict=True)), 1, -1), outputs)
     graph = onnx.load(path, load_external_data=False).graph
     return {

@@ -62,7 +62,7 @@ func TestNetworksAtFreeSizes(t *testing.T) {
 		}).export(t, "vqgan", []int{1, 16, 16}, []int{3, 21, 10}),
 	}
 	found := onnxtest.Run(t, files...)
-	for name, most := range map[string]int{"unet": 0, "unet3d": 0, "resnet_unet": 2, "depth": 0} {
+	for name, most := range map[string]int{"unet": 0, "unet3d": 0, "resnet_unet": 0, "depth": 0} {
 		if n := found[name].Operators["Transpose"]; n > most {
 			t.Errorf("%s has %d transpositions, want at most %d", name, n, most)
 		}

@@ -176,6 +176,9 @@ func (t *translator) as(n *ir.Node, order []int) string {
 		return v.name
 	}
 	if missing > 0 {
+		if slices.IsSorted(places(order, has[missing:]...)) { // its own axes are in order already
+			return t.op("Unsqueeze", v.name, t.ints(places(order, has[:missing]...)...))
+		}
 		v.name = t.op("Unsqueeze", v.name, t.ints(natural(missing)...))
 	}
 	return t.op("Transpose", v.name, attribute{"perm", places(has, order...)})

@@ -94,9 +94,7 @@ func (e Export) axes(r *recipe) ([]onnx.Axis, error) {
 }
 
 func (m *model) export(viewName string, axes []onnx.Axis, weights checkpoint.Tensors, path string, say func(string, ...any)) ([]string, error) {
-	network, err := onnx.Convert(onnx.Network{Axes: axes, Weights: weights, Trace: func(sizes []int) (map[string]*ir.Node, error) {
-		return m.traceForExport(viewName, sizes)
-	}})
+	network, err := m.convert(viewName, axes, weights)
 	if err != nil {
 		return nil, fault.Input("the model cannot be exported: %w", err)
 	}
@@ -128,6 +126,25 @@ func (m *model) export(viewName string, axes []onnx.Axis, weights checkpoint.Ten
 		say("  the weights are too large for one file: keep %s beside it", filepath.Base(files[1]))
 	}
 	return files, nil
+}
+
+// convert leaves out the outputs that are not for each sample, such as sums that only a loss reads.
+func (m *model) convert(viewName string, axes []onnx.Axis, weights checkpoint.Tensors) (*onnx.Model, error) {
+	sizes := []int{2}
+	for _, axis := range axes[1:] {
+		sizes = append(sizes, axis.Size)
+	}
+	ofTwo, err := m.traceForExport(viewName, sizes)
+	if err != nil {
+		return nil, err
+	}
+	return onnx.Convert(onnx.Network{Axes: axes, Weights: weights, Trace: func(sizes []int) (map[string]*ir.Node, error) {
+		outputs, err := m.traceForExport(viewName, sizes)
+		maps.DeleteFunc(outputs, func(name string, _ *ir.Node) bool {
+			return ofTwo[name] == nil || len(ofTwo[name].Shape) == 0 || ofTwo[name].Shape[0] == 1
+		})
+		return outputs, err
+	}})
 }
 
 // traceForExport builds what a [predict.Predictor] runs on one window, for a batch and then space.

@@ -29,6 +29,7 @@ func predicted(t *testing.T, run, view string, batch int, space ...int) []onnxte
 	}
 	trial := onnxtest.Trial{Inputs: map[string]tensor.Tensor{}, Want: map[string]tensor.Tensor{}}
 	for i := range batch {
+		stack(trial.Inputs, "random_keys", data.Field{Shape: []int{2}, Values: []float32{0, 0}})
 		s, shape := data.Sample{Fields: map[string]data.Field{}}, append(slices.Clip(space), *m.Data.Channels)
 		for j, name := range m.Task.Inputs {
 			s.Fields[name] = data.Field{Shape: shape, Values: golden.Noise(10*i+j, ir.Size(shape))}
@@ -38,7 +39,9 @@ func predicted(t *testing.T, run, view string, batch int, space ...int) []onnxte
 			if slices.Contains(m.Task.Inputs, name) {
 				name = "output_" + name
 			}
-			stack(trial.Want, name, f)
+			if len(f.Values) > 1 { // the rest are terms of a loss
+				stack(trial.Want, name, f)
+			}
 		}
 	}
 	return []onnxtest.Trial{trial}
