@@ -175,14 +175,18 @@ var normalisations = map[string]string{
 }
 
 var meanings = map[data.Kind]string{
-	data.Scores: "the probability of each class",
+	data.Scores:     "the probability of each class",
+	data.Disparity:  "how many pixels further left the second image shows each pixel",
+	data.Flow:       "how many pixels each one moves, in x and then y",
+	data.Directions: "a vector at each pixel, as x and then y",
+	data.Depth:      "the distance along the camera's axis",
 }
 
 // describe records what a program needs to prepare the inputs and to read the outputs.
 func (m *model) describe(network *onnx.Model, viewName string) {
 	notes, d := network.Metadata, &m.Data
 	notes["task"], notes["config"], notes["normalize"] = m.kind.Name, m.YAML(belongsInModel), d.Normalize
-	lists := map[string]any{"classes": d.Classes, "modalities": d.Modalities, "window": d.Window, "spacing": d.Spacing, "tile": predict.Tile(m.recipe.Config)}
+	lists := map[string]any{"classes": d.Classes, "modalities": d.Modalities, "window": d.Window, "spacing": d.Spacing, "size": d.Size, "tile": predict.Tile(m.recipe.Config)}
 	if v := view.Named(viewName); viewName != "" {
 		notes["view"], notes["view_rows"], notes["view_columns"] = v.Name, v.Towards(1), v.Towards(2)
 		if lists["view_weight"] = v.Share; v.Sideless(d.Views) {
