@@ -1,5 +1,14 @@
 // Package stipple trains and runs dense-prediction vision models. It is the front
 // door for Go programs: what it does, the stipple command does too.
+//
+// Everything that is registered is a struct, which holds its defaults. Its fields that have a tag
+// key are config keys, and may have the tags min, max and oneof:
+//
+//	type focal struct {
+//		Gamma float64 `key:"gamma" min:"0"`
+//	}
+//
+// Register before calling [Main], [Train] or [Load]. A name is a lower-case word, and using one twice panics.
 package stipple
 
 import (
@@ -7,9 +16,8 @@ import (
 	"io"
 	"os"
 
-	"github.com/stipple-ml/stipple/internal/cluster"
-
 	"github.com/stipple-ml/stipple/internal/cli"
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/run"
 	"github.com/stipple-ml/stipple/task"
@@ -23,7 +31,7 @@ var ErrInput = fault.ErrInput
 
 // A Training describes a run. It may gain fields, so write it with field names.
 type Training struct {
-	// Source is a config file, a data folder or a run folder.
+	// Source is a config file, a data folder, a manifest or a run folder.
 	Source string
 	// Settings override keys, each written as "train.steps=500".
 	Settings []string

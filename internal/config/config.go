@@ -22,17 +22,18 @@ type Config struct {
 	MPICUDA        bool     `key:"mpi_cuda"`
 	MPITimeout     Interval `key:"mpi_timeout"`
 
-	Data       Data       `key:"data"`
-	Augment    Augment    `key:"augment"`
-	Model      Section    `key:"model"`
-	Loss       Section    `key:"loss"`
-	Train      Train      `key:"train"`
-	Optim      Optim      `key:"optim"`
-	Validate   Validate   `key:"validate"`
-	Checkpoint Checkpoint `key:"checkpoint"`
-	Log        Log        `key:"log"`
-	Predict    Predict    `key:"predict"`
-	Eval       Section    `key:"eval"`
+	Data       Data                `key:"data"`
+	Augment    Augment             `key:"augment"`
+	Model      Section             `key:"model"`
+	Loss       Section             `key:"loss"`
+	Train      Train               `key:"train"`
+	Optim      Optim               `key:"optim"`
+	Validate   Validate            `key:"validate"`
+	Checkpoint Checkpoint          `key:"checkpoint"`
+	Log        Log                 `key:"log"`
+	Predict    Predict             `key:"predict"`
+	Custom     map[string]*Section `key:"custom"`
+	Eval       Section             `key:"eval"`
 
 	// Settled marks the config of a model or of a resumed run, for which nothing more is planned.
 	Settled bool

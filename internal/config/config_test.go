@@ -37,7 +37,7 @@ func TestMistakesNameTheKeyAndTheFix(t *testing.T) {
 		{"train: {lr: 3}", "", `c.yaml:1: unknown key "train.lr": did you mean "optim.lr"?`},
 		{"train.steps: 3", "", "nest the parts"},
 		{"\nmodel: {width: [3]}", "", `c.yaml:2: unknown key "model.width": did you mean "model.widths"?`},
-		{"model: {name: vnet}", "", `model.name must be one of unet, not "vnet"`},
+		{"model: {name: vnet}", "", `model.name is "vnet", which this program lacks: it has unet`},
 		{"", "optim.lrr=1", `command line: unknown key "optim.lrr": did you mean "optim.lr"?`},
 		{"", "train.batch=0", `train.batch must be at least 1, not "0"`},
 		{"", "train.batch=2.5", "must be a whole number"},

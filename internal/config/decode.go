@@ -94,7 +94,10 @@ func (c *Config) decodeStruct(n *node, v reflect.Value, section string) error {
 	for _, f := range fields {
 		known = append(known, f.Tag.Get("key"))
 	}
-	if n.kind != mapping {
+	if known == nil && len(n.keys) > 0 {
+		return c.Errorf(section, "takes no keys, and has %s", n.keys[0])
+	}
+	if n.kind != mapping && known != nil {
 		return c.Errorf(section, "must be a section with keys such as %s, not %s", known[0], n.describe())
 	}
 	for i, key := range n.keys {

@@ -2,6 +2,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"regexp"
 	"slices"
@@ -44,14 +45,13 @@ func settings(v reflect.Value, section string) (all []Setting) {
 			continue
 		}
 		if s, ok := reflect.TypeAssert[Section](value); ok {
-			if s.name != "" {
-				all = append(all, Setting{key + ".name", quote(s.name)})
-			}
-			if s.Pretrained != "" {
-				all = append(all, Setting{key + ".pretrained", quote(s.Pretrained)})
-			}
-			if s.settings != nil {
-				all = append(all, settings(reflect.ValueOf(s.settings).Elem(), key)...)
+			all = append(all, s.list(key)...)
+		} else if custom, ok := reflect.TypeAssert[map[string]*Section](value); ok {
+			for _, name := range slices.Sorted(maps.Keys(custom)) {
+				own := custom[name].list(join(key, name))
+				if all = append(all, own...); own == nil {
+					all = append(all, Setting{join(key, name), "{}"})
+				}
 			}
 		} else if _, whole := reflect.TypeAssert[Freeze](value); !whole && value.Kind() == reflect.Struct && len(keyedFields(value.Type())) > 0 {
 			all = append(all, settings(value, key)...)
@@ -129,4 +129,17 @@ func quote(text string) string {
 		return text
 	}
 	return strconv.Quote(text)
+}
+
+func (s *Section) list(key string) (all []Setting) {
+	if s.name != "" {
+		all = append(all, Setting{key + ".name", quote(s.name)})
+	}
+	if s.Pretrained != "" {
+		all = append(all, Setting{key + ".pretrained", quote(s.Pretrained)})
+	}
+	if s.settings != nil {
+		all = append(all, settings(reflect.ValueOf(s.settings).Elem(), key)...)
+	}
+	return all
 }

@@ -49,7 +49,7 @@ func (c *Config) suggest(settings []Setting) error {
 		return err
 	}
 	for key, section := range next.sections() {
-		old := c.sections()[key]
+		old := cmp.Or(c.sections()[key], &Section{})
 		if section.name = old.name; old.settings != nil {
 			err = cmp.Or(err, section.claim(next, key, old.settings))
 		}

@@ -37,7 +37,16 @@ func (s *Section) hold(c *Config, n *node, key string) error {
 func (s *Section) Name() string { return s.name }
 
 func (c *Config) sections() map[string]*Section {
-	return map[string]*Section{"model": &c.Model, "loss": &c.Loss, "eval": &c.Eval}
+	all := map[string]*Section{"model": &c.Model, "loss": &c.Loss, "eval": &c.Eval}
+	for name, s := range c.Custom {
+		all["custom."+name] = s
+	}
+	return all
+}
+
+// ClaimCustom decodes the section of one registered part into a pointer to a struct of defaults.
+func (c *Config) ClaimCustom(name string, settings any) error {
+	return c.Custom[name].claim(c, "custom."+name, settings)
 }
 
 // ModelName returns model.name, which must be one of the choices. The first is the default.
@@ -46,8 +55,10 @@ func (c *Config) ModelName(choices ...string) (string, error) {
 	if !c.Model.written.get("name").isSet() {
 		return c.Model.name, nil
 	}
-	tag := reflect.StructTag(`oneof:"` + strings.Join(choices, " ") + `"`)
-	return c.Model.name, c.decode(c.Model.written.get("name"), reflect.ValueOf(&c.Model.name).Elem(), "model.name", tag)
+	if c.Model.name = c.Model.written.get("name").text; !slices.Contains(choices, c.Model.name) {
+		return "", c.Errorf("model.name", "is %q, which this program lacks: it has %s", c.Model.name, strings.Join(choices, ", "))
+	}
+	return c.Model.name, nil
 }
 
 // ClaimModel decodes the model section into a pointer to a struct of defaults.

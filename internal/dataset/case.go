@@ -45,6 +45,8 @@ func (s Schema) Open(e *Entry, d *config.Data) (*Case, error) {
 	for _, field := range s.Fields {
 		switch layers := o.layers[field.Name]; {
 		case layers == nil || field.Kind == data.Labels && d.Classes == nil:
+		case field.Raw:
+			c.held.Fields[field.Name] = layers[0].intensities(field.Kind, make([]int, d.Dims), layers[0].space)
 		case field.Kind == data.Image:
 			err = c.addImage(field.Name, layers, d)
 		case field.Kind == data.Labels:

@@ -89,6 +89,9 @@ func (f *Finder) Finished(entries []*Entry, avoid map[string]bool) []*Entry {
 
 func (f *Finder) recognise(source config.Source) (Parts, error) {
 	root := source.Root
+	if f.Supplier != nil && source.Manifest == "" {
+		return f.supplied(root)
+	}
 	if source.Manifest != "" {
 		return f.manifest(source.Manifest, root)
 	} else if IsManifest(root) {

@@ -21,6 +21,8 @@ type Field struct {
 	Kind    data.Kind
 	// An Input is needed for prediction. An Optional field may be absent.
 	Input, Optional bool
+	// A Raw field is taken as it is stored.
+	Raw bool
 	// A Neighbour is another sample's image, which is surveyed there.
 	Neighbour bool
 	// A Predicted field is another tool's result. It has a value everywhere, and no mask applies to it.
@@ -41,6 +43,8 @@ type Schema struct {
 	Fields []Field
 	// Layouts are those of public data sets.
 	Layouts []Layout
+	// Supplier, if set, stands in for data.root.
+	Supplier Supplier
 	// Bare also takes a folder of plain images. Marker names a file that shows a folder to be for this task.
 	Bare   bool
 	Marker string
@@ -58,7 +62,7 @@ type Layout func(f *Finder, root string) Parts
 // Inputs is the schema of data to predict.
 func (s Schema) Inputs() Schema {
 	s.Fields = slices.DeleteFunc(slices.Clone(s.Fields), func(f Field) bool { return !f.Input })
-	s.Bare = false
+	s.Bare, s.Supplier = false, nil
 	return s
 }
 

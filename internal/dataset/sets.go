@@ -42,7 +42,7 @@ func (s *Sets) Entries() (all []*Entry) {
 // Problems that concern single samples are collected in the result.
 func Find(c *config.Config, schema Schema, heldOut []string) (*Sets, error) {
 	s := &Sets{Finder: Finder{Schema: schema, Modalities: c.Data.Modalities}, Train: Set{Name: "train"}}
-	if c.Data.Root+c.Data.Manifest != "" {
+	if c.Data.Root+c.Data.Manifest != "" || schema.Supplier != nil {
 		if err := s.addRoot(c, heldOut); err != nil {
 			return nil, fmt.Errorf("data.root: %w", err)
 		}

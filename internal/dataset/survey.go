@@ -86,7 +86,7 @@ func (s Schema) survey(e *Entry, d *config.Data, f *Facts) error {
 	var labels []int32
 	for _, field := range slices.Backward(s.Fields) {
 		switch layers := o.layers[field.Name]; {
-		case layers == nil:
+		case layers == nil || field.Raw:
 			continue
 		case field.Kind == data.Image:
 			f.addImage(layers, labels)

@@ -2,6 +2,8 @@ package imageio
 
 import (
 	"encoding/binary"
+	"image"
+	"image/color"
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/tensor"
@@ -136,4 +138,33 @@ func (r *Raster) Array(white float64) (*Array, error) {
 	}
 	a.white = white
 	return a.fill(f32.pack(a.order, r.Values))
+}
+
+// FromImage copies a Go image: as one channel if its colour model is grey, and else as RGB.
+func FromImage(im image.Image) (*Array, error) {
+	box, channels := im.Bounds(), 3
+	if model := im.ColorModel(); model == color.GrayModel || model == color.Gray16Model {
+		channels = 1
+	}
+	a, err := newArray("", Type{'u', 2}, binary.LittleEndian, box.Dy(), box.Dx(), channels)
+	if err != nil {
+		return nil, err
+	}
+	values := make([]byte, 0, 2*a.Len())
+	for y := box.Min.Y; y < box.Max.Y; y++ {
+		for x := box.Min.X; x < box.Max.X; x++ {
+			pixel := im.At(x, y)
+			r, g, b, _ := pixel.RGBA()
+			if straight, ok := pixel.(color.NRGBA); ok { // as from a file, alpha does not darken it
+				r, g, b = 257*uint32(straight.R), 257*uint32(straight.G), 257*uint32(straight.B)
+			}
+			for _, v := range []uint32{r, g, b}[:channels] {
+				values = binary.LittleEndian.AppendUint16(values, uint16(v))
+			}
+		}
+	}
+	if model := im.ColorModel(); model != color.Gray16Model && model != color.RGBA64Model && model != color.NRGBA64Model {
+		a.slope, a.white = 1.0/257, 255
+	}
+	return a.fill(values)
 }

@@ -63,10 +63,10 @@ func CheckData(ctx context.Context, source string, overrides []string, sheet str
 		return err
 	}
 	picture, failure := r.contactSheet(t, usable, 12)
-	if failure == nil {
-		failure = r.writeSheet(sheet, picture, sets)
+	if picture == nil {
+		return cmp.Or(err, failure)
 	}
-	if failure == nil {
+	if failure = r.writeSheet(sheet, picture, sets); failure == nil {
 		say("contact sheet: %s", sheet)
 	}
 	return cmp.Or(err, failure)

@@ -30,7 +30,7 @@ var labelKeys = []string{"data.ignore", "data.remap", "data.unlisted", "data.pal
 
 // appliesToModels selects what may be overridden when a model is used.
 func appliesToModels(key string) bool {
-	return config.Within(key, "engine", "device", "precision", "threads", "instruction_set", "libtorch", "tf32", "predict", "eval", "data.root", "data.modalities", "data.intrinsics") ||
+	return config.Within(key, "engine", "device", "precision", "threads", "instruction_set", "libtorch", "tf32", "predict", "eval", "custom", "data.root", "data.modalities", "data.intrinsics") ||
 		config.Within(key, labelKeys...)
 }
 
@@ -93,7 +93,7 @@ func readModel(spec string, overrides []string, say func(string, ...any)) (*reci
 	if err != nil {
 		return nil, nil, err
 	}
-	saved, err := newRecipe(config.Parse(spec, yaml))
+	saved, err := newRecipe(config.Parse(spec, yaml, "custom=null")) // a checkpoint lists parts that only its training needs
 	if err != nil {
 		return nil, nil, err
 	}

@@ -151,6 +151,9 @@ func wrap(title string, items []string) string {
 
 // contactSheet draws samples from all over some entries, with their targets.
 func (r *recipe) contactSheet(t *task.Task, entries []*dataset.Entry, count int) (image.Image, error) {
+	if t.Preview == nil {
+		return nil, nil
+	}
 	var pictures []image.Image
 	for i := range min(count, len(entries)) {
 		c, err := r.kind.Schema.Open(entries[i*len(entries)/min(count, len(entries))], &r.Data)

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
-	"slices"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/console"
@@ -87,17 +86,14 @@ func predictCase(ctx context.Context, models []*model, e *dataset.Entry, results
 			return err
 		}
 	}
-	job := predict.Job{Flip: m.Predict.Flip, Draws: m.Predict.Samples}
-	var c *dataset.Case
-	for _, member := range slices.Backward(models) {
-		var err error
-		if c, err = f.Open(e, &member.Data); err != nil {
-			return err
+	job, c, err := newJob(models, f.Schema, e)
+	for _, member := range job.Members {
+		if opened, ok := member.Source.(*dataset.Case); ok && opened.Slide != nil {
+			defer opened.Slide.Close()
 		}
-		if c.Slide != nil {
-			defer c.Slide.Close()
-		}
-		job.Members = slices.Insert(job.Members, 0, predict.Member{Predictor: member.Predictor, Source: c})
+	}
+	if err != nil {
+		return err
 	}
 	if a := c.Origin.Array; a.Affine != nil && !a.Oriented && len(a.Shape) == 4 {
 		f.Note("%s does not say how it is oriented, so left and right may be swapped", c.Origin.Path)
@@ -109,8 +105,21 @@ func predictCase(ctx context.Context, models []*model, e *dataset.Entry, results
 	return m.write(results, out, c, prediction)
 }
 
+// newJob has each model read the entry in its own way. It also gives the first one's reading.
+func newJob(models []*model, schema dataset.Schema, e *dataset.Entry) (job predict.Job, first *dataset.Case, err error) {
+	job = predict.Job{Flip: models[0].Predict.Flip, Draws: models[0].Predict.Samples}
+	for _, m := range models {
+		c, err := schema.Open(e, &m.Data)
+		if err != nil {
+			return job, nil, err
+		}
+		job.Members, first = append(job.Members, predict.Member{Predictor: m.Predictor, Source: c}), cmp.Or(first, c)
+	}
+	return job, first, nil
+}
+
 func (m *model) write(results tasks.Results, out string, c *dataset.Case, prediction data.Sample) error {
-	if err := results.Write(c, prediction); err != nil || !m.Predict.Previews {
+	if err := results.Write(c, prediction); err != nil || !m.Predict.Previews || m.Predictor.Task.Preview == nil {
 		return err
 	}
 	s := c.Thumbnail()

@@ -12,6 +12,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/own"
 	"github.com/stipple-ml/stipple/internal/pass"
 	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/tasks"
@@ -28,7 +29,10 @@ import (
 var kinds = []tasks.Kind{segment.Kind, nuclei.Kind, match.Stereo, match.Flow, depth.Kind, autoencode.Kind}
 
 func findKind(name string) (tasks.Kind, error) {
-	var names []string
+	if slices.Contains(own.Tasks.Names(), name) {
+		return own.Kind(name), nil
+	}
+	names := own.Tasks.Names()
 	for _, kind := range kinds {
 		if kind.Name == name {
 			return kind, nil
@@ -53,6 +57,7 @@ type recipe struct {
 	*config.Config
 	kind  tasks.Kind
 	setup tasks.Setup
+	parts own.Parts
 }
 
 // newRecipe takes the results of loading a config. Without a task, the data decides.
@@ -70,6 +75,10 @@ func newRecipe(c *config.Config, err error) (*recipe, error) {
 	r.setup, err = r.kind.Configure(c)
 	if refiner, ok := r.setup.(tasks.Refiner); ok && err == nil {
 		refiner.Refine(&r.kind.Schema)
+	}
+	if err == nil {
+		r.parts, err = own.Claim(c)
+		r.kind.Schema.Supplier = r.parts.Data
 	}
 	return r, cmp.Or(err, c.Conflict())
 }
@@ -99,7 +108,11 @@ func (r *recipe) task() (*task.Task, error) {
 	if err := r.CheckData(); err != nil {
 		return nil, err
 	}
-	return r.setup.Task()
+	t, err := r.setup.Task()
+	if err == nil {
+		r.parts.Amend(t)
+	}
+	return t, err
 }
 
 // sampleSpace is the size of a training sample.

@@ -158,7 +158,7 @@ func (r *recipe) assemble(p *platform, t *task.Task, sets *dataset.Sets) (train.
 		return parts, err
 	}
 	parts.Loader = &loader.Loader{
-		Sampler: sampler, Data: training, Transform: prepared(t, augment),
+		Sampler: sampler, Data: training, Transform: prepared(t, r.parts.After(augment)),
 		Accumulate: r.Train.Accumulate, Prefetch: r.Data.Prefetch, World: p.World,
 	}
 	first, err := parts.Loader.First(1)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/ir"
@@ -109,14 +110,15 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 	if len(counts) == 0 {
 		t.Graph.Fail("no objective has a term at this step: give one a Start of 0")
 	}
-	wholeBatch := graph.AllReduce(pass.Vector(counts...))
+	// A variable keeps its shape, and an objective that starts brings more terms.
+	wholeBatch, countsName := graph.AllReduce(pass.Vector(counts...)), countsVar+strconv.Itoa(len(counts))
 	if how.counting {
-		t.add(countsVar, wholeBatch)
+		t.add(countsName, wholeBatch)
 		t.totals = nil
 		return t
 	}
 	if !how.alone() {
-		wholeBatch = t.Var(countsVar, len(counts))
+		wholeBatch = t.Var(countsName, len(counts))
 	}
 	for _, m := range score.Tallied(l.Task.Metrics) {
 		t.Graph.Layer = "metrics"

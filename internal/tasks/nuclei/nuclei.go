@@ -50,7 +50,7 @@ type setup struct {
 
 func configure(c *config.Config) (tasks.Setup, error) {
 	s := &setup{Config: c, loss: lossSettings{Nucleus: 1, MSE: 2.5, MSGE: 8, Types: 1, Tissue: 0.1}}
-	name, err := c.ModelName("unet", "resnet_unet", "cellvit")
+	name, err := c.ModelName(append([]string{"unet", "resnet_unet", "cellvit"}, tasks.Models.Names()...)...)
 	if err != nil {
 		return nil, err
 	}
@@ -61,9 +61,11 @@ func configure(c *config.Config) (tasks.Setup, error) {
 	case "resnet_unet":
 		s.network = &model.ResNetUNet{Encoder: "resnet18", Widths: []int{128, 64, 48, 32, 16}}
 		c.Preset("data.normalize=unit optim.lr=0.001")
-	default:
+	case "cellvit":
 		s.cellViT = &model.CellViT{Width: 64, Encoder: model.ViT{Family: "vit256", Transformer: model.Transformer{Width: 384, Depth: 12, Heads: 6}, DropPath: 0.1}}
 		c.Preset("data.normalize=unit data.crop=[256] predict.tile=[256] train.batch=16 optim.lr=3e-4 optim.betas=[0.85,0.95] optim.weight_decay=1e-4")
+	default:
+		s.network = tasks.Models.New(name)
 	}
 	if s.cellViT != nil {
 		err = c.ClaimModel(s.cellViT)

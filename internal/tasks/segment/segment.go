@@ -49,7 +49,7 @@ type setup struct {
 
 func configure(c *config.Config) (_ tasks.Setup, err error) {
 	s := &setup{Config: c, loss: lossSettings{CE: 1, Dice: 1}, eval: evalSettings{Tolerance: 1}}
-	if s.name, err = c.ModelName("unet", "resnet_unet", "quicknat"); err != nil {
+	if s.name, err = c.ModelName(append([]string{"unet", "resnet_unet", "quicknat"}, tasks.Models.Names()...)...); err != nil {
 		return nil, err
 	}
 	switch s.name {
@@ -63,6 +63,8 @@ func configure(c *config.Config) (_ tasks.Setup, err error) {
 		s.network = &model.QuickNAT{Filters: 64, Kernel: 5, SE: "scse", Dropout: 0.2}
 		c.Suggest("data.normalize", "minmax")
 		c.Suggest("optim.lr", 1e-3)
+	default:
+		s.network = tasks.Models.New(s.name)
 	}
 	if err := cmp.Or(c.ClaimModel(s.network), c.ClaimLoss(&s.loss), c.ClaimEval(&s.eval)); err != nil {
 		return nil, err
@@ -84,7 +86,7 @@ func (s *setup) Task() (*task.Task, error) {
 		return nil, s.Errorf("data.classes", "is not set: give their number or names, or a data.class_table")
 	case weights != nil && len(weights) != len(classes):
 		return nil, s.Errorf("loss.class_weights", "has %d values, but there are %d classes", len(weights), len(classes))
-	case s.name != "unet" && s.Data.NetworkDims() == 3:
+	case (s.name == "quicknat" || s.name == "resnet_unet") && s.Data.NetworkDims() == 3:
 		return nil, s.Errorf("model.name", "is %s, which takes slices of volumes: set data.views, such as [axial]", s.name)
 	}
 	return &task.Task{

@@ -1,0 +1,97 @@
+package own
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// A Task is a whole problem of a program's own.
+type Task interface {
+	Targets() map[string]data.Kind
+	Task() *task.Task
+}
+
+// Tasks are those that the key task can name.
+var Tasks tasks.Registry[Task]
+
+// Kind describes a registered task. Its inputs are images.
+func Kind(name string) tasks.Kind {
+	example, kind := Tasks.New(name), tasks.Kind{Name: name}
+	for _, input := range example.Task().Inputs {
+		kind.Schema.Fields = append(kind.Schema.Fields, dataset.Field{Name: input, Input: true})
+	}
+	targets := example.Targets()
+	for _, target := range slices.Sorted(maps.Keys(targets)) {
+		k := targets[target]
+		kind.Schema.Fields = append(kind.Schema.Fields, dataset.Field{Name: target, Kind: k, Raw: k == data.Image || k == data.Directions || k == data.Scores})
+		kind.Target = cmp.Or(kind.Target, target)
+	}
+	kind.Target = cmp.Or(kind.Target, kind.Schema.Fields[0].Name)
+	kind.Configure = func(c *config.Config) (tasks.Setup, error) {
+		s := &setup{Config: c, own: Tasks.New(name)}
+		if _, err := c.ModelName(name); err != nil {
+			return nil, err
+		}
+		return s, cmp.Or(c.ClaimModel(s.own), c.ClaimLoss(&struct{}{}), c.ClaimEval(&struct{}{}))
+	}
+	return kind
+}
+
+type setup struct {
+	*config.Config
+	tasks.Plain
+	own Task
+	dir string
+}
+
+func (s *setup) Plan(sets *dataset.Sets) {
+	crop := dataset.MedianSpace(&s.Data, sets.Entries())
+	for axis, side := range crop {
+		crop[axis] = min(side, 256>>(len(crop)-1))
+	}
+	s.Suggest("data.crop", crop)
+}
+
+func (s *setup) Task() (*task.Task, error) {
+	t := s.own.Task()
+	if t.Forward == nil || len(t.Objectives) == 0 {
+		return nil, fmt.Errorf("the task %s needs a Forward and an objective", s.Config.Task)
+	}
+	return t, nil
+}
+
+func (s *setup) Augmentation(*dataset.Sets) (data.Transform, error) {
+	return loader.Augmentation(s.Config, s.own.Task().Inputs), nil
+}
+
+func (s *setup) Scoring() ([]task.Metric, map[string]any) { return nil, map[string]any{} }
+
+func (s *setup) Results(dir string) tasks.Results {
+	return &setup{Config: s.Config, own: s.own, dir: dir}
+}
+
+// Write saves each field on the grid. If there are several, their names follow the sample's.
+func (s *setup) Write(c *dataset.Case, prediction data.Sample) (err error) {
+	for name, f := range prediction.Fields {
+		stem := filepath.Join(s.dir, c.ID)
+		if len(prediction.Fields) > 1 {
+			stem += "." + name
+		}
+		if f.Kind.OnGrid() {
+			err = errors.Join(err, c.Origin.Write(stem, &imageio.Raster{Shape: f.Shape, Values: f.Values}, f.Kind == data.Labels || f.Kind == data.Instances))
+		}
+	}
+	return err
+}

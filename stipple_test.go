@@ -1,0 +1,161 @@
+package stipple_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"image"
+	"image/png"
+	"math"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/stipple-ml/stipple"
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/graph"
+	. "github.com/stipple-ml/stipple/internal/testenv"
+	"github.com/stipple-ml/stipple/model"
+	"github.com/stipple-ml/stipple/nn"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// TestTheExamplesRunOutsideTheModule copies them into a module of their own, where nothing internal can be imported.
+func TestTheExamplesRunOutsideTheModule(t *testing.T) {
+	dir := t.TempDir()
+	Check(os.CopyFS(dir, os.DirFS("examples/go")))
+	requirements := strings.Replace(string(Must(os.ReadFile("go.mod"))), "module github.com/stipple-ml/stipple", "module example", 1)
+	Write(filepath.Join(dir, "go.mod"), fmt.Sprintf("%s\nrequire %s v0.0.0\nreplace %[2]s => %q\n", requirements, "github.com/stipple-ml/stipple", Repository("")))
+	Write(filepath.Join(dir, "go.sum"), string(Must(os.ReadFile("go.sum"))))
+	t.Chdir(dir)
+	Squares("data", 3)
+	for _, step := range []struct{ command, says string }{
+		{"go build -o bin/ ./...", ""},
+		{"bin/train train train/rings.yaml --out rings", `best dice: (0\.9|1\.)`},
+		{"bin/train train rings custom.focal.gamma=-1", "custom.focal.gamma must be at least 0"},
+		{"bin/head train rings", `"dilated", which this program lacks`},
+		{"bin/head train data custom.focal.gamma=1 --out other", "custom.focal is not in this program"},
+		{"bin/head train data model.name=light train.steps=1 train.batch=2 --out light", "finished"},
+		{"bin/head train data model.widths=4 train.steps=1 --out plain", "finished"},
+		{"bin/predict plain data/images/s0.png", "^[012]\n$"},
+	} {
+		words := strings.Fields(step.command)
+		if out, err := exec.Command(words[0], words[1:]...).CombinedOutput(); !regexp.MustCompile(step.says).Match(out) || step.says == "" && err != nil {
+			t.Fatalf("%s: %v\n%s", step.command, err, out)
+		}
+	}
+}
+
+func picture(path string) image.Image {
+	return Must(png.Decode(bytes.NewReader(Must(os.ReadFile(path)))))
+}
+
+func TestAModelServesManyGoroutines(t *testing.T) {
+	t.Chdir(t.TempDir())
+	Squares("data", 6)
+	path := Must(stipple.Train(t.Context(), stipple.Training{Source: "data", Out: "run", Settings: []string{"model.widths=8", "train.steps=60", "optim.lr=0.05"}}))
+	m := Must(stipple.Load(path))
+	var group sync.WaitGroup
+	for i := range 24 {
+		group.Go(func() {
+			name := fmt.Sprintf("s%d.png", i%6)
+			got, right := Must(m.Predict(t.Context(), picture("data/images/"+name))).Fields["labels"].Values, 0
+			for k, class := range picture("data/labels/" + name).(*image.Gray).Pix {
+				if got[k] == float32(class) {
+					right++
+				}
+			}
+			if right < len(got)*95/100 {
+				t.Errorf("%d of %d pixels of %s are right", right, len(got), name)
+			}
+		})
+	}
+	group.Wait()
+	cancelled, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := m.Predict(cancelled, picture("data/images/s0.png")); !errors.Is(err, context.Canceled) {
+		t.Error(err)
+	}
+	for _, images := range [][]image.Image{nil, {nil}, {image.NewGray(image.Rectangle{})}} {
+		if _, err := m.Predict(t.Context(), images...); !errors.Is(err, stipple.ErrInput) {
+			t.Error(err)
+		}
+	}
+	m.Close()
+	m.Close()
+	if _, err := m.Predict(t.Context(), picture("data/images/s0.png")); err == nil {
+		t.Error("a closed model predicted")
+	}
+}
+
+// regress is a task that learns the labels as plain numbers.
+type regress struct {
+	Width int `key:"width"`
+}
+
+func (regress) Targets() map[string]data.Kind { return map[string]data.Kind{"labels": data.Image} }
+
+func (r regress) Task() *task.Task {
+	return &task.Task{
+		Inputs: []string{"images"},
+		Forward: func(s nn.Scope, in task.Nodes) task.Nodes {
+			return task.Nodes{"labels": model.UNet{Widths: []int{r.Width}}.Apply(s, in["images"], 1)}
+		},
+		Objectives: []task.Objective{{Loss: func(p task.Pass) []task.Term {
+			miss := graph.Abs(graph.Sub(p.Outputs["labels"], p.Batch["labels"]))
+			return []task.Term{{Sum: graph.Sum(miss), Count: miss.Scalar(float64(miss.Size()))}}
+		}}},
+	}
+}
+
+// offset is an augmentation that moves the targets, and a metric that shows it.
+type offset struct {
+	By float64 `key:"by"`
+}
+
+func (o offset) Augment(s data.Sample, _ *rand.Rand) data.Sample {
+	for i := range s.Fields["labels"].Values {
+		s.Fields["labels"].Values[i] += float32(o.By)
+	}
+	return s
+}
+
+func (offset) Metric() task.Metric {
+	return task.Metric{
+		Score: func(s, prediction data.Sample) task.Totals {
+			return task.Totals{"bias": {float64(prediction.Fields["labels"].Values[0] - s.Fields["labels"].Values[0]), 1}}
+		},
+		Figures: func(t task.Totals) task.Figures {
+			sums := append(slices.Clone(t["bias"]), 0, 0)
+			return task.Figures{"bias": sums[0] / sums[1]}
+		},
+	}
+}
+
+func init() {
+	stipple.RegisterTask("regress", regress{Width: 2})
+	stipple.RegisterAugmentation("offset", offset{})
+}
+
+func TestATaskAndPartsOfOnesOwn(t *testing.T) {
+	t.Chdir(t.TempDir())
+	Squares("data", 6)
+	settings := strings.Fields("task=regress model.width=8 custom.offset.by=3 train.steps=100 optim.lr=0.05 validate.metric=last")
+	m := Must(stipple.Load(Must(stipple.Train(t.Context(), stipple.Training{Source: "data", Out: "run", Settings: settings}))))
+	defer m.Close()
+	rows := Rows("run")
+	if bias := rows[len(rows)-1]["bias"].(float64); math.Abs(bias-3) > 0.7 {
+		t.Errorf("the bias is %v", bias)
+	}
+	if got := Must(m.Predict(t.Context(), picture("data/images/s0.png"))).Fields["labels"].Values; slices.Max(got) < 4.3 {
+		t.Errorf("the highest value is %v", slices.Max(got))
+	}
+	Must(stipple.Train(t.Context(), stipple.Training{Source: "run", Settings: []string{"train.steps=101"}}))
+}
