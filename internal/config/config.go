@@ -1,39 +1,56 @@
-// Package config reads, checks and writes a run's settings. docs/config.md
-// describes every key.
+// Package config reads, checks and writes a run's settings. The comments on their
+// fields are the manual: go generate makes docs/config.md and the JSON Schema from them.
 //
 // Struct tags drive it all: key is the name in YAML; min, max, above and below bound
 // numbers; oneof lists a string's choices; items bounds a list's length; and path
 // makes a relative path absolute, except for the words and prefixes that it lists. A nil
-// pointer or empty list is a key not given.
+// pointer or empty list is a key not given, and plan marks one that the data may decide.
 package config
+
+//go:generate go run ./gen ../..
 
 // Config is every setting of a run.
 type Config struct {
-	Task           string   `key:"task"`
-	Seed           int      `key:"seed"`
-	Engine         string   `key:"engine" oneof:"auto native torch"`
-	Device         string   `key:"device"`
-	Precision      string   `key:"precision" oneof:"fp32 bf16 fp16"`
-	Threads        int      `key:"threads" min:"0" max:"4096"`
-	InstructionSet string   `key:"instruction_set" oneof:"auto avx512 avx2 neon portable"`
-	LibTorch       string   `key:"libtorch" path:""`
-	TF32           bool     `key:"tf32"`
-	LibMPI         string   `key:"libmpi" path:""`
-	MPICUDA        bool     `key:"mpi_cuda"`
-	MPITimeout     Interval `key:"mpi_timeout"`
+	// `segment`, `nuclei`, `stereo`, `flow`, `depth` or `autoencode`. Each suggests its own defaults, which a run prints with its
+	// plan.
+	Task string `key:"task" plan:""`
+	// Decides the initial weights, the split, the order, the augmentation and dropout.
+	Seed int `key:"seed"`
+	// `native` or `torch`; `auto` takes [torch if there is a GPU](scaling.md).
+	Engine string `key:"engine" oneof:"auto native torch"`
+	// `cpu`, `cuda` or `cuda:N`.
+	Device string `key:"device"`
+	// `bf16` or `fp16`: see [mixed precision](scaling.md#mixed-precision).
+	Precision string `key:"precision" oneof:"fp32 bf16 fp16"`
+	// For the engine. 0, or too many, means all that the process may use, by its CPU affinity and its container's CPU limit (rounded
+	// up, and at least 2), divided among the ranks that share them.
+	Threads int `key:"threads" min:"0" max:"4096"`
+	// `avx512`, `avx2`, `neon` or `portable`, for the native engine.
+	InstructionSet string `key:"instruction_set" oneof:"auto avx512 avx2 neon portable"`
+	// The library, or a folder or environment that holds it. By default it is searched for.
+	LibTorch string `key:"libtorch" path:""`
+	// Let NVIDIA GPUs round the inputs of fp32 convolutions to 10 bits, as PyTorch does by default.
+	TF32 bool `key:"tf32"`
+	// The [parts that a Go program has registered](extending.md), by name.
+	Custom map[string]*Section `key:"custom"`
+	// The MPI library's file. By default it is searched for.
+	LibMPI string `key:"libmpi" path:""`
+	// Hand GPU memory to an MPI that says it is CUDA-aware. false always goes through the host.
+	MPICUDA bool `key:"mpi_cuda"`
+	// How long a rank waits for the others before it ends the job.
+	MPITimeout Interval `key:"mpi_timeout"`
 
-	Data       Data                `key:"data"`
-	Augment    Augment             `key:"augment"`
-	Model      Section             `key:"model"`
-	Loss       Section             `key:"loss"`
-	Train      Train               `key:"train"`
-	Optim      Optim               `key:"optim"`
-	Validate   Validate            `key:"validate"`
-	Checkpoint Checkpoint          `key:"checkpoint"`
-	Log        Log                 `key:"log"`
-	Predict    Predict             `key:"predict"`
-	Custom     map[string]*Section `key:"custom"`
-	Eval       Section             `key:"eval"`
+	Data       Data       `key:"data"`
+	Augment    Augment    `key:"augment"`
+	Model      Section    `key:"model"`
+	Loss       Section    `key:"loss"`
+	Train      Train      `key:"train"`
+	Optim      Optim      `key:"optim"`
+	Validate   Validate   `key:"validate"`
+	Checkpoint Checkpoint `key:"checkpoint"`
+	Log        Log        `key:"log"`
+	Predict    Predict    `key:"predict"`
+	Eval       Section    `key:"eval"`
 
 	// Settled marks the config of a model or of a resumed run, for which nothing more is planned.
 	Settled bool
@@ -45,90 +62,145 @@ type Config struct {
 
 // Augment lists the random changes to training samples.
 type Augment struct {
+	// `standard` is the keys below. `stereo`, `flow` and `depth` are those tasks' own recipes.
 	Recipe string `key:"recipe" oneof:"standard stereo flow depth"`
-
-	Foreground float64  `key:"foreground" min:"0" max:"1"`
-	Flip       []string `key:"flip" oneof:"x y z" empty:""`
-	Transpose  bool     `key:"transpose"`
-	Contrast   float64  `key:"contrast" min:"0" max:"100"`
-	Brightness float64  `key:"brightness" min:"0" max:"100"`
-	Shading    float64  `key:"shading" min:"0" max:"100"`
-
-	Chance     float64 `key:"chance" min:"0" max:"1"` // of each of the rest
-	Rotate     float64 `key:"rotate" min:"0" max:"180"`
-	Scale      float64 `key:"scale" min:"0" max:"10"`
-	Shear      float64 `key:"shear" min:"0" max:"1"`
-	Elastic    float64 `key:"elastic" min:"0" max:"1000"`
-	Gamma      float64 `key:"gamma" min:"0" max:"10"`
+	// The pixels by which the `stereo` recipe may shift the right image vertically.
+	Misalign float64 `key:"misalign" min:"0" max:"100"`
+	// The share of crops that are placed on a class from 1, each class alike.
+	Foreground float64 `key:"foreground" min:"0" max:"1" plan:""`
+	// Axes to mirror at random: `x`, `y`, `z`. Use `[]` when left and right are classes that are not `data.twins`.
+	Flip []string `key:"flip" oneof:"x y z" empty:""`
+	// Swap height and width at random. With both flips, that gives all quarter turns.
+	Transpose bool `key:"transpose"`
+	// Multiply or divide by up to 1 + this. Set this and the next two to 0, with `data.normalize: unit`, when absolute intensity
+	// carries meaning.
+	Contrast float64 `key:"contrast" min:"0" max:"100"`
+	// Add up to ± this many deviations (a deviation is 0.25 unless normalising by `zscore`).
+	Brightness float64 `key:"brightness" min:"0" max:"100"`
+	// Add a slope along each axis, of up to ± this many deviations at the crop's edge.
+	Shading float64 `key:"shading" min:"0" max:"100"`
+	// The probability of each change below.
+	Chance float64 `key:"chance" min:"0" max:"1"`
+	// Up to ± this many degrees, in each plane whose spacings are within a factor of 3.
+	Rotate float64 `key:"rotate" min:"0" max:"180"`
+	// Enlarge or shrink by up to 1 + this; slant by up to ± this slope.
+	Scale float64 `key:"scale" min:"0" max:"10"`
+	Shear float64 `key:"shear" min:"0" max:"1"`
+	// Bend smoothly, by up to this many pixels.
+	Elastic float64 `key:"elastic" min:"0" max:"1000"`
+	// Raise to a power of up to 1 + this, or its inverse.
+	Gamma float64 `key:"gamma" min:"0" max:"10"`
+	// For RGB: multiply by up to 1 ± this; add up to ± this many turns.
 	Saturation float64 `key:"saturation" min:"0" max:"1"`
 	Hue        float64 `key:"hue" min:"0" max:"0.5"`
-	Blur       float64 `key:"blur" min:"0" max:"32"`
-	Stain      float64 `key:"stain" min:"0" max:"1"`
-
-	Misalign float64 `key:"misalign" min:"0" max:"100"`
-	Noise    float64 `key:"noise" min:"0" max:"100"`
+	// For H&E, normalised by `unit`: multiply each stain by up to 1 ± this.
+	Stain float64 `key:"stain" min:"0" max:"1"`
+	// Gaussian, with up to this many pixels; and this many deviations.
+	Blur  float64 `key:"blur" min:"0" max:"32"`
+	Noise float64 `key:"noise" min:"0" max:"100"`
 }
 
 // Train sets the length of a run and the make-up of an update.
 type Train struct {
-	Steps           *int     `key:"steps" min:"1" max:"1e9"`
-	Epochs          *int     `key:"epochs" min:"1" max:"1e9"`
-	MaxTime         Interval `key:"max_time"`
-	Batch           int      `key:"batch" min:"1" max:"65536"`
-	Accumulate      int      `key:"accumulate" min:"1" max:"65536"`
-	SyncBN          bool     `key:"sync_bn"`
-	SamplesPerEpoch int      `key:"samples_per_epoch" min:"0"`
-	DropLast        bool     `key:"drop_last"`
-	NonFinite       string   `key:"non_finite" oneof:"stop skip"`
-	EMA             float64  `key:"ema" min:"0" below:"1"`
-	EMAWarmup       bool     `key:"ema_warmup"`
-	FineTune        string   `key:"fine_tune" path:""`
+	// The length. Overriding one removes the other.
+	Steps  *int `key:"steps" min:"1" max:"1e9" plan:""`
+	Epochs *int `key:"epochs" min:"1" max:"1e9"`
+	// Training time over all restarts. Alone it is the length, and schedules follow it; otherwise the first limit ends the run.
+	MaxTime Interval `key:"max_time"`
+	// Samples per update.
+	Batch int `key:"batch" min:"1" max:"65536"`
+	// Passes that the batch is [split](training.md#accumulation) into, to save memory.
+	Accumulate int `key:"accumulate" min:"1" max:"65536" plan:""`
+	// Take batch norm's statistics over all workers.
+	SyncBN bool `key:"sync_bn"`
+	// A cap on an epoch. Each epoch draws anew.
+	SamplesPerEpoch int `key:"samples_per_epoch" min:"0"`
+	// Leave out an epoch's short last batch.
+	DropLast bool `key:"drop_last"`
+	// `stop` or `skip`: see [NaN and infinity](training.md#nan-and-infinity).
+	NonFinite string `key:"non_finite" oneof:"stop skip"`
+	// The decay of an average of weights and buffers, such as 0.999. 0 is off.
+	EMA float64 `key:"ema" min:"0" below:"1"`
+	// Limit the decay to (1 + t) / (10 + t) after t updates.
+	EMAWarmup bool `key:"ema_warmup"`
+	// A model or safetensors file to [start from](training.md#fine-tuning).
+	FineTune string `key:"fine_tune" path:""`
 }
 
 // Validate says when to validate, and what to conclude.
 type Validate struct {
-	Every    Interval `key:"every"`
-	Start    Interval `key:"start"`
-	Before   bool     `key:"before"`
-	Flip     bool     `key:"flip"`
-	Set      string   `key:"set"`
-	Metric   string   `key:"metric"`
-	Mode     string   `key:"mode" oneof:"auto max min"`
-	Patience int      `key:"patience" min:"0"`
-	MinDelta float64  `key:"min_delta" min:"0"`
+	// An interval. The last step is always validated.
+	Every Interval `key:"every"`
+	// An interval before which `every` does not apply.
+	Start Interval `key:"start"`
+	// Also validate at step 0.
+	Before bool `key:"before"`
+	// Also score the mean with the mirrored image, as `dice_flip` and so on.
+	Flip bool `key:"flip"`
+	// The figure that picks the [best weights](training.md#validation), or `last`. The default is the task's own.
+	Metric string `key:"metric"`
+	// The set to watch: by default the only one, or `average`. `train` is allowed.
+	Set string `key:"set"`
+	// `max` or `min`.
+	Mode string `key:"mode" oneof:"auto max min"`
+	// Stop after this many validations without improvement. 0 is off.
+	Patience int `key:"patience" min:"0"`
+	// What patience counts as an improvement.
+	MinDelta float64 `key:"min_delta" min:"0"`
 }
 
 // Checkpoint says when to save.
 type Checkpoint struct {
+	// An interval. There is also one at each new best, at the end, and on a signal or error.
 	Every Interval `key:"every"`
-	Keep  int      `key:"keep" min:"1"`
+	// The newest to keep, besides the best.
+	Keep int `key:"keep" min:"1"`
 }
 
 // Log says what to record.
 type Log struct {
-	Every       Interval `key:"every"`
-	Window      int      `key:"window" min:"1" max:"1e4"`
-	Previews    int      `key:"previews" min:"0" max:"64"`
-	TensorBoard bool     `key:"tensorboard"`
-	Axis        string   `key:"axis" oneof:"step epoch"`
-	MLflow      MLflow   `key:"mlflow"`
+	// An interval. There is also a row at each validation and at the end of each epoch.
+	Every Interval `key:"every"`
+	// Updates in `loss_smooth`.
+	Window int `key:"window" min:"1" max:"1e4"`
+	// Samples in each preview.
+	Previews int `key:"previews" min:"0" max:"64"`
+	// Write event files.
+	TensorBoard bool `key:"tensorboard"`
+	// `epoch` puts thousandths of an epoch on TensorBoard's x-axis.
+	Axis string `key:"axis" oneof:"step epoch"`
+
+	MLflow MLflow `key:"mlflow"`
 }
 
 // Predict says how whole samples go through the model. Validation uses its tiles too.
 type Predict struct {
-	Tile          []int    `key:"tile" min:"1" max:"16384" items:"1 3"`
-	Overlap       float64  `key:"overlap" min:"0" max:"0.99"`
-	Flip          bool     `key:"flip"`
-	Enlarge       bool     `key:"enlarge"`
-	Calibration   string   `key:"calibration" path:""`
-	Region        int      `key:"region" min:"128" max:"16384"`
-	Watershed     string   `key:"watershed" oneof:"fixed published"`
-	FlipAxes      []string `key:"flip_axes" oneof:"x y z" items:"1 3"`
-	Samples       int      `key:"samples" min:"0" max:"1000"`
-	Hypotheses    int      `key:"hypotheses" min:"0" max:"32"`
-	Probabilities bool     `key:"probabilities"`
-	Previews      bool     `key:"previews"`
-	Values        []Label  `key:"values"`
+	// Larger samples are done in [windows](predicting.md#large-samples) of up to this size, in validation too. The default is 512, or
+	// 128 in 3D.
+	Tile []int `key:"tile" min:"1" max:"16384" items:"1 3"`
+	// Make every window exactly that size, and enlarge smaller images to it.
+	Enlarge bool `key:"enlarge"`
+	// The least share that neighbouring windows have in common.
+	Overlap float64 `key:"overlap" min:"0" max:"0.99"`
+	// Average with the mirror images.
+	Flip bool `key:"flip"`
+	// The axes for that, and for `validate.flip`; all their combinations are used.
+	FlipAxes []string `key:"flip_axes" oneof:"x y z" items:"1 3"`
+	// Monte Carlo passes, with dropout on.
+	Samples int `key:"samples" min:"0" max:"1000"`
+	// Also write each class's probability.
+	Probabilities bool `key:"probabilities"`
+	// The cameras of a [stereo pair](stereo-flow.md#results), if they are not found beside it.
+	Calibration string `key:"calibration" path:""`
+	// For [nuclei](nuclei.md#results).
+	Region    int    `key:"region" min:"128" max:"16384"`
+	Watershed string `key:"watershed" oneof:"fixed published"`
+	// How many to sample from an [autoencoder](autoencode.md#results).
+	Hypotheses int `key:"hypotheses" min:"0" max:"32"`
+	// The value to write for each class, where labels were remapped.
+	Values []Label `key:"values" plan:""`
+	// Write pictures for people.
+	Previews bool `key:"previews"`
 }
 
 // defaultSteps applies when no length is given.

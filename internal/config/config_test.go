@@ -153,20 +153,6 @@ func FuzzParse(f *testing.F) {
 	})
 }
 
-func TestEveryKeyIsInTheManual(t *testing.T) {
-	manual := string(testenv.Must(os.ReadFile(testenv.Repository("docs/config.md"))))
-	for _, key := range Keys() {
-		for _, section := range []string{"data.mix", "optim.groups", "optim.schedule", "optim.freeze"} {
-			if strings.HasPrefix(key, section) {
-				key = section
-			}
-		}
-		if !strings.Contains(manual, "`"+key+"`") && !strings.Contains(manual, "`"+key+".") {
-			t.Errorf("docs/config.md lacks %s", key)
-		}
-	}
-}
-
 func TestOverridingAScheduleKeepsWhatStillApplies(t *testing.T) {
 	c := testenv.Must(load(t, "optim: {schedule: polynomial}", "optim.schedule.warmup=2"))
 	if s := c.Optim.Schedule; *s.Name != "polynomial" || s.Warmup.Amount != 2 {

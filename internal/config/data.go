@@ -10,51 +10,80 @@ import (
 
 // Data says where samples are and how to read them.
 type Data struct {
-	Root          string            `key:"root" path:""`
-	Manifest      string            `key:"manifest" path:""`
-	Repeat        int               `key:"repeat" min:"1" max:"1e6"`
-	Mix           []Source          `key:"mix"`
-	SampleWeights string            `key:"sample_weights" path:""`
-	Val           map[string]string `key:"val" path:""`
-	ValFraction   float64           `key:"val_fraction" min:"0" below:"1"`
-	Folds         int               `key:"folds" min:"0" max:"1e4"`
-	Fold          int               `key:"fold" min:"0"`
-	Group         string            `key:"group"`
-
-	Classes    Classes           `key:"classes"`
-	ClassTable string            `key:"class_table" path:"freesurfer neuromorphometrics"`
-	Ignore     *Label            `key:"ignore"`
-	Remap      map[Label]int     `key:"remap" min:"0" empty:""`
-	Unlisted   string            `key:"unlisted" oneof:"keep background ignore refuse"`
-	Palette    string            `key:"palette" oneof:"index colour"`
-	Twins      map[string]string `key:"twins" empty:""`
-	Align      string            `key:"align" oneof:"auto affine index"`
-	Outside    string            `key:"outside" oneof:"ignore background"`
-
-	Scale     float64 `key:"scale" min:"0"`
-	Synthetic float64 `key:"synthetic" min:"0" max:"1"`
+	// The [data folder](data.md).
+	Root string `key:"root" path:""`
+	// A CSV file that lists the samples instead.
+	Manifest string `key:"manifest" path:""`
+	// How often an epoch passes over its training samples.
+	Repeat int `key:"repeat" min:"1" max:"1e6"`
+	// More training folders, each with `root` or `manifest`, `scale`, `repeat` (1) and `weight` (1). Their `val` parts are not used.
+	Mix []Source `key:"mix"`
+	// A CSV file with the columns `sample`, as in the run's `data.csv`, and `weight`. Unlisted samples have 1.
+	SampleWeights string `key:"sample_weights" path:""`
+	// Validation sets by name, such as `{day: a, night: b}`. They replace the root's own, except in a resumed run that made a split.
+	Val map[string]string `key:"val" path:""`
+	// The share held out when there is no validation data. 0 turns the split off.
+	ValFraction float64 `key:"val_fraction" min:"0" below:"1"`
+	// Hold out one of this many [folds](data.md#splits), counted from 0.
+	Folds int `key:"folds" min:"0" max:"1e4"`
+	Fold  int `key:"fold" min:"0"`
+	// A regular expression that finds the subject in a sample's name: its first group, or the whole match.
+	Group string `key:"group"`
+	// Their number, or a list of names.
+	Classes Classes `key:"classes" plan:""`
+	// [Names and values](data.md#labels) of the classes.
+	ClassTable string `key:"class_table" path:"freesurfer neuromorphometrics"`
+	// The label of pixels that count in no loss or metric.
+	Ignore *Label `key:"ignore"`
+	// Label values to replace, such as `{255: 1, "#ff0000": 2}`. It applies before `data.ignore`.
+	Remap map[Label]int `key:"remap" min:"0" empty:"" plan:""`
+	// What becomes of values that `data.remap` lacks: `keep`, `background`, `ignore` or `refuse`.
+	Unlisted string `key:"unlisted" oneof:"keep background ignore refuse"`
+	// Whether a palette's `index` or its `colour` is the label.
+	Palette string `key:"palette" oneof:"index colour" plan:""`
+	// Classes that swap when mirrored, such as `{left_eye: right_eye}`.
+	Twins map[string]string `key:"twins" empty:"" plan:""`
+	// Pair [volumes whose grids disagree](data.md#volumes) by `affine` or by `index`.
+	Align string `key:"align" oneof:"auto affine index"`
+	// `ignore` or `background`, where a label file does not reach.
+	Outside string `key:"outside" oneof:"ignore background"`
+	// What whole-number [disparities and depths](formats.md#disparity-flow-and-depth) are divided by. A manifest's `scale` comes
+	// first.
+	Scale float64 `key:"scale" min:"0"`
+	// [Generated pairs](stereo-flow.md#generated-pairs).
+	Synthetic float64 `key:"synthetic" min:"0" max:"1" plan:""`
 	Textures  string  `key:"textures" path:""`
-	Largest   float64 `key:"largest" min:"0" max:"16384"`
-
+	Largest   float64 `key:"largest" min:"0" max:"16384" plan:""`
+	// [Cameras and neighbouring frames](depth.md#video).
 	Intrinsics []float64 `key:"intrinsics" min:"0" items:"1 4"`
 	Stride     int       `key:"stride" min:"1" max:"1000"`
 	Baseline   float64   `key:"baseline" min:"0"`
-
-	Tissues       []string `key:"tissues"`
-	Balance       float64  `key:"balance" min:"0" max:"1"`
-	Magnification string   `key:"magnification" oneof:"40x 20x"`
-
-	Modalities []string  `key:"modalities" empty:""`
-	Channels   *int      `key:"channels" min:"1" max:"4096"`
-	Dims       int       `key:"dims" min:"2" max:"3"`
-	Views      []string  `key:"views" oneof:"axial coronal sagittal" empty:""`
-	Normalize  string    `key:"normalize" oneof:"zscore unit minmax window"`
-	Window     []float64 `key:"window" items:"2 2"`
-	Spacing    []float64 `key:"spacing" min:"1e-6" items:"0 3" empty:""`
-	Size       []int     `key:"size" min:"1" max:"16384" items:"2 2"`
-	Crop       []int     `key:"crop" min:"1" max:"16384" items:"1 3"`
-
-	CacheMB  int `key:"cache_mb" min:"0" max:"1e9"`
+	// For [nuclei](nuclei.md).
+	Tissues       []string `key:"tissues" plan:""`
+	Balance       float64  `key:"balance" min:"0" max:"1" plan:""`
+	Magnification string   `key:"magnification" oneof:"40x 20x" plan:""`
+	// The endings of the files that make up one image.
+	Modalities []string `key:"modalities" empty:"" plan:""`
+	// Grey is repeated to fit 3, and RGB reduced to luma to fit 1. Alpha is dropped.
+	Channels *int `key:"channels" min:"1" max:"4096" plan:""`
+	// 2 for images, 3 for volumes.
+	Dims int `key:"dims" min:"2" max:"3" plan:""`
+	// Train 2D networks on `axial`, `coronal` or `sagittal` slices. `[]` is a 3D network.
+	Views []string `key:"views" oneof:"axial coronal sagittal" empty:"" plan:""`
+	// Each channel of each sample to mean 0 and deviation 1; or by `minmax` to 0 and 1. `unit` divides by the type's largest value,
+	// and leaves floats. `window` clips to `data.window`, and scales that to 0 and 1.
+	Normalize string `key:"normalize" oneof:"zscore unit minmax window"`
+	// `[low, high]`, for `window`.
+	Window []float64 `key:"window" items:"2 2" plan:""`
+	// The millimetres between voxels that the network sees. `[]` does not resample.
+	Spacing []float64 `key:"spacing" min:"1e-6" items:"0 3" empty:"" plan:""`
+	// `[height, width]` that every sample is resized to. Planned for depth.
+	Size []int `key:"size" min:"1" max:"16384" items:"2 2"`
+	// `[height, width]` of training crops, after the depth for a 3D network. Smaller samples are padded.
+	Crop []int `key:"crop" min:"1" max:"16384" items:"1 3" plan:""`
+	// Memory for decoded samples.
+	CacheMB int `key:"cache_mb" min:"0" max:"1e9"`
+	// Batches loaded ahead.
 	Prefetch int `key:"prefetch" min:"1" max:"256"`
 }
 

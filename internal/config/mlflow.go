@@ -8,8 +8,10 @@ import (
 
 // MLflow says where to copy a run to. With no URL, it goes nowhere.
 type MLflow struct {
-	URL        Address `key:"url"`
-	Experiment string  `key:"experiment"`
+	// The address of an [MLflow server](trackers.md#mlflow) to copy the run to.
+	URL Address `key:"url"`
+	// Its experiment, which is created if need be.
+	Experiment string `key:"experiment"`
 }
 
 // An Address is a server's URL, without a slash at its end.

@@ -9,9 +9,11 @@ import (
 // Optim is the optimiser of every parameter that no group claims, and the default for the groups.
 type Optim struct {
 	Optimiser
-	ClipNorm  float64 `key:"clip_norm" min:"0"`
+	// Limit each gradient element, then their joint norm. 0 is off.
 	ClipValue float64 `key:"clip_value" min:"0"`
-	Groups    []Group `key:"groups"`
+	ClipNorm  float64 `key:"clip_norm" min:"0"`
+	// A list of [groups](training.md#groups).
+	Groups []Group `key:"groups"`
 }
 
 // A Group gives some parameters their own optimiser.
@@ -22,18 +24,28 @@ type Group struct {
 
 // An Optimiser has a value, once loaded, for exactly the options that apply to its name.
 type Optimiser struct {
-	Name        *string   `key:"name" oneof:"adamw adam sgd rmsprop"`
-	LR          *float64  `key:"lr" min:"0" max:"1e38"`
-	WeightDecay *float64  `key:"weight_decay" min:"0"`
-	NoDecay     []string  `key:"no_decay" empty:""`
-	Betas       []float64 `key:"betas" min:"0" below:"1" items:"2 2"`
-	Eps         *float64  `key:"eps" min:"1e-30"`
-	Momentum    *float64  `key:"momentum" min:"0" below:"1"`
-	Nesterov    *bool     `key:"nesterov"`
-	Alpha       *float64  `key:"alpha" min:"0" below:"1"`
-	Centered    *bool     `key:"centered"`
-	Freeze      *Freeze   `key:"freeze"`
-	Schedule    *Schedule `key:"schedule"`
+	// `adam`, `sgd` or `rmsprop`, each as in PyTorch.
+	Name *string `key:"name" oneof:"adamw adam sgd rmsprop"`
+	// The learning rate. It defaults to 0.03 for `sgd`, and 1e-3 for `rmsprop`.
+	LR *float64 `key:"lr" min:"0" max:"1e38"`
+	// For `adamw`. The others default to 0, and add it to the gradient.
+	WeightDecay *float64 `key:"weight_decay" min:"0"`
+	// [Patterns](training.md#groups) exempt from decay. `1d` is all biases and norm scales.
+	NoDecay []string `key:"no_decay" empty:""`
+	// For `adam` and `adamw`; `eps` also for `rmsprop`.
+	Betas []float64 `key:"betas" min:"0" below:"1" items:"2 2"`
+	Eps   *float64  `key:"eps" min:"1e-30"`
+	// For `sgd`, where it defaults to 0.9, and for `rmsprop`, where to 0.
+	Momentum *float64 `key:"momentum" min:"0" below:"1"`
+	// For `sgd`.
+	Nesterov *bool `key:"nesterov"`
+	// For `rmsprop`, with the defaults 0.99 and false.
+	Alpha    *float64 `key:"alpha" min:"0" below:"1"`
+	Centered *bool    `key:"centered"`
+	// `true`, `false`, or a window of intervals: `{from: ..., until: ...}`.
+	Freeze *Freeze `key:"freeze"`
+	// A name, or a [section](training.md#schedules).
+	Schedule *Schedule `key:"schedule"`
 }
 
 // Freeze is a window without updates. It is open at an end that is not given.

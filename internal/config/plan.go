@@ -50,7 +50,7 @@ func (c *Config) suggest(settings []Setting) error {
 	}
 	for key, section := range next.sections() {
 		old := cmp.Or(c.sections()[key], &Section{})
-		if section.name = old.name; old.settings != nil {
+		if section.name, section.names = old.name, old.names; old.settings != nil {
 			err = cmp.Or(err, section.claim(next, key, old.settings))
 		}
 	}

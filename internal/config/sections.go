@@ -8,6 +8,7 @@ import (
 
 // A Section has keys that belong to a model, a loss or an evaluation, and is checked when that part claims it.
 type Section struct {
+	names   []string
 	written *node
 	name    string
 	// Pretrained is model.pretrained, which every model has.
@@ -36,6 +37,12 @@ func (s *Section) hold(c *Config, n *node, key string) error {
 // Name is the one that [Config.ModelName] returned.
 func (s *Section) Name() string { return s.name }
 
+// Settings is the pointer that claimed the section, or nil.
+func (s *Section) Settings() any { return s.settings }
+
+// Names lists the choices that [Config.ModelName] was given.
+func (s *Section) Names() []string { return s.names }
+
 func (c *Config) sections() map[string]*Section {
 	all := map[string]*Section{"model": &c.Model, "loss": &c.Loss, "eval": &c.Eval}
 	for name, s := range c.Custom {
@@ -51,7 +58,7 @@ func (c *Config) ClaimCustom(name string, settings any) error {
 
 // ModelName returns model.name, which must be one of the choices. The first is the default.
 func (c *Config) ModelName(choices ...string) (string, error) {
-	c.Model.name = choices[0]
+	c.Model.name, c.Model.names = choices[0], choices
 	if !c.Model.written.get("name").isSet() {
 		return c.Model.name, nil
 	}

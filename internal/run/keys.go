@@ -63,3 +63,12 @@ func choices(t reflect.Type, key string) []string {
 	}
 	return nil
 }
+
+// Configured gives the config that a task makes of some settings.
+func Configured(settings ...string) (*config.Config, error) {
+	r, err := newRecipe(config.Parse("defaults", "", settings...))
+	if err != nil {
+		return nil, err
+	}
+	return r.Config, nil
+}
