@@ -115,7 +115,7 @@ func (f *Facts) addImage(s stack, labels []int32) {
 	for first, slab := range s.slabs(n) {
 		measure(slab, measured)
 		for i := 0; f.Grey && i < len(slab.Values); i += n {
-			f.Grey = slab.Values[i] == slab.Values[i+1] && slab.Values[i] == slab.Values[i+2]
+			f.Grey = slab.Values[i] == slab.Values[i+1] && slab.Values[i+1] == slab.Values[i+2]
 		}
 		for i := 0; f.Spacing != nil && labels != nil && i*n < len(slab.Values); i += len(labels)/probes | 1 {
 			if v := slab.Values[i*n]; labels[first+i] > 0 && tensor.Finite(v) {

@@ -86,10 +86,10 @@ func reindexed(sample int, classes []uint8) image.Image {
 }
 
 // write saves two samples, under names with %d for their number.
-func write(dir, imageName, labelName string, paint painter) {
+func write(imageName, labelName string, paint painter) {
 	for i, classes := range [][]uint8{{0, 1, 2, 0, 0, 1}, {2, 2, 0, 1, 0, 0}} {
-		Check(imageio.WritePNG(filepath.Join(dir, fmt.Sprintf(imageName, i)), greys(5, 90, 30)(i, classes)))
-		Check(imageio.WritePNG(filepath.Join(dir, fmt.Sprintf(labelName, i)), paint(i, classes)))
+		Check(imageio.WritePNG(fmt.Sprintf(imageName, i), greys(5, 90, 30)(i, classes)))
+		Check(imageio.WritePNG(fmt.Sprintf(labelName, i), paint(i, classes)))
 	}
 }
 
@@ -105,7 +105,7 @@ func (v variant) write(t *testing.T) []string {
 	if v.paint == nil {
 		v.paint = greys(0, 1, 2)
 	}
-	write(".", or(v.image, "images/a%d.png"), or(v.label, "labels/a%d.png"), v.paint)
+	write(or(v.image, "images/a%d.png"), or(v.label, "labels/a%d.png"), v.paint)
 	for name, content := range v.files {
 		if source, copied := strings.CutPrefix(content, "="); copied {
 			content = string(Must(os.ReadFile(source)))
@@ -183,9 +183,9 @@ func TestAmbiguousVariantsNameTheirCause(t *testing.T) {
 
 func TestModalitiesMasksAndWeights(t *testing.T) {
 	settings := variant{image: "images/a%d_t2.png", settings: []string{"data.normalize=minmax"}}.write(t)
-	write(".", "images/a%d_flair.png", "images/a%d_flair.png", greys(0, 0, 8))
-	write(".", "mask/a%d.png", "mask/a%d.png", greys(255, 0, 255))
-	write(".", "weights/a%d.png", "weights/a%d.png", greys(1, 1, 7))
+	write("images/a%d_flair.png", "images/a%d_flair.png", greys(0, 0, 8))
+	write("mask/a%d.png", "mask/a%d.png", greys(255, 0, 255))
+	write("weights/a%d.png", "weights/a%d.png", greys(1, 1, 7))
 	want := map[string]data.Field{
 		"images":  {Shape: []int{2, 3, 2}, Values: []float32{0, 0, 0, 1, 1, 25.0 / 85, 0, 0, 0, 0, 0, 1}},
 		"labels":  {Kind: data.Labels, Shape: []int{2, 3, 1}, Values: []float32{0, data.Ignore, 2, 0, 0, data.Ignore}},

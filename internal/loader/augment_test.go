@@ -21,7 +21,7 @@ import (
 func dot(space []int, at int) data.Sample {
 	values := make([]float32, ir.Size(space))
 	values[at] = 1
-	shape := append(space, 1)
+	shape := slices.Concat(space, []int{1})
 	return data.Sample{Fields: map[string]data.Field{"x": {Shape: shape, Values: values}, "y": {Kind: data.Labels, Shape: shape, Values: values}}}
 }
 
@@ -77,7 +77,7 @@ func TestMirroringSwapsTwinsAndSagittalSlicesMergeThem(t *testing.T) {
 func TestEachChangeOfLightTouchesOnlyACopyOfTheInput(t *testing.T) {
 	s := dot([]int{8, 8}, 9)
 	s.Fields["x"] = data.Field{Shape: []int{8, 8, 3}, Values: golden.Noise(1, 192)}
-	for _, key := range strings.Fields("contrast brightness shading gamma saturation hue blur noise") {
+	for key := range strings.FieldsSeq("contrast brightness shading gamma saturation hue blur noise") {
 		got := augmented(s, 1, "data.crop=8 augment."+key+"=0.5")
 		if x := got.Fields["x"].Values; slices.Equal(x, s.Fields["x"].Values) || !tensor.Finite(x...) || !slices.Equal(got.Fields["y"].Values, s.Fields["y"].Values) {
 			t.Error(key)

@@ -14,14 +14,13 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// The kinds of part.
 type (
-	Loss         interface{ Terms(task.Pass) []task.Term }
-	Metric       interface{ Metric() task.Metric }
-	Augmentation interface {
+	loss         interface{ Terms(task.Pass) []task.Term }
+	metric       interface{ Metric() task.Metric }
+	augmentation interface {
 		Augment(data.Sample, *rand.Rand) data.Sample
 	}
-	Data interface {
+	supplier interface {
 		Open(root string) (train, val data.Dataset, err error)
 	}
 )
@@ -31,9 +30,9 @@ var Registered tasks.Registry[any]
 
 // Parts are those that a config names, with their settings, in order of name.
 type Parts struct {
-	losses        []Loss
-	metrics       []Metric
-	augmentations []Augmentation
+	losses        []loss
+	metrics       []metric
+	augmentations []augmentation
 	Data          dataset.Supplier
 }
 
@@ -48,7 +47,7 @@ func Claim(c *config.Config) (p Parts, err error) {
 			return p, err
 		}
 		p.losses, p.metrics, p.augmentations = appendIf(p.losses, part), appendIf(p.metrics, part), appendIf(p.augmentations, part)
-		if source, ok := part.(Data); ok && p.Data != nil {
+		if source, ok := part.(supplier); ok && p.Data != nil {
 			return p, c.Errorf("custom."+name, "is a second source of data: keep one")
 		} else if ok {
 			p.Data = source.Open
@@ -71,8 +70,8 @@ func (p Parts) Amend(t *task.Task) {
 	}
 	if p.losses != nil {
 		t.Objectives[0].Loss = func(pass task.Pass) (terms []task.Term) {
-			for _, loss := range p.losses {
-				terms = append(terms, loss.Terms(pass)...)
+			for _, l := range p.losses {
+				terms = append(terms, l.Terms(pass)...)
 			}
 			return terms
 		}

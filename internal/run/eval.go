@@ -60,7 +60,7 @@ func Evaluate(ctx context.Context, u Usage) (*Evaluation, error) {
 	if err != nil || entries == nil {
 		return nil, cmp.Or(err, reportFailures(f, 0, out.Say))
 	}
-	card, err := m.newScorecard(m.Predictor.Task, entries, u.Out)
+	card, err := m.newScorecard(m.Task, entries, u.Out)
 	if err != nil {
 		return nil, err
 	}

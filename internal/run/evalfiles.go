@@ -86,10 +86,10 @@ func (r *recipe) pairPredictions(u Usage) (f *dataset.Finder, entries []*dataset
 	paired := f.Attach(slices.Clone(entries), predicted, u.Predictions, tasks.Subfolders...)
 	if predicted.Input && len(paired) == 0 { // two sets of images, to compare as wholes
 		others := &dataset.Finder{Schema: dataset.Schema{Fields: []dataset.Field{predicted}, Finish: f.Finish}}
-		paired = append(entries, others.Finished(others.Loose([]string{u.Predictions}, filepath.Join(u.Predictions, runfolder.Previews)), nil)...)
-		f.Problems, f.Notes = append(f.Problems[:before], others.Problems...), append(others.Notes, "no names are alike in the two folders, so they are compared only as sets")
+		paired = slices.Concat(entries, others.Finished(others.Loose([]string{u.Predictions}, filepath.Join(u.Predictions, runfolder.Previews)), nil))
+		f.Problems, f.Notes = append(f.Problems[:before], others.Problems...), []string{"no names are alike in the two folders, so they are compared only as sets"}
 	}
-	f.Fields, f.Slides = append(targets, predicted), false
+	f.Fields, f.Slides = slices.Concat(targets, []dataset.Field{predicted}), false
 	return f, paired, nil
 }
 

@@ -119,11 +119,11 @@ func newJob(models []*model, schema dataset.Schema, e *dataset.Entry) (job predi
 }
 
 func (m *model) write(results tasks.Results, out string, c *dataset.Case, prediction data.Sample) error {
-	if err := results.Write(c, prediction); err != nil || !m.Predict.Previews || m.Predictor.Task.Preview == nil {
+	if err := results.Write(c, prediction); err != nil || !m.Predict.Previews || m.Task.Preview == nil {
 		return err
 	}
 	s := c.Thumbnail()
-	return imageio.WritePNG(filepath.Join(out, runfolder.Previews, c.ID+".png"), m.Predictor.Task.Preview(s, data.Resize(prediction, s.Space())))
+	return imageio.WritePNG(filepath.Join(out, runfolder.Previews, c.ID+".png"), m.Task.Preview(s, data.Resize(prediction, s.Space())))
 }
 
 // listInputs takes files, folders of images, and data in any layout.

@@ -12,7 +12,7 @@ type Tensor struct {
 // Finite reports whether no value is infinite or NaN.
 func Finite[T float32 | float64](values ...T) bool {
 	for _, x := range values {
-		if x-x != 0 {
+		if x*0 != 0 {
 			return false
 		}
 	}

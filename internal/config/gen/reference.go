@@ -37,7 +37,7 @@ func (g *generator) rows(t reflect.Type, section string, defaults map[string]str
 		text = "\n## " + heading + "\n\n" + map[string]string{"predict": predictNote}[section] + "| Key | Default | Meaning |\n|---|---|---|\n"
 	}
 	var rows [][3]string
-	var sections string
+	var sections strings.Builder
 	for _, k := range g.keys(t) {
 		name := strings.TrimPrefix(section+"."+k.name, ".")
 		value := map[bool]string{true: "`" + defaults[name] + "`"}[defaults[name] != ""]
@@ -49,7 +49,7 @@ func (g *generator) rows(t reflect.Type, section string, defaults map[string]str
 		case k.comment != "":
 			rows = append(rows, [3]string{"`" + name + "`", value, strings.TrimSuffix(k.comment, ".")})
 		case k.Type.Kind() == reflect.Struct && len(g.keys(k.Type)) > 0:
-			sections += g.rows(k.Type, name, defaults)
+			sections.WriteString(g.rows(k.Type, name, defaults))
 		case rows == nil:
 			g.err = errors.Join(g.err, fmt.Errorf("%s has no comment", name))
 		default:
@@ -62,5 +62,5 @@ func (g *generator) rows(t reflect.Type, section string, defaults map[string]str
 	for _, row := range rows {
 		text += "| " + strings.Join(row[:], " | ") + " |\n"
 	}
-	return text + sections
+	return text + sections.String()
 }

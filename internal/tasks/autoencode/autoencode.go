@@ -82,7 +82,7 @@ func configure(c *config.Config) (tasks.Setup, error) {
 
 // Refine implements [tasks.Refiner]. It numbers the samples, so that a distance can take exactly the first few.
 func (s *setup) Refine(schema *dataset.Schema) {
-	schema.Finish = func(f *dataset.Finder, entries []*dataset.Entry, _ map[string]bool) {
+	schema.Finish = func(_ *dataset.Finder, entries []*dataset.Entry, _ map[string]bool) {
 		for i, e := range entries {
 			e.Set(place, data.Values, []int{1}, float64(i))
 		}
@@ -121,7 +121,7 @@ func quantiser(scope nn.Scope) nn.Scope { return scope.In(generator).In("quantis
 
 func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 	x := inputs[images]
-	q := s.model.Quantiser.Apply(quantiser(scope), s.model.Encode(scope.In(generator), x))
+	q := s.model.Apply(quantiser(scope), s.model.Encode(scope.In(generator), x))
 	outputs := task.Nodes{images: graph.CropLike(s.decode(scope, q.Best), x), codes: q.Indices}
 	if s.model.Hypotheses > 0 && !scope.Training() {
 		outputs[single] = graph.CropLike(s.decode(scope, q.First), x)

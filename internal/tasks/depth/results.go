@@ -88,10 +88,10 @@ func preview(s, prediction data.Sample) image.Image {
 		if f, ok := from.Fields[depth]; ok {
 			f = data.Resize(data.Sample{Fields: map[string]data.Field{depth: f}}, s.Space()).Fields[depth]
 			near, far := picture.Range(f)
-			panels = append(panels, picture.Captioned(picture.Heat(f, far, near), fmt.Sprintf("%s, %.3g to %.3g", []string{"truth", "prediction"}[i], near, far)))
+			panels = append(panels, picture.Captioned(picture.Panel(picture.Heat(f, far, near)), fmt.Sprintf("%s, %.3g to %.3g", []string{"truth", "prediction"}[i], near, far)))
 		}
 	}
-	return picture.Grid(2000, panels...)
+	return picture.Grid(2600, panels...)
 }
 
 const demoConfig = `task: depth

@@ -82,9 +82,9 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 	guide := map[bool]data.Field{true: truth, false: predicted}[hasTruth]
 	add := func(caption string, f data.Field) {
 		if low, high := picture.Range(guide); s.axes == 1 {
-			panels = append(panels, picture.Captioned(picture.Heat(f, low, high), fmt.Sprintf("%s, %.3g to %.3g px", caption, low, high)))
+			panels = append(panels, picture.Captioned(picture.Panel(picture.Heat(f, low, high)), fmt.Sprintf("%s, %.3g to %.3g px", caption, low, high)))
 		} else {
-			panels = append(panels, picture.Captioned(picture.Flow(f, high), fmt.Sprintf("%s, up to %.3g px", caption, high)))
+			panels = append(panels, picture.Captioned(picture.Panel(picture.Flow(f, high)), fmt.Sprintf("%s, up to %.3g px", caption, high)))
 		}
 	}
 	if hasTruth {
@@ -94,7 +94,7 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 		add("prediction", predicted)
 	}
 	if expected, ok := s.uncertainty(prediction); ok {
-		panels = append(panels, picture.Captioned(picture.Heat(expected, 0, mostScale), "expected error, 0 to 4 px"))
+		panels = append(panels, picture.Captioned(picture.Panel(picture.Heat(expected, 0, mostScale)), "expected error, 0 to 4 px"))
 	}
-	return picture.Grid(2000, panels...)
+	return picture.Grid(2600, panels...)
 }

@@ -80,7 +80,7 @@ func configure(c *config.Config) (tasks.Setup, error) {
 
 // Refine implements [tasks.Refiner].
 func (s *setup) Refine(schema *dataset.Schema) {
-	schema.Finish = func(f *dataset.Finder, entries []*dataset.Entry, _ map[string]bool) {
+	schema.Finish = func(_ *dataset.Finder, entries []*dataset.Entry, _ map[string]bool) {
 		var names []string
 		for _, e := range entries {
 			if e.Tissue != "" && !slices.Contains(names, e.Tissue) {
