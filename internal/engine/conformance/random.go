@@ -83,15 +83,21 @@ func randomOperation(r *rand.Rand, nodes []node, shape []int) node {
 }
 
 func testRandomConvolutions(t *testing.T, e engine.Engine) {
+	// Wide layers take other ways through an engine: in, out, size and axes.
+	wides := [][4]int{{131, 130, 3, 2}, {140, 70, 3, 2}, {40, 9, 5, 2}, {67, 66, 5, 2}, {50, 10, 3, 3}, {9, 17, 7, 2}}
 	for seed := range 120 {
 		r := rand.New(rand.NewPCG(uint64(seed), 1))
-		size, w := oneOf(r, 1, 2, 3, 3, 3, 4), graph.Window{Stride: oneOf(r, 1, 1, 1, 2, 3), Dilation: oneOf(r, 1, 1, 1, 2)}
+		size, w := oneOf(r, 1, 2, 3, 3, 3, 4, 5), graph.Window{Stride: oneOf(r, 1, 1, 1, 2, 3), Dilation: oneOf(r, 1, 1, 1, 2)}
 		reach := w.Dilation * (size - 1)
 		w.Pad = r.IntN(reach/2 + 2)
 		in, out, axes := oneOf(r, 1, 3, 8, 17), oneOf(r, 2, 9, 16, 21), oneOf(r, 1, 2, 2, 2, 3)
+		if seed < len(wides) {
+			in, out, size, axes = wides[seed][0], wides[seed][1], wides[seed][2], wides[seed][3]
+			w, reach = graph.Window{Pad: size / 2}, 2
+		}
 		shape, kernel := []int{1 + r.IntN(2)}, slices.Repeat([]int{size}, axes)
 		for range axes {
-			shape = append(shape, max(reach, 2*w.Pad)+1+r.IntN([]int{0, 40, 12, 3}[axes]))
+			shape = append(shape, max(reach, 2*w.Pad)+1+r.IntN([]int{0, 40, 12, 3}[axes]/(1+in/64)))
 		}
 		t.Run(fmt.Sprint(shape, in, out, size, w), func(t *testing.T) {
 			var tr trial

@@ -61,3 +61,13 @@ func BenchmarkAttention(b *testing.B) {
 		benchmark(b, "", func(x []graph.Node) graph.Node { return graph.Attention(x[0], x[1], x[2], 0.125) }, shape, shape, shape)
 	}
 }
+
+func BenchmarkConv(b *testing.B) {
+	for _, c := range [][5]int{{4, 4, 512, 512, 3}, {4, 16, 256, 256, 3}, {8, 32, 256, 128, 3}, {8, 64, 128, 64, 3}, {8, 128, 32, 32, 3}, {2, 64, 128, 64, 5}} {
+		batch, side, in, out, size := c[0], c[1], c[2], c[3], c[4]
+		benchmark(b, "", func(x []graph.Node) graph.Node {
+			return graph.Conv(x[0], x[1], graph.Node{}, graph.Window{Pad: size / 2})
+		},
+			[]int{batch, side, side, in}, []int{out, in, size, size})
+	}
+}

@@ -15,6 +15,7 @@ type convolution struct {
 	x, y                image
 	weights, bias       view
 	inStride, outStride int
+	taps                int // in the kernel
 }
 
 func (c *compiler) conv(n *ir.Node) view {
@@ -23,14 +24,14 @@ func (c *compiler) conv(n *ir.Node) view {
 		v.bias = c.dense(n.Inputs[2])
 	}
 	taps := ir.Size(n.Window.Size)
-	v.inStride, v.outStride = taps, taps*v.x.channels
+	v.taps, v.inStride, v.outStride = taps, taps, taps*v.x.channels
 	phases := []stencil{forwardStencil(n.Window, v.y.extent)}
 	if n.Op == ir.ConvGradInput {
 		v.inStride, v.outStride = taps*v.y.channels, taps
 		phases = backwardStencils(n.Window, v.y.extent)
 	}
 	if suitsWinograd(n.Window, v.x.channels, v.y.channels) {
-		c.winogradConv(v, phases[0])
+		c.winogradConv(v, planesOf(phases[0], n.Window))
 	} else {
 		c.directConv(v, phases)
 	}
@@ -45,18 +46,32 @@ func (v *convolution) biasFrom(channel int) []float32 {
 	return v.bias.data()[channel:]
 }
 
-// packWeights copies the weights of some taps, input channels and output channels to
-// dst[tap*tapStride + (i-in.begin)*out.size + o-out.begin].
-func (v *convolution) packWeights(dst []float32, tapStride int, taps []tap, in, out block) {
+// stageFloats is the scratch for the weights of up to a line of input channels and a panel of outputs.
+func stageFloats(in, taps int) int { return (min(in, lineFloats)*taps + lineFloats) * panel }
+
+// stage transposes some channels' weights to dst[(i*taps + index)*out.size + o].
+func (v *convolution) stage(w *worker, dst []float32, in, out block) {
 	weights := v.weights.data()[in.begin*v.inStride+out.begin*v.outStride:]
+	if v.inStride == v.taps {
+		w.move(dst, out.size, 1, weights, 1, v.outStride, in.size*v.taps, out.size)
+		return
+	}
 	for i := range in.size {
-		for t, tap := range taps {
-			row, from := dst[t*tapStride+i*out.size:][:out.size], i*v.inStride+tap.index
-			for o := range row {
-				row[o] = weights[from]
-				from += v.outStride
-			}
+		// Whole squares are far quicker. The next channel overwrites the rows that are too many.
+		from, rows := weights[i*v.inStride:], roundUp(v.taps, lineFloats)
+		if v.taps == 1 || (out.size-1)*v.taps+rows > len(from) {
+			rows = v.taps
 		}
+		w.move(dst[i*v.taps*out.size:], out.size, 1, from, 1, v.taps, rows, out.size)
+	}
+}
+
+// pick copies one tap of staged weights to a matrix of [in, out]. Index -1 gives zeros.
+func (v *convolution) pick(w *worker, dst, staged []float32, index int, in, out block) {
+	if index < 0 {
+		clear(dst[:in.size*out.size])
+	} else {
+		w.Rows(kernel.CopyRows, dst, out.size, staged[index*out.size:], v.taps*out.size, in.size, out.size)
 	}
 }
 
@@ -67,55 +82,3 @@ func (b block) end() int { return b.begin + b.size }
 
 // blockOf cuts total into blocks of the given size, and returns one.
 func blockOf(index, size, total int) block { return block{index * size, min(size, total-index*size)} }
-
-// A weightGradient is Σ pixels x·dy for each tap and pair of channels. Each group of
-// pixels sums into its own part, of [taps, in, out], so that tasks need no locks.
-type weightGradient struct {
-	x, dy  image
-	parts  view
-	groups int
-	stencil
-}
-
-func (c *compiler) convGradWeight(n *ir.Node) view {
-	g := &weightGradient{x: c.image(n.Inputs[0]), dy: c.image(n.Inputs[1])}
-	g.stencil = forwardStencil(n.Window, g.dy.extent)
-	in, out, taps := g.x.channels, g.dy.channels, len(g.taps)
-	var s *step
-	if suitsWinograd(n.Window, in, out) {
-		s = g.winograd()
-	} else {
-		s = g.direct()
-	}
-	g.parts = c.allocate(g.groups, taps, in, out)
-	c.emit(s, []view{g.parts}, g.x.view, g.dy.view)
-
-	result := c.allocate(n.Shape...)
-	c.emit(&step{tasks: ceilDiv(in, lineFloats), run: func(w *worker, task int) {
-		g.unpack(w, result.data(), blockOf(task, lineFloats, in))
-	}}, []view{result}, g.parts)
-	return result
-}
-
-// split chooses the groups, given the blocks of pixels and the tasks that each group has.
-// More groups keep more threads busy, but each costs a pass over the weights.
-func (g *weightGradient) split(blocks, tasksPerGroup int) (blocksPerGroup int) {
-	const wantedTasks, leastBlocks = 32, 4
-	blocksPerGroup = max(ceilDiv(blocks, ceilDiv(wantedTasks, tasksPerGroup)), leastBlocks)
-	g.groups = ceilDiv(blocks, blocksPerGroup)
-	return blocksPerGroup
-}
-
-// unpack adds up the parts for some input channels, and writes them as [out, in, taps].
-func (g *weightGradient) unpack(w *worker, result []float32, channels block) {
-	in, out, taps := g.x.channels, g.dy.channels, len(g.taps)
-	sums := g.parts.data()[channels.begin*out:]
-	for group := 1; group < g.groups; group++ {
-		w.Rows(kernel.AddRows, sums, in*out, sums[group*taps*in*out:], in*out, taps, channels.size*out)
-	}
-	for o := 0; o < out; o += lineFloats {
-		for t := range taps {
-			w.move(result[(o*in+channels.begin)*taps+t:], taps, in*taps, sums[t*in*out+o:], out, 1, channels.size, min(lineFloats, out-o))
-		}
-	}
-}

@@ -46,11 +46,12 @@ func (c *compiler) directConv(v *convolution, phases []stencil) {
 		return packed.data()[starts[phase]+channels.begin*len(phases[phase].taps)*in:]
 	}
 	panels, slices := ceilDiv(out, panel), ceilDiv(in, lineFloats)
-	c.emit(&step{tasks: panels * slices, run: func(_ *worker, task int) {
+	c.emit(&step{tasks: panels * slices, scratch: stageFloats(in, v.taps), run: func(w *worker, task int) {
 		to, from := blockOf(task/slices, panel, out), blockOf(task%slices, lineFloats, in)
+		v.stage(w, w.scratch, from, to)
 		for i := range phases {
-			if taps := phases[i].taps; len(taps) > 0 {
-				v.packWeights(panelOf(i, to)[from.begin*to.size:], in*to.size, taps, from, to)
+			for t, tap := range phases[i].taps {
+				v.pick(w, panelOf(i, to)[(t*in+from.begin)*to.size:], w.scratch, tap.index, from, to)
 			}
 		}
 	}}, []view{packed}, v.weights)
@@ -105,6 +106,9 @@ func (v *convolution) multiply(w *worker, p *kernel.Product, s *stencil, pixels,
 func (g *weightGradient) direct() *step {
 	const size, wantedRows = 96, 256
 	in, out := g.x.channels, g.dy.channels
+	for _, t := range g.taps {
+		g.slots = append(g.slots, t.index)
+	}
 	tapsPerTask := min(max(wantedRows/in, 1), len(g.taps))
 	tapBlocks, panels := ceilDiv(len(g.taps), tapsPerTask), ceilDiv(out, panel)
 	total := g.dy.batch * g.count.volume()

@@ -8,8 +8,8 @@ import (
 )
 
 // Winograd's F(4×4, 3×3) turns a 3×3 convolution into 36 matrix products over
-// tiles of 4×4 pixels, with a quarter of the multiplications. The taps along the
-// depth of a volume count as further input channels.
+// tiles of 4×4 pixels, with a quarter of the multiplications. A larger window is cut
+// into planes of 3×3 taps, as is the depth of a volume's, and those count as further input channels.
 
 const (
 	tileSide, patchSide = 4, 6
@@ -21,8 +21,31 @@ const (
 func suitsWinograd(w ir.Window, in, out int) bool {
 	const leastChannels = 8 // below this the transforms cost more than they save
 	size := toPoint(w.Size, 1)
-	return size[1] == 3 && size[2] == 3 && slices.Max(w.Stride) == 1 && slices.Max(w.Dilation) == 1 &&
+	fills := func(taps int) bool { return taps == 3 || taps >= 5 } // four taps would pay for six
+	return fills(size[1]) && fills(size[2]) && slices.Max(w.Stride) == 1 && slices.Max(w.Dilation) == 1 &&
 		min(in, out) >= leastChannels
+}
+
+// A plane is 3×3 taps from an offset on, each with its index in the kernel, or -1 beyond its edge.
+type plane struct {
+	offset  point
+	indices [planeTaps]int
+}
+
+func planesOf(s stencil, w ir.Window) (planes []plane) {
+	size := toPoint(w.Size, 1)
+	for i, first := range s.taps {
+		if _, at := size.split(i); at[1]%3 == 0 && at[2]%3 == 0 {
+			p := plane{offset: first.offset}
+			for k := range p.indices {
+				if p.indices[k] = -1; at[1]+k/3 < size[1] && at[2]+k%3 < size[2] {
+					p.indices[k] = s.taps[i+k/3*size[2]+k%3].index
+				}
+			}
+			planes = append(planes, p)
+		}
+	}
+	return planes
 }
 
 // A spectrum is 36 matrices, one for each position of a transformed patch.
@@ -121,87 +144,4 @@ func (t tiling) collect(w *worker, im *image, src spectrum, tiles, channels bloc
 			w.Rows(kernel.CopyRows, dst, im.pixel, patch.Data[y*patch.Row:], cols, min(tileSide, im.extent[2]-at[2]), cols)
 		}
 	})
-}
-
-func (c *compiler) winogradConv(v *convolution, s stencil) {
-	in, out, planes := v.x.channels, v.y.channels, len(s.taps)/planeTaps
-	k, panels := planes*in, ceilDiv(out, panel)
-
-	layout := newSpectrum(k, min(out, panel))
-	packed := c.allocate(panels, layout.floats())
-	weightsOf := func(index int) spectrum {
-		u, _ := layout.in(packed.data()[index*layout.floats():])
-		return u
-	}
-	parts := ceilDiv(in, lineFloats)
-	c.emit(&step{tasks: panels * parts, scratch: planeTaps * lineFloats * panel, run: func(w *worker, task int) {
-		to, from := blockOf(task/parts, panel, out), blockOf(task%parts, lineFloats, in)
-		taps := kernel.Tiles{Data: w.scratch, Tile: to.size, Row: 3 * from.size * to.size, Col: from.size * to.size}
-		for plane := range planes {
-			v.packWeights(taps.Data, taps.Col, s.taps[plane*planeTaps:][:planeTaps], from, to)
-			w.Transform(kernel.SpreadWeights, weightsOf(task/parts).tiles(plane*in+from.begin, 0), taps, from.size, to.size, nil)
-		}
-	}}, []view{packed}, v.weights)
-
-	const size = tilesPerBlock
-	t := newTiling(v.y.batch, v.y.extent)
-	inputs, outputs := newSpectrum(size, k), newSpectrum(size, min(out, panel))
-	c.emit(&step{tasks: ceilDiv(t.total, size), scratch: patchFloats + inputs.floats() + outputs.floats(), run: func(w *worker, task int) {
-		tiles := blockOf(task, size, t.total)
-		x, rest := inputs.in(w.scratch[patchFloats:])
-		y, _ := outputs.in(rest)
-		for plane := range planes {
-			for index := range ceilDiv(in, kernel.MaxChannels) {
-				channels := blockOf(index, kernel.MaxChannels, in)
-				t.spread(w, kernel.SpreadInput, x, plane*in+channels.begin, &v.x, s.taps[plane*planeTaps].offset, tiles, channels)
-			}
-		}
-		for index := range panels {
-			u, channels := weightsOf(index), blockOf(index, panel, out)
-			p := kernel.Product{M: tiles.size, N: channels.size, K: k, ARow: x.row, ACol: 1, BRow: u.row, CRow: y.row}
-			for i := range positions {
-				p.A, p.B, p.C = x.data[i*x.matrix:], u.data[i*u.matrix:], y.data[i*y.matrix:]
-				w.Gemm(&p)
-			}
-			t.collect(w, &v.y, y, tiles, channels, v.biasFrom(channels.begin))
-		}
-	}}, []view{v.y.view}, v.x.view, packed, v.bias)
-}
-
-// winograd sums over tiles in the transformed space, and transforms back once.
-// A task has one group of tiles, one plane of taps and one panel of each kind of channel.
-func (g *weightGradient) winograd() *step {
-	const size = tilesPerBlock
-	in, out, planes := g.x.channels, g.dy.channels, len(g.taps)/planeTaps
-	inPanels, outPanels := ceilDiv(in, panel), ceilDiv(out, panel)
-	t := newTiling(g.dy.batch, g.dy.extent)
-	perGroup := g.split(ceilDiv(t.total, size), planes*inPanels*outPanels)
-	inputs, outputs := newSpectrum(size, min(in, panel)), newSpectrum(size, min(out, panel))
-	weights := newSpectrum(inputs.row, outputs.row)
-	return &step{
-		tasks:   g.groups * planes * inPanels * outPanels,
-		scratch: patchFloats + inputs.floats() + outputs.floats() + weights.floats(),
-		run: func(w *worker, task int) {
-			group, at := point{planes, inPanels, outPanels}.split(task)
-			plane, from, to := at[0], blockOf(at[1], panel, in), blockOf(at[2], panel, out)
-			x, rest := inputs.in(w.scratch[patchFloats:])
-			dy, rest := outputs.in(rest)
-			sums, _ := weights.in(rest)
-			for index := group * perGroup; index < (group+1)*perGroup && index*size < t.total; index++ {
-				tiles := blockOf(index, size, t.total)
-				t.spread(w, kernel.SpreadInput, x, 0, &g.x, g.taps[plane*planeTaps].offset, tiles, from)
-				t.spread(w, kernel.SpreadOutput, dy, 0, &g.dy, point{}, tiles, to)
-				p := kernel.Product{M: from.size, N: to.size, K: tiles.size, ARow: 1, ACol: x.row, BRow: dy.row, CRow: sums.row, StartRow: sums.row}
-				for i := range positions {
-					p.A, p.B, p.C = x.data[i*x.matrix:], dy.data[i*dy.matrix:], sums.data[i*sums.matrix:]
-					if index > group*perGroup {
-						p.Start = p.C
-					}
-					w.Gemm(&p)
-				}
-			}
-			part := g.parts.data()[((group*planes+plane)*planeTaps*in+from.begin)*out+to.begin:]
-			w.Transform(kernel.GatherWeights, kernel.Tiles{Data: part, Tile: out, Row: 3 * in * out, Col: in * out}, sums.tiles(0, 0), from.size, to.size, nil)
-		},
-	}
 }

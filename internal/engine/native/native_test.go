@@ -1,6 +1,7 @@
 package native
 
 import (
+	"cmp"
 	"runtime"
 	"slices"
 	"testing"
@@ -127,4 +128,23 @@ func TestAProfileCountsAllWork(t *testing.T) {
 	if got, want := profile[Part{"fused_loop", "scaling"}].Bytes, 4.0*(70+7+70); got != want {
 		t.Errorf("the fused loop moved %v bytes, want %v", got, want)
 	}
+}
+
+// A wide layer goes another way with few tiles than with many.
+func TestAWideConvolutionDoesNotDependOnItsBatch(t *testing.T) {
+	const pixels, channels = 8 * 8, 144
+	var results [][]float32
+	for _, batch := range []int{1, 30} {
+		var g ir.Graph
+		x := g.Add(ir.Input, []int{batch, 8, 8, channels}, ir.Attr{})
+		weights := ir.Wrap[graph.Node](x).Const(golden.Noise(1, 130*channels*9), 130, channels, 3, 3)
+		p := &ir.Program{Inputs: []*ir.Node{x}, Outputs: []*ir.Node{ir.Unwrap(graph.Conv(ir.Wrap[graph.Node](x), weights, graph.Node{}, graph.Window{Pad: 1}))}}
+		plan, err := open(t, Options{Threads: 2}).Compile(p)
+		outputs := engine.Outputs(p)
+		if err = cmp.Or(err, plan.Run([][]float32{slices.Repeat(golden.Noise(2, pixels*channels), batch)}, outputs)); err != nil {
+			t.Fatal(err)
+		}
+		results = append(results, outputs[0][:pixels*130])
+	}
+	golden.Close(t, "the first sample", results[1], results[0], 0)
 }

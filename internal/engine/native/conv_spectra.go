@@ -1,0 +1,172 @@
+package native
+
+import "github.com/stipple-ml/stipple/internal/engine/native/kernel"
+
+// A spectral convolution multiplies the spectra of tiles by those of the weights. Its three
+// ways keep different things in the cache, but add in the same order, and so give the same bits.
+type spectral struct {
+	*convolution
+	tiling
+	planes  []plane
+	in, out int
+}
+
+func (c *compiler) winogradConv(v *convolution, planes []plane) {
+	const fewTiles, manyWeights = 4 * tilesPerBlock, 128 * 128
+	s := &spectral{v, newTiling(v.y.batch, v.y.extent), planes, v.x.channels, v.y.channels}
+	if s.total <= fewTiles && len(planes)*s.in*s.out >= manyWeights {
+		s.byPanel(c)
+	} else {
+		s.byTiles(c)
+	}
+}
+
+func (s *spectral) weightScratch() int { return stageFloats(s.in, s.taps) + planeTaps*lineFloats*panel }
+
+// spreadWeights transforms a line of input channels. The rows of dst for each plane are so many apart.
+func (s *spectral) spreadWeights(w *worker, dst spectrum, row, planeRows int, from, to block) {
+	taps := kernel.Tiles{Data: w.scratch[stageFloats(s.in, s.taps):], Tile: to.size, Row: 3 * from.size * to.size, Col: from.size * to.size}
+	s.stage(w, w.scratch, from, to)
+	for i := range s.planes {
+		for k, index := range s.planes[i].indices {
+			s.pick(w, taps.Data[k*taps.Col:], w.scratch, index, from, to)
+		}
+		w.Transform(kernel.SpreadWeights, dst.tiles(row+i*planeRows, 0), taps, from.size, to.size, nil)
+	}
+}
+
+// multiply adds x·u to y at each position, or sets it, for rows × depth of x from a column and depth × cols of u from a row.
+func multiply(w *worker, y, x, u spectrum, col, row, rows, depth, cols int, adds bool) {
+	p := kernel.Product{M: rows, N: cols, K: depth, ARow: x.row, ACol: 1, BRow: u.row, CRow: y.row, StartRow: y.row}
+	for i := range positions {
+		if p.A, p.B, p.C = x.data[i*x.matrix+col:], u.data[i*u.matrix+row*u.row:], y.data[i*y.matrix:]; adds {
+			p.Start = p.C
+		}
+		w.Gemm(&p)
+	}
+}
+
+// byTiles transforms all the weights first. A task then takes a block of tiles through
+// them, and holds whichever is smaller: the spectra of all inputs, or of all outputs.
+func (s *spectral) byTiles(c *compiler) {
+	const size, stretch = tilesPerBlock, 128
+	k, panels, lines := len(s.planes)*s.in, ceilDiv(s.out, panel), ceilDiv(s.in, lineFloats)
+	layout := newSpectrum(k, min(s.out, panel))
+	packed := c.allocate(panels, layout.floats())
+	weightsOf := func(index int) spectrum {
+		u, _ := layout.in(packed.data()[index*layout.floats():])
+		return u
+	}
+	c.emit(&step{tasks: panels * lines, scratch: s.weightScratch(), run: func(w *worker, task int) {
+		from := blockOf(task%lines, lineFloats, s.in)
+		s.spreadWeights(w, weightsOf(task/lines), from.begin, s.in, from, blockOf(task/lines, panel, s.out))
+	}}, []view{packed}, s.weights)
+
+	depth, held := k, 1
+	if k > max(s.out, stretch) {
+		depth, held = min(s.in, stretch), panels
+	}
+	inputs, outputs := newSpectrum(size, depth), newSpectrum(size, min(s.out, panel))
+	c.emit(&step{tasks: ceilDiv(s.total, size), scratch: patchFloats + inputs.floats() + held*outputs.floats(), run: func(w *worker, task int) {
+		tiles := blockOf(task, size, s.total)
+		x, rest := inputs.in(w.scratch[patchFloats:])
+		for begin, end := 0, 0; begin < k; begin = end {
+			if end = k; depth < k {
+				end = min(begin+depth, (begin/s.in+1)*s.in)
+			}
+			for col := begin; col < end; {
+				channels := block{col % s.in, min(end-col, s.in-col%s.in, kernel.MaxChannels)}
+				s.spread(w, kernel.SpreadInput, x, col-begin, &s.x, s.planes[col/s.in].offset, tiles, channels)
+				col += channels.size
+			}
+			for index := range panels {
+				y, _ := outputs.in(rest[index%held*outputs.floats():])
+				channels := blockOf(index, panel, s.out)
+				if multiply(w, y, x, weightsOf(index), 0, begin, tiles.size, end-begin, channels.size, begin > 0); end == k {
+					s.collect(w, &s.y, y, tiles, channels, s.biasFrom(channels.begin))
+				}
+			}
+		}
+	}}, []view{s.y.view}, s.x.view, packed, s.bias)
+}
+
+// byPanel is for deep layers, whose weights outweigh their few tiles. It transforms all the tiles
+// first. A task then makes one panel of outputs, and the spectra of its weights never leave the cache.
+func (s *spectral) byPanel(c *compiler) {
+	const depth = 2 * lineFloats
+	all, layout, blocks := block{0, s.total}, newSpectrum(s.total, len(s.planes)*s.in), ceilDiv(s.in, panel)
+	inputs := c.allocate(layout.floats())
+	c.emit(&step{tasks: len(s.planes) * blocks, scratch: patchFloats, run: func(w *worker, task int) {
+		x, _ := layout.in(inputs.data())
+		channels := blockOf(task%blocks, panel, s.in)
+		s.spread(w, kernel.SpreadInput, x, task/blocks*s.in+channels.begin, &s.x, s.planes[task/blocks].offset, all, channels)
+	}}, []view{inputs}, s.x.view)
+
+	weights, outputs, spare := newSpectrum(depth, min(s.out, panel)), newSpectrum(s.total, min(s.out, panel)), max(patchFloats, s.weightScratch())
+	singly := make([]spectral, len(s.planes))
+	for i := range singly {
+		singly[i], singly[i].planes = *s, s.planes[i:i+1]
+	}
+	c.emit(&step{tasks: ceilDiv(s.out, panel), scratch: spare + weights.floats() + outputs.floats(), run: func(w *worker, task int) {
+		x, _ := layout.in(inputs.data())
+		u, rest := weights.in(w.scratch[spare:])
+		y, _ := outputs.in(rest)
+		to := blockOf(task, panel, s.out)
+		for i := range singly {
+			for begin := 0; begin < s.in; begin += depth {
+				rows := min(depth, s.in-begin)
+				for row := 0; row < rows; row += lineFloats {
+					singly[i].spreadWeights(w, u, row, 0, block{begin + row, min(lineFloats, rows-row)}, to)
+				}
+				multiply(w, y, x, u, i*s.in+begin, 0, s.total, rows, to.size, i > 0 || begin > 0)
+			}
+		}
+		s.collect(w, &s.y, y, all, to, s.biasFrom(to.begin))
+	}}, []view{s.y.view}, inputs, s.weights, s.bias)
+}
+
+// winograd sums over tiles in the transformed space, and transforms back once.
+// A task has one group of tiles, one plane of taps and one panel of each kind of channel.
+func (g *weightGradient) winograd(planes []plane) *step {
+	const size = tilesPerBlock
+	in, out := g.x.channels, g.dy.channels
+	grid, t := point{len(planes), ceilDiv(in, panel), ceilDiv(out, panel)}, newTiling(g.dy.batch, g.dy.extent)
+	perGroup := g.split(ceilDiv(t.total, size), grid.volume())
+	for _, p := range planes {
+		g.slots = append(g.slots, p.indices[:]...)
+	}
+	inputs, outputs := newSpectrum(size, min(in, panel)), newSpectrum(size, min(out, panel))
+	weights := newSpectrum(inputs.row, outputs.row)
+	return &step{
+		tasks:   g.groups * grid.volume(),
+		scratch: patchFloats + inputs.floats() + outputs.floats() + weights.floats(),
+		run: func(w *worker, task int) {
+			group, at := grid.split(task)
+			from, to := blockOf(at[1], panel, in), blockOf(at[2], panel, out)
+			x, rest := inputs.in(w.scratch[patchFloats:])
+			dy, rest := outputs.in(rest)
+			sums, _ := weights.in(rest)
+			for index := group * perGroup; index < (group+1)*perGroup && index*size < t.total; index++ {
+				tiles := blockOf(index, size, t.total)
+				t.spread(w, kernel.SpreadInput, x, 0, &g.x, planes[at[0]].offset, tiles, from)
+				t.spread(w, kernel.SpreadOutput, dy, 0, &g.dy, point{}, tiles, to)
+				p := kernel.Product{M: from.size, N: to.size, K: tiles.size, ARow: 1, ACol: x.row, BRow: dy.row, CRow: sums.row, StartRow: sums.row}
+				for i := range positions {
+					p.A, p.B, p.C = x.data[i*x.matrix:], dy.data[i*dy.matrix:], sums.data[i*sums.matrix:]
+					if index > group*perGroup {
+						p.Start = p.C
+					}
+					w.Gemm(&p)
+				}
+			}
+			if g.parts.buffer == nil {
+				taps := kernel.Tiles{Data: w.scratch[:patchFloats], Tile: planeTaps * to.size, Row: 3 * to.size, Col: to.size}
+				w.Transform(kernel.GatherWeights, taps, sums.tiles(0, 0), from.size, to.size, nil)
+				g.store(w, taps.Data, from, to)
+				return
+			}
+			part := g.parts.data()[((group*len(planes)+at[0])*planeTaps*in+from.begin)*out+to.begin:]
+			w.Transform(kernel.GatherWeights, kernel.Tiles{Data: part, Tile: out, Row: 3 * in * out, Col: in * out}, sums.tiles(0, 0), from.size, to.size, nil)
+		},
+	}
+}

@@ -1,0 +1,60 @@
+package native
+
+import (
+	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// A weightGradient is Σ pixels x·dy for each tap and pair of channels. Each group of
+// pixels sums into its own part, of [slots, in, out], so that tasks need no locks.
+type weightGradient struct {
+	x, dy         image
+	parts, result view // there are no parts where each task can finish its own weights
+	groups        int
+	slots         []int // each one's index in the kernel, or -1
+	stencil
+}
+
+func (c *compiler) convGradWeight(n *ir.Node) view {
+	g := &weightGradient{x: c.image(n.Inputs[0]), dy: c.image(n.Inputs[1]), result: c.allocate(n.Shape...)}
+	g.stencil = forwardStencil(n.Window, g.dy.extent)
+	in, out := g.x.channels, g.dy.channels
+	var s *step
+	if suitsWinograd(n.Window, in, out) {
+		if s = g.winograd(planesOf(g.stencil, n.Window)); g.groups == 1 && len(g.slots) == planeTaps {
+			c.emit(s, []view{g.result}, g.x.view, g.dy.view)
+			return g.result
+		}
+	} else {
+		s = g.direct()
+	}
+	slots, panels := len(g.slots), ceilDiv(out, panel)
+	g.parts = c.allocate(g.groups, slots, in, out)
+	c.emit(s, []view{g.parts}, g.x.view, g.dy.view)
+	c.emit(&step{tasks: ceilDiv(in, lineFloats) * panels, scratch: stageFloats(in, len(g.taps)), run: func(w *worker, task int) {
+		from, to := blockOf(task/panels, lineFloats, in), blockOf(task%panels, panel, out)
+		for slot, index := range g.slots {
+			for group, op := 0, kernel.CopyRows; index >= 0 && group < g.groups; group, op = group+1, kernel.AddRows {
+				sums := g.parts.data()[((group*slots+slot)*in+from.begin)*out+to.begin:]
+				w.Rows(op, w.scratch[index*to.size:], len(g.taps)*to.size, sums, out, from.size, to.size)
+			}
+		}
+		g.store(w, w.scratch, from, to)
+	}}, []view{g.result}, g.parts)
+	return g.result
+}
+
+// split chooses the groups, given the blocks of pixels and the tasks that each group has.
+// More groups keep more threads busy, but each costs a pass over the weights.
+func (g *weightGradient) split(blocks, tasksPerGroup int) (blocksPerGroup int) {
+	const wantedTasks, leastBlocks = 32, 4
+	blocksPerGroup = max(ceilDiv(blocks, ceilDiv(wantedTasks, tasksPerGroup)), leastBlocks)
+	g.groups = ceilDiv(blocks, blocksPerGroup)
+	return blocksPerGroup
+}
+
+// store writes sums of [in, taps, out] for some channels into the result, of [out, in, taps].
+func (g *weightGradient) store(w *worker, sums []float32, in, out block) {
+	taps, row := len(g.taps), g.x.channels*len(g.taps)
+	w.move(g.result.data()[out.begin*row+in.begin*taps:], row, 1, sums, 1, out.size, out.size, in.size*taps)
+}
