@@ -35,7 +35,7 @@ function tiles(run) {
     unique([result.figure, ...overview.comparison.figures]).filter(name => name in figures).slice(0, 4).map(name =>
       tile(name, number(figures[name]), `${name === result.figure ? 'best ' : ''}on ${result.set}, step ${whole(result.step)}`)),
     tile('steps', whole(run.step), run.length > run.step ? [meter(run.step / run.length), `of ${whole(run.length)}`]
-      : `${whole(findCurve(run, 'train', 'epoch')?.at(-1)[1] ?? 0)} epochs`),
+      : `to epoch ${whole(findCurve(run, 'train', 'epoch')?.at(-1)[1] ?? 0)}`),
     secondsOf(run) != null && tile('time', duration(secondsOf(run)), speed && `${+speed[speed.length >> 1].toPrecision(3)} samples a second`));
 }
 
