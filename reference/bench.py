@@ -1,17 +1,21 @@
 """Times `stipple bench` and PyTorch in turns, and prints their ratio.
 
-    python reference/bench.py ./stipple [--workload NAME] [--threads N] [--rounds N] [key=value...]
+    python reference/bench.py ./stipple [--workloads A,B|all] [--memory] [--threads N] [--rounds N] [key=value...]
 
 The peer is the faster of eager and compiled PyTorch, both channels-last with fused AdamW.
+With --memory it is the one whose process peaks lower.
 """
 
 import argparse
 import json
+import multiprocessing
 import os
 import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -60,40 +64,86 @@ def median_ms(step: Callable[[], object], steps: int) -> float:
     return statistics.median(times[WARM_UP:])
 
 
+def modes(args: argparse.Namespace) -> dict[str, bool]:
+    return {"eager": False} if args.eager_only else {"eager": False, "compiled": True}
+
+
+def configure(args: argparse.Namespace) -> None:
+    torch.backends.cudnn.allow_tf32 = False  # as in Stipple
+    torch.set_num_threads(args.threads)
+
+
+def stipple(workload: str, args: argparse.Namespace) -> Any:
+    command = [args.stipple, "bench", workload, "--json", f"threads={args.threads}", f"train.steps={args.steps}"]
+    command += [f"device={args.device}", f"precision={args.precision}", *args.settings]
+    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+
+
+def compare_speed(workload: str, args: argparse.Namespace) -> float:
+    """Prints a row of median times, and returns how many times as fast Stipple is."""
+    torch.compiler.reset()
+    peers = {name: peer(workload, compiled, args.device, args.precision) for name, compiled in modes(args).items()}
+    for step in peers.values():
+        step()  # compiles, which must not come between two turns
+    times: dict[str, list[float]] = {name: [] for name in ["stipple", *peers]}
+    for _ in range(args.rounds):
+        result = stipple(workload, args)
+        times["stipple"].append(result["ms_per_step"])
+        for name, step in peers.items():
+            times[name].append(median_ms(step, args.steps))
+
+    medians = {name: statistics.median(ms) for name, ms in times.items()}
+    best = min(peers, key=medians.__getitem__)
+    ratios = [theirs / ours for theirs, ours in zip(times[best], times["stipple"], strict=True)]
+    ratio, rate = medians[best] / medians["stipple"], 1000 * result["gflop_per_step"] / medians["stipple"]
+    row = "  ".join(f"{name} {ms:.0f} ms" for name, ms in medians.items())
+    print(f"{workload}: {row}  {ratio:.2f}x ({min(ratios):.2f} to {max(ratios):.2f})  {rate:.0f} GFLOP/s on {result['engine']}", flush=True)
+    return ratio
+
+
+def peak_megabytes(workload: str, compiled: bool, args: argparse.Namespace) -> float:
+    """Trains for some steps in this process, which must be a new one."""
+    configure(args)
+    median_ms(peer(workload, compiled, args.device, args.precision), args.steps)
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 2**10
+
+
+def compare_memory(workload: str, args: argparse.Namespace) -> float:
+    """Prints a row of peaks, less 16 bytes for each parameter, and returns Stipple's share of the peer's."""
+    state = 16 * sum(p.numel() for player in WORKLOADS[workload]()[0] for p in player.parameters()) / 2**20
+    peaks = {}
+    for name, compiled in modes(args).items():
+        with multiprocessing.get_context("spawn").Pool(1) as pool:
+            peaks[name] = pool.apply(peak_megabytes, (workload, compiled, args)) - state
+    ours: float = stipple(workload, args)["peak_rss_mb"] - state
+    share: float = ours / min(peaks.values())
+    row = "  ".join(f"{name} {size:.0f} MB" for name, size in {"stipple": ours, **peaks}.items())
+    print(f"{workload}: beyond {state:.0f} MB of parameters and their state: {row}  {share:.2f}x", flush=True)
+    return share
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("stipple", help="the binary")
     parser.add_argument("settings", nargs="*", help="further key=value settings for Stipple")
-    parser.add_argument("--workload", default="unet", choices=WORKLOADS)
+    parser.add_argument("--workloads", default="unet", help=f"all, or some of {','.join(WORKLOADS)}")
+    parser.add_argument("--memory", action="store_true", help="compare peak memory, not speed (Linux)")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--steps", type=int, default=10)
+    parser.add_argument("--steps", type=int, default=5)
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--precision", default="fp32", choices=DTYPES)
     parser.add_argument("--eager-only", action="store_true", help="leave out torch.compile, which needs a C++ compiler")
     args = parser.parse_intermixed_args()
+    workloads = list(WORKLOADS) if args.workloads == "all" else args.workloads.split(",")
+    if unknown := set(workloads) - set(WORKLOADS):
+        parser.error(f"there is no workload {unknown.pop()}")
 
-    torch.backends.cudnn.allow_tf32 = False  # as in Stipple
-    torch.set_num_threads(args.threads)
-    peers = {"eager": peer(args.workload, False, args.device, args.precision)}
-    if not args.eager_only:
-        peers["compiled"] = peer(args.workload, True, args.device, args.precision)
-    command = [args.stipple, "bench", args.workload, "--json", f"threads={args.threads}", f"train.steps={args.steps}"]
-    command += [f"device={args.device}", f"precision={args.precision}", *args.settings]
-
-    times: dict[str, list[float]] = {name: [] for name in ["stipple", *peers]}
-    for _ in range(args.rounds):
-        result = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
-        times["stipple"].append(result["ms_per_step"])
-        for name, step in peers.items():
-            times[name].append(median_ms(step, args.steps))
-        print("  ".join(f"{name} {ms[-1]:.1f} ms" for name, ms in times.items()), flush=True)
-
-    medians = {name: statistics.median(ms) for name, ms in times.items()}
-    best = min(peers, key=medians.__getitem__)
-    print(f"PyTorch {torch.__version__}; Stipple on {result['engine']}; {args.precision}")
-    print("medians:", "  ".join(f"{name} {ms:.1f} ms" for name, ms in medians.items()))
-    print(f"Stipple is {medians[best] / medians['stipple']:.2f} times as fast as {best} PyTorch")
+    configure(args)
+    print(f"PyTorch {torch.__version__}, {args.precision}")
+    ratios = [(compare_memory if args.memory else compare_speed)(workload, args) for workload in workloads]
+    if len(ratios) > 1:
+        print(f"geometric mean: {statistics.geometric_mean(ratios):.2f}x")
 
 
 if __name__ == "__main__":

@@ -111,6 +111,8 @@ type Train struct {
 	Batch int `key:"batch" min:"1" max:"65536"`
 	// Passes that the batch is [split](training.md#accumulation) into, to save memory.
 	Accumulate int `key:"accumulate" min:"1" max:"65536" plan:""`
+	// Keep few activations, and compute the rest again in the backward pass: less memory for more time.
+	Recompute bool `key:"recompute"`
 	// Take batch norm's statistics over all workers.
 	SyncBN bool `key:"sync_bn"`
 	// A cap on an epoch. Each epoch draws anew.

@@ -150,6 +150,7 @@ const (
 	AcrossWorkers  = 1
 	Normalises     = 1 // marks a MulAdd that applies a norm to its first input, whose type it keeps
 	WithoutPadding = 1 // marks an average whose divisor counts only real pixels
+	Repeats        = 1 // marks a Reshape that changes nothing, so that what follows it is not taken for work already done
 	Bucket         = 1 // marks a sum of gradients, which starts as early as it can
 )
 

@@ -4,9 +4,8 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/stipple-ml/stipple/internal/engine/lower"
-
 	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/engine/lower"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
@@ -23,6 +22,7 @@ type Program struct {
 type Mode struct {
 	Precision string // as in the config; empty is fp32
 	Together  bool   // all workers run it at once, and its sums cover them
+	Recompute bool   // see [lower.Recompute]
 	Present   string // see [lower.Together]
 }
 
@@ -41,6 +41,9 @@ func Compile(e engine.Engine, mode Mode, outputs, updates task.Nodes) (*Program,
 		p.Program = lower.Alone(p.Program)
 	}
 	p.Program = lower.Mixed(p.Program, map[string]ir.Type{"bf16": ir.BFloat16, "fp16": ir.Float16}[mode.Precision])
+	if mode.Recompute {
+		p.Program = lower.Recompute(p.Program)
+	}
 	for _, n := range p.Nodes() {
 		if n.Op == ir.Input {
 			p.Inputs = append(p.Inputs, n)

@@ -47,6 +47,7 @@ type Measurement struct {
 	Precision     string  `json:"precision"`
 	Steps         int     `json:"steps"`
 	MsPerStep     float64 `json:"ms_per_step"`
+	FirstStepMs   float64 `json:"first_step_ms"` // from the start of the process to the end of the first step
 	GFLOPPerStep  float64 `json:"gflop_per_step"`
 	PeakRSSMB     float64 `json:"peak_rss_mb"`
 	RSSGrowthMB   float64 `json:"rss_growth_mb"` // of the peak, over the second half of the steps
@@ -116,6 +117,8 @@ func Bench(ctx context.Context, name string, overrides []string, profile bool) (
 	return m, err
 }
 
+var processStart = time.Now()
+
 // warmUp is the steps that come before those that are timed.
 const warmUp = 3
 
@@ -128,6 +131,7 @@ func (r *recipe) measure(ctx context.Context, e *platform, profile bool, do func
 	steps := *r.Train.Steps
 	var before, after runtime.MemStats
 	var halfway int64
+	var first time.Duration
 	times := make([]time.Duration, 0, min(warmUp+steps, 1<<16))
 	for step := range warmUp + steps {
 		if step == warmUp {
@@ -141,7 +145,9 @@ func (r *recipe) measure(ctx context.Context, e *platform, profile bool, do func
 		if err := cmp.Or(do(step), context.Cause(ctx)); err != nil {
 			return nil, err
 		}
-		times = append(times, time.Since(began))
+		if times = append(times, time.Since(began)); step == 0 {
+			first = time.Since(processStart)
+		}
 	}
 	runtime.ReadMemStats(&after)
 	times = times[warmUp:]
@@ -149,6 +155,7 @@ func (r *recipe) measure(ctx context.Context, e *platform, profile bool, do func
 	return &Measurement{
 		Engine: e.String(), Precision: r.Precision, Steps: steps,
 		MsPerStep:     (times[(steps-1)/2] + times[steps/2]).Seconds() * 1000 / 2,
+		FirstStepMs:   first.Seconds() * 1000,
 		PeakRSSMB:     float64(machine.PeakResident()) / (1 << 20),
 		RSSGrowthMB:   float64(machine.PeakResident()-halfway) / (1 << 20),
 		AllocsPerStep: float64(after.Mallocs-before.Mallocs) / float64(steps),

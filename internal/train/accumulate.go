@@ -25,7 +25,7 @@ type role struct {
 func (r role) alone() bool { return r.first && r.last }
 
 func (l *Learner) mode(how role) pass.Mode {
-	mode := pass.Mode{Precision: l.config.Precision, Together: l.World.Others > 0}
+	mode := pass.Mode{Precision: l.config.Precision, Together: l.World.Others > 0, Recompute: l.config.Train.Recompute}
 	if how.standIn {
 		mode.Present = presentInput
 	}

@@ -126,6 +126,9 @@ func (c *compiler) reinterpret(n *ir.Node) view {
 	x := n.Inputs[0]
 	switch n.Op {
 	case ir.Reshape:
+		if n.Index == ir.Repeats {
+			return c.views[x]
+		}
 		return c.reshaped(x, n.Shape...)
 	case ir.Broadcast:
 		return c.views[x].broadcast(n.Shape)
