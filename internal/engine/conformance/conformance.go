@@ -26,6 +26,8 @@ func Run(t *testing.T, open func(*testing.T, engine.Reducer) engine.Engine) {
 		{"operations", testOperations},
 		{"random graphs", testRandomGraphs},
 		{"random convolutions", testRandomConvolutions},
+		{"random layers", testRandomLayers},
+		{"recomputation", testRecomputation},
 		{"random numbers", testRandomNumbers},
 		{"non-finite values", testNonFinite},
 		{"wild positions", testWildPositions},

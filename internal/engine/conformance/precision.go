@@ -46,9 +46,17 @@ func transformer(image node, param func(...int) node) []node {
 	return []node{graph.Dense(graph.GELU(x), param(4, 8), param(4))}
 }
 
+// wide has products that take several blocks, of odd and even depths.
+func wide(image node, param func(...int) node) []node {
+	x := graph.Conv(image, param(70, 3, 3, 3), param(70), graph.Window{Pad: 1})
+	x = graph.Conv(graph.Scale(x, 0.2), param(66, 70, 4, 4), param(66), graph.Window{Stride: 2, Pad: 1})
+	x = graph.ConvTranspose(graph.Scale(x, 0.05), param(66, 7, 2, 2), node{}, graph.Window{Stride: 2})
+	return []node{graph.Dense(graph.Scale(graph.Dense(x, param(801, 7), param(801)), 0.01), param(4, 801), node{})}
+}
+
 func testMixedPrecision(t *testing.T, e engine.Engine) {
 	for narrow, lastPlace := range map[ir.Type]float64{ir.BFloat16: 0x1p-7, ir.Float16: 0x1p-10} {
-		for name, build := range map[string]network{"convolutional": convolutional, "transformer": transformer} {
+		for name, build := range map[string]network{"convolutional": convolutional, "transformer": transformer, "wide": wide} {
 			t.Run(fmt.Sprint(name, narrow), func(t *testing.T) { checkMixed(t, e, build, narrow, lastPlace) })
 		}
 	}

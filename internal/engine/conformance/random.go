@@ -83,8 +83,8 @@ func randomOperation(r *rand.Rand, nodes []node, shape []int) node {
 }
 
 func testRandomConvolutions(t *testing.T, e engine.Engine) {
-	// Wide layers take other ways through an engine: in, out, size and axes.
-	wides := [][4]int{{131, 130, 3, 2}, {140, 70, 3, 2}, {40, 9, 5, 2}, {67, 66, 5, 2}, {50, 10, 3, 3}, {9, 17, 7, 2}}
+	// Wide layers take other ways through an engine: in, out, size and axes. Even sizes go directly.
+	wides := [][4]int{{131, 130, 3, 2}, {140, 70, 3, 2}, {40, 9, 5, 2}, {67, 66, 5, 2}, {50, 10, 3, 3}, {9, 17, 7, 2}, {70, 131, 4, 2}, {131, 70, 2, 2}}
 	for seed := range 120 {
 		r := rand.New(rand.NewPCG(uint64(seed), 1))
 		size, w := oneOf(r, 1, 2, 3, 3, 3, 4, 5), graph.Window{Stride: oneOf(r, 1, 1, 1, 2, 3), Dilation: oneOf(r, 1, 1, 1, 2)}
@@ -93,7 +93,7 @@ func testRandomConvolutions(t *testing.T, e engine.Engine) {
 		in, out, axes := oneOf(r, 1, 3, 8, 17), oneOf(r, 2, 9, 16, 21), oneOf(r, 1, 2, 2, 2, 3)
 		if seed < len(wides) {
 			in, out, size, axes = wides[seed][0], wides[seed][1], wides[seed][2], wides[seed][3]
-			w, reach = graph.Window{Pad: size / 2}, 2
+			w, reach = graph.Window{Pad: size / 2, Stride: 2 - size%2}, 2
 		}
 		shape, kernel := []int{1 + r.IntN(2)}, slices.Repeat([]int{size}, axes)
 		for range axes {
@@ -103,6 +103,9 @@ func testRandomConvolutions(t *testing.T, e engine.Engine) {
 			var tr trial
 			wide := tr.noise(append(shape, in+2)...)
 			x, bias := graph.Slice(wide, -1, 1, in+1), tr.noise(out)
+			if seed%2 == 0 {
+				x = graph.Neg(x) // whose pixels lie side by side
+			}
 			conv, weights := graph.Conv, append([]int{out, in}, kernel...)
 			if seed%3 == 0 {
 				conv, weights[0], weights[1] = graph.ConvTranspose, in, out

@@ -85,13 +85,20 @@ func Mixed(p *ir.Program, narrow ir.Type) *ir.Program {
 }
 
 // Rounded is for an engine that stores only float32. It gives the same values, by
-// rounding the result of each narrow operation. Only those casts have a type afterwards.
+// rounding the result of each narrow operation. Only those casts have a type afterwards, and
+// convolutions and matrix products: the engine rounds their results itself, and their weights as it packs them.
 func Rounded(p *ir.Program) *ir.Program {
 	return p.Rewrite(func(g *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
 		if n.Op == ir.Cast && n.Type == ir.Float32 {
 			return inputs[0]
 		}
-		if n.Op == ir.Cast || n.Type == ir.Float32 {
+		if n.Op == ir.Cast || n.Op == ir.ConvGradWeight || n.Type == ir.Float32 {
+			return nil
+		}
+		if n.Op == ir.Conv || n.Op == ir.ConvGradInput || n.Op == ir.MatMul {
+			if weights := inputs[1]; weights.Op == ir.Cast && weights.Inputs[0].Op == ir.Var {
+				inputs[1] = weights.Inputs[0]
+			}
 			return nil
 		}
 		attr := n.Attr

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"unsafe"
 
 	"github.com/stipple-ml/stipple/internal/machine"
 )
@@ -45,12 +44,34 @@ func (a *arena) release() {
 	}
 }
 
-// aligned returns n zeros from the Go heap that start on a cache line.
-func aligned(n int) []float32 {
-	floats := make([]float32, n+lineFloats)
-	skip := int(-uintptr(unsafe.Pointer(&floats[0])) / 4 % lineFloats)
-	return floats[skip:][:n:n]
+// A store holds variables until its engine closes.
+type store struct {
+	slabs [][]float32
+	spare []float32
 }
+
+// take returns n zeros that start on a cache line.
+func (s *store) take(n int) (values []float32, err error) {
+	const slabFloats = 4 << 20
+	if len(s.spare) < room(n) {
+		if s.spare, err = allocate(max(room(n), slabFloats)); err != nil {
+			return nil, err
+		}
+		s.slabs = append(s.slabs, s.spare)
+	}
+	values, s.spare = s.spare[:n:n], s.spare[room(n):]
+	return values, nil
+}
+
+func (s *store) release() {
+	for _, slab := range s.slabs {
+		free(slab)
+	}
+	*s = store{}
+}
+
+// room is what an array takes up. The odd lines stop equal powers of two from sharing cache sets.
+func room(size int) int { return roundUp(size, lineFloats) + min(size>>14, 5)*lineFloats }
 
 // place gives each buffer the lowest offset that is free throughout its life,
 // largest first, and returns the floats needed.
@@ -63,16 +84,14 @@ func place(buffers []*buffer) (total int) {
 	}
 	slices.SortStableFunc(pending, func(a, b *buffer) int { return cmp.Compare(b.size, a.size) })
 	for _, b := range pending {
-		// The odd lines stop equal powers of two from sharing cache sets.
-		room := func(b *buffer) int { return roundUp(b.size, lineFloats) + min(b.size>>14, 5)*lineFloats }
 		for _, other := range placed {
 			if other.first > b.last || b.first > other.last {
 				continue
 			}
-			if b.offset+room(b) <= other.offset {
+			if b.offset+room(b.size) <= other.offset {
 				break
 			}
-			b.offset = max(b.offset, other.offset+room(other))
+			b.offset = max(b.offset, other.offset+room(other.size))
 		}
 		at, _ := slices.BinarySearchFunc(placed, b, func(a, b *buffer) int { return cmp.Compare(a.offset, b.offset) })
 		placed = slices.Insert(placed, at, b)

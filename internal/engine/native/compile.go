@@ -17,7 +17,11 @@ type compiler struct {
 	copies    map[*ir.Node]view   // dense copies of strided views
 	variables map[string]*buffer
 	sums      map[*ir.Node]*func() // the waits of those that are still under way
-	inline    map[*ir.Node]bool
+	inline    map[*ir.Node]bool    // computed within other nodes' steps
+	chains    map[*ir.Node]chain
+	seats     map[*ir.Node]seat
+	taken     map[seat]bool
+	joins     map[*ir.Node]view
 	groups    []*group
 	open      int  // groups from here on can still take work
 	pending   Cost // what the next step is put down to
@@ -27,12 +31,15 @@ type compiler struct {
 func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 	lowered := lower.Program(lower.Rounded(p), func(n *ir.Node) bool { return n.Op != ir.AllReduce || e.reducer == nil })
 	nodes := lowered.Nodes()
+	users := countUsers(nodes, lowered.Results())
 	c := &compiler{
 		plan:  &plan{engine: e, program: p},
 		views: map[*ir.Node]view{}, results: map[*ir.Node][]view{}, copies: map[*ir.Node]view{},
 		variables: map[string]*buffer{}, sums: map[*ir.Node]*func(){},
-		inline: chooseInline(nodes, lowered.Results()),
+		inline: chooseInline(nodes, lowered.Results(), users),
+		seats:  chooseSeats(nodes), taken: map[seat]bool{}, joins: map[*ir.Node]view{},
 	}
+	c.chains = chooseChains(nodes, users, c.inline)
 	for _, n := range lowered.Inputs {
 		c.views[n] = denseView(external(nil, n.Shape), n.Shape)
 		c.inputs = append(c.inputs, c.views[n].buffer)
@@ -54,14 +61,21 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 
 func (c *compiler) compile(n *ir.Node) error {
 	c.awaitSums(n.Inputs)
-	c.pending = Cost{Part: Part{n.Op.String(), n.Layer}, FLOPs: n.FLOPs()}
-	if n.Op.Elementwise() {
-		if !c.inline[n] {
-			c.views[n] = c.copyOf(n)
-		}
+	ch, main := c.chains[n], n
+	if ch != nil {
+		main = ch[0]
+	}
+	c.pending = Cost{Part: Part{main.Op.String(), main.Layer}, FLOPs: main.FLOPs()}
+	if c.inline[n] {
 		return nil
 	}
-	switch n.Op {
+	if main.Op.Elementwise() {
+		to := c.destination(n)
+		c.fuse(n, to, nil)
+		c.views[n] = to
+		return nil
+	}
+	switch main.Op {
 	case ir.Input:
 		if _, given := c.views[n]; !given {
 			return fmt.Errorf("the program uses %s without listing it", n)
@@ -77,16 +91,18 @@ func (c *compiler) compile(n *ir.Node) error {
 		c.fuse(n.Inputs[0], c.views[n], n)
 	case ir.Reshape, ir.Broadcast, ir.Permute, ir.Slice, ir.Pick:
 		c.views[n] = c.reinterpret(n)
-	case ir.Pad, ir.Concat:
-		c.views[n] = c.assemble(n)
+	case ir.Pad:
+		c.views[n] = c.pad(n)
+	case ir.Concat:
+		c.views[n] = c.concat(n)
 	case ir.MatMul:
-		c.views[n] = c.matMul(n)
+		c.views[n] = c.matMul(ch)
 	case ir.Attention:
 		c.results[n] = c.attention(n)
 	case ir.AttentionGrad:
 		c.results[n] = c.attentionGrad(n)
 	case ir.Conv, ir.ConvGradInput:
-		c.views[n] = c.conv(n)
+		c.views[n] = c.conv(ch)
 	case ir.ConvGradWeight:
 		c.views[n] = c.convGradWeight(n)
 	case ir.MaxPool:
@@ -138,22 +154,6 @@ func (c *compiler) reinterpret(n *ir.Node) view {
 		return c.views[x].slice(n.Offset, n.Shape)
 	}
 	return c.results[x][n.Index]
-}
-
-// assemble writes each input of a Pad or Concat into its part of the result.
-func (c *compiler) assemble(n *ir.Node) view {
-	out := c.allocate(n.Shape...)
-	if n.Op == ir.Pad {
-		c.clear(out)
-		c.fuse(n.Inputs[0], out.slice(n.Offset, n.Inputs[0].Shape), nil)
-		return out
-	}
-	offset := make([]int, len(n.Shape))
-	for _, x := range n.Inputs {
-		c.fuse(x, out.slice(offset, x.Shape), nil)
-		offset[n.Index] += x.Shape[n.Index]
-	}
-	return out
 }
 
 func (c *compiler) clear(v view) {

@@ -8,6 +8,9 @@ import (
 // panel is how many output channels one product computes: the widest GEMM tile.
 const panel = 64
 
+// wantedTasks is how many a step is cut into at least, where that costs little.
+const wantedTasks = 16
+
 // A convolution is y = bias + Σ taps Σ channels x·weights, which covers both the
 // forward pass and the data gradient. The weight of tap t from channel i to channel
 // o is weights[t.index + i*inStride + o*outStride].
@@ -15,11 +18,14 @@ type convolution struct {
 	x, y                image
 	weights, bias       view
 	inStride, outStride int
-	taps                int // in the kernel
+	taps                int      // in the kernel
+	rounding, epilogue  epilogue // of the weights, and of y
 }
 
-func (c *compiler) conv(n *ir.Node) view {
-	v := &convolution{x: c.image(n.Inputs[0]), weights: c.dense(n.Inputs[1]), y: c.newImage(n.Shape)}
+func (c *compiler) conv(ch chain) view {
+	n := ch[0]
+	v := &convolution{x: c.image(n.Inputs[0]), weights: c.dense(n.Inputs[1]), rounding: rounding(n.Type), epilogue: c.epilogue(ch)}
+	v.y, _ = asImage(c.destination(ch.last()))
 	if len(n.Inputs) > 2 {
 		v.bias = c.dense(n.Inputs[2])
 	}
@@ -30,12 +36,16 @@ func (c *compiler) conv(n *ir.Node) view {
 		v.inStride, v.outStride = taps*v.y.channels, taps
 		phases = backwardStencils(n.Window, v.y.extent)
 	}
-	if suitsWinograd(n.Window, v.x.channels, v.y.channels) {
+	if suitsWinograd(n.Window, v.x.channels) {
 		c.winogradConv(v, planesOf(phases[0], n.Window))
 	} else {
-		c.directConv(v, phases)
+		c.directConv(v, phases, c.multipliesPairs(n))
 	}
 	return v.y.view
+}
+
+func (c *compiler) multipliesPairs(n *ir.Node) bool {
+	return n.Type == ir.BFloat16 && c.engine.kernels.MultipliesPairs()
 }
 
 // biasFrom returns the bias from one channel on, or nil.
@@ -54,9 +64,8 @@ func (v *convolution) stage(w *worker, dst []float32, in, out block) {
 	weights := v.weights.data()[in.begin*v.inStride+out.begin*v.outStride:]
 	if v.inStride == v.taps {
 		w.move(dst, out.size, 1, weights, 1, v.outStride, in.size*v.taps, out.size)
-		return
 	}
-	for i := range in.size {
+	for i := 0; v.inStride != v.taps && i < in.size; i++ {
 		// Whole squares are far quicker. The next channel overwrites the rows that are too many.
 		from, rows := weights[i*v.inStride:], roundUp(v.taps, lineFloats)
 		if v.taps == 1 || (out.size-1)*v.taps+rows > len(from) {
@@ -64,6 +73,7 @@ func (v *convolution) stage(w *worker, dst []float32, in, out block) {
 		}
 		w.move(dst[i*v.taps*out.size:], out.size, 1, from, 1, v.taps, rows, out.size)
 	}
+	v.rounding.all(w, dst[:in.size*v.taps*out.size])
 }
 
 // pick copies one tap of staged weights to a matrix of [in, out]. Index -1 gives zeros.

@@ -2,11 +2,8 @@ package native
 
 import "github.com/stipple-ml/stipple/internal/engine/native/kernel"
 
-// Direct convolution takes any window. It gathers the taps of a block of pixels
+// Direct convolution takes any window. It gathers some taps of a block of pixels
 // into a matrix that stays in the cache, and multiplies that by the weights.
-
-// pixelsPerBlock suits a matrix with rows of k floats; 24 is a whole number of any GEMM tile.
-func pixelsPerBlock(k int) int { return min(max(48<<10/max(k, 1)/24, 1), 8) * 24 }
 
 // gather returns a matrix of [pixels, taps × channels] and its row stride. It is in
 // scratch unless the image already is that matrix.
@@ -16,94 +13,160 @@ func (s *stencil) gather(w *worker, scratch []float32, x *image, taps []tap, pix
 	}
 	k := len(taps) * x.channels
 	eachRun(s.count, pixels.begin, pixels.end(), func(sample int, q point, n, done int) {
-		for i, t := range taps {
-			dst := scratch[done*k+i*x.channels:]
-			first, begin, end := x.clip(s.source(q, t), s.stride[2], n)
-			w.Fill(dst, k, begin, x.channels, zero)
-			if begin < end {
-				w.Rows(kernel.CopyRows, dst[begin*k:], k, x.at(sample, first), s.stride[2]*x.pixel, end-begin, x.channels)
+		for i, span := 0, 0; i < len(taps); i += span {
+			// Taps that are neighbours in memory are copied as one.
+			first := taps[i].offset
+			for span = 1; x.pixel == x.channels && i+span < len(taps) && taps[i+span].offset == (point{first[0], first[1], first[2] + span}); {
+				span++
 			}
-			if end < n {
-				w.Fill(dst[end*k:], k, n-end, x.channels, zero)
-			}
+			x.copySpans(w, scratch[done*k+i*x.channels:], k, sample, s.source(q, taps[i]), s.stride[2], span, n)
 		}
 	})
 	return scratch, k
 }
 
-var zero = []float32{0}
-
-func (c *compiler) directConv(v *convolution, phases []stencil) {
-	in, out := v.x.channels, v.y.channels
-	starts, k, total := make([]int, len(phases)), 0, 0
-	for i, s := range phases {
-		starts[i] = total
-		k, total = max(k, len(s.taps)*in), total+len(s.taps)*in*out
-	}
-	// Each phase's weights are panels of [taps × in, panel].
-	packed := c.allocate(max(total, 1))
-	panelOf := func(phase int, channels block) []float32 {
-		return packed.data()[starts[phase]+channels.begin*len(phases[phase].taps)*in:]
-	}
-	panels, slices := ceilDiv(out, panel), ceilDiv(in, lineFloats)
-	c.emit(&step{tasks: panels * slices, scratch: stageFloats(in, v.taps), run: func(w *worker, task int) {
-		to, from := blockOf(task/slices, panel, out), blockOf(task%slices, lineFloats, in)
-		v.stage(w, w.scratch, from, to)
-		for i := range phases {
-			for t, tap := range phases[i].taps {
-				v.pick(w, panelOf(i, to)[(t*in+from.begin)*to.size:], w.scratch, tap.index, from, to)
-			}
-		}
-	}}, []view{packed}, v.weights)
-
-	// One task does all the phases of a block, because they write the same lines.
-	size := pixelsPerBlock(k)
-	c.emit(&step{
-		tasks:   ceilDiv(v.y.batch*phases[0].count.volume(), size),
-		scratch: size * (k + panel),
-		run: func(w *worker, task int) {
-			for i := range phases {
-				s := &phases[i]
-				pixels := blockOf(task, size, v.y.batch*s.count.volume())
-				if pixels.size <= 0 {
-					continue
-				}
-				p := kernel.Product{M: pixels.size, K: len(s.taps) * in, ACol: 1}
-				p.A, p.ARow = s.gather(w, w.scratch[size*panel:], &v.x, s.taps, pixels)
-				for index := range panels {
-					channels := blockOf(index, panel, out)
-					p.N, p.B, p.BRow, p.Start = channels.size, panelOf(i, channels), channels.size, v.biasFrom(channels.begin)
-					v.multiply(w, &p, s, pixels, channels)
-				}
-			}
-		},
-	}, []view{v.y.view}, v.x.view, packed, v.bias)
-}
-
-// multiply completes a product, and puts its rows at their pixels of y.
-func (v *convolution) multiply(w *worker, p *kernel.Product, s *stencil, pixels, channels block) {
-	if s.count == v.y.extent && p.K > 0 {
-		p.C, p.CRow = v.y.data()[pixels.begin*v.y.pixel+channels.begin:], v.y.pixel
-		w.Gemm(p)
+// copySpans copies n spans of pixels, from p on and stride apart along the width, to rows of dst. Beyond the image are zeros.
+func (im *image) copySpans(w *worker, dst []float32, dstRow, sample int, p point, stride, span, n int) {
+	first, begin, end := im.clip(p, 1, (n-1)*stride+span)
+	if begin == end {
+		w.Fill(dst, dstRow, n, span*im.channels, zero)
 		return
 	}
-	p.C, p.CRow = w.scratch, channels.size
-	switch {
-	case p.K > 0:
-		w.Gemm(p)
-	case p.Start != nil:
-		w.Rows(kernel.CopyRows, p.C, p.CRow, p.Start, 0, p.M, p.N)
-	default:
-		clear(p.C[:p.M*p.N])
+	src, whole := im.at(sample, first), (end-span+stride)/stride
+	for i := 0; i < n; i++ {
+		from, to := max(i*stride, begin), min(i*stride+span, end)
+		if to-from == span {
+			w.Rows(kernel.CopyRows, dst[i*dstRow:], dstRow, src[(from-begin)*im.pixel:], stride*im.pixel, whole-i, span*im.channels)
+			i = whole - 1
+			continue
+		}
+		if clear(dst[i*dstRow:][:span*im.channels]); from < to {
+			copy(dst[i*dstRow+(from-i*stride)*im.channels:], src[(from-begin)*im.pixel:][:(to-from)*im.channels])
+		}
+	}
+}
+
+var zero = []float32{0}
+
+// A direct convolution's task has a block of pixels and a share of the outputs. It does
+// all the phases of its block, because they write the same lines.
+type direct struct {
+	*convolution
+	phases  []stencil
+	packed  view // for each phase, panels of [taps × rows, panel]
+	starts  []int
+	paired  bool // the factors are pairs of bfloat16
+	rows    int  // for each tap
+	stretch int  // taps that are gathered at once
+}
+
+func (c *compiler) directConv(v *convolution, phases []stencil, paired bool) {
+	const gathered, widest = 512, 8 * panel
+	in, out := v.x.channels, v.y.channels
+	d := &direct{convolution: v, phases: phases, paired: paired && in%2 == 0, rows: in}
+	if d.paired {
+		d.rows /= 2
+	}
+	taps, total := 1, 0
+	for _, s := range phases {
+		d.starts = append(d.starts, total)
+		taps, total = max(taps, len(s.taps)), total+len(s.taps)*d.rows*out
+	}
+	d.stretch, d.packed = ceilDiv(taps, ceilDiv(taps*in, gathered)), c.allocate(max(total, 1))
+	c.emit(&step{tasks: ceilDiv(out, panel) * ceilDiv(in, lineFloats), scratch: stageFloats(in, v.taps), run: d.pack}, []view{d.packed}, v.weights)
+
+	size := 96 // a whole number of any GEMM tile
+	if d.stretch*in < gathered/2 {
+		size *= 2
+	}
+	blocks := ceilDiv(v.y.batch*phases[0].count.volume(), size)
+	width := min(roundUp(ceilDiv(out, ceilDiv(wantedTasks, blocks)), panel), widest)
+	shares := ceilDiv(out, width)
+	c.emit(&step{tasks: blocks * shares, scratch: size * (width + 2*d.stretch*in), run: func(w *worker, task int) {
+		for i := range phases {
+			if pixels := blockOf(task/shares, size, v.y.batch*phases[i].count.volume()); pixels.size > 0 {
+				d.convolve(w, i, pixels, blockOf(task%shares, width, out))
+			}
+		}
+	}}, []view{v.y.view}, v.epilogue.with(v.x.view, d.packed, v.bias)...)
+}
+
+// weightsOf returns a panel from one tap on.
+func (d *direct) weightsOf(phase, tap int, channels block) []float32 {
+	return d.packed.data()[d.starts[phase]+(channels.begin*len(d.phases[phase].taps)+tap*channels.size)*d.rows:]
+}
+
+func (d *direct) pack(w *worker, task int) {
+	lines := ceilDiv(d.x.channels, lineFloats)
+	to, from := blockOf(task/lines, panel, d.y.channels), blockOf(task%lines, lineFloats, d.x.channels)
+	d.stage(w, w.scratch, from, to)
+	for i := range d.phases {
+		for t, tap := range d.phases[i].taps {
+			if dst := d.weightsOf(i, t, to); d.paired {
+				w.PairAcross(dst[from.begin/2*to.size:], to.size, w.scratch[tap.index*to.size:], d.taps*to.size, from.size, to.size)
+			} else {
+				d.pick(w, dst[from.begin*to.size:], w.scratch, tap.index, from, to)
+			}
+		}
+	}
+}
+
+// convolve adds up its sums in y, or in scratch where a phase has only some of y's pixels.
+func (d *direct) convolve(w *worker, phase int, pixels, share block) {
+	s, y := &d.phases[phase], &d.y
+	sums, row := w.scratch, share.size
+	if s.count == y.extent {
+		sums, row = y.data()[pixels.begin*y.pixel+share.begin:], y.pixel
+	}
+	d.multiply(w, sums, row, phase, pixels, share)
+	if s.count == y.extent {
+		d.epilogue.apply(w, sums, row, pixels.begin, 1, pixels.size, share)
+		return
 	}
 	eachRun(s.count, pixels.begin, pixels.end(), func(sample int, q point, n, done int) {
-		w.Rows(kernel.CopyRows, v.y.at(sample, s.target(q))[channels.begin:], s.step[2]*v.y.pixel, p.C[done*p.CRow:], p.CRow, n, p.N)
+		first := y.index(sample, s.target(q))
+		d.epilogue.apply(w, sums[done*row:], row, first, s.step[2], n, share)
+		w.Rows(kernel.CopyRows, y.data()[first*y.pixel+share.begin:], s.step[2]*y.pixel, sums[done*row:], row, n, share.size)
 	})
+}
+
+func (d *direct) multiply(w *worker, sums []float32, row, phase int, pixels, share block) {
+	s, scratch := &d.phases[phase], w.scratch[pixels.size*share.size:]
+	if bias := d.biasFrom(share.begin); len(s.taps) == 0 && bias != nil {
+		w.Rows(kernel.CopyRows, sums, row, bias, 0, pixels.size, share.size)
+	} else if len(s.taps) == 0 {
+		w.Fill(sums, row, pixels.size, share.size, zero)
+	}
+	for index := range ceilDiv(len(s.taps), d.stretch) {
+		taps := blockOf(index, d.stretch, len(s.taps))
+		p := kernel.Product{M: pixels.size, K: taps.size * d.rows, ACol: 1, CRow: row}
+		if p.A, p.ARow = s.gather(w, scratch, &d.x, s.taps[taps.begin:taps.end()], pixels); d.paired {
+			pairs := scratch[2*p.M*p.K:]
+			w.PairAlong(pairs, p.K, p.A, p.ARow, p.M, 2*p.K)
+			p.A, p.ARow = pairs, p.K
+		}
+		for begin := share.begin; begin < share.end(); begin += panel {
+			channels := blockOf(begin/panel, panel, d.y.channels)
+			p.N, p.B, p.BRow, p.C = channels.size, d.weightsOf(phase, taps.begin, channels), channels.size, sums[begin-share.begin:]
+			if p.Start = d.biasFrom(begin); index > 0 {
+				p.Start, p.StartRow = p.C, row
+			}
+			w.gemm(&p, d.paired)
+		}
+	}
+}
+
+func (w *worker) gemm(p *kernel.Product, paired bool) {
+	if paired {
+		w.GemmPairs(p)
+	} else {
+		w.Gemm(p)
+	}
 }
 
 // direct multiplies the transpose of the gathered matrix by dy. A task has one
 // group of pixels, a few taps and one panel.
-func (g *weightGradient) direct() *step {
+func (g *weightGradient) direct(paired bool) *step {
 	const size, wantedRows = 96, 256
 	in, out := g.x.channels, g.dy.channels
 	for _, t := range g.taps {
@@ -111,18 +174,23 @@ func (g *weightGradient) direct() *step {
 	}
 	tapsPerTask := min(max(wantedRows/in, 1), len(g.taps))
 	tapBlocks, panels := ceilDiv(len(g.taps), tapsPerTask), ceilDiv(out, panel)
-	total := g.dy.batch * g.count.volume()
+	total, gathered := g.dy.batch*g.count.volume(), size*tapsPerTask*in
 	perGroup := g.split(ceilDiv(total, size), tapBlocks*panels)
-	return &step{tasks: g.groups * tapBlocks * panels, scratch: size * tapsPerTask * in, run: func(w *worker, task int) {
+	return &step{tasks: g.groups * tapBlocks * panels, scratch: 2*gathered + size*panel, run: func(w *worker, task int) {
 		group := task / (tapBlocks * panels)
 		taps, channels := blockOf(task/panels%tapBlocks, tapsPerTask, len(g.taps)), blockOf(task%panels, panel, out)
-		p := kernel.Product{M: taps.size * in, N: channels.size, ARow: 1, BRow: g.dy.pixel, CRow: out, StartRow: out}
+		p := kernel.Product{M: taps.size * in, N: channels.size, ARow: 1, CRow: out, StartRow: out}
 		p.C = g.parts.data()[(group*len(g.taps)+taps.begin)*in*out+channels.begin:]
 		for index := group * perGroup; index < (group+1)*perGroup && index*size < total; index++ {
 			pixels := blockOf(index, size, total)
 			p.A, p.ACol = g.gather(w, w.scratch, &g.x, g.taps[taps.begin:taps.end()], pixels)
-			p.B, p.K = g.dy.data()[pixels.begin*g.dy.pixel+channels.begin:], pixels.size
-			w.Gemm(&p)
+			if p.B, p.BRow, p.K = g.dy.data()[pixels.begin*g.dy.pixel+channels.begin:], g.dy.pixel, pixels.size; paired {
+				a, b := w.scratch[gathered:], w.scratch[2*gathered:]
+				w.PairAcross(a, p.M, p.A, p.ACol, p.K, p.M)
+				w.PairAcross(b, p.N, p.B, p.BRow, p.K, p.N)
+				p.A, p.ACol, p.B, p.BRow, p.K = a, p.M, b, p.N, ceilDiv(p.K, 2)
+			}
+			w.gemm(&p, paired)
 			p.Start = p.C
 		}
 	}}

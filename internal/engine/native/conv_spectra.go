@@ -83,11 +83,11 @@ func (s *spectral) byTiles(c *compiler) {
 				y, _ := outputs.in(rest[index%held*outputs.floats():])
 				channels := blockOf(index, panel, s.out)
 				if multiply(w, y, x, weightsOf(index), 0, begin, tiles.size, end-begin, channels.size, begin > 0); end == k {
-					s.collect(w, &s.y, y, tiles, channels, s.biasFrom(channels.begin))
+					s.collect(w, s.convolution, y, tiles, channels)
 				}
 			}
 		}
-	}}, []view{s.y.view}, s.x.view, packed, s.bias)
+	}}, []view{s.y.view}, s.epilogue.with(s.x.view, packed, s.bias)...)
 }
 
 // byPanel is for deep layers, whose weights outweigh their few tiles. It transforms all the tiles
@@ -121,8 +121,8 @@ func (s *spectral) byPanel(c *compiler) {
 				multiply(w, y, x, u, i*s.in+begin, 0, s.total, rows, to.size, i > 0 || begin > 0)
 			}
 		}
-		s.collect(w, &s.y, y, all, to, s.biasFrom(to.begin))
-	}}, []view{s.y.view}, inputs, s.weights, s.bias)
+		s.collect(w, s.convolution, y, all, to)
+	}}, []view{s.y.view}, s.epilogue.with(inputs, s.weights, s.bias)...)
 }
 
 // winograd sums over tiles in the transformed space, and transforms back once.

@@ -12,21 +12,22 @@ type weightGradient struct {
 	parts, result view // there are no parts where each task can finish its own weights
 	groups        int
 	slots         []int // each one's index in the kernel, or -1
+	rounding      epilogue
 	stencil
 }
 
 func (c *compiler) convGradWeight(n *ir.Node) view {
-	g := &weightGradient{x: c.image(n.Inputs[0]), dy: c.image(n.Inputs[1]), result: c.allocate(n.Shape...)}
+	g := &weightGradient{x: c.image(n.Inputs[0]), dy: c.image(n.Inputs[1]), result: c.allocate(n.Shape...), rounding: rounding(n.Type)}
 	g.stencil = forwardStencil(n.Window, g.dy.extent)
 	in, out := g.x.channels, g.dy.channels
 	var s *step
-	if suitsWinograd(n.Window, in, out) {
+	if suitsWinograd(n.Window, in) {
 		if s = g.winograd(planesOf(g.stencil, n.Window)); g.groups == 1 && len(g.slots) == planeTaps {
 			c.emit(s, []view{g.result}, g.x.view, g.dy.view)
 			return g.result
 		}
 	} else {
-		s = g.direct()
+		s = g.direct(c.multipliesPairs(n))
 	}
 	slots, panels := len(g.slots), ceilDiv(out, panel)
 	g.parts = c.allocate(g.groups, slots, in, out)
@@ -47,8 +48,8 @@ func (c *compiler) convGradWeight(n *ir.Node) view {
 // split chooses the groups, given the blocks of pixels and the tasks that each group has.
 // More groups keep more threads busy, but each costs a pass over the weights.
 func (g *weightGradient) split(blocks, tasksPerGroup int) (blocksPerGroup int) {
-	const wantedTasks, leastBlocks = 32, 4
-	blocksPerGroup = max(ceilDiv(blocks, ceilDiv(wantedTasks, tasksPerGroup)), leastBlocks)
+	const leastBlocks = 4
+	blocksPerGroup = max(ceilDiv(blocks, ceilDiv(2*wantedTasks, tasksPerGroup)), leastBlocks)
 	g.groups = ceilDiv(blocks, blocksPerGroup)
 	return blocksPerGroup
 }
@@ -56,5 +57,6 @@ func (g *weightGradient) split(blocks, tasksPerGroup int) (blocksPerGroup int) {
 // store writes sums of [in, taps, out] for some channels into the result, of [out, in, taps].
 func (g *weightGradient) store(w *worker, sums []float32, in, out block) {
 	taps, row := len(g.taps), g.x.channels*len(g.taps)
+	g.rounding.all(w, sums[:in.size*taps*out.size])
 	w.move(g.result.data()[out.begin*row+in.begin*taps:], row, 1, sums, 1, out.size, out.size, in.size*taps)
 }

@@ -18,12 +18,11 @@ const (
 	tilesPerBlock       = 24 // fills whole GEMM tiles, and its spectra fit the second-level cache
 )
 
-func suitsWinograd(w ir.Window, in, out int) bool {
+func suitsWinograd(w ir.Window, in int) bool {
 	const leastChannels = 8 // below this the transforms cost more than they save
 	size := toPoint(w.Size, 1)
 	fills := func(taps int) bool { return taps == 3 || taps >= 5 } // four taps would pay for six
-	return fills(size[1]) && fills(size[2]) && slices.Max(w.Stride) == 1 && slices.Max(w.Dilation) == 1 &&
-		min(in, out) >= leastChannels
+	return fills(size[1]) && fills(size[2]) && slices.Max(w.Stride) == 1 && slices.Max(w.Dilation) == 1 && in >= leastChannels
 }
 
 // A plane is 3×3 taps from an offset on, each with its index in the kernel, or -1 beyond its edge.
@@ -129,19 +128,23 @@ func (t tiling) spread(w *worker, transform kernel.Transform, dst spectrum, col 
 	})
 }
 
-// collect transforms src back into some channels of some tiles, and adds the bias.
-func (t tiling) collect(w *worker, im *image, src spectrum, tiles, channels block, bias []float32) {
-	cols := channels.size
+// collect transforms src back into some channels of some tiles, and finishes them.
+func (t tiling) collect(w *worker, v *convolution, src spectrum, tiles, channels block) {
+	im, bias, cols := &v.y, v.biasFrom(channels.begin), channels.size
 	patch := kernel.Tiles{Data: w.scratch, Row: tileSide * cols, Col: cols}
 	t.each(im, tiles, point{}, tileSide, func(sample int, at point, row, n int, inside bool) {
 		if inside {
 			w.Transform(kernel.GatherOutput, im.tiles(sample, at, channels.begin), src.tiles(row, 0), n, cols, bias)
-			return
+		} else {
+			w.Transform(kernel.GatherOutput, patch, src.tiles(row, 0), 1, cols, bias)
 		}
-		w.Transform(kernel.GatherOutput, patch, src.tiles(row, 0), 1, cols, bias)
 		for y := range min(tileSide, im.extent[1]-at[1]) {
-			dst := im.at(sample, point{at[0], at[1] + y, at[2]})[channels.begin:]
-			w.Rows(kernel.CopyRows, dst, im.pixel, patch.Data[y*patch.Row:], cols, min(tileSide, im.extent[2]-at[2]), cols)
+			first, pixels := im.index(sample, point{at[0], at[1] + y, at[2]}), min(n*tileSide, im.extent[2]-at[2])
+			dst := im.data()[first*im.pixel+channels.begin:]
+			if !inside {
+				w.Rows(kernel.CopyRows, dst, im.pixel, patch.Data[y*patch.Row:], cols, pixels, cols)
+			}
+			v.epilogue.apply(w, dst, im.pixel, first, 1, pixels, channels)
 		}
 	})
 }

@@ -10,20 +10,33 @@ import (
 // costly operations are never computed twice.
 var costly = []ir.Op{ir.Exp, ir.Log, ir.Sqrt, ir.Sin, ir.Cos, ir.Swish, ir.GELU, ir.SwishGrad, ir.GELUGrad}
 
-// chooseInline picks the elementwise nodes that get no memory, and are computed
-// within each loop that needs them: those with one user, and those that are
-// cheaper to repeat than to write and read back.
-func chooseInline(nodes, results []*ir.Node) map[*ir.Node]bool {
-	const cheapOps, cheapReads = 3, 2
-	users, stored := map[*ir.Node]int{}, map[*ir.Node]bool{}
+// countUsers counts the nodes that take each node, and one more for a result.
+func countUsers(nodes, results []*ir.Node) map[*ir.Node]int {
+	users := map[*ir.Node]int{}
 	for _, n := range results {
-		stored[n] = true
+		users[n] = 1
 	}
 	for _, n := range nodes {
 		for i, x := range n.Inputs {
 			if slices.Index(n.Inputs, x) == i {
 				users[x]++
 			}
+		}
+	}
+	return users
+}
+
+// chooseInline picks the elementwise nodes that get no memory, and are computed
+// within each loop that needs them: those with one user, and those that are
+// cheaper to repeat than to write and read back.
+func chooseInline(nodes, results []*ir.Node, users map[*ir.Node]int) map[*ir.Node]bool {
+	const cheapOps, cheapReads = 3, 2
+	stored := map[*ir.Node]bool{}
+	for _, n := range results {
+		stored[n] = true
+	}
+	for _, n := range nodes {
+		for _, x := range n.Inputs {
 			stored[x] = stored[x] || !loopsOver(n, x)
 		}
 	}

@@ -58,9 +58,14 @@ func (c *compiler) newImage(shape []int) image {
 	return im
 }
 
+// index counts the pixels before one.
+func (im *image) index(sample int, p point) int {
+	return ((sample*im.extent[0]+p[0])*im.extent[1]+p[1])*im.extent[2] + p[2]
+}
+
 // at returns the data from one pixel on.
 func (im *image) at(sample int, p point) []float32 {
-	return im.buffer.data[im.start+(((sample*im.extent[0]+p[0])*im.extent[1]+p[1])*im.extent[2]+p[2])*im.pixel:]
+	return im.buffer.data[im.start+im.index(sample, p)*im.pixel:]
 }
 
 // clip finds which of n pixels, from p on and stride apart along the width, are

@@ -1,6 +1,8 @@
 package native
 
 import (
+	"slices"
+
 	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
 	"github.com/stipple-ml/stipple/internal/ir"
 )
@@ -14,13 +16,16 @@ const (
 
 // A matrixProduct's operands are [batch..., rows, cols], with any strides.
 type matrixProduct struct {
-	a, b, bias view
-	y          view // [parts, batch..., rows, cols]; each part sums over a share of the depth
-	m, n, k    int
+	a, b, bias         view
+	y                  view // [parts, batch..., rows, cols]; each part sums over a share of the depth
+	m, n, k            int
+	paired             bool     // a holds pairs of bfloat16, and so has half the depth
+	rounding, epilogue epilogue // of b, and of y
 }
 
-func (c *compiler) matMul(n *ir.Node) view {
-	p := &matrixProduct{a: c.views[n.Inputs[0]], b: c.views[n.Inputs[1]]}
+func (c *compiler) matMul(ch chain) view {
+	n := ch[0]
+	p := &matrixProduct{a: c.views[n.Inputs[0]], b: c.views[n.Inputs[1]], rounding: rounding(n.Type), epilogue: c.epilogue(ch)}
 	if shape := p.a.shape; len(shape) > len(p.b.shape) {
 		p.a = c.reshaped(n.Inputs[0], ir.Size(shape[:len(shape)-1]), shape[len(shape)-1])
 	}
@@ -35,26 +40,35 @@ func (c *compiler) matMul(n *ir.Node) view {
 	}
 	last := len(p.a.shape) - 1
 	p.m, p.k, p.n = p.a.shape[last-1], p.a.shape[last], p.b.shape[last]
+	if p.paired = c.multipliesPairs(n) && last == 1 && slices.Contains(p.a.strides, 1) && slices.Contains(p.b.strides, 1); p.paired {
+		p.a = c.pairs(p.a)
+	}
 
 	size := roundUp(ceilDiv(p.m, ceilDiv(p.m, productRows)), 12)
 	grid := point{1, ceilDiv(p.m, size), ceilDiv(p.n, panel)}
 	// A gradient of few weights from many rows has too few tasks, unless its depth is shared out too.
-	const wantedTasks, leastShare = 16, 2048
+	const leastShare = 2048
 	share := p.k
 	if n.Index&ir.TransposeA != 0 {
-		share = max(ceilDiv(p.k, ceilDiv(wantedTasks, grid.volume())), leastShare)
+		share = max(roundUp(ceilDiv(p.k, ceilDiv(wantedTasks, grid.volume())), 2), leastShare)
 	}
 	parts, items := ceilDiv(p.k, share), ir.Size(p.a.shape[:last-1])
 	grid[0], p.y = items, c.allocate(parts, items*p.m*p.n)
-	s := &step{tasks: parts * grid.volume(), scratch: productDepth * panel, run: func(w *worker, task int) {
+	s := &step{tasks: parts * grid.volume(), scratch: 2 * productDepth * panel, run: func(w *worker, task int) {
 		part, at := grid.split(task)
 		y := p.y.data()[(part*items+at[0])*p.m*p.n:]
-		p.multiply(w, y, at[0], blockOf(at[1], size, p.m), blockOf(at[2], panel, p.n), blockOf(part, share, p.k))
+		rows, cols := blockOf(at[1], size, p.m), blockOf(at[2], panel, p.n)
+		if p.multiply(w, y, at[0], rows, cols, blockOf(part, share, p.k)); parts == 1 {
+			p.epilogue.apply(w, y[rows.begin*p.n+cols.begin:], p.n, at[0]*p.m+rows.begin, 1, rows.size, cols)
+		}
 	}}
 	if parts > 1 {
-		s.finish = func(w *worker) { w.foldRows(kernel.Add, p.y.data(), parts, items*p.m*p.n) }
+		s.finish = func(w *worker) {
+			w.foldRows(kernel.Add, p.y.data(), parts, items*p.m*p.n)
+			p.epilogue.apply(w, p.y.data(), p.n, 0, 1, items*p.m, block{0, p.n})
+		}
 	}
-	c.emit(s, []view{p.y}, p.a, p.b, p.bias)
+	c.emit(s, []view{p.y}, p.epilogue.with(p.a, p.b, p.bias)...)
 	return denseView(p.y.buffer, n.Shape)
 }
 
@@ -64,13 +78,48 @@ func (p *matrixProduct) multiply(w *worker, y []float32, item int, rows, cols, d
 	if p.bias.buffer != nil {
 		g.Start = p.bias.data()[cols.begin:]
 	}
-	stretch := ceilDiv(depth.size, ceilDiv(depth.size, productDepth))
+	unit := 1
+	if p.paired {
+		unit = 2
+	}
+	stretch := roundUp(ceilDiv(depth.size, ceilDiv(depth.size, unit*productDepth)), unit)
 	for k := depth.begin; k < depth.end(); k += stretch {
-		g.K, g.A = min(stretch, depth.end()-k), a.from(rows.begin, k)
-		w.move(g.B, g.BRow, 1, b.from(k, cols.begin), b.row, b.col, g.K, g.N)
-		w.Gemm(&g)
+		from, size := b.from(k, cols.begin), min(stretch, depth.end()-k)
+		g.K, g.A = ceilDiv(size, unit), a.from(rows.begin, k/unit)
+		switch {
+		case !p.paired:
+			w.move(g.B, g.BRow, 1, from, b.row, b.col, g.K, g.N)
+			p.rounding.all(w, g.B[:g.K*g.N])
+		case b.col == 1:
+			w.PairAcross(g.B, g.BRow, from, b.row, size, g.N)
+		default:
+			columns := w.scratch[productDepth*panel:]
+			w.PairAlong(columns, g.K, from, b.col, g.N, size)
+			w.Transpose(g.B, g.BRow, columns, g.K, g.K, g.N)
+		}
+		w.gemm(&g, p.paired)
 		g.Start, g.StartRow = g.C, g.CRow
 	}
+}
+
+// pairs rounds a matrix of [rows, depth] to one of [rows, depth/2] that lies the same way in memory.
+func (c *compiler) pairs(a view) view {
+	lines, pair, halved := a, (*kernel.Set).PairAlong, 1
+	if a.strides[1] != 1 {
+		lines, pair, halved = a.transpose(), (*kernel.Set).PairAcross, 0
+	}
+	shape := slices.Clone(lines.shape)
+	shape[halved] = ceilDiv(shape[halved], 2)
+	packed, size := c.allocate(shape...), 2*ceilDiv(chunkFloats*chunksPerTask/2, lines.shape[1])
+	c.emit(&step{tasks: ceilDiv(lines.shape[0], size), run: func(w *worker, task int) {
+		rows := blockOf(task, size, lines.shape[0])
+		dst := packed.data()[rows.begin/(2-halved)*shape[1]:]
+		pair(w.Set, dst, shape[1], lines.data()[rows.begin*lines.strides[0]:], lines.strides[0], rows.size, lines.shape[1])
+	}}, []view{packed}, a)
+	if halved == 0 {
+		return packed.transpose()
+	}
+	return packed
 }
 
 // A matrix is the last two axes of a view, at one position of the others.

@@ -6,6 +6,7 @@
 package native
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"slices"
@@ -29,6 +30,7 @@ type Engine struct {
 	pool    *pool
 	reducer engine.Reducer
 	arena   arena
+	store   store
 	vars    map[string]tensor.Tensor
 	profile Profile
 }
@@ -69,7 +71,11 @@ func (e *Engine) Get(name string) (tensor.Tensor, error) {
 func (e *Engine) variable(name string, shape []int) ([]float32, error) {
 	v, ok := e.vars[name]
 	if !ok {
-		v = tensor.Tensor{Shape: slices.Clone(shape), Values: aligned(ir.Size(shape))}
+		values, err := e.store.take(ir.Size(shape))
+		if err != nil {
+			return nil, fmt.Errorf("reserving memory for %s: %w", name, err)
+		}
+		v = tensor.Tensor{Shape: slices.Clone(shape), Values: values}
 		e.vars[name] = v
 	}
 	if err := engine.CheckShape(name, v.Shape, shape); err != nil {
@@ -85,6 +91,7 @@ func (e *Engine) Sync() error { return nil }
 func (e *Engine) Close() {
 	e.pool.close()
 	e.arena.release()
+	e.store.release()
 	e.vars = nil
 }
 
@@ -106,13 +113,16 @@ func (p *plan) Run(inputs, outputs [][]float32) error {
 	if err := engine.CheckRun(p.program, inputs, outputs); err != nil {
 		return err
 	}
+	if p.engine.vars == nil {
+		return errors.New("the engine is closed")
+	}
 	if err := p.bind(); err != nil {
 		return err
 	}
 	for i, b := range p.inputs {
 		b.data = inputs[i]
 	}
-	p.engine.pool.run(p.steps, p.scratch, p.engine.profile != nil)
+	p.engine.pool.run(p.steps, p.engine.profile != nil)
 	p.engine.profile.record(p.steps)
 	for i, v := range p.outputs {
 		copy(outputs[i], v.data())
@@ -128,9 +138,12 @@ func (p *plan) Close() {}
 
 // bind points the buffers into the arena, which another plan may have replaced.
 func (p *plan) bind() error {
-	a := &p.engine.arena
-	if err := a.reserve(p.floats); err != nil {
+	a, workers, scratch := &p.engine.arena, p.engine.pool.workers, roundUp(p.scratch, lineFloats)
+	if err := a.reserve(len(workers)*scratch + p.floats); err != nil {
 		return err
+	}
+	for i, w := range workers {
+		w.scratch = a.floats[i*scratch:][:scratch:scratch]
 	}
 	if p.boundTo == a.generation {
 		return nil
@@ -140,7 +153,7 @@ func (p *plan) bind() error {
 		if home := b.root(); home.external {
 			b.data = home.data
 		} else {
-			b.data = a.floats[home.offset:][:b.size:b.size]
+			b.data = a.floats[len(workers)*scratch+home.offset:][:b.size:b.size]
 		}
 	}
 	return nil

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
 )
 
@@ -24,16 +26,43 @@ type worker struct {
 	scratch []float32
 	loop    loopState
 	sleeper
+	_ cpu.CacheLinePad
+	queue
+	_ cpu.CacheLinePad
+}
+
+// A queue is a range of a step's tasks. Its worker takes them from the front, so that it goes
+// through memory in order, and others that have run out take them from the back.
+type queue struct{ bounds atomic.Uint64 }
+
+func (q *queue) fill(begin, end int) { q.bounds.Store(uint64(begin)<<32 | uint64(end)) }
+
+func (q *queue) empty() bool {
+	bounds := q.bounds.Load()
+	return uint32(bounds>>32) == uint32(bounds)
+}
+
+func (q *queue) take(fromFront bool) (task int, ok bool) {
+	for {
+		bounds := q.bounds.Load()
+		begin, end := int(bounds>>32), int(uint32(bounds))
+		switch {
+		case begin == end:
+			return 0, false
+		case fromFront && q.bounds.CompareAndSwap(bounds, bounds+1<<32):
+			return begin, true
+		case !fromFront && q.bounds.CompareAndSwap(bounds, bounds-1):
+			return end - 1, true
+		}
+	}
 }
 
 // A pool runs steps on the caller's thread and its own. It does not allocate.
 type pool struct {
-	workers []*worker // the first is the caller
-	step    *step
-	closed  atomic.Bool
-
-	// Taking one from unclaimed is what allows a worker to read step.
-	unclaimed, unfinished atomic.Int64
+	workers    []*worker // the first is the caller
+	step       *step     // which a worker may read once it has taken a task
+	closed     atomic.Bool
+	unfinished atomic.Int64
 }
 
 func newPool(threads int, kernels *kernel.Set) *pool {
@@ -41,8 +70,8 @@ func newPool(threads int, kernels *kernel.Set) *pool {
 	for range threads {
 		p.workers = append(p.workers, &worker{Set: kernels, sleeper: sleeper{bell: make(chan struct{}, 1)}})
 	}
-	for _, w := range p.workers[1:] {
-		go p.serve(w)
+	for i := 1; i < threads; i++ {
+		go p.serve(i)
 	}
 	return p
 }
@@ -54,24 +83,19 @@ func (p *pool) close() {
 	}
 }
 
-func (p *pool) serve(w *worker) {
+func (p *pool) serve(index int) {
 	runtime.LockOSThread() // never unlocked: the thread ends with its float mode
 	kernel.FlushSubnormals()
-	for !p.closed.Load() {
-		p.work(w)
-		w.waitUntil(func() bool { return p.unclaimed.Load() > 0 || p.closed.Load() })
+	for w := p.workers[index]; !p.closed.Load(); {
+		p.work(index)
+		w.waitUntil(func() bool { return !w.empty() || p.closed.Load() })
 	}
 }
 
-func (p *pool) run(steps []*step, scratch int, timed bool) {
+func (p *pool) run(steps []*step, timed bool) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	defer kernel.RestoreFloatMode(kernel.FlushSubnormals())
-	for _, w := range p.workers {
-		if len(w.scratch) < scratch {
-			w.scratch = aligned(scratch)
-		}
-	}
 	caller, began := p.workers[0], time.Now()
 	for _, s := range steps {
 		if s.tasks == 1 {
@@ -92,26 +116,27 @@ func (p *pool) run(steps []*step, scratch int, timed bool) {
 func (p *pool) share(s *step) {
 	p.step = s
 	p.unfinished.Store(int64(s.tasks))
-	p.unclaimed.Store(int64(s.tasks))
-	for _, w := range p.workers[1:min(len(p.workers), s.tasks)] {
+	n := min(len(p.workers), s.tasks)
+	for i, w := range p.workers[:n] {
+		w.fill(i*s.tasks/n, (i+1)*s.tasks/n)
 		w.wake()
 	}
-	p.work(p.workers[0])
+	p.work(0)
 	p.workers[0].waitUntil(func() bool { return p.unfinished.Load() == 0 })
 }
 
-func (p *pool) work(w *worker) {
-	for {
-		n := p.unclaimed.Load()
-		if n == 0 {
-			return
+// work does one worker's tasks, and then what is left of the others'.
+func (p *pool) work(index int) {
+	w, done := p.workers[index], 0
+	for i := range p.workers {
+		from := p.workers[(index+i)%len(p.workers)]
+		for task, ok := from.take(i == 0); ok; task, ok = from.take(i == 0) {
+			p.step.run(w, task)
+			done++
 		}
-		if p.unclaimed.CompareAndSwap(n, n-1) {
-			p.step.run(w, p.step.tasks-int(n))
-			if p.unfinished.Add(-1) == 0 {
-				p.workers[0].wake()
-			}
-		}
+	}
+	if done > 0 && p.unfinished.Add(int64(-done)) == 0 {
+		p.workers[0].wake()
 	}
 }
 

@@ -42,14 +42,30 @@ func (s *sampler) step(size int, visit func(w *worker, sample, i int, position [
 	}}
 }
 
-const positionsPerTask = 2048
+// around returns the four pixels.
+func (s *sampler) around(pixels []float32) (a, b, c, d []float32) {
+	return pixels, pixels[s.corners[1]:], pixels[s.corners[2]:], pixels[s.corners[3]:]
+}
+
+const (
+	positionsPerTask = 2048
+	fewChannels      = 4 // are quicker one by one than through a kernel
+)
 
 func (c *compiler) sample(n *ir.Node) view {
 	s, y := newSampler(c.image(n.Inputs[0]), c.image(n.Inputs[1])), c.newImage(n.Shape)
 	c.emit(s.step(positionsPerTask, func(w *worker, sample, i int, position []float32) {
 		pixels, right, down := s.locate(sample, position)
-		bilinear(w.scratch, right, down)
-		w.Blend(y.data()[i*y.pixel:][:y.channels], pixels, s.corners, w.scratch)
+		out := y.data()[i*y.pixel:][:y.channels]
+		if len(out) > fewChannels {
+			bilinear(w.scratch, right, down)
+			w.Blend(out, pixels, s.corners, w.scratch)
+			return
+		}
+		a, b, c, d := s.around(pixels)
+		for k := range out {
+			out[k] = (a[k]*(1-right)+b[k]*right)*(1-down) + (c[k]*(1-right)+d[k]*right)*down
+		}
 	}), []view{y.view}, s.image.view, s.positions.view)
 	return y.view
 }
@@ -70,13 +86,22 @@ func (c *compiler) sampleGradPositions(n *ir.Node) view {
 	s, dy, result := newSampler(c.image(n.Inputs[0]), c.image(n.Inputs[1])), c.image(n.Inputs[2]), c.allocate(n.Shape...)
 	c.emit(s.step(positionsPerTask, func(w *worker, sample, i int, position []float32) {
 		pixels, right, down := s.locate(sample, position)
-		d := w.scratch
-		w.Dots(dy.data()[i*dy.pixel:][:dy.channels], pixels, s.corners, d)
-		for axis, slope := range [2]float32{(d[1]-d[0])*(1-down) + (d[3]-d[2])*down, (d[2]-d[0])*(1-right) + (d[3]-d[1])*right} {
-			if !(position[axis] > 0 && position[axis] < float32(s.image.extent[2-axis]-1)) {
-				slope = 0
+		gradient, out := dy.data()[i*dy.pixel:][:dy.channels], result.data()[2*i:][:2]
+		var a, b, c, d float32
+		if len(gradient) > fewChannels {
+			w.Dots(gradient, pixels, s.corners, w.scratch)
+			a, b, c, d = w.scratch[0], w.scratch[1], w.scratch[2], w.scratch[3]
+		} else {
+			first, second, third, fourth := s.around(pixels)
+			for k, g := range gradient {
+				a, b, c, d = a+g*first[k], b+g*second[k], c+g*third[k], d+g*fourth[k]
 			}
-			result.data()[2*i+axis] = slope
+		}
+		out[0], out[1] = (b-a)*(1-down)+(d-c)*down, (c-a)*(1-right)+(d-b)*right
+		for axis := range out {
+			if !(position[axis] > 0 && position[axis] < float32(s.image.extent[2-axis]-1)) {
+				out[axis] = 0
+			}
 		}
 	}), []view{result}, s.image.view, s.positions.view, dy.view)
 	return result

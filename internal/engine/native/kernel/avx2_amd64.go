@@ -119,6 +119,24 @@ func avx2CopyRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, 
 func avx2AddRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
+func avx2MulRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx2GateRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx2ReLURows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx2RoundBFloat16Rows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx2RoundFloat16Rows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx2PrefetchRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
 func avx2FillRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
@@ -191,11 +209,17 @@ var avx2 = Set{
 		Cos:           portable.Maps[Cos],
 	},
 	rows: [rowOpCount]rowsFunc{
-		CopyRows: avx2CopyRows,
-		AddRows:  avx2AddRows,
-		FillRows: avx2FillRows,
-		SumRows:  avx2SumRows,
-		MaxRows:  avx2MaxRows,
+		CopyRows:          avx2CopyRows,
+		AddRows:           avx2AddRows,
+		MulRows:           avx2MulRows,
+		GateRows:          avx2GateRows,
+		ReLURows:          avx2ReLURows,
+		RoundBFloat16Rows: avx2RoundBFloat16Rows,
+		RoundFloat16Rows:  avx2RoundFloat16Rows,
+		PrefetchRows:      avx2PrefetchRows,
+		FillRows:          avx2FillRows,
+		SumRows:           avx2SumRows,
+		MaxRows:           avx2MaxRows,
 	},
 	side:      8,
 	transpose: avx2Transpose,

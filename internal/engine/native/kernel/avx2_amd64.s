@@ -2855,8 +2855,8 @@ l1:
 	JL   l3
 
 l2:
-	VMOVUPS (R8), Y1
-	VMOVUPS (R9), Y2
+	VMOVUPS (R9), Y1
+	VMOVUPS (R8), Y2
 	VADDPS  Y2, Y1, Y1
 	VMOVUPS Y1, (R8)
 	ADDQ    $0x00000020, R8
@@ -2868,12 +2868,316 @@ l2:
 l3:
 	TESTQ      R10, R10
 	JZ         l4
-	VMASKMOVPS (R8), Y0, Y1
-	VMASKMOVPS (R9), Y0, Y2
+	VMASKMOVPS (R9), Y0, Y1
+	VMASKMOVPS (R8), Y0, Y2
 	VADDPS     Y2, Y1, Y1
 	VMASKMOVPS Y1, Y0, (R8)
 
 l4:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx2MulRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX
+TEXT ·avx2MulRows(SB), $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    cols+40(FP), DX
+	MOVQ    dstRow+16(FP), BX
+	MOVQ    srcRow+24(FP), SI
+	MOVQ    DX, DI
+	ANDQ    $0x07, DI
+	LEAQ    laneMasks<>+32(SB), R8
+	NEGQ    DI
+	VMOVUPS (R8)(DI*4), Y0
+	MOVQ    rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000008
+	JL   l3
+
+l2:
+	VMOVUPS (R9), Y1
+	VMOVUPS (R8), Y2
+	VMULPS  Y2, Y1, Y1
+	VMOVUPS Y1, (R8)
+	ADDQ    $0x00000020, R8
+	ADDQ    $0x00000020, R9
+	SUBQ    $0x00000008, R10
+	CMPQ    R10, $0x00000008
+	JGE     l2
+
+l3:
+	TESTQ      R10, R10
+	JZ         l4
+	VMASKMOVPS (R9), Y0, Y1
+	VMASKMOVPS (R8), Y0, Y2
+	VMULPS     Y2, Y1, Y1
+	VMASKMOVPS Y1, Y0, (R8)
+
+l4:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx2GateRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX
+TEXT ·avx2GateRows(SB), $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    cols+40(FP), DX
+	MOVQ    dstRow+16(FP), BX
+	MOVQ    srcRow+24(FP), SI
+	MOVQ    DX, DI
+	ANDQ    $0x07, DI
+	LEAQ    laneMasks<>+32(SB), R8
+	NEGQ    DI
+	VMOVUPS (R8)(DI*4), Y0
+	MOVQ    rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000008
+	JL   l3
+
+l2:
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R8), Y2
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	VCMPPS       $0x12, Y3, Y1, Y1
+	VBLENDVPS    Y1, Y4, Y2, Y1
+	VMOVUPS      Y1, (R8)
+	ADDQ         $0x00000020, R8
+	ADDQ         $0x00000020, R9
+	SUBQ         $0x00000008, R10
+	CMPQ         R10, $0x00000008
+	JGE          l2
+
+l3:
+	TESTQ        R10, R10
+	JZ           l4
+	VMASKMOVPS   (R9), Y0, Y1
+	VMASKMOVPS   (R8), Y0, Y2
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	VCMPPS       $0x12, Y3, Y1, Y1
+	VBLENDVPS    Y1, Y4, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (R8)
+
+l4:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx2ReLURows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX
+TEXT ·avx2ReLURows(SB), $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    cols+40(FP), DX
+	MOVQ    dstRow+16(FP), BX
+	MOVQ    srcRow+24(FP), SI
+	MOVQ    DX, DI
+	ANDQ    $0x07, DI
+	LEAQ    laneMasks<>+32(SB), R8
+	NEGQ    DI
+	VMOVUPS (R8)(DI*4), Y0
+	MOVQ    rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000008
+	JL   l3
+
+l2:
+	VMOVUPS      (R9), Y1
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VMOVUPS      Y1, (R8)
+	ADDQ         $0x00000020, R8
+	ADDQ         $0x00000020, R9
+	SUBQ         $0x00000008, R10
+	CMPQ         R10, $0x00000008
+	JGE          l2
+
+l3:
+	TESTQ        R10, R10
+	JZ           l4
+	VMASKMOVPS   (R9), Y0, Y1
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	VMAXPS       Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (R8)
+
+l4:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx2RoundBFloat16Rows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX2
+TEXT ·avx2RoundBFloat16Rows(SB), $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    cols+40(FP), DX
+	MOVQ    dstRow+16(FP), BX
+	MOVQ    srcRow+24(FP), SI
+	MOVQ    DX, DI
+	ANDQ    $0x07, DI
+	LEAQ    laneMasks<>+32(SB), R8
+	NEGQ    DI
+	VMOVUPS (R8)(DI*4), Y0
+	MOVQ    rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000008
+	JL   l3
+
+l2:
+	VMOVUPS      (R9), Y1
+	VPSRAD       $0x10, Y1, Y2
+	VBROADCASTSS avx2_00000001<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_00007fff<>+0(SB), Y3
+	VPADDD       Y3, Y1, Y3
+	VPADDD       Y2, Y3, Y2
+	VBROADCASTSS avx2_ffff0000<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMOVUPS      Y1, (R8)
+	ADDQ         $0x00000020, R8
+	ADDQ         $0x00000020, R9
+	SUBQ         $0x00000008, R10
+	CMPQ         R10, $0x00000008
+	JGE          l2
+
+l3:
+	TESTQ        R10, R10
+	JZ           l4
+	VMASKMOVPS   (R9), Y0, Y1
+	VPSRAD       $0x10, Y1, Y2
+	VBROADCASTSS avx2_00000001<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_00007fff<>+0(SB), Y3
+	VPADDD       Y3, Y1, Y3
+	VPADDD       Y2, Y3, Y2
+	VBROADCASTSS avx2_ffff0000<>+0(SB), Y3
+	VANDPS       Y3, Y2, Y2
+	VCMPPS       $0x03, Y1, Y1, Y3
+	VBLENDVPS    Y3, Y1, Y2, Y1
+	VMASKMOVPS   Y1, Y0, (R8)
+
+l4:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx2RoundFloat16Rows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, F16C
+TEXT ·avx2RoundFloat16Rows(SB), $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    cols+40(FP), DX
+	MOVQ    dstRow+16(FP), BX
+	MOVQ    srcRow+24(FP), SI
+	MOVQ    DX, DI
+	ANDQ    $0x07, DI
+	LEAQ    laneMasks<>+32(SB), R8
+	NEGQ    DI
+	VMOVUPS (R8)(DI*4), Y0
+	MOVQ    rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000008
+	JL   l3
+
+l2:
+	VMOVUPS   (R9), Y1
+	VCVTPS2PH $0x00, Y1, X1
+	VCVTPH2PS X1, Y1
+	VMOVUPS   Y1, (R8)
+	ADDQ      $0x00000020, R8
+	ADDQ      $0x00000020, R9
+	SUBQ      $0x00000008, R10
+	CMPQ      R10, $0x00000008
+	JGE       l2
+
+l3:
+	TESTQ      R10, R10
+	JZ         l4
+	VMASKMOVPS (R9), Y0, Y1
+	VCVTPS2PH  $0x00, Y1, X1
+	VCVTPH2PS  X1, Y1
+	VMASKMOVPS Y1, Y0, (R8)
+
+l4:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx2PrefetchRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, MMX+
+TEXT ·avx2PrefetchRows(SB), $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    cols+40(FP), DX
+	MOVQ    dstRow+16(FP), BX
+	MOVQ    srcRow+24(FP), SI
+	MOVQ    DX, DI
+	ANDQ    $0x07, DI
+	LEAQ    laneMasks<>+32(SB), R8
+	NEGQ    DI
+	VMOVUPS (R8)(DI*4), Y0
+	MOVQ    rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R8
+	MOVQ DX, R9
+	CMPQ R9, $0x00000010
+	JL   l3
+
+l2:
+	PREFETCHT1 (R8)
+	ADDQ       $0x00000040, R8
+	SUBQ       $0x00000010, R9
+	CMPQ       R9, $0x00000010
+	JGE        l2
+
+l3:
 	ADDQ BX, AX
 	ADDQ SI, CX
 	DECQ DI

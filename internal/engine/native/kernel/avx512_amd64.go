@@ -143,6 +143,24 @@ func avx512CopyRows(dst *float32, src *float32, dstRow int, srcRow int, rows int
 func avx512AddRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
+func avx512MulRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx512GateRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx512ReLURows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx512RoundBFloat16Rows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx512RoundFloat16Rows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx512PrefetchRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
 func avx512FillRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
@@ -177,6 +195,72 @@ func avx512GatherOutput(dst *float32, src *float32, bias *float32, tiles int, ch
 
 //go:noescape
 func avx512GatherWeights(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx512Pairs12xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs4xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs2xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs1xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs12x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs4x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs2x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs1x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs12x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs4x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs2x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs1x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs8x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs4x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs2x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs1x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs6x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs4x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs2x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512Pairs1x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+
+//go:noescape
+func avx512PairAlong(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx512PairAcross(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 var avx512 = Set{
 	Name:  "avx512",
@@ -217,11 +301,17 @@ var avx512 = Set{
 		Cos:           portable.Maps[Cos],
 	},
 	rows: [rowOpCount]rowsFunc{
-		CopyRows: avx512CopyRows,
-		AddRows:  avx512AddRows,
-		FillRows: avx512FillRows,
-		SumRows:  avx512SumRows,
-		MaxRows:  avx512MaxRows,
+		CopyRows:          avx512CopyRows,
+		AddRows:           avx512AddRows,
+		MulRows:           avx512MulRows,
+		GateRows:          avx512GateRows,
+		ReLURows:          avx512ReLURows,
+		RoundBFloat16Rows: avx512RoundBFloat16Rows,
+		RoundFloat16Rows:  avx512RoundFloat16Rows,
+		PrefetchRows:      avx512PrefetchRows,
+		FillRows:          avx512FillRows,
+		SumRows:           avx512SumRows,
+		MaxRows:           avx512MaxRows,
 	},
 	side:      8,
 	transpose: avx512Transpose,
@@ -237,4 +327,16 @@ var avx512 = Set{
 		GatherOutput:  avx512GatherOutput,
 		GatherWeights: avx512GatherWeights,
 	},
+}
+
+var avx512Pairs = pairKernels{
+	panels: [][]tile{
+		{{12, avx512Pairs12xTail}, {4, avx512Pairs4xTail}, {2, avx512Pairs2xTail}, {1, avx512Pairs1xTail}},
+		{{12, avx512Pairs12x16}, {4, avx512Pairs4x16}, {2, avx512Pairs2x16}, {1, avx512Pairs1x16}},
+		{{12, avx512Pairs12x32}, {4, avx512Pairs4x32}, {2, avx512Pairs2x32}, {1, avx512Pairs1x32}},
+		{{8, avx512Pairs8x48}, {4, avx512Pairs4x48}, {2, avx512Pairs2x48}, {1, avx512Pairs1x48}},
+		{{6, avx512Pairs6x64}, {4, avx512Pairs4x64}, {2, avx512Pairs2x64}, {1, avx512Pairs1x64}},
+	},
+	along:  avx512PairAlong,
+	across: avx512PairAcross,
 }

@@ -5,14 +5,14 @@
 #include "textflag.h"
 
 // func avx512Gemm12xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Gemm12xTail(SB), $0-96
 	MOVQ  cols+48(FP), AX
 	ANDQ  $0x0f, AX
 	XORQ  CX, CX
 	BTSQ  AX, CX
 	DECQ  CX
-	KMOVW CX, K1
+	KMOVD CX, K1
 	MOVQ  a+0(FP), AX
 	MOVQ  c+16(FP), CX
 	MOVQ  start+24(FP), DX
@@ -119,14 +119,14 @@ l2:
 	RET
 
 // func avx512Gemm4xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Gemm4xTail(SB), $0-96
 	MOVQ  cols+48(FP), AX
 	ANDQ  $0x0f, AX
 	XORQ  CX, CX
 	BTSQ  AX, CX
 	DECQ  CX
-	KMOVW CX, K1
+	KMOVD CX, K1
 	MOVQ  a+0(FP), AX
 	MOVQ  c+16(FP), CX
 	MOVQ  start+24(FP), DX
@@ -181,14 +181,14 @@ l2:
 	RET
 
 // func avx512Gemm2xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Gemm2xTail(SB), $0-96
 	MOVQ  cols+48(FP), AX
 	ANDQ  $0x0f, AX
 	XORQ  CX, CX
 	BTSQ  AX, CX
 	DECQ  CX
-	KMOVW CX, K1
+	KMOVD CX, K1
 	MOVQ  a+0(FP), AX
 	MOVQ  c+16(FP), CX
 	MOVQ  start+24(FP), DX
@@ -231,14 +231,14 @@ l2:
 	RET
 
 // func avx512Gemm1xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Gemm1xTail(SB), $0-96
 	MOVQ  cols+48(FP), AX
 	ANDQ  $0x0f, AX
 	XORQ  CX, CX
 	BTSQ  AX, CX
 	DECQ  CX
-	KMOVW CX, K1
+	KMOVD CX, K1
 	MOVQ  a+0(FP), AX
 	MOVQ  c+16(FP), CX
 	MOVQ  start+24(FP), DX
@@ -1483,7 +1483,7 @@ l2:
 	RET
 
 // func avx512Add(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Add(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -1494,7 +1494,7 @@ TEXT ·avx512Add(SB), $0-96
 	XORQ  DI, DI
 	BTSQ  SI, DI
 	DECQ  DI
-	KMOVW DI, K1
+	KMOVD DI, K1
 	CMPQ  BX, $0x00000040
 	JL    l2
 
@@ -1551,7 +1551,7 @@ l5:
 	RET
 
 // func avx512Sub(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Sub(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -1562,7 +1562,7 @@ TEXT ·avx512Sub(SB), $0-96
 	XORQ  DI, DI
 	BTSQ  SI, DI
 	DECQ  DI
-	KMOVW DI, K1
+	KMOVD DI, K1
 	CMPQ  BX, $0x00000040
 	JL    l2
 
@@ -1619,7 +1619,7 @@ l5:
 	RET
 
 // func avx512Mul(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Mul(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -1630,7 +1630,7 @@ TEXT ·avx512Mul(SB), $0-96
 	XORQ  DI, DI
 	BTSQ  SI, DI
 	DECQ  DI
-	KMOVW DI, K1
+	KMOVD DI, K1
 	CMPQ  BX, $0x00000040
 	JL    l2
 
@@ -1687,7 +1687,7 @@ l5:
 	RET
 
 // func avx512Div(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Div(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -1698,7 +1698,7 @@ TEXT ·avx512Div(SB), $0-96
 	XORQ  DI, DI
 	BTSQ  SI, DI
 	DECQ  DI
-	KMOVW DI, K1
+	KMOVD DI, K1
 	CMPQ  BX, $0x00000010
 	JL    l2
 
@@ -1727,7 +1727,7 @@ l3:
 	RET
 
 // func avx512Max(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Max(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -1738,7 +1738,7 @@ TEXT ·avx512Max(SB), $0-96
 	XORQ  DI, DI
 	BTSQ  SI, DI
 	DECQ  DI
-	KMOVW DI, K1
+	KMOVD DI, K1
 	CMPQ  BX, $0x00000020
 	JL    l2
 
@@ -1795,7 +1795,7 @@ l5:
 	RET
 
 // func avx512Min(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Min(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -1806,7 +1806,7 @@ TEXT ·avx512Min(SB), $0-96
 	XORQ  DI, DI
 	BTSQ  SI, DI
 	DECQ  DI
-	KMOVW DI, K1
+	KMOVD DI, K1
 	CMPQ  BX, $0x00000020
 	JL    l2
 
@@ -1863,7 +1863,7 @@ l5:
 	RET
 
 // func avx512Less(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Less(SB), $0-96
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), CX
@@ -1874,7 +1874,7 @@ TEXT ·avx512Less(SB), $0-96
 	XORQ         DI, DI
 	BTSQ         SI, DI
 	DECQ         DI
-	KMOVW        DI, K1
+	KMOVD        DI, K1
 	VBROADCASTSS avx512_00000000<>+0(SB), Z0
 	VBROADCASTSS avx512_3f800000<>+0(SB), Z1
 	CMPQ         BX, $0x00000020
@@ -1935,7 +1935,7 @@ DATA avx512_3f800000<>+0(SB)/4, $0x3f800000
 GLOBL avx512_3f800000<>(SB), RODATA|NOPTR, $4
 
 // func avx512Equal(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Equal(SB), $0-96
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), CX
@@ -1946,7 +1946,7 @@ TEXT ·avx512Equal(SB), $0-96
 	XORQ         DI, DI
 	BTSQ         SI, DI
 	DECQ         DI
-	KMOVW        DI, K1
+	KMOVD        DI, K1
 	VBROADCASTSS avx512_00000000<>+0(SB), Z0
 	VBROADCASTSS avx512_3f800000<>+0(SB), Z1
 	CMPQ         BX, $0x00000020
@@ -2001,7 +2001,7 @@ l5:
 	RET
 
 // func avx512MulAdd(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512MulAdd(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -2013,7 +2013,7 @@ TEXT ·avx512MulAdd(SB), $0-96
 	XORQ  R8, R8
 	BTSQ  DI, R8
 	DECQ  R8
-	KMOVW R8, K1
+	KMOVD R8, K1
 	CMPQ  SI, $0x00000040
 	JL    l2
 
@@ -2084,7 +2084,7 @@ l5:
 	RET
 
 // func avx512Where(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Where(SB), $0-96
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), CX
@@ -2096,7 +2096,7 @@ TEXT ·avx512Where(SB), $0-96
 	XORQ         R8, R8
 	BTSQ         DI, R8
 	DECQ         R8
-	KMOVW        R8, K1
+	KMOVD        R8, K1
 	VBROADCASTSS avx512_00000000<>+0(SB), Z0
 	CMPQ         SI, $0x00000020
 	JL           l2
@@ -2156,7 +2156,7 @@ l5:
 	RET
 
 // func avx512Gate(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Gate(SB), $0-96
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), CX
@@ -2167,7 +2167,7 @@ TEXT ·avx512Gate(SB), $0-96
 	XORQ         DI, DI
 	BTSQ         SI, DI
 	DECQ         DI
-	KMOVW        DI, K1
+	KMOVD        DI, K1
 	VBROADCASTSS avx512_00000000<>+0(SB), Z0
 	CMPQ         BX, $0x00000040
 	JL           l2
@@ -2231,7 +2231,7 @@ l5:
 	RET
 
 // func avx512ReLU(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512ReLU(SB), $0-96
 	MOVQ         dst_base+0(FP), AX
 	MOVQ         a_base+24(FP), CX
@@ -2241,7 +2241,7 @@ TEXT ·avx512ReLU(SB), $0-96
 	XORQ         SI, SI
 	BTSQ         BX, SI
 	DECQ         SI
-	KMOVW        SI, K1
+	KMOVD        SI, K1
 	VBROADCASTSS avx512_00000000<>+0(SB), Z0
 	CMPQ         DX, $0x00000040
 	JL           l2
@@ -2291,7 +2291,7 @@ l5:
 	RET
 
 // func avx512Neg(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512Neg(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -2301,7 +2301,7 @@ TEXT ·avx512Neg(SB), $0-96
 	XORQ  SI, SI
 	BTSQ  BX, SI
 	DECQ  SI
-	KMOVW SI, K1
+	KMOVD SI, K1
 	CMPQ  DX, $0x00000020
 	JL    l2
 
@@ -2351,7 +2351,7 @@ DATA avx512_80000000<>+0(SB)/4, $0x80000000
 GLOBL avx512_80000000<>(SB), RODATA|NOPTR, $4
 
 // func avx512Abs(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512Abs(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -2361,7 +2361,7 @@ TEXT ·avx512Abs(SB), $0-96
 	XORQ  SI, SI
 	BTSQ  BX, SI
 	DECQ  SI
-	KMOVW SI, K1
+	KMOVD SI, K1
 	CMPQ  DX, $0x00000020
 	JL    l2
 
@@ -2411,7 +2411,7 @@ DATA avx512_7fffffff<>+0(SB)/4, $0x7fffffff
 GLOBL avx512_7fffffff<>(SB), RODATA|NOPTR, $4
 
 // func avx512Sqrt(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Sqrt(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -2421,7 +2421,7 @@ TEXT ·avx512Sqrt(SB), $0-96
 	XORQ  SI, SI
 	BTSQ  BX, SI
 	DECQ  SI
-	KMOVW SI, K1
+	KMOVD SI, K1
 	CMPQ  DX, $0x00000010
 	JL    l2
 
@@ -2447,7 +2447,7 @@ l3:
 	RET
 
 // func avx512Exp(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Exp(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -2457,7 +2457,7 @@ TEXT ·avx512Exp(SB), $0-96
 	XORQ  SI, SI
 	BTSQ  BX, SI
 	DECQ  SI
-	KMOVW SI, K1
+	KMOVD SI, K1
 	CMPQ  DX, $0x00000010
 	JL    l2
 
@@ -2595,7 +2595,7 @@ DATA avx512_0000007f<>+0(SB)/4, $0x0000007f
 GLOBL avx512_0000007f<>(SB), RODATA|NOPTR, $4
 
 // func avx512Log(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Log(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -2605,7 +2605,7 @@ TEXT ·avx512Log(SB), $0-96
 	XORQ  SI, SI
 	BTSQ  BX, SI
 	DECQ  SI
-	KMOVW SI, K1
+	KMOVD SI, K1
 	CMPQ  DX, $0x00000010
 	JL    l2
 
@@ -2740,7 +2740,7 @@ DATA avx512_7fc00000<>+0(SB)/4, $0x7fc00000
 GLOBL avx512_7fc00000<>(SB), RODATA|NOPTR, $4
 
 // func avx512Floor(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Floor(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -2750,7 +2750,7 @@ TEXT ·avx512Floor(SB), $0-96
 	XORQ  SI, SI
 	BTSQ  BX, SI
 	DECQ  SI
-	KMOVW SI, K1
+	KMOVD SI, K1
 	CMPQ  DX, $0x00000010
 	JL    l2
 
@@ -2776,7 +2776,7 @@ l3:
 	RET
 
 // func avx512Swish(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512Swish(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -2786,7 +2786,7 @@ TEXT ·avx512Swish(SB), $0-96
 	XORQ  SI, SI
 	BTSQ  BX, SI
 	DECQ  SI
-	KMOVW SI, K1
+	KMOVD SI, K1
 	CMPQ  DX, $0x00000010
 	JL    l2
 
@@ -2902,7 +2902,7 @@ l3:
 	RET
 
 // func avx512GELU(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512GELU(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -2912,7 +2912,7 @@ TEXT ·avx512GELU(SB), $0-96
 	XORQ  SI, SI
 	BTSQ  BX, SI
 	DECQ  SI
-	KMOVW SI, K1
+	KMOVD SI, K1
 	CMPQ  DX, $0x00000010
 	JL    l2
 
@@ -3091,7 +3091,7 @@ DATA avx512_3e027906<>+0(SB)/4, $0x3e027906
 GLOBL avx512_3e027906<>(SB), RODATA|NOPTR, $4
 
 // func avx512SwishGrad(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512SwishGrad(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -3102,7 +3102,7 @@ TEXT ·avx512SwishGrad(SB), $0-96
 	XORQ  DI, DI
 	BTSQ  SI, DI
 	DECQ  DI
-	KMOVW DI, K1
+	KMOVD DI, K1
 	CMPQ  BX, $0x00000010
 	JL    l2
 
@@ -3233,7 +3233,7 @@ l3:
 	RET
 
 // func avx512GELUGrad(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512GELUGrad(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -3244,7 +3244,7 @@ TEXT ·avx512GELUGrad(SB), $0-96
 	XORQ  DI, DI
 	BTSQ  SI, DI
 	DECQ  DI
-	KMOVW DI, K1
+	KMOVD DI, K1
 	CMPQ  BX, $0x00000010
 	JL    l2
 
@@ -3416,7 +3416,7 @@ DATA avx512_3ecc422a<>+0(SB)/4, $0x3ecc422a
 GLOBL avx512_3ecc422a<>(SB), RODATA|NOPTR, $4
 
 // func avx512RoundBFloat16(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512DQ, AVX512F
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
 TEXT ·avx512RoundBFloat16(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -3426,7 +3426,7 @@ TEXT ·avx512RoundBFloat16(SB), $0-96
 	XORQ  SI, SI
 	BTSQ  BX, SI
 	DECQ  SI
-	KMOVW SI, K1
+	KMOVD SI, K1
 	CMPQ  DX, $0x00000010
 	JL    l2
 
@@ -3479,7 +3479,7 @@ DATA avx512_ffff0000<>+0(SB)/4, $0xffff0000
 GLOBL avx512_ffff0000<>(SB), RODATA|NOPTR, $4
 
 // func avx512RoundFloat16(dst []float32, a []float32, b []float32, c []float32)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512RoundFloat16(SB), $0-96
 	MOVQ  dst_base+0(FP), AX
 	MOVQ  a_base+24(FP), CX
@@ -3489,7 +3489,7 @@ TEXT ·avx512RoundFloat16(SB), $0-96
 	XORQ  SI, SI
 	BTSQ  BX, SI
 	DECQ  SI
-	KMOVW SI, K1
+	KMOVD SI, K1
 	CMPQ  DX, $0x00000010
 	JL    l2
 
@@ -3517,7 +3517,7 @@ l3:
 	RET
 
 // func avx512CopyRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512CopyRows(SB), $0-48
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
@@ -3529,7 +3529,7 @@ TEXT ·avx512CopyRows(SB), $0-48
 	XORQ  R8, R8
 	BTSQ  DI, R8
 	DECQ  R8
-	KMOVW R8, K1
+	KMOVD R8, K1
 	MOVQ  rows+32(FP), DI
 
 l1:
@@ -3563,7 +3563,7 @@ l4:
 	RET
 
 // func avx512AddRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512AddRows(SB), $0-48
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
@@ -3575,7 +3575,7 @@ TEXT ·avx512AddRows(SB), $0-48
 	XORQ  R8, R8
 	BTSQ  DI, R8
 	DECQ  R8
-	KMOVW R8, K1
+	KMOVD R8, K1
 	MOVQ  rows+32(FP), DI
 
 l1:
@@ -3586,8 +3586,8 @@ l1:
 	JL   l3
 
 l2:
-	VMOVUPS (R8), Z0
-	VMOVUPS (R9), Z1
+	VMOVUPS (R9), Z0
+	VMOVUPS (R8), Z1
 	VADDPS  Z1, Z0, Z0
 	VMOVUPS Z0, (R8)
 	ADDQ    $0x00000040, R8
@@ -3599,8 +3599,8 @@ l2:
 l3:
 	TESTQ     R10, R10
 	JZ        l4
-	VMOVUPS.Z (R8), K1, Z0
-	VMOVUPS.Z (R9), K1, Z1
+	VMOVUPS.Z (R9), K1, Z0
+	VMOVUPS.Z (R8), K1, Z1
 	VADDPS    Z1, Z0, Z0
 	VMOVUPS   Z0, K1, (R8)
 
@@ -3612,8 +3612,318 @@ l4:
 	VZEROUPPER
 	RET
 
+// func avx512MulRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512MulRows(SB), $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  cols+40(FP), DX
+	MOVQ  dstRow+16(FP), BX
+	MOVQ  srcRow+24(FP), SI
+	MOVQ  DX, DI
+	ANDQ  $0x0f, DI
+	XORQ  R8, R8
+	BTSQ  DI, R8
+	DECQ  R8
+	KMOVD R8, K1
+	MOVQ  rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000010
+	JL   l3
+
+l2:
+	VMOVUPS (R9), Z0
+	VMOVUPS (R8), Z1
+	VMULPS  Z1, Z0, Z0
+	VMOVUPS Z0, (R8)
+	ADDQ    $0x00000040, R8
+	ADDQ    $0x00000040, R9
+	SUBQ    $0x00000010, R10
+	CMPQ    R10, $0x00000010
+	JGE     l2
+
+l3:
+	TESTQ     R10, R10
+	JZ        l4
+	VMOVUPS.Z (R9), K1, Z0
+	VMOVUPS.Z (R8), K1, Z1
+	VMULPS    Z1, Z0, Z0
+	VMOVUPS   Z0, K1, (R8)
+
+l4:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512GateRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512GateRows(SB), $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  cols+40(FP), DX
+	MOVQ  dstRow+16(FP), BX
+	MOVQ  srcRow+24(FP), SI
+	MOVQ  DX, DI
+	ANDQ  $0x0f, DI
+	XORQ  R8, R8
+	BTSQ  DI, R8
+	DECQ  R8
+	KMOVD R8, K1
+	MOVQ  rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000010
+	JL   l3
+
+l2:
+	VMOVUPS      (R9), Z0
+	VMOVUPS      (R8), Z1
+	VBROADCASTSS avx512_00000000<>+0(SB), Z2
+	VBROADCASTSS avx512_00000000<>+0(SB), Z3
+	VCMPPS       $0x12, Z2, Z0, K2
+	VBLENDMPS    Z3, Z1, K2, Z4
+	VMOVUPS      Z4, (R8)
+	ADDQ         $0x00000040, R8
+	ADDQ         $0x00000040, R9
+	SUBQ         $0x00000010, R10
+	CMPQ         R10, $0x00000010
+	JGE          l2
+
+l3:
+	TESTQ        R10, R10
+	JZ           l4
+	VMOVUPS.Z    (R9), K1, Z0
+	VMOVUPS.Z    (R8), K1, Z1
+	VBROADCASTSS avx512_00000000<>+0(SB), Z2
+	VBROADCASTSS avx512_00000000<>+0(SB), Z3
+	VCMPPS       $0x12, Z2, Z0, K2
+	VBLENDMPS    Z3, Z1, K2, Z5
+	VMOVUPS      Z5, K1, (R8)
+
+l4:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512ReLURows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512ReLURows(SB), $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  cols+40(FP), DX
+	MOVQ  dstRow+16(FP), BX
+	MOVQ  srcRow+24(FP), SI
+	MOVQ  DX, DI
+	ANDQ  $0x0f, DI
+	XORQ  R8, R8
+	BTSQ  DI, R8
+	DECQ  R8
+	KMOVD R8, K1
+	MOVQ  rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000010
+	JL   l3
+
+l2:
+	VMOVUPS      (R9), Z0
+	VBROADCASTSS avx512_00000000<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, (R8)
+	ADDQ         $0x00000040, R8
+	ADDQ         $0x00000040, R9
+	SUBQ         $0x00000010, R10
+	CMPQ         R10, $0x00000010
+	JGE          l2
+
+l3:
+	TESTQ        R10, R10
+	JZ           l4
+	VMOVUPS.Z    (R9), K1, Z0
+	VBROADCASTSS avx512_00000000<>+0(SB), Z1
+	VMAXPS       Z0, Z1, Z0
+	VMOVUPS      Z0, K1, (R8)
+
+l4:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512RoundBFloat16Rows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F
+TEXT ·avx512RoundBFloat16Rows(SB), $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  cols+40(FP), DX
+	MOVQ  dstRow+16(FP), BX
+	MOVQ  srcRow+24(FP), SI
+	MOVQ  DX, DI
+	ANDQ  $0x0f, DI
+	XORQ  R8, R8
+	BTSQ  DI, R8
+	DECQ  R8
+	KMOVD R8, K1
+	MOVQ  rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000010
+	JL   l3
+
+l2:
+	VMOVUPS      (R9), Z0
+	VPSRAD       $0x10, Z0, Z1
+	VBROADCASTSS avx512_00000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VBROADCASTSS avx512_00007fff<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS avx512_ffff0000<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VCMPPS       $0x03, Z0, Z0, K2
+	VBLENDMPS    Z0, Z1, K2, Z3
+	VMOVUPS      Z3, (R8)
+	ADDQ         $0x00000040, R8
+	ADDQ         $0x00000040, R9
+	SUBQ         $0x00000010, R10
+	CMPQ         R10, $0x00000010
+	JGE          l2
+
+l3:
+	TESTQ        R10, R10
+	JZ           l4
+	VMOVUPS.Z    (R9), K1, Z0
+	VPSRAD       $0x10, Z0, Z1
+	VBROADCASTSS avx512_00000001<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VBROADCASTSS avx512_00007fff<>+0(SB), Z2
+	VPADDD       Z2, Z0, Z2
+	VPADDD       Z1, Z2, Z1
+	VBROADCASTSS avx512_ffff0000<>+0(SB), Z2
+	VANDPS       Z2, Z1, Z1
+	VCMPPS       $0x03, Z0, Z0, K2
+	VBLENDMPS    Z0, Z1, K2, Z4
+	VMOVUPS      Z4, K1, (R8)
+
+l4:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512RoundFloat16Rows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512RoundFloat16Rows(SB), $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  cols+40(FP), DX
+	MOVQ  dstRow+16(FP), BX
+	MOVQ  srcRow+24(FP), SI
+	MOVQ  DX, DI
+	ANDQ  $0x0f, DI
+	XORQ  R8, R8
+	BTSQ  DI, R8
+	DECQ  R8
+	KMOVD R8, K1
+	MOVQ  rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000010
+	JL   l3
+
+l2:
+	VMOVUPS   (R9), Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VCVTPH2PS Y0, Z0
+	VMOVUPS   Z0, (R8)
+	ADDQ      $0x00000040, R8
+	ADDQ      $0x00000040, R9
+	SUBQ      $0x00000010, R10
+	CMPQ      R10, $0x00000010
+	JGE       l2
+
+l3:
+	TESTQ     R10, R10
+	JZ        l4
+	VMOVUPS.Z (R9), K1, Z0
+	VCVTPS2PH $0x00, Z0, Y0
+	VCVTPH2PS Y0, Z0
+	VMOVUPS   Z0, K1, (R8)
+
+l4:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512PrefetchRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX512BW, MMX+
+TEXT ·avx512PrefetchRows(SB), $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  cols+40(FP), DX
+	MOVQ  dstRow+16(FP), BX
+	MOVQ  srcRow+24(FP), SI
+	MOVQ  DX, DI
+	ANDQ  $0x0f, DI
+	XORQ  R8, R8
+	BTSQ  DI, R8
+	DECQ  R8
+	KMOVD R8, K1
+	MOVQ  rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R8
+	MOVQ DX, R9
+	CMPQ R9, $0x00000010
+	JL   l3
+
+l2:
+	PREFETCHT1 (R8)
+	ADDQ       $0x00000040, R8
+	SUBQ       $0x00000010, R9
+	CMPQ       R9, $0x00000010
+	JGE        l2
+
+l3:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
 // func avx512FillRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512FillRows(SB), $0-48
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
@@ -3625,7 +3935,7 @@ TEXT ·avx512FillRows(SB), $0-48
 	XORQ  R8, R8
 	BTSQ  DI, R8
 	DECQ  R8
-	KMOVW R8, K1
+	KMOVD R8, K1
 	MOVQ  rows+32(FP), DI
 
 l1:
@@ -3657,7 +3967,7 @@ l4:
 	RET
 
 // func avx512SumRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512SumRows(SB), $0-48
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
@@ -3669,7 +3979,7 @@ TEXT ·avx512SumRows(SB), $0-48
 	XORQ  R8, R8
 	BTSQ  DI, R8
 	DECQ  R8
-	KMOVW R8, K1
+	KMOVD R8, K1
 	MOVQ  rows+32(FP), DI
 
 l1:
@@ -3714,7 +4024,7 @@ l4:
 	RET
 
 // func avx512MaxRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512MaxRows(SB), $0-48
 	MOVQ  dst+0(FP), AX
 	MOVQ  src+8(FP), CX
@@ -3726,7 +4036,7 @@ TEXT ·avx512MaxRows(SB), $0-48
 	XORQ  R8, R8
 	BTSQ  DI, R8
 	DECQ  R8
-	KMOVW R8, K1
+	KMOVD R8, K1
 	MOVQ  rows+32(FP), DI
 
 l1:
@@ -3868,7 +4178,7 @@ l2:
 	RET
 
 // func avx512Blend(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Blend(SB), $0-48
 	MOVQ  cols+40(FP), AX
 	MOVQ  AX, CX
@@ -3876,7 +4186,7 @@ TEXT ·avx512Blend(SB), $0-48
 	XORQ  DX, DX
 	BTSQ  CX, DX
 	DECQ  DX
-	KMOVW DX, K1
+	KMOVD DX, K1
 	MOVQ  v+0(FP), CX
 	MOVQ  m+8(FP), DX
 	CMPQ  AX, $0x00000020
@@ -4101,7 +4411,7 @@ l13:
 	RET
 
 // func avx512Spread(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512Spread(SB), $0-48
 	MOVQ  cols+40(FP), AX
 	MOVQ  AX, CX
@@ -4109,7 +4419,7 @@ TEXT ·avx512Spread(SB), $0-48
 	XORQ  DX, DX
 	BTSQ  CX, DX
 	DECQ  DX
-	KMOVW DX, K1
+	KMOVD DX, K1
 	MOVQ  v+0(FP), CX
 	MOVQ  m+8(FP), DX
 	CMPQ  AX, $0x00000020
@@ -4325,7 +4635,7 @@ l13:
 	RET
 
 // func avx512Dots(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
-// Requires: AVX, AVX512DQ, AVX512F, AVX512VL
+// Requires: AVX, AVX512BW, AVX512DQ, AVX512F, AVX512VL
 TEXT ·avx512Dots(SB), $0-48
 	MOVQ  cols+40(FP), AX
 	MOVQ  AX, CX
@@ -4333,7 +4643,7 @@ TEXT ·avx512Dots(SB), $0-48
 	XORQ  DX, DX
 	BTSQ  CX, DX
 	DECQ  DX
-	KMOVW DX, K1
+	KMOVD DX, K1
 	MOVQ  v+0(FP), CX
 	MOVQ  m+8(FP), DX
 	MOVQ  weights+16(FP), BX
@@ -4469,7 +4779,7 @@ l7:
 	RET
 
 // func avx512SpreadInput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512SpreadInput(SB), $2368-88
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -4486,7 +4796,7 @@ TEXT ·avx512SpreadInput(SB), $2368-88
 	XORQ         DX, DX
 	BTSQ         CX, DX
 	DECQ         DX
-	KMOVW        DX, K1
+	KMOVD        DX, K1
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         tiles+24(FP), BX
@@ -5362,7 +5672,7 @@ DATA avx512_bf160000<>+0(SB)/4, $0xbf160000
 GLOBL avx512_bf160000<>(SB), RODATA|NOPTR, $4
 
 // func avx512SpreadWeights(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512SpreadWeights(SB), $1216-88
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -5377,7 +5687,7 @@ TEXT ·avx512SpreadWeights(SB), $1216-88
 	XORQ         DX, DX
 	BTSQ         CX, DX
 	DECQ         DX
-	KMOVW        DX, K1
+	KMOVD        DX, K1
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         tiles+24(FP), BX
@@ -5883,7 +6193,7 @@ DATA avx512_bedc4a01<>+0(SB)/4, $0xbedc4a01
 GLOBL avx512_bedc4a01<>(SB), RODATA|NOPTR, $4
 
 // func avx512SpreadOutput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512SpreadOutput(SB), $1600-88
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -5898,7 +6208,7 @@ TEXT ·avx512SpreadOutput(SB), $1600-88
 	XORQ         DX, DX
 	BTSQ         CX, DX
 	DECQ         DX
-	KMOVW        DX, K1
+	KMOVD        DX, K1
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         tiles+24(FP), BX
@@ -6456,7 +6766,7 @@ DATA avx512_40580000<>+0(SB)/4, $0x40580000
 GLOBL avx512_40580000<>(SB), RODATA|NOPTR, $4
 
 // func avx512GatherOutput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512GatherOutput(SB), $1600-88
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -6471,7 +6781,7 @@ TEXT ·avx512GatherOutput(SB), $1600-88
 	XORQ         DX, DX
 	BTSQ         CX, DX
 	DECQ         DX
-	KMOVW        DX, K1
+	KMOVD        DX, K1
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         tiles+24(FP), BX
@@ -7127,7 +7437,7 @@ l4:
 	RET
 
 // func avx512GatherWeights(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
-// Requires: AVX, AVX512F
+// Requires: AVX, AVX512BW, AVX512F
 TEXT ·avx512GatherWeights(SB), $1216-88
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
@@ -7142,7 +7452,7 @@ TEXT ·avx512GatherWeights(SB), $1216-88
 	XORQ         DX, DX
 	BTSQ         CX, DX
 	DECQ         DX
-	KMOVW        DX, K1
+	KMOVD        DX, K1
 	MOVQ         dst+0(FP), CX
 	MOVQ         src+8(FP), DX
 	MOVQ         tiles+24(FP), BX
@@ -7602,5 +7912,1612 @@ l4:
 	ADDQ SI, DX
 	DECQ BX
 	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs12xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs12xTail(SB), $0-96
+	MOVQ  cols+48(FP), AX
+	ANDQ  $0x0f, AX
+	XORQ  CX, CX
+	BTSQ  AX, CX
+	DECQ  CX
+	KMOVD CX, K1
+	MOVQ  a+0(FP), AX
+	MOVQ  c+16(FP), CX
+	MOVQ  start+24(FP), DX
+	MOVQ  aRow+56(FP), BX
+	LEAQ  (BX)(BX*2), SI
+	MOVQ  tiles+32(FP), DI
+
+l1:
+	MOVQ      startRow+88(FP), R8
+	VMOVUPS.Z (DX), K1, Z0
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z1
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z2
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z3
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z4
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z5
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z6
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z7
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z8
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z9
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z10
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z11
+	ADDQ      R8, DX
+	MOVQ      AX, R8
+	LEAQ      (R8)(BX*4), R9
+	LEAQ      (R9)(BX*4), R10
+	MOVQ      b+8(FP), R11
+	MOVQ      aCol+64(FP), R12
+	MOVQ      bRow+72(FP), R13
+	MOVQ      k+40(FP), R14
+
+l2:
+	VMOVUPS.Z    (R11), K1, Z12
+	VBROADCASTSS (R8), Z13
+	LONG $0x4816d262; WORD $0xc452 // VDPBF16PS Z12, Z13, Z0
+	VBROADCASTSS (R8)(BX*1), Z13
+	LONG $0x4816d262; WORD $0xcc52 // VDPBF16PS Z12, Z13, Z1
+	VBROADCASTSS (R8)(BX*2), Z13
+	LONG $0x4816d262; WORD $0xd452 // VDPBF16PS Z12, Z13, Z2
+	VBROADCASTSS (R8)(SI*1), Z13
+	LONG $0x4816d262; WORD $0xdc52 // VDPBF16PS Z12, Z13, Z3
+	VBROADCASTSS (R9), Z13
+	LONG $0x4816d262; WORD $0xe452 // VDPBF16PS Z12, Z13, Z4
+	VBROADCASTSS (R9)(BX*1), Z13
+	LONG $0x4816d262; WORD $0xec52 // VDPBF16PS Z12, Z13, Z5
+	VBROADCASTSS (R9)(BX*2), Z13
+	LONG $0x4816d262; WORD $0xf452 // VDPBF16PS Z12, Z13, Z6
+	VBROADCASTSS (R9)(SI*1), Z13
+	LONG $0x4816d262; WORD $0xfc52 // VDPBF16PS Z12, Z13, Z7
+	VBROADCASTSS (R10), Z13
+	LONG $0x48165262; WORD $0xc452 // VDPBF16PS Z12, Z13, Z8
+	VBROADCASTSS (R10)(BX*1), Z13
+	LONG $0x48165262; WORD $0xcc52 // VDPBF16PS Z12, Z13, Z9
+	VBROADCASTSS (R10)(BX*2), Z13
+	LONG $0x48165262; WORD $0xd452 // VDPBF16PS Z12, Z13, Z10
+	VBROADCASTSS (R10)(SI*1), Z13
+	LONG $0x48165262; WORD $0xdc52 // VDPBF16PS Z12, Z13, Z11
+	ADDQ         R12, R8
+	ADDQ         R12, R9
+	ADDQ         R12, R10
+	ADDQ         R13, R11
+	DECQ         R14
+	JNZ          l2
+	MOVQ         cRow+80(FP), R8
+	VMOVUPS      Z0, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z1, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z2, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z3, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z4, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z5, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z6, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z7, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z8, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z9, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z10, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z11, K1, (CX)
+	ADDQ         R8, CX
+	IMUL3Q       $0x0c, BX, R8
+	ADDQ         R8, AX
+	DECQ         DI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs4xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs4xTail(SB), $0-96
+	MOVQ  cols+48(FP), AX
+	ANDQ  $0x0f, AX
+	XORQ  CX, CX
+	BTSQ  AX, CX
+	DECQ  CX
+	KMOVD CX, K1
+	MOVQ  a+0(FP), AX
+	MOVQ  c+16(FP), CX
+	MOVQ  start+24(FP), DX
+	MOVQ  aRow+56(FP), BX
+	LEAQ  (BX)(BX*2), SI
+	MOVQ  tiles+32(FP), DI
+
+l1:
+	MOVQ      startRow+88(FP), R8
+	VMOVUPS.Z (DX), K1, Z0
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z1
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z2
+	ADDQ      R8, DX
+	VMOVUPS.Z (DX), K1, Z3
+	ADDQ      R8, DX
+	MOVQ      AX, R8
+	MOVQ      b+8(FP), R9
+	MOVQ      aCol+64(FP), R10
+	MOVQ      bRow+72(FP), R11
+	MOVQ      k+40(FP), R12
+
+l2:
+	VMOVUPS.Z    (R9), K1, Z4
+	VBROADCASTSS (R8), Z5
+	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
+	VBROADCASTSS (R8)(BX*1), Z5
+	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
+	VBROADCASTSS (R8)(BX*2), Z5
+	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
+	VBROADCASTSS (R8)(SI*1), Z5
+	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	DECQ         R12
+	JNZ          l2
+	MOVQ         cRow+80(FP), R8
+	VMOVUPS      Z0, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z1, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z2, K1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z3, K1, (CX)
+	ADDQ         R8, CX
+	IMUL3Q       $0x04, BX, R8
+	ADDQ         R8, AX
+	DECQ         DI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs2xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs2xTail(SB), $0-96
+	MOVQ  cols+48(FP), AX
+	ANDQ  $0x0f, AX
+	XORQ  CX, CX
+	BTSQ  AX, CX
+	DECQ  CX
+	KMOVD CX, K1
+	MOVQ  a+0(FP), AX
+	MOVQ  c+16(FP), CX
+	MOVQ  start+24(FP), DX
+	MOVQ  aRow+56(FP), BX
+	LEAQ  (BX)(BX*2), SI
+	MOVQ  tiles+32(FP), SI
+
+l1:
+	MOVQ      startRow+88(FP), DI
+	VMOVUPS.Z (DX), K1, Z0
+	ADDQ      DI, DX
+	VMOVUPS.Z (DX), K1, Z1
+	ADDQ      DI, DX
+	MOVQ      AX, DI
+	MOVQ      b+8(FP), R8
+	MOVQ      aCol+64(FP), R9
+	MOVQ      bRow+72(FP), R10
+	MOVQ      k+40(FP), R11
+
+l2:
+	VMOVUPS.Z    (R8), K1, Z2
+	VBROADCASTSS (DI), Z3
+	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
+	VBROADCASTSS (DI)(BX*1), Z3
+	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
+	ADDQ         R9, DI
+	ADDQ         R10, R8
+	DECQ         R11
+	JNZ          l2
+	MOVQ         cRow+80(FP), DI
+	VMOVUPS      Z0, K1, (CX)
+	ADDQ         DI, CX
+	VMOVUPS      Z1, K1, (CX)
+	ADDQ         DI, CX
+	IMUL3Q       $0x02, BX, DI
+	ADDQ         DI, AX
+	DECQ         SI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs1xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs1xTail(SB), $0-96
+	MOVQ  cols+48(FP), AX
+	ANDQ  $0x0f, AX
+	XORQ  CX, CX
+	BTSQ  AX, CX
+	DECQ  CX
+	KMOVD CX, K1
+	MOVQ  a+0(FP), AX
+	MOVQ  c+16(FP), CX
+	MOVQ  start+24(FP), DX
+	MOVQ  aRow+56(FP), BX
+	LEAQ  (BX)(BX*2), SI
+	MOVQ  tiles+32(FP), SI
+
+l1:
+	MOVQ      startRow+88(FP), DI
+	VMOVUPS.Z (DX), K1, Z0
+	ADDQ      DI, DX
+	MOVQ      AX, DI
+	MOVQ      b+8(FP), R8
+	MOVQ      aCol+64(FP), R9
+	MOVQ      bRow+72(FP), R10
+	MOVQ      k+40(FP), R11
+
+l2:
+	VMOVUPS.Z    (R8), K1, Z1
+	VBROADCASTSS (DI), Z2
+	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
+	ADDQ         R9, DI
+	ADDQ         R10, R8
+	DECQ         R11
+	JNZ          l2
+	MOVQ         cRow+80(FP), DI
+	VMOVUPS      Z0, K1, (CX)
+	ADDQ         DI, CX
+	IMUL3Q       $0x01, BX, DI
+	ADDQ         DI, AX
+	DECQ         SI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs12x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs12x16(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), DI
+
+l1:
+	MOVQ    startRow+88(FP), R8
+	VMOVUPS (DX), Z0
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z1
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z2
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z3
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z4
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z5
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z6
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z7
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z8
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z9
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z10
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z11
+	ADDQ    R8, DX
+	MOVQ    AX, R8
+	LEAQ    (R8)(BX*4), R9
+	LEAQ    (R9)(BX*4), R10
+	MOVQ    b+8(FP), R11
+	MOVQ    aCol+64(FP), R12
+	MOVQ    bRow+72(FP), R13
+	MOVQ    k+40(FP), R14
+
+l2:
+	VMOVUPS      (R11), Z12
+	VBROADCASTSS (R8), Z13
+	LONG $0x4816d262; WORD $0xc452 // VDPBF16PS Z12, Z13, Z0
+	VBROADCASTSS (R8)(BX*1), Z13
+	LONG $0x4816d262; WORD $0xcc52 // VDPBF16PS Z12, Z13, Z1
+	VBROADCASTSS (R8)(BX*2), Z13
+	LONG $0x4816d262; WORD $0xd452 // VDPBF16PS Z12, Z13, Z2
+	VBROADCASTSS (R8)(SI*1), Z13
+	LONG $0x4816d262; WORD $0xdc52 // VDPBF16PS Z12, Z13, Z3
+	VBROADCASTSS (R9), Z13
+	LONG $0x4816d262; WORD $0xe452 // VDPBF16PS Z12, Z13, Z4
+	VBROADCASTSS (R9)(BX*1), Z13
+	LONG $0x4816d262; WORD $0xec52 // VDPBF16PS Z12, Z13, Z5
+	VBROADCASTSS (R9)(BX*2), Z13
+	LONG $0x4816d262; WORD $0xf452 // VDPBF16PS Z12, Z13, Z6
+	VBROADCASTSS (R9)(SI*1), Z13
+	LONG $0x4816d262; WORD $0xfc52 // VDPBF16PS Z12, Z13, Z7
+	VBROADCASTSS (R10), Z13
+	LONG $0x48165262; WORD $0xc452 // VDPBF16PS Z12, Z13, Z8
+	VBROADCASTSS (R10)(BX*1), Z13
+	LONG $0x48165262; WORD $0xcc52 // VDPBF16PS Z12, Z13, Z9
+	VBROADCASTSS (R10)(BX*2), Z13
+	LONG $0x48165262; WORD $0xd452 // VDPBF16PS Z12, Z13, Z10
+	VBROADCASTSS (R10)(SI*1), Z13
+	LONG $0x48165262; WORD $0xdc52 // VDPBF16PS Z12, Z13, Z11
+	ADDQ         R12, R8
+	ADDQ         R12, R9
+	ADDQ         R12, R10
+	ADDQ         R13, R11
+	DECQ         R14
+	JNZ          l2
+	MOVQ         cRow+80(FP), R8
+	VMOVUPS      Z0, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z2, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z3, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z4, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z5, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z6, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z7, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z8, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z9, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z10, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z11, (CX)
+	ADDQ         R8, CX
+	IMUL3Q       $0x0c, BX, R8
+	ADDQ         R8, AX
+	DECQ         DI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs4x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs4x16(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), DI
+
+l1:
+	MOVQ    startRow+88(FP), R8
+	VMOVUPS (DX), Z0
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z1
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z2
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z3
+	ADDQ    R8, DX
+	MOVQ    AX, R8
+	MOVQ    b+8(FP), R9
+	MOVQ    aCol+64(FP), R10
+	MOVQ    bRow+72(FP), R11
+	MOVQ    k+40(FP), R12
+
+l2:
+	VMOVUPS      (R9), Z4
+	VBROADCASTSS (R8), Z5
+	LONG $0x4856f262; WORD $0xc452 // VDPBF16PS Z4, Z5, Z0
+	VBROADCASTSS (R8)(BX*1), Z5
+	LONG $0x4856f262; WORD $0xcc52 // VDPBF16PS Z4, Z5, Z1
+	VBROADCASTSS (R8)(BX*2), Z5
+	LONG $0x4856f262; WORD $0xd452 // VDPBF16PS Z4, Z5, Z2
+	VBROADCASTSS (R8)(SI*1), Z5
+	LONG $0x4856f262; WORD $0xdc52 // VDPBF16PS Z4, Z5, Z3
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	DECQ         R12
+	JNZ          l2
+	MOVQ         cRow+80(FP), R8
+	VMOVUPS      Z0, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z1, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z2, (CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z3, (CX)
+	ADDQ         R8, CX
+	IMUL3Q       $0x04, BX, R8
+	ADDQ         R8, AX
+	DECQ         DI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs2x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs2x16(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), SI
+
+l1:
+	MOVQ    startRow+88(FP), DI
+	VMOVUPS (DX), Z0
+	ADDQ    DI, DX
+	VMOVUPS (DX), Z1
+	ADDQ    DI, DX
+	MOVQ    AX, DI
+	MOVQ    b+8(FP), R8
+	MOVQ    aCol+64(FP), R9
+	MOVQ    bRow+72(FP), R10
+	MOVQ    k+40(FP), R11
+
+l2:
+	VMOVUPS      (R8), Z2
+	VBROADCASTSS (DI), Z3
+	LONG $0x4866f262; WORD $0xc252 // VDPBF16PS Z2, Z3, Z0
+	VBROADCASTSS (DI)(BX*1), Z3
+	LONG $0x4866f262; WORD $0xca52 // VDPBF16PS Z2, Z3, Z1
+	ADDQ         R9, DI
+	ADDQ         R10, R8
+	DECQ         R11
+	JNZ          l2
+	MOVQ         cRow+80(FP), DI
+	VMOVUPS      Z0, (CX)
+	ADDQ         DI, CX
+	VMOVUPS      Z1, (CX)
+	ADDQ         DI, CX
+	IMUL3Q       $0x02, BX, DI
+	ADDQ         DI, AX
+	DECQ         SI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs1x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs1x16(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), SI
+
+l1:
+	MOVQ    startRow+88(FP), DI
+	VMOVUPS (DX), Z0
+	ADDQ    DI, DX
+	MOVQ    AX, DI
+	MOVQ    b+8(FP), R8
+	MOVQ    aCol+64(FP), R9
+	MOVQ    bRow+72(FP), R10
+	MOVQ    k+40(FP), R11
+
+l2:
+	VMOVUPS      (R8), Z1
+	VBROADCASTSS (DI), Z2
+	LONG $0x486ef262; WORD $0xc152 // VDPBF16PS Z1, Z2, Z0
+	ADDQ         R9, DI
+	ADDQ         R10, R8
+	DECQ         R11
+	JNZ          l2
+	MOVQ         cRow+80(FP), DI
+	VMOVUPS      Z0, (CX)
+	ADDQ         DI, CX
+	IMUL3Q       $0x01, BX, DI
+	ADDQ         DI, AX
+	DECQ         SI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs12x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs12x32(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), DI
+
+l1:
+	MOVQ    startRow+88(FP), R8
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z2
+	VMOVUPS 64(DX), Z3
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z6
+	VMOVUPS 64(DX), Z7
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z8
+	VMOVUPS 64(DX), Z9
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z10
+	VMOVUPS 64(DX), Z11
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z12
+	VMOVUPS 64(DX), Z13
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z14
+	VMOVUPS 64(DX), Z15
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z16
+	VMOVUPS 64(DX), Z17
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z18
+	VMOVUPS 64(DX), Z19
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z20
+	VMOVUPS 64(DX), Z21
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z22
+	VMOVUPS 64(DX), Z23
+	ADDQ    R8, DX
+	MOVQ    AX, R8
+	LEAQ    (R8)(BX*4), R9
+	LEAQ    (R9)(BX*4), R10
+	MOVQ    b+8(FP), R11
+	MOVQ    aCol+64(FP), R12
+	MOVQ    bRow+72(FP), R13
+	MOVQ    k+40(FP), R14
+
+l2:
+	VMOVUPS      (R11), Z24
+	VMOVUPS      64(R11), Z25
+	VBROADCASTSS (R8), Z26
+	LONG $0x402e9262; WORD $0xc052 // VDPBF16PS Z24, Z26, Z0
+	LONG $0x402e9262; WORD $0xc952 // VDPBF16PS Z25, Z26, Z1
+	VBROADCASTSS (R8)(BX*1), Z26
+	LONG $0x402e9262; WORD $0xd052 // VDPBF16PS Z24, Z26, Z2
+	LONG $0x402e9262; WORD $0xd952 // VDPBF16PS Z25, Z26, Z3
+	VBROADCASTSS (R8)(BX*2), Z26
+	LONG $0x402e9262; WORD $0xe052 // VDPBF16PS Z24, Z26, Z4
+	LONG $0x402e9262; WORD $0xe952 // VDPBF16PS Z25, Z26, Z5
+	VBROADCASTSS (R8)(SI*1), Z26
+	LONG $0x402e9262; WORD $0xf052 // VDPBF16PS Z24, Z26, Z6
+	LONG $0x402e9262; WORD $0xf952 // VDPBF16PS Z25, Z26, Z7
+	VBROADCASTSS (R9), Z26
+	LONG $0x402e1262; WORD $0xc052 // VDPBF16PS Z24, Z26, Z8
+	LONG $0x402e1262; WORD $0xc952 // VDPBF16PS Z25, Z26, Z9
+	VBROADCASTSS (R9)(BX*1), Z26
+	LONG $0x402e1262; WORD $0xd052 // VDPBF16PS Z24, Z26, Z10
+	LONG $0x402e1262; WORD $0xd952 // VDPBF16PS Z25, Z26, Z11
+	VBROADCASTSS (R9)(BX*2), Z26
+	LONG $0x402e1262; WORD $0xe052 // VDPBF16PS Z24, Z26, Z12
+	LONG $0x402e1262; WORD $0xe952 // VDPBF16PS Z25, Z26, Z13
+	VBROADCASTSS (R9)(SI*1), Z26
+	LONG $0x402e1262; WORD $0xf052 // VDPBF16PS Z24, Z26, Z14
+	LONG $0x402e1262; WORD $0xf952 // VDPBF16PS Z25, Z26, Z15
+	VBROADCASTSS (R10), Z26
+	LONG $0x402e8262; WORD $0xc052 // VDPBF16PS Z24, Z26, Z16
+	LONG $0x402e8262; WORD $0xc952 // VDPBF16PS Z25, Z26, Z17
+	VBROADCASTSS (R10)(BX*1), Z26
+	LONG $0x402e8262; WORD $0xd052 // VDPBF16PS Z24, Z26, Z18
+	LONG $0x402e8262; WORD $0xd952 // VDPBF16PS Z25, Z26, Z19
+	VBROADCASTSS (R10)(BX*2), Z26
+	LONG $0x402e8262; WORD $0xe052 // VDPBF16PS Z24, Z26, Z20
+	LONG $0x402e8262; WORD $0xe952 // VDPBF16PS Z25, Z26, Z21
+	VBROADCASTSS (R10)(SI*1), Z26
+	LONG $0x402e8262; WORD $0xf052 // VDPBF16PS Z24, Z26, Z22
+	LONG $0x402e8262; WORD $0xf952 // VDPBF16PS Z25, Z26, Z23
+	ADDQ         R12, R8
+	ADDQ         R12, R9
+	ADDQ         R12, R10
+	ADDQ         R13, R11
+	DECQ         R14
+	JNZ          l2
+	MOVQ         cRow+80(FP), R8
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z3, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z4, (CX)
+	VMOVUPS      Z5, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z6, (CX)
+	VMOVUPS      Z7, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z8, (CX)
+	VMOVUPS      Z9, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z10, (CX)
+	VMOVUPS      Z11, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z12, (CX)
+	VMOVUPS      Z13, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z14, (CX)
+	VMOVUPS      Z15, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z16, (CX)
+	VMOVUPS      Z17, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z18, (CX)
+	VMOVUPS      Z19, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z20, (CX)
+	VMOVUPS      Z21, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z22, (CX)
+	VMOVUPS      Z23, 64(CX)
+	ADDQ         R8, CX
+	IMUL3Q       $0x0c, BX, R8
+	ADDQ         R8, AX
+	DECQ         DI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs4x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs4x32(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), DI
+
+l1:
+	MOVQ    startRow+88(FP), R8
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z2
+	VMOVUPS 64(DX), Z3
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z6
+	VMOVUPS 64(DX), Z7
+	ADDQ    R8, DX
+	MOVQ    AX, R8
+	MOVQ    b+8(FP), R9
+	MOVQ    aCol+64(FP), R10
+	MOVQ    bRow+72(FP), R11
+	MOVQ    k+40(FP), R12
+
+l2:
+	VMOVUPS      (R9), Z8
+	VMOVUPS      64(R9), Z9
+	VBROADCASTSS (R8), Z10
+	LONG $0x482ed262; WORD $0xc052 // VDPBF16PS Z8, Z10, Z0
+	LONG $0x482ed262; WORD $0xc952 // VDPBF16PS Z9, Z10, Z1
+	VBROADCASTSS (R8)(BX*1), Z10
+	LONG $0x482ed262; WORD $0xd052 // VDPBF16PS Z8, Z10, Z2
+	LONG $0x482ed262; WORD $0xd952 // VDPBF16PS Z9, Z10, Z3
+	VBROADCASTSS (R8)(BX*2), Z10
+	LONG $0x482ed262; WORD $0xe052 // VDPBF16PS Z8, Z10, Z4
+	LONG $0x482ed262; WORD $0xe952 // VDPBF16PS Z9, Z10, Z5
+	VBROADCASTSS (R8)(SI*1), Z10
+	LONG $0x482ed262; WORD $0xf052 // VDPBF16PS Z8, Z10, Z6
+	LONG $0x482ed262; WORD $0xf952 // VDPBF16PS Z9, Z10, Z7
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	DECQ         R12
+	JNZ          l2
+	MOVQ         cRow+80(FP), R8
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z3, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z4, (CX)
+	VMOVUPS      Z5, 64(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z6, (CX)
+	VMOVUPS      Z7, 64(CX)
+	ADDQ         R8, CX
+	IMUL3Q       $0x04, BX, R8
+	ADDQ         R8, AX
+	DECQ         DI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs2x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs2x32(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), SI
+
+l1:
+	MOVQ    startRow+88(FP), DI
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	ADDQ    DI, DX
+	VMOVUPS (DX), Z2
+	VMOVUPS 64(DX), Z3
+	ADDQ    DI, DX
+	MOVQ    AX, DI
+	MOVQ    b+8(FP), R8
+	MOVQ    aCol+64(FP), R9
+	MOVQ    bRow+72(FP), R10
+	MOVQ    k+40(FP), R11
+
+l2:
+	VMOVUPS      (R8), Z4
+	VMOVUPS      64(R8), Z5
+	VBROADCASTSS (DI), Z6
+	LONG $0x484ef262; WORD $0xc452 // VDPBF16PS Z4, Z6, Z0
+	LONG $0x484ef262; WORD $0xcd52 // VDPBF16PS Z5, Z6, Z1
+	VBROADCASTSS (DI)(BX*1), Z6
+	LONG $0x484ef262; WORD $0xd452 // VDPBF16PS Z4, Z6, Z2
+	LONG $0x484ef262; WORD $0xdd52 // VDPBF16PS Z5, Z6, Z3
+	ADDQ         R9, DI
+	ADDQ         R10, R8
+	DECQ         R11
+	JNZ          l2
+	MOVQ         cRow+80(FP), DI
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	ADDQ         DI, CX
+	VMOVUPS      Z2, (CX)
+	VMOVUPS      Z3, 64(CX)
+	ADDQ         DI, CX
+	IMUL3Q       $0x02, BX, DI
+	ADDQ         DI, AX
+	DECQ         SI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs1x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs1x32(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), SI
+
+l1:
+	MOVQ    startRow+88(FP), DI
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	ADDQ    DI, DX
+	MOVQ    AX, DI
+	MOVQ    b+8(FP), R8
+	MOVQ    aCol+64(FP), R9
+	MOVQ    bRow+72(FP), R10
+	MOVQ    k+40(FP), R11
+
+l2:
+	VMOVUPS      (R8), Z2
+	VMOVUPS      64(R8), Z3
+	VBROADCASTSS (DI), Z4
+	LONG $0x485ef262; WORD $0xc252 // VDPBF16PS Z2, Z4, Z0
+	LONG $0x485ef262; WORD $0xcb52 // VDPBF16PS Z3, Z4, Z1
+	ADDQ         R9, DI
+	ADDQ         R10, R8
+	DECQ         R11
+	JNZ          l2
+	MOVQ         cRow+80(FP), DI
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	ADDQ         DI, CX
+	IMUL3Q       $0x01, BX, DI
+	ADDQ         DI, AX
+	DECQ         SI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs8x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs8x48(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), DI
+
+l1:
+	MOVQ    startRow+88(FP), R8
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z3
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 128(DX), Z5
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z6
+	VMOVUPS 64(DX), Z7
+	VMOVUPS 128(DX), Z8
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 128(DX), Z11
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z12
+	VMOVUPS 64(DX), Z13
+	VMOVUPS 128(DX), Z14
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z15
+	VMOVUPS 64(DX), Z16
+	VMOVUPS 128(DX), Z17
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z18
+	VMOVUPS 64(DX), Z19
+	VMOVUPS 128(DX), Z20
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z21
+	VMOVUPS 64(DX), Z22
+	VMOVUPS 128(DX), Z23
+	ADDQ    R8, DX
+	MOVQ    AX, R8
+	LEAQ    (R8)(BX*4), R9
+	MOVQ    b+8(FP), R10
+	MOVQ    aCol+64(FP), R11
+	MOVQ    bRow+72(FP), R12
+	MOVQ    k+40(FP), R13
+
+l2:
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
+	VMOVUPS      128(R10), Z26
+	VBROADCASTSS (R8), Z27
+	LONG $0x40269262; WORD $0xc052 // VDPBF16PS Z24, Z27, Z0
+	LONG $0x40269262; WORD $0xc952 // VDPBF16PS Z25, Z27, Z1
+	LONG $0x40269262; WORD $0xd252 // VDPBF16PS Z26, Z27, Z2
+	VBROADCASTSS (R8)(BX*1), Z27
+	LONG $0x40269262; WORD $0xd852 // VDPBF16PS Z24, Z27, Z3
+	LONG $0x40269262; WORD $0xe152 // VDPBF16PS Z25, Z27, Z4
+	LONG $0x40269262; WORD $0xea52 // VDPBF16PS Z26, Z27, Z5
+	VBROADCASTSS (R8)(BX*2), Z27
+	LONG $0x40269262; WORD $0xf052 // VDPBF16PS Z24, Z27, Z6
+	LONG $0x40269262; WORD $0xf952 // VDPBF16PS Z25, Z27, Z7
+	LONG $0x40261262; WORD $0xc252 // VDPBF16PS Z26, Z27, Z8
+	VBROADCASTSS (R8)(SI*1), Z27
+	LONG $0x40261262; WORD $0xc852 // VDPBF16PS Z24, Z27, Z9
+	LONG $0x40261262; WORD $0xd152 // VDPBF16PS Z25, Z27, Z10
+	LONG $0x40261262; WORD $0xda52 // VDPBF16PS Z26, Z27, Z11
+	VBROADCASTSS (R9), Z27
+	LONG $0x40261262; WORD $0xe052 // VDPBF16PS Z24, Z27, Z12
+	LONG $0x40261262; WORD $0xe952 // VDPBF16PS Z25, Z27, Z13
+	LONG $0x40261262; WORD $0xf252 // VDPBF16PS Z26, Z27, Z14
+	VBROADCASTSS (R9)(BX*1), Z27
+	LONG $0x40261262; WORD $0xf852 // VDPBF16PS Z24, Z27, Z15
+	LONG $0x40268262; WORD $0xc152 // VDPBF16PS Z25, Z27, Z16
+	LONG $0x40268262; WORD $0xca52 // VDPBF16PS Z26, Z27, Z17
+	VBROADCASTSS (R9)(BX*2), Z27
+	LONG $0x40268262; WORD $0xd052 // VDPBF16PS Z24, Z27, Z18
+	LONG $0x40268262; WORD $0xd952 // VDPBF16PS Z25, Z27, Z19
+	LONG $0x40268262; WORD $0xe252 // VDPBF16PS Z26, Z27, Z20
+	VBROADCASTSS (R9)(SI*1), Z27
+	LONG $0x40268262; WORD $0xe852 // VDPBF16PS Z24, Z27, Z21
+	LONG $0x40268262; WORD $0xf152 // VDPBF16PS Z25, Z27, Z22
+	LONG $0x40268262; WORD $0xfa52 // VDPBF16PS Z26, Z27, Z23
+	ADDQ         R11, R8
+	ADDQ         R11, R9
+	ADDQ         R12, R10
+	DECQ         R13
+	JNZ          l2
+	MOVQ         cRow+80(FP), R8
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VMOVUPS      Z2, 128(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z4, 64(CX)
+	VMOVUPS      Z5, 128(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z6, (CX)
+	VMOVUPS      Z7, 64(CX)
+	VMOVUPS      Z8, 128(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z9, (CX)
+	VMOVUPS      Z10, 64(CX)
+	VMOVUPS      Z11, 128(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z12, (CX)
+	VMOVUPS      Z13, 64(CX)
+	VMOVUPS      Z14, 128(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z15, (CX)
+	VMOVUPS      Z16, 64(CX)
+	VMOVUPS      Z17, 128(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z18, (CX)
+	VMOVUPS      Z19, 64(CX)
+	VMOVUPS      Z20, 128(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z21, (CX)
+	VMOVUPS      Z22, 64(CX)
+	VMOVUPS      Z23, 128(CX)
+	ADDQ         R8, CX
+	IMUL3Q       $0x08, BX, R8
+	ADDQ         R8, AX
+	DECQ         DI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs4x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs4x48(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), DI
+
+l1:
+	MOVQ    startRow+88(FP), R8
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z3
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 128(DX), Z5
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z6
+	VMOVUPS 64(DX), Z7
+	VMOVUPS 128(DX), Z8
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z9
+	VMOVUPS 64(DX), Z10
+	VMOVUPS 128(DX), Z11
+	ADDQ    R8, DX
+	MOVQ    AX, R8
+	MOVQ    b+8(FP), R9
+	MOVQ    aCol+64(FP), R10
+	MOVQ    bRow+72(FP), R11
+	MOVQ    k+40(FP), R12
+
+l2:
+	VMOVUPS      (R9), Z12
+	VMOVUPS      64(R9), Z13
+	VMOVUPS      128(R9), Z14
+	VBROADCASTSS (R8), Z15
+	LONG $0x4806d262; WORD $0xc452 // VDPBF16PS Z12, Z15, Z0
+	LONG $0x4806d262; WORD $0xcd52 // VDPBF16PS Z13, Z15, Z1
+	LONG $0x4806d262; WORD $0xd652 // VDPBF16PS Z14, Z15, Z2
+	VBROADCASTSS (R8)(BX*1), Z15
+	LONG $0x4806d262; WORD $0xdc52 // VDPBF16PS Z12, Z15, Z3
+	LONG $0x4806d262; WORD $0xe552 // VDPBF16PS Z13, Z15, Z4
+	LONG $0x4806d262; WORD $0xee52 // VDPBF16PS Z14, Z15, Z5
+	VBROADCASTSS (R8)(BX*2), Z15
+	LONG $0x4806d262; WORD $0xf452 // VDPBF16PS Z12, Z15, Z6
+	LONG $0x4806d262; WORD $0xfd52 // VDPBF16PS Z13, Z15, Z7
+	LONG $0x48065262; WORD $0xc652 // VDPBF16PS Z14, Z15, Z8
+	VBROADCASTSS (R8)(SI*1), Z15
+	LONG $0x48065262; WORD $0xcc52 // VDPBF16PS Z12, Z15, Z9
+	LONG $0x48065262; WORD $0xd552 // VDPBF16PS Z13, Z15, Z10
+	LONG $0x48065262; WORD $0xde52 // VDPBF16PS Z14, Z15, Z11
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	DECQ         R12
+	JNZ          l2
+	MOVQ         cRow+80(FP), R8
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VMOVUPS      Z2, 128(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z4, 64(CX)
+	VMOVUPS      Z5, 128(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z6, (CX)
+	VMOVUPS      Z7, 64(CX)
+	VMOVUPS      Z8, 128(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z9, (CX)
+	VMOVUPS      Z10, 64(CX)
+	VMOVUPS      Z11, 128(CX)
+	ADDQ         R8, CX
+	IMUL3Q       $0x04, BX, R8
+	ADDQ         R8, AX
+	DECQ         DI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs2x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs2x48(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), SI
+
+l1:
+	MOVQ    startRow+88(FP), DI
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	ADDQ    DI, DX
+	VMOVUPS (DX), Z3
+	VMOVUPS 64(DX), Z4
+	VMOVUPS 128(DX), Z5
+	ADDQ    DI, DX
+	MOVQ    AX, DI
+	MOVQ    b+8(FP), R8
+	MOVQ    aCol+64(FP), R9
+	MOVQ    bRow+72(FP), R10
+	MOVQ    k+40(FP), R11
+
+l2:
+	VMOVUPS      (R8), Z6
+	VMOVUPS      64(R8), Z7
+	VMOVUPS      128(R8), Z8
+	VBROADCASTSS (DI), Z9
+	LONG $0x4836f262; WORD $0xc652 // VDPBF16PS Z6, Z9, Z0
+	LONG $0x4836f262; WORD $0xcf52 // VDPBF16PS Z7, Z9, Z1
+	LONG $0x4836d262; WORD $0xd052 // VDPBF16PS Z8, Z9, Z2
+	VBROADCASTSS (DI)(BX*1), Z9
+	LONG $0x4836f262; WORD $0xde52 // VDPBF16PS Z6, Z9, Z3
+	LONG $0x4836f262; WORD $0xe752 // VDPBF16PS Z7, Z9, Z4
+	LONG $0x4836d262; WORD $0xe852 // VDPBF16PS Z8, Z9, Z5
+	ADDQ         R9, DI
+	ADDQ         R10, R8
+	DECQ         R11
+	JNZ          l2
+	MOVQ         cRow+80(FP), DI
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VMOVUPS      Z2, 128(CX)
+	ADDQ         DI, CX
+	VMOVUPS      Z3, (CX)
+	VMOVUPS      Z4, 64(CX)
+	VMOVUPS      Z5, 128(CX)
+	ADDQ         DI, CX
+	IMUL3Q       $0x02, BX, DI
+	ADDQ         DI, AX
+	DECQ         SI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs1x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs1x48(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), SI
+
+l1:
+	MOVQ    startRow+88(FP), DI
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	ADDQ    DI, DX
+	MOVQ    AX, DI
+	MOVQ    b+8(FP), R8
+	MOVQ    aCol+64(FP), R9
+	MOVQ    bRow+72(FP), R10
+	MOVQ    k+40(FP), R11
+
+l2:
+	VMOVUPS      (R8), Z3
+	VMOVUPS      64(R8), Z4
+	VMOVUPS      128(R8), Z5
+	VBROADCASTSS (DI), Z6
+	LONG $0x484ef262; WORD $0xc352 // VDPBF16PS Z3, Z6, Z0
+	LONG $0x484ef262; WORD $0xcc52 // VDPBF16PS Z4, Z6, Z1
+	LONG $0x484ef262; WORD $0xd552 // VDPBF16PS Z5, Z6, Z2
+	ADDQ         R9, DI
+	ADDQ         R10, R8
+	DECQ         R11
+	JNZ          l2
+	MOVQ         cRow+80(FP), DI
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VMOVUPS      Z2, 128(CX)
+	ADDQ         DI, CX
+	IMUL3Q       $0x01, BX, DI
+	ADDQ         DI, AX
+	DECQ         SI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs6x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs6x64(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), DI
+
+l1:
+	MOVQ    startRow+88(FP), R8
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z8
+	VMOVUPS 64(DX), Z9
+	VMOVUPS 128(DX), Z10
+	VMOVUPS 192(DX), Z11
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z12
+	VMOVUPS 64(DX), Z13
+	VMOVUPS 128(DX), Z14
+	VMOVUPS 192(DX), Z15
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z16
+	VMOVUPS 64(DX), Z17
+	VMOVUPS 128(DX), Z18
+	VMOVUPS 192(DX), Z19
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z20
+	VMOVUPS 64(DX), Z21
+	VMOVUPS 128(DX), Z22
+	VMOVUPS 192(DX), Z23
+	ADDQ    R8, DX
+	MOVQ    AX, R8
+	LEAQ    (R8)(BX*4), R9
+	MOVQ    b+8(FP), R10
+	MOVQ    aCol+64(FP), R11
+	MOVQ    bRow+72(FP), R12
+	MOVQ    k+40(FP), R13
+
+l2:
+	VMOVUPS      (R10), Z24
+	VMOVUPS      64(R10), Z25
+	VMOVUPS      128(R10), Z26
+	VMOVUPS      192(R10), Z27
+	VBROADCASTSS (R8), Z28
+	LONG $0x401e9262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z0
+	LONG $0x401e9262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z1
+	LONG $0x401e9262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z2
+	LONG $0x401e9262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z3
+	VBROADCASTSS (R8)(BX*1), Z28
+	LONG $0x401e9262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z4
+	LONG $0x401e9262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z5
+	LONG $0x401e9262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z6
+	LONG $0x401e9262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z7
+	VBROADCASTSS (R8)(BX*2), Z28
+	LONG $0x401e1262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z8
+	LONG $0x401e1262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z9
+	LONG $0x401e1262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z10
+	LONG $0x401e1262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z11
+	VBROADCASTSS (R8)(SI*1), Z28
+	LONG $0x401e1262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z12
+	LONG $0x401e1262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z13
+	LONG $0x401e1262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z14
+	LONG $0x401e1262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z15
+	VBROADCASTSS (R9), Z28
+	LONG $0x401e8262; WORD $0xc052 // VDPBF16PS Z24, Z28, Z16
+	LONG $0x401e8262; WORD $0xc952 // VDPBF16PS Z25, Z28, Z17
+	LONG $0x401e8262; WORD $0xd252 // VDPBF16PS Z26, Z28, Z18
+	LONG $0x401e8262; WORD $0xdb52 // VDPBF16PS Z27, Z28, Z19
+	VBROADCASTSS (R9)(BX*1), Z28
+	LONG $0x401e8262; WORD $0xe052 // VDPBF16PS Z24, Z28, Z20
+	LONG $0x401e8262; WORD $0xe952 // VDPBF16PS Z25, Z28, Z21
+	LONG $0x401e8262; WORD $0xf252 // VDPBF16PS Z26, Z28, Z22
+	LONG $0x401e8262; WORD $0xfb52 // VDPBF16PS Z27, Z28, Z23
+	ADDQ         R11, R8
+	ADDQ         R11, R9
+	ADDQ         R12, R10
+	DECQ         R13
+	JNZ          l2
+	MOVQ         cRow+80(FP), R8
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VMOVUPS      Z2, 128(CX)
+	VMOVUPS      Z3, 192(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z4, (CX)
+	VMOVUPS      Z5, 64(CX)
+	VMOVUPS      Z6, 128(CX)
+	VMOVUPS      Z7, 192(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z8, (CX)
+	VMOVUPS      Z9, 64(CX)
+	VMOVUPS      Z10, 128(CX)
+	VMOVUPS      Z11, 192(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z12, (CX)
+	VMOVUPS      Z13, 64(CX)
+	VMOVUPS      Z14, 128(CX)
+	VMOVUPS      Z15, 192(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z16, (CX)
+	VMOVUPS      Z17, 64(CX)
+	VMOVUPS      Z18, 128(CX)
+	VMOVUPS      Z19, 192(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z20, (CX)
+	VMOVUPS      Z21, 64(CX)
+	VMOVUPS      Z22, 128(CX)
+	VMOVUPS      Z23, 192(CX)
+	ADDQ         R8, CX
+	IMUL3Q       $0x06, BX, R8
+	ADDQ         R8, AX
+	DECQ         DI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs4x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs4x64(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), DI
+
+l1:
+	MOVQ    startRow+88(FP), R8
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z8
+	VMOVUPS 64(DX), Z9
+	VMOVUPS 128(DX), Z10
+	VMOVUPS 192(DX), Z11
+	ADDQ    R8, DX
+	VMOVUPS (DX), Z12
+	VMOVUPS 64(DX), Z13
+	VMOVUPS 128(DX), Z14
+	VMOVUPS 192(DX), Z15
+	ADDQ    R8, DX
+	MOVQ    AX, R8
+	MOVQ    b+8(FP), R9
+	MOVQ    aCol+64(FP), R10
+	MOVQ    bRow+72(FP), R11
+	MOVQ    k+40(FP), R12
+
+l2:
+	VMOVUPS      (R9), Z16
+	VMOVUPS      64(R9), Z17
+	VMOVUPS      128(R9), Z18
+	VMOVUPS      192(R9), Z19
+	VBROADCASTSS (R8), Z20
+	LONG $0x405eb262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z0
+	LONG $0x405eb262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z1
+	LONG $0x405eb262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z2
+	LONG $0x405eb262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z3
+	VBROADCASTSS (R8)(BX*1), Z20
+	LONG $0x405eb262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z4
+	LONG $0x405eb262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z5
+	LONG $0x405eb262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z6
+	LONG $0x405eb262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z7
+	VBROADCASTSS (R8)(BX*2), Z20
+	LONG $0x405e3262; WORD $0xc052 // VDPBF16PS Z16, Z20, Z8
+	LONG $0x405e3262; WORD $0xc952 // VDPBF16PS Z17, Z20, Z9
+	LONG $0x405e3262; WORD $0xd252 // VDPBF16PS Z18, Z20, Z10
+	LONG $0x405e3262; WORD $0xdb52 // VDPBF16PS Z19, Z20, Z11
+	VBROADCASTSS (R8)(SI*1), Z20
+	LONG $0x405e3262; WORD $0xe052 // VDPBF16PS Z16, Z20, Z12
+	LONG $0x405e3262; WORD $0xe952 // VDPBF16PS Z17, Z20, Z13
+	LONG $0x405e3262; WORD $0xf252 // VDPBF16PS Z18, Z20, Z14
+	LONG $0x405e3262; WORD $0xfb52 // VDPBF16PS Z19, Z20, Z15
+	ADDQ         R10, R8
+	ADDQ         R11, R9
+	DECQ         R12
+	JNZ          l2
+	MOVQ         cRow+80(FP), R8
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VMOVUPS      Z2, 128(CX)
+	VMOVUPS      Z3, 192(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z4, (CX)
+	VMOVUPS      Z5, 64(CX)
+	VMOVUPS      Z6, 128(CX)
+	VMOVUPS      Z7, 192(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z8, (CX)
+	VMOVUPS      Z9, 64(CX)
+	VMOVUPS      Z10, 128(CX)
+	VMOVUPS      Z11, 192(CX)
+	ADDQ         R8, CX
+	VMOVUPS      Z12, (CX)
+	VMOVUPS      Z13, 64(CX)
+	VMOVUPS      Z14, 128(CX)
+	VMOVUPS      Z15, 192(CX)
+	ADDQ         R8, CX
+	IMUL3Q       $0x04, BX, R8
+	ADDQ         R8, AX
+	DECQ         DI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs2x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs2x64(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), SI
+
+l1:
+	MOVQ    startRow+88(FP), DI
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	ADDQ    DI, DX
+	VMOVUPS (DX), Z4
+	VMOVUPS 64(DX), Z5
+	VMOVUPS 128(DX), Z6
+	VMOVUPS 192(DX), Z7
+	ADDQ    DI, DX
+	MOVQ    AX, DI
+	MOVQ    b+8(FP), R8
+	MOVQ    aCol+64(FP), R9
+	MOVQ    bRow+72(FP), R10
+	MOVQ    k+40(FP), R11
+
+l2:
+	VMOVUPS      (R8), Z8
+	VMOVUPS      64(R8), Z9
+	VMOVUPS      128(R8), Z10
+	VMOVUPS      192(R8), Z11
+	VBROADCASTSS (DI), Z12
+	LONG $0x481ed262; WORD $0xc052 // VDPBF16PS Z8, Z12, Z0
+	LONG $0x481ed262; WORD $0xc952 // VDPBF16PS Z9, Z12, Z1
+	LONG $0x481ed262; WORD $0xd252 // VDPBF16PS Z10, Z12, Z2
+	LONG $0x481ed262; WORD $0xdb52 // VDPBF16PS Z11, Z12, Z3
+	VBROADCASTSS (DI)(BX*1), Z12
+	LONG $0x481ed262; WORD $0xe052 // VDPBF16PS Z8, Z12, Z4
+	LONG $0x481ed262; WORD $0xe952 // VDPBF16PS Z9, Z12, Z5
+	LONG $0x481ed262; WORD $0xf252 // VDPBF16PS Z10, Z12, Z6
+	LONG $0x481ed262; WORD $0xfb52 // VDPBF16PS Z11, Z12, Z7
+	ADDQ         R9, DI
+	ADDQ         R10, R8
+	DECQ         R11
+	JNZ          l2
+	MOVQ         cRow+80(FP), DI
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VMOVUPS      Z2, 128(CX)
+	VMOVUPS      Z3, 192(CX)
+	ADDQ         DI, CX
+	VMOVUPS      Z4, (CX)
+	VMOVUPS      Z5, 64(CX)
+	VMOVUPS      Z6, 128(CX)
+	VMOVUPS      Z7, 192(CX)
+	ADDQ         DI, CX
+	IMUL3Q       $0x02, BX, DI
+	ADDQ         DI, AX
+	DECQ         SI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512Pairs1x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// Requires: AVX, AVX512F, AVX512VNNI
+TEXT ·avx512Pairs1x64(SB), $0-96
+	MOVQ a+0(FP), AX
+	MOVQ c+16(FP), CX
+	MOVQ start+24(FP), DX
+	MOVQ aRow+56(FP), BX
+	LEAQ (BX)(BX*2), SI
+	MOVQ tiles+32(FP), SI
+
+l1:
+	MOVQ    startRow+88(FP), DI
+	VMOVUPS (DX), Z0
+	VMOVUPS 64(DX), Z1
+	VMOVUPS 128(DX), Z2
+	VMOVUPS 192(DX), Z3
+	ADDQ    DI, DX
+	MOVQ    AX, DI
+	MOVQ    b+8(FP), R8
+	MOVQ    aCol+64(FP), R9
+	MOVQ    bRow+72(FP), R10
+	MOVQ    k+40(FP), R11
+
+l2:
+	VMOVUPS      (R8), Z4
+	VMOVUPS      64(R8), Z5
+	VMOVUPS      128(R8), Z6
+	VMOVUPS      192(R8), Z7
+	VBROADCASTSS (DI), Z8
+	LONG $0x483ef262; WORD $0xc452 // VDPBF16PS Z4, Z8, Z0
+	LONG $0x483ef262; WORD $0xcd52 // VDPBF16PS Z5, Z8, Z1
+	LONG $0x483ef262; WORD $0xd652 // VDPBF16PS Z6, Z8, Z2
+	LONG $0x483ef262; WORD $0xdf52 // VDPBF16PS Z7, Z8, Z3
+	ADDQ         R9, DI
+	ADDQ         R10, R8
+	DECQ         R11
+	JNZ          l2
+	MOVQ         cRow+80(FP), DI
+	VMOVUPS      Z0, (CX)
+	VMOVUPS      Z1, 64(CX)
+	VMOVUPS      Z2, 128(CX)
+	VMOVUPS      Z3, 192(CX)
+	ADDQ         DI, CX
+	IMUL3Q       $0x01, BX, DI
+	ADDQ         DI, AX
+	DECQ         SI
+	JNZ          l1
+	VZEROUPPER
+	RET
+
+// func avx512PairAlong(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512PairAlong(SB), $0-48
+	MOVQ     dst+0(FP), AX
+	MOVQ     src+8(FP), CX
+	MOVQ     cols+40(FP), DX
+	MOVQ     DX, BX
+	ANDQ     $0x1f, BX
+	XORQ     SI, SI
+	BTSQ     BX, SI
+	DECQ     SI
+	KMOVD    SI, K1
+	LEAQ     1(BX), SI
+	KSHIFTRD $0x10, K1, K2
+	SHRQ     $0x01, SI
+	XORQ     DI, DI
+	BTSQ     SI, DI
+	DECQ     DI
+	KMOVD    DI, K3
+	MOVQ     rows+32(FP), SI
+
+l1:
+	MOVQ AX, DI
+	MOVQ CX, R8
+	MOVQ DX, R9
+	CMPQ R9, $0x00000020
+	JL   l3
+
+l2:
+	VMOVUPS    (R8), Z0
+	VMOVUPS    64(R8), Z1
+	LONG $0x4877f262; WORD $0xc072 // VCVTNE2PS2BF16 Z0, Z1, Z0
+	VMOVUPS    Z0, (DI)
+	ADDQ       $0x00000040, DI
+	ADDQ       $0x00000080, R8
+	SUBQ       $0x00000020, R9
+	CMPQ       R9, $0x00000020
+	JGE        l2
+
+l3:
+	TESTQ      BX, BX
+	JZ         l4
+	VMOVUPS.Z  (R8), K1, Z0
+	VMOVUPS.Z  64(R8), K2, Z1
+	LONG $0x4877f262; WORD $0xc072 // VCVTNE2PS2BF16 Z0, Z1, Z0
+	VMOVUPS    Z0, K3, (DI)
+
+l4:
+	MOVQ dstRow+16(FP), DI
+	ADDQ DI, AX
+	MOVQ srcRow+24(FP), DI
+	ADDQ DI, CX
+	DECQ SI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+DATA interleaving<>+0(SB)/4, $0x00100000
+DATA interleaving<>+4(SB)/4, $0x00110001
+DATA interleaving<>+8(SB)/4, $0x00120002
+DATA interleaving<>+12(SB)/4, $0x00130003
+DATA interleaving<>+16(SB)/4, $0x00140004
+DATA interleaving<>+20(SB)/4, $0x00150005
+DATA interleaving<>+24(SB)/4, $0x00160006
+DATA interleaving<>+28(SB)/4, $0x00170007
+DATA interleaving<>+32(SB)/4, $0x00180008
+DATA interleaving<>+36(SB)/4, $0x00190009
+DATA interleaving<>+40(SB)/4, $0x001a000a
+DATA interleaving<>+44(SB)/4, $0x001b000b
+DATA interleaving<>+48(SB)/4, $0x001c000c
+DATA interleaving<>+52(SB)/4, $0x001d000d
+DATA interleaving<>+56(SB)/4, $0x001e000e
+DATA interleaving<>+60(SB)/4, $0x001f000f
+GLOBL interleaving<>(SB), RODATA|NOPTR, $64
+
+// func avx512PairAcross(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512PairAcross(SB), $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    cols+40(FP), DX
+	MOVQ    srcRow+24(FP), BX
+	VMOVUPS interleaving<>+0(SB), Z0
+	MOVQ    DX, SI
+	ANDQ    $0x0f, SI
+	XORQ    DI, DI
+	BTSQ    SI, DI
+	DECQ    DI
+	KMOVD   DI, K1
+	MOVQ    rows+32(FP), SI
+
+l1:
+	MOVQ AX, DI
+	MOVQ CX, R8
+	MOVQ DX, R9
+	CMPQ R9, $0x00000010
+	JL   l3
+
+l2:
+	VMOVUPS    (R8), Z1
+	VMOVUPS    (R8)(BX*1), Z2
+	LONG $0x486ff262; WORD $0xc972 // VCVTNE2PS2BF16 Z1, Z2, Z1
+	VPERMW     Z1, Z0, Z1
+	VMOVUPS    Z1, (DI)
+	ADDQ       $0x00000040, DI
+	ADDQ       $0x00000040, R8
+	SUBQ       $0x00000010, R9
+	CMPQ       R9, $0x00000010
+	JGE        l2
+
+l3:
+	TESTQ      R9, R9
+	JZ         l4
+	VMOVUPS.Z  (R8), K1, Z1
+	VMOVUPS.Z  (R8)(BX*1), K1, Z2
+	LONG $0x486ff262; WORD $0xc972 // VCVTNE2PS2BF16 Z1, Z2, Z1
+	VPERMW     Z1, Z0, Z1
+	VMOVUPS    Z1, K1, (DI)
+
+l4:
+	MOVQ   dstRow+16(FP), DI
+	ADDQ   DI, AX
+	IMUL3Q $0x02, BX, DI
+	ADDQ   DI, CX
+	DECQ   SI
+	JNZ    l1
 	VZEROUPPER
 	RET

@@ -22,23 +22,27 @@ type tile struct {
 
 // Gemm computes p. Each element adds its K products in order. M, N and K are positive.
 func (s *Set) Gemm(p *Product) {
+	if s.vectorised() {
+		s.tiled(p, s.panels)
+	} else {
+		portableGemm(p)
+	}
+}
+
+func (s *Set) tiled(p *Product, panels [][]tile) {
 	_ = p.A[(p.M-1)*p.ARow+(p.K-1)*p.ACol]
 	_, _ = p.B[(p.K-1)*p.BRow+p.N-1], p.C[(p.M-1)*p.CRow+p.N-1]
 	if p.Start != nil {
 		_ = p.Start[(p.M-1)*p.StartRow+p.N-1]
 	}
-	if !s.vectorised() {
-		portableGemm(p)
-		return
-	}
 	for col := 0; col < p.N; {
-		vectors := min((p.N-col)/s.lanes, len(s.panels)-1)
+		vectors := min((p.N-col)/s.lanes, len(panels)-1)
 		start, startRow := zeros[:], 0
 		if p.Start != nil {
 			start, startRow = p.Start[col:], p.StartRow
 		}
 		row := 0
-		for _, t := range s.panels[vectors] {
+		for _, t := range panels[vectors] {
 			if p.M-row < t.rows {
 				continue
 			}

@@ -8,12 +8,12 @@
 //   - NaN propagates. Subnormals may count as zero; see [FlushSubnormals].
 package kernel
 
-//go:generate go run -C gen .
-
 import (
 	"fmt"
 	"strings"
 )
+
+//go:generate go run -C gen .
 
 // A Set is every kernel for one instruction set.
 type Set struct {
@@ -27,6 +27,7 @@ type Set struct {
 	side       int      // of those
 	taps       [tapOpCount]tapsFunc
 	transforms [transformCount]transformFunc
+	pairs      *pairKernels // nil where they would be no quicker
 }
 
 // Available lists the sets that this processor can run, fastest first.

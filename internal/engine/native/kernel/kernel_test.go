@@ -68,6 +68,31 @@ func TestGemm(t *testing.T) {
 	})
 }
 
+func TestPairs(t *testing.T) {
+	for _, set := range Available() {
+		r := rand.New(rand.NewPCG(1, 2))
+		for range 300 {
+			m, n, k := 1+r.IntN(30), 1+r.IntN(140), 1+r.IntN(70)
+			a, b, half := noise(r, m*k), noise(r, k*n), (k+1)/2
+			p := Product{M: m, N: n, K: half, A: noise(r, m*(half+1)), ARow: half + 1, ACol: 1, B: noise(r, half*(n+1)), BRow: n + 1, C: noise(r, m*n), CRow: n}
+			wantA, wantB := slices.Clone(p.A), slices.Clone(p.B)
+			set.PairAlong(p.A, p.ARow, a, k, m, k)
+			set.PairAcross(p.B, p.BRow, b, n, k, n)
+			portable.PairAlong(wantA, p.ARow, a, k, m, k)
+			portable.PairAcross(wantB, p.BRow, b, n, k, n)
+			compare(t, set.Name+" along", p.A, wantA, 0, 0)
+			compare(t, set.Name+" across", p.B, wantB, 0, 0)
+
+			portable.Maps[RoundBFloat16](a, a, nil, nil)
+			portable.Maps[RoundBFloat16](b, b, nil, nil)
+			want := Product{M: m, N: n, K: k, A: a, ARow: k, ACol: 1, B: b, BRow: n, C: slices.Clone(p.C), CRow: n}
+			set.GemmPairs(&p)
+			portable.Gemm(&want)
+			compare(t, fmt.Sprint(set.Name, m, n, k), p.C, want.C, 1e-5, 1)
+		}
+	}
+}
+
 func TestMaps(t *testing.T) {
 	inf := float32(math.Inf(1))
 	special := []float32{0, 1, -1, inf, -inf, float32(math.NaN()), 88.5, 90, -80, -200, 1e-30, 1e15, 257, 259, 2049, 2051, 65519, 65520, 1e-7}
@@ -167,18 +192,25 @@ func TestTransforms(t *testing.T) {
 	})
 }
 
+// BenchmarkGemm gives one core's peak: its operands stay in the first-level cache.
 func BenchmarkGemm(b *testing.B) {
 	r := rand.New(rand.NewPCG(1, 2))
+	run := func(name string, n, products int, gemm func(*Product)) {
+		b.Run(fmt.Sprint(name, "/", n), func(b *testing.B) {
+			p := Product{M: 48, N: n, K: n, ARow: n, ACol: 1, BRow: n, CRow: n}
+			p.A, p.B, p.C = noise(r, 48*n), make([]float32, n*n), make([]float32, 48*n)
+			for b.Loop() {
+				gemm(&p)
+			}
+			b.ReportMetric(float64(2*products*p.M*p.N*p.K*b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
+		})
+	}
 	for _, set := range Available() {
 		for _, n := range []int{16, 32, 64} {
-			b.Run(fmt.Sprint(set.Name, "/", n), func(b *testing.B) {
-				p := Product{M: 48, N: n, K: n, ARow: n, ACol: 1, BRow: n, CRow: n}
-				p.A, p.B, p.C = noise(r, 48*n), make([]float32, n*n), make([]float32, 48*n)
-				for b.Loop() {
-					set.Gemm(&p)
-				}
-				b.ReportMetric(float64(2*p.M*p.N*p.K*b.N)/float64(b.Elapsed().Nanoseconds()), "GFLOP/s")
-			})
+			run(set.Name, n, 1, set.Gemm)
+		}
+		if set.MultipliesPairs() {
+			run(set.Name+"/bf16", 64, 2, set.GemmPairs)
 		}
 	}
 }

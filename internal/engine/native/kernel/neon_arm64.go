@@ -143,6 +143,24 @@ func neonCopyRows(dst, src *float32, dstRow, srcRow, rows, cols int)
 func neonAddRows(dst, src *float32, dstRow, srcRow, rows, cols int)
 
 //go:noescape
+func neonMulRows(dst, src *float32, dstRow, srcRow, rows, cols int)
+
+//go:noescape
+func neonGateRows(dst, src *float32, dstRow, srcRow, rows, cols int)
+
+//go:noescape
+func neonReLURows(dst, src *float32, dstRow, srcRow, rows, cols int)
+
+//go:noescape
+func neonRoundBFloat16Rows(dst, src *float32, dstRow, srcRow, rows, cols int)
+
+//go:noescape
+func neonRoundFloat16Rows(dst, src *float32, dstRow, srcRow, rows, cols int)
+
+//go:noescape
+func neonPrefetchRows(dst, src *float32, dstRow, srcRow, rows, cols int)
+
+//go:noescape
 func neonFillRows(dst, src *float32, dstRow, srcRow, rows, cols int)
 
 //go:noescape
@@ -217,11 +235,17 @@ var neon = Set{
 		Cos:           portable.Maps[Cos],
 	},
 	rows: [rowOpCount]rowsFunc{
-		CopyRows: neonCopyRows,
-		AddRows:  neonAddRows,
-		FillRows: neonFillRows,
-		SumRows:  neonSumRows,
-		MaxRows:  neonMaxRows,
+		CopyRows:          neonCopyRows,
+		AddRows:           neonAddRows,
+		MulRows:           neonMulRows,
+		GateRows:          neonGateRows,
+		ReLURows:          neonReLURows,
+		RoundBFloat16Rows: neonRoundBFloat16Rows,
+		RoundFloat16Rows:  neonRoundFloat16Rows,
+		PrefetchRows:      neonPrefetchRows,
+		FillRows:          neonFillRows,
+		SumRows:           neonSumRows,
+		MaxRows:           neonMaxRows,
 	},
 	side:      4,
 	transpose: neonTranspose,

@@ -3920,8 +3920,8 @@ l1:
 	BLT l3
 
 l2:
-	FMOVQ 0(R8), F1
-	FMOVQ 0(R9), F2
+	FMOVQ 0(R9), F1
+	FMOVQ 0(R8), F2
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
 	FMOVQ F1, 0(R8)
 	ADD $16, R8
@@ -3933,16 +3933,16 @@ l2:
 l3:
 	CMP $0, R10
 	BEQ l4
-	FMOVS (R8), F1
-	ADD R7, R8, R10
-	VLD1 (R10), V1.S[1]
-	ADD R6, R8, R10
-	VLD1 (R10), V1.S[2]
-	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
-	FMOVS (R9), F2
+	FMOVS (R9), F1
 	ADD R7, R9, R10
-	VLD1 (R10), V2.S[1]
+	VLD1 (R10), V1.S[1]
 	ADD R6, R9, R9
+	VLD1 (R9), V1.S[2]
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVS (R8), F2
+	ADD R7, R8, R9
+	VLD1 (R9), V2.S[1]
+	ADD R6, R8, R9
 	VLD1 (R9), V2.S[2]
 	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
 	WORD $0x4e22d421 // fadd v1.4s, v1.4s, v2.4s
@@ -3953,6 +3953,369 @@ l3:
 	FMOVS F1, 0(R8)
 
 l4:
+	ADD R3, R0
+	ADD R4, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
+TEXT ·neonMulRows(SB), $0-48
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD dstRow+16(FP), R3
+	MOVD srcRow+24(FP), R4
+	AND $3, R2, R5
+	SUB $1, R5, R6
+	LSL $2, R6, R6
+	LSL $1, R5, R7
+	AND $4, R7, R7
+	VMOVQ $0x100000000, $0x300000002, V0
+	VDUP R5, V1.S4
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x4f210400 // sshr v0.4s, v0.4s, #31
+	MOVD rows+32(FP), R5
+
+l1:
+	MOVD R0, R8
+	MOVD R1, R9
+	MOVD R2, R10
+	CMP $4, R10
+	BLT l3
+
+l2:
+	FMOVQ 0(R9), F1
+	FMOVQ 0(R8), F2
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	FMOVQ F1, 0(R8)
+	ADD $16, R8
+	ADD $16, R9
+	ADD $-4, R10
+	CMP $4, R10
+	BGE l2
+
+l3:
+	CMP $0, R10
+	BEQ l4
+	FMOVS (R9), F1
+	ADD R7, R9, R10
+	VLD1 (R10), V1.S[1]
+	ADD R6, R9, R9
+	VLD1 (R9), V1.S[2]
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	FMOVS (R8), F2
+	ADD R7, R8, R9
+	VLD1 (R9), V2.S[1]
+	ADD R6, R8, R9
+	VLD1 (R9), V2.S[2]
+	WORD $0x4e201c42 // and v2.16b, v2.16b, v0.16b
+	WORD $0x6e22dc21 // fmul v1.4s, v1.4s, v2.4s
+	ADD R6, R8, R9
+	VST1 V1.S[2], (R9)
+	ADD R7, R8, R9
+	VST1 V1.S[1], (R9)
+	FMOVS F1, 0(R8)
+
+l4:
+	ADD R3, R0
+	ADD R4, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
+TEXT ·neonGateRows(SB), $0-48
+	MOVD $0x0, R0
+	VDUP R0, V0.S4
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD dstRow+16(FP), R3
+	MOVD srcRow+24(FP), R4
+	AND $3, R2, R5
+	SUB $1, R5, R6
+	LSL $2, R6, R6
+	LSL $1, R5, R7
+	AND $4, R7, R7
+	VMOVQ $0x100000000, $0x300000002, V1
+	VDUP R5, V2.S4
+	WORD $0x6ea28421 // sub v1.4s, v1.4s, v2.4s
+	WORD $0x4f210421 // sshr v1.4s, v1.4s, #31
+	MOVD rows+32(FP), R5
+
+l1:
+	MOVD R0, R8
+	MOVD R1, R9
+	MOVD R2, R10
+	CMP $4, R10
+	BLT l3
+
+l2:
+	FMOVQ 0(R9), F2
+	FMOVQ 0(R8), F3
+	WORD $0x6e22e402 // fcmge v2.4s, v0.4s, v2.4s
+	VBSL V3.B16, V0.B16, V2.B16
+	FMOVQ F2, 0(R8)
+	ADD $16, R8
+	ADD $16, R9
+	ADD $-4, R10
+	CMP $4, R10
+	BGE l2
+
+l3:
+	CMP $0, R10
+	BEQ l4
+	FMOVS (R9), F2
+	ADD R7, R9, R10
+	VLD1 (R10), V2.S[1]
+	ADD R6, R9, R9
+	VLD1 (R9), V2.S[2]
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	FMOVS (R8), F3
+	ADD R7, R8, R9
+	VLD1 (R9), V3.S[1]
+	ADD R6, R8, R9
+	VLD1 (R9), V3.S[2]
+	WORD $0x4e211c63 // and v3.16b, v3.16b, v1.16b
+	WORD $0x6e22e402 // fcmge v2.4s, v0.4s, v2.4s
+	VBSL V3.B16, V0.B16, V2.B16
+	ADD R6, R8, R9
+	VST1 V2.S[2], (R9)
+	ADD R7, R8, R9
+	VST1 V2.S[1], (R9)
+	FMOVS F2, 0(R8)
+
+l4:
+	ADD R3, R0
+	ADD R4, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
+TEXT ·neonReLURows(SB), $0-48
+	MOVD $0x0, R0
+	VDUP R0, V0.S4
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD dstRow+16(FP), R3
+	MOVD srcRow+24(FP), R4
+	AND $3, R2, R5
+	SUB $1, R5, R6
+	LSL $2, R6, R6
+	LSL $1, R5, R7
+	AND $4, R7, R7
+	VMOVQ $0x100000000, $0x300000002, V1
+	VDUP R5, V2.S4
+	WORD $0x6ea28421 // sub v1.4s, v1.4s, v2.4s
+	WORD $0x4f210421 // sshr v1.4s, v1.4s, #31
+	MOVD rows+32(FP), R5
+
+l1:
+	MOVD R0, R8
+	MOVD R1, R9
+	MOVD R2, R10
+	CMP $4, R10
+	BLT l3
+
+l2:
+	FMOVQ 0(R9), F2
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	FMOVQ F2, 0(R8)
+	ADD $16, R8
+	ADD $16, R9
+	ADD $-4, R10
+	CMP $4, R10
+	BGE l2
+
+l3:
+	CMP $0, R10
+	BEQ l4
+	FMOVS (R9), F2
+	ADD R7, R9, R10
+	VLD1 (R10), V2.S[1]
+	ADD R6, R9, R9
+	VLD1 (R9), V2.S[2]
+	WORD $0x4e211c42 // and v2.16b, v2.16b, v1.16b
+	WORD $0x4e22f402 // fmax v2.4s, v0.4s, v2.4s
+	ADD R6, R8, R9
+	VST1 V2.S[2], (R9)
+	ADD R7, R8, R9
+	VST1 V2.S[1], (R9)
+	FMOVS F2, 0(R8)
+
+l4:
+	ADD R3, R0
+	ADD R4, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
+TEXT ·neonRoundBFloat16Rows(SB), $0-48
+	MOVD $0x1, R0
+	VDUP R0, V0.S4
+	MOVD $0x7fff, R0
+	VDUP R0, V1.S4
+	MOVD $0xffff0000, R0
+	VDUP R0, V2.S4
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD dstRow+16(FP), R3
+	MOVD srcRow+24(FP), R4
+	AND $3, R2, R5
+	SUB $1, R5, R6
+	LSL $2, R6, R6
+	LSL $1, R5, R7
+	AND $4, R7, R7
+	VMOVQ $0x100000000, $0x300000002, V3
+	VDUP R5, V4.S4
+	WORD $0x6ea48463 // sub v3.4s, v3.4s, v4.4s
+	WORD $0x4f210463 // sshr v3.4s, v3.4s, #31
+	MOVD rows+32(FP), R5
+
+l1:
+	MOVD R0, R8
+	MOVD R1, R9
+	MOVD R2, R10
+	CMP $4, R10
+	BLT l3
+
+l2:
+	FMOVQ 0(R9), F4
+	WORD $0x4f300485 // sshr v5.4s, v4.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea18486 // add v6.4s, v4.4s, v1.4s
+	WORD $0x4ea584c5 // add v5.4s, v6.4s, v5.4s
+	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
+	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
+	VBSL V4.B16, V5.B16, V6.B16
+	FMOVQ F6, 0(R8)
+	ADD $16, R8
+	ADD $16, R9
+	ADD $-4, R10
+	CMP $4, R10
+	BGE l2
+
+l3:
+	CMP $0, R10
+	BEQ l4
+	FMOVS (R9), F4
+	ADD R7, R9, R10
+	VLD1 (R10), V4.S[1]
+	ADD R6, R9, R9
+	VLD1 (R9), V4.S[2]
+	WORD $0x4e231c84 // and v4.16b, v4.16b, v3.16b
+	WORD $0x4f300485 // sshr v5.4s, v4.4s, #16
+	WORD $0x4e201ca5 // and v5.16b, v5.16b, v0.16b
+	WORD $0x4ea18486 // add v6.4s, v4.4s, v1.4s
+	WORD $0x4ea584c5 // add v5.4s, v6.4s, v5.4s
+	WORD $0x4e221ca5 // and v5.16b, v5.16b, v2.16b
+	WORD $0x4e24e486 // fcmeq v6.4s, v4.4s, v4.4s
+	VBSL V4.B16, V5.B16, V6.B16
+	ADD R6, R8, R9
+	VST1 V6.S[2], (R9)
+	ADD R7, R8, R9
+	VST1 V6.S[1], (R9)
+	FMOVS F6, 0(R8)
+
+l4:
+	ADD R3, R0
+	ADD R4, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
+TEXT ·neonRoundFloat16Rows(SB), $0-48
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD dstRow+16(FP), R3
+	MOVD srcRow+24(FP), R4
+	AND $3, R2, R5
+	SUB $1, R5, R6
+	LSL $2, R6, R6
+	LSL $1, R5, R7
+	AND $4, R7, R7
+	VMOVQ $0x100000000, $0x300000002, V0
+	VDUP R5, V1.S4
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x4f210400 // sshr v0.4s, v0.4s, #31
+	MOVD rows+32(FP), R5
+
+l1:
+	MOVD R0, R8
+	MOVD R1, R9
+	MOVD R2, R10
+	CMP $4, R10
+	BLT l3
+
+l2:
+	FMOVQ 0(R9), F1
+	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	FMOVQ F1, 0(R8)
+	ADD $16, R8
+	ADD $16, R9
+	ADD $-4, R10
+	CMP $4, R10
+	BGE l2
+
+l3:
+	CMP $0, R10
+	BEQ l4
+	FMOVS (R9), F1
+	ADD R7, R9, R10
+	VLD1 (R10), V1.S[1]
+	ADD R6, R9, R9
+	VLD1 (R9), V1.S[2]
+	WORD $0x4e201c21 // and v1.16b, v1.16b, v0.16b
+	WORD $0x0e216821 // fcvtn v1.4h, v1.4s
+	WORD $0x0e217821 // fcvtl v1.4s, v1.4h
+	ADD R6, R8, R9
+	VST1 V1.S[2], (R9)
+	ADD R7, R8, R9
+	VST1 V1.S[1], (R9)
+	FMOVS F1, 0(R8)
+
+l4:
+	ADD R3, R0
+	ADD R4, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
+TEXT ·neonPrefetchRows(SB), $0-48
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD dstRow+16(FP), R3
+	MOVD srcRow+24(FP), R4
+	AND $3, R2, R5
+	SUB $1, R5, R6
+	LSL $2, R6, R6
+	LSL $1, R5, R6
+	AND $4, R6, R6
+	VMOVQ $0x100000000, $0x300000002, V0
+	VDUP R5, V1.S4
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x4f210400 // sshr v0.4s, v0.4s, #31
+	MOVD rows+32(FP), R5
+
+l1:
+	MOVD R0, R6
+	MOVD R1, R6
+	MOVD R2, R7
+	CMP $16, R7
+	BLT l3
+
+l2:
+	PRFM (R6), PLDL2KEEP
+	ADD $64, R6
+	ADD $-16, R7
+	CMP $16, R7
+	BGE l2
+
+l3:
 	ADD R3, R0
 	ADD R4, R1
 	SUBS $1, R5

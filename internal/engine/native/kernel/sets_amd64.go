@@ -6,8 +6,12 @@ import "golang.org/x/sys/cpu"
 
 func vectorSets() []*Set {
 	var sets []*Set
-	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL {
-		sets = append(sets, &avx512)
+	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL && cpu.X86.HasAVX512BW {
+		set := avx512
+		if cpu.X86.HasAVX512BF16 {
+			set.pairs = &avx512Pairs
+		}
+		sets = append(sets, &set)
 	}
 	if cpu.X86.HasAVX2 && cpu.X86.HasFMA {
 		sets = append(sets, &avx2)

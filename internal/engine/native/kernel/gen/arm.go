@@ -141,6 +141,8 @@ func (a *arm) multiples(stride word, n int) func(p word, i int) mem {
 	return func(p word, i int) mem { return mem{base: p, index: indices[i], scale: min(i, 1)} }
 }
 
+func (a *arm) prefetch(m mem) { a.emit("PRFM (R%d), PLDL2KEEP", a.pointer(m)) }
+
 func (a *arm) label(name string) { a.emit("%s:", target(name)) }
 
 func (a *arm) jumpIf(w word, t test, n int, to string) {

@@ -7,12 +7,12 @@ import (
 
 // gemmKernels emits, for each panel width, the tallest tile that fits the
 // registers and the short tiles that finish a column. Panel 0 is one partial vector.
-func (e *emitter) gemmKernels(set io.Writer) {
+func (e *emitter) gemmKernels(set io.Writer, name string, accumulate func(sum, a, b vector)) {
 	fmt.Fprintln(set, "panels: [][]tile{")
 	for vectors := range len(e.tileRows) + 1 {
 		fmt.Fprint(set, "{")
 		for _, rows := range []int{e.tileRows[max(vectors-1, 0)], 4, 2, 1} {
-			fmt.Fprintf(set, "{%d, %s},", rows, e.gemmTile(rows, vectors))
+			fmt.Fprintf(set, "{%d, %s},", rows, e.gemmTile(name, rows, vectors, accumulate))
 		}
 		fmt.Fprintln(set, "},")
 	}
@@ -20,10 +20,10 @@ func (e *emitter) gemmKernels(set io.Writer) {
 }
 
 // gemmTile emits a kernel.tileFunc.
-func (e *emitter) gemmTile(rows, vectors int) string {
-	kernel := fmt.Sprintf("Gemm%dx%d", rows, vectors*e.lanes)
+func (e *emitter) gemmTile(name string, rows, vectors int, accumulate func(sum, a, b vector)) string {
+	kernel := fmt.Sprintf("%s%dx%d", name, rows, vectors*e.lanes)
 	if vectors == 0 {
-		kernel = fmt.Sprintf("Gemm%dxTail", rows)
+		kernel = fmt.Sprintf("%s%dxTail", name, rows)
 	}
 	return e.function(kernel, "func(a, b, c, start *float32, tiles, k, cols, aRow, aCol, bRow, cRow, startRow int)", func() {
 		if vectors == 0 {
@@ -45,7 +45,7 @@ func (e *emitter) gemmTile(rows, vectors int) string {
 		}
 		e.repeat(e.arg("tiles"), func() {
 			eachSum(start, "startRow", func(r, _ int, from mem) { sums[r] = append(sums[r], e.load(from)) })
-			e.gemmProducts(sums, a, aRow, rowOf)
+			e.gemmProducts(sums, a, aRow, rowOf, accumulate)
 			eachSum(c, "cRow", func(r, v int, to mem) { e.store(sums[r][v], to) })
 			e.advance(a, e.times(aRow, rows))
 		})
@@ -54,7 +54,7 @@ func (e *emitter) gemmTile(rows, vectors int) string {
 }
 
 // gemmProducts adds the k outer products of one tile to sums.
-func (e *emitter) gemmProducts(sums [][]vector, a, aRow word, rowOf func(word, int) mem) {
+func (e *emitter) gemmProducts(sums [][]vector, a, aRow word, rowOf func(word, int) mem, accumulate func(sum, a, b vector)) {
 	// One pointer reaches four rows of A.
 	quads := []word{e.copyOf(a)}
 	for len(quads)*4 < len(sums) {
@@ -69,7 +69,7 @@ func (e *emitter) gemmProducts(sums [][]vector, a, aRow word, rowOf func(word, i
 		for r, row := range sums {
 			x := e.factor(rowOf(quads[r/4], r%4))
 			for v, sum := range row {
-				e.accumulate(sum, columns[v], x)
+				accumulate(sum, columns[v], x)
 			}
 		}
 		for _, p := range quads {

@@ -66,6 +66,8 @@ type machine interface {
 	advanceBy(w word, by int)
 	// multiples prepares to address p + i·stride, for i below n, which is at most 6.
 	multiples(stride word, n int) func(p word, i int) mem
+	// prefetch asks for a line in the second-level cache.
+	prefetch(m mem)
 
 	label(name string)
 	jumpIf(w word, t test, n int, to string)

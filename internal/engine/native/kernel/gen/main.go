@@ -31,13 +31,16 @@ func main() {
 func (e *emitter) generate() error {
 	var set bytes.Buffer
 	fmt.Fprintf(&set, "var %s = Set{\nName: %q,\nlanes: %d,\n", e.name, e.name, e.lanes)
-	e.gemmKernels(&set)
+	e.gemmKernels(&set, "Gemm", e.accumulate)
 	e.mapKernels(&set)
 	e.rowKernels(&set)
 	e.transposeKernel(&set)
 	e.tapKernels(&set)
 	e.winogradKernels(&set)
 	set.WriteString("}\n")
+	if x, ok := e.machine.(*x86); ok && x.wide() {
+		e.pairKernels(&set, x)
+	}
 
 	assembly, stubs, err := e.result()
 	if err != nil {

@@ -16,7 +16,7 @@ type elementwise struct {
 	body   func(x []vector) vector
 }
 
-func (e *emitter) mapKernels(set io.Writer) {
+func (e *emitter) maps() []elementwise {
 	plain := func(o op) func([]vector) vector {
 		return func(x []vector) vector { return e.apply(o, x[0], x[1]) }
 	}
@@ -25,8 +25,7 @@ func (e *emitter) mapKernels(set io.Writer) {
 	}
 	zero, zeroOne := []float64{0}, []float64{0, 1}
 
-	fmt.Fprintln(set, "Maps: [mapCount]MapFunc{")
-	for _, m := range []elementwise{
+	return []elementwise{
 		{"Add", 2, 4, nil, plain(add)},
 		{"Sub", 2, 4, nil, plain(sub)},
 		{"Mul", 2, 4, nil, plain(mul)},
@@ -51,7 +50,12 @@ func (e *emitter) mapKernels(set io.Writer) {
 		{"GELUGrad", 2, 1, nil, func(x []vector) vector { return e.apply(mul, e.geluSlope(x[0]), x[1]) }},
 		{"RoundBFloat16", 1, 1, nil, func(x []vector) vector { return e.roundBFloat16(x[0]) }},
 		{"RoundFloat16", 1, 1, nil, func(x []vector) vector { return e.unary(roundFloat16, x[0]) }},
-	} {
+	}
+}
+
+func (e *emitter) mapKernels(set io.Writer) {
+	fmt.Fprintln(set, "Maps: [mapCount]MapFunc{")
+	for _, m := range e.maps() {
 		fmt.Fprintf(set, "%s: %s,\n", m.name, e.mapKernel(m))
 	}
 	// Networks take these only of a few angles.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 )
 
 const rowsSignature = "func(dst, src *float32, dstRow, srcRow, rows, cols int)"
@@ -20,8 +21,25 @@ func (e *emitter) rowKernels(set io.Writer) {
 	emit("CopyRows", func(dst, src, cols word) {
 		e.sweep(cols, 1, func(int) { e.store(e.load(e.at(src, 0)), e.at(dst, 0)) }, dst, src)
 	})
-	emit("AddRows", func(dst, src, cols word) {
-		e.sweep(cols, 1, func(int) { e.store(plus(e.load(e.at(dst, 0)), e.load(e.at(src, 0))), e.at(dst, 0)) }, dst, src)
+	for _, m := range e.maps() {
+		if slices.Contains([]string{"Add", "Mul", "Gate", "ReLU", "RoundBFloat16", "RoundFloat16"}, m.name) {
+			emit(m.name+"Rows", func(dst, src, cols word) {
+				e.sweep(cols, 1, func(int) {
+					x := []vector{e.load(e.at(src, 0))}
+					if m.arity > 1 {
+						x = append(x, e.load(e.at(dst, 0)))
+					}
+					e.store(m.body(x), e.at(dst, 0))
+				}, dst, src)
+			})
+		}
+	}
+	emit("PrefetchRows", func(_, src, cols word) {
+		const lineFloats = 16
+		e.whileAtLeast(cols, lineFloats, func() {
+			e.prefetch(e.at(src, 0))
+			e.advanceBy(src, 4*lineFloats)
+		})
 	})
 	emit("FillRows", func(dst, src, cols word) {
 		value := e.broadcast(e.at(src, 0))

@@ -71,7 +71,7 @@ func (x *x86) result() (assembly, stubs []byte, err error) {
 		_, text, _ = bytes.Cut(text, []byte("\n\n"))
 		return text
 	}
-	assembly, stubs = render(printer.NewGoAsm), render(printer.NewStubs)
+	assembly, stubs = encodeBF16(render(printer.NewGoAsm)), render(printer.NewStubs)
 	// avo hands out all 32 vector registers whatever the instruction set.
 	if !x.wide() && regexp.MustCompile(`\b[XY](1[6-9]|[23]\d)\b`).Match(assembly) {
 		err = fmt.Errorf("a kernel needs more than %d vector registers", x.registers)
@@ -147,6 +147,8 @@ func (x *x86) multiples(stride word, n int) func(p word, i int) mem {
 		return mem{base: p, index: stride, scale: i}
 	}
 }
+
+func (x *x86) prefetch(m mem) { x.PREFETCHT1(x.mem(m)) }
 
 func (x *x86) label(name string) { x.Label(name) }
 

@@ -24,16 +24,13 @@ func (x *x86) newVector(i instruction, operands ...operand.Op) vector {
 }
 
 func (x *x86) setTail(n word) {
-	count, scratch := x.words[x.copyOf(n)], x.GP64()
-	x.ANDQ(operand.U8(x.lanes-1), count)
+	lanes := x.copyOf(n)
+	x.ANDQ(operand.U8(x.lanes-1), x.words[lanes])
 	if x.wide() {
-		x.tail = x.K()
-		x.XORQ(scratch, scratch)
-		x.BTSQ(count, scratch)
-		x.DECQ(scratch)
-		x.KMOVW(scratch.As32(), x.tail)
+		x.tail = x.firstLanes(lanes)
 		return
 	}
+	count, scratch := x.words[lanes], x.GP64()
 	x.tail = x.YMM()
 	x.LEAQ(x.masks.Offset(x.vectorBytes()), scratch)
 	x.NEGQ(count)
