@@ -62,11 +62,12 @@ func NewLearner(e engine.Engine, w cluster.World, t *task.Task, c *config.Config
 	if err := l.checkPatterns(); err != nil {
 		return nil, err
 	}
-	initial := checkpoint.Tensors{}
-	for _, v := range l.Variables {
-		initial[v.Name] = v.Initial(c.Seed)
+	for _, v := range l.Variables { // one at a time, so that the host never holds them all
+		if err := l.Restore(checkpoint.Tensors{v.Name: v.Initial(c.Seed)}); err != nil {
+			return nil, err
+		}
 	}
-	return l, l.Restore(initial)
+	return l, nil
 }
 
 // Restore sets weights, and any optimiser state and averages among the tensors.
