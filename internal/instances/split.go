@@ -15,7 +15,7 @@ type Splitter struct {
 	// 0, they are the least and greatest on each axis of each map, as published. That makes a
 	// nucleus depend on all the others in view, and so on how a slide is cut into tiles.
 	Slopes [2]float32
-	// KeepUnmarked makes an instance of a blob that is too small or thin for a marker. As published, it vanishes.
+	// KeepUnmarked makes an instance of a blob that is too small or thin for a marker, if HV runs across it. As published, it vanishes.
 	KeepUnmarked bool
 }
 
@@ -28,6 +28,7 @@ var (
 const (
 	smallestBlob = 10
 	edgeLevel    = 0.4
+	leastSweep   = 1.2 // a network that doubts a blob leaves its HV near 0
 )
 
 // Split takes the probability of a nucleus, of [height, width], and HV of [height, width, 2].
@@ -64,7 +65,7 @@ func (s Splitter) Split(nucleus, hv []float32, width int) []int32 {
 		for _, at := range blob {
 			id = max(id, ids[at])
 		}
-		if id == 0 && s.KeepUnmarked {
+		if id == 0 && s.KeepUnmarked && sweep(blob, hv) > leastSweep {
 			count++
 			id = count
 		}
@@ -138,4 +139,16 @@ func (s *shore) Push(d any) { *s = append(*s, d.(drop)) }
 func (s *shore) Pop() (d any) {
 	*s, d = (*s)[:len(*s)-1], (*s)[len(*s)-1]
 	return d
+}
+
+// sweep is how far HV runs over some pixels, on the mean of its axes. Over a whole nucleus that is 2.
+func sweep(pixels []int, hv []float32) (mean float32) {
+	for axis := range 2 {
+		low, high := hv[2*pixels[0]+axis], hv[2*pixels[0]+axis]
+		for _, at := range pixels {
+			low, high = min(low, hv[2*at+axis]), max(high, hv[2*at+axis])
+		}
+		mean += (high - low) / 2
+	}
+	return mean
 }
