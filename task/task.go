@@ -32,6 +32,9 @@ type Task struct {
 	Decode func(outputs data.Sample) data.Sample
 	// Pointwise says that Decode treats each pixel alone, so a large sample can be decoded in pieces.
 	Pointwise bool
+	// KeepsSize leaves predictions at data.size, for metrics that resize them in a way of their own.
+	// Otherwise outputs go back to the sample's grid before Decode.
+	KeepsSize bool
 	// Confidence gives the logarithm of each pixel's weight where windows overlap. Nil favours their centres.
 	Confidence func(outputs data.Sample) []float32
 	// Merge, if set, has every window predicted twice. It joins the plain outputs with those

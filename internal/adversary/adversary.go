@@ -21,11 +21,14 @@ type Discriminator struct {
 	Loss   string `key:"loss" oneof:"hinge vanilla"`
 }
 
+// LeastSide is the pixels that an image needs on each side.
+func (d Discriminator) LeastSide() int { return 3 << d.Layers }
+
 // Logits maps images of [batch, H, W, channels], from 0 to 1, to [batch, H/2^Layers - 2, W/2^Layers - 2, 1].
 // Real and fake images need separate calls, for batch norm. Both players can share the fake logits,
 // since an objective reaches only its own parameters.
 func (d Discriminator) Logits(s nn.Scope, images graph.Node) graph.Node {
-	if least := 3 << d.Layers; min(images.Dim(1), images.Dim(2)) < least {
+	if least := d.LeastSide(); min(images.Dim(1), images.Dim(2)) < least {
 		trace.Unwrap(s).Graph.Fail("a discriminator of %d layers needs %d pixels a side, not shape %v: use larger crops or fewer layers", d.Layers, least, images.Shape())
 	}
 	at := func(i int) nn.Scope { return s.In("main").In(strconv.Itoa(i)) }

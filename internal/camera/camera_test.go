@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"image"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -56,20 +57,32 @@ func TestCalibrations(t *testing.T) {
 		strings.ReplaceAll(camToCam, "P_rect_0", "P"): kitti,
 	} {
 		path := write(t.TempDir(), "calib.txt", content)
-		if got := Must(camera.ReadStereo(path)); got != want || Must(camera.ReadIntrinsics(path)) != want.Left {
+		if got := Must(camera.ReadStereo(path, image.Point{})); got != want || Must(camera.ReadIntrinsics(path, image.Point{})) != want.Left {
 			t.Errorf("%+v, want %+v", got, want)
 		}
-		if Check(want.Left.Write(path)); Must(camera.ReadIntrinsics(path)) != want.Left {
+		if Check(want.Left.Write(path)); Must(camera.ReadIntrinsics(path, image.Point{})) != want.Left {
 			t.Errorf("%+v was not read back", want.Left)
 		}
 	}
-	rig := Must(camera.ReadStereo(write(t.TempDir(), "calib.txt", middlebury)))
+	rig := Must(camera.ReadStereo(write(t.TempDir(), "calib.txt", middlebury), image.Point{}))
 	golden.Close(t, "depth", rig.Depth([]float32{40, 0, -10, -11, inf, inf - inf}), []float32{2, 10, inf, inf, inf, inf}, 0)
 }
 
+func TestACalibrationFollowsResizedImagesAndNoOthers(t *testing.T) {
+	path := write(t.TempDir(), "calib.txt", middlebury+"height=61\n")
+	full, half := Must(camera.ReadStereo(path, image.Pt(80, 61))), Must(camera.ReadStereo(path, image.Pt(40, 30)))
+	golden.Close(t, "depth at half the size", half.Depth([]float32{20}), full.Depth([]float32{40}), 1e-6)
+	if k := Must(camera.ReadIntrinsics(path, image.Pt(40, 30))); k != half.Left || k.FX != 250 || k.CX != 19.75 {
+		t.Errorf("%+v and %+v", k, half)
+	}
+	if _, err := camera.ReadStereo(path, image.Pt(80, 50)); !errors.Is(err, fault.ErrInput) {
+		t.Error(err)
+	}
+}
+
 func TestMistakesNameTheFile(t *testing.T) {
-	intrinsics := func(path string) error { _, err := camera.ReadIntrinsics(path); return err }
-	stereo := func(path string) error { _, err := camera.ReadStereo(path); return err }
+	intrinsics := func(path string) error { _, err := camera.ReadIntrinsics(path, image.Point{}); return err }
+	stereo := func(path string) error { _, err := camera.ReadStereo(path, image.Point{}); return err }
 	poses := func(path string) error { _, err := camera.ReadPath(path); return err }
 	for _, c := range []struct {
 		read          func(string) error
@@ -77,6 +90,7 @@ func TestMistakesNameTheFile(t *testing.T) {
 	}{
 		{intrinsics, "5 0 0\n0 5 0\n3 2 1\n", "fx 0 cx"},
 		{intrinsics, "nan 0 3\n0 5 2\n0 0 1\n", "fx 0 cx"},
+		{intrinsics, "0.58 0 0.5\n0 1.92 0.5\n0 0 1\n", "cannot be in pixels"},
 		{intrinsics, "", "fx 0 cx"},
 		{stereo, "5 0 3\n0 5 2\n0 0 1\n", "no line for cam0"},
 		{stereo, strings.Replace(middlebury, "baseline", "other", 1), "baseline of 0"},
@@ -179,11 +193,11 @@ func TestCloud(t *testing.T) {
 
 func TestPublishedFiles(t *testing.T) {
 	raw := Data(t, "kitti_raw")
-	k, rig := Must(camera.ReadKITTI(raw, 2)), Must(camera.ReadStereo(filepath.Join(raw, "calib_cam_to_cam.txt")))
-	if want := Must(camera.ReadIntrinsics(filepath.Join(raw, "intrinsics.txt"))); k.Intrinsics != want || k.Width != 1242 || k.Height != 375 || math.Abs(rig.Baseline-0.533) > 0.001 {
+	k, rig := Must(camera.ReadKITTI(raw, 2)), Must(camera.ReadStereo(filepath.Join(raw, "calib_cam_to_cam.txt"), image.Point{}))
+	if want := Must(camera.ReadIntrinsics(filepath.Join(raw, "intrinsics.txt"), image.Point{})); k.Intrinsics != want || k.Width != 1242 || k.Height != 375 || math.Abs(rig.Baseline-0.533) > 0.001 {
 		t.Errorf("%+v and %+v, want %+v", k, rig, want)
 	}
-	if rig := Must(camera.ReadStereo(filepath.Join(Data(t, "middlebury_eval3"), "ArtL", "calib.txt"))); rig.Baseline != 0.16 || rig.Offset != 50 {
+	if rig := Must(camera.ReadStereo(filepath.Join(Data(t, "middlebury_eval3"), "ArtL", "calib.txt"), image.Point{})); rig.Baseline != 0.16 || rig.Offset != 50 {
 		t.Errorf("%+v", rig)
 	}
 	for set, frames := range map[string]int{"tum_cabinet": 12, "seven_scenes": 24} {
@@ -200,7 +214,7 @@ func FuzzText(f *testing.F) {
 	folder, sound := f.TempDir(), Must(camera.ReadKITTI(kittiFolder(f.TempDir()), 2))
 	f.Fuzz(func(t *testing.T, content string) {
 		path := write(folder, "calib_cam_to_cam.txt", content)
-		rig, stereoErr := camera.ReadStereo(path)
+		rig, stereoErr := camera.ReadStereo(path, image.Point{})
 		_, kittiErr := camera.ReadKITTI(folder, 2)
 		_, pathErr := camera.ReadPath(path)
 		_, lidarErr := sound.LidarDepth(path)

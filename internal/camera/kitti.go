@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"image"
 	"math"
 	"path/filepath"
 	"slices"
@@ -37,6 +38,11 @@ func ReadKITTI(folder string, camera int) (KITTI, error) {
 		return KITTI{}, fault.Input("%s gives an image size of %v: sides are from 1 to %d", t.path, size, longestSide)
 	}
 	return KITTI{k, int(size[1]), int(size[0]), folder, fromCamera}, nil
+}
+
+// For gives the camera of the images after they were resized.
+func (k KITTI) For(size image.Point) (Intrinsics, error) {
+	return k.fitted(filepath.Join(k.folder, "calib_cam_to_cam.txt"), image.Pt(k.Width, k.Height), size)
 }
 
 func (t text) pose(key string, shift Vector) (p Pose, err error) {

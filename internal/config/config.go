@@ -62,10 +62,13 @@ type Config struct {
 
 // Augment lists the random changes to training samples.
 type Augment struct {
-	// `standard` is the keys below. `stereo`, `flow` and `depth` are those tasks' own recipes.
+	// `standard` is the keys below. `stereo`, `flow` and `depth` are those tasks' own recipes, which take only `flip` and
+	// `jitter`, and `misalign` for stereo or `scale` for depth.
 	Recipe string `key:"recipe" oneof:"standard stereo flow depth"`
 	// The pixels by which the `stereo` recipe may shift the right image vertically.
 	Misalign float64 `key:"misalign" min:"0" max:"100"`
+	// Whether a task's own recipe changes colours.
+	Jitter bool `key:"jitter"`
 	// The share of crops that are placed on a class from 1, each class alike.
 	Foreground float64 `key:"foreground" min:"0" max:"1" plan:""`
 	// Axes to mirror at random: `x`, `y`, `z`. Use `[]` when left and right are classes that are not `data.twins`.
@@ -197,6 +200,8 @@ type Predict struct {
 	// For [nuclei](nuclei.md#results).
 	Region    int    `key:"region" min:"128" max:"16384"`
 	Watershed string `key:"watershed" oneof:"fixed published"`
+	// The contrast below which a region of a slide is skipped. 0 skips none.
+	Blank float64 `key:"blank" min:"0"`
 	// How many to sample from an [autoencoder](autoencode.md#results).
 	Hypotheses int `key:"hypotheses" min:"0" max:"32"`
 	// The value to write for each class, where labels were remapped.
@@ -215,12 +220,12 @@ func defaults() *Config {
 			Repeat: 1, ValFraction: 0.2, Unlisted: "keep", Palette: "index", Align: "auto", Outside: "ignore",
 			Stride: 1, Magnification: "40x", Dims: 2, Normalize: "zscore", CacheMB: 2048, Prefetch: 2,
 		},
-		Augment:    Augment{Recipe: "standard", Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5, Chance: 0.3, Misalign: 2},
+		Augment:    Augment{Recipe: "standard", Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5, Chance: 0.3, Misalign: 2, Jitter: true},
 		Train:      Train{Batch: 8, Accumulate: 1, NonFinite: "stop", EMAWarmup: true},
 		Validate:   Validate{Every: Interval{10, Percent}, Mode: "auto"},
 		Checkpoint: Checkpoint{Every: Interval{300, Seconds}, Keep: 3},
 		Log:        Log{Every: Interval{20, Updates}, Window: 50, Previews: 4, TensorBoard: true, Axis: "step"},
-		Predict:    Predict{Overlap: 0.25, Region: 1024, Watershed: "fixed", FlipAxes: []string{"x"}, Previews: true},
+		Predict:    Predict{Overlap: 0.25, Region: 1024, Blank: 0.06, Watershed: "fixed", FlipAxes: []string{"x"}, Previews: true},
 		origins:    map[string]string{},
 	}
 }

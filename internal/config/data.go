@@ -47,8 +47,8 @@ type Data struct {
 	Align string `key:"align" oneof:"auto affine index"`
 	// `ignore` or `background`, where a label file does not reach.
 	Outside string `key:"outside" oneof:"ignore background"`
-	// What whole-number [disparities and depths](formats.md#disparity-flow-and-depth) are divided by. A manifest's `scale` comes
-	// first.
+	// What whole-number [disparities and depths](formats.md#disparity-flow-and-depth) are divided by. A manifest's `scale`, or a
+	// public data set's own, comes first.
 	Scale float64 `key:"scale" min:"0"`
 	// [Generated pairs](stereo-flow.md#generated-pairs).
 	Synthetic float64 `key:"synthetic" min:"0" max:"1" plan:""`
@@ -77,7 +77,7 @@ type Data struct {
 	Window []float64 `key:"window" items:"2 2" plan:""`
 	// The millimetres between voxels that the network sees. `[]` does not resample.
 	Spacing []float64 `key:"spacing" min:"1e-6" items:"0 3" empty:"" plan:""`
-	// `[height, width]` that every sample is resized to. Planned for depth.
+	// `[height, width]` that every image is [resized to](predicting.md#resized-samples), in place of `data.spacing`. Planned for depth.
 	Size []int `key:"size" min:"1" max:"16384" items:"2 2"`
 	// `[height, width]` of training crops, after the depth for a 3D network. Smaller samples are padded.
 	Crop []int `key:"crop" min:"1" max:"16384" items:"1 3" plan:""`
@@ -115,12 +115,13 @@ func (d *Data) NetworkDims() int {
 // CropSpace is the crop, with a side for each of the network's axes.
 func (d *Data) CropSpace() []int { return Sides(d.Crop, d.NetworkDims()) }
 
-// Respaced is the size that a grid has at data.spacing. A grid of unknown spacing keeps its size.
+// Respaced is the size that a grid has at data.spacing. A grid of unknown spacing keeps its size, and so
+// does any if data.size is set.
 func (d *Data) Respaced(space []int, spacing []float64) []int {
 	space = slices.Clone(space)
 	for axis, wanted := range Sides(d.Spacing, len(space)) {
 		const alike = 0.02 // resampling for less would only blur
-		if spacing != nil && math.Abs(spacing[axis]/wanted-1) > alike {
+		if spacing != nil && d.Size == nil && math.Abs(spacing[axis]/wanted-1) > alike {
 			space[axis] = int(min(max(math.Round(float64(space[axis])*spacing[axis]/wanted), 1), math.MaxInt32))
 		}
 	}
@@ -151,6 +152,8 @@ func (c *Config) CheckData() error {
 		return c.conflict
 	case len(d.Views) > 0 && d.Dims != 3:
 		return c.Errorf("data.views", "are slices of volumes, but the samples are images: remove it")
+	case d.Size != nil && d.Dims != 2:
+		return c.Errorf("data.size", "resizes images, but the samples are volumes: use data.spacing")
 	case len(d.Crop) > 1 && len(d.Crop) != d.NetworkDims():
 		return c.Errorf("data.crop", "has %d sides, but the network sees %d: give [height, width], after the depth for a 3D network", len(d.Crop), d.NetworkDims())
 	case len(c.Predict.Tile) > 1 && len(c.Predict.Tile) != d.NetworkDims():

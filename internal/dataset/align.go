@@ -39,7 +39,9 @@ func (s Schema) open(e *Entry, d *config.Data, hash io.Writer) (*opened, error) 
 	for _, field := range s.Fields {
 		for i := 0; i < len(e.Files[field.Name]) && (hash == nil || !field.Neighbour); i++ {
 			a, err := e.decode(field.Name, i, hash)
-			if err != nil {
+			if field.Neighbour && s.Predicting && (err != nil || !slices.Equal(a.Space(), stored[0].Space())) {
+				continue // a sample can be predicted without it
+			} else if err != nil {
 				return nil, err
 			}
 			stored, fields = append(stored, layer{Array: a, path: e.Files[field.Name][i]}), append(fields, field)
@@ -50,7 +52,7 @@ func (s Schema) open(e *Entry, d *config.Data, hash io.Writer) (*opened, error) 
 		if fields[i].Kind == data.Image {
 			l.Array = foldChannels(l.Array, stored[len(stored)-1].Space(), d)
 		}
-		l, err := o.place(l.Array, l.path, fields[i].Kind, d)
+		l, err := o.place(l.Array, l.path, fields[i], d)
 		if err != nil {
 			return nil, err
 		}
@@ -92,7 +94,7 @@ func foldChannels(a *imageio.Array, target []int, d *config.Data) *imageio.Array
 }
 
 // place pairs a file's values with the grid's: by their affines, or one to one where that is safe.
-func (o *opened) place(stored *imageio.Array, path string, kind data.Kind, d *config.Data) (l layer, err error) {
+func (o *opened) place(stored *imageio.Array, path string, field Field, d *config.Data) (l layer, err error) {
 	if l.Array, err = stored.Canonical(); err != nil {
 		return l, fault.Input("%s cannot be used (%w): correct its header", path, err)
 	}
@@ -100,7 +102,10 @@ func (o *opened) place(stored *imageio.Array, path string, kind data.Kind, d *co
 		o.grid, o.stored = l, stored
 		return l, nil
 	}
-	grid := o.grid
+	if field.Predicted && field.AnySize {
+		return l, nil
+	}
+	grid, kind := o.grid, field.Kind
 	l.space = grid.space
 	sameSize, volumes := Size(stored.Space()) == Size(grid.StoredSpace()), len(l.Shape) == 4 && len(grid.Shape) == 4
 	switch byAffine := d.Align != "index" && volumes && l.Oriented && grid.Oriented; {

@@ -120,8 +120,8 @@ func (c *Case) applyMask(s Schema) {
 	for _, field := range s.Fields {
 		values := c.held.Fields[field.Name].Values
 		for i, unknown := 0, field.Kind.Unknown(); unknown != 0 && (mask != nil || field.Predicted) && i < len(values); i++ {
-			if field.Predicted && values[i] == unknown {
-				values[i] = 0
+			if field.Predicted && unknown == data.Ignore {
+				values[i] = max(values[i], 0)
 			} else if !field.Predicted && mask[i/(len(values)/len(mask))] == 0 {
 				values[i] = unknown
 			}

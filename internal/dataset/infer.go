@@ -60,8 +60,11 @@ func Median[T cmp.Ordered](entries []*Entry, value func(*Entry) T) T {
 	return values[len(values)/2]
 }
 
-// MedianSpace is the usual size of samples, at data.spacing.
+// MedianSpace is the usual size of samples, at data.size or data.spacing.
 func MedianSpace(d *config.Data, entries []*Entry) (space []int) {
+	if len(d.Size) == d.Dims {
+		return slices.Clone(d.Size)
+	}
 	for axis := range d.Dims {
 		space = append(space, Median(entries, func(e *Entry) int { return d.Respaced(e.Space, e.Spacing)[axis] }))
 	}

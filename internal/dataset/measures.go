@@ -17,12 +17,21 @@ import (
 // [height, width, 4 × channels]. The target itself is their mean.
 const Subpixels = "subpixels"
 
-// addMeasures reads disparity, flow or depth. A manifest's scale applies to any file, and data.scale to whole numbers.
-func (l layer) addMeasures(fields map[string]data.Field, field Field, e *Entry, d *config.Data) (err error) {
-	scale := cmp.Or(e.Scale, d.Scale)
-	if l.Type.Kind == 'f' && (e.Scale == 0 || field.Predicted) {
-		scale = 0
+// ByFormat is the scale of files whose format gives their unit, so that data.scale does not apply.
+const ByFormat = -1
+
+// scale is what a file's values are divided by, or 0 to leave that to its format. An
+// entry's own scale applies to any truth, and data.scale only to whole numbers.
+func (l layer) scale(field Field, e *Entry, d *config.Data) float64 {
+	if l.Type.Kind == 'f' && (e.Scale == 0 || field.Predicted) || field.Kind == data.Flow {
+		return 0
 	}
+	return max(cmp.Or(e.Scale, d.Scale), 0)
+}
+
+// addMeasures reads disparity, flow or depth.
+func (l layer) addMeasures(fields map[string]data.Field, field Field, e *Entry, d *config.Data) (err error) {
+	scale := l.scale(field, e, d)
 	var r *imageio.Raster
 	switch field.Kind {
 	case data.Disparity:
@@ -62,9 +71,13 @@ func halve(f data.Field) (mean, parts data.Field) {
 }
 
 func (f *Facts) addMeasures(l layer, field Field, e *Entry, d *config.Data) error {
-	fields := map[string]data.Field{}
+	fields, scale := map[string]data.Field{}, l.scale(field, e, d)
+	f.ByDataScale = f.ByDataScale || scale > 0 && e.Scale == 0
 	if err := l.addMeasures(fields, field, e, d); err != nil || field.Predicted {
 		return err
+	}
+	if field.Kind != data.Flow {
+		f.Divisor = cmp.Or(scale, l.UsualScale(), 1)
 	}
 	f.Empty, f.Unscaled = true, field.Kind == data.Depth && l.Type.Kind != 'f' && cmp.Or(e.Scale, d.Scale) == 0
 	for pixel := range slices.Chunk(fields[field.Name].Values, fields[field.Name].Channels()) {

@@ -3,16 +3,13 @@ package dataset
 import (
 	"cmp"
 	"maps"
-	"os"
 	"path"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/imageio"
 )
 
 // Pair lists the samples in a folder for each field. It leaves out those that lack a file.
@@ -34,41 +31,6 @@ func (f *Finder) Pair(folders map[string]string) []*Entry {
 	entries := f.group(fields[0], indexes[0].files)
 	for i, field := range fields[1:] {
 		entries = f.attach(entries, field, indexes[1+i])
-	}
-	return entries
-}
-
-// Loose makes samples of image files and of folders of them, apart from what lies in one subfolder.
-func (f *Finder) Loose(paths []string, except string) []*Entry {
-	if needed := slices.DeleteFunc(slices.Clone(f.Fields), func(field Field) bool { return field.Optional }); len(needed) == 2 && needed[1].Input {
-		return f.loosePairs(paths)
-	}
-	var files []file
-	skipped, _ := os.Stat(except) // nil if there is none
-	for _, path := range paths {
-		if !isDir(path) {
-			files = append(files, file{imageio.Stem(filepath.Base(path)), path})
-		} else {
-			found, err := list(path, skipped)
-			files = append(files, found...)
-			f.Problems.Add(err)
-		}
-	}
-	return f.group(f.Fields[0], files)
-}
-
-// loosePairs takes files or folders two at a time.
-func (f *Finder) loosePairs(paths []string) (entries []*Entry) {
-	first, second := f.Fields[0].Name, f.Fields[1].Name
-	for pair := range slices.Chunk(paths, 2) {
-		switch {
-		case len(pair) == 1 || isDir(pair[0]) != isDir(pair[1]):
-			f.Problems.Add(fault.Input("%s has no partner: give two files, two folders, or one folder with %s/ and %s/ in it", pair[0], first, second))
-		case isDir(pair[0]):
-			entries = append(entries, f.Pair(map[string]string{first: pair[0], second: pair[1]})...)
-		default:
-			entries = append(entries, &Entry{ID: imageio.Stem(filepath.Base(pair[0])), Files: map[string][]string{first: pair[:1], second: pair[1:]}})
-		}
 	}
 	return entries
 }

@@ -25,8 +25,10 @@ type Field struct {
 	Raw bool
 	// A Neighbour is another sample's image, which is surveyed there.
 	Neighbour bool
-	// A Predicted field is another tool's result. It has a value everywhere, and no mask applies to it.
+	// A Predicted field is another tool's result. No mask applies to it, and labels that it ignores are background.
 	Predicted bool
+	// AnySize lets a Predicted field have a grid of its own.
+	AnySize bool
 }
 
 func (f Field) names() []string { return append([]string{f.Name}, f.Aliases...) }
@@ -54,6 +56,10 @@ type Schema struct {
 	KeepsMask, Slides bool
 	// ByIndex says that predicted labels are class numbers, whatever values the truth has.
 	ByIndex bool
+	// Sequences takes loose images as the frames of a video, and pairs each with the next.
+	Sequences bool
+	// Predicting is set by [Schema.Inputs].
+	Predicting bool
 }
 
 // A Layout lists a folder, or returns zero Parts if the folder is not of its kind.
@@ -62,7 +68,7 @@ type Layout func(f *Finder, root string) Parts
 // Inputs is the schema of data to predict.
 func (s Schema) Inputs() Schema {
 	s.Fields = slices.DeleteFunc(slices.Clone(s.Fields), func(f Field) bool { return !f.Input })
-	s.Bare, s.Supplier = false, nil
+	s.Bare, s.Supplier, s.Predicting = false, nil, true
 	return s
 }
 
@@ -92,8 +98,10 @@ type Entry struct {
 	ID     string              // the path within a field's folder, without its extension
 	Group  string              // the subject, if the layout says
 	Files  map[string][]string // by field; several are modalities
-	Scale  float64             // what stored disparities or depths are divided by; 0 leaves it to the config
+	Scale  float64             // what stored disparities or depths are divided by; 0 leaves it to the config, and [ByFormat] to the file
 	Tissue string
+	// Classes names the labels, if the layout knows them.
+	Classes []string
 	// Made gives fields that are not simply their first file. Constants are further fields that are not on the grid.
 	Made      map[string]func() (*imageio.Array, error)
 	Constants map[string]data.Field

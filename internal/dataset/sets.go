@@ -25,6 +25,8 @@ type Sets struct {
 	Val      []Set
 	Subjects int      // that a split chose among
 	HeldOut  []string // the IDs that a split took from the training folder, escaped so that JSON keeps any bytes
+
+	further []Set // the sources besides the root, named by their keys
 }
 
 // All lists the training set, then the validation sets.
@@ -58,6 +60,7 @@ func Find(c *config.Config, schema Schema, heldOut []string) (*Sets, error) {
 		for _, e := range entries {
 			e.ID, e.Scale = fmt.Sprintf("mix%d/%s", i, e.ID), cmp.Or(e.Scale, source.Scale)
 		}
+		s.further = append(s.further, Set{fmt.Sprint("data.mix.", i), slices.Clone(entries)})
 		s.addTraining(entries, *cmp.Or(source.Repeat, new(1)), *cmp.Or(source.Weight, new(1.0)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Data.Val)) {
@@ -65,7 +68,8 @@ func Find(c *config.Config, schema Schema, heldOut []string) (*Sets, error) {
 		if err != nil {
 			return nil, fmt.Errorf("data.val.%s: %w", name, err)
 		}
-		s.Val = append(s.Val, Set{name, parts.ForEvaluation().List()})
+		entries := parts.ForEvaluation().List()
+		s.Val, s.further = append(s.Val, Set{name, entries}), append(s.further, Set{"data.val." + name, entries})
 	}
 	if len(s.Train.Entries) == 0 && c.Data.Synthetic < 1 {
 		return nil, cmp.Or(s.Problems.Err(), c.Errorf("data.root", "has no samples left for training"))
@@ -73,6 +77,20 @@ func Find(c *config.Config, schema Schema, heldOut []string) (*Sets, error) {
 	s.noteSharedSubjects(c.Data.Group)
 	s.Problems.Add(s.weigh(c.Data.SampleWeights))
 	return s, nil
+}
+
+// NoteSharedScale tells of surveyed sources that take the root's data.scale, though they may have another unit.
+func (s *Sets) NoteSharedScale(d *config.Data) {
+	for _, set := range s.further {
+		if d.Root+d.Manifest != "" && UseDataScale(set.Entries) {
+			s.Note("the whole numbers of %s are divided by data.scale=%v too: if they have another unit, give the source or its manifest a scale", set.Name, d.Scale)
+		}
+	}
+}
+
+// UseDataScale reports whether data.scale applies to any of some surveyed entries.
+func UseDataScale(entries []*Entry) bool {
+	return slices.ContainsFunc(entries, func(e *Entry) bool { return e.ByDataScale })
 }
 
 func (s *Sets) trainingParts(source config.Source) (Parts, error) {

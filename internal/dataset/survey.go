@@ -37,6 +37,9 @@ type Facts struct {
 	// Largest is the greatest disparity, depth or length of flow. Empty says that none is known.
 	Largest float64
 	Empty   bool
+	// Divisor is what the stored disparities or depths were divided by. ByDataScale says that data.scale applied to some file.
+	Divisor     float64
+	ByDataScale bool
 
 	Unoriented, Realigned, NonFinite, Unscaled bool
 }

@@ -86,6 +86,17 @@ func (r *Raster) grey() bool {
 	return true
 }
 
+// UsualScale is what disparities or depths of the array's type are divided by if no scale is given, or 0 if there is none.
+func (a *Array) UsualScale() float64 {
+	switch {
+	case a.Type.Kind == 'f':
+		return 1
+	case a.Type == Type{'u', 2}:
+		return kittiScale
+	}
+	return 0
+}
+
 func (a *Array) scaled(r *Raster, what string, scale float64, zeroIsValid bool) (*Raster, error) {
 	switch {
 	case !r.grey():
@@ -93,10 +104,8 @@ func (a *Array) scaled(r *Raster, what string, scale float64, zeroIsValid bool) 
 	case scale < 0 || !tensor.Finite(scale):
 		return nil, fmt.Errorf("has the scale %v: give a positive number", scale)
 	case scale > 0:
-	case a.Type.Kind == 'f':
-		scale = 1
-	case a.Type == Type{'u', 2}:
-		scale = kittiScale
+	case a.UsualScale() > 0:
+		scale = a.UsualScale()
 	default:
 		return nil, fmt.Errorf("is %d-bit %s, which %w: set the scale, the number to divide its values by", 8*a.Type.Bytes, what, ErrNoScale)
 	}

@@ -28,6 +28,9 @@ type Slide struct {
 	Levels  []image.Point // the sizes in its pyramid, from the full one down
 	Microns float64       // the side of a full-size pixel where Aperio's description gives it, or else 0
 
+	// Huge says that it is beyond the limits of [Open] and [File.Decode].
+	Huge bool
+
 	file    *os.File
 	mosaics []mosaic // by level
 	cache   blockCache
@@ -57,6 +60,8 @@ func OpenSlide(path string) (*Slide, error) {
 		}
 		return nil, damaged(path, err)
 	}
+	full, pixels := s.mosaics[0], int64(s.Levels[0].X)*int64(s.Levels[0].Y)
+	s.Huge = size > maxBytes || pixels > MaxPixels || pixels*int64(full.planes*full.samples*full.size) > maxBytes
 	return s, nil
 }
 
@@ -169,6 +174,9 @@ func (p page) blank(size image.Point) (*Array, error) {
 	a.data = make([]byte, a.Len()*t.Bytes)
 	return a, a.interpret(p)
 }
+
+// Pixel is an array of one blank pixel, which has the slide's type and channels.
+func (s *Slide) Pixel() (*Array, error) { return s.mosaics[0].page.blank(image.Pt(1, 1)) }
 
 // Close releases the file.
 func (s *Slide) Close() error { return s.file.Close() }

@@ -38,6 +38,16 @@ func (a augmenter) scaledCrop(s data.Sample, scales ...float64) data.Sample {
 	return data.Resize(data.Crop(s, a.place(s, box), box), crop)
 }
 
+// mirror flips along those of y and x that augment.flip has, each with its own probability.
+func (a augmenter) mirror(s data.Sample, chances ...float64) data.Sample {
+	for axis, name := range []string{"y", "x"} {
+		if slices.Contains(a.Flip, name) && a.happens(chances[axis]) {
+			s = data.Flip(s, axis)
+		}
+	}
+	return s
+}
+
 func (a augmenter) stereo(s data.Sample, inputs []string) data.Sample {
 	const large = 800
 	stretch := 1.0
@@ -47,11 +57,14 @@ func (a augmenter) stereo(s data.Sample, inputs []string) data.Sample {
 		}
 		stretch = math.Exp2(a.between(low, high))
 	}
-	if s = a.scaledCrop(s, 1, stretch); a.happens(0.5) {
+	if s = a.scaledCrop(s, 1, stretch); len(a.Flip) > 0 && a.happens(0.5) {
 		s = data.Flip(s, 0)
 	}
 	if a.happens(0.5) {
 		s.Fields[inputs[1]] = a.misalign(s.Fields[inputs[1]])
+	}
+	if !a.Jitter {
+		return s
 	}
 	changes := []change{contrast.within(0.8, 1.2), gamma.within(0.7, 1.5), brightness.within(0.5, 2), hue.within(-0.1, 0.1), saturation.within(0.8, 1.2)}
 	order := a.Perm(len(changes))
@@ -88,12 +101,7 @@ func (a augmenter) flow(s data.Sample, inputs []string) data.Sample {
 		both, stretch := a.between(-0.2, 0.5), map[bool]float64{true: 0.2}[a.happens(0.8)]
 		scales = []float64{math.Exp2(both + stretch*a.either()), math.Exp2(both + stretch*a.either())}
 	}
-	s = a.scaledCrop(s, scales...)
-	for axis, p := range []float64{0.1, 0.5} {
-		if a.happens(p) {
-			s = data.Flip(s, axis)
-		}
-	}
+	s = a.mirror(a.scaledCrop(s, scales...), 0.1, 0.5)
 	if first, second := s.Fields[inputs[0]], s.Fields[inputs[1]]; a.happens(0.2) {
 		a.jitter(0.4, 0.5/3.14, first)
 		a.jitter(0.4, 0.5/3.14, second)
@@ -108,9 +116,7 @@ const Clean = " clean"
 
 func (a augmenter) depth(s data.Sample, inputs []string) data.Sample {
 	zoom := 1 + a.Scale*a.Float64()
-	if s = a.scaledCrop(s, zoom, zoom); slices.Contains(a.Flip, "x") && a.happens(0.5) {
-		s = data.Flip(s, 1)
-	}
+	s = a.mirror(a.scaledCrop(s, zoom, zoom), 0.5, 0.5)
 	var frames []data.Field
 	for _, name := range inputs {
 		if f, ok := s.Fields[name]; ok {
@@ -123,6 +129,9 @@ func (a augmenter) depth(s data.Sample, inputs []string) data.Sample {
 
 // jitter changes some images alike, in random order.
 func (a augmenter) jitter(strength, turns float64, images ...data.Field) {
+	if !a.Jitter {
+		return
+	}
 	low, high := 1-strength, 1+strength
 	changes := []change{brightness.within(low, high), contrast.within(low, high), saturation.within(low, high), hue.within(-turns, turns)}
 	for _, i := range a.Perm(len(changes)) {

@@ -4,6 +4,7 @@
 package loader
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/config"
@@ -27,11 +28,13 @@ type Sampler struct {
 
 const maxEpochSamples = 100_000_000
 
-// NewSampler takes each sample's repeats and weight.
+// NewSampler takes each sample's repeats, of which 0 stands for data.repeat, and its weight.
 func NewSampler(c *config.Config, repeats []int, weights []float64) (*Sampler, error) {
 	s := &Sampler{seed: c.Seed, batch: c.Train.Batch}
-	total := 0.0
-	for i, n := range repeats {
+	repeats, total := slices.Clone(repeats), 0.0
+	for i := range repeats {
+		repeats[i] = cmp.Or(repeats[i], c.Data.Repeat)
+		n := repeats[i]
 		s.size, total = s.size+n, total+float64(n)*weights[i]
 		s.cumulative = append(s.cumulative, total)
 	}

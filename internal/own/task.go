@@ -76,9 +76,9 @@ func (s *setup) Augmentation(*dataset.Sets) (data.Transform, error) {
 	return loader.Augmentation(s.Config, s.own.Task().Inputs), nil
 }
 
-func (s *setup) Scoring() ([]task.Metric, map[string]any) { return nil, map[string]any{} }
+func (s *setup) Scoring() tasks.Scoring { return tasks.Scoring{} }
 
-func (s *setup) Results(dir string) tasks.Results {
+func (s *setup) Results(dir string, _ tasks.Warn) tasks.Results {
 	return &setup{Config: s.Config, own: s.own, dir: dir}
 }
 

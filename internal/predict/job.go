@@ -46,7 +46,7 @@ type Job struct {
 	Draws int
 	// Watch, if set, sees the outputs of each draw that can tell left from right.
 	Watch func(draw int, offset []int, outputs data.Sample)
-	// Inspect, if set, sees the final outputs beside that part of the sample. InspectWindow sees each window's.
+	// Inspect, if set, sees the final outputs beside that part of the sample, at any data.size. InspectWindow sees each window's.
 	Inspect, InspectWindow func(s, outputs data.Sample) error
 }
 
@@ -80,37 +80,56 @@ func (j Job) sweeps() (sweeps []sweep) {
 	return sweeps
 }
 
-// Prediction returns the task's prediction, on the sample's grid or else at data.size. Large outputs that
-// can be decoded pixel by pixel are never held as a whole, unless several sweeps have to be added.
-func (j Job) Prediction(ctx context.Context) (data.Sample, error) {
-	settings := j.Members[0].Config
-	if size := settings.Data.Size; size != nil {
-		j = j.resized(size, data.Resize)
+// Space is the grid that the windows are laid over: data.size, or else the sample's own.
+func (j Job) Space() []int {
+	if size := j.Members[0].Config.Data.Size; size != nil {
+		return size
 	}
-	first := j.Members[0]
-	grid, space := first.Grid()
+	_, space := j.Members[0].Grid()
+	return space
+}
+
+// Prediction returns the task's prediction, on the sample's grid unless the task keeps data.size. Large outputs that
+// can be decoded pixel by pixel are never held as a whole, unless they have to be resized or several sweeps added.
+func (j Job) Prediction(ctx context.Context) (data.Sample, error) {
+	grid, own := j.Members[0].Grid()
+	if !slices.Equal(own, j.Space()) {
+		j = j.resized(j.Space(), data.Resize)
+	}
+	first, space := j.Members[0], j.Space()
+	if first.Task.KeepsSize {
+		grid, own = first.Grid()
+	}
 	grid.Fields = nil
-	prediction := &canvas{grid, space}
+	prediction, resized := &canvas{grid, own}, !slices.Equal(own, space)
 	finish := func(offset []int, piece data.Sample) error {
 		if j.Inspect != nil {
 			if err := j.Inspect(first.Crop(offset, piece.Space()), piece); err != nil {
 				return err
 			}
 		}
+		if resized {
+			piece = data.Resize(piece, own)
+		}
 		return prediction.add(offset, first.Decode(piece), 1)
 	}
 	var outputs data.Sample
 	var err error
 	larger := space
-	if settings.Predict.Enlarge && len(settings.Data.Views) == 0 {
+	if settings := first.Config; settings.Predict.Enlarge && len(settings.Data.Views) == 0 {
 		larger = enlarged(space, Tile(settings))
 	}
-	if slices.Equal(larger, space) {
+	switch fits := slices.Equal(larger, space); {
+	case fits && resized:
+		outputs, err = j.outputs(ctx, nil)
+	case fits:
 		outputs, err = j.outputs(ctx, finish)
-	} else if tensor.Volume(larger) > imageio.MaxPixels/16 {
+	case tensor.Volume(larger) > imageio.MaxPixels/16:
 		err = fault.Input("%s is too thin to be enlarged to predict.tile: set predict.enlarge=false", grid.ID)
-	} else if outputs, err = j.resized(larger, data.ResizeCubic).outputs(ctx, nil); err == nil {
-		outputs = data.ResizeCubic(outputs, space)
+	default:
+		if outputs, err = j.resized(larger, data.ResizeCubic).outputs(ctx, nil); err == nil {
+			outputs = data.ResizeCubic(outputs, space)
+		}
 	}
 	if err == nil && outputs.Fields != nil {
 		err = finish(make([]int, len(space)), outputs)

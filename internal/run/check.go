@@ -54,6 +54,9 @@ func CheckData(ctx context.Context, source string, overrides []string, sheet str
 		if t, err = r.task(); err != nil {
 			return err
 		}
+		if _, err := r.setup.Augmentation(sets); err != nil {
+			return err
+		}
 		if err := r.planMemory(&platform{}, t); err != nil {
 			return err
 		}

@@ -7,9 +7,9 @@ import (
 	"math"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
-	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/console"
@@ -18,8 +18,6 @@ import (
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/runfolder"
-	"github.com/stipple-ml/stipple/internal/score"
-	"github.com/stipple-ml/stipple/internal/sink"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -60,11 +58,16 @@ func Evaluate(ctx context.Context, u Usage) (*Evaluation, error) {
 	if err != nil || entries == nil {
 		return nil, cmp.Or(err, reportFailures(f, 0, out.Say))
 	}
+	if err := m.vet(entries); err != nil {
+		return nil, err
+	}
 	card, err := m.newScorecard(m.Task, entries, u.Out)
 	if err != nil {
 		return nil, err
 	}
-	results, variant := m.setup.Results(u.Out), evaluate.Variant{Predictor: m.Predictor, Flip: m.Predict.Flip, Draws: m.Predict.Samples}
+	card.recordScale(entries)
+	m.noteInheritedScale(u, f, entries)
+	results, variant := m.setup.Results(u.Out, f.Note), evaluate.Variant{Predictor: m.Predictor, Flip: m.Predict.Flip, Draws: m.Predict.Samples}
 	for i := 0; i < len(entries) && err == nil; i++ {
 		out.Count(i, len(entries))
 		err = m.evaluateCase(ctx, entries[i], variant, card, results, u.Out)
@@ -113,47 +116,10 @@ func (m *model) listLabelled(ctx context.Context, f *dataset.Finder, u Usage, sa
 	return entries, nil
 }
 
-// A scorecard adds up an evaluation, and writes its tables.
-type scorecard struct {
-	Evaluation
-	metrics []task.Metric
-	totals  task.Totals
-	dir     string
-	rows    *sink.Samples
-}
-
-func (r *recipe) newScorecard(t *task.Task, entries []*dataset.Entry, dir string) (card *scorecard, err error) {
-	thorough, protocol := r.setup.Scoring()
-	protocol["task"] = r.kind.Name
-	card = &scorecard{Evaluation: Evaluation{Protocol: protocol}, metrics: slices.Concat(t.Metrics, thorough), totals: task.Totals{}, dir: dir}
-	if dir == "" {
-		return card, nil
+// noteInheritedScale tells when data is read in the unit of the model's training data.
+func (r *recipe) noteInheritedScale(u Usage, f *dataset.Finder, entries []*dataset.Entry) {
+	given := slices.ContainsFunc(u.Overrides, func(setting string) bool { return strings.HasPrefix(setting, "data.scale=") })
+	if u.Model != "" && !given && dataset.UseDataScale(entries) {
+		f.Note("whole numbers are divided by %v, the model's data.scale: set data.scale if this data has another unit", r.Data.Scale)
 	}
-	if err = r.claimDestinations(entries, dir); err == nil {
-		card.rows, err = sink.CreateSamples(filepath.Join(dir, "samples.csv"))
-	}
-	return card, err
-}
-
-func (c *scorecard) add(s, prediction data.Sample, losses task.Totals) error {
-	totals := evaluate.Score(c.metrics, math.MaxInt32, s, prediction, losses)
-	c.totals.Add(totals)
-	if c.Samples++; c.rows == nil {
-		return nil
-	}
-	return c.rows.Write(s.ID, score.Figures(c.metrics, totals))
-}
-
-func (c *scorecard) conclude(err error, f *dataset.Finder, say func(string, ...any)) (*Evaluation, error) {
-	if c.rows != nil {
-		err = errors.Join(err, c.rows.Close())
-		for _, t := range score.Tables(c.metrics, c.totals) {
-			err = errors.Join(err, sink.WriteTable(filepath.Join(c.dir, t.Name+".csv"), t))
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	c.Problems, c.Metrics = len(f.Problems), score.Defined(score.Figures(c.metrics, c.totals))
-	return &c.Evaluation, reportFailures(f, c.Samples, say)
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/cluster"
@@ -17,7 +18,8 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-const predictionsField = "predictions"
+// predictedPrefix starts the name of a field that is read from the predictions.
+const predictedPrefix = "predicted "
 
 // scoreFiles evaluates predictions that are on disk. A model, if one is named, only says how to read the truth.
 func scoreFiles(ctx context.Context, u Usage, out *console.Console) (*Evaluation, error) {
@@ -52,14 +54,13 @@ func scoreFiles(ctx context.Context, u Usage, out *console.Console) (*Evaluation
 	if err != nil {
 		return nil, err
 	}
+	card.recordScale(entries)
+	r.noteInheritedScale(u, f, entries)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		out.Count(i, len(entries))
 		var c *dataset.Case
 		if c, err = f.Open(entries[i], &r.Data); err == nil {
-			s, prediction := c.Sample(), data.Sample{Fields: map[string]data.Field{}}
-			if predicted, ok := s.Fields[predictionsField]; ok {
-				prediction.Fields[r.kind.Target] = predicted
-			}
+			s, prediction := separate(c.Sample())
 			err = cmp.Or(card.add(s, prediction, task.Totals{}), context.Cause(ctx))
 		}
 	}
@@ -67,7 +68,26 @@ func scoreFiles(ctx context.Context, u Usage, out *console.Console) (*Evaluation
 	return card.conclude(err, f, out.Say)
 }
 
-// pairPredictions lists the truth, and adds a field to it. Inputs name the samples if they are there, but are not read.
+// separate takes the predicted fields out of a sample, and gives them the names of their truths.
+func separate(s data.Sample) (truth, prediction data.Sample) {
+	prediction.Fields = map[string]data.Field{}
+	for name, f := range s.Fields {
+		if plain, ok := strings.CutPrefix(name, predictedPrefix); ok {
+			prediction.Fields[plain] = f
+			delete(s.Fields, name)
+		}
+	}
+	return s, prediction
+}
+
+// predictionOf is the counterpart of one of some fields.
+func predictionOf(name string, fields []dataset.Field) dataset.Field {
+	field := fields[slices.IndexFunc(fields, func(field dataset.Field) bool { return field.Name == name })]
+	field.Name, field.Aliases, field.Predicted, field.Optional = predictedPrefix+name, nil, true, false
+	return field
+}
+
+// pairPredictions lists the truth, and adds the predicted fields to it. Inputs name the samples if they are there, but are not read.
 func (r *recipe) pairPredictions(u Usage) (f *dataset.Finder, entries []*dataset.Entry, err error) {
 	f = &dataset.Finder{Schema: r.kind.Schema}
 	targets := slices.DeleteFunc(slices.Clone(f.Fields), func(field dataset.Field) bool { return field.Input && field.Name != r.kind.Target })
@@ -80,16 +100,24 @@ func (r *recipe) pairPredictions(u Usage) (f *dataset.Finder, entries []*dataset
 		return nil, nil, err
 	}
 	entries = parts.ForEvaluation().List()
-	predicted := targets[slices.IndexFunc(targets, func(field dataset.Field) bool { return field.Name == r.kind.Target })]
-	predicted.Name, predicted.Aliases, predicted.Predicted, predicted.Optional = predictionsField, nil, true, false
-	before := len(f.Problems)
-	paired := f.Attach(slices.Clone(entries), predicted, u.Predictions, tasks.Subfolders...)
-	if predicted.Input && len(paired) == 0 { // two sets of images, to compare as wholes
-		others := &dataset.Finder{Schema: dataset.Schema{Fields: []dataset.Field{predicted}, Finish: f.Finish}}
+	fields, before := []dataset.Field{predictionOf(r.kind.Target, targets)}, len(f.Problems)
+	paired := f.Attach(slices.Clone(entries), fields[0], u.Predictions, tasks.Subfolders...)
+	if fields[0].Input && len(paired) == 0 { // two sets of images, to compare as wholes
+		others := &dataset.Finder{Schema: dataset.Schema{Fields: fields, Finish: f.Finish}}
 		paired = slices.Concat(entries, others.Finished(others.Loose([]string{u.Predictions}, filepath.Join(u.Predictions, runfolder.Previews)), nil))
 		f.Problems, f.Notes = append(f.Problems[:before], others.Problems...), []string{"no names are alike in the two folders, so they are compared only as sets"}
 	}
-	f.Fields, f.Slides = slices.Concat(targets, []dataset.Field{predicted}), false
+	for _, name := range r.kind.Extras {
+		switch folder := dataset.Subfolder(u.Predictions, name); {
+		case !slices.ContainsFunc(paired, func(e *dataset.Entry) bool { return e.Files[name] != nil }):
+		case folder == "":
+			f.Note("%s has no folder %s, so those are not scored", u.Predictions, name)
+		default:
+			fields = append(fields, predictionOf(name, targets))
+			paired = f.Attach(paired, fields[len(fields)-1], folder)
+		}
+	}
+	f.Fields, f.Slides = slices.Concat(targets, fields), false
 	return f, paired, nil
 }
 

@@ -13,6 +13,8 @@ import (
 	"github.com/stipple-ml/stipple/internal/disk"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/runfolder"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/trace"
 	"github.com/stipple-ml/stipple/internal/weights"
 )
 
@@ -41,13 +43,7 @@ func (i Import) Run(ctx context.Context) (string, error) {
 	if err := dataset.InferAlone(r.Config); err != nil {
 		return "", err
 	}
-	t, err := r.task()
-	if err != nil {
-		return "", err
-	}
-	t.Inputs = append(t.Inputs, t.Optional...)
-	b, _, err := r.trace(t, false)
-	if err != nil {
+	if _, err := r.variables(); err != nil { // before any download
 		return "", err
 	}
 	tensors, err := download(ctx, i.Weights, out)
@@ -57,12 +53,33 @@ func (i Import) Run(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	fitted := weights.Fit(tensors, b.Variables)
-	if len(fitted.Fitting) < len(b.Variables) || len(fitted.Adapted) > 0 || len(fitted.Scopes) > 1 {
+	if importer, ok := r.setup.(tasks.Importer); ok {
+		importer.Import(tensors, func(format string, args ...any) { out.Say("warning: "+format, args...) })
+	}
+	variables, err := r.variables()
+	if err != nil {
+		return "", err
+	}
+	fitted := weights.Fit(tensors, variables)
+	if len(fitted.Fitting) < len(variables) || len(fitted.Adapted) > 0 || len(fitted.Scopes) > 1 {
 		return "", fault.Input("%s does not fill the model that %s describes (%s): correct the config, or map names with --rename OLD=NEW", i.Weights, i.Config, fitted)
 	}
 	out.Say("%s", fitted)
 	return path, disk.Publish(path, (&checkpoint.File{Tensors: fitted.Fitting, Config: r.YAML(belongsInModel)}).Encode)
+}
+
+// variables lists those of the whole model, with the parts that only optional inputs reach.
+func (r *recipe) variables() ([]*trace.Variable, error) {
+	t, err := r.task()
+	if err != nil {
+		return nil, err
+	}
+	t.Inputs = append(t.Inputs, t.Optional...)
+	b, _, err := r.trace(t, false)
+	if err != nil {
+		return nil, err
+	}
+	return b.Variables, nil
 }
 
 func download(ctx context.Context, spec string, out *console.Console) (checkpoint.Tensors, error) {

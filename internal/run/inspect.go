@@ -16,7 +16,7 @@ import (
 
 // A Description is what stipple inspect prints. Each kind of file has some of it.
 type Description struct {
-	Kind   string `json:"kind"` // image, volume, model, checkpoint or weights
+	Kind   string `json:"kind"` // image, volume, slide, model, checkpoint or weights
 	Format string `json:"format"`
 
 	Size      []int          `json:"size,omitempty"` // x first
@@ -28,6 +28,8 @@ type Description struct {
 	NonFinite int            `json:"non_finite,omitempty"`
 	Affine    *[4][4]float64 `json:"affine,omitempty"`
 	Oriented  *bool          `json:"oriented,omitempty"`
+	Levels    [][2]int       `json:"levels,omitempty"` // the sizes in a slide's pyramid
+	Microns   float64        `json:"microns_per_pixel,omitempty"`
 
 	Step    *int   `json:"step,omitempty"`
 	Tensors int    `json:"tensors,omitempty"`
@@ -42,6 +44,12 @@ func Inspect(path string) (*Description, error) {
 	}
 	if isSafetensors(path) {
 		return inspectWeights(path)
+	}
+	if slide, err := imageio.OpenSlide(path); err == nil {
+		defer slide.Close()
+		if slide.Huge {
+			return inspectSlide(slide)
+		}
 	}
 	file, err := imageio.Open(path)
 	if err != nil {
@@ -72,6 +80,20 @@ func Inspect(path string) (*Description, error) {
 	if count := a.Len() - d.NonFinite; count > 0 {
 		d.Min, d.Max, d.Mean = &low, &high, new(min(max(sum/float64(count)/shrink, low), high))
 	}
+	return d, nil
+}
+
+// inspectSlide reads only the header, so it gives no statistics.
+func inspectSlide(slide *imageio.Slide) (*Description, error) {
+	pixel, err := slide.Pixel()
+	if err != nil {
+		return nil, err
+	}
+	d := &Description{Kind: "slide", Format: pixel.Format, Channels: pixel.Shape[2], DType: pixel.Type.String(), Microns: slide.Microns}
+	for _, size := range slide.Levels {
+		d.Levels = append(d.Levels, [2]int{size.X, size.Y})
+	}
+	d.Size = d.Levels[0][:]
 	return d, nil
 }
 

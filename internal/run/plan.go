@@ -14,6 +14,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/picture"
 	"github.com/stipple-ml/stipple/internal/runfolder"
+	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -21,9 +22,16 @@ import (
 // findData lists and checks every file. For a fresh run, it then plans. It gives the sets
 // even if they have problems.
 func (r *recipe) findData(ctx context.Context, w cluster.World, past *past) (*dataset.Sets, error) {
+	unheeded := r.CheckAugment()
+	if unheeded != nil && past.snapshot == nil {
+		return nil, w.Agree(unheeded)
+	}
 	sets, err := dataset.Find(r.Config, r.kind.Schema, past.record.HeldOut)
 	if err := w.Agree(err); err != nil {
 		return nil, err
+	}
+	if unheeded != nil { // a run that has begun may always go on
+		sets.Note("%v", unheeded)
 	}
 	entries := sets.Entries()
 	if len(slices.Compact(cluster.Gather(w, digest(dataset.Set{Entries: entries})))) > 1 {
@@ -41,6 +49,7 @@ func (r *recipe) findData(ctx context.Context, w cluster.World, past *past) (*da
 	} else {
 		sets.Problems.Add(r.CheckData())
 	}
+	sets.NoteSharedScale(&r.Data)
 	if leaks := leaked(sets); len(leaks) > 0 {
 		sets.Note("validation will look too good, because these samples are also in the training set: %s", fault.List(leaks))
 	}
@@ -53,7 +62,19 @@ func (r *recipe) findData(ctx context.Context, w cluster.World, past *past) (*da
 			r.Suggest("data.repeat", r.Train.Batch) // or no batch would be full
 		}
 	}
+	if len(sets.Problems) == 0 {
+		sets.Problems.Add(r.vet(entries[len(sets.Train.Entries):]))
+	}
 	return sets, w.Agree(sets.Problems.Err())
+}
+
+// vet finds the first reason why the model cannot be scored on some surveyed entries.
+func (r *recipe) vet(entries []*dataset.Entry) (err error) {
+	vetter, ok := r.setup.(tasks.Vetter)
+	for i := 0; ok && err == nil && i < len(entries); i++ {
+		err = vetter.Vet(entries[i])
+	}
+	return err
 }
 
 // planMemory splits the batch into parts that fit in half the memory of the smallest worker.

@@ -46,7 +46,7 @@ func Predict(ctx context.Context, u Usage) error {
 	if err != nil {
 		return err
 	}
-	results, done := m.setup.Results(u.Out), 0
+	results, done := m.setup.Results(u.Out, finder.Note), 0
 	for i := 0; i < len(entries) && err == nil; i++ {
 		out.Count(i, len(entries))
 		if err = predictCase(ctx, models, entries[i], results, u.Out, finder); err == nil {

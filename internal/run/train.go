@@ -147,9 +147,6 @@ func (r *recipe) assemble(p *platform, t *task.Task, sets *dataset.Sets) (train.
 	if err != nil {
 		return parts, err
 	}
-	for i, repeat := range sets.Repeats {
-		sets.Repeats[i] = cmp.Or(repeat, r.Data.Repeat)
-	}
 	sampler, err := loader.NewSampler(r.Config, sets.Repeats, sets.Weights)
 	if err != nil {
 		return parts, err

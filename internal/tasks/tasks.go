@@ -4,6 +4,7 @@ package tasks
 
 import (
 	"context"
+	"slices"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
@@ -24,6 +25,8 @@ type Kind struct {
 	Schema dataset.Schema
 	// Target is the field that another tool's predictions stand for.
 	Target string
+	// Extras are further fields that predictions may have, each in a subfolder of its name.
+	Extras []string
 	// Configure claims the model, loss and eval settings, and suggests the task's own defaults.
 	Configure func(*config.Config) (Setup, error)
 	// Demo writes synthetic data in the ordinary layout, and returns a config for it.
@@ -38,10 +41,41 @@ type Setup interface {
 	Task() (*task.Task, error)
 	// Augmentation gives what turns a training sample into the network's.
 	Augmentation(*dataset.Sets) (data.Transform, error)
-	// Scoring gives the metrics that only stipple eval takes the time for, and how its figures are defined.
-	Scoring() (metrics []task.Metric, protocol map[string]any)
+	// Scoring says how stipple eval goes about it.
+	Scoring() Scoring
 	// Results writes predictions into a folder.
-	Results(dir string) Results
+	Results(dir string, warn Warn) Results
+}
+
+// Warn tells the user of something that did not stop the work.
+type Warn func(format string, args ...any)
+
+// Scoring is what an evaluation adds to a task.
+type Scoring struct {
+	// Metrics are those that validation does not take the time for.
+	Metrics []task.Metric
+	// Protocol says how the figures are defined.
+	Protocol map[string]any
+	// Needs lists figures without any of which nothing was measured, and Remedy says what would give one.
+	Needs  []string
+	Remedy string
+}
+
+// Coverage names the figure for the share of known pixels at which a prediction has a value.
+const Coverage = "coverage"
+
+// Covering is that figure, as a mean over the samples that have a known pixel.
+func Covering(count func(sample, prediction data.Sample) (covered, known int)) task.Metric {
+	return task.Metric{
+		Score: func(sample, prediction data.Sample) task.Totals {
+			covered, known := count(sample, prediction)
+			return task.Totals{Coverage: {float64(covered) / float64(max(known, 1)), float64(min(known, 1))}}
+		},
+		Figures: func(t task.Totals) task.Figures {
+			sums := append(slices.Clone(t[Coverage]), 0, 0)
+			return task.Figures{Coverage: sums[0] / sums[1]}
+		},
+	}
 }
 
 // Dense is a network that gives some outputs for each pixel.
@@ -51,6 +85,17 @@ type Dense interface {
 
 // A Refiner is a [Setup] whose settings change what its data looks like.
 type Refiner interface{ Refine(*dataset.Schema) }
+
+// A Vetter is a [Setup] with settings under which its model's figures would mean nothing.
+type Vetter interface {
+	// Vet is given each surveyed sample that the model is to be validated or evaluated on.
+	Vet(*dataset.Entry) error
+}
+
+// An Importer is a [Setup] that fits its settings to another program's weights.
+type Importer interface {
+	Import(checkpoint.Tensors, Warn)
+}
 
 // A Loader reads weights, as model.pretrained names them.
 type Loader func(spec string) (checkpoint.Tensors, error)
@@ -79,7 +124,7 @@ type Results interface {
 }
 
 // Subfolders lists where results may lie, within their folder.
-var Subfolders = []string{"", "previews", "probabilities", "entropy", "uncertainty", "depth", "clouds", "paths", "codes", "hypotheses"}
+var Subfolders = []string{"", "previews", "probabilities", "entropy", "uncertainty", "depth", "clouds", "paths", "codes", "hypotheses", "types"}
 
 // Plain is part of [Results] that only run their jobs, and have nothing to write at the end.
 type Plain struct{}

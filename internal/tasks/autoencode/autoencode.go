@@ -4,6 +4,7 @@ package autoencode
 import (
 	"cmp"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
@@ -95,9 +96,29 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	if space := dataset.MedianSpace(&s.Data, sets.Entries()); len(space) == 2 {
 		s.Suggest("data.crop", []int{min(space[0], side), min(space[1], side)})
 	}
-	if steps := s.Train.Steps; steps != nil {
-		s.Suggest("loss.start", *steps/2)
+	updates := s.updates(sets)
+	if updates > 0 {
+		s.Suggest("loss.start", updates/2)
 	}
+	switch {
+	case s.loss.Adversarial == 0:
+	case updates == 0 && !s.Given("loss.start"):
+		sets.Note("train.max_time does not say how many updates there will be, so the discriminator starts after %d: choose that with loss.start", s.loss.Start)
+	case updates > 0 && s.loss.Start+s.loss.WarmUp >= updates:
+		sets.Note("the run ends after %d updates, before the discriminator has any effect: lower loss.start or loss.warmup, or set loss.adversarial=0", updates)
+	}
+}
+
+// updates is the length of the run, or 0 if only time limits it.
+func (s *setup) updates(sets *dataset.Sets) int {
+	if s.Train.Epochs == nil {
+		return *cmp.Or(s.Train.Steps, new(0))
+	}
+	sampler, err := loader.NewSampler(s.Config, sets.Repeats, sets.Weights)
+	if sets.Problems.Add(err); err != nil {
+		return 0
+	}
+	return sampler.Remaining(loader.Position{}, *s.Train.Epochs)
 }
 
 // Task implements [tasks.Setup].
@@ -134,6 +155,10 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 
 // Augmentation implements [tasks.Setup]. Noise spreads each of the 256 levels over its interval.
 func (s *setup) Augmentation(sets *dataset.Sets) (data.Transform, error) {
+	if d, crop := s.loss.Discriminator, s.Data.CropSpace(); s.loss.Adversarial > 0 && slices.Min(crop) < d.LeastSide() {
+		return nil, s.Errorf("loss.discriminator.layers", "is %d, which needs %d pixels a side, but data.crop is %v: lower it, enlarge the crop, or set loss.adversarial=0",
+			d.Layers, d.LeastSide(), crop)
+	}
 	for _, set := range sets.Val {
 		if n := len(set.Entries); s.eval.Features != "none" && n < s.eval.Samples {
 			return nil, s.Errorf("eval.samples", "is %d, but the data runs out: %s has %d", s.eval.Samples, set.Name, n)

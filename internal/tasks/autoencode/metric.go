@@ -8,6 +8,7 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/pass"
 	"github.com/stipple-ml/stipple/internal/picture"
+	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -21,12 +22,16 @@ func (s *setup) metrics() []task.Metric {
 }
 
 // Scoring implements [tasks.Setup].
-func (s *setup) Scoring() ([]task.Metric, map[string]any) {
-	return nil, map[string]any{
+func (s *setup) Scoring() tasks.Scoring {
+	remedy := "name the predictions as the images are, or compare the folders as sets with eval.features=dinov2"
+	if s.eval.Features != "none" {
+		remedy = "each folder needs two images or more, and at least eval.samples"
+	}
+	return tasks.Scoring{Needs: []string{"psnr", "fid", "fd_dinov2"}, Remedy: remedy, Protocol: map[string]any{
 		"hypotheses": s.model.Hypotheses, "features": s.eval.Features, "resize": s.eval.Resize,
 		"psnr": "mean over images, after clamping to [0, 1]; with hypotheses the best of them, and _single one random mask",
 		"ssim": "mean over images and channels, with an 11×11 Gaussian window of deviation 1.5",
-	}
+	}}
 }
 
 // means turns totals of a sum and a count into figures.

@@ -32,12 +32,34 @@ type results struct {
 }
 
 // Results implements [tasks.Setup].
-func (s *setup) Results(dir string) tasks.Results { return &results{setup: s, dir: dir} }
+func (s *setup) Results(dir string, _ tasks.Warn) tasks.Results { return &results{setup: s, dir: dir} }
+
+// encoded is the size at which an image of some size is encoded. That may be nil for not known.
+func (s *setup) encoded(space []int) []int {
+	if s.Data.Size != nil {
+		return s.Data.Size
+	}
+	return space
+}
+
+// checkWhole refuses an image that would be cut into windows.
+func (s *setup) checkWhole(name string, space []int) error {
+	if space, tile := s.encoded(space), predict.Tile(s.Config); space[0] > tile[0] || space[1] > tile[len(tile)-1] {
+		return fault.Input("%s cannot be encoded in windows, since codes cannot be averaged: raise predict.tile to %d", name, slices.Max(space))
+	}
+	return nil
+}
+
+// Vet implements [tasks.Vetter].
+func (s *setup) Vet(e *dataset.Entry) error { return s.checkWhole(e.Files[images][0], e.Space) }
 
 // Run implements [tasks.Results].
 func (r *results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (data.Sample, error) {
-	if _, space := c.Grid(); len(job.Members) > 1 || slices.Max(space) > slices.Min(predict.Tile(r.Config)) {
-		return data.Sample{}, fault.Input("%s cannot be encoded by an ensemble or in windows, since codes cannot be averaged: use one model, and raise predict.tile", c.Origin.Path)
+	if len(job.Members) > 1 {
+		return data.Sample{}, fault.Input("%s cannot be encoded by an ensemble, since codes cannot be averaged: use one model", c.Origin.Path)
+	}
+	if err := r.checkWhole(c.Origin.Path, c.Origin.Array.Space()); err != nil {
+		return data.Sample{}, err
 	}
 	r.predictor = job.Members[0].Predictor
 	return job.Prediction(ctx)
@@ -58,7 +80,7 @@ func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 	return r.writeHypotheses(r.predictor, c.ID, f, prediction.Space())
 }
 
-// sample decodes indices of [h, w, codebooks] with n random masks, and crops the results to a space, if any.
+// sample decodes indices of [h, w, codebooks] with n random masks, and brings the results to the image's size, if that is known.
 func (r *results) sample(p *predict.Predictor, indices data.Field, n int, space []int) (made []data.Field, err error) {
 	for i := range n {
 		t, err := p.Apply(fmt.Sprint("decode", n, i), tensor.Tensor{Shape: append([]int{1}, indices.Shape...), Values: indices.Values}, func(s nn.Scope, x graph.Node) graph.Node {
@@ -68,8 +90,11 @@ func (r *results) sample(p *predict.Predictor, indices data.Field, n int, space 
 			return nil, err
 		}
 		s := data.Sample{Fields: map[string]data.Field{images: {Shape: t.Shape[1:], Values: t.Values}}}
+		if encoded := r.encoded(space); encoded != nil {
+			s = data.Crop(s, []int{0, 0}, encoded)
+		}
 		if space != nil {
-			s = data.Crop(s, []int{0, 0}, space)
+			s = data.Resize(s, space)
 		}
 		made = append(made, s.Fields[images])
 	}

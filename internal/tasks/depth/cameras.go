@@ -2,6 +2,7 @@ package depth
 
 import (
 	"cmp"
+	"image"
 	"math"
 	"os"
 	"path/filepath"
@@ -26,14 +27,29 @@ func (c *clip) near(name string) string {
 	return ""
 }
 
+// size is that of the first frame that can be read, or zero. Bad files are reported when they are used.
+func (c *clip) size() image.Point {
+	for _, frame := range c.frames {
+		if file, err := imageio.Open(frame); err == nil {
+			if a, err := file.Decode(); err == nil {
+				return image.Pt(a.Shape[1], a.Shape[0])
+			}
+		}
+	}
+	return image.Point{}
+}
+
 // addCamera sets an entry's intrinsics, if the config, a file or its data set says what they are.
 func (s *setup) addCamera(e *dataset.Entry, c *clip) (err error) {
 	if _, known := e.Constants[intrinsics]; known && s.Data.Intrinsics == nil {
 		return nil
 	}
 	if c.camera == nil {
-		c.camera = &camera.Intrinsics{}
-		*c.camera, err = s.findCamera(c)
+		var k camera.Intrinsics
+		if k, err = s.findCamera(c); err != nil {
+			k = camera.Intrinsics{}
+		}
+		c.camera = &k
 	}
 	if k := c.camera; k.FX > 0 {
 		setCamera(e, *k)
@@ -49,21 +65,17 @@ func (s *setup) findCamera(c *clip) (k camera.Intrinsics, err error) {
 	switch given := s.Data.Intrinsics; {
 	case len(given) == 4:
 		return camera.Intrinsics{FX: given[0], FY: given[1], CX: given[2], CY: given[3]}, nil
-	case len(given) > 0 && len(c.frames) > 0:
-		file, err := imageio.Open(c.frames[0])
-		if err != nil {
-			return k, err
-		}
-		a, err := file.Decode()
-		if err != nil {
-			return k, err
-		}
-		return camera.Intrinsics{FX: given[0], FY: given[len(given)-1], CX: float64(a.Shape[1]-1) / 2, CY: float64(a.Shape[0]-1) / 2}, nil
+	case len(given) > 0:
+		size := c.size()
+		return camera.Intrinsics{FX: given[0], FY: given[len(given)-1], CX: float64(size.X-1) / 2, CY: float64(size.Y-1) / 2}, nil
 	case c.near(intrinsicsFile) != "":
-		return camera.ReadIntrinsics(c.near(intrinsicsFile))
+		return camera.ReadIntrinsics(c.near(intrinsicsFile), c.size())
 	case kittiFrame.MatchString(filepath.ToSlash(c.dir) + "/0.png"):
 		rig, err := readKITTI(c.dir)
-		return rig.Intrinsics, err
+		if err != nil {
+			return k, err
+		}
+		return rig.For(c.size())
 	}
 	return k, nil
 }

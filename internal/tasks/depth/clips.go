@@ -31,43 +31,60 @@ type clip struct {
 // clips are those read so far, by folder.
 type clips map[string]*clip
 
-var (
-	digits     = regexp.MustCompile(`\d+`)
-	lastNumber = regexp.MustCompile(`(\d+(\.\d+)?)\D*$`)
-)
-
-// natural is a key that sorts frame2 before frame10.
-func natural(name string) string {
-	return digits.ReplaceAllStringFunc(name, func(number string) string { return fmt.Sprintf("%030s", number) })
-}
+var number = regexp.MustCompile(`\d+(\.\d+)?`)
 
 // of gives the clip that a file belongs to: the images beside it that have its name, apart from numbers.
 func (all *clips) of(path string) *clip {
-	dir, form := filepath.Dir(path), func(name string) string { return digits.ReplaceAllString(filepath.Base(name), "0") }
-	key := filepath.Join(dir, form(path))
-	if known := (*all)[key]; known != nil {
+	dir, form := filepath.Dir(path), dataset.Unnumbered(path)
+	if known := (*all)[form]; known != nil {
 		return known
 	}
 	c := &clip{dir: dir, places: map[string]int{}}
 	files, _ := os.ReadDir(dir) // the file itself is reported when it is read
-	hasNumber := lastNumber.MatchString(imageio.Stem(filepath.Base(path)))
+	hasNumber := numbersIn(path) != nil
 	for _, file := range files {
-		if name := file.Name(); imageio.IsImageName(name) && name[0] != '.' && (form(name) == form(path) || !hasNumber) {
+		if name := file.Name(); imageio.IsImageName(name) && name[0] != '.' && (dataset.Unnumbered(filepath.Join(dir, name)) == form || !hasNumber) {
 			c.frames = append(c.frames, filepath.Join(dir, name))
 		}
 	}
-	slices.SortFunc(c.frames, func(a, b string) int { return strings.Compare(natural(a), natural(b)) })
+	slices.SortFunc(c.frames, dataset.CompareNaturally)
 	for i, frame := range c.frames {
-		if c.places[frame] = i; hasNumber {
-			number, _ := strconv.ParseFloat(lastNumber.FindStringSubmatch(imageio.Stem(filepath.Base(frame)))[1], 64) // the pattern is a number
-			c.numbers = append(c.numbers, number)
-		}
+		c.places[frame] = i
+	}
+	if hasNumber && c.frames != nil {
+		c.numbers = frameNumbers(c.frames)
 	}
 	if c.step = commonestStep(c.numbers); *all == nil {
 		*all = clips{}
 	}
-	(*all)[key] = c
+	(*all)[form] = c
 	return c
+}
+
+func (c *clip) place(path string) int { return c.places[filepath.Clean(path)] }
+
+func numbersIn(path string) (numbers []float64) {
+	for _, text := range number.FindAllString(imageio.Stem(filepath.Base(path)), -1) {
+		x, _ := strconv.ParseFloat(text, 64) // the pattern is a number
+		numbers = append(numbers, x)
+	}
+	return numbers
+}
+
+// frameNumbers takes the last number that varies among names of one form: in frame_007_cam0, not the camera's.
+func frameNumbers(frames []string) []float64 {
+	columns := make([][]float64, len(numbersIn(frames[0])))
+	for _, frame := range frames {
+		for i, x := range numbersIn(frame) {
+			columns[i] = append(columns[i], x)
+		}
+	}
+	for _, column := range slices.Backward(columns) {
+		if slices.Min(column) != slices.Max(column) {
+			return column
+		}
+	}
+	return columns[0]
 }
 
 // commonestStep rounds to two digits, so that times with some jitter agree.
@@ -98,10 +115,14 @@ func (c *clip) neighbour(frame, steps int) int {
 
 // finish gives entries their cameras and neighbours. It implements [dataset.Schema.Finish].
 func (s *setup) finish(f *dataset.Finder, entries []*dataset.Entry, avoid map[string]bool) {
+	if f.Predicting {
+		s.finishInputs(f, entries)
+		return
+	}
 	const enoughClips = 5
 	seen := map[*clip]bool{}
 	for _, e := range entries {
-		if e.Files[images] != nil && e.Files[depth] == nil && slices.ContainsFunc(f.Fields, func(f dataset.Field) bool { return f.Name == depth }) {
+		if e.Files[images] != nil && e.Files[depth] == nil {
 			addKITTIDepth(e)
 		}
 	}
@@ -111,8 +132,10 @@ func (s *setup) finish(f *dataset.Finder, entries []*dataset.Entry, avoid map[st
 			continue
 		}
 		c := s.clips.of(e.Files[images][0])
-		if err := s.addCamera(e, c); err != nil && !seen[c] {
+		if err := s.addCamera(e, c); s.fromVideo() {
 			f.Problems.Add(err)
+		} else if err != nil {
+			f.Note("the camera is not known, since %v", err)
 		}
 		if seen[c], e.Untrainable = true, ""; s.fromVideo() {
 			f.Problems.Add(s.link(e, c, avoid))
@@ -127,7 +150,25 @@ func (s *setup) finish(f *dataset.Finder, entries []*dataset.Entry, avoid map[st
 		// Frames close in time are nearly the same, so a split takes whole clips or long stretches.
 		c := s.clips.of(e.Files[images][0])
 		if e.Group = c.dir; len(seen) < enoughClips {
-			e.Group += fmt.Sprint("/", c.places[e.Files[images][0]]*enoughClips/len(c.frames))
+			e.Group += fmt.Sprint("/", c.place(e.Files[images][0])*enoughClips/len(c.frames))
+		}
+	}
+}
+
+// finishInputs gives entries that are only predicted their cameras and, for a pose network,
+// the next frame, if the frames are numbered and that one is an input too.
+func (s *setup) finishInputs(f *dataset.Finder, entries []*dataset.Entry) {
+	inputs := map[string]bool{}
+	for _, e := range entries {
+		inputs[filepath.Clean(e.Files[images][0])] = true
+	}
+	for _, e := range entries {
+		c := s.clips.of(e.Files[images][0])
+		if err := s.addCamera(e, c); err != nil {
+			f.Note("no point cloud is written, since %v", err)
+		}
+		if after := c.neighbour(c.place(e.Files[images][0]), 1); s.learnsPoses() && c.numbers != nil && after >= 0 && inputs[c.frames[after]] {
+			e.Files[next] = c.frames[after : after+1]
 		}
 	}
 }
@@ -141,7 +182,7 @@ func (s *setup) link(e *dataset.Entry, c *clip, avoid map[string]bool) error {
 	if s.Data.Baseline > 0 {
 		return s.linkPartner(e)
 	}
-	frame, others := c.places[path], [2]int{}
+	frame, others := c.place(path), [2]int{}
 	for i, steps := range []int{-s.Data.Stride, s.Data.Stride} {
 		if others[i] = c.neighbour(frame, steps); others[i] >= 0 && avoid[c.frames[others[i]]] {
 			others[i] = -1

@@ -10,6 +10,8 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/camera"
+	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/fault"
@@ -36,11 +38,13 @@ const (
 	processed  = "processed" // depth, joined with that of the mirror image
 )
 
+const poseScope = "pose"
+
 // Kind describes the task.
 var Kind = tasks.Kind{
 	Name: "depth", Target: depth, Configure: configure, Demo: demo,
 	Schema: dataset.Schema{
-		Fields: []dataset.Field{dataset.Images, {Name: depth, Kind: data.Depth, Aliases: []string{"depths"}}},
+		Fields: []dataset.Field{dataset.Images, {Name: depth, Kind: data.Depth, AnySize: true, Aliases: []string{"depths"}}},
 		Marker: intrinsicsFile, Layouts: []dataset.Layout{kitti, nyu, tum},
 	},
 }
@@ -86,15 +90,17 @@ func configure(c *config.Config) (tasks.Setup, error) {
 	if err := cmp.Or(c.ClaimModel(&s.model), c.ClaimLoss(&s.loss), c.ClaimEval(&s.eval)); err != nil {
 		return nil, err
 	}
-	switch {
+	switch k := c.Data.Intrinsics; {
 	case s.model.MinDepth >= s.model.MaxDepth:
 		return nil, c.Errorf("model.min_depth", "must be below model.max_depth")
 	case s.eval.MaxDepth > 0 && s.eval.MinDepth >= s.eval.MaxDepth:
 		return nil, c.Errorf("eval.min_depth", "must be below eval.max_depth")
 	case c.Augment.Recipe != "depth":
 		return nil, c.Errorf("augment.recipe", "must be depth for this task")
-	case len(c.Data.Intrinsics) == 3 || len(c.Data.Intrinsics) > 0 && slices.Min(c.Data.Intrinsics[:min(len(c.Data.Intrinsics), 2)]) == 0:
+	case len(k) == 3:
 		return nil, c.Errorf("data.intrinsics", "must be [f], [fx, fy] or [fx, fy, cx, cy], in pixels of the files")
+	case len(k) > 0 && slices.Min(k[:min(len(k), 2)]) < camera.LeastFocal:
+		return nil, c.Errorf("data.intrinsics", "has a focal length too short to be in pixels: multiply fx and cx by the files' width, and fy and cy by their height")
 	}
 	return s, nil
 }
@@ -119,10 +125,11 @@ func (s *setup) decide(entries []*dataset.Entry) {
 		return
 	}
 	s.decided = true
-	hasDepth := slices.ContainsFunc(entries, func(e *dataset.Entry) bool { return e.Files[depth] != nil })
-	s.Suggest("loss.supervised.weight", map[bool]float64{true: 1}[hasDepth])
+	s.Suggest("loss.supervised.weight", map[bool]float64{true: 1}[slices.ContainsFunc(entries, hasDepth)])
 	s.Suggest("loss.reprojection.weight", map[bool]float64{true: 1}[s.loss.Supervised.Weight == 0])
 }
+
+func hasDepth(e *dataset.Entry) bool { return e.Files[depth] != nil }
 
 func (s *setup) fromVideo() bool { return s.loss.Reprojection.Weight > 0 }
 
@@ -154,9 +161,33 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	s.Suggest("data.size", size)
 	s.Suggest("data.crop", s.Data.Size)
 	s.Suggest("train.steps", max(20*len(sets.Train.Entries)/s.Train.Batch, 1500))
-	scored := slices.ContainsFunc(sets.Entries()[len(sets.Train.Entries):], func(e *dataset.Entry) bool { return e.Files[depth] != nil })
-	if !scored && len(sets.Val) > 0 {
-		s.Suggest("validate.metric", "loss")
+	s.planMetric(sets)
+}
+
+// planMetric finds something to pick the best weights by, if validation has no depths. Where
+// no frames can be compared either, the loss is smoothness alone, which favours a flat picture.
+func (s *setup) planMetric(sets *dataset.Sets) {
+	if len(sets.Val) == 0 || slices.ContainsFunc(sets.Entries()[len(sets.Train.Entries):], hasDepth) {
+		return
+	}
+	s.Suggest("validate.metric", "loss")
+	for _, set := range sets.Val {
+		if len(set.Entries) > 0 && !slices.ContainsFunc(set.Entries, func(e *dataset.Entry) bool { return e.Untrainable == "" }) {
+			s.Suggest("validate.metric", "last")
+			sets.Note("the samples in %s cannot pick the best weights, since %s", set.Name, set.Entries[0].Untrainable)
+		}
+	}
+}
+
+// Import implements [tasks.Importer]. A pose network is part of a model that learns from video.
+func (s *setup) Import(tensors checkpoint.Tensors, warn tasks.Warn) {
+	if len(tensors.Under(poseScope+".")) > 0 {
+		if s.Suggest("loss.reprojection.weight", 1); !s.learnsPoses() {
+			warn("the pose network is left out: it needs loss.reprojection.weight above 0, model.poses=network and no data.baseline")
+		}
+	}
+	if s.Data.Size == nil {
+		warn("data.size is not set, so images will not be resized: depths are only right at the size of training, such as data.size=[192,640]")
 	}
 }
 
@@ -171,7 +202,7 @@ func (s *setup) Task() (*task.Task, error) {
 		return nil, s.Errorf("data.size", "must be over 32 on each side")
 	}
 	t := &task.Task{
-		Inputs: []string{images}, Forward: s.forward,
+		Inputs: []string{images}, Forward: s.forward, KeepsSize: true,
 		Outputs:    map[string]data.Kind{depth: data.Depth, poseOf + previous: data.Pose, poseOf + next: data.Pose},
 		Objectives: []task.Objective{{Loss: s.terms}},
 		Metrics:    s.metrics(), Best: "abs_rel", Preview: preview,
@@ -195,10 +226,13 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 		outputs[coarser+strconv.Itoa(i)] = depths[i]
 	}
 	motion := func(earlier, later string) graph.Node {
-		return photometric.Pose(model.PoseNet{Encoder: s.model.PoseEncoder}.Apply(scope.In("pose"), inputs[earlier], inputs[later]))
+		return photometric.Pose(model.PoseNet{Encoder: s.model.PoseEncoder}.Apply(scope.In(poseScope), inputs[earlier], inputs[later]))
 	}
-	if inputs[previous].Present() && inputs[next].Present() {
-		outputs[poseOf+previous], outputs[poseOf+next] = photometric.Inverse(motion(previous, images)), motion(images, next)
+	if inputs[previous].Present() {
+		outputs[poseOf+previous] = photometric.Inverse(motion(previous, images))
+	}
+	if inputs[next].Present() {
+		outputs[poseOf+next] = motion(images, next)
 	}
 	return outputs
 }

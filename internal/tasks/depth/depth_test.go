@@ -125,13 +125,15 @@ func TestClips(t *testing.T) {
 		{"intrinsics.txt images/5.png images/10.png images/15.png images/40.png images/70.png images/75.png", "seed=0",
 			"5<10<15 10<15<10 10<5<10 75<70<75 70<75<70", "no neighbouring frame: 40"},
 		{"intrinsics.txt images/a/1.png images/a/2.png images/b/3.png images/b/4.png", "seed=0", "2<1<2 1<2<1 4<3<4 3<4<3", ""},
+		{"intrinsics.txt f0_cam0.png f1_cam0.png f7_cam0.png f8_cam0.png", "seed=0",
+			"f1_cam0<f0_cam0<f1_cam0 f0_cam0<f1_cam0<f0_cam0 f8_cam0<f7_cam0<f8_cam0 f7_cam0<f8_cam0<f7_cam0", ""},
 		{"intrinsics.txt 1.png 2.png 3.png", "data.stride=2", "3<1<3 1<3<1", "no neighbouring frame: 2"},
 		{"images/1.png images/2.png", "seed=0", "", "intrinsics are not known"},
 		{"intrinsics.txt poses.txt images/1.png images/2.png", "model.poses=known", "", "has 1 poses, but"},
 		{"images/1.png images/2.png depth/2.png", "seed=0", "2<2", "no depth: 1"},
 		{"hall/rgb_1.jpg hall/sync_depth_1.png", "seed=0", "rgb_1<sync_depth_1", ""},
 		{"rgb.txt rgb/1.00.png rgb/1.50.png depth/1.01.png depth/1.60.png", "seed=0", "1.00<1.01", "no depth: 1.50"},
-		{"d/x_sync/image_02/data/07.png d/x_sync/proj_depth/groundtruth/image_02/07.png", "data.intrinsics=1,1,1,1", "07<07", ""},
+		{"d/x_sync/image_02/data/07.png d/x_sync/proj_depth/groundtruth/image_02/07.png", "data.intrinsics=9,9,1,1", "07<07", ""},
 	} {
 		if _, links, said := listed(t, c.files, c.setting); strings.Join(links, " ") != c.links || !strings.Contains(said, c.said) {
 			t.Errorf("%s gave %v, and said %s", c.files, links, said)

@@ -7,6 +7,9 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -19,13 +22,29 @@ type evalSettings struct {
 	PostProcess bool    `key:"post_process"`
 }
 
+const topCenter = "top-center"
+
 // Scoring implements [tasks.Setup].
-func (s *setup) Scoring() ([]task.Metric, map[string]any) {
-	return nil, map[string]any{
-		"min_depth": s.eval.MinDepth, "max_depth": s.eval.MaxDepth, "crop": s.eval.Crop, "resize": s.eval.Resize, "size": s.Data.Size,
-		"averaging": "per image, then over the images that have a valid pixel",
-		"modes":     "_pp is joined with the mirrored prediction; _gt is scaled by the ratio of medians",
+func (s *setup) Scoring() tasks.Scoring {
+	return tasks.Scoring{
+		Metrics: []task.Metric{tasks.Covering(s.eval.covered)},
+		Needs:   []string{"abs_rel", "loss_reprojection"},
+		Remedy:  "the samples need true depths in a folder depth, within eval.crop and from eval.min_depth to eval.max_depth, and predictions there",
+		Protocol: map[string]any{
+			"min_depth": s.eval.MinDepth, "max_depth": s.eval.MaxDepth, "crop": s.eval.Crop, "resize": s.eval.Resize, "size": s.Data.Size,
+			"averaging": "per image, then over the images that have a valid pixel",
+			"holes":     "a pixel with no prediction is left out",
+			"modes":     "_pp is joined with the mirrored prediction; _gt is scaled by the ratio of medians",
+		},
 	}
+}
+
+// Vet implements [tasks.Vetter].
+func (s *setup) Vet(e *dataset.Entry) error {
+	if s.eval.Resize == topCenter && s.Data.Size != nil && !slices.Equal(s.Data.Size, e.Space) {
+		return s.Errorf("eval.resize", "is top-center, which is for predictions of a crop, but the model sees all of %s, resized to data.size: set eval.resize=resize", e.ID)
+	}
+	return nil
 }
 
 // box is the part of an image that is scored. The NYU crops are stated for 480×640, and keep their proportions.
@@ -38,36 +57,50 @@ func (e *evalSettings) box(height, width int) image.Rectangle {
 }
 
 // at gives a prediction's depth under a pixel of the truth: bilinear with aligned corners, or pasted at the bottom.
+// It is +Inf where there is none, or where a hole would be blended in.
 func (e *evalSettings) at(f data.Field, space []int, y, x int) float64 {
 	height, width := f.Shape[0], f.Shape[1]
-	if e.Resize == "top-center" {
+	if e.Resize == topCenter {
 		if y, x = y-space[0]+height, x-int(math.Floor(float64(space[1]-width)/2)); y < 0 || x < 0 || x >= width {
-			return 0
+			return math.Inf(1)
 		}
 		return float64(f.Values[y*width+x])
 	}
-	row, down := math.Modf(float64(y*(height-1)) / float64(max(space[0]-1, 1)))
-	column, across := math.Modf(float64(x*(width-1)) / float64(max(space[1]-1, 1)))
-	along := func(row int) float64 {
-		line := f.Values[min(row, height-1)*width:][:width]
-		return float64(line[int(column)])*(1-across) + float64(line[min(int(column)+1, width-1)])*across
+	blend := func(position float64, value func(int) float64) float64 {
+		low, share := math.Modf(position)
+		if share == 0 {
+			return value(int(low))
+		}
+		return value(int(low))*(1-share) + value(int(low)+1)*share
 	}
-	return along(int(row))*(1-down) + along(int(row)+1)*down
+	return blend(float64(y*(height-1))/float64(max(space[0]-1, 1)), func(row int) float64 {
+		return blend(float64(x*(width-1))/float64(max(space[1]-1, 1)), func(column int) float64 { return float64(f.Values[row*width+column]) })
+	})
 }
 
-// valid lists the truths and predictions that count.
-func (e *evalSettings) valid(truth, predicted data.Field) (g, z []float64) {
+// valid lists the truths and predictions that count, and counts the truths that have no prediction.
+func (e *evalSettings) valid(truth, predicted data.Field) (g, z []float64, holes int) {
+	if truth.Values == nil || predicted.Values == nil {
+		return nil, nil, 0
+	}
 	box, highest := e.box(truth.Shape[0], truth.Shape[1]), cmp.Or(e.MaxDepth, math.Inf(1))
 	for y := box.Min.Y; y < box.Max.Y; y++ {
 		for x := box.Min.X; x < box.Max.X; x++ {
 			if wanted := float64(truth.Values[y*truth.Shape[1]+x]); wanted > e.MinDepth && wanted < highest {
-				if found := e.at(predicted, truth.Shape, y, x); found > 0 {
+				if found := e.at(predicted, truth.Shape, y, x); found > 0 && tensor.Finite(found) {
 					g, z = append(g, wanted), append(z, found)
+				} else {
+					holes++
 				}
 			}
 		}
 	}
-	return g, z
+	return g, z, holes
+}
+
+func (e *evalSettings) covered(s, prediction data.Sample) (covered, known int) {
+	g, _, holes := e.valid(s.Fields[depth], prediction.Fields[depth])
+	return len(g), len(g) + holes
 }
 
 var (
@@ -107,11 +140,7 @@ func median(values []float64) float64 {
 func (e *evalSettings) score(s, prediction data.Sample) task.Totals {
 	totals := task.Totals{"empty": {1}}
 	for i, name := range []string{depth, processed} {
-		truth, predicted := s.Fields[depth], prediction.Fields[name]
-		if truth.Values == nil || predicted.Values == nil {
-			break
-		}
-		if g, z := e.valid(truth, predicted); g != nil {
+		if g, z, _ := e.valid(s.Fields[depth], prediction.Fields[name]); g != nil {
 			totals["empty"][0], totals["depth"+modes[2*i]], totals["depth"+modes[2*i+1]] = 0, e.measure(g, z, 1), e.measure(g, z, median(g)/median(z))
 		}
 	}

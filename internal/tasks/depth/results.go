@@ -31,7 +31,7 @@ type step struct {
 }
 
 // Results implements [tasks.Setup].
-func (s *setup) Results(dir string) tasks.Results {
+func (s *setup) Results(dir string, _ tasks.Warn) tasks.Results {
 	return &results{setup: s, dir: dir, steps: map[*clip]map[int]step{}}
 }
 
@@ -44,37 +44,41 @@ func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 		lens := camera.Intrinsics{FX: float64(k[0]), FY: float64(k[1]), CX: float64(k[2]), CY: float64(k[3])}
 		err = lens.WriteCloud(filepath.Join(r.dir, "clouds", c.ID+".ply"), f.Values, s.Fields[images].Values, f.Shape[1])
 	}
-	if values := prediction.Fields[poseOf+next].Values; values != nil {
-		clip, here := r.clips.of(c.Origin.Path), step{id: c.ID}
-		for i, v := range values {
-			here.motion[i/4][i%4] = float64(v)
-		}
-		if r.steps[clip] == nil {
-			r.steps[clip] = map[int]step{}
-		}
-		r.steps[clip][clip.places[c.Origin.Path]] = here
+	if motion := prediction.Fields[poseOf+next].Values; motion != nil {
+		r.addStep(c, motion)
 	}
 	return err
+}
+
+// addStep keeps the motion into the frame that follows. In evaluation the last frame's context is the one before it instead.
+func (r *results) addStep(c *dataset.Case, motion []float32) {
+	clip, here := r.clips.of(c.Origin.Path), step{id: c.ID}
+	frame := clip.place(c.Origin.Path)
+	if clip.numbers == nil || clip.place(c.Files[next][0]) != frame+1 {
+		return
+	}
+	for i, v := range motion {
+		here.motion[i/4][i%4] = float64(v)
+	}
+	if r.steps[clip] == nil {
+		r.steps[clip] = map[int]step{}
+	}
+	r.steps[clip][frame] = here
 }
 
 // Close writes the camera's path through each stretch without a gap, under the name of its first frame.
 func (r *results) Close() (err error) {
 	for clip, steps := range r.steps {
-		follows := func(frame int) bool {
-			_, done := steps[frame-1]
-			return done && clip.neighbour(frame-1, 1) == frame && steps[frame].id != ""
-		}
+		moves := func(frame int) bool { return steps[frame].id != "" }
 		for first, start := range steps {
-			if follows(first) || !follows(first+1) {
+			if moves(first - 1) {
 				continue
 			}
 			path := camera.Path{Poses: []camera.Pose{camera.NewPose(camera.Vector{}, camera.Vector{})}}
-			for frame := first + 1; follows(frame); frame++ {
-				path.Poses = append(path.Poses, path.Poses[frame-1-first].Times(steps[frame-1].motion.Inverse()))
+			for frame := first; moves(frame); frame++ {
+				path.Poses = append(path.Poses, path.Poses[frame-first].Times(steps[frame].motion.Inverse()))
 			}
-			if clip.numbers != nil {
-				path.Times = clip.numbers[first:][:len(path.Poses)]
-			}
+			path.Times = clip.numbers[first:][:len(path.Poses)]
 			err = errors.Join(err, path.Write(filepath.Join(r.dir, "paths", start.id+".txt")))
 		}
 	}

@@ -21,8 +21,8 @@ func isTest(string) func(string) bool {
 
 var stereoLayouts = dataset.Rules(slices.Concat([]dataset.Rule{
 	// KITTI 2015 and 2012
-	{First: "image_2/*_10.png", ID: "{1}_10", Files: files{"right": "image_3/{1}_10.png", "disparity": "disp_occ_0/{1}_10.png"}},
-	{First: "colored_0/*_10.png", ID: "{1}_10", Files: files{"right": "colored_1/{1}_10.png", "disparity": "disp_occ/{1}_10.png"}},
+	{First: "image_2/*_10.png", ID: "{1}_10", Scale: 256, Files: files{"right": "image_3/{1}_10.png", "disparity": "disp_occ_0/{1}_10.png"}},
+	{First: "colored_0/*_10.png", ID: "{1}_10", Scale: 256, Files: files{"right": "colored_1/{1}_10.png", "disparity": "disp_occ/{1}_10.png"}},
 	// Middlebury from 2014 on and ETH3D, as a set and as one scene; Middlebury 2005 and 2006 at full size
 	{First: "*/im0.png", ID: "{1}", Files: files{
 		"right": "{1}/im1.png", "disparity": "{1}/disp0GT.pfm|{1}/disp0.pfm|../train_gt/{1}/disp0GT.pfm|../two_view_training_gt/{1}/disp0GT.pfm",
@@ -30,7 +30,9 @@ var stereoLayouts = dataset.Rules(slices.Concat([]dataset.Rule{
 	{First: "im0.png", Files: files{"right": "im1.png", "disparity": "disp0GT.pfm|disp0.pfm"}},
 	{First: "*/Illum*/Exp*/view1.png", ID: "{1}/{2}-{3}", Group: "{1}", Scale: 1, Files: files{"right": "{1}/Illum{2}/Exp{3}/view5.png", "disparity": "{1}/disp1.png"}},
 	// Sintel
-	{First: "*_left/*/frame_*.png", ID: "{1}/{2}/{3}", Group: "{2}", Files: files{"right": "{1}_right/{2}/frame_{3}.png", "disparity": "disparities/{2}/frame_{3}.png"}},
+	{First: "*_left/*/frame_*.png", ID: "{1}/{2}/{3}", Group: "{2}", Scale: dataset.ByFormat, Files: files{
+		"right": "{1}_right/{2}/frame_{3}.png", "disparity": "disparities/{2}/frame_{3}.png",
+	}},
 	// Spring
 	{First: "*/frame_left/frame_left_*.png", ID: "{1}/{2}", Group: "{1}", Files: files{
 		"right": "{1}/frame_right/frame_right_{2}.png", "disparity": "{1}/disp1_left/disp1_left_{2}.dsp5",

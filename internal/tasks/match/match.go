@@ -23,13 +23,13 @@ type problem struct {
 	name, first, second, target string
 	kind                        data.Kind
 	axes                        int
-	best, loss                  string
+	best, loss, flips           string
 	beta, gamma                 float64 // of the windows' weights
 }
 
 var (
-	stereo = problem{"stereo", "left", "right", "disparity", data.Disparity, 1, "avgerr", "bounded2", 15, 3}
-	flow   = problem{"flow", "frame1", "frame2", "flow", data.Flow, 2, "epe", "bounded", 10, 5}
+	stereo = problem{"stereo", "left", "right", "disparity", data.Disparity, 1, "avgerr", "bounded2", "[y]", 15, 3}
+	flow   = problem{"flow", "frame1", "frame2", "flow", data.Flow, 2, "epe", "bounded", "[x,y]", 10, 5}
 )
 
 // The tasks.
@@ -47,7 +47,7 @@ const (
 func (p problem) describe(layout dataset.Layout, aliases ...string) tasks.Kind {
 	return tasks.Kind{
 		Name: p.name, Target: p.target, Configure: p.configure, Demo: p.demo,
-		Schema: dataset.Schema{Layouts: []dataset.Layout{layout}, Fields: []dataset.Field{
+		Schema: dataset.Schema{Layouts: []dataset.Layout{layout}, Sequences: p.kind == data.Flow, Fields: []dataset.Field{
 			{Name: p.first, Input: true}, {Name: p.second, Input: true}, {Name: p.target, Kind: p.kind, Aliases: aliases}, dataset.Weights, dataset.Mask,
 		}},
 	}
@@ -68,7 +68,7 @@ func (p problem) configure(c *config.Config) (tasks.Setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	presets := "data.normalize=unit augment.recipe=" + p.name + " predict.flip_axes=[y] "
+	presets := "data.normalize=unit augment.recipe=" + p.name + " augment.flip=" + p.flips + " predict.flip_axes=[y] "
 	if name == "pyramid" {
 		s.pyramid = &model.Pyramid{Widths: []int{24, 48, 64, 64, 64}, Hidden: 64, Reach: 6 / p.axes}
 		presets += "data.crop=[128,256] train.batch=4 train.steps=4000 optim.lr=0.0015 optim.clip_norm=1 predict.tile=[768,1536] augment.misalign=0.5"
@@ -102,7 +102,7 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	const plenty, usualShift = 1000, 32
 	largest := 0.0
 	for _, e := range sets.Train.Entries {
-		largest = max(largest, e.Largest)
+		largest = max(largest, e.Largest/s.shrinking(e.Space))
 	}
 	if sets.Train.Entries == nil {
 		s.Suggest("data.channels", 3)
@@ -116,6 +116,14 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	if crop := s.Data.CropSpace(); s.Data.Synthetic > 0 {
 		s.Suggest("data.largest", math.Ceil(min(max(1.2*largest, usualShift), float64(crop[len(crop)-1])/2)))
 	}
+}
+
+// shrinking is how many of a sample's pixels, across, make one of the network's.
+func (s *setup) shrinking(space []int) float64 {
+	if s.Data.Size == nil {
+		return 1
+	}
+	return float64(space[len(space)-1]) / float64(s.Data.Size[1])
 }
 
 // Task implements [tasks.Setup].

@@ -83,6 +83,19 @@ func TestTheBlendMatchesItsTwin(t *testing.T) {
 	}
 }
 
+func TestShiftsAtDataSizeAreScaledBack(t *testing.T) {
+	s := configured(flow, "data.size=4,6")
+	toy := Must(s.Task())
+	toy.Forward = func(_ nn.Scope, in task.Nodes) task.Nodes { return task.Nodes{"flow": in["frame1"]} }
+	ones := data.Field{Shape: []int{8, 18, 2}, Values: slices.Repeat([]float32{1}, 8*18*2)}
+	member := predict.Member{
+		Predictor: &predict.Predictor{Engine: twin.Native(t), Task: toy, Config: s.Config},
+		Source:    predict.Whole{Fields: map[string]data.Field{"frame1": ones, "frame2": ones}},
+	}
+	got := Must(predict.Job{Members: []predict.Member{member}}.Prediction(t.Context())).Fields["flow"]
+	golden.Close(t, "flow", got.Values, slices.Repeat([]float32{3, 2}, 8*18), 1e-6)
+}
+
 func sample(name string, values []float32, shape ...int) data.Sample {
 	return data.Sample{Fields: map[string]data.Field{name: {Shape: shape, Values: values}}}
 }
@@ -141,6 +154,20 @@ func TestAugmentedPairsStillMatch(t *testing.T) {
 			moved, v := tensor.Minus(peak(p.second), peak(p.first)), got[p.target].Values
 			if want := map[int][2]float32{1: {-v[0], 0}, 2: {v[0], v[1]}}[p.axes]; math.Hypot(float64(want[0])-float64(moved[1]), float64(want[1])-float64(moved[0])) > 1.5 {
 				t.Fatalf("%s moved by %v, and its target says %v", p.name, moved, want)
+			}
+		}
+	}
+}
+
+func TestFlipsAndJitterCanBeTurnedOff(t *testing.T) {
+	for _, p := range []problem{stereo, flow} {
+		s := sample(p.first, twin.Noise("frame", 0.4, 0.5, 4, 6, 3), 4, 6, 3)
+		s.ID, s.Fields[p.second] = loader.Generated, s.Fields[p.first] // which is not scaled
+		want := slices.Clone(s.Fields[p.first].Values)
+		augment := loader.Augmentation(configured(p, "augment.flip=[]", "augment.jitter=false").Config, []string{p.first, p.second})
+		for i := range 30 {
+			if got := augment(s, seed.Rand(i, "test")).Fields[p.first].Values; !slices.Equal(got, want) {
+				t.Fatalf("%s changed the image", p.name)
 			}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -22,21 +23,41 @@ type evalSettings struct {
 }
 
 // Scoring implements [tasks.Setup].
-func (s *setup) Scoring() ([]task.Metric, map[string]any) {
-	return nil, map[string]any{
-		"averaging": "per image, then over the images that have a known pixel; figures named _pooled or by speed are over all known pixels",
-		"bad":       "percentage of errors above that many pixels; d1 and fl also need 5% of the truth's length",
-		"subpixels": s.eval.Subpixels,
-		"weights":   s.eval.Weights,
-		"enlarge":   s.Predict.Enlarge,
+func (s *setup) Scoring() tasks.Scoring {
+	return tasks.Scoring{
+		Metrics: []task.Metric{tasks.Covering(s.covered)},
+		Needs:   []string{s.best}, Remedy: "the files of " + s.target + " need some known pixel",
+		Protocol: map[string]any{
+			"averaging": "per image, then over the images that have a known pixel; figures named _pooled or by speed are over all known pixels",
+			"bad":       "percentage of errors above that many pixels; d1 and fl also need 5% of the truth's length",
+			"holes":     "a pixel with no prediction counts as 0",
+			"subpixels": s.eval.Subpixels,
+			"weights":   s.eval.Weights,
+			"enlarge":   s.Predict.Enlarge,
+		},
 	}
+}
+
+func (s *setup) covered(sample, prediction data.Sample) (covered, known int) {
+	truth, predicted := sample.Fields[s.target].Values, prediction.Fields[s.target].Values
+	for i := 0; i < len(truth); i += s.axes {
+		if tensor.Finite(truth[i]) {
+			if known++; tensor.Finite(predicted[i]) {
+				covered++
+			}
+		}
+	}
+	return covered, known
 }
 
 // A miss is one pixel's error, by length and summed over axes, and the length of its truth.
 type miss struct{ length, l1, speed float64 }
 
-// compare takes one or four truths for a pixel. It reports whether any is known.
+// compare takes one or four truths for a pixel. It reports whether any is known. A hole in the prediction counts as 0.
 func compare(predicted, truths []float32) (best miss, known bool) {
+	if !tensor.Finite(predicted...) {
+		predicted = make([]float32, len(predicted))
+	}
 	speeds, n := 0.0, 0.0
 	best.length, best.l1 = math.Inf(1), math.Inf(1)
 	for truth := range slices.Chunk(truths, len(predicted)) {

@@ -21,11 +21,14 @@ func (p problem) extension() string { return map[int]string{1: ".pfm", 2: ".flo"
 type results struct {
 	*setup
 	tasks.Plain
-	dir string
+	dir  string
+	warn tasks.Warn
 }
 
 // Results implements [tasks.Setup].
-func (s *setup) Results(dir string) tasks.Results { return results{setup: s, dir: dir} }
+func (s *setup) Results(dir string, warn tasks.Warn) tasks.Results {
+	return results{setup: s, dir: dir, warn: warn}
+}
 
 // Write implements [tasks.Results].
 func (r results) Write(c *dataset.Case, prediction data.Sample) error {
@@ -38,14 +41,20 @@ func (r results) Write(c *dataset.Case, prediction data.Sample) error {
 	}
 	err := tasks.WriteField(filepath.Join(r.dir, c.ID+r.extension()), f)
 	if expected, ok := r.uncertainty(prediction); ok {
+		for i := range expected.Values {
+			expected.Values[i] *= float32(r.shrinking(f.Space()))
+		}
 		err = cmp.Or(err, tasks.WriteField(filepath.Join(r.dir, "uncertainty", c.ID+".pfm"), expected))
 	}
 	path := r.calibration(c)
 	if err != nil || path == "" || r.axes == 2 {
 		return err
 	}
-	rig, err := camera.ReadStereo(path)
-	if err != nil {
+	rig, err := camera.ReadStereo(path, image.Pt(f.Shape[1], f.Shape[0]))
+	if err != nil && r.Predict.Calibration == "" {
+		r.warn("no depth is written, since %v", err)
+		return nil
+	} else if err != nil {
 		return err
 	}
 	f.Values = rig.Depth(f.Values)

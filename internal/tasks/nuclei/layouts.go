@@ -53,7 +53,7 @@ func listPanNuke(paths []string) (entries []*dataset.Entry, err error) {
 		}
 	}
 	for i := range stacks[0].Len {
-		e := &dataset.Entry{ID: fmt.Sprintf("%05d", i), Files: map[string][]string{images: paths[:1]}, Made: map[string]func() (*imageio.Array, error){}}
+		e := &dataset.Entry{ID: fmt.Sprintf("%05d", i), Classes: panNukeTypes, Files: map[string][]string{images: paths[:1]}, Made: map[string]func() (*imageio.Array, error){}}
 		e.Made[images] = func() (*imageio.Array, error) {
 			a, err := stacks[0].Image(i)
 			if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/instances"
+	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -21,11 +22,11 @@ func (s *setup) scorer() instances.Scorer {
 }
 
 // Scoring implements [tasks.Setup].
-func (s *setup) Scoring() ([]task.Metric, map[string]any) {
-	return nil, map[string]any{
+func (s *setup) Scoring() tasks.Scoring {
+	return tasks.Scoring{Protocol: map[string]any{
 		"types": s.Data.Classes, "radius": s.scorer().Radius, "magnification": s.Data.Magnification, "watershed": s.Predict.Watershed,
 		"averaging": "bpq, mpq, dq and sq are means over the images that have a nucleus; _tissue is the mean of each tissue's mean; F1 is pooled",
-	}
+	}}
 }
 
 // quality adds means within each tissue to the scorer's figures.

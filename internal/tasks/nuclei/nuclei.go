@@ -33,7 +33,7 @@ const (
 
 // Kind describes the task.
 var Kind = tasks.Kind{
-	Name: "nuclei", Target: ids, Configure: configure, Demo: demo,
+	Name: "nuclei", Target: ids, Extras: []string{types}, Configure: configure, Demo: demo,
 	Schema: dataset.Schema{
 		Fields:  []dataset.Field{dataset.Images, {Name: ids, Kind: data.Instances}, {Name: types, Kind: data.Labels, Optional: true}, dataset.Mask},
 		Layouts: []dataset.Layout{panNuke, scienceBowl}, Slides: true,
@@ -95,8 +95,8 @@ func (s *setup) Refine(schema *dataset.Schema) {
 				e.Set(tissue, data.Values, []int{1}, float64(slices.Index(s.Data.Tissues, e.Tissue)))
 			}
 		}
-		if len(entries[0].Made) > 0 && !s.Settled {
-			s.Suggest("data.classes", panNukeTypes)
+		if entries[0].Classes != nil && !s.Settled {
+			s.Suggest("data.classes", entries[0].Classes)
 		}
 	}
 }

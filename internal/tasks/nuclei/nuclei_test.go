@@ -84,13 +84,31 @@ func TestEachWayToStoreInstancesGivesTheSameMap(t *testing.T) {
 	}
 }
 
+func TestOnlyALayoutsOwnNamesBecomeTheClasses(t *testing.T) {
+	for _, names := range [][]string{nil, panNukeTypes} {
+		s, schema := Must(configure(Must(config.Parse("test", "")))).(*setup), Kind.Schema
+		s.Refine(&schema)
+		schema.Finish(nil, []*dataset.Entry{{Classes: names, Made: map[string]func() (*imageio.Array, error){images: nil}}}, nil)
+		if !slices.Equal(s.Data.Classes, names) {
+			t.Errorf("%v, want %v", s.Data.Classes, names)
+		}
+	}
+}
+
+func TestTheMapOfTypesHasEachCellsVoteInTheFilesValues(t *testing.T) {
+	s, dir := Must(configure(Must(config.Parse("test", "{data: {classes: 3}, predict: {values: [0, 5, 9]}}")))), t.TempDir()
+	row := func(values ...float32) data.Field { return data.Field{Shape: []int{1, 5, 1}, Values: values} }
+	Check(s.Results(dir, nil).Write(&dataset.Case{Entry: &dataset.Entry{ID: "a"}}, data.Sample{Fields: map[string]data.Field{ids: row(1, 1, 1, 0, 3), types: row(2, 1, 2, 1, 1)}}))
+	golden.Close(t, types, Must(Must(imageio.Open(dir+"/types/a.png")).Decode()).Raster().Values, []float32{9, 9, 9, 0, 5}, 0)
+}
+
 func TestAFaintNucleusIsNotBlank(t *testing.T) {
 	f := data.Field{Shape: []int{64, 64, 1}, Values: twin.Noise("glass", 0.03, 0.9, 64, 64)}
-	before := isBlank(f)
+	before := isBlank(f, 0.06) && !isBlank(f, 0)
 	for i := range 64 {
 		f.Values[(30+i/8)*64+30+i%8] -= 0.12
 	}
-	if !before || isBlank(f) {
+	if !before || isBlank(f, 0.06) {
 		t.Error(before)
 	}
 }

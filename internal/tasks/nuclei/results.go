@@ -12,6 +12,7 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/instances"
 	"github.com/stipple-ml/stipple/internal/picture"
@@ -22,11 +23,14 @@ import (
 type results struct {
 	*setup
 	tasks.Plain
-	dir string
+	dir  string
+	warn tasks.Warn
 }
 
 // Results implements [tasks.Setup].
-func (s *setup) Results(dir string) tasks.Results { return results{setup: s, dir: dir} }
+func (s *setup) Results(dir string, warn tasks.Warn) tasks.Results {
+	return results{setup: s, dir: dir, warn: warn}
+}
 
 // cells lists a prediction's. Without types, a cell's confidence is its mean probability.
 func cells(prediction data.Sample) []instances.Cell {
@@ -40,16 +44,19 @@ func cells(prediction data.Sample) []instances.Cell {
 
 // Write implements [tasks.Results].
 func (r results) Write(c *dataset.Case, prediction data.Sample) error {
-	stem, f := filepath.Join(r.dir, c.ID), prediction.Fields[ids]
-	records, err := instances.CreateRecords(stem, r.Data.Classes)
+	m := instanceMap(prediction)
+	out, err := r.create(c.ID, image.Pt(m.Width, len(m.IDs)/m.Width))
 	if err != nil {
 		return err
 	}
-	defer records.Discard()
+	defer out.discard()
 	for _, cell := range cells(prediction) {
-		err = cmp.Or(err, records.Write(cell))
+		err = cmp.Or(err, out.addCell(cell))
 	}
-	return cmp.Or(err, imageio.WriteIDs(stem, &imageio.Raster{Shape: f.Shape, Values: f.Values}), records.Close())
+	if err = cmp.Or(err, out.addRows(m.IDs)); err != nil {
+		return err
+	}
+	return out.close()
 }
 
 // Run implements [tasks.Results]. A sample larger than predict.region is done region by
@@ -57,29 +64,30 @@ func (r results) Write(c *dataset.Case, prediction data.Sample) error {
 func (r results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (data.Sample, error) {
 	const overlap = 96
 	_, space := c.Grid()
-	if slices.Max(space) <= r.Predict.Region {
+	if c.Slide != nil && r.Data.Size != nil {
+		return data.Sample{}, fault.Input("%s is a slide, and the model takes whole images at data.size: cut it into patches, or train without data.size", c.Origin.Path)
+	}
+	if slices.Max(space) <= r.Predict.Region || r.Data.Size != nil {
 		prediction, err := job.Prediction(ctx)
 		return prediction, cmp.Or(c.Err, err)
 	}
-	stem, size := filepath.Join(r.dir, c.ID), image.Pt(space[1], space[0])
-	records, err := instances.CreateRecords(stem, r.Data.Classes)
+	size := image.Pt(space[1], space[0])
+	out, err := r.create(c.ID, size)
 	if err != nil {
 		return data.Sample{}, err
 	}
-	defer records.Discard()
-	out, err := newIDs(stem, size)
-	if err != nil {
-		return data.Sample{}, err
-	}
-	defer out.Discard()
+	defer out.discard()
 	overview := picture.Photo(c.Thumbnail().Fields[images])
-	regions := instances.Tiles(size, r.Predict.Region, overlap)
+	regions, skipped := instances.Tiles(size, r.Predict.Region, overlap), 0
 	stitcher := instances.NewStitcher(regions, func(cell instances.Cell) error {
 		overview.SetRGBA(int(cell.X)*overview.Rect.Dx()/size.X, int(cell.Y)*overview.Rect.Dy()/size.Y, picture.NucleusColour(max(cell.Type, 1)))
-		return records.Write(cell)
-	}, out.Write)
+		return out.addCell(cell)
+	}, out.addRows)
 	for _, region := range regions {
-		found, err := cellsIn(ctx, job, region)
+		found, blank, err := r.cellsIn(ctx, job, region)
+		if blank {
+			skipped++
+		}
 		if err = cmp.Or(c.Err, err); err == nil {
 			err = stitcher.Add(found)
 		}
@@ -87,69 +95,42 @@ func (r results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (dat
 			return data.Sample{}, err
 		}
 	}
-	if err = cmp.Or(out.Close(), records.Close()); err == nil && r.Predict.Previews {
+	if skipped > 0 {
+		r.warn("%d of the %d regions of %s were skipped as blank: if it has fainter nuclei, lower predict.blank", skipped, len(regions), c.Origin.Path)
+	}
+	if err = out.close(); err == nil && r.Predict.Previews {
 		err = imageio.WritePNG(filepath.Join(r.dir, "previews", c.ID+".png"), picture.Captioned(overview, "a dot for each cell"))
 	}
 	return data.Sample{}, err
 }
 
 // cellsIn does not ask the model about a blank region.
-func cellsIn(ctx context.Context, job predict.Job, region image.Rectangle) ([]instances.Cell, error) {
+func (r results) cellsIn(ctx context.Context, job predict.Job, region image.Rectangle) (found []instances.Cell, blank bool, err error) {
 	job.Members = slices.Clone(job.Members)
 	for i, m := range job.Members {
 		s := m.Crop([]int{region.Min.Y, region.Min.X}, []int{region.Dy(), region.Dx()})
-		if job.Members[i].Source = predict.Whole(s); i == 0 && isBlank(s.Fields[images]) {
-			return nil, context.Cause(ctx)
+		if job.Members[i].Source = predict.Whole(s); i == 0 && isBlank(s.Fields[images], r.Predict.Blank) {
+			return nil, true, context.Cause(ctx)
 		}
 	}
 	prediction, err := job.Prediction(ctx)
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return cells(prediction), nil
+	return cells(prediction), false, nil
 }
 
 // isBlank reports whether no block of 4×4 pixels stands out, as even one faint nucleus would.
-func isBlank(f data.Field) bool {
-	const block, contrast = 4, 0.06
+func isBlank(f data.Field, contrast float64) bool {
+	const block = 4
 	small := data.Resize(data.Sample{Fields: map[string]data.Field{images: f}}, []int{max(f.Shape[0]/block, 1), max(f.Shape[1]/block, 1)}).Fields[images]
 	for i, v := range small.Values {
-		if math.Abs(float64(v-small.Values[i%small.Channels()])) > contrast {
+		if math.Abs(float64(v-small.Values[i%small.Channels()])) >= contrast {
 			return false
 		}
 	}
 	return true
 }
-
-// idFile takes the rows of an instance map.
-type idFile interface {
-	Write(ids []int32) error
-	Close() error
-	Discard()
-}
-
-// newIDs streams a slide's map into a TIFF file. A smaller one is held, so that it can be a PNG.
-func newIDs(stem string, size image.Point) (idFile, error) {
-	if size.X*size.Y > 1<<25 {
-		return imageio.CreateIDs(stem+".tif", size)
-	}
-	return &heldIDs{stem, imageio.Raster{Shape: []int{size.Y, size.X, 1}}}, nil
-}
-
-type heldIDs struct {
-	stem string
-	imageio.Raster
-}
-
-func (h *heldIDs) Write(ids []int32) error {
-	for _, id := range ids {
-		h.Values = append(h.Values, float32(id))
-	}
-	return nil
-}
-
-func (h *heldIDs) Close() error { return imageio.WriteIDs(h.stem, &h.Raster) }
-func (h *heldIDs) Discard()     {}
 
 func preview(s, prediction data.Sample) image.Image {
 	photo := picture.Photo(s.Fields[images])

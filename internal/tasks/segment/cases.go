@@ -5,6 +5,7 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/surface"
+	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -15,8 +16,8 @@ type evalSettings struct {
 }
 
 // Scoring implements [tasks.Setup].
-func (s *setup) Scoring() ([]task.Metric, map[string]any) {
-	return []task.Metric{byCase(s.Data.Classes, s.eval.Tolerance)}, map[string]any{
+func (s *setup) Scoring() tasks.Scoring {
+	return tasks.Scoring{Metrics: []task.Metric{byCase(s.Data.Classes, s.eval.Tolerance)}, Protocol: map[string]any{
 		"classes":      s.Data.Classes,
 		"ignore":       s.Data.Ignore,
 		"tolerance":    s.eval.Tolerance,
@@ -25,7 +26,7 @@ func (s *setup) Scoring() ([]task.Metric, map[string]any) {
 		"dice_case":    "mean over samples of the mean over classes from 1 that occur in the sample's truth or prediction",
 		"hd95":         "averaged as dice_case; in millimetres for scans, else pixels; the grid's diagonal for a class that only one side has",
 		"surface_dice": "averaged as dice_case; the share of both boundaries within the tolerance of the other",
-	}
+	}}
 }
 
 // byCase averages figures over samples. Each has totals of [classes, sum and count], whose class 0 is the mean of the others.

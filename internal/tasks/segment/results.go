@@ -25,14 +25,14 @@ type results struct {
 }
 
 // Results implements [tasks.Setup].
-func (s *setup) Results(dir string) tasks.Results {
+func (s *setup) Results(dir string, _ tasks.Warn) tasks.Results {
 	return &results{Config: s.Config, dir: dir, tables: map[string]*task.Table{}}
 }
 
 // Run implements [tasks.Results].
-func (r *results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (data.Sample, error) {
-	if _, space := c.Grid(); job.Draws > 0 {
-		r.spread = newSpread(space, len(r.Data.Classes))
+func (r *results) Run(ctx context.Context, _ *dataset.Case, job predict.Job) (data.Sample, error) {
+	if job.Draws > 0 {
+		r.spread = newSpread(job.Space(), len(r.Data.Classes))
 		job.Watch = r.spread.add
 	}
 	return job.Prediction(ctx)

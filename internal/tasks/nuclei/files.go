@@ -1,0 +1,115 @@
+package nuclei
+
+import (
+	"cmp"
+	"image"
+	"path/filepath"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/instances"
+)
+
+// cellFiles are one sample's results: its records, its map of ids and, if the model has types, a map of those.
+type cellFiles struct {
+	records    *instances.Records
+	ids, types mapFile
+	values     []config.Label // to write, by type
+	byID       []int32        // the value of each cell's type
+}
+
+// create starts the files. Types get the values that the training files had, unless those were colours.
+func (r results) create(id string, size image.Point) (_ *cellFiles, err error) {
+	f, stem := &cellFiles{}, filepath.Join(r.dir, id)
+	if !slices.ContainsFunc(r.Predict.Values, config.Label.IsColour) {
+		f.values = r.Predict.Values
+	}
+	if f.records, err = instances.CreateRecords(stem, r.Data.Classes); err != nil {
+		return nil, err
+	}
+	if f.ids, err = createMap(stem, size); err == nil && r.Data.Classes != nil {
+		f.types, err = createMap(filepath.Join(r.dir, types, id), size)
+	}
+	if err != nil {
+		f.discard()
+		return nil, err
+	}
+	f.byID = []int32{f.value(0)}
+	return f, nil
+}
+
+func (f *cellFiles) value(kind int) int32 {
+	if f.values == nil {
+		return int32(kind)
+	}
+	return int32(f.values[kind])
+}
+
+// addCell takes cells in order of id, each before any row that has it.
+func (f *cellFiles) addCell(cell instances.Cell) error {
+	f.byID = append(append(f.byID, make([]int32, cell.ID-len(f.byID))...), f.value(cell.Type))
+	return f.records.Write(cell)
+}
+
+func (f *cellFiles) addRows(ids []int32) error {
+	if err := f.ids.Write(ids); err != nil || f.types == nil {
+		return err
+	}
+	values := make([]int32, len(ids))
+	for i, id := range ids {
+		values[i] = f.byID[id]
+	}
+	return f.types.Write(values)
+}
+
+func (f *cellFiles) close() (err error) {
+	if f.types != nil {
+		err = f.types.Close()
+	}
+	return cmp.Or(err, f.ids.Close(), f.records.Close())
+}
+
+// discard removes what is unfinished. It can be deferred.
+func (f *cellFiles) discard() {
+	f.records.Discard()
+	for _, file := range []mapFile{f.ids, f.types} {
+		if file != nil {
+			file.Discard()
+		}
+	}
+}
+
+// A mapFile takes the rows of a map.
+type mapFile interface {
+	Write(values []int32) error
+	Close() error
+	Discard()
+}
+
+// createMap streams a slide's map into a TIFF file. A smaller one is held, so that it can be a PNG.
+func createMap(stem string, size image.Point) (mapFile, error) {
+	if size.X*size.Y <= 1<<25 {
+		return &heldMap{stem, imageio.Raster{Shape: []int{size.Y, size.X, 1}}}, nil
+	}
+	file, err := imageio.CreateIDs(stem+".tif", size)
+	if err != nil {
+		return nil, err
+	}
+	return file, nil
+}
+
+type heldMap struct {
+	stem string
+	imageio.Raster
+}
+
+func (h *heldMap) Write(values []int32) error {
+	for _, v := range values {
+		h.Values = append(h.Values, float32(v))
+	}
+	return nil
+}
+
+func (h *heldMap) Close() error { return imageio.WriteIDs(h.stem, &h.Raster) }
+func (h *heldMap) Discard()     {}
