@@ -16,8 +16,11 @@ type Autoencoder struct {
 	Widths []int `key:"widths" min:"1" max:"8192" items:"1 10"`
 	// Blocks is the encoder's residual blocks at each level. The decoder has one more.
 	Blocks int `key:"blocks" min:"1" max:"16"`
-	// Attention is how many of the deepest levels attend after each block. The middle always does.
+	// Attention is how many of the deepest levels attend after each block. So does the middle.
 	Attention int `key:"attention" min:"0"`
+	// Local leaves out the norms and the middle's attention, which see the whole image.
+	// What is learnt from small crops then holds for large images.
+	Local bool `key:"local"`
 	// Latent is the channels that the encoder gives.
 	Latent int `key:"latent" min:"1" max:"8192"`
 	// Dropout is the share of values dropped within each residual block.
@@ -36,7 +39,7 @@ func (a Autoencoder) Encode(s nn.Scope, images graph.Node) graph.Node {
 			x = nn.Conv{Out: width, Size: 3, Stride: 2}.Apply(level.In("downsample").In("conv"), graph.Pad(graph.Pad(x, 1, 0, 1), 2, 0, 1))
 		}
 	}
-	return normConv(s, "_out", a.middle(s.In("mid"), x), a.Latent, 0)
+	return a.normConv(s, "_out", a.middle(s.In("mid"), x), a.Latent, 0)
 }
 
 // Decode maps codes of [batch, h, w, any width] to [batch, H, W, channels], which it does not clamp.
@@ -53,7 +56,7 @@ func (a Autoencoder) Decode(s nn.Scope, codes graph.Node, channels int) graph.No
 			x = conv3(level.In("upsample").In("conv"), graph.Upsample(x, 2, graph.Nearest), width)
 		}
 	}
-	return graph.Shift(graph.Scale(normConv(s, "_out", x, channels, 0), 0.5), 0.5)
+	return graph.Shift(graph.Scale(a.normConv(s, "_out", x, channels, 0), 0.5), 0.5)
 }
 
 func (a Autoencoder) level(s nn.Scope, x graph.Node, level, blocks int) graph.Node {
@@ -66,13 +69,14 @@ func (a Autoencoder) level(s nn.Scope, x graph.Node, level, blocks int) graph.No
 }
 
 func (a Autoencoder) middle(s nn.Scope, x graph.Node) graph.Node {
-	x = a.block(s.In("block_1"), x, x.Dim(-1))
-	x = attendOverPixels(s.In("attn_1"), x)
+	if x = a.block(s.In("block_1"), x, x.Dim(-1)); !a.Local {
+		x = attendOverPixels(s.In("attn_1"), x)
+	}
 	return a.block(s.In("block_2"), x, x.Dim(-1))
 }
 
 func (a Autoencoder) block(s nn.Scope, x graph.Node, width int) graph.Node {
-	y := normConv(s, "2", normConv(s, "1", x, width, 0), width, a.Dropout)
+	y := a.normConv(s, "2", a.normConv(s, "1", x, width, 0), width, a.Dropout)
 	if x.Dim(-1) != width {
 		x = conv1(s.In("nin_shortcut"), x, width)
 	}
@@ -88,8 +92,11 @@ func attendOverPixels(s nn.Scope, x graph.Node) graph.Node {
 	return graph.Add(x, conv1(s.In("proj_out"), graph.Reshape(mixed, x.Shape()...), width))
 }
 
-func normConv(s nn.Scope, suffix string, x graph.Node, out int, dropout float64) graph.Node {
-	x = graph.Swish(groupNorm(s.In("norm"+suffix), x))
+func (a Autoencoder) normConv(s nn.Scope, suffix string, x graph.Node, out int, dropout float64) graph.Node {
+	if !a.Local {
+		x = groupNorm(s.In("norm"+suffix), x)
+	}
+	x = graph.Swish(x)
 	return conv3(s.In("conv"+suffix), nn.Dropout{Rate: dropout}.Apply(s.In("dropout"), x), out)
 }
 

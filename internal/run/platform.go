@@ -108,8 +108,8 @@ func (p *platform) open(c *config.Config) error {
 		if err != nil {
 			return fault.Input("%w", err)
 		}
-		if c.Precision != "fp32" {
-			p.Notes = append(p.Notes, fmt.Sprintf("the native engine rounds to %s, but is no faster or smaller for it", c.Precision))
+		if c.Precision == "fp16" || c.Precision == "bf16" && !e.MultipliesBF16() {
+			p.Notes = append(p.Notes, fmt.Sprintf("the native engine rounds to %s, but is no faster or smaller for it here", c.Precision))
 		}
 		p.Engine = e
 		return nil

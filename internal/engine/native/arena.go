@@ -24,7 +24,7 @@ func (a *arena) reserve(n int) error {
 	}
 	const gigabyte = 1 << 30
 	if need, limit := 4*float64(n), float64(machine.Memory()); limit > 0 && need > limit {
-		return fmt.Errorf("one pass needs %.1f GB of memory and this machine has %.1f GB: raise train.accumulate, or lower train.batch or data.crop",
+		return fmt.Errorf("one pass needs %.1f GB of memory and this machine has %.1f GB: raise train.accumulate, set train.recompute, or lower train.batch or data.crop",
 			need/gigabyte, limit/gigabyte)
 	}
 	a.release()

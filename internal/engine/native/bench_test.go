@@ -71,3 +71,19 @@ func BenchmarkConv(b *testing.B) {
 			[]int{batch, side, side, in}, []int{out, in, size, size})
 	}
 }
+
+// BenchmarkBandwidth gives the rate at which all threads add arrays that are far larger than the caches.
+func BenchmarkBandwidth(b *testing.B) {
+	const floats = 1 << 25
+	var g ir.Graph
+	x, y := ir.Wrap[graph.Node](g.Named(ir.Var, "x", floats)), ir.Wrap[graph.Node](g.Named(ir.Var, "y", floats))
+	plan, err := open(b, Options{}).Compile(&ir.Program{Updates: []ir.Update{
+		{Name: "x", Value: ir.Unwrap(graph.Add(x, y))}, {Name: "y", Value: ir.Unwrap(graph.Neg(y))},
+	}})
+	for b.SetBytes(4 * 4 * floats); err == nil && b.Loop(); {
+		err = plan.Run(nil, nil)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+}

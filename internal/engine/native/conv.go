@@ -45,7 +45,7 @@ func (c *compiler) conv(ch chain) view {
 }
 
 func (c *compiler) multipliesPairs(n *ir.Node) bool {
-	return n.Type == ir.BFloat16 && c.engine.kernels.MultipliesPairs()
+	return n.Type == ir.BFloat16 && c.engine.MultipliesBF16()
 }
 
 // biasFrom returns the bias from one channel on, or nil.

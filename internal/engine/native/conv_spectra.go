@@ -42,6 +42,7 @@ func multiply(w *worker, y, x, u spectrum, col, row, rows, depth, cols int, adds
 		if p.A, p.B, p.C = x.data[i*x.matrix+col:], u.data[i*u.matrix+row*u.row:], y.data[i*y.matrix:]; adds {
 			p.Start = p.C
 		}
+		w.fetch()
 		w.Gemm(&p)
 	}
 }
@@ -70,6 +71,7 @@ func (s *spectral) byTiles(c *compiler) {
 	c.emit(&step{tasks: ceilDiv(s.total, size), scratch: patchFloats + inputs.floats() + held*outputs.floats(), run: func(w *worker, task int) {
 		tiles := blockOf(task, size, s.total)
 		x, rest := inputs.in(w.scratch[patchFloats:])
+		s.lookAhead(&w.ahead, tiles, positions*panels*ceilDiv(k, depth))
 		for begin, end := 0, 0; begin < k; begin = end {
 			if end = k; depth < k {
 				end = min(begin+depth, (begin/s.in+1)*s.in)
@@ -88,6 +90,19 @@ func (s *spectral) byTiles(c *compiler) {
 			}
 		}
 	}}, []view{s.y.view}, s.epilogue.with(s.x.view, packed, s.bias)...)
+}
+
+// lookAhead expects what finishing some tiles touches, and what the next ones read.
+func (s *spectral) lookAhead(l *lookahead, tiles block, products int) {
+	l.plan(products)
+	l.expect(s.tiling, &s.y, tiles, point{}, tileSide, block{0, s.out})
+	for _, f := range s.epilogue {
+		if operand := s.y; f.operand.buffer != nil && f.operand.strides[0] > 0 {
+			operand.view, operand.pixel = f.operand, f.operand.strides[0]
+			l.expect(s.tiling, &operand, tiles, point{}, tileSide, block{0, s.out})
+		}
+	}
+	l.expect(s.tiling, &s.x, block{tiles.end(), tiles.size}, s.planes[len(s.planes)-1].offset, patchSide, block{0, s.in})
 }
 
 // byPanel is for deep layers, whose weights outweigh their few tiles. It transforms all the tiles
@@ -151,7 +166,11 @@ func (g *weightGradient) winograd(planes []plane) *step {
 				t.spread(w, kernel.SpreadInput, x, 0, &g.x, planes[at[0]].offset, tiles, from)
 				t.spread(w, kernel.SpreadOutput, dy, 0, &g.dy, point{}, tiles, to)
 				p := kernel.Product{M: from.size, N: to.size, K: tiles.size, ARow: 1, ACol: x.row, BRow: dy.row, CRow: sums.row, StartRow: sums.row}
+				w.ahead.plan(positions)
+				w.ahead.expect(t, &g.x, block{tiles.end(), size}, planes[at[0]].offset, patchSide, from)
+				w.ahead.expect(t, &g.dy, block{tiles.end(), size}, point{}, tileSide, to)
 				for i := range positions {
+					w.fetch()
 					p.A, p.B, p.C = x.data[i*x.matrix:], dy.data[i*dy.matrix:], sums.data[i*sums.matrix:]
 					if index > group*perGroup {
 						p.Start = p.C

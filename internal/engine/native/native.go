@@ -52,6 +52,9 @@ func (e *Engine) String() string {
 	return fmt.Sprintf("native (%s, threads: %d)", e.kernels.Name, len(e.pool.workers))
 }
 
+// MultipliesBF16 reports whether products in bfloat16 are quicker than in float32.
+func (e *Engine) MultipliesBF16() bool { return e.kernels.MultipliesPairs() }
+
 // Set implements [engine.Engine].
 func (e *Engine) Set(name string, value tensor.Tensor) error {
 	storage, err := e.variable(name, value.Shape)

@@ -25,6 +25,7 @@ type worker struct {
 	*kernel.Set
 	scratch []float32
 	loop    loopState
+	ahead   lookahead
 	sleeper
 	_ cpu.CacheLinePad
 	queue

@@ -1,0 +1,81 @@
+// Command gallery draws the README's picture: what each task's demo predicts for its first
+// validation sample. It takes a few minutes. From the top of a clone:
+//
+//	go run ./scripts/gallery DEMOS docs/gallery.png
+//
+// DEMOS is a folder for the runs. Those that have finished are not trained again.
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"image"
+	"image/png"
+	"log"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/image/draw"
+
+	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/picture"
+	"github.com/stipple-ml/stipple/internal/run"
+)
+
+const panelSide = 140
+
+func main() {
+	if log.SetFlags(0); len(os.Args) != 3 {
+		log.Fatal("usage: go run ./scripts/gallery DEMOS PICTURE")
+	}
+	var rows [3][]image.Image
+	for i, task := range []string{"segment", "nuclei", "stereo", "flow", "depth", "autoencode"} {
+		strip, err := demonstrate(task, filepath.Join(os.Args[1], task))
+		if err != nil {
+			log.Fatalf("%s: %v", task, err)
+		}
+		rows[i/2] = append(rows[i/2], picture.Captioned(strip, "stipple demo "+task))
+	}
+	if err := imageio.WritePNG(os.Args[2], picture.Column(picture.Row(rows[0]...), picture.Row(rows[1]...), picture.Row(rows[2]...))); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// demonstrate returns three panels of a demo's last preview, cut to squares.
+func demonstrate(task, dir string) (image.Image, error) {
+	if _, err := run.Demo(context.Background(), task, dir, nil, os.Stderr); err != nil {
+		return nil, err
+	}
+	previews, _ := filepath.Glob(filepath.Join(dir, "run", "previews", "*-val-preview.png")) // the pattern is well formed
+	if previews == nil {
+		return nil, fmt.Errorf("%s has no preview", dir)
+	}
+	file, err := os.ReadFile(slices.Max(previews))
+	if err != nil {
+		return nil, err
+	}
+	preview, err := png.Decode(bytes.NewReader(file))
+	if err != nil {
+		return nil, err
+	}
+	var squares []image.Image
+	for _, p := range panels(*picture.Layout(file))[:3] {
+		side, square := min(p.Box[2], p.Box[3]), image.NewRGBA(image.Rect(0, 0, panelSide, panelSide))
+		corner := image.Pt(p.Box[0]+(p.Box[2]-side)/2, p.Box[1]+(p.Box[3]-side)/2)
+		draw.CatmullRom.Scale(square, square.Rect, preview, image.Rectangle{corner, corner.Add(image.Pt(side, side))}, draw.Src, nil)
+		squares = append(squares, picture.Captioned(square, p.Caption))
+	}
+	return picture.Row(squares...), nil
+}
+
+func panels(p picture.Part) (all []picture.Part) {
+	if p.Box != nil {
+		return []picture.Part{p}
+	}
+	for _, inner := range p.Parts {
+		all = append(all, panels(inner)...)
+	}
+	return all
+}
