@@ -95,6 +95,10 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	const side = 64
 	if space := dataset.MedianSpace(&s.Data, sets.Entries()); len(space) == 2 {
 		s.Suggest("data.crop", []int{min(space[0], side), min(space[1], side)})
+		cropped := 2*tensor.Volume(s.Data.CropSpace()) < tensor.Volume(space)
+		if cropped && s.Model.Pretrained == "" && s.model.Attention == 0 {
+			s.Suggest("model.local", true)
+		}
 	}
 	updates := s.updates(sets)
 	if updates > 0 {
