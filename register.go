@@ -22,6 +22,7 @@ func RegisterModel(name string, defaults Network) { tasks.Models.Add(name, defau
 
 // A Loss takes the place of a task's own. Several are added together.
 type Loss interface {
+	// Terms is traced, as a model is: it builds nodes, and sees no values.
 	Terms(task.Pass) []task.Term
 }
 
@@ -30,6 +31,7 @@ func RegisterLoss(name string, defaults Loss) { own.Registered.Add(name, default
 
 // A Metric is measured beside a task's own.
 type Metric interface {
+	// Metric is called once the config has filled the struct.
 	Metric() task.Metric
 }
 

@@ -9,6 +9,8 @@
 //	}
 //
 // Register before calling [Main], [Train] or [Load]. A name is a lower-case word, and using one twice panics.
+// A registered model or task takes the place of a built-in one of the same name. Losses, metrics, augmentations
+// and data share their names: a struct that has the methods of several is registered once, and acts as them all.
 package stipple
 
 import (
@@ -40,6 +42,7 @@ type Training struct {
 	// Messages receives progress. Nil is silent.
 	Messages io.Writer
 
+	// Sinks receive the records that the run's logs do, and Callbacks follow the run and may stop it.
 	Sinks     []task.Sink
 	Callbacks []task.Callback
 }

@@ -4,17 +4,16 @@
 // change of geometry. Augmentation, flipped validation and tiling all go through
 // the functions here, so a rule is written once per kind.
 //
-// Samples may be cached and shared, so nothing changes one in place.
+// Samples may be cached and shared, so nothing here changes one in place. A result may
+// share values with the sample that it came from, where nothing had to change.
 package data
-
-import "math/rand/v2"
 
 // A Field is a dense, row-major array of [space..., channels]. Space is height and
 // width, after depth for a volume. A scan's axes run to superior, anterior and right.
 type Field struct {
 	Kind   Kind
-	Shape  []int
-	Values []float32
+	Shape  []int     // of a kind that is not [Kind.OnGrid], as that kind says
+	Values []float32 // as many as the product of Shape
 }
 
 // Space is the shape without its channels.
@@ -23,7 +22,7 @@ func (f Field) Space() []int { return f.Shape[: len(f.Shape)-1 : len(f.Shape)-1]
 // Channels is the number of values per pixel.
 func (f Field) Channels() int { return f.Shape[len(f.Shape)-1] }
 
-// A Sample is fields on one grid.
+// A Sample is fields on one grid. It may gain fields of its own, so write it with field names.
 type Sample struct {
 	ID     string // names it in messages and tables
 	Fields map[string]Field
@@ -33,7 +32,7 @@ type Sample struct {
 	Twins []int
 }
 
-// Space is the shape of the sample's grid.
+// Space is the shape of the sample's grid, or nil if no field lies on one.
 func (s Sample) Space() []int {
 	for _, f := range s.Fields {
 		if f.Kind.OnGrid() {
@@ -49,7 +48,3 @@ type Dataset interface {
 	Len() int
 	Sample(i int) (Sample, error)
 }
-
-// A Transform returns a changed copy of a training sample. It takes all its
-// randomness from r, which makes runs repeatable.
-type Transform func(s Sample, r *rand.Rand) Sample

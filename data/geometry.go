@@ -86,8 +86,10 @@ func Crop(s Sample, offset, space []int) Sample {
 }
 
 func (f Field) fillOutside(values []float32) {
-	for i, outside := 0, f.Kind.Unknown(); outside != 0 && i < len(values); i++ {
-		values[i] = outside
+	if outside := f.Kind.Unknown(); outside != 0 {
+		for i := range values {
+			values[i] = outside
+		}
 	}
 }
 

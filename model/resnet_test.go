@@ -15,7 +15,7 @@ import (
 )
 
 func features(r ResNet, shape ...int) twin.Network {
-	return twin.Network{Build: func(s nn.Scope) task.Nodes { return numbered(r.Features(s, twin.Input(s, "image", shape...))) }}
+	return twin.Network{Build: func(s nn.Scope) task.Nodes { return twin.Numbered(r.Features(s, twin.Input(s, "image", shape...))) }}
 }
 
 func TestResNetsHaveTorchvisionsSizes(t *testing.T) {

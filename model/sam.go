@@ -2,6 +2,7 @@ package model
 
 import (
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/blocks"
 	"github.com/stipple-ml/stipple/nn"
 )
 
@@ -10,25 +11,25 @@ const samWindow, samNeck = 14, 256
 // sam is the encoder of Kirillov et al. (2023), from its patches on. The blocks that end a quarter
 // attend over the whole grid, and the others within windows.
 func (t vitStack) sam(s nn.Scope, x graph.Node) (maps []graph.Node, summary graph.Node) {
-	require(s, max(x.Dim(1), x.Dim(2)) <= t.grid, "SAM takes at most %d pixels a side: lower data.crop or predict.tile", t.grid*t.patch)
+	blocks.Require(s, max(x.Dim(1), x.Dim(2)) <= t.grid, "SAM takes at most %d pixels a side: lower data.crop or predict.tile", t.grid*t.patch)
 	x = graph.Add(x, graph.CropLike(s.Param("pos_embed", nn.Constant(0), 1, t.grid, t.grid, t.Width), x))
 	for i := range t.Depth {
-		block := item(s, "blocks", i)
-		y := t.norm(block.In("norm1"), x)
+		block := blocks.Item(s, "blocks", i)
+		y := t.Norm(block.In("norm1"), x)
 		if len(maps) < t.quartersAfter(i) {
 			y = t.relativeAttention(block.In("attn"), y, t.grid)
 		} else {
 			y = inWindows(y, func(windows graph.Node) graph.Node { return t.relativeAttention(block.In("attn"), windows, samWindow) })
 		}
 		x = t.addBranch(block, i, "", x, y)
-		x = t.addBranch(block, i, "", x, t.mlp(block.In("mlp").In("lin1"), block.In("mlp").In("lin2"), t.norm(block.In("norm2"), x)))
+		x = t.addBranch(block, i, "", x, t.MLP(block.In("mlp").In("lin1"), block.In("mlp").In("lin2"), t.Norm(block.In("norm2"), x)))
 		for len(maps) < t.quartersAfter(i) {
 			maps = append(maps, x)
 		}
 	}
 	for i, size := range []int{1, 3} {
-		x = nn.Conv{Out: samNeck, Size: size, Pad: size / 2, NoBias: true}.Apply(item(s, "neck", 2*i), x)
-		x = t.norm(item(s, "neck", 2*i+1), x)
+		x = nn.Conv{Out: samNeck, Size: size, Pad: size / 2, NoBias: true}.Apply(blocks.Item(s, "neck", 2*i), x)
+		x = t.Norm(blocks.Item(s, "neck", 2*i+1), x)
 	}
 	return maps, graph.Reshape(graph.Mean(x, 1, 2), t.batch, samNeck)
 }
@@ -47,15 +48,15 @@ func inWindows(x graph.Node, f func(graph.Node) graph.Node) graph.Node {
 // given side. A query carries its term for each row and column as further channels, and a key picks
 // its own with ones, so the scores are still a plain product.
 func (t vitStack) relativeAttention(s nn.Scope, x graph.Node, side int) graph.Node {
-	return t.selfAttention(s, x, func(q, k, v graph.Node) graph.Node {
+	return t.SelfAttention(s, x, func(q, k, v graph.Node) graph.Node {
 		var terms, picks []graph.Node
 		for i, name := range []string{"rel_pos_h", "rel_pos_w"} {
 			axis := i + 1
-			terms = append(terms, relativeTerms(q, s.Param(name, nn.Constant(0), 2*side-1, t.headWidth()), axis))
+			terms = append(terms, relativeTerms(q, s.Param(name, nn.Constant(0), 2*side-1, t.HeadWidth()), axis))
 			picks = append(picks, graph.Broadcast(graph.OneHot(graph.Iota(k, axis), k.Dim(axis)), terms[i].Shape()...))
 		}
 		flat := func(x graph.Node) graph.Node { return graph.Reshape(x, x.Dim(0), -1, t.Heads, x.Dim(-1)) }
-		y := t.attend(s, flat(graph.Concat(-1, graph.Scale(q, t.scoreScale()), terms...)), flat(graph.Concat(-1, k, picks...)), flat(v), 1)
+		y := t.attend(s, flat(graph.Concat(-1, graph.Scale(q, t.ScoreScale()), terms...)), flat(graph.Concat(-1, k, picks...)), flat(v), 1)
 		return graph.Reshape(y, v.Shape()...)
 	})
 }

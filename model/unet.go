@@ -2,6 +2,7 @@ package model
 
 import (
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/blocks"
 	"github.com/stipple-ml/stipple/nn"
 )
 
@@ -23,12 +24,12 @@ func (u UNet) Apply(s nn.Scope, input graph.Node, outputs int) graph.Node {
 		if i > 0 {
 			x = graph.MaxPool(x, 2, graph.Window{Stride: 2})
 		}
-		x = u.block(item(s, "encoder", i), x, width)
+		x = u.block(blocks.Item(s, "encoder", i), x, width)
 		skips = append(skips, x)
 	}
 	for i := deepest - 1; i >= 0; i-- {
-		x = nn.ConvTranspose{Out: u.Widths[i], Size: 2, Stride: 2}.Apply(item(s, "decoder", i).In("up"), x)
-		x = u.block(item(s, "decoder", i), graph.Concat(-1, skips[i], x), u.Widths[i])
+		x = nn.ConvTranspose{Out: u.Widths[i], Size: 2, Stride: 2}.Apply(blocks.Item(s, "decoder", i).In("up"), x)
+		x = u.block(blocks.Item(s, "decoder", i), graph.Concat(-1, skips[i], x), u.Widths[i])
 	}
 	return graph.CropLike(nn.Conv{Out: outputs, Size: 1}.Apply(s.In("head"), x), input)
 }

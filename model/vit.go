@@ -2,6 +2,7 @@ package model
 
 import (
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/blocks"
 	"github.com/stipple-ml/stipple/nn"
 )
 
@@ -29,7 +30,7 @@ type ViT struct {
 
 type vitFamily struct {
 	patch, grid          int     // the side of a patch, and that of the table of positions
-	slack                float64 // see fitTable
+	slack                float64 // see [blocks.FitTable]
 	normEpsilon          float64
 	layerScale, imageNet bool
 	windowed             bool
@@ -42,11 +43,9 @@ var vitFamilies = map[string]vitFamily{
 	"sam":    {patch: 16, grid: 64, normEpsilon: 1e-6, windowed: true},
 }
 
-var smallNormal = nn.Normal(0, 0.02)
-
 // A vitStack is a ViT on one batch.
 type vitStack struct {
-	stack
+	blocks.Stack
 	vitFamily
 	dropPath, dropout float64
 	batch             int
@@ -54,48 +53,52 @@ type vitStack struct {
 
 func (v ViT) family(s nn.Scope) vitFamily {
 	f, known := vitFamilies[v.Family]
-	require(s, known, "there is no family of ViT named %q", v.Family)
+	blocks.Require(s, known, "there is no family of ViT named %q", v.Family)
 	return f
 }
+
+// Patch is the pixels along each side of a patch, or 0 for an unknown family.
+func (v ViT) Patch() int { return vitFamilies[v.Family].patch }
 
 // Features takes images of [batch, H, W, channels], with values from 0 to 1. maps are the patches'
 // tokens after each quarter of the blocks, [batch, H/patch, W/patch, Width], rounded down and not
 // normalised. summary is the normalised class token, [batch, Width], or for SAM the mean of its neck, [batch, 256].
 func (v ViT) Features(s nn.Scope, images graph.Node) (maps []graph.Node, summary graph.Node) {
-	require(s, images.Rank() == 4, "a ViT takes 2D images, not shape %v", images.Shape())
+	blocks.Require(s, images.Rank() == 4, "a ViT takes 2D images, not shape %v", images.Shape())
 	family := v.family(s)
-	t := vitStack{newStack(s, v.Transformer, family.normEpsilon, func(_, _ int) nn.Init { return smallNormal }), family, v.DropPath, v.AttentionDropout, images.Dim(0)}
+	init := func(_, _ int) nn.Init { return blocks.SmallNormal }
+	t := vitStack{
+		Stack: blocks.NewStack(s, blocks.Size(v.Transformer), family.normEpsilon, init), vitFamily: family,
+		dropPath: v.DropPath, dropout: v.AttentionDropout, batch: images.Dim(0),
+	}
 	if t.imageNet {
-		images = likeImageNet(images)
+		images = blocks.LikeImageNet(images)
 	} else {
-		images = signed(images)
+		images = blocks.Signed(images)
 	}
 	patches := nn.Conv{Out: t.Width, Size: t.patch, Stride: t.patch}.Apply(s.In("patch_embed").In("proj"), images)
 	if t.windowed {
 		return t.sam(s, patches)
 	}
 
-	table := s.Param("pos_embed", smallNormal, 1, 1+t.grid*t.grid, t.Width)
-	class := graph.Add(s.Param("cls_token", smallNormal, 1, 1, t.Width), graph.Slice(table, 1, 0, 1))
+	table := s.Param("pos_embed", blocks.SmallNormal, 1, 1+t.grid*t.grid, t.Width)
+	class := graph.Add(s.Param("cls_token", blocks.SmallNormal, 1, 1, t.Width), graph.Slice(table, 1, 0, 1))
 	table = graph.Reshape(graph.Slice(table, 1, 1, table.Dim(1)), t.grid, t.grid, t.Width)
-	x := graph.Reshape(graph.Add(patches, fitTable(table, patches, t.slack)), t.batch, -1, t.Width)
+	x := graph.Reshape(graph.Add(patches, blocks.FitTable(table, patches, t.slack)), t.batch, -1, t.Width)
 	x = graph.Concat(1, graph.Broadcast(class, t.batch, 1, t.Width), x)
 	for i := range t.Depth {
-		block := item(s, "blocks", i)
+		block := blocks.Item(s, "blocks", i)
 		attn, mlp := block.In("attn"), block.In("mlp")
-		x = t.addBranch(block, i, "ls1", x, t.selfAttention(attn, t.norm(block.In("norm1"), x), func(q, k, v graph.Node) graph.Node {
-			return t.attend(attn, q, k, v, t.scoreScale())
+		x = t.addBranch(block, i, "ls1", x, t.SelfAttention(attn, t.Norm(block.In("norm1"), x), func(q, k, v graph.Node) graph.Node {
+			return t.attend(attn, q, k, v, t.ScoreScale())
 		}))
-		x = t.addBranch(block, i, "ls2", x, t.mlp(mlp.In("fc1"), mlp.In("fc2"), t.norm(block.In("norm2"), x)))
+		x = t.addBranch(block, i, "ls2", x, t.MLP(mlp.In("fc1"), mlp.In("fc2"), t.Norm(block.In("norm2"), x)))
 		for len(maps) < t.quartersAfter(i) {
 			maps = append(maps, graph.Reshape(graph.Slice(x, 1, 1, x.Dim(1)), patches.Shape()...))
 		}
 	}
-	return maps, t.norm(s.In("norm"), graph.Reshape(graph.Slice(x, 1, 0, 1), t.batch, t.Width))
+	return maps, t.Norm(s.In("norm"), graph.Reshape(graph.Slice(x, 1, 0, 1), t.batch, t.Width))
 }
-
-// signed moves values from [0, 1] to [-1, 1].
-func signed(images graph.Node) graph.Node { return graph.Shift(graph.Scale(images, 2), -1) }
 
 // quartersAfter counts the quarters of the stack that are complete after a block.
 func (t vitStack) quartersAfter(block int) int { return 4 * (block + 1) / t.Depth }
@@ -121,4 +124,12 @@ func (t vitStack) attend(s nn.Scope, q, k, v graph.Node, scale float64) graph.No
 	weights := graph.Softmax(graph.MatMul(graph.Permute(graph.Scale(q, scale), 0, 2, 1, 3), graph.Permute(k, 0, 2, 3, 1)))
 	kept := nn.Dropout{Rate: t.dropout}.Apply(s.In("attn_drop"), graph.Reshape(weights, t.batch, -1))
 	return graph.Permute(graph.MatMul(graph.Reshape(kept, weights.Shape()...), graph.Permute(v, 0, 2, 1, 3)), 0, 2, 1, 3)
+}
+
+// A Transformer is the size of a stack of attention blocks.
+type Transformer struct {
+	// Width is the channels of a token, Depth the blocks, and Heads the heads of each attention. Heads divides Width.
+	Width int `key:"width" min:"1" max:"8192"`
+	Depth int `key:"depth" min:"1" max:"128"`
+	Heads int `key:"heads" min:"1" max:"128"`
 }

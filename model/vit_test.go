@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/blocks"
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/golden"
 	. "github.com/stipple-ml/stipple/internal/testenv"
@@ -19,7 +20,7 @@ import (
 func tokens(v ViT, batch, height, width int) twin.Network {
 	return twin.Network{Build: func(s nn.Scope) task.Nodes {
 		maps, summary := v.Features(s, twin.Between(s, "image", 0, 1, batch, height, width, 3))
-		results := numbered(maps)
+		results := twin.Numbered(maps)
 		results["summary"] = summary
 		return results
 	}}
@@ -59,14 +60,14 @@ func TestAttentionDropoutOnlyDrops(t *testing.T) {
 
 func TestDropPathRisesWithDepth(t *testing.T) {
 	const batch = 4000
-	stack := vitStack{stack: stack{Transformer: Transformer{Depth: 3}}, dropPath: 0.5, batch: batch}
+	stack := vitStack{Stack: blocks.Stack{Size: blocks.Size{Depth: 3}}, dropPath: 0.5, batch: batch}
 	results := twin.Network{Training: true, Build: func(s nn.Scope) task.Nodes {
 		x := twin.Between(s, "ones", 1, 1, batch, 2, 3)
 		var kept []graph.Node
 		for block := range 3 {
-			kept = append(kept, graph.Mean(stack.addBranch(item(s, "blocks", block), block, "", graph.Scale(x, 0), x), 1, 2))
+			kept = append(kept, graph.Mean(stack.addBranch(blocks.Item(s, "blocks", block), block, "", graph.Scale(x, 0), x), 1, 2))
 		}
-		return numbered(kept)
+		return twin.Numbered(kept)
 	}}.Run(t, twin.Native(t))
 	for block, share := range []float64{1, 0.75, 0.5} {
 		kept := slices.DeleteFunc(results[strconv.Itoa(block)].Values, func(x float32) bool { return x == 0 })

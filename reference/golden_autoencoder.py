@@ -9,7 +9,7 @@ from twin import Golden, first, last, seeded
 
 
 def autoencoder() -> None:
-    g = Golden("model/testdata/autoencoder.safetensors")
+    g = Golden("internal/network/testdata/autoencoder.safetensors")
     model = seeded(Autoencoder([12, 64], blocks=1, attention=1, latent=6, code_width=6))
     latent = model.encode(first(g.between("image", 0, 1, 2, 9, 12, 3)))
     g.record("autoencoder", {"latent": last(latent), "image": last(model.decode(latent))}, model)

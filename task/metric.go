@@ -23,7 +23,7 @@ type Figures map[string]float64
 
 // A Metric measures predictions. The names of its totals and figures are unique within a task.
 type Metric struct {
-	// Score measures one sample.
+	// Score measures one sample. It may be nil for a metric that only tallies, or that reads another's totals.
 	Score func(sample, prediction data.Sample) Totals
 	// Tally computes the same totals for a training batch, within the graph. If it
 	// is nil, the metric has no figures on training data.

@@ -27,12 +27,12 @@ type Moment uint8
 
 // The moments. More may be added, so ignore those that you do not know.
 const (
-	Started Moment = iota // also when resuming
-	Updated
-	EpochEnded
-	Validated
-	Saved
-	Finished // not when interrupted or failed
+	Started    Moment = iota // before the first update, also when resuming
+	Updated                  // after an update that was applied
+	EpochEnded               // after an epoch's last update
+	Validated                // after all sets have been scored
+	Saved                    // after a checkpoint is on the disk
+	Finished                 // at the end, but not when interrupted or failed
 )
 
 // An Event tells a callback where the run is.

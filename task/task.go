@@ -32,15 +32,9 @@ type Task struct {
 	Decode func(outputs data.Sample) data.Sample
 	// Pointwise says that Decode treats each pixel alone, so a large sample can be decoded in pieces.
 	Pointwise bool
-	// KeepsSize leaves predictions at data.size, for metrics that resize them in a way of their own.
-	// Otherwise outputs go back to the sample's grid before Decode.
-	KeepsSize bool
-	// Confidence gives the logarithm of each pixel's weight where windows overlap. Nil favours their centres.
-	Confidence func(outputs data.Sample) []float32
-	// Merge, if set, has every window predicted twice. It joins the plain outputs with those
-	// for the mirror image, which have been mirrored back.
-	Merge func(plain, mirrored data.Sample) data.Sample
-	// Prepare adds the targets that losses need to a sample, after any augmentation. It may be nil.
+
+	// Prepare gives a sample with the targets that losses need, after any augmentation. It may be nil.
+	// It must not change the sample that it is given, which may be cached.
 	Prepare func(data.Sample) data.Sample
 
 	// Objectives all learn from the same forward pass, and update together.
@@ -57,7 +51,7 @@ type Task struct {
 // A Pass is one batch on its way through the model.
 type Pass struct {
 	Scope          nn.Scope // for networks that only a loss uses
-	Batch, Outputs Nodes
+	Batch, Outputs Nodes    // the samples' fields, and what Forward gave
 	// Step is the updates made before this one, and Epoch the passes over the data
 	// made before it, with their fraction. Both are scalars.
 	Step, Epoch graph.Node

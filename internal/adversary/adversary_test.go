@@ -7,9 +7,9 @@ import (
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/golden"
+	"github.com/stipple-ml/stipple/internal/network"
 	"github.com/stipple-ml/stipple/internal/quantise"
 	"github.com/stipple-ml/stipple/internal/twin"
-	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -45,7 +45,7 @@ func TestTheDiscriminatorMatchesItsTwin(t *testing.T) {
 
 func TestBothPlayersMatchTheirTwins(t *testing.T) {
 	const batch = 2
-	a := model.Autoencoder{Widths: []int{6, 12}, Blocks: 1, Latent: 5}
+	a := network.Autoencoder{Widths: []int{6, 12}, Blocks: 1, Latent: 5}
 	q := quantise.Quantiser{Codebook: quantise.Codebook{Codes: 7, Width: 6, Commitment: 0.25}, Hypotheses: 4, SecondCodebook: true}
 	d := Discriminator{Width: 4, Layers: 1, Loss: "hinge"}
 	twin.Check(t, path, "both", 2e-4, twin.Network{Training: true, Build: func(s nn.Scope) task.Nodes {

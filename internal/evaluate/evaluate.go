@@ -102,7 +102,7 @@ func (v Variant) Predict(ctx context.Context, s data.Sample, now config.Clock) (
 		totals.Add(losses)
 		return err
 	}
-	if v.Predictor.Task.Confidence != nil {
+	if v.Predictor.Options.Confidence != nil {
 		job.InspectWindow = func(s, outputs data.Sample) error {
 			losses, err := v.Predictor.Losses(s, outputs, now)
 			totals.Add(score.Tiled(losses))
@@ -116,7 +116,7 @@ func (v Variant) Predict(ctx context.Context, s data.Sample, now config.Clock) (
 // Score adds what some metrics measure to a sample's totals.
 func Score(metrics []task.Metric, step int, s, prediction data.Sample, totals task.Totals) task.Totals {
 	for _, m := range metrics {
-		if step >= m.Start {
+		if m.Score != nil && step >= m.Start {
 			totals.Add(m.Score(s, prediction))
 		}
 	}

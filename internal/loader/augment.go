@@ -25,7 +25,7 @@ func (a augmenter) tries(strength float64) bool { return strength > 0 && a.Float
 // Augmentation returns the transform that a config asks for: a crop, which may be turned and
 // bent; flips; then changes of colour and lighting in the model's inputs. With data.views,
 // it gives a stack of one slice for each view.
-func Augmentation(c *config.Config, inputs []string) data.Transform {
+func Augmentation(c *config.Config, inputs []string) Transform {
 	return func(s data.Sample, r *rand.Rand) data.Sample {
 		a, d := augmenter{c.Augment, r, &c.Data}, &c.Data
 		if recipe, ok := recipes[a.Recipe]; ok {
@@ -73,3 +73,7 @@ func (a augmenter) apply(s data.Sample, inputs []string, box, axes []int) data.S
 	}
 	return s
 }
+
+// A Transform returns a changed copy of a training sample. It takes all its
+// randomness from r, which makes runs repeatable.
+type Transform func(s data.Sample, r *rand.Rand) data.Sample

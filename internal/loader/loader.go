@@ -20,7 +20,7 @@ import (
 type Loader struct {
 	*Sampler
 	Data       data.Dataset
-	Transform  data.Transform
+	Transform  Transform
 	Accumulate int
 	Prefetch   int
 	World      cluster.World

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/network"
 	"github.com/stipple-ml/stipple/internal/onnx/onnxtest"
 	"github.com/stipple-ml/stipple/internal/quantise"
 	. "github.com/stipple-ml/stipple/internal/testenv"
@@ -22,14 +23,14 @@ func unet(s nn.Scope, x node) node { return model.UNet{Widths: []int{4, 6, 8}}.A
 func croco(table ...int) net {
 	size := model.Transformer{Width: 16, Depth: 2, Heads: 2}
 	return func(s nn.Scope, x node) node {
-		return model.CroCo{Encoder: size, Decoder: size, Head: 8, Table: table}.Apply(s, x, graph.Flip(x, 2), 2)
+		return network.CroCo{Encoder: size, Decoder: size, Head: 8, Table: table}.Apply(s, x, graph.Flip(x, 2), 2)
 	}
 }
 
 func cellViT(family string) net {
 	return func(s nn.Scope, x node) node {
 		encoder := model.ViT{Family: family, Transformer: model.Transformer{Width: 8, Depth: 5, Heads: 2}}
-		maps, tissue := model.CellViT{Encoder: encoder, Width: 2}.Apply(s, x, 2, 6)
+		maps, tissue := network.CellViT{Encoder: encoder, Width: 2}.Apply(s, x, 2, 6)
 		return graph.Add(maps, graph.Reshape(tissue, -1, 1, 1, 6))
 	}
 }
@@ -45,7 +46,7 @@ func TestNetworksAtFreeSizes(t *testing.T) {
 			return model.ResNetUNet{Encoder: "resnet18", Widths: []int{8, 8, 4}}.Apply(s, x, 2)
 		}).export(t, "resnet_unet", tiny...),
 		net(func(s nn.Scope, x node) node {
-			return model.QuickNAT{Filters: 4, Kernel: 3, SE: "scse"}.Apply(s, x, 2)
+			return network.QuickNAT{Filters: 4, Kernel: 3, SE: "scse"}.Apply(s, x, 2)
 		}).export(t, "quicknat", tiny...),
 		croco().export(t, "croco", tiny...),
 		croco(4, 4).export(t, "croco v1", usual...),
@@ -53,10 +54,10 @@ func TestNetworksAtFreeSizes(t *testing.T) {
 		cellViT("dinov2").export(t, "dinov2", usual...),
 		cellViT("sam").export(t, "sam", []int{1, 32, 32}, []int{2, 40, 250}, []int{1, 230, 16}),
 		net(func(s nn.Scope, x node) node {
-			return model.DepthNet{Encoder: "resnet18", MinDepth: 0.5, MaxDepth: 2}.Apply(s, graph.Scale(x, 0.1))[0]
+			return network.DepthNet{Encoder: "resnet18", MinDepth: 0.5, MaxDepth: 2}.Apply(s, graph.Scale(x, 0.1))[0]
 		}).export(t, "depth", usual...),
 		net(func(s nn.Scope, x node) node {
-			a := model.Autoencoder{Widths: []int{8, 12, 64}, Blocks: 1, Attention: 1, Latent: 6}
+			a := network.Autoencoder{Widths: []int{8, 12, 64}, Blocks: 1, Attention: 1, Latent: 6}
 			q := quantise.Quantiser{Codebook: quantise.Codebook{Codes: 9, Width: 4}, Hypotheses: 3}
 			return graph.CropLike(a.Decode(s, q.Apply(s, a.Encode(s, x)).Best, 3), x)
 		}).export(t, "vqgan", []int{1, 16, 16}, []int{3, 21, 10}),

@@ -10,6 +10,7 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/loader"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -79,7 +80,7 @@ func (p Parts) Amend(t *task.Task) {
 }
 
 // After adds the augmentations to a task's own.
-func (p Parts) After(first data.Transform) data.Transform {
+func (p Parts) After(first loader.Transform) loader.Transform {
 	return func(s data.Sample, r *rand.Rand) data.Sample {
 		s = first(s, r)
 		for _, a := range p.augmentations {

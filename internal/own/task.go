@@ -72,7 +72,7 @@ func (s *setup) Task() (*task.Task, error) {
 	return t, nil
 }
 
-func (s *setup) Augmentation(*dataset.Sets) (data.Transform, error) {
+func (s *setup) Augmentation(*dataset.Sets) (loader.Transform, error) {
 	return loader.Augmentation(s.Config, s.own.Task().Inputs), nil
 }
 

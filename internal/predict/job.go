@@ -97,7 +97,7 @@ func (j Job) Prediction(ctx context.Context) (data.Sample, error) {
 		j = j.resized(j.Space(), data.Resize)
 	}
 	first, space := j.Members[0], j.Space()
-	if first.Task.KeepsSize {
+	if first.Options.KeepsSize {
 		grid, own = first.Grid()
 	}
 	grid.Fields = nil
@@ -185,7 +185,7 @@ func (j Job) sweep(ctx context.Context, s sweep, emit Emit) error {
 			}
 		}
 	}
-	merge := s.members[0].Task.Merge
+	merge := s.members[0].Options.Merge
 	if merge != nil {
 		mirrors = [][]int{nil, {len(space) - 1}}
 	}

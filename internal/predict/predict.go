@@ -20,12 +20,25 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
+// Options are what only some built-in tasks ask of prediction. The zero value suits the rest.
+type Options struct {
+	// KeepsSize leaves predictions at data.size, for metrics that resize them in a way of their own.
+	// Otherwise outputs go back to the sample's grid before they are decoded.
+	KeepsSize bool
+	// Confidence gives the logarithm of each pixel's weight where windows overlap. Nil favours their centres.
+	Confidence func(outputs data.Sample) []float32
+	// Merge, if set, has every window predicted twice. It joins the plain outputs with those
+	// for the mirror image, which have been mirrored back.
+	Merge func(plain, mirrored data.Sample) data.Sample
+}
+
 // A Predictor uses weights that are already in its engine, and changes nothing there.
 type Predictor struct {
-	Engine engine.Engine
-	Task   *task.Task
-	Config *config.Config
-	Prefix string // before the weights' names, such as "ema/"
+	Engine  engine.Engine
+	Task    *task.Task
+	Options Options
+	Config  *config.Config
+	Prefix  string // before the weights' names, such as "ema/"
 
 	programs pass.Cache[*pass.Program]
 }

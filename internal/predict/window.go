@@ -35,8 +35,8 @@ func (p *Predictor) tiler(space []int, spacing []float64, viewName string) *tile
 		}
 	}
 	t := newTiler(space, window, overlap)
-	if p.Task.Confidence != nil {
-		t.weigh = p.Task.Confidence
+	if p.Options.Confidence != nil {
+		t.weigh = p.Options.Confidence
 	}
 	return t
 }

@@ -184,5 +184,5 @@ func loadModel(spec string, overrides []string, say func(string, ...any)) (*mode
 	if r.Predict.Samples > 0 && !slices.ContainsFunc(nodes(outputs), func(n *ir.Node) bool { return n.Op == ir.Random }) {
 		return nil, nil, r.Errorf("predict.samples", "needs a model that was trained with model.dropout above 0")
 	}
-	return &model{r, &predict.Predictor{Task: t, Config: r.Config}}, weights, nil
+	return &model{r, &predict.Predictor{Task: t, Options: r.prediction(), Config: r.Config}}, weights, nil
 }

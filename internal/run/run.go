@@ -14,6 +14,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/own"
 	"github.com/stipple-ml/stipple/internal/pass"
+	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tasks/autoencode"
@@ -113,6 +114,14 @@ func (r *recipe) task() (*task.Task, error) {
 		r.parts.Amend(t)
 	}
 	return t, err
+}
+
+// prediction is what the task asks of it, once the settings are complete.
+func (r *recipe) prediction() predict.Options {
+	if tuner, ok := r.setup.(tasks.Tuner); ok {
+		return tuner.Prediction()
+	}
+	return predict.Options{}
 }
 
 // sampleSpace is the size of a training sample.

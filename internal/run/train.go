@@ -134,7 +134,7 @@ func (r *recipe) newLoop(ctx context.Context, p *platform, sets *dataset.Sets, p
 }
 
 func (r *recipe) assemble(p *platform, t *task.Task, sets *dataset.Sets) (train.Run, error) {
-	parts := train.Run{Config: r.Config}
+	parts := train.Run{Config: r.Config, Prediction: r.prediction()}
 	reader := dataset.NewReader(&r.Data, r.kind.Schema, r.Data.CacheMB)
 	for _, set := range sets.Val {
 		parts.Validation = append(parts.Validation, train.Set{Name: set.Name, Data: reader.Dataset(set.Entries), Digest: digest(set)})
@@ -180,7 +180,7 @@ func (r *recipe) checkBatchSize(w cluster.World) error {
 	return nil
 }
 
-func prepared(t *task.Task, augment data.Transform) data.Transform {
+func prepared(t *task.Task, augment loader.Transform) loader.Transform {
 	if t.Prepare == nil {
 		return augment
 	}

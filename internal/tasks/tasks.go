@@ -13,6 +13,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/loader"
 	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/trace"
 	"github.com/stipple-ml/stipple/nn"
@@ -40,7 +41,7 @@ type Setup interface {
 	// Task builds the task, once the data settings are complete.
 	Task() (*task.Task, error)
 	// Augmentation gives what turns a training sample into the network's.
-	Augmentation(*dataset.Sets) (data.Transform, error)
+	Augmentation(*dataset.Sets) (loader.Transform, error)
 	// Scoring says how stipple eval goes about it.
 	Scoring() Scoring
 	// Results writes predictions into a folder.
@@ -91,6 +92,9 @@ type Vetter interface {
 	// Vet is given each surveyed sample that the model is to be validated or evaluated on.
 	Vet(*dataset.Entry) error
 }
+
+// A Tuner is a [Setup] with its own ways to predict.
+type Tuner interface{ Prediction() predict.Options }
 
 // An Importer is a [Setup] that fits its settings to another program's weights.
 type Importer interface {

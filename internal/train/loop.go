@@ -27,6 +27,7 @@ type Run struct {
 	Learner    *Learner
 	Loader     *loader.Loader
 	Validation []Set
+	Prediction predict.Options
 	Resume     *Snapshot // nil starts afresh
 	Keeper     Keeper
 	Sinks      []task.Sink

@@ -28,7 +28,7 @@ const averageSet = "average"
 // newVariants lists the ways in which each sample is validated, the plain one first.
 func (l *loop) newVariants() (variants []evaluate.Variant) {
 	add := func(suffix, prefix string) {
-		p := &predict.Predictor{Engine: l.Learner.Engine, Task: l.Learner.Task, Config: l.Config, Prefix: prefix}
+		p := &predict.Predictor{Engine: l.Learner.Engine, Task: l.Learner.Task, Options: l.Prediction, Config: l.Config, Prefix: prefix}
 		variants = append(variants, evaluate.Variant{Suffix: suffix, Predictor: p})
 		if l.Config.Validate.Flip {
 			variants = append(variants, evaluate.Variant{Suffix: suffix + flipSuffix, Predictor: p, Flip: true})

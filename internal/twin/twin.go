@@ -10,6 +10,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -176,4 +177,13 @@ func Total(terms []task.Term) graph.Node {
 		total = graph.Add(total, graph.Reshape(graph.Div(term.Sum, term.Count)))
 	}
 	return total
+}
+
+// Numbered names some results 0, 1 and so on.
+func Numbered(list []graph.Node) task.Nodes {
+	nodes := task.Nodes{}
+	for i, x := range list {
+		nodes[strconv.Itoa(i)] = x
+	}
+	return nodes
 }

@@ -12,10 +12,10 @@ import (
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/internal/network"
 	"github.com/stipple-ml/stipple/internal/quantise"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
-	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -36,7 +36,7 @@ var Kind = tasks.Kind{
 }
 
 type modelSettings struct {
-	model.Autoencoder
+	network.Autoencoder
 	quantise.Quantiser
 }
 
@@ -53,7 +53,7 @@ func configure(c *config.Config) (tasks.Setup, error) {
 	s := &setup{
 		Config: c,
 		model: modelSettings{
-			model.Autoencoder{Widths: []int{32, 64, 64}, Blocks: 1, Latent: 32},
+			network.Autoencoder{Widths: []int{32, 64, 64}, Blocks: 1, Latent: 32},
 			quantise.Quantiser{Codebook: quantise.Codebook{Codes: 512, Width: 8, Commitment: 0.25, EMA: true, Decay: 0.95, Restart: 0.03}},
 		},
 		loss: lossSettings{
@@ -158,7 +158,7 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 }
 
 // Augmentation implements [tasks.Setup]. Noise spreads each of the 256 levels over its interval.
-func (s *setup) Augmentation(sets *dataset.Sets) (data.Transform, error) {
+func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 	if d, crop := s.loss.Discriminator, s.Data.CropSpace(); s.loss.Adversarial > 0 && slices.Min(crop) < d.LeastSide() {
 		return nil, s.Errorf("loss.discriminator.layers", "is %d, which needs %d pixels a side, but data.crop is %v: lower it, enlarge the crop, or set loss.adversarial=0",
 			d.Layers, d.LeastSide(), crop)

@@ -17,7 +17,9 @@ import (
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/internal/network"
 	"github.com/stipple-ml/stipple/internal/photometric"
+	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/model"
@@ -50,7 +52,7 @@ var Kind = tasks.Kind{
 }
 
 type modelSettings struct {
-	model.DepthNet
+	network.DepthNet
 	// Poses says where the motion between frames comes from.
 	Poses       string       `key:"poses" oneof:"network known"`
 	PoseEncoder model.ResNet `key:"pose_encoder" oneof:"resnet18 resnet34 resnet50"`
@@ -75,7 +77,7 @@ type setup struct {
 func configure(c *config.Config) (tasks.Setup, error) {
 	s := &setup{
 		Config: c,
-		model:  modelSettings{model.DepthNet{Encoder: "resnet18", MinDepth: 0.1, MaxDepth: 100}, "network", "resnet18"},
+		model:  modelSettings{network.DepthNet{Encoder: "resnet18", MinDepth: 0.1, MaxDepth: 100}, "network", "resnet18"},
 		loss: lossSettings{
 			photometric.Supervised{Weighting: photometric.Weighting{Weight: 1, Decay: 0.5}, Name: "silog"},
 			photometric.Reprojection{Weighting: photometric.Weighting{Decay: 1}, SSIM: 0.85, Automask: true},
@@ -202,7 +204,7 @@ func (s *setup) Task() (*task.Task, error) {
 		return nil, s.Errorf("data.size", "must be over 32 on each side")
 	}
 	t := &task.Task{
-		Inputs: []string{images}, Forward: s.forward, KeepsSize: true,
+		Inputs: []string{images}, Forward: s.forward,
 		Outputs:    map[string]data.Kind{depth: data.Depth, poseOf + previous: data.Pose, poseOf + next: data.Pose},
 		Objectives: []task.Objective{{Loss: s.terms}},
 		Metrics:    s.metrics(), Best: "abs_rel", Preview: preview,
@@ -213,10 +215,16 @@ func (s *setup) Task() (*task.Task, error) {
 	if s.learnsPoses() && s.loss.Supervised.Weight == 0 {
 		t.Best = "abs_rel_gt" // video alone does not give the scale
 	}
-	if s.eval.PostProcess || s.Predict.Flip || s.Validate.Flip {
-		t.Merge = postProcess
-	}
 	return t, nil
+}
+
+// Prediction implements [tasks.Tuner].
+func (s *setup) Prediction() predict.Options {
+	options := predict.Options{KeepsSize: true}
+	if s.eval.PostProcess || s.Predict.Flip || s.Validate.Flip {
+		options.Merge = postProcess
+	}
+	return options
 }
 
 func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
@@ -226,7 +234,7 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 		outputs[coarser+strconv.Itoa(i)] = depths[i]
 	}
 	motion := func(earlier, later string) graph.Node {
-		return photometric.Pose(model.PoseNet{Encoder: s.model.PoseEncoder}.Apply(scope.In(poseScope), inputs[earlier], inputs[later]))
+		return photometric.Pose(network.PoseNet{Encoder: s.model.PoseEncoder}.Apply(scope.In(poseScope), inputs[earlier], inputs[later]))
 	}
 	if inputs[previous].Present() {
 		outputs[poseOf+previous] = photometric.Inverse(motion(previous, images))
@@ -270,7 +278,7 @@ func either(first, second graph.Node) graph.Node {
 }
 
 // Augmentation implements [tasks.Setup]. It gives every sample the fields that the losses use, and no others.
-func (s *setup) Augmentation(sets *dataset.Sets) (data.Transform, error) {
+func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 	if err := s.checkMotion(sets); err != nil {
 		return nil, err
 	}

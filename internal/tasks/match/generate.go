@@ -19,7 +19,7 @@ import (
 )
 
 // Augmentation implements [tasks.Setup]. It replaces a share of the samples by generated ones.
-func (s *setup) Augmentation(sets *dataset.Sets) (data.Transform, error) {
+func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 	augment, crop := loader.Augmentation(s.Config, []string{s.first, s.second}), s.Data.CropSpace()
 	if s.Data.Synthetic == 0 {
 		return augment, nil

@@ -12,6 +12,8 @@ import (
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/network"
+	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
@@ -56,8 +58,8 @@ func (p problem) describe(layout dataset.Layout, aliases ...string) tasks.Kind {
 type setup struct {
 	*config.Config
 	problem
-	pyramid *model.Pyramid
-	croco   *model.CroCo
+	pyramid *network.Pyramid
+	croco   *network.CroCo
 	losses  lossSettings
 	eval    evalSettings
 }
@@ -70,11 +72,11 @@ func (p problem) configure(c *config.Config) (tasks.Setup, error) {
 	}
 	presets := "data.normalize=unit augment.recipe=" + p.name + " augment.flip=" + p.flips + " predict.flip_axes=[y] "
 	if name == "pyramid" {
-		s.pyramid = &model.Pyramid{Widths: []int{24, 48, 64, 64, 64}, Hidden: 64, Reach: 6 / p.axes}
+		s.pyramid = &network.Pyramid{Widths: []int{24, 48, 64, 64, 64}, Hidden: 64, Reach: 6 / p.axes}
 		presets += "data.crop=[128,256] train.batch=4 train.steps=4000 optim.lr=0.0015 optim.clip_norm=1 predict.tile=[768,1536] augment.misalign=0.5"
 		err = c.ClaimModel(s.pyramid)
 	} else {
-		s.croco = &model.CroCo{Encoder: model.Transformer{Width: 768, Depth: 12, Heads: 12}, Decoder: model.Transformer{Width: 512, Depth: 8, Heads: 16}, Head: 256}
+		s.croco = &network.CroCo{Encoder: model.Transformer{Width: 768, Depth: 12, Heads: 12}, Decoder: model.Transformer{Width: 512, Depth: 8, Heads: 16}, Head: 256}
 		presets += map[string]string{"stereo": "data.crop=[352,704] train.batch=6 optim.lr=3e-5", "flow": "data.crop=[320,384] train.batch=8 optim.lr=2e-5"}[p.name] +
 			" train.steps=20000 optim.betas=[0.9,0.95] optim.weight_decay=0.05 predict.overlap=0.7 predict.enlarge=true"
 		err = c.ClaimModel(s.croco)
@@ -135,7 +137,6 @@ func (s *setup) Task() (*task.Task, error) {
 		Inputs:     []string{s.first, s.second},
 		Forward:    s.forward,
 		Outputs:    map[string]data.Kind{s.target: s.kind},
-		Confidence: s.confidence,
 		Objectives: []task.Objective{{Loss: s.terms}},
 		Metrics:    []task.Metric{s.errors(), s.empties()},
 		Best:       s.best,
@@ -144,7 +145,7 @@ func (s *setup) Task() (*task.Task, error) {
 }
 
 func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
-	var m model.Match
+	var m network.Match
 	hasDoubt := s.losses.Name != "l1"
 	switch first, second := inputs[s.first], inputs[s.second]; {
 	case s.pyramid != nil:
@@ -164,6 +165,9 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 	}
 	return outputs
 }
+
+// Prediction implements [tasks.Tuner].
+func (s *setup) Prediction() predict.Options { return predict.Options{Confidence: s.confidence} }
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 

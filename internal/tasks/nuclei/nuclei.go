@@ -14,6 +14,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/instances"
 	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/internal/network"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/model"
@@ -43,7 +44,7 @@ var Kind = tasks.Kind{
 type setup struct {
 	*config.Config
 	network tasks.Dense
-	cellViT *model.CellViT
+	cellViT *network.CellViT
 	loss    lossSettings
 	eval    evalSettings
 }
@@ -62,7 +63,7 @@ func configure(c *config.Config) (tasks.Setup, error) {
 		s.network = &model.ResNetUNet{Encoder: "resnet18", Widths: []int{128, 64, 48, 32, 16}}
 		c.Preset("data.normalize=unit optim.lr=0.001")
 	case "cellvit":
-		s.cellViT = &model.CellViT{Width: 64, Encoder: model.ViT{Family: "vit256", Transformer: model.Transformer{Width: 384, Depth: 12, Heads: 6}, DropPath: 0.1}}
+		s.cellViT = &network.CellViT{Width: 64, Encoder: model.ViT{Family: "vit256", Transformer: model.Transformer{Width: 384, Depth: 12, Heads: 6}, DropPath: 0.1}}
 		c.Preset("data.normalize=unit data.crop=[256] predict.tile=[256] train.batch=16 optim.lr=3e-4 optim.betas=[0.85,0.95] optim.weight_decay=1e-4")
 	default:
 		s.network = tasks.Models.New(name)
@@ -224,7 +225,7 @@ func (s *setup) decode(outputs data.Sample) data.Sample {
 }
 
 // Augmentation implements [tasks.Setup]. It also weighs the samples.
-func (s *setup) Augmentation(sets *dataset.Sets) (data.Transform, error) {
+func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 	if !slices.ContainsFunc(sets.Train.Entries, func(e *dataset.Entry) bool { return e.Objects > 0 }) {
 		return nil, fault.Input("no file of instances, such as that for %s, has any nucleus: there is nothing to learn", sets.File(sets.Train.Entries[0]))
 	}

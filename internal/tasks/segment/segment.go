@@ -13,6 +13,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/internal/network"
 	"github.com/stipple-ml/stipple/internal/picture"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/model"
@@ -60,7 +61,7 @@ func configure(c *config.Config) (_ tasks.Setup, err error) {
 		c.Suggest("data.normalize", "unit")
 		c.Suggest("optim.lr", 1e-3)
 	case "quicknat":
-		s.network = &model.QuickNAT{Filters: 64, Kernel: 5, SE: "scse", Dropout: 0.2}
+		s.network = &network.QuickNAT{Filters: 64, Kernel: 5, SE: "scse", Dropout: 0.2}
 		c.Suggest("data.normalize", "minmax")
 		c.Suggest("optim.lr", 1e-3)
 	default:
@@ -72,7 +73,7 @@ func configure(c *config.Config) (_ tasks.Setup, err error) {
 	if s.loss.CE == 0 && s.loss.Dice == 0 {
 		return nil, c.Errorf("loss", "needs a weight above 0 for ce or dice")
 	}
-	if q, ok := s.network.(*model.QuickNAT); ok && q.Kernel%2 == 0 {
+	if q, ok := s.network.(*network.QuickNAT); ok && q.Kernel%2 == 0 {
 		return nil, c.Errorf("model.kernel", "must be odd, not %d", q.Kernel)
 	}
 	return s, nil
@@ -105,7 +106,7 @@ func (s *setup) Task() (*task.Task, error) {
 }
 
 // Augmentation implements [tasks.Setup].
-func (s *setup) Augmentation(*dataset.Sets) (data.Transform, error) {
+func (s *setup) Augmentation(*dataset.Sets) (loader.Transform, error) {
 	return loader.Augmentation(s.Config, []string{images}), nil
 }
 

@@ -1,4 +1,4 @@
-package model
+package network
 
 import (
 	"testing"
@@ -10,7 +10,7 @@ import (
 
 func depths(d DepthNet, height int) twin.Network {
 	return twin.Network{Training: true, Build: func(s nn.Scope) task.Nodes {
-		return numbered(d.Apply(s, twin.Between(s, "image", 0, 1, 2, height, 34, 3)))
+		return twin.Numbered(d.Apply(s, twin.Between(s, "image", 0, 1, 2, height, 34, 3)))
 	}}
 }
 

@@ -1,9 +1,10 @@
-package model
+package network
 
 import (
 	"testing"
 
 	"github.com/stipple-ml/stipple/internal/twin"
+	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -19,9 +20,9 @@ func cellViT(c CellViT, types, tissues int, training bool) twin.Network {
 }
 
 func TestCellViTHasThePublishedSizes(t *testing.T) {
-	for want, encoder := range map[int]ViT{
-		46_750_349:  {Family: "vit256", Transformer: Transformer{384, 12, 6}},
-		699_741_149: {Family: "sam", Transformer: Transformer{1280, 32, 16}},
+	for want, encoder := range map[int]model.ViT{
+		46_750_349:  {Family: "vit256", Transformer: size(384, 12, 6)},
+		699_741_149: {Family: "sam", Transformer: size(1280, 32, 16)},
 	} {
 		if got := cellViT(CellViT{Encoder: encoder, Width: 64}, 6, 19, false).Parameters(t); got != want {
 			t.Errorf("%v has %d parameters, want %d", encoder, got, want)

@@ -1,10 +1,11 @@
-package model
+package network
 
 import (
 	"math"
 	"slices"
 
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/blocks"
 	"github.com/stipple-ml/stipple/nn"
 )
 
@@ -29,14 +30,15 @@ type Autoencoder struct {
 
 // Encode maps [batch, H, W, channels] to [batch, h, w, Latent]. Sizes are rounded up.
 func (a Autoencoder) Encode(s nn.Scope, images graph.Node) graph.Node {
-	require(s, len(a.Widths) > 0 && images.Rank() == 4, "an autoencoder needs widths and 2D images, not %v and shape %v", a.Widths, images.Shape())
+	blocks.Require(s, len(a.Widths) > 0 && images.Rank() == 4, "an autoencoder needs widths and 2D images, not %v and shape %v", a.Widths, images.Shape())
 	s = s.In("encoder")
-	x := graph.PadToMultiple(graph.Shift(graph.Scale(images, 2), -1), 1<<(len(a.Widths)-1))
+	x := graph.PadToMultiple(blocks.Signed(images), 1<<(len(a.Widths)-1))
 	x = conv3(s.In("conv_in"), x, a.Widths[0])
 	for i, width := range a.Widths {
-		level := item(s, "down", i)
+		level := blocks.Item(s, "down", i)
 		if x = a.level(level, x, i, a.Blocks); i < len(a.Widths)-1 {
-			x = nn.Conv{Out: width, Size: 3, Stride: 2}.Apply(level.In("downsample").In("conv"), graph.Pad(graph.Pad(x, 1, 0, 1), 2, 0, 1))
+			padded := graph.Pad(graph.Pad(x, 1, 0, 1), 2, 0, 1)
+			x = nn.Conv{Out: width, Size: 3, Stride: 2}.Apply(level.In("downsample").In("conv"), padded)
 		}
 	}
 	return a.normConv(s, "_out", a.middle(s.In("mid"), x), a.Latent, 0)
@@ -45,13 +47,13 @@ func (a Autoencoder) Encode(s nn.Scope, images graph.Node) graph.Node {
 // Decode maps codes of [batch, h, w, any width] to [batch, H, W, channels], which it does not clamp.
 // Where Encode rounded a size up, crop the result. Its last layer is decoder.conv_out.
 func (a Autoencoder) Decode(s nn.Scope, codes graph.Node, channels int) graph.Node {
-	require(s, len(a.Widths) > 0, "an autoencoder needs widths")
+	blocks.Require(s, len(a.Widths) > 0, "an autoencoder needs widths")
 	x := conv1(s.In("post_quant_conv"), codes, a.Latent)
 	s = s.In("decoder")
 	x = conv3(s.In("conv_in"), x, a.Widths[len(a.Widths)-1])
 	x = a.middle(s.In("mid"), x)
 	for i, width := range slices.Backward(a.Widths) {
-		level := item(s, "up", i)
+		level := blocks.Item(s, "up", i)
 		if x = a.level(level, x, i, a.Blocks+1); i > 0 {
 			x = conv3(level.In("upsample").In("conv"), graph.Upsample(x, 2, graph.Nearest), width)
 		}
@@ -59,10 +61,10 @@ func (a Autoencoder) Decode(s nn.Scope, codes graph.Node, channels int) graph.No
 	return graph.Shift(graph.Scale(a.normConv(s, "_out", x, channels, 0), 0.5), 0.5)
 }
 
-func (a Autoencoder) level(s nn.Scope, x graph.Node, level, blocks int) graph.Node {
-	for i := range blocks {
-		if x = a.block(item(s, "block", i), x, a.Widths[level]); level >= len(a.Widths)-a.Attention {
-			x = attendOverPixels(item(s, "attn", i), x)
+func (a Autoencoder) level(s nn.Scope, x graph.Node, level, depth int) graph.Node {
+	for i := range depth {
+		if x = a.block(blocks.Item(s, "block", i), x, a.Widths[level]); level >= len(a.Widths)-a.Attention {
+			x = attendOverPixels(blocks.Item(s, "attn", i), x)
 		}
 	}
 	return x
@@ -107,12 +109,4 @@ func groupNorm(s nn.Scope, x graph.Node) graph.Node {
 		groups /= 2
 	}
 	return nn.GroupNorm{Groups: groups, Epsilon: 1e-6}.Apply(s, x)
-}
-
-func conv1(s nn.Scope, x graph.Node, out int) graph.Node {
-	return nn.Conv{Out: out, Size: 1}.Apply(s, x)
-}
-
-func conv3(s nn.Scope, x graph.Node, out int) graph.Node {
-	return nn.Conv{Out: out, Size: 3, Pad: 1}.Apply(s, x)
 }

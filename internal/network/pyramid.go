@@ -1,10 +1,11 @@
-package model
+package network
 
 import (
 	"slices"
 	"strconv"
 
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/blocks"
 	"github.com/stipple-ml/stipple/nn"
 )
 
@@ -33,36 +34,47 @@ type Match struct {
 }
 
 // Apply takes two images of [batch, H, W, channels], with values from 0 to 1, and 1 axis for stereo or 2 for flow.
-func (p Pyramid) Apply(s nn.Scope, first, second graph.Node, axes int) (m Match) {
+func (p Pyramid) Apply(s nn.Scope, first, second graph.Node, axes int) Match {
+	const usualGrey, gain = 0.45, 4
 	n := first.Dim(0)
-	features := p.encode(s.In("encoder"), graph.PadToMultiple(graph.Scale(graph.Shift(graph.Concat(0, first, second), -0.45), 4), 1<<len(p.Widths)))
+	both := graph.Scale(graph.Shift(graph.Concat(0, first, second), -usualGrey), gain)
+	features := p.encode(s.In("encoder"), graph.PadToMultiple(both, 1<<len(p.Widths)))
 	var shift, hidden graph.Node
+	var estimates []graph.Node
 	for level, x := range slices.Backward(features) {
-		d := matcher{s.In("decoder"), p.Hidden, 2, p.Reach, axes}
+		d := matcher{Scope: s.In("decoder"), width: p.Hidden, blocks: 2, reach: p.Reach, axes: axes}
 		if level == 0 {
-			d = matcher{s.In("finest"), p.Hidden / 2, 1, max(p.Reach/2, 1), axes}
+			d = matcher{Scope: s.In("finest"), width: p.Hidden / 2, blocks: 1, reach: max(p.Reach/2, 1), axes: axes}
 		}
-		own := item(s, "levels", level)
-		keys := unit(nn.Conv{Out: min(x.Dim(-1), 32), Size: 1}.Apply(own.In("keys"), x))
-		context := nn.Conv{Out: d.width, Size: 1}.Apply(own.In("context"), graph.Slice(x, 0, 0, n))
+		own := blocks.Item(s, "levels", level)
+		keys := unit(conv1(own.In("keys"), x, min(x.Dim(-1), 32)))
+		context := conv1(own.In("context"), graph.Slice(x, 0, 0, n), d.width)
 		if hidden.Present() {
-			context = graph.Add(context, graph.Upsample(nn.Conv{Out: d.width, Size: 1}.Apply(d.In("carry"), hidden), 2, graph.Linear))
+			context = graph.Add(context, graph.Upsample(conv1(d.In("carry"), hidden, d.width), 2, graph.Linear))
 		} else {
 			shift = graph.Scale(graph.StopGradient(graph.Slice(context, -1, 0, axes)), 0)
 		}
-		if shift, hidden = d.refine(graph.Slice(keys, 0, 0, n), graph.Slice(keys, 0, n, 2*n), context, graph.StopGradient(shift)); level == 1 {
-			m.Earlier = append(m.Earlier, shift)
-			shift, hidden = d.refine(graph.Slice(keys, 0, 0, n), graph.Slice(keys, 0, n, 2*n), graph.Add(context, graph.Scale(hidden, 0.5)), graph.StopGradient(shift))
+		a, b := graph.Slice(keys, 0, 0, n), graph.Slice(keys, 0, n, 2*n)
+		shift, hidden = d.refine(a, b, context, graph.StopGradient(shift))
+		if level == 1 { // the shared decoder's last level looks twice
+			estimates = append(estimates, shift)
+			shift, hidden = d.refine(a, b, graph.Add(context, graph.Scale(hidden, 0.5)), graph.StopGradient(shift))
 		}
 		shift = d.double(shift, hidden)
-		m.Earlier = append(m.Earlier, shift)
+		estimates = append(estimates, shift)
 	}
-	for i := 0; axes == 1 && i < len(m.Earlier); i++ {
-		m.Earlier[i] = graph.Neg(m.Earlier[i]) // disparity points left
+	if axes == 1 {
+		for i, estimate := range estimates {
+			estimates[i] = graph.Neg(estimate) // disparity points left
+		}
 	}
-	last := len(m.Earlier) - 1
-	doubt := graph.Upsample(nn.Conv{Out: 1, Size: 1}.Apply(s.In("doubt"), hidden), 2, graph.Linear)
-	return Match{graph.CropLike(m.Earlier[last], first), graph.CropLike(graph.Scale(doubt, 4), first), m.Earlier[:last]}
+	last := len(estimates) - 1
+	doubt := graph.Upsample(conv1(s.In("doubt"), hidden, 1), 2, graph.Linear)
+	return Match{
+		Field:   graph.CropLike(estimates[last], first),
+		Doubt:   graph.CropLike(graph.Scale(doubt, 4), first),
+		Earlier: estimates[:last],
+	}
 }
 
 func (p Pyramid) encode(s nn.Scope, x graph.Node) (features []graph.Node) {
@@ -74,7 +86,8 @@ func (p Pyramid) encode(s nn.Scope, x graph.Node) (features []graph.Node) {
 			halve.Size, halve.Pad = 4, 1
 		}
 		x = graph.ReLU(nn.BatchNorm{}.Apply(here.In("norm1"), halve.Apply(here.In("conv1"), x)))
-		x = graph.Add(x, graph.ReLU(convNorm{width, 3, 1}.apply(here.In("conv2"), here.In("norm2"), x)))
+		branch := blocks.ConvNorm{Out: width, Size: 3, Stride: 1}.Apply(here.In("conv2"), here.In("norm2"), x)
+		x = graph.Add(x, graph.ReLU(branch))
 		features = append(features, x)
 	}
 	return features
@@ -108,7 +121,8 @@ func (m matcher) refine(a, b, context, shift graph.Node) (better, hidden graph.N
 	// The decoder sees how shifts differ nearby, and never their size.
 	relief := graph.Sub(graph.AvgPoolInside(shift, 3, graph.Window{Pad: 1}), shift)
 	relief = graph.Div(relief, graph.Shift(graph.Abs(relief), 0.5))
-	hidden = graph.ReLU(graph.Add(context, m.conv("mix", m.width, 1, graph.Concat(-1, graph.Scale(likeness, 3), graph.Scale(relief, 3)))))
+	evidence := graph.Concat(-1, graph.Scale(likeness, 3), graph.Scale(relief, 3))
+	hidden = graph.ReLU(graph.Add(context, m.conv("mix", m.width, 1, evidence)))
 	for i := range m.blocks {
 		name := "block" + strconv.Itoa(i)
 		hidden = graph.Add(hidden, m.conv(name+"b", m.width, 3, graph.ReLU(m.conv(name+"a", m.width, 3, hidden))))

@@ -1,9 +1,10 @@
-package model
+package network
 
 import (
 	"strconv"
 
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/blocks"
 	"github.com/stipple-ml/stipple/nn"
 )
 
@@ -24,8 +25,8 @@ type QuickNAT struct {
 
 // Apply maps [batch, H, W, channels] to [batch, H, W, outputs].
 func (q QuickNAT) Apply(s nn.Scope, input graph.Node, outputs int) graph.Node {
-	require(s, input.Rank() == 4, "QuickNAT takes 2D images, not shape %v", input.Shape())
-	require(s, q.Kernel%2 == 1, "QuickNAT's kernel must be odd, not %d", q.Kernel)
+	blocks.Require(s, input.Rank() == 4, "QuickNAT takes 2D images, not shape %v", input.Shape())
+	blocks.Require(s, q.Kernel%2 == 1, "QuickNAT's kernel must be odd, not %d", q.Kernel)
 	const levels = 4
 	var skips [levels]graph.Node
 	var places [levels]graph.Places
@@ -52,7 +53,7 @@ func (q QuickNAT) level(s nn.Scope, x graph.Node) graph.Node {
 	case "scse":
 		x = graph.Max(exciteChannels(se.In("cSE"), x), excitePixels(se.In("sSE"), x))
 	default:
-		require(s, q.SE == "none" || q.SE == "", "there is no squeeze and excitation named %q", q.SE)
+		blocks.Require(s, q.SE == "none" || q.SE == "", "there is no squeeze and excitation named %q", q.SE)
 	}
 	return nn.Dropout{Rate: q.Dropout, Channels: true}.Apply(s.In("dropout"), x)
 }

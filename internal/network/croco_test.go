@@ -1,9 +1,10 @@
-package model
+package network
 
 import (
 	"testing"
 
 	"github.com/stipple-ml/stipple/internal/twin"
+	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -16,8 +17,8 @@ func croco(c CroCo, outputs int) twin.Network {
 }
 
 func TestCroCoHasThePublishedSizes(t *testing.T) {
-	small, base, large := Transformer{512, 8, 16}, Transformer{768, 12, 12}, Transformer{1024, 24, 16}
-	for want, sizes := range map[int][2]Transformer{139_403_682: {base, small}, 219_744_418: {base, base}, 437_417_890: {large, base}} {
+	small, base, large := size(512, 8, 16), size(768, 12, 12), size(1024, 24, 16)
+	for want, sizes := range map[int][2]model.Transformer{139_403_682: {base, small}, 219_744_418: {base, base}, 437_417_890: {large, base}} {
 		if got := croco(CroCo{Encoder: sizes[0], Decoder: sizes[1], Head: 256}, 2).Parameters(t); got != want {
 			t.Errorf("%v has %d parameters, want %d", sizes, got, want)
 		}
@@ -27,8 +28,8 @@ func TestCroCoHasThePublishedSizes(t *testing.T) {
 // The golden file comes from reference/golden_transformers.py.
 func TestCroCoMatchesItsTwin(t *testing.T) {
 	const path = "testdata/croco.safetensors"
-	twin.Check(t, path, "rotary", 1e-4, croco(CroCo{Transformer{24, 3, 2}, Transformer{16, 4, 2}, 8, nil}, 3))
-	twin.Check(t, path, "table", 1e-4, croco(CroCo{Transformer{24, 3, 2}, Transformer{16, 1, 1}, 8, []int{3, 5}}, 3))
+	twin.Check(t, path, "rotary", 1e-4, croco(CroCo{size(24, 3, 2), size(16, 4, 2), 8, nil}, 3))
+	twin.Check(t, path, "table", 1e-4, croco(CroCo{size(24, 3, 2), size(16, 1, 1), 8, []int{3, 5}}, 3))
 	twin.Check(t, path, "sinusoids", 1e-6, twin.Network{Build: func(s nn.Scope) task.Nodes {
 		values := make([]float32, 3*5*16)
 		sinusoids(5, 16)(nil, values)

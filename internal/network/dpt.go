@@ -1,22 +1,23 @@
-package model
+package network
 
 import (
 	"slices"
 	"strconv"
 
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/blocks"
 	"github.com/stipple-ml/stipple/nn"
 )
 
 // dpt is the dense prediction head of Ranftl, Bochkovskiy and Koltun (2021). It maps four grids of
 // tokens, each [batch, H, W, channels] with even sides, to [batch, 16H, 16W, outputs].
 func dpt(s nn.Scope, taps [4]graph.Node, width, outputs int) graph.Node {
-	require(s, width > 0 && width%8 == 0, "the head's width must be a multiple of 8, not %d", width)
+	blocks.Require(s, width > 0 && width%8 == 0, "the head's width must be a multiple of 8, not %d", width)
 	scratch := s.In("scratch")
 	var x graph.Node
 	for i, tap := range slices.Backward(taps[:]) {
-		level := reassemble(item(s, "act_postprocess", i), tap, i, 3*width/8<<i)
-		level = nn.Conv{Out: width, Size: 3, Pad: 1, NoBias: true}.Apply(item(scratch, "layer_rn", i), level)
+		level := reassemble(blocks.Item(s, "act_postprocess", i), tap, i, 3*width/8<<i)
+		level = nn.Conv{Out: width, Size: 3, Pad: 1, NoBias: true}.Apply(blocks.Item(scratch, "layer_rn", i), level)
 		fusion := scratch.In("refinenet" + strconv.Itoa(i+1))
 		// The coarsest level has no use for this unit, but the published weights have it.
 		if skip := residualUnit(fusion.In("resConfUnit1"), level); x.Present() {
@@ -26,9 +27,9 @@ func dpt(s nn.Scope, taps [4]graph.Node, width, outputs int) graph.Node {
 		x = nn.Conv{Out: width, Size: 1}.Apply(fusion.In("out_conv"), residualUnit(fusion.In("resConfUnit2"), level))
 		x = graph.Upsample(x, 2, graph.LinearAligned)
 	}
-	x = graph.Upsample(nn.Conv{Out: width / 2, Size: 3, Pad: 1}.Apply(item(s, "head", 0), x), 2, graph.LinearAligned)
-	x = graph.ReLU(nn.Conv{Out: min(width/2, 32), Size: 3, Pad: 1}.Apply(item(s, "head", 2), x))
-	return nn.Conv{Out: outputs, Size: 1}.Apply(item(s, "head", 4), x)
+	x = graph.Upsample(nn.Conv{Out: width / 2, Size: 3, Pad: 1}.Apply(blocks.Item(s, "head", 0), x), 2, graph.LinearAligned)
+	x = graph.ReLU(nn.Conv{Out: min(width/2, 32), Size: 3, Pad: 1}.Apply(blocks.Item(s, "head", 2), x))
+	return nn.Conv{Out: outputs, Size: 1}.Apply(blocks.Item(s, "head", 4), x)
 }
 
 // reassemble makes a grid 4, 2, 1 or ½ times as large, by level.

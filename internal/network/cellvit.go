@@ -1,4 +1,4 @@
-package model
+package network
 
 import (
 	"fmt"
@@ -6,14 +6,16 @@ import (
 	"strconv"
 
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/blocks"
+	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
 )
 
-// CellViT is the nucleus network of Hörst et al. (2024): a [ViT], skips that bring its maps and the image
+// CellViT is the nucleus network of Hörst et al. (2024): a [model.ViT], skips that bring its maps and the image
 // to four scales, and a decoder for each kind of output. Its tensors have the published names, but
 // the tissue head is classifier_head for every encoder, so that freezing the encoder leaves it out.
 type CellViT struct {
-	Encoder ViT `key:"encoder"`
+	Encoder model.ViT `key:"encoder"`
 	// Width is the decoders' channels at full size: 64 as published. Their other levels keep in proportion.
 	Width int `key:"width" min:"2" max:"1024"`
 	// Dropout is the share of elements dropped after each of their convolutions.
@@ -29,21 +31,22 @@ const cellStride = 16
 func (c CellViT) Apply(s nn.Scope, images graph.Node, types, tissues int) (maps, tissue graph.Node) {
 	// The padding is grey, since black would look like a stain.
 	padded := graph.Shift(graph.PadToMultiple(graph.Shift(images, -0.5), cellStride), 0.5)
-	z, summary := c.Encoder.Features(s.In("encoder"), toPatches(padded, c.Encoder.family(s).patch))
+	blocks.Require(s, c.Encoder.Patch() > 0, "there is no family of ViT named %q", c.Encoder.Family)
+	z, summary := c.Encoder.Features(s.In("encoder"), toPatches(padded, c.Encoder.Patch()))
 	if tissues > 0 {
-		tissue = nn.Linear{Out: tissues, Init: smallNormal}.Apply(s.In("classifier_head"), summary)
+		tissue = nn.Linear{Out: tissues, Init: blocks.SmallNormal}.Apply(s.In("classifier_head"), summary)
 	}
 
 	wide, narrow, bottleneck := 256, 128, 312
 	if c.Encoder.Width >= 512 {
 		wide, narrow, bottleneck = 512, 256, 512
 	}
-	skips := []graph.Node{c.convs(s.In("decoder0"), signed(padded), 32, 64)}
+	skips := []graph.Node{c.convs(s.In("decoder0"), blocks.Signed(padded), 32, 64)}
 	for i, widths := range [][]int{{wide, narrow, 128}, {wide, 256}, {bottleneck}} {
 		x := z[i]
 		for j, width := range widths {
-			block := item(s, "decoder"+strconv.Itoa(i+1), j)
-			x = c.conv(block, 1, c.up(item(block, "block", 0), x, width), width)
+			block := blocks.Item(s, "decoder"+strconv.Itoa(i+1), j)
+			x = c.conv(block, 1, c.up(blocks.Item(block, "block", 0), x, width), width)
 		}
 		skips = append(skips, x)
 	}
@@ -74,7 +77,7 @@ func (c CellViT) branch(s nn.Scope, skips []graph.Node, x graph.Node, bottleneck
 		x = c.up(level.In(strconv.Itoa(len(widths))), c.convs(level, graph.Concat(-1, skips[i+1], x), widths...), 64<<i)
 	}
 	x = c.convs(s.In("decoder0_header"), graph.Concat(-1, skips[0], x), 64, 64)
-	return nn.Conv{Out: outputs, Size: 1}.Apply(item(s, "decoder0_header", 2), x)
+	return nn.Conv{Out: outputs, Size: 1}.Apply(blocks.Item(s, "decoder0_header", 2), x)
 }
 
 // channels scales one of the published widths.
@@ -93,7 +96,7 @@ func (c CellViT) convs(s nn.Scope, x graph.Node, widths ...int) graph.Node {
 
 // conv is a convolution, batch norm, ReLU and dropout, numbered from first on.
 func (c CellViT) conv(s nn.Scope, first int, x graph.Node, width int) graph.Node {
-	x = nn.Conv{Out: c.channels(width), Size: 3, Pad: 1}.Apply(item(s, "block", first), x)
-	x = graph.ReLU(nn.BatchNorm{}.Apply(item(s, "block", first+1), x))
-	return nn.Dropout{Rate: c.Dropout}.Apply(item(s, "block", first+3), x)
+	x = nn.Conv{Out: c.channels(width), Size: 3, Pad: 1}.Apply(blocks.Item(s, "block", first), x)
+	x = graph.ReLU(nn.BatchNorm{}.Apply(blocks.Item(s, "block", first+1), x))
+	return nn.Dropout{Rate: c.Dropout}.Apply(blocks.Item(s, "block", first+3), x)
 }

@@ -1,10 +1,12 @@
-package model
+package network
 
 import (
 	"math"
 	"slices"
 
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/blocks"
+	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
 )
 
@@ -17,8 +19,8 @@ import (
 //	Base+Base    768, 12, 12  768, 12, 12
 //	Large+Base  1024, 24, 16  768, 12, 12
 type CroCo struct {
-	Encoder Transformer `key:"encoder"`
-	Decoder Transformer `key:"decoder"`
+	Encoder model.Transformer `key:"encoder"`
+	Decoder model.Transformer `key:"decoder"`
 	// Head is the channels in which the head fuses its levels, a multiple of 8.
 	Head int `key:"head" min:"8" max:"8192"`
 	// Table is empty for the rotary positions of CroCo v2. For v1, it is the rows and columns
@@ -31,28 +33,28 @@ const crocoPatch = 16
 // Apply maps two images of [batch, H, W, channels], with values from 0 to 1, to [batch, H, W, outputs]
 // on the first one's grid. They may have any size, but are padded to multiples of 32.
 func (c CroCo) Apply(s nn.Scope, first, second graph.Node, outputs int) graph.Node {
-	require(s, first.Rank() == 4 && slices.Equal(first.Shape(), second.Shape()),
+	blocks.Require(s, first.Rank() == 4 && slices.Equal(first.Shape(), second.Shape()),
 		"CroCo takes two 2D images of one size, not shapes %v and %v", first.Shape(), second.Shape())
-	require(s, len(c.Table) == 0 || len(c.Table) == 2, "the table needs rows and columns, not %v", c.Table)
+	blocks.Require(s, len(c.Table) == 0 || len(c.Table) == 2, "the table needs rows and columns, not %v", c.Table)
 	encoder, decoder, batch := c.newStack(s, c.Encoder), c.newStack(s, c.Decoder), first.Dim(0)
 	ofFirst := func(both graph.Node) graph.Node { return graph.Slice(both, 0, 0, batch) }
 
-	both := graph.PadToMultiple(likeImageNet(graph.Concat(0, first, second)), 2*crocoPatch)
+	both := graph.PadToMultiple(blocks.LikeImageNet(graph.Concat(0, first, second)), 2*crocoPatch)
 	patches := nn.Conv{Out: encoder.Width, Size: crocoPatch, Stride: crocoPatch, Init: xavier(both.Dim(-1)*crocoPatch*crocoPatch, encoder.Width)}
 	both = c.addTable(s, "enc_pos_embed", patches.Apply(s.In("patch_embed").In("proj"), both))
 	var levels []graph.Node
 	for i := range encoder.Depth {
-		if both = encoder.block(item(s, "enc_blocks", i), both, graph.Node{}); i == encoder.Depth-1 {
-			both = encoder.norm(s.In("enc_norm"), both)
+		if both = encoder.block(blocks.Item(s, "enc_blocks", i), both, graph.Node{}); i == encoder.Depth-1 {
+			both = encoder.Norm(s.In("enc_norm"), both)
 		}
 		levels = append(levels, ofFirst(both))
 	}
 
-	both = c.addTable(s, "dec_pos_embed", decoder.linear(s.In("decoder_embed"), both, decoder.Width))
+	both = c.addTable(s, "dec_pos_embed", decoder.Linear(s.In("decoder_embed"), both, decoder.Width))
 	x, other := ofFirst(both), graph.Slice(both, 0, batch, 2*batch)
 	for i := range decoder.Depth {
-		if x = decoder.block(item(s, "dec_blocks", i), x, other); i == decoder.Depth-1 {
-			x = decoder.norm(s.In("dec_norm"), x)
+		if x = decoder.block(blocks.Item(s, "dec_blocks", i), x, other); i == decoder.Depth-1 {
+			x = decoder.Norm(s.In("dec_norm"), x)
 		}
 		levels = append(levels, x)
 	}
@@ -73,36 +75,36 @@ func (c CroCo) addTable(s nn.Scope, name string, x graph.Node) graph.Node {
 	}
 	rows, cols, width := c.Table[0], c.Table[1], x.Dim(-1)
 	table := s.Buffer(name, sinusoids(cols, width), rows*cols, width)
-	return graph.Add(x, fitTable(graph.Reshape(table, rows, cols, width), x, 0))
+	return graph.Add(x, blocks.FitTable(graph.Reshape(table, rows, cols, width), x, 0))
 }
 
 type crocoStack struct {
-	stack
+	blocks.Stack
 	rotary bool
 }
 
-func (c CroCo) newStack(s nn.Scope, size Transformer) crocoStack {
-	t := newStack(s, size, 1e-6, xavier)
-	require(s, t.headWidth()%4 == 0, "positions need heads whose width is a multiple of 4, but %+v gives %d", size, t.headWidth())
+func (c CroCo) newStack(s nn.Scope, size model.Transformer) crocoStack {
+	t := blocks.NewStack(s, blocks.Size(size), 1e-6, xavier)
+	blocks.Require(s, t.HeadWidth()%4 == 0, "positions need heads whose width is a multiple of 4, but %+v gives %d", size, t.HeadWidth())
 	return crocoStack{t, len(c.Table) == 0}
 }
 
 // block maps tokens of [batch, H, W, Width] to the same shape. An encoder's has no other image.
 func (t crocoStack) block(s nn.Scope, x, other graph.Node) graph.Node {
-	x = graph.Add(x, t.selfAttention(s.In("attn"), t.norm(s.In("norm1"), x), t.attend))
+	x = graph.Add(x, t.SelfAttention(s.In("attn"), t.Norm(s.In("norm1"), x), t.attend))
 	norm := "norm2"
 	if other.Present() {
 		cross := s.In("cross_attn")
-		q, y := t.project(cross.In("projq"), t.norm(s.In("norm2"), x), 1), t.norm(s.In("norm_y"), other)
-		x = graph.Add(x, t.merge(cross, t.attend(q, t.project(cross.In("projk"), y, 1), t.project(cross.In("projv"), y, 1))))
+		q, y := t.Project(cross.In("projq"), t.Norm(s.In("norm2"), x), 1), t.Norm(s.In("norm_y"), other)
+		x = graph.Add(x, t.Merge(cross, t.attend(q, t.Project(cross.In("projk"), y, 1), t.Project(cross.In("projv"), y, 1))))
 		norm = "norm3"
 	}
-	return graph.Add(x, t.mlp(s.In("mlp").In("fc1"), s.In("mlp").In("fc2"), t.norm(s.In(norm), x)))
+	return graph.Add(x, t.MLP(s.In("mlp").In("fc1"), s.In("mlp").In("fc2"), t.Norm(s.In(norm), x)))
 }
 
 func (t crocoStack) attend(q, k, v graph.Node) graph.Node {
 	if t.rotary {
 		q, k = rotate(q), rotate(k)
 	}
-	return graph.Attention(q, k, v, t.scoreScale())
+	return graph.Attention(q, k, v, t.ScoreScale())
 }
