@@ -178,7 +178,7 @@ func (c *Case) Thumbnail() data.Sample {
 			offset, from, to := make([]int, len(space)), slices.Clone(space), slices.Clone(small)
 			offset[0], to[0] = row*space[0]/small[0], min(strip, small[0]-row)
 			from[0] = (row+to[0])*space[0]/small[0] - offset[0]
-			part := data.Resize(data.Sample{Fields: map[string]data.Field{name: read(offset, from)}}, to).Fields[name]
+			part := Resized(read(offset, from), to)
 			f.Shape, f.Values = append(slices.Clone(small), part.Channels()), append(f.Values, part.Values...)
 		}
 		s.Fields[name] = f

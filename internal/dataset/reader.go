@@ -1,12 +1,10 @@
 package dataset
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/ir"
 )
 
 // A Reader makes samples as a model expects them. It keeps those that it reads
@@ -30,7 +28,7 @@ func (r *Reader) Dataset(entries []*Entry) data.Dataset { return files{r, entrie
 
 // Training presents entries at data.size or data.spacing. If any has weights, all get some.
 func (r *Reader) Training(entries []*Entry) data.Dataset {
-	weighted := slices.ContainsFunc(entries, func(e *Entry) bool { return e.Files[Weights.Name] != nil })
+	weighted := AnyHas(entries, Weights.Name)
 	return files{r, entries, func(s data.Sample) data.Sample {
 		if delete(s.Fields, Subpixels); r.settings.Size != nil {
 			s = data.Resize(s, r.settings.Size)
@@ -38,7 +36,7 @@ func (r *Reader) Training(entries []*Entry) data.Dataset {
 			s = data.Resize(s, r.settings.Respaced(s.Space(), s.Spacing))
 		}
 		if _, has := s.Fields[Weights.Name]; weighted && !has {
-			s.Fields[Weights.Name] = data.Field{Kind: data.Weights, Shape: append(s.Space(), 1), Values: slices.Repeat([]float32{1}, ir.Size(s.Space()))}
+			s.Fields[Weights.Name] = Filled(data.Weights, s.Space(), 1)
 		}
 		return s
 	}}

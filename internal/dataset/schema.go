@@ -103,7 +103,7 @@ type Entry struct {
 	// Classes names the labels, if the layout knows them.
 	Classes []string
 	// Made gives fields that are not simply their first file. Constants are further fields that are not on the grid.
-	Made      map[string]func() (*imageio.Array, error)
+	Made      map[string]Maker
 	Constants map[string]data.Field
 	// Untrainable says why the sample can only be predicted, or is "".
 	Untrainable string
@@ -131,6 +131,19 @@ func (s Schema) File(e *Entry) string {
 	}
 	return e.ID
 }
+
+// Has reports whether the schema has a field.
+func (s Schema) Has(field string) bool {
+	return slices.ContainsFunc(s.Fields, func(f Field) bool { return f.Name == field })
+}
+
+// AnyHas reports whether some entry has a file for a field.
+func AnyHas(entries []*Entry, field string) bool {
+	return slices.ContainsFunc(entries, func(e *Entry) bool { return e.Files[field] != nil })
+}
+
+// A Maker gives the values of a field that is not simply a file.
+type Maker = func() (*imageio.Array, error)
 
 // SortDistinct orders entries by ID, and drops and reports those whose ID is taken.
 func (s Schema) SortDistinct(entries []*Entry) (distinct []*Entry, problems fault.Problems) {

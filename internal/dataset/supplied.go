@@ -35,7 +35,7 @@ func (f *Finder) suppliedEntries(name string, set data.Dataset) (entries []*Entr
 	first, err := set.Sample(0)
 	f.Problems.Add(err)
 	for i := 0; err == nil && i < set.Len(); i++ {
-		e := &Entry{ID: fmt.Sprintf("%s-%06d", name, i), Files: map[string][]string{}, Made: map[string]func() (*imageio.Array, error){}}
+		e := &Entry{ID: fmt.Sprintf("%s-%06d", name, i), Files: map[string][]string{}, Made: map[string]Maker{}}
 		for _, field := range f.Fields {
 			if _, has := first.Fields[field.Name]; has || !field.Optional {
 				where := fmt.Sprintf("the field %s of %s", field.Name, e.ID)

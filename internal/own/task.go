@@ -11,7 +11,6 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/loader"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/task"
@@ -35,7 +34,8 @@ func Kind(name string) tasks.Kind {
 	targets := example.Targets()
 	for _, target := range slices.Sorted(maps.Keys(targets)) {
 		k := targets[target]
-		kind.Schema.Fields = append(kind.Schema.Fields, dataset.Field{Name: target, Kind: k, Raw: k == data.Image || k == data.Directions || k == data.Scores})
+		raw := k == data.Image || k == data.Directions || k == data.Scores
+		kind.Schema.Fields = append(kind.Schema.Fields, dataset.Field{Name: target, Kind: k, Raw: raw})
 		kind.Target = cmp.Or(kind.Target, target)
 	}
 	kind.Target = cmp.Or(kind.Target, kind.Schema.Fields[0].Name)
@@ -44,22 +44,23 @@ func Kind(name string) tasks.Kind {
 		if _, err := c.ModelName(name); err != nil {
 			return nil, err
 		}
-		return s, cmp.Or(c.ClaimModel(s.own), c.ClaimLoss(&struct{}{}), c.ClaimEval(&struct{}{}))
+		return s, tasks.Claim(c, s.own, &struct{}{}, &struct{}{})
 	}
 	return kind
 }
 
 type setup struct {
 	*config.Config
-	tasks.Plain
 	own Task
-	dir string
 }
 
 func (s *setup) Plan(sets *dataset.Sets) {
-	crop := dataset.MedianSpace(&s.Data, sets.Entries())
+	crop, longest := dataset.MedianSpace(&s.Data, sets.Entries()), 128
+	if len(crop) == 3 {
+		longest = 64
+	}
 	for axis, side := range crop {
-		crop[axis] = min(side, 256>>(len(crop)-1))
+		crop[axis] = min(side, longest)
 	}
 	s.Suggest("data.crop", crop)
 }
@@ -79,18 +80,24 @@ func (s *setup) Augmentation(*dataset.Sets) (loader.Transform, error) {
 func (s *setup) Scoring() tasks.Scoring { return tasks.Scoring{} }
 
 func (s *setup) Results(dir string, _ tasks.Warn) tasks.Results {
-	return &setup{Config: s.Config, own: s.own, dir: dir}
+	return results{dir: dir}
+}
+
+type results struct {
+	tasks.Plain
+	dir string
 }
 
 // Write saves each field on the grid. If there are several, their names follow the sample's.
-func (s *setup) Write(c *dataset.Case, prediction data.Sample) (err error) {
+func (r results) Write(c *dataset.Case, prediction data.Sample) (err error) {
 	for name, f := range prediction.Fields {
-		stem := filepath.Join(s.dir, c.ID)
+		stem := filepath.Join(r.dir, c.ID)
 		if len(prediction.Fields) > 1 {
 			stem += "." + name
 		}
 		if f.Kind.OnGrid() {
-			err = errors.Join(err, c.Origin.Write(stem, &imageio.Raster{Shape: f.Shape, Values: f.Values}, f.Kind == data.Labels || f.Kind == data.Instances))
+			whole := f.Kind == data.Labels || f.Kind == data.Instances
+			err = errors.Join(err, c.Origin.Write(stem, dataset.Raster(f), whole))
 		}
 	}
 	return err

@@ -109,7 +109,7 @@ func (r *recipe) pairPredictions(u Usage) (f *dataset.Finder, entries []*dataset
 	}
 	for _, name := range r.kind.Extras {
 		switch folder := dataset.Subfolder(u.Predictions, name); {
-		case !slices.ContainsFunc(paired, func(e *dataset.Entry) bool { return e.Files[name] != nil }):
+		case !dataset.AnyHas(paired, name):
 		case folder == "":
 			f.Note("%s has no folder %s, so those are not scored", u.Predictions, name)
 		default:

@@ -11,9 +11,6 @@ import (
 // A Registry has the parts of one kind that a program has added, each as a struct of defaults.
 type Registry[T any] struct{ defaults sync.Map }
 
-// Models are those for segmentation and nuclei.
-var Models Registry[Dense]
-
 var namePattern = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 
 // Add panics on a mistake, since that is one in the program.

@@ -3,20 +3,13 @@
 package tasks
 
 import (
-	"context"
-	"slices"
-
-	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/engine"
-	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/loader"
 	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/trace"
-	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -51,39 +44,6 @@ type Setup interface {
 // Warn tells the user of something that did not stop the work.
 type Warn func(format string, args ...any)
 
-// Scoring is what an evaluation adds to a task.
-type Scoring struct {
-	// Metrics are those that validation does not take the time for.
-	Metrics []task.Metric
-	// Protocol says how the figures are defined.
-	Protocol map[string]any
-	// Needs lists figures without any of which nothing was measured, and Remedy says what would give one.
-	Needs  []string
-	Remedy string
-}
-
-// Coverage names the figure for the share of known pixels at which a prediction has a value.
-const Coverage = "coverage"
-
-// Covering is that figure, as a mean over the samples that have a known pixel.
-func Covering(count func(sample, prediction data.Sample) (covered, known int)) task.Metric {
-	return task.Metric{
-		Score: func(sample, prediction data.Sample) task.Totals {
-			covered, known := count(sample, prediction)
-			return task.Totals{Coverage: {float64(covered) / float64(max(known, 1)), float64(min(known, 1))}}
-		},
-		Figures: func(t task.Totals) task.Figures {
-			sums := append(slices.Clone(t[Coverage]), 0, 0)
-			return task.Figures{Coverage: sums[0] / sums[1]}
-		},
-	}
-}
-
-// Dense is a network that gives some outputs for each pixel.
-type Dense interface {
-	Apply(s nn.Scope, input graph.Node, outputs int) graph.Node
-}
-
 // A Refiner is a [Setup] whose settings change what its data looks like.
 type Refiner interface{ Refine(*dataset.Schema) }
 
@@ -110,38 +70,4 @@ type Borrower interface {
 	LossWeights(Loader, []*trace.Variable) (checkpoint.Tensors, error)
 	// OpenMetrics puts the networks of metrics on an engine.
 	OpenMetrics(Loader, engine.Engine) error
-}
-
-// A Decoder is [Results] that can also take files that earlier predictions wrote.
-type Decoder interface {
-	// Decode reports whether the entry was such a file.
-	Decode(*predict.Predictor, *dataset.Entry) (bool, error)
-}
-
-// Results saves predictions.
-type Results interface {
-	// Run runs a case's job. It gives no fields if it has already saved all that it found.
-	Run(ctx context.Context, c *dataset.Case, job predict.Job) (data.Sample, error)
-	Write(c *dataset.Case, prediction data.Sample) error
-	// Close writes what covers all cases.
-	Close() error
-}
-
-// Subfolders lists where results may lie, within their folder.
-var Subfolders = []string{"", "previews", "probabilities", "entropy", "uncertainty", "depth", "clouds", "paths", "codes", "hypotheses", "types"}
-
-// Plain is part of [Results] that only run their jobs, and have nothing to write at the end.
-type Plain struct{}
-
-// Run implements [Results].
-func (Plain) Run(ctx context.Context, _ *dataset.Case, job predict.Job) (data.Sample, error) {
-	return job.Prediction(ctx)
-}
-
-// Close implements [Results].
-func (Plain) Close() error { return nil }
-
-// WriteField saves disparity, flow or depth, in the format of the path's extension.
-func WriteField(path string, f data.Field) error {
-	return imageio.WriteField(path, &imageio.Raster{Shape: f.Shape, Values: f.Values})
 }

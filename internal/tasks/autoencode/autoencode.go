@@ -67,7 +67,7 @@ func configure(c *config.Config) (tasks.Setup, error) {
 	}
 	c.Preset("data.normalize=unit augment.contrast=0 augment.brightness=0 augment.shading=0 train.batch=4 train.steps=2000 " +
 		"optim.name=adam optim.lr=0.001 optim.betas=[0.5,0.9] predict.tile=[16384]")
-	if err := cmp.Or(c.ClaimModel(&s.model), c.ClaimLoss(&s.loss), c.ClaimEval(&s.eval)); err != nil {
+	if err := tasks.Claim(c, &s.model, &s.loss, &s.eval); err != nil {
 		return nil, err
 	}
 	switch {
@@ -171,8 +171,11 @@ func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 	augment := loader.Augmentation(s.Config, []string{images})
 	return func(sample data.Sample, r *rand.Rand) data.Sample {
 		sample = augment(sample, r)
-		for i, values := 0, sample.Fields[images].Values; s.loss.Dequantise && i < len(values); i++ {
-			values[i] = (255*values[i] + r.Float32()) / 256
+		if s.loss.Dequantise {
+			values := sample.Fields[images].Values
+			for i, v := range values {
+				values[i] = (255*v + r.Float32()) / 256
+			}
 		}
 		return sample
 	}, nil

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/fid"
 	"github.com/stipple-ml/stipple/internal/tasks"
@@ -33,7 +32,10 @@ func (s *setup) OpenMetrics(load tasks.Loader, e engine.Engine) error {
 	if s.eval.Features == "none" {
 		return nil
 	}
-	spec := cmp.Or(s.eval.Weights, map[string]string{"dinov2": "hf:facebook/dinov2-small"}[s.eval.Features])
+	spec, open := s.eval.Weights, fid.Open
+	if s.eval.Features == "dinov2" {
+		spec, open = cmp.Or(spec, "hf:facebook/dinov2-small"), fid.OpenDINOv2
+	}
 	if spec == "" {
 		return s.Errorf("eval.weights_file", "is not set: give pytorch-fid's pt_inception-2015-12-05-6726825d.pth, or set eval.features=none")
 	}
@@ -41,7 +43,6 @@ func (s *setup) OpenMetrics(load tasks.Loader, e engine.Engine) error {
 	if err != nil {
 		return fmt.Errorf("eval.weights_file: %w", err)
 	}
-	open := map[string]func(engine.Engine, string, checkpoint.Tensors) (*fid.Network, error){"inception": fid.Open, "dinov2": fid.OpenDINOv2}[s.eval.Features]
 	network, err := open(e, spec, tensors)
 	s.features = func(image tensor.Tensor) ([]float32, error) {
 		return network.Features(image, fid.Resize(s.eval.Resize))
@@ -52,46 +53,62 @@ func (s *setup) OpenMetrics(load tasks.Loader, e engine.Engine) error {
 // distances keeps each image's features as a total of its own, since they do not add up.
 // Only Inception's are called FID and KID.
 func (s *setup) distances() task.Metric {
-	sides, names := []string{"genuine features ", "made features "}, []string{"fid", "kid", "fid_samples"}
+	return task.Metric{LowerIsBetter: true, Start: s.eval.Start, Score: s.scoreFeatures, Figures: s.compareFeatures}
+}
+
+// These begin the names of the totals that hold features. A sample's place follows.
+const genuineFeatures, madeFeatures = "genuine features ", "made features "
+
+func (s *setup) scoreFeatures(sample, prediction data.Sample) task.Totals {
+	totals, at := task.Totals{}, int(sample.Fields[place].Values[0])
+	if s.eval.Samples > 0 && at >= s.eval.Samples {
+		return totals
+	}
+	for side, from := range map[string]data.Sample{genuineFeatures: sample, madeFeatures: prediction} {
+		if f, ok := from.Fields[images]; ok {
+			key := fmt.Sprintf("%s%09d", side, at)
+			features, _ := s.features(clamped(f)) // an engine that fails does so again in the next step
+			for _, v := range features {
+				totals[key] = append(totals[key], float64(v))
+			}
+		}
+	}
+	return totals
+}
+
+// featuresOf gives [samples][features] of one side, in the order of the samples.
+func featuresOf(t task.Totals, side string) (set [][]float32) {
+	for _, key := range slices.Sorted(maps.Keys(t)) {
+		if strings.HasPrefix(key, side) {
+			features := make([]float32, len(t[key]))
+			for i, v := range t[key] {
+				features[i] = float32(v)
+			}
+			set = append(set, features)
+		}
+	}
+	return set
+}
+
+func (s *setup) compareFeatures(t task.Totals) task.Figures {
+	frechet, kernel, samples := "fid", "kid", "fid_samples"
 	if s.eval.Features != "inception" {
-		names = []string{"fd_" + s.eval.Features, "kd_" + s.eval.Features, "fd_samples"}
+		frechet, kernel, samples = "fd_"+s.eval.Features, "kd_"+s.eval.Features, "fd_samples"
 	}
-	return task.Metric{
-		LowerIsBetter: true, Start: s.eval.Start,
-		Score: func(sample, prediction data.Sample) task.Totals {
-			totals, at := task.Totals{}, int(sample.Fields[place].Values[0])
-			for i, from := range []data.Sample{sample, prediction} {
-				if f, ok := from.Fields[images]; ok && (s.eval.Samples == 0 || at < s.eval.Samples) {
-					key := fmt.Sprintf("%s%09d", sides[i], at)
-					features, _ := s.features(clamped(f)) // an engine that fails does so again in the next step
-					for _, v := range features {
-						totals[key] = append(totals[key], float64(v))
-					}
-				}
-			}
-			return totals
-		},
-		Figures: func(t task.Totals) task.Figures {
-			var sets [2][][]float32
-			for _, key := range slices.Sorted(maps.Keys(t)) {
-				if i := slices.IndexFunc(sides, func(side string) bool { return strings.HasPrefix(key, side) }); i >= 0 {
-					features := make([]float32, len(t[key]))
-					for k, v := range t[key] {
-						features[k] = float32(v)
-					}
-					sets[i] = append(sets[i], features)
-				}
-			}
-			figures, n := task.Figures{names[0]: math.NaN(), names[1]: math.NaN(), names[2]: math.NaN()}, min(len(sets[0]), len(sets[1]))
-			if n > 1 {
-				figures[names[2]] = float64(n)
-			}
-			for i, distance := range []func(a, b [][]float32) (float64, error){fid.Frechet, fid.Kernel} {
-				if x, err := distance(sets[0], sets[1]); err == nil && n >= s.eval.Samples {
-					figures[names[i]] = x
-				}
-			}
-			return figures
-		},
+	figures := task.Figures{frechet: math.NaN(), kernel: math.NaN(), samples: math.NaN()}
+	genuine, made := featuresOf(t, genuineFeatures), featuresOf(t, madeFeatures)
+	n := min(len(genuine), len(made))
+	if n > 1 {
+		figures[samples] = float64(n)
 	}
+	if n < s.eval.Samples {
+		return figures
+	}
+	if x, err := fid.Frechet(genuine, made); err == nil {
+		figures[frechet] = x
+	}
+	if x, err := fid.Kernel(genuine, made); err == nil {
+		figures[kernel] = x
+	}
+	return figures
 }

@@ -50,20 +50,26 @@ func (s *setup) objectives() []task.Objective {
 	if s.loss.Adversarial == 0 {
 		return objectives
 	}
-	return append(objectives, task.Objective{Name: discriminator, Networks: []string{discriminator}, Start: s.loss.Start, Loss: func(p task.Pass) []task.Term {
-		if !p.Outputs[fakeLogits].Present() {
-			return nil
-		}
-		p.Outputs[genuineLogits] = s.loss.Discriminator.Logits(p.Scope.In(discriminator), p.Batch[images])
-		return []task.Term{{Sum: s.loss.Discriminator.OwnLoss(p.Outputs[genuineLogits], p.Outputs[fakeLogits])}}
-	}})
+	return append(objectives, task.Objective{
+		Name: discriminator, Networks: []string{discriminator}, Start: s.loss.Start, Loss: s.discriminatorTerms,
+	})
+}
+
+// discriminatorTerms has none in validation, where the generator's loss has not asked for a verdict.
+func (s *setup) discriminatorTerms(p task.Pass) []task.Term {
+	if !p.Outputs[fakeLogits].Present() {
+		return nil
+	}
+	p.Outputs[genuineLogits] = s.loss.Discriminator.Logits(p.Scope.In(discriminator), p.Batch[images])
+	return []task.Term{{Sum: s.loss.Discriminator.OwnLoss(p.Outputs[genuineLogits], p.Outputs[fakeLogits])}}
 }
 
 // generatorTerms has an adversarial one only in training, so that a validation loss is about reconstruction.
 func (s *setup) generatorTerms(p task.Pass) []task.Term {
 	x, made := p.Batch[images], p.Outputs[images]
 	samples := x.Dim(0)
-	reconstruction := graph.Scale(graph.Mean(graph.Abs(graph.Sub(made, x))), float64(2*samples)) // as between images from -1 to 1
+	// It is doubled, as between images from -1 to 1.
+	reconstruction := graph.Scale(graph.Mean(graph.Abs(graph.Sub(made, x))), float64(2*samples))
 	terms := []task.Term{{Name: "l1", Sum: reconstruction}}
 	if distance := s.loss.distance(p.Scope.In(judge), x, made); distance.Present() {
 		terms = append(terms, task.Term{Name: "perceptual", Sum: graph.Scale(graph.Sum(distance), s.loss.PerceptualWeight)})
@@ -83,7 +89,8 @@ func (s *setup) generatorTerms(p task.Pass) []task.Term {
 		last := p.Scope.In(generator).In("decoder").In("conv_out")
 		p.Outputs[balance] = graph.Scale(adversary.AdaptiveWeight(last, reconstruction, fooling, samples), s.loss.Adversarial)
 	}
-	p.Outputs[balance] = graph.Mul(p.Outputs[balance], graph.Less(x.Scalar(float64(s.loss.Start+s.loss.WarmUp)-0.5), p.Step))
+	warm := graph.Less(x.Scalar(float64(s.loss.Start+s.loss.WarmUp)-0.5), p.Step)
+	p.Outputs[balance] = graph.Mul(p.Outputs[balance], warm)
 	return append(terms, task.Term{Name: "adversarial", Sum: graph.Mul(fooling, p.Outputs[balance])})
 }
 
@@ -112,7 +119,9 @@ func (s *setup) LossWeights(load tasks.Loader, variables []*trace.Variable) (che
 			all[judge+"."+name] = t
 		}
 	}
-	match := all.Match(slices.DeleteFunc(slices.Clone(variables), func(v *trace.Variable) bool { return !strings.HasPrefix(v.Name, judge+".") }))
+	match := all.Match(slices.DeleteFunc(slices.Clone(variables), func(v *trace.Variable) bool {
+		return !strings.HasPrefix(v.Name, judge+".")
+	}))
 	if !match.Complete() {
 		return nil, s.Errorf("loss.weights", "must list the files that hold the weights of %s: %s", s.loss.Perceptual, match)
 	}

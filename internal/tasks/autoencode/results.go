@@ -17,8 +17,6 @@ import (
 	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/picture"
 	"github.com/stipple-ml/stipple/internal/predict"
-	"github.com/stipple-ml/stipple/internal/seed"
-	"github.com/stipple-ml/stipple/internal/synth"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/nn"
@@ -65,15 +63,11 @@ func (r *results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (da
 	return job.Prediction(ctx)
 }
 
-func writeImage(path string, f data.Field) error {
-	return imageio.WritePhoto(path+".png", &imageio.Raster{Shape: f.Shape, Values: f.Values})
-}
-
 // Write implements [tasks.Results].
 func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 	f := prediction.Fields[codes]
-	err := cmp.Or(writeImage(filepath.Join(r.dir, c.ID), prediction.Fields[images]),
-		imageio.WriteIntegers(filepath.Join(r.dir, codes, c.ID+".npy"), &imageio.Raster{Shape: f.Shape, Values: f.Values}))
+	err := cmp.Or(tasks.WritePhoto(filepath.Join(r.dir, c.ID), prediction.Fields[images]),
+		imageio.WriteIntegers(filepath.Join(r.dir, codes, c.ID+".npy"), dataset.Raster(f)))
 	if err != nil || r.predictor == nil {
 		return err
 	}
@@ -83,7 +77,8 @@ func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 // sample decodes indices of [h, w, codebooks] with n random masks, and brings the results to the image's size, if that is known.
 func (r *results) sample(p *predict.Predictor, indices data.Field, n int, space []int) (made []data.Field, err error) {
 	for i := range n {
-		t, err := p.Apply(fmt.Sprint("decode", n, i), tensor.Tensor{Shape: append([]int{1}, indices.Shape...), Values: indices.Values}, func(s nn.Scope, x graph.Node) graph.Node {
+		batch := tensor.Tensor{Shape: append([]int{1}, indices.Shape...), Values: indices.Values}
+		t, err := p.Apply(fmt.Sprint("decode", n, i), batch, func(s nn.Scope, x graph.Node) graph.Node {
 			return r.decode(s, graph.Slice(r.model.Sample(quantiser(s), x, n), 0, i, i+1))
 		})
 		if err != nil {
@@ -105,7 +100,7 @@ func (r *results) writeHypotheses(p *predict.Predictor, id string, indices data.
 	made, err := r.sample(p, indices, r.Predict.Hypotheses, space)
 	var panels []image.Image
 	for i, f := range made {
-		err = cmp.Or(err, writeImage(filepath.Join(r.dir, "hypotheses", id, strconv.Itoa(i)), f))
+		err = cmp.Or(err, tasks.WritePhoto(filepath.Join(r.dir, "hypotheses", id, strconv.Itoa(i)), f))
 		panels = append(panels, picture.Captioned(picture.Exact(f), fmt.Sprint("hypothesis ", i)))
 	}
 	if err != nil || panels == nil || !r.Predict.Previews {
@@ -140,40 +135,5 @@ func (r *results) Decode(p *predict.Predictor, e *dataset.Entry) (bool, error) {
 	if err != nil {
 		return true, err
 	}
-	return true, cmp.Or(writeImage(filepath.Join(r.dir, e.ID), made[0]), r.writeHypotheses(p, e.ID, indices, nil))
-}
-
-func (s *setup) preview(sample, prediction data.Sample) image.Image {
-	panels, caption := []image.Image{picture.Captioned(picture.Exact(sample.Fields[images]), "input")}, "reconstruction"
-	if s.model.Hypotheses > 0 {
-		caption = fmt.Sprintf("best of %d hypotheses", s.model.Hypotheses)
-	}
-	for i, name := range []string{images, single} {
-		if f, ok := prediction.Fields[name]; ok {
-			panels = append(panels, picture.Captioned(picture.Exact(f), []string{caption, "a random hypothesis"}[i]))
-		}
-	}
-	return picture.Grid(2400, panels...)
-}
-
-const demoConfig = `task: autoencode
-data: {root: data, crop: [32, 32]}
-model: {widths: [32, 32, 32], codes: 128}
-loss: {start: 500, discriminator: {width: 16}}
-train: {steps: 700, batch: 4}
-validate: {every: 100}
-`
-
-// demo renders views of several rooms.
-func demo(root string) (string, error) {
-	const height, width = 96, 128
-	for split, count := range map[string]int{"train": 24, "val": 4} {
-		for i := range count {
-			photo, _ := new(synth.Textures).NewRoom(seed.Rand(0, "demo "+split, i)).Render(i, height, width)
-			if err := writeImage(filepath.Join(root, split, images, fmt.Sprintf("synthetic-%02d", i)), data.Field{Shape: []int{height, width, 3}, Values: photo}); err != nil {
-				return "", err
-			}
-		}
-	}
-	return demoConfig, nil
+	return true, cmp.Or(tasks.WritePhoto(filepath.Join(r.dir, e.ID), made[0]), r.writeHypotheses(p, e.ID, indices, nil))
 }

@@ -1,16 +1,12 @@
 package depth
 
 import (
-	"cmp"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/camera"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/imageio"
@@ -43,7 +39,9 @@ func (all *clips) of(path string) *clip {
 	files, _ := os.ReadDir(dir) // the file itself is reported when it is read
 	hasNumber := numbersIn(path) != nil
 	for _, file := range files {
-		if name := file.Name(); imageio.IsImageName(name) && name[0] != '.' && (dataset.Unnumbered(filepath.Join(dir, name)) == form || !hasNumber) {
+		name := file.Name()
+		alike := !hasNumber || dataset.Unnumbered(filepath.Join(dir, name)) == form
+		if alike && imageio.IsImageName(name) && name[0] != '.' {
 			c.frames = append(c.frames, filepath.Join(dir, name))
 		}
 	}
@@ -105,126 +103,13 @@ func (c *clip) neighbour(frame, steps int) int {
 	if other < 0 || other >= len(c.frames) {
 		return -1
 	}
-	for i := min(frame, other); c.numbers != nil && i < max(frame, other); i++ {
+	if c.numbers == nil {
+		return other
+	}
+	for i := min(frame, other); i < max(frame, other); i++ {
 		if d := c.numbers[i+1] - c.numbers[i]; d > 1.5*c.step || d < 0 {
 			return -1
 		}
 	}
 	return other
-}
-
-// finish gives entries their cameras and neighbours. It implements [dataset.Schema.Finish].
-func (s *setup) finish(f *dataset.Finder, entries []*dataset.Entry, avoid map[string]bool) {
-	if f.Predicting {
-		s.finishInputs(f, entries)
-		return
-	}
-	const enoughClips = 5
-	seen := map[*clip]bool{}
-	for _, e := range entries {
-		if e.Files[images] != nil && e.Files[depth] == nil {
-			addKITTIDepth(e)
-		}
-	}
-	s.decide(entries)
-	for _, e := range entries {
-		if e.Files[images] == nil {
-			continue
-		}
-		c := s.clips.of(e.Files[images][0])
-		if err := s.addCamera(e, c); s.fromVideo() {
-			f.Problems.Add(err)
-		} else if err != nil {
-			f.Note("the camera is not known, since %v", err)
-		}
-		if seen[c], e.Untrainable = true, ""; s.fromVideo() {
-			f.Problems.Add(s.link(e, c, avoid))
-		} else if e.Files[depth] == nil {
-			e.Untrainable = "they have no depth"
-		}
-	}
-	for _, e := range entries {
-		if !s.fromVideo() || e.Group != "" || e.Files[images] == nil {
-			continue
-		}
-		// Frames close in time are nearly the same, so a split takes whole clips or long stretches.
-		c := s.clips.of(e.Files[images][0])
-		if e.Group = c.dir; len(seen) < enoughClips {
-			e.Group += fmt.Sprint("/", c.place(e.Files[images][0])*enoughClips/len(c.frames))
-		}
-	}
-}
-
-// finishInputs gives entries that are only predicted their cameras and, for a pose network,
-// the next frame, if the frames are numbered and that one is an input too.
-func (s *setup) finishInputs(f *dataset.Finder, entries []*dataset.Entry) {
-	inputs := map[string]bool{}
-	for _, e := range entries {
-		inputs[filepath.Clean(e.Files[images][0])] = true
-	}
-	for _, e := range entries {
-		c := s.clips.of(e.Files[images][0])
-		if err := s.addCamera(e, c); err != nil {
-			f.Note("no point cloud is written, since %v", err)
-		}
-		if after := c.neighbour(c.place(e.Files[images][0]), 1); s.learnsPoses() && c.numbers != nil && after >= 0 && inputs[c.frames[after]] {
-			e.Files[next] = c.frames[after : after+1]
-		}
-	}
-}
-
-// link finds an entry's contexts. A frame with one neighbour uses it twice.
-func (s *setup) link(e *dataset.Entry, c *clip, avoid map[string]bool) error {
-	path := e.Files[images][0]
-	if _, known := e.Constants[intrinsics]; !known {
-		e.Untrainable = "their intrinsics are not known (put " + intrinsicsFile + " beside the images' folder, or set data.intrinsics)"
-	}
-	if s.Data.Baseline > 0 {
-		return s.linkPartner(e)
-	}
-	frame, others := c.place(path), [2]int{}
-	for i, steps := range []int{-s.Data.Stride, s.Data.Stride} {
-		if others[i] = c.neighbour(frame, steps); others[i] >= 0 && avoid[c.frames[others[i]]] {
-			others[i] = -1
-		}
-	}
-	for i, name := range []string{previous, next} {
-		other := map[bool]int{true: others[i], false: others[1-i]}[others[i] >= 0]
-		if delete(e.Files, name); other < 0 {
-			e.Untrainable = cmp.Or(e.Untrainable, "they have no neighbouring frame")
-			continue
-		}
-		if e.Files[name] = c.frames[other : other+1]; s.model.Poses == "network" {
-			continue
-		}
-		err := c.readPoses()
-		if err != nil {
-			return err
-		}
-		from, hasFrom := c.poses(frame)
-		if to, hasTo := c.poses(other); hasFrom && hasTo {
-			setPose(e, name, to.Inverse().Times(from))
-		} else {
-			e.Untrainable = cmp.Or(e.Untrainable, "their poses are not known (put "+posesFile+" beside the images' folder, or set model.poses=network)")
-		}
-	}
-	return nil
-}
-
-// linkPartner takes the other view of a rectified pair.
-func (s *setup) linkPartner(e *dataset.Entry) error {
-	path, shift := filepath.ToSlash(e.Files[images][0]), -s.Data.Baseline
-	if strings.Contains(path, "/image_02/") {
-		e.Files[right] = []string{strings.Replace(path, "/image_02/", "/image_03/", 1)}
-	} else if strings.Contains(path, "/image_03/") {
-		e.Files[right], shift = []string{strings.Replace(path, "/image_03/", "/image_02/", 1)}, -shift
-	}
-	if setPose(e, right, camera.NewPose(camera.Vector{}, camera.Vector{shift, 0, 0})); e.Files[right] == nil {
-		e.Untrainable = cmp.Or(e.Untrainable, "data.baseline is set and they have no file in a folder right")
-	}
-	return nil
-}
-
-func setPose(e *dataset.Entry, context string, p camera.Pose) {
-	e.Set(poseOf+context, data.Pose, []int{3, 4}, slices.Concat(p[0][:], p[1][:], p[2][:])...)
 }

@@ -2,9 +2,6 @@
 package depth
 
 import (
-	"cmp"
-	"math"
-	"math/rand/v2"
 	"slices"
 	"strconv"
 
@@ -14,14 +11,10 @@ import (
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/loader"
 	"github.com/stipple-ml/stipple/internal/network"
 	"github.com/stipple-ml/stipple/internal/photometric"
 	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/tasks"
-	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
@@ -58,12 +51,6 @@ type modelSettings struct {
 	PoseEncoder model.ResNet `key:"pose_encoder" oneof:"resnet18 resnet34 resnet50"`
 }
 
-type lossSettings struct {
-	Supervised   photometric.Supervised   `key:"supervised"`
-	Reprojection photometric.Reprojection `key:"reprojection"`
-	Smoothness   photometric.Smoothness   `key:"smoothness"`
-}
-
 type setup struct {
 	*config.Config
 	model modelSettings
@@ -89,7 +76,7 @@ func configure(c *config.Config) (tasks.Setup, error) {
 		return nil, err
 	}
 	c.Preset("data.normalize=unit augment.recipe=depth train.batch=4 optim.name=adam optim.lr=2e-4 predict.tile=[16384]")
-	if err := cmp.Or(c.ClaimModel(&s.model), c.ClaimLoss(&s.loss), c.ClaimEval(&s.eval)); err != nil {
+	if err := tasks.Claim(c, &s.model, &s.loss, &s.eval); err != nil {
 		return nil, err
 	}
 	switch k := c.Data.Intrinsics; {
@@ -121,64 +108,21 @@ func (s *setup) Refine(schema *dataset.Schema) {
 	schema.Bare, schema.KeepsMask, schema.Finish = true, true, s.finish
 }
 
-// decide learns from video where that is asked for, or where there is no depth, and else from depth.
-func (s *setup) decide(entries []*dataset.Entry) {
-	if s.decided || s.Settled {
-		return
-	}
-	s.decided = true
-	s.Suggest("loss.supervised.weight", map[bool]float64{true: 1}[slices.ContainsFunc(entries, hasDepth)])
-	s.Suggest("loss.reprojection.weight", map[bool]float64{true: 1}[s.loss.Supervised.Weight == 0])
-}
-
-func hasDepth(e *dataset.Entry) bool { return e.Files[depth] != nil }
-
 func (s *setup) fromVideo() bool { return s.loss.Reprojection.Weight > 0 }
 
 // contexts names the frames that are warped onto the target.
-func (s *setup) contexts() (names []string) {
-	if s.fromVideo() && s.Data.Baseline > 0 {
+func (s *setup) contexts() []string {
+	switch {
+	case !s.fromVideo():
+		return nil
+	case s.Data.Baseline > 0:
 		return []string{right}
-	} else if s.fromVideo() {
-		return []string{previous, next}
 	}
-	return nil
+	return []string{previous, next}
 }
 
 func (s *setup) learnsPoses() bool {
 	return s.fromVideo() && s.Data.Baseline == 0 && s.model.Poses == "network"
-}
-
-// Plan implements [tasks.Setup]. Images shrink to about the area of KITTI's usual 192×640, or half that for few.
-func (s *setup) Plan(sets *dataset.Sets) {
-	const few, stride = 500, 32
-	space, area := dataset.MedianSpace(&s.Data, sets.Entries()), 192.0*640
-	if len(sets.Train.Entries) < few {
-		area = 192 * 256
-	}
-	shrink, size := min(math.Sqrt(area/tensor.Volume(space)), 1), []int{}
-	for _, side := range space[len(space)-2:] {
-		size = append(size, max(int(math.Round(float64(side)*shrink/stride)), 2)*stride)
-	}
-	s.Suggest("data.size", size)
-	s.Suggest("data.crop", s.Data.Size)
-	s.Suggest("train.steps", max(20*len(sets.Train.Entries)/s.Train.Batch, 1500))
-	s.planMetric(sets)
-}
-
-// planMetric finds something to pick the best weights by, if validation has no depths. Where
-// no frames can be compared either, the loss is smoothness alone, which favours a flat picture.
-func (s *setup) planMetric(sets *dataset.Sets) {
-	if len(sets.Val) == 0 || slices.ContainsFunc(sets.Entries()[len(sets.Train.Entries):], hasDepth) {
-		return
-	}
-	s.Suggest("validate.metric", "loss")
-	for _, set := range sets.Val {
-		if len(set.Entries) > 0 && !slices.ContainsFunc(set.Entries, func(e *dataset.Entry) bool { return e.Untrainable == "" }) {
-			s.Suggest("validate.metric", "last")
-			sets.Note("the samples in %s cannot pick the best weights, since %s", set.Name, set.Entries[0].Untrainable)
-		}
-	}
 }
 
 // Import implements [tasks.Importer]. A pose network is part of a model that learns from video.
@@ -195,9 +139,10 @@ func (s *setup) Import(tensors checkpoint.Tensors, warn tasks.Warn) {
 
 // Task implements [tasks.Setup].
 func (s *setup) Task() (*task.Task, error) {
+	if err := tasks.RequireImages(s.Config); err != nil {
+		return nil, err
+	}
 	switch {
-	case s.Data.Dims != 2:
-		return nil, s.Errorf("data.dims", "is 3, but depth takes images")
 	case !s.fromVideo() && s.loss.Supervised.Weight == 0:
 		return nil, s.Errorf("loss", "needs a weight above 0 for supervised or reprojection")
 	case len(s.Data.Size) > 0 && slices.Min(s.Data.Size) <= 32:
@@ -230,11 +175,14 @@ func (s *setup) Prediction() predict.Options {
 func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 	depths := s.model.Apply(scope.In("depth"), inputs[images])
 	outputs := task.Nodes{depth: depths[0]}
-	for i := 1; scope.Training() && i < len(depths); i++ {
-		outputs[coarser+strconv.Itoa(i)] = depths[i]
+	if scope.Training() {
+		for i := 1; i < len(depths); i++ {
+			outputs[coarser+strconv.Itoa(i)] = depths[i]
+		}
 	}
 	motion := func(earlier, later string) graph.Node {
-		return photometric.Pose(network.PoseNet{Encoder: s.model.PoseEncoder}.Apply(scope.In(poseScope), inputs[earlier], inputs[later]))
+		poseNet := network.PoseNet{Encoder: s.model.PoseEncoder}
+		return photometric.Pose(poseNet.Apply(scope.In(poseScope), inputs[earlier], inputs[later]))
 	}
 	if inputs[previous].Present() {
 		outputs[poseOf+previous] = photometric.Inverse(motion(previous, images))
@@ -245,87 +193,15 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 	return outputs
 }
 
-func (s *setup) terms(p task.Pass) (terms []task.Term) {
-	depths, mask := []graph.Node{p.Outputs[depth]}, p.Batch[dataset.Mask.Name]
-	for p.Outputs[coarser+strconv.Itoa(len(depths))].Present() {
-		depths = append(depths, p.Outputs[coarser+strconv.Itoa(len(depths))])
+// postProcess averages inverse depths. Near each side it takes the prediction that does not have its disocclusions there.
+func postProcess(plain, mirrored data.Sample) data.Sample {
+	f := plain.Fields[depth]
+	joined, width := data.Field{Kind: f.Kind, Shape: f.Shape, Values: make([]float32, len(f.Values))}, f.Shape[1]
+	ramp := func(x int) float32 { return 1 - min(max(20*(float32(x)/float32(max(width-1, 1))-0.05), 0), 1) }
+	for i, z := range f.Values {
+		p, q, left, right := 1/z, 1/mirrored.Fields[depth].Values[i], ramp(i%width), ramp(width-1-i%width)
+		joined.Values[i] = 1 / (left*q + right*p + (1-left-right)*(p+q)/2)
 	}
-	if mask.Present() {
-		mask = graph.Less(mask.Scalar(0), mask)
-	}
-	clean := func(name string) graph.Node { return either(p.Batch[name+loader.Clean], p.Batch[name]) }
-	if truth := p.Batch[depth]; truth.Present() && s.loss.Supervised.Weight > 0 {
-		terms = append(terms, s.loss.Supervised.Term(depths, truth, mask))
-	}
-	frames := photometric.Frames{Target: clean(images), Intrinsics: p.Batch[intrinsics], Mask: mask}
-	for _, name := range s.contexts() {
-		if pose := either(p.Outputs[poseOf+name], p.Batch[poseOf+name]); pose.Present() && clean(name).Present() && frames.Intrinsics.Present() {
-			frames.Contexts, frames.Poses = append(frames.Contexts, clean(name)), append(frames.Poses, pose)
-		}
-	}
-	if frames.Contexts != nil {
-		term, _ := s.loss.Reprojection.Term(p.Scope.In("automask"), depths, frames)
-		terms = append(terms, term)
-	}
-	return append(terms, s.loss.Smoothness.Term(depths, clean(images)))
-}
-
-func either(first, second graph.Node) graph.Node {
-	if first.Present() {
-		return first
-	}
-	return second
-}
-
-// Augmentation implements [tasks.Setup]. It gives every sample the fields that the losses use, and no others.
-func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
-	if err := s.checkMotion(sets); err != nil {
-		return nil, err
-	}
-	frames := append([]string{images}, s.contexts()...)
-	fillers, augment := map[string]data.Field{}, loader.Augmentation(s.Config, frames)
-	if s.loss.Supervised.Weight > 0 {
-		fillers[depth] = data.Field{Kind: data.Depth, Values: []float32{data.Depth.Unknown()}}
-	}
-	if slices.ContainsFunc(sets.Train.Entries, func(e *dataset.Entry) bool { return e.Files[dataset.Mask.Name] != nil }) {
-		fillers[dataset.Mask.Name] = data.Field{Kind: data.Weights, Values: []float32{1}}
-	}
-	return func(sample data.Sample, r *rand.Rand) data.Sample {
-		fields, space := map[string]data.Field{}, sample.Space()
-		for name, f := range sample.Fields {
-			if slices.Contains(frames, name) || s.fromVideo() && !f.Kind.OnGrid() || fillers[name].Values != nil {
-				fields[name] = f
-			}
-		}
-		for name, f := range fillers {
-			if _, has := fields[name]; !has {
-				fields[name] = data.Field{Kind: f.Kind, Shape: append(space, 1), Values: slices.Repeat(f.Values, ir.Size(space))}
-			}
-		}
-		sample.Fields = fields
-		return augment(sample, r)
-	}, nil
-}
-
-// checkMotion refuses a video in which nothing changes, which the automask would leave out entirely.
-func (s *setup) checkMotion(sets *dataset.Sets) error {
-	const probes, still = 8, 0.004
-	entries := sets.Train.Entries
-	for i := 0; s.fromVideo() && i < probes; i++ {
-		c, err := sets.Open(entries[i*len(entries)/probes], &s.Data)
-		if err != nil {
-			return err
-		}
-		frames, change := data.Resize(c.Sample(), []int{48, 64}).Fields, 0.0
-		for k, v := range frames[images].Values {
-			change += math.Abs(float64(v-frames[s.contexts()[0]].Values[k])) / float64(len(frames[images].Values))
-		}
-		if change > still {
-			return nil
-		}
-		if i == probes-1 {
-			return fault.Input("neighbouring frames, such as those at %s, hardly differ: depth needs a camera that moves, or a higher data.stride", c.Origin.Path)
-		}
-	}
-	return nil
+	plain.Fields[processed] = joined
+	return plain
 }

@@ -38,7 +38,8 @@ var kitti = withOptionalDepth(
 )
 
 func readKITTI(dataFolder string) (camera.KITTI, error) {
-	side := int(filepath.Dir(dataFolder)[len(filepath.Dir(dataFolder))-1] - '0')
+	cameraFolder := filepath.Dir(dataFolder) // image_02 or image_03
+	side := int(cameraFolder[len(cameraFolder)-1] - '0')
 	return camera.ReadKITTI(filepath.Join(dataFolder, "..", "..", ".."), side)
 }
 
@@ -58,7 +59,7 @@ func addKITTIDepth(e *dataset.Entry) {
 		if e.Files[depth] = []string{path}; strings.HasSuffix(path, ".png") {
 			e.Scale = 256
 		} else if strings.HasSuffix(path, ".bin") {
-			e.Made = map[string]func() (*imageio.Array, error){depth: func() (*imageio.Array, error) { return project(filepath.Dir(words[0]), path) }}
+			e.Made = map[string]dataset.Maker{depth: func() (*imageio.Array, error) { return project(filepath.Dir(words[0]), path) }}
 		}
 		return
 	}
@@ -90,7 +91,10 @@ func kittiPoses(c *clip) ([]camera.Pose, error) {
 
 // nyu is NYU Depth v2 as it is usually passed around: scenes of rgb_N.jpg and sync_depth_N.png, in millimetres.
 func nyu(f *dataset.Finder, root string) dataset.Parts {
-	parts := dataset.Rules(dataset.Rule{First: "*/rgb_*.jpg", ID: "{1}/{2}", Group: "{1}", Scale: 1000, Files: map[string]string{depth: "{1}/sync_depth_{2}.png"}})(f, root)
+	parts := dataset.Rules(dataset.Rule{
+		First: "*/rgb_*.jpg", ID: "{1}/{2}", Group: "{1}", Scale: 1000,
+		Files: map[string]string{depth: "{1}/sync_depth_{2}.png"},
+	})(f, root)
 	if list := parts.Train.List; list != nil {
 		parts.Train.List = func() []*dataset.Entry {
 			entries := list()
@@ -122,6 +126,8 @@ func tum(f *dataset.Finder, root string) (parts dataset.Parts) {
 	parts.Train = dataset.Part{Name: root, List: func() (entries []*dataset.Entry) {
 		for _, list := range lists {
 			dir := filepath.Join(root, path.Dir(list))
+			full, _ := filepath.Abs(dir)
+			lens, hasCamera := tumCameras[freiburg.FindString(full)]
 			colours, times := timed(filepath.Join(dir, "rgb"))
 			depths, depthTimes := timed(filepath.Join(dir, depth))
 			for i, file := range colours {
@@ -129,8 +135,8 @@ func tum(f *dataset.Finder, root string) (parts dataset.Parts) {
 				if at := closest(depthTimes, times[i]); at >= 0 {
 					e.Files[depth] = depths[at : at+1]
 				}
-				if full, _ := filepath.Abs(dir); tumCameras[freiburg.FindString(full)].FX > 0 {
-					setCamera(e, tumCameras[freiburg.FindString(full)])
+				if hasCamera {
+					setCamera(e, lens)
 				}
 				entries = append(entries, e)
 			}

@@ -4,17 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/colour"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/loader"
-	"github.com/stipple-ml/stipple/internal/seed"
 	"github.com/stipple-ml/stipple/internal/synth"
 )
 
@@ -31,11 +28,11 @@ func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 	if err := s.addTextures(&pairs.Textures, sets.Train.Entries); err != nil {
 		return nil, err
 	}
-	weighted := slices.ContainsFunc(sets.Train.Entries, func(e *dataset.Entry) bool { return e.Files[dataset.Weights.Name] != nil })
+	weighted := dataset.AnyHas(sets.Train.Entries, dataset.Weights.Name)
 	return func(sample data.Sample, r *rand.Rand) data.Sample {
 		if r.Float64() < s.Data.Synthetic {
 			if sample = s.generate(pairs, r, *s.Data.Channels); weighted {
-				sample.Fields[dataset.Weights.Name] = data.Field{Kind: data.Weights, Shape: []int{crop[0], crop[1], 1}, Values: slices.Repeat([]float32{1}, ir.Size(crop))}
+				sample.Fields[dataset.Weights.Name] = dataset.Filled(data.Weights, crop, 1)
 			}
 		}
 		return augment(sample, r)
@@ -50,8 +47,10 @@ func (p problem) generate(pairs *synth.Pairs, r *rand.Rand, channels int) data.S
 	pair, shape := draw(r), func(channels int) []int { return []int{pairs.Height, pairs.Width, channels} }
 	s := data.Sample{ID: loader.Generated, Fields: map[string]data.Field{p.target: {Kind: p.kind, Shape: shape(p.axes), Values: pair.Field}}}
 	for name, values := range map[string][]float32{p.first: pair.First, p.second: pair.Second} {
-		for i := 0; channels == 1 && 3*i < len(values); i++ {
-			values[i] = colour.Luma(values[3*i:])
+		if channels == 1 {
+			for i := range len(values) / 3 {
+				values[i] = colour.Luma(values[3*i:])
+			}
 		}
 		s.Fields[name] = data.Field{Shape: shape(channels), Values: values[:ir.Size(shape(channels))]}
 	}
@@ -80,33 +79,4 @@ func (s *setup) addTextures(textures *synth.Textures, training []*dataset.Entry)
 		return fmt.Errorf("data.textures: %w", err)
 	}
 	return nil
-}
-
-const demoConfig = `task: %s
-data: {root: data, crop: [64, 96], synthetic: 0.9, largest: 16}
-model: {name: pyramid, widths: [16, 32, 32], hidden: 32}
-train: {steps: 600, batch: 4}
-validate: {every: 100}
-`
-
-// demo saves generated pairs as ordinary files.
-func (p problem) demo(root string) (string, error) {
-	pairs := &synth.Pairs{Height: 128, Width: 192, Largest: 16, Mismatch: 1}
-	for split, count := range map[string]int{"train": 16, "val": 6} {
-		for i := range count {
-			for name, f := range p.generate(pairs, seed.Rand(0, "demo "+split, i), 3).Fields {
-				stem, r := filepath.Join(root, split, name, fmt.Sprintf("synthetic-%02d", i)), &imageio.Raster{Shape: f.Shape, Values: f.Values}
-				var err error
-				if name == p.target {
-					err = imageio.WriteField(stem+p.extension(), r)
-				} else {
-					err = imageio.WritePhoto(stem+".png", r)
-				}
-				if err != nil {
-					return "", err
-				}
-			}
-		}
-	}
-	return fmt.Sprintf(demoConfig, p.name), nil
 }

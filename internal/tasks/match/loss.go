@@ -86,7 +86,8 @@ func (s *setup) levels(outputs task.Nodes, valid, truth graph.Node) graph.Node {
 			pooled, stride = graph.AvgPool(pooled, 2, graph.Window{Stride: 2}), 2*stride
 		}
 		share, total := graph.Slice(pooled, -1, 0, 1), graph.Slice(pooled, -1, 1, 1+s.axes)
-		sum = graph.Add(sum, graph.Scale(graph.Sum(graph.Abs(graph.Sub(graph.Mul(estimate, share), graph.Scale(total, 1/stride)))), stride*stride))
+		miss := graph.Abs(graph.Sub(graph.Mul(estimate, share), graph.Scale(total, 1/stride)))
+		sum = graph.Add(sum, graph.Scale(graph.Sum(miss), stride*stride))
 	}
 	return sum
 }

@@ -2,7 +2,6 @@
 package match
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -22,16 +21,27 @@ import (
 
 // A problem is what sets the two tasks apart.
 type problem struct {
-	name, first, second, target string
-	kind                        data.Kind
-	axes                        int
-	best, loss, flips           string
-	beta, gamma                 float64 // of the windows' weights
+	name                  string
+	first, second, target string // the fields
+	kind                  data.Kind
+	axes                  int
+	extension             string // of the target's files
+	best, loss, flips     string
+	crocoPreset           string
+	beta, gamma           float64 // of the windows' weights
 }
 
 var (
-	stereo = problem{"stereo", "left", "right", "disparity", data.Disparity, 1, "avgerr", "bounded2", "[y]", 15, 3}
-	flow   = problem{"flow", "frame1", "frame2", "flow", data.Flow, 2, "epe", "bounded", "[x,y]", 10, 5}
+	stereo = problem{
+		name: "stereo", first: "left", second: "right", target: "disparity", kind: data.Disparity, axes: 1, extension: ".pfm",
+		best: "avgerr", loss: "bounded2", flips: "[y]", beta: 15, gamma: 3,
+		crocoPreset: "data.crop=[352,704] train.batch=6 optim.lr=3e-5",
+	}
+	flow = problem{
+		name: "flow", first: "frame1", second: "frame2", target: "flow", kind: data.Flow, axes: 2, extension: ".flo",
+		best: "epe", loss: "bounded", flips: "[x,y]", beta: 10, gamma: 5,
+		crocoPreset: "data.crop=[320,384] train.batch=8 optim.lr=2e-5",
+	}
 )
 
 // The tasks.
@@ -50,7 +60,8 @@ func (p problem) describe(layout dataset.Layout, aliases ...string) tasks.Kind {
 	return tasks.Kind{
 		Name: p.name, Target: p.target, Configure: p.configure, Demo: p.demo,
 		Schema: dataset.Schema{Layouts: []dataset.Layout{layout}, Sequences: p.kind == data.Flow, Fields: []dataset.Field{
-			{Name: p.first, Input: true}, {Name: p.second, Input: true}, {Name: p.target, Kind: p.kind, Aliases: aliases}, dataset.Weights, dataset.Mask,
+			{Name: p.first, Input: true}, {Name: p.second, Input: true}, {Name: p.target, Kind: p.kind, Aliases: aliases},
+			dataset.Weights, dataset.Mask,
 		}},
 	}
 }
@@ -70,21 +81,24 @@ func (p problem) configure(c *config.Config) (tasks.Setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	presets := "data.normalize=unit augment.recipe=" + p.name + " augment.flip=" + p.flips + " predict.flip_axes=[y] "
+	c.Preset("data.normalize=unit augment.recipe=" + p.name + " augment.flip=" + p.flips + " predict.flip_axes=[y]")
 	if name == "pyramid" {
 		s.pyramid = &network.Pyramid{Widths: []int{24, 48, 64, 64, 64}, Hidden: 64, Reach: 6 / p.axes}
-		presets += "data.crop=[128,256] train.batch=4 train.steps=4000 optim.lr=0.0015 optim.clip_norm=1 predict.tile=[768,1536] augment.misalign=0.5"
-		err = c.ClaimModel(s.pyramid)
+		c.Preset("data.crop=[128,256] train.batch=4 train.steps=4000 optim.lr=0.0015 optim.clip_norm=1 " +
+			"predict.tile=[768,1536] augment.misalign=0.5")
+		err = tasks.Claim(c, s.pyramid, &s.losses, &s.eval)
 	} else {
-		s.croco = &network.CroCo{Encoder: model.Transformer{Width: 768, Depth: 12, Heads: 12}, Decoder: model.Transformer{Width: 512, Depth: 8, Heads: 16}, Head: 256}
-		presets += map[string]string{"stereo": "data.crop=[352,704] train.batch=6 optim.lr=3e-5", "flow": "data.crop=[320,384] train.batch=8 optim.lr=2e-5"}[p.name] +
-			" train.steps=20000 optim.betas=[0.9,0.95] optim.weight_decay=0.05 predict.overlap=0.7 predict.enlarge=true"
-		err = c.ClaimModel(s.croco)
-	}
-	if c.Preset(presets); name == "croco" {
+		s.croco = &network.CroCo{
+			Encoder: model.Transformer{Width: 768, Depth: 12, Heads: 12},
+			Decoder: model.Transformer{Width: 512, Depth: 8, Heads: 16},
+			Head:    256,
+		}
+		c.Preset(p.crocoPreset + " train.steps=20000 optim.betas=[0.9,0.95] optim.weight_decay=0.05 " +
+			"predict.overlap=0.7 predict.enlarge=true")
 		c.Suggest("predict.tile", c.Data.Crop)
+		err = tasks.Claim(c, s.croco, &s.losses, &s.eval)
 	}
-	if err := cmp.Or(err, c.ClaimLoss(&s.losses), c.ClaimEval(&s.eval)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	if s.losses.Name == "laplacian" {
@@ -110,7 +124,11 @@ func (s *setup) Plan(sets *dataset.Sets) {
 		s.Suggest("data.channels", 3)
 	}
 	if n := len(sets.Train.Entries); n < plenty && s.pyramid != nil {
-		s.Suggest("data.synthetic", map[bool]float64{true: 0.75, false: 0.5}[n < plenty/20])
+		generated := 0.5
+		if n < plenty/20 {
+			generated = 0.75
+		}
+		s.Suggest("data.synthetic", generated)
 		if s.Train.Epochs == nil && n > 0 {
 			s.Suggest("data.repeat", (100*s.Train.Batch+n-1)/n)
 		}
@@ -130,8 +148,8 @@ func (s *setup) shrinking(space []int) float64 {
 
 // Task implements [tasks.Setup].
 func (s *setup) Task() (*task.Task, error) {
-	if s.Data.Dims != 2 {
-		return nil, s.Errorf("data.dims", "is 3, but %s takes images", s.name)
+	if err := tasks.RequireImages(s.Config); err != nil {
+		return nil, err
 	}
 	return &task.Task{
 		Inputs:     []string{s.first, s.second},
@@ -160,8 +178,10 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 	if hasDoubt {
 		outputs[doubt] = m.Doubt
 	}
-	for i := 0; scope.Training() && i < len(m.Earlier); i++ {
-		outputs[earlier+strconv.Itoa(i)] = m.Earlier[i]
+	if scope.Training() {
+		for i, estimate := range m.Earlier {
+			outputs[earlier+strconv.Itoa(i)] = estimate
+		}
 	}
 	return outputs
 }
@@ -176,8 +196,10 @@ func (s *setup) confidence(outputs data.Sample) []float32 {
 	const beta = 3
 	weights := make([]float32, ir.Size(outputs.Space()))
 	for i, c := range outputs.Fields[doubt].Values {
-		if weights[i] = -beta * c; s.eval.Weights == "sigmoid" {
+		if s.eval.Weights == "sigmoid" {
 			weights[i] = float32(-2 * s.beta * (sigmoid(float64(c)/s.gamma) - 0.5))
+		} else {
+			weights[i] = -beta * c
 		}
 	}
 	return weights

@@ -9,6 +9,7 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/score"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
@@ -82,28 +83,39 @@ type figure struct {
 	speeds []float64 // the range that counts, for a figure that is only pooled
 }
 
-func percent(holds bool) float64 {
-	if holds {
-		return 100
-	}
-	return 0
-}
-
 func (p problem) figures() []figure {
 	length := func(m miss) float64 { return m.length }
-	outlier := func(m miss) float64 { return percent(m.length > 3 && m.length > 0.05*m.speed) }
-	figures, limits := []figure{{"avgerr", length, nil}, {"rmse", func(m miss) float64 { return m.length * m.length }, nil}, {"d1", outlier, nil}}, []float64{0.5, 1, 2, 3}
-	if p.axes == 2 {
-		figures, limits = []figure{
-			{"epe", length, nil}, {"l1err", func(m miss) float64 { return m.l1 }, nil}, {"fl", outlier, nil},
-			{"epe_s0_10", length, []float64{0, 10}}, {"epe_s10_40", length, []float64{10, 40}}, {"epe_s40", length, []float64{40, math.Inf(1)}},
-		}, []float64{0.5, 1, 3, 5}
+	outlier := func(m miss) float64 { return 100 * score.Count(m.length > 3 && m.length > 0.05*m.speed) }
+	bad := func(limit float64) figure {
+		return figure{name: fmt.Sprint("bad", limit), of: func(m miss) float64 { return 100 * score.Count(m.length > limit) }}
 	}
-	for _, limit := range limits {
-		figures = append(figures, figure{fmt.Sprint("bad", limit), func(m miss) float64 { return percent(m.length > limit) }, nil})
+	if p.axes == 1 {
+		return []figure{
+			{name: "avgerr", of: length},
+			{name: "rmse", of: func(m miss) float64 { return m.length * m.length }},
+			{name: "d1", of: outlier},
+			bad(0.5), bad(1), bad(2), bad(3),
+		}
 	}
-	return figures
+	return []figure{
+		{name: "epe", of: length},
+		{name: "l1err", of: func(m miss) float64 { return m.l1 }},
+		{name: "fl", of: outlier},
+		{name: "epe_s0_10", of: length, speeds: []float64{0, 10}},
+		{name: "epe_s10_40", of: length, speeds: []float64{10, 40}},
+		{name: "epe_s40", of: length, speeds: []float64{40, math.Inf(1)}},
+		bad(0.5), bad(1), bad(3), bad(5),
+	}
 }
+
+// The places within a figure's total.
+const (
+	overPixels = iota // the sum
+	pixelCount
+	overImages // the sum of their means
+	imageCount
+	totalLength
+)
 
 func (f figure) mean(sum, count float64) float64 {
 	if f.name == "rmse" {
@@ -112,43 +124,56 @@ func (f figure) mean(sum, count float64) float64 {
 	return sum / count
 }
 
-// errors has totals of [sum, pixels, sum of the images' means, images] for each figure.
+// errors gives each figure as a mean over images and, named _pooled, over pixels.
 func (s *setup) errors() task.Metric {
 	figures := s.figures()
 	return task.Metric{
 		LowerIsBetter: true,
-		Score: func(sample, prediction data.Sample) task.Totals {
-			truth, predicted, sums := sample.Fields[s.target], prediction.Fields[s.target].Values, make([][4]float64, len(figures))
-			if fine, ok := sample.Fields[dataset.Subpixels]; ok && s.eval.Subpixels == "min" {
-				truth = fine
-			}
-			for pixel := range ir.Size(truth.Space()) {
-				m, known := compare(predicted[pixel*s.axes:][:s.axes], truth.Values[pixel*truth.Channels():][:truth.Channels()])
-				for i := 0; known && i < len(figures); i++ {
-					if f := &figures[i]; f.speeds == nil || m.speed >= f.speeds[0] && m.speed < f.speeds[1] {
-						sums[i][0], sums[i][1] = sums[i][0]+f.of(m), sums[i][1]+1
-					}
-				}
-			}
-			totals := task.Totals{}
-			for i, f := range figures {
-				if totals[f.name] = sums[i][:]; sums[i][1] > 0 {
-					sums[i][2], sums[i][3] = f.mean(sums[i][0], sums[i][1]), 1
-				}
-			}
-			return totals
-		},
+		Score:         func(sample, prediction data.Sample) task.Totals { return s.scoreErrors(figures, sample, prediction) },
 		Figures: func(t task.Totals) task.Figures {
 			results := task.Figures{}
 			for _, f := range figures {
-				sums := append(slices.Clone(t[f.name]), 0, 0, 0, 0)
-				if results[f.name] = f.mean(sums[0], sums[1]); f.speeds == nil {
-					results[f.name], results[f.name+"_pooled"] = sums[2]/sums[3], results[f.name]
+				sums := score.Sums(t, f.name, totalLength)
+				pooled := f.mean(sums[overPixels], sums[pixelCount])
+				if f.speeds != nil {
+					results[f.name] = pooled
+					continue
 				}
+				results[f.name] = sums[overImages] / sums[imageCount]
+				results[f.name+"_pooled"] = pooled
 			}
 			return results
 		},
 	}
+}
+
+func (s *setup) scoreErrors(figures []figure, sample, prediction data.Sample) task.Totals {
+	truth, predicted := sample.Fields[s.target], prediction.Fields[s.target].Values
+	if fine, ok := sample.Fields[dataset.Subpixels]; ok && s.eval.Subpixels == "min" {
+		truth = fine
+	}
+	sums := make([][totalLength]float64, len(figures))
+	for pixel := range ir.Size(truth.Space()) {
+		m, known := compare(predicted[pixel*s.axes:][:s.axes], truth.Values[pixel*truth.Channels():][:truth.Channels()])
+		if !known {
+			continue
+		}
+		for i := range figures {
+			if f := &figures[i]; f.speeds == nil || m.speed >= f.speeds[0] && m.speed < f.speeds[1] {
+				sums[i][overPixels] += f.of(m)
+				sums[i][pixelCount]++
+			}
+		}
+	}
+	totals := task.Totals{}
+	for i, f := range figures {
+		total := sums[i][:]
+		if total[pixelCount] > 0 {
+			total[overImages], total[imageCount] = f.mean(total[overPixels], total[pixelCount]), 1
+		}
+		totals[f.name] = total
+	}
+	return totals
 }
 
 // empties counts the samples, or training crops, that have no known pixel.
@@ -158,12 +183,12 @@ func (s *setup) empties() task.Metric {
 		LowerIsBetter: true,
 		Score: func(sample, _ data.Sample) task.Totals {
 			known := slices.ContainsFunc(sample.Fields[s.target].Values, func(v float32) bool { return tensor.Finite(v) })
-			return task.Totals{name: {percent(!known) / 100}}
+			return task.Totals{name: {score.Count(!known)}}
 		},
 		Tally: func(p task.Pass) task.Nodes {
 			valid, _ := s.losses.known(p.Batch[s.target])
 			return task.Nodes{name: graph.Sum(graph.Equal(graph.Sum(valid, 1, 2), valid.Scalar(0)))}
 		},
-		Figures: func(t task.Totals) task.Figures { return task.Figures{name: append(slices.Clone(t[name]), 0)[0]} },
+		Figures: func(t task.Totals) task.Figures { return task.Figures{name: score.Sums(t, name, 1)[0]} },
 	}
 }

@@ -2,7 +2,6 @@ package match
 
 import (
 	"cmp"
-	"fmt"
 	"image"
 	"os"
 	"path/filepath"
@@ -12,11 +11,8 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/camera"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/picture"
 	"github.com/stipple-ml/stipple/internal/tasks"
 )
-
-func (p problem) extension() string { return map[int]string{1: ".pfm", 2: ".flo"}[p.axes] }
 
 type results struct {
 	*setup
@@ -39,7 +35,7 @@ func (r results) Write(c *dataset.Case, prediction data.Sample) error {
 			f.Values[i] = max(d, least)
 		}
 	}
-	err := tasks.WriteField(filepath.Join(r.dir, c.ID+r.extension()), f)
+	err := tasks.WriteField(filepath.Join(r.dir, c.ID+r.extension), f)
 	if expected, ok := r.uncertainty(prediction); ok {
 		for i := range expected.Values {
 			expected.Values[i] *= float32(r.shrinking(f.Space()))
@@ -64,14 +60,17 @@ func (r results) Write(c *dataset.Case, prediction data.Sample) error {
 
 // calibration is predict.calibration, or the file where Middlebury, ETH3D or KITTI keep it.
 func (r results) calibration(c *dataset.Case) string {
+	if r.Predict.Calibration != "" {
+		return r.Predict.Calibration
+	}
 	dir := filepath.Dir(c.Origin.Path)
 	frame, _, _ := strings.Cut(filepath.Base(c.Origin.Path), "_")
 	for _, name := range []string{"calib.txt", "../calib.txt", "../calib_cam_to_cam/" + frame + ".txt", "../calib/" + frame + ".txt"} {
-		if _, err := os.Stat(filepath.Join(dir, name)); err == nil && r.Predict.Calibration == "" {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
 			return filepath.Join(dir, name)
 		}
 	}
-	return r.Predict.Calibration
+	return ""
 }
 
 // uncertainty is the error that the model expects, in pixels.
@@ -82,28 +81,4 @@ func (s *setup) uncertainty(prediction data.Sample) (data.Field, bool) {
 		f.Values[i] = float32(s.losses.scale(float64(c)))
 	}
 	return f, ok
-}
-
-func (s *setup) preview(sample, prediction data.Sample) image.Image {
-	truth, hasTruth := sample.Fields[s.target]
-	predicted, hasPrediction := prediction.Fields[s.target]
-	panels := []image.Image{picture.Captioned(picture.Photo(sample.Fields[s.first]), s.first)}
-	guide := map[bool]data.Field{true: truth, false: predicted}[hasTruth]
-	add := func(caption string, f data.Field) {
-		if low, high := picture.Range(guide); s.axes == 1 {
-			panels = append(panels, picture.Captioned(picture.Panel(picture.Heat(f, low, high)), fmt.Sprintf("%s, %.3g to %.3g px", caption, low, high)))
-		} else {
-			panels = append(panels, picture.Captioned(picture.Panel(picture.Flow(f, high)), fmt.Sprintf("%s, up to %.3g px", caption, high)))
-		}
-	}
-	if hasTruth {
-		add("truth", truth)
-	}
-	if hasPrediction {
-		add("prediction", predicted)
-	}
-	if expected, ok := s.uncertainty(prediction); ok {
-		panels = append(panels, picture.Captioned(picture.Panel(picture.Heat(expected, 0, mostScale)), "expected error, 0 to 4 px"))
-	}
-	return picture.Grid(2600, panels...)
 }

@@ -2,14 +2,13 @@ package nuclei
 
 import (
 	"cmp"
-	"fmt"
 	"math"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 
+	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/imageio"
-	"github.com/stipple-ml/stipple/internal/seed"
+	"github.com/stipple-ml/stipple/internal/tasks"
 )
 
 const demoConfig = `task: nuclei
@@ -22,20 +21,14 @@ validate: {every: 100}
 // demo draws stained nuclei of two shapes, many of which touch.
 func demo(root string) (string, error) {
 	const side = 128
-	for split, count := range map[string]int{"train": 32, "val": 8} {
-		for i := range count {
-			name, shape := fmt.Sprintf("synthetic-%02d", i), []int{side, side, 1}
-			photo, objects, kinds := drawTissue(seed.Rand(0, "demo "+split, i), side)
-			if err := cmp.Or(
-				imageio.WritePhoto(filepath.Join(root, split, images, name+".png"), &imageio.Raster{Shape: []int{side, side, 3}, Values: photo}),
-				imageio.WriteIDs(filepath.Join(root, split, ids, name), &imageio.Raster{Shape: shape, Values: objects}),
-				imageio.WriteIDs(filepath.Join(root, split, types, name), &imageio.Raster{Shape: shape, Values: kinds}),
-			); err != nil {
-				return "", err
-			}
-		}
-	}
-	return demoConfig, nil
+	return demoConfig, tasks.DrawDemo(root, 32, 8, func(s tasks.DemoSample) error {
+		photo, objects, kinds := drawTissue(s.Rand, side)
+		return cmp.Or(
+			tasks.WritePhoto(s.Stem(images), data.Field{Shape: []int{side, side, 3}, Values: photo}),
+			imageio.WriteIDs(s.Stem(ids), &imageio.Raster{Shape: []int{side, side, 1}, Values: objects}),
+			imageio.WriteIDs(s.Stem(types), &imageio.Raster{Shape: []int{side, side, 1}, Values: kinds}),
+		)
+	})
 }
 
 // drawTissue gives each pixel to the ellipse that it lies deepest in.
@@ -63,7 +56,8 @@ func drawTissue(r *rand.Rand, side int) (photo, objects, kinds []float32) {
 	for i, inside := range depth {
 		purple := strength[i] * min(8*inside, 1) * (1.3 - 0.6*inside + 0.15*r.NormFloat64())
 		pink := 0.3 + 0.1*math.Sin(wave+float64(i%side)/9+2*math.Sin(float64(i/side)/13)) + 0.04*r.NormFloat64()
-		photo = append(photo, float32(math.Exp(-0.65*purple-0.15*pink)), float32(math.Exp(-0.8*purple-pink)), float32(math.Exp(-0.3*purple-0.35*pink)))
+		red, green, blue := math.Exp(-0.65*purple-0.15*pink), math.Exp(-0.8*purple-pink), math.Exp(-0.3*purple-0.35*pink)
+		photo = append(photo, float32(red), float32(green), float32(blue))
 	}
 	return photo, objects, kinds
 }

@@ -30,7 +30,7 @@ func panNuke(f *dataset.Finder, root string) (parts dataset.Parts) {
 		return parts
 	}
 	paths[1], paths[2] = find("masks.npy"), find("types.npy")
-	if paths[1] == "" && slices.ContainsFunc(f.Fields, func(f dataset.Field) bool { return f.Name == ids }) {
+	if paths[1] == "" && f.Has(ids) {
 		return parts
 	}
 	return dataset.Parts{Train: dataset.Part{Name: root, List: func() []*dataset.Entry {
@@ -53,7 +53,7 @@ func listPanNuke(paths []string) (entries []*dataset.Entry, err error) {
 		}
 	}
 	for i := range stacks[0].Len {
-		e := &dataset.Entry{ID: fmt.Sprintf("%05d", i), Classes: panNukeTypes, Files: map[string][]string{images: paths[:1]}, Made: map[string]func() (*imageio.Array, error){}}
+		e := &dataset.Entry{ID: fmt.Sprintf("%05d", i), Classes: panNukeTypes, Files: map[string][]string{images: paths[:1]}, Made: map[string]dataset.Maker{}}
 		e.Made[images] = func() (*imageio.Array, error) {
 			a, err := stacks[0].Image(i)
 			if err != nil {
@@ -87,7 +87,7 @@ func mergeMasks(masks *imageio.Stack, item int, field string) (*imageio.Array, e
 	}
 	merged, numbers := &imageio.Raster{Shape: append(a.Space(), 1)}, map[[2]float32]float32{}
 	for pixel := range slices.Chunk(a.Raster().Values, len(panNukeTypes)) {
-		var key [2]float32
+		var key [2]float32 // the type, and the id within it
 		for channel, id := range pixel[:len(pixel)-1] {
 			if id > 0 {
 				key = [2]float32{float32(channel + 1), id}
@@ -96,8 +96,10 @@ func mergeMasks(masks *imageio.Stack, item int, field string) (*imageio.Array, e
 		if key[0] > 0 && numbers[key] == 0 {
 			numbers[key] = float32(len(numbers) + 1)
 		}
-		if merged.Values = append(merged.Values, key[0]); field == ids {
-			merged.Values[len(merged.Values)-1] = numbers[key]
+		if field == ids {
+			merged.Values = append(merged.Values, numbers[key])
+		} else {
+			merged.Values = append(merged.Values, key[0])
 		}
 	}
 	return merged.Array(1)
@@ -110,7 +112,7 @@ func scienceBowl(f *dataset.Finder, root string) (parts dataset.Parts) {
 	if len(found) == 0 {
 		return parts
 	}
-	labelled := slices.ContainsFunc(f.Fields, func(f dataset.Field) bool { return f.Name == ids })
+	labelled := f.Has(ids)
 	return dataset.Parts{Train: dataset.Part{Name: root, List: func() (entries []*dataset.Entry) {
 		for _, name := range found {
 			e := &dataset.Entry{ID: path.Dir(path.Dir(name)), Files: map[string][]string{images: {filepath.Join(root, name)}}}

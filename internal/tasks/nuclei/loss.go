@@ -28,19 +28,26 @@ func compare(logits, labels graph.Node) overlap {
 	logP := graph.LogSoftmax(graph.Reshape(logits, -1, classes))
 	p := graph.Mul(graph.Exp(logP), valid)
 	sums := graph.AllReduce(graph.Concat(0, graph.Sum(graph.Mul(p, wanted), 0), graph.Sum(p, 0), graph.Sum(wanted, 0)))
-	return overlap{graph.Slice(sums, 0, 0, 1), graph.Slice(sums, 0, 1, 2), graph.Slice(sums, 0, 2, 3), graph.Neg(graph.Sum(graph.Mul(logP, wanted))), graph.Sum(valid)}
+	return overlap{
+		shared: graph.Slice(sums, 0, 0, 1), predicted: graph.Slice(sums, 0, 1, 2), wanted: graph.Slice(sums, 0, 2, 3),
+		surprise: graph.Neg(graph.Sum(graph.Mul(logP, wanted))), pixels: graph.Sum(valid),
+	}
 }
 
 func (o overlap) dice() graph.Node {
 	const smoothing = 1e-3
-	return graph.Sum(graph.Shift(graph.Neg(graph.Div(graph.Shift(graph.Scale(o.shared, 2), smoothing), graph.Shift(graph.Add(o.predicted, o.wanted), smoothing))), 1))
+	twice := graph.Shift(graph.Scale(o.shared, 2), smoothing)
+	dice := graph.Div(twice, graph.Shift(graph.Add(o.predicted, o.wanted), smoothing))
+	return graph.Sum(graph.Shift(graph.Neg(dice), 1))
 }
 
 // tversky is the focal Tversky loss, summed over classes, with misses weighing 0.7 and false alarms 0.3.
 func tversky(shared, predicted, wanted graph.Node) graph.Node {
 	const smoothing, power = 1e-6, 4.0 / 3
-	index := graph.Div(graph.Shift(shared, smoothing), graph.Shift(graph.Add(graph.Scale(wanted, 0.7), graph.Scale(predicted, 0.3)), smoothing))
-	return graph.Sum(graph.Exp(graph.Scale(graph.Log(graph.Max(graph.Shift(graph.Neg(index), 1), index.Scalar(1e-12))), power)))
+	hits := graph.Shift(shared, smoothing)
+	index := graph.Div(hits, graph.Shift(graph.Add(graph.Scale(wanted, 0.7), graph.Scale(predicted, 0.3)), smoothing))
+	shortfall := graph.Max(graph.Shift(graph.Neg(index), 1), index.Scalar(1e-12))
+	return graph.Sum(graph.Exp(graph.Scale(graph.Log(shortfall), power)))
 }
 
 // slopes gives the gradient in x of the first channel of [batch, H, W, 2], and in y of the second.
@@ -63,7 +70,8 @@ func (l *lossSettings) terms(p task.Pass) (terms []task.Term) {
 	}
 	truth := p.Batch[nucleus]
 	o := compare(p.Outputs[nucleus], truth)
-	add("nucleus_tversky", l.Nucleus, graph.Mul(tversky(graph.Sum(o.shared), graph.Sum(o.predicted), graph.Sum(o.wanted)), o.pixels), o.pixels)
+	pooled := tversky(graph.Sum(o.shared), graph.Sum(o.predicted), graph.Sum(o.wanted))
+	add("nucleus_tversky", l.Nucleus, graph.Mul(pooled, o.pixels), o.pixels)
 	add("nucleus_dice", l.Nucleus, graph.Mul(o.dice(), o.pixels), o.pixels)
 
 	inside := graph.Less(truth.Scalar(0.5), truth)

@@ -2,10 +2,10 @@ package nuclei
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/instances"
+	"github.com/stipple-ml/stipple/internal/score"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
@@ -18,7 +18,11 @@ type evalSettings struct {
 }
 
 func (s *setup) scorer() instances.Scorer {
-	return instances.Scorer{Types: s.Data.Classes, Radius: cmp.Or(s.eval.Radius, map[string]float64{"40x": 12, "20x": 6}[s.Data.Magnification])}
+	usual := 12.0
+	if s.Data.Magnification == "20x" {
+		usual = 6
+	}
+	return instances.Scorer{Types: s.Data.Classes, Radius: cmp.Or(s.eval.Radius, usual)}
 }
 
 // Scoring implements [tasks.Setup].
@@ -50,27 +54,28 @@ func (s *setup) quality() task.Metric {
 					totals[name+"_tissue/"+s.Data.Tissues[int(own[0])]] = totals[name]
 				}
 				if guess := prediction.Fields[tissue].Values; guess != nil {
-					totals["tissue_accuracy"] = []float64{map[bool]float64{true: 1}[guess[0] == own[0]], 1}
+					totals["tissue_accuracy"] = []float64{score.Count(guess[0] == own[0]), 1}
 				}
 			}
 			return totals
 		},
 		Figures: func(t task.Totals) task.Figures {
 			figures := scorer.Figures(t)
-			ratio := func(name string) float64 {
-				sums := append(slices.Clone(t[name]), 0, 0)
-				figures[name] = sums[0] / sums[1]
-				return figures[name]
+			if s.Data.Tissues == nil {
+				return figures
 			}
-			for i := 0; s.Data.Tissues != nil && i < len(byTissue); i++ {
-				sum, count := 0.0, 0.0
+			figures["tissue_accuracy"] = score.Mean(t, "tissue_accuracy")
+			for _, figure := range byTissue {
+				var sum, count float64
 				for _, name := range s.Data.Tissues {
-					if x := ratio(byTissue[i] + "_tissue/" + name); tensor.Finite(x) {
-						sum, count = sum+x, count+1
+					key := figure + "_tissue/" + name
+					figures[key] = score.Mean(t, key)
+					if tensor.Finite(figures[key]) {
+						sum += figures[key]
+						count++
 					}
 				}
-				figures[byTissue[i]+"_tissue"] = sum / count
-				ratio("tissue_accuracy")
+				figures[figure+"_tissue"] = sum / count
 			}
 			return figures
 		},

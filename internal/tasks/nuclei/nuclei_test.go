@@ -88,7 +88,7 @@ func TestOnlyALayoutsOwnNamesBecomeTheClasses(t *testing.T) {
 	for _, names := range [][]string{nil, panNukeTypes} {
 		s, schema := Must(configure(Must(config.Parse("test", "")))).(*setup), Kind.Schema
 		s.Refine(&schema)
-		schema.Finish(nil, []*dataset.Entry{{Classes: names, Made: map[string]func() (*imageio.Array, error){images: nil}}}, nil)
+		schema.Finish(nil, []*dataset.Entry{{Classes: names, Made: map[string]dataset.Maker{images: nil}}}, nil)
 		if !slices.Equal(s.Data.Classes, names) {
 			t.Errorf("%v, want %v", s.Data.Classes, names)
 		}

@@ -3,9 +3,7 @@ package nuclei
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"image"
-	"image/color"
 	"math"
 	"path/filepath"
 	"slices"
@@ -36,8 +34,10 @@ func (s *setup) Results(dir string, warn tasks.Warn) tasks.Results {
 func cells(prediction data.Sample) []instances.Cell {
 	m := instanceMap(prediction)
 	found := m.Cells()
-	for i := 0; m.Types == nil && i < len(found); i++ {
-		found[i].Confidence = found[i].Mean(prediction.Fields[nucleus].Values, m.Width)
+	if m.Types == nil {
+		for i := range found {
+			found[i].Confidence = found[i].Mean(prediction.Fields[nucleus].Values, m.Width)
+		}
 	}
 	return found
 }
@@ -80,7 +80,8 @@ func (r results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (dat
 	overview := picture.Photo(c.Thumbnail().Fields[images])
 	regions, skipped := instances.Tiles(size, r.Predict.Region, overlap), 0
 	stitcher := instances.NewStitcher(regions, func(cell instances.Cell) error {
-		overview.SetRGBA(int(cell.X)*overview.Rect.Dx()/size.X, int(cell.Y)*overview.Rect.Dy()/size.Y, picture.NucleusColour(max(cell.Type, 1)))
+		x, y := int(cell.X)*overview.Rect.Dx()/size.X, int(cell.Y)*overview.Rect.Dy()/size.Y
+		overview.SetRGBA(x, y, picture.NucleusColour(max(cell.Type, 1)))
 		return out.addCell(cell)
 	}, out.addRows)
 	for _, region := range regions {
@@ -123,33 +124,11 @@ func (r results) cellsIn(ctx context.Context, job predict.Job, region image.Rect
 // isBlank reports whether no block of 4×4 pixels stands out, as even one faint nucleus would.
 func isBlank(f data.Field, contrast float64) bool {
 	const block = 4
-	small := data.Resize(data.Sample{Fields: map[string]data.Field{images: f}}, []int{max(f.Shape[0]/block, 1), max(f.Shape[1]/block, 1)}).Fields[images]
+	small := dataset.Resized(f, []int{max(f.Shape[0]/block, 1), max(f.Shape[1]/block, 1)})
 	for i, v := range small.Values {
 		if math.Abs(float64(v-small.Values[i%small.Channels()])) >= contrast {
 			return false
 		}
 	}
 	return true
-}
-
-func preview(s, prediction data.Sample) image.Image {
-	photo := picture.Photo(s.Fields[images])
-	panels := []image.Image{picture.Captioned(photo, "input")}
-	for i, from := range []data.Sample{s, prediction} {
-		if _, ok := from.Fields[ids]; !ok {
-			continue
-		}
-		m, kinds := instanceMap(from), map[int]int{}
-		for _, cell := range m.Cells() {
-			kinds[cell.ID] = cell.Type
-		}
-		outlined := picture.Outlines(photo, m.IDs, m.Width, func(id int) color.RGBA {
-			if m.Types == nil {
-				return picture.ClassColour(id)
-			}
-			return picture.NucleusColour(kinds[id])
-		})
-		panels = append(panels, picture.Captioned(outlined, fmt.Sprintf("%s, %d cells", []string{"truth", "prediction"}[i], len(kinds))))
-	}
-	return picture.Grid(2400, panels...)
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/score"
 	"github.com/stipple-ml/stipple/internal/surface"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
@@ -40,22 +41,15 @@ func byCase(classes []string, tolerance float64) task.Metric {
 			}
 			overlaps, totals := pooled.Figures(pooled.Score(s, prediction)), task.Totals{}
 			boundaries := surface.Compare(truth.Values, prediction.Fields[labels].Values, truth.Space(), spacing, len(classes), tolerance)
-			for i, name := range names {
-				sums := make([]float64, 2*len(classes))
-				for class := 1; class < len(classes); class++ {
-					if x := []float64{overlaps["dice/"+classes[class]], boundaries[class].HD95, boundaries[class].Dice}[i]; tensor.Finite(x) {
-						sums[2*class], sums[2*class+1], sums[0], sums[1] = x, 1, sums[0]+x, sums[1]+1
-					}
-				}
-				sums[0], sums[1] = sums[0]/max(sums[1], 1), min(sums[1], 1)
-				totals[name] = sums
-			}
+			totals["dice_case"] = overClasses(len(classes), func(class int) float64 { return overlaps["dice/"+classes[class]] })
+			totals["hd95"] = overClasses(len(classes), func(class int) float64 { return boundaries[class].HD95 })
+			totals["surface_dice"] = overClasses(len(classes), func(class int) float64 { return boundaries[class].Dice })
 			return totals
 		},
 		Figures: func(t task.Totals) task.Figures {
 			figures := task.Figures{}
 			for _, name := range names {
-				sums := append(slices.Clone(t[name]), make([]float64, 2*len(classes))...)
+				sums := score.Sums(t, name, 2*len(classes))
 				figures[name] = sums[0] / sums[1]
 				for class := 1; class < len(classes); class++ {
 					figures[name+"/"+classes[class]] = sums[2*class] / sums[2*class+1]
@@ -64,4 +58,19 @@ func byCase(classes []string, tolerance float64) task.Metric {
 			return figures
 		},
 	}
+}
+
+// overClasses gives one sample's total of [classes, sum and count]. A value that is not finite is not counted.
+func overClasses(classes int, value func(class int) float64) []float64 {
+	total := make([]float64, 2*classes)
+	var sum, count float64
+	for class := 1; class < classes; class++ {
+		if x := value(class); tensor.Finite(x) {
+			total[2*class], total[2*class+1] = x, 1
+			sum += x
+			count++
+		}
+	}
+	total[0], total[1] = sum/max(count, 1), min(count, 1)
+	return total
 }

@@ -1,16 +1,15 @@
 package segment
 
 import (
-	"fmt"
+	"cmp"
 	"image"
 	"image/color"
 	"math"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/imageio"
-	"github.com/stipple-ml/stipple/internal/seed"
+	"github.com/stipple-ml/stipple/internal/tasks"
 )
 
 const demoConfig = `task: segment
@@ -26,18 +25,10 @@ validate: {every: 50}
 
 // demo draws stained cells on an unevenly lit slide, among specks of dirt as dark as their nuclei.
 func demo(root string) (string, error) {
-	for split, count := range map[string]int{"train": 32, "val": 8} {
-		for i := range count {
-			photo, classes := drawSlide(seed.Rand(0, "demo "+split, i))
-			name := fmt.Sprintf("synthetic-%02d.png", i)
-			for folder, im := range map[string]image.Image{images: photo, labels: classes} {
-				if err := imageio.WritePNG(filepath.Join(root, split, folder, name), im); err != nil {
-					return "", err
-				}
-			}
-		}
-	}
-	return demoConfig, nil
+	return demoConfig, tasks.DrawDemo(root, 32, 8, func(s tasks.DemoSample) error {
+		photo, classes := drawSlide(s.Rand)
+		return cmp.Or(imageio.WritePNG(s.Stem(images)+".png", photo), imageio.WritePNG(s.Stem(labels)+".png", classes))
+	})
 }
 
 // A blob is an ellipse with a wavy outline.

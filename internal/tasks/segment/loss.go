@@ -24,15 +24,18 @@ func (s *lossSettings) terms(p task.Pass, dims int) (terms []task.Term) {
 	count := graph.Sum(valid)
 	logP := graph.LogSoftmax(graph.Reshape(p.Outputs[scores], -1, classes))
 	if s.CE > 0 {
-		terms = append(terms, task.Term{Name: "ce", Sum: graph.Scale(graph.Sum(graph.Mul(logP, s.weigh(p, wanted, dims))), -s.CE), Count: count})
+		likelihood := graph.Sum(graph.Mul(logP, s.weigh(p, wanted, dims)))
+		terms = append(terms, task.Term{Name: "ce", Sum: graph.Scale(likelihood, -s.CE), Count: count})
 	}
 	if s.Dice > 0 {
 		const smoothing = 1e-4
 		probability := graph.Mul(graph.Exp(logP), valid)
-		sums := graph.AllReduce(graph.Concat(0, graph.Sum(graph.Mul(probability, wanted), 0), graph.Sum(graph.Add(probability, wanted), 0)))
-		shared, sizes := graph.Slice(sums, 0, 0, 1), graph.Slice(sums, 0, 1, 2)
+		shared, sizes := graph.Sum(graph.Mul(probability, wanted), 0), graph.Sum(graph.Add(probability, wanted), 0)
+		sums := graph.AllReduce(graph.Concat(0, shared, sizes))
+		shared, sizes = graph.Slice(sums, 0, 0, 1), graph.Slice(sums, 0, 1, 2)
 		dice := graph.Mean(graph.Div(graph.Scale(shared, 2), graph.Shift(sizes, smoothing)))
-		terms = append(terms, task.Term{Name: "dice", Sum: graph.Mul(graph.Sub(dice.Scalar(1), dice), graph.Scale(count, s.Dice)), Count: count})
+		loss := graph.Mul(graph.Sub(dice.Scalar(1), dice), graph.Scale(count, s.Dice))
+		terms = append(terms, task.Term{Name: "dice", Sum: loss, Count: count})
 	}
 	return terms
 }

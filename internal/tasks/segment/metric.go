@@ -5,6 +5,7 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/score"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -15,9 +16,7 @@ const confusion = "confusion"
 func overlap(classes []string) task.Metric {
 	n := len(classes)
 	matrix := func(t task.Totals) [][]float64 {
-		counts := make([]float64, n*n)
-		copy(counts, t[confusion])
-		return slices.Collect(slices.Chunk(counts, n))
+		return slices.Collect(slices.Chunk(score.Sums(t, confusion, n*n), n))
 	}
 	return task.Metric{
 		Score: func(s, prediction data.Sample) task.Totals {
@@ -31,7 +30,8 @@ func overlap(classes []string) task.Metric {
 		},
 		Tally: func(p task.Pass) task.Nodes {
 			truth := p.Batch[labels] // an ignored pixel lands below 0
-			return task.Nodes{confusion: graph.Bincount(graph.MulAdd(truth, truth.Scalar(float64(n)), graph.ArgMax(p.Outputs[scores])), n*n)}
+			cells := graph.MulAdd(truth, truth.Scalar(float64(n)), graph.ArgMax(p.Outputs[scores]))
+			return task.Nodes{confusion: graph.Bincount(cells, n*n)}
 		},
 		Figures: func(t task.Totals) task.Figures { return overlapFigures(classes, matrix(t)) },
 		Tables: func(t task.Totals) []task.Table {

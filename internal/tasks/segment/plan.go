@@ -1,12 +1,12 @@
 package segment
 
 import (
-	"math"
 	"math/bits"
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/internal/view"
 )
@@ -54,7 +54,7 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	}
 	perUpdate := tensor.Volume(d.CropSpace()) * float64(s.Train.Batch)
 	steps := passes * tensor.Volume(space) * float64(len(training)) / perUpdate
-	s.Suggest("train.steps", int(min(max(math.Round(steps/100), 6), 200))*100)
+	tasks.SuggestSteps(s.Config, steps, 600, 20000)
 }
 
 // planViews slices a volume if the network is 2D, or if the slices are thick or few.

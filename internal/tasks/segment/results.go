@@ -9,7 +9,6 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/sink"
 	"github.com/stipple-ml/stipple/internal/tasks"
@@ -44,7 +43,7 @@ func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 	err := c.Origin.WriteLabels(filepath.Join(r.dir, c.ID), f.Values, r.values())
 	for name, folder := range map[string]string{scores: "probabilities", entropy: entropy} {
 		if f, ok := prediction.Fields[name]; ok {
-			err = cmp.Or(err, c.Origin.Write(filepath.Join(r.dir, folder, c.ID), &imageio.Raster{Shape: f.Shape, Values: f.Values}, false))
+			err = cmp.Or(err, c.Origin.Write(filepath.Join(r.dir, folder, c.ID), dataset.Raster(f), false))
 		}
 	}
 	if err != nil || prediction.Spacing == nil && r.spread == nil {

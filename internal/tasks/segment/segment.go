@@ -2,19 +2,13 @@
 package segment
 
 import (
-	"cmp"
-	"image"
-	"math"
-	"slices"
 	"strings"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/loader"
 	"github.com/stipple-ml/stipple/internal/network"
-	"github.com/stipple-ml/stipple/internal/picture"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
@@ -42,7 +36,7 @@ var Kind = tasks.Kind{
 
 type setup struct {
 	*config.Config
-	name    string
+	name    string // of a built-in network, or ""
 	network tasks.Dense
 	loss    lossSettings
 	eval    evalSettings
@@ -50,7 +44,7 @@ type setup struct {
 
 func configure(c *config.Config) (_ tasks.Setup, err error) {
 	s := &setup{Config: c, loss: lossSettings{CE: 1, Dice: 1}, eval: evalSettings{Tolerance: 1}}
-	if s.name, err = c.ModelName(append([]string{"unet", "resnet_unet", "quicknat"}, tasks.Models.Names()...)...); err != nil {
+	if s.name, s.network, err = tasks.ChooseModel(c, "unet", "resnet_unet", "quicknat"); err != nil {
 		return nil, err
 	}
 	switch s.name {
@@ -64,10 +58,8 @@ func configure(c *config.Config) (_ tasks.Setup, err error) {
 		s.network = &network.QuickNAT{Filters: 64, Kernel: 5, SE: "scse", Dropout: 0.2}
 		c.Suggest("data.normalize", "minmax")
 		c.Suggest("optim.lr", 1e-3)
-	default:
-		s.network = tasks.Models.New(s.name)
 	}
-	if err := cmp.Or(c.ClaimModel(s.network), c.ClaimLoss(&s.loss), c.ClaimEval(&s.eval)); err != nil {
+	if err := tasks.Claim(c, s.network, &s.loss, &s.eval); err != nil {
 		return nil, err
 	}
 	if s.loss.CE == 0 && s.loss.Dice == 0 {
@@ -108,70 +100,4 @@ func (s *setup) Task() (*task.Task, error) {
 // Augmentation implements [tasks.Setup].
 func (s *setup) Augmentation(*dataset.Sets) (loader.Transform, error) {
 	return loader.Augmentation(s.Config, []string{images}), nil
-}
-
-func (s *setup) decode(outputs data.Sample) data.Sample {
-	f := outputs.Fields[scores]
-	outputs.Fields = map[string]data.Field{labels: likeliest(f)}
-	if !s.Predict.Probabilities && s.Predict.Samples == 0 {
-		return outputs
-	}
-	disorder := data.Field{Shape: append(f.Space(), 1)}
-	for pixel := range slices.Chunk(f.Values, f.Channels()) {
-		sum, nats := float32(0), 0.0 // a view without sides counts twins twice
-		for _, p := range pixel {
-			sum += p
-		}
-		for class := range pixel {
-			if pixel[class] /= sum; pixel[class] > 0 {
-				nats -= float64(pixel[class]) * math.Log(float64(pixel[class]))
-			}
-		}
-		disorder.Values = append(disorder.Values, float32(nats))
-	}
-	if s.Predict.Probabilities {
-		outputs.Fields[scores] = f
-	}
-	if s.Predict.Samples > 0 {
-		outputs.Fields[entropy] = disorder
-	}
-	return outputs
-}
-
-// likeliest picks each pixel's first highest score.
-func likeliest(f data.Field) data.Field {
-	best := data.Field{Kind: data.Labels, Shape: append(f.Space(), 1), Values: make([]float32, 0, len(f.Values)/f.Channels())}
-	for pixel := range slices.Chunk(f.Values, f.Channels()) {
-		winner, highest := 0, pixel[0]
-		for class, score := range pixel {
-			if score > highest {
-				winner, highest = class, score
-			}
-		}
-		best.Values = append(best.Values, float32(winner))
-	}
-	return best
-}
-
-func preview(s, prediction data.Sample) image.Image {
-	const truth, predicted = "truth", "prediction"
-	shown := data.Sample{Spacing: s.Spacing, Fields: map[string]data.Field{images: s.Fields[images]}}
-	guide := data.Field{Shape: append(s.Space(), 1), Values: make([]float32, ir.Size(s.Space()))}
-	for i, from := range []data.Sample{prediction, s} {
-		if f, ok := from.Fields[labels]; ok {
-			shown.Fields[[]string{predicted, truth}[i]], guide = f, f
-		}
-	}
-	var groups []image.Image
-	for _, plane := range picture.Planes(shown, picture.Busiest(guide)) {
-		photo := picture.Photo(plane.Fields[images])
-		panels := []image.Image{picture.Captioned(photo, "input")}
-		for _, name := range []string{truth, predicted} {
-			if f, ok := plane.Fields[name]; ok {
-				panels = append(panels, picture.Captioned(picture.Overlay(photo, f), name))
-			}
-		}
-		groups = append(groups, picture.Row(panels...))
-	}
-	return picture.Grid(2000, groups...)
 }

@@ -1,0 +1,24 @@
+package autoencode
+
+import (
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/synth"
+	"github.com/stipple-ml/stipple/internal/tasks"
+)
+
+const demoConfig = `task: autoencode
+data: {root: data, crop: [32, 32]}
+model: {widths: [32, 32, 32], codes: 128}
+loss: {start: 500, discriminator: {width: 16}}
+train: {steps: 700, batch: 4}
+validate: {every: 100}
+`
+
+// demo renders views of several rooms.
+func demo(root string) (string, error) {
+	const height, width = 96, 128
+	return demoConfig, tasks.DrawDemo(root, 24, 4, func(s tasks.DemoSample) error {
+		photo, _ := new(synth.Textures).NewRoom(s.Rand).Render(s.Index, height, width)
+		return tasks.WritePhoto(s.Stem(images), data.Field{Shape: []int{height, width, 3}, Values: photo})
+	})
+}

@@ -1,0 +1,23 @@
+package autoencode
+
+import (
+	"fmt"
+	"image"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/picture"
+)
+
+func (s *setup) preview(sample, prediction data.Sample) image.Image {
+	panels, caption := []image.Image{picture.Captioned(picture.Exact(sample.Fields[images]), "input")}, "reconstruction"
+	if s.model.Hypotheses > 0 {
+		caption = fmt.Sprintf("best of %d hypotheses", s.model.Hypotheses)
+	}
+	if f, ok := prediction.Fields[images]; ok {
+		panels = append(panels, picture.Captioned(picture.Exact(f), caption))
+	}
+	if f, ok := prediction.Fields[single]; ok {
+		panels = append(panels, picture.Captioned(picture.Exact(f), "a random hypothesis"))
+	}
+	return picture.Grid(2400, panels...)
+}

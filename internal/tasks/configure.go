@@ -1,0 +1,48 @@
+package tasks
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/nn"
+)
+
+// Dense is a network that gives some outputs for each pixel.
+type Dense interface {
+	Apply(s nn.Scope, input graph.Node, outputs int) graph.Node
+}
+
+// Models are those for segmentation and nuclei.
+var Models Registry[Dense]
+
+// ChooseModel reads model.name, and gives either the name of a built-in model or a registered
+// network. That comes first, so a new built-in one cannot change a user's program.
+func ChooseModel(c *config.Config, builtIn ...string) (name string, registered Dense, err error) {
+	own := Models.Names()
+	name, err = c.ModelName(append(builtIn, own...)...)
+	if err == nil && slices.Contains(own, name) {
+		return "", Models.New(name), nil
+	}
+	return name, nil, err
+}
+
+// Claim decodes the three sections that belong to a task, each into a pointer to a struct of defaults.
+func Claim(c *config.Config, model, loss, eval any) error {
+	return cmp.Or(c.ClaimModel(model), c.ClaimLoss(loss), c.ClaimEval(eval))
+}
+
+// RequireImages refuses volumes.
+func RequireImages(c *config.Config) error {
+	if c.Data.Dims != 2 {
+		return c.Errorf("data.dims", "is 3, but %s takes images", c.Task)
+	}
+	return nil
+}
+
+// SuggestSteps plans about that many updates: in whole hundreds, and within bounds.
+func SuggestSteps(c *config.Config, steps float64, least, most int) {
+	c.Suggest("train.steps", int(min(max(100*math.Round(steps/100), float64(least)), float64(most))))
+}

@@ -1,0 +1,97 @@
+package nuclei
+
+import (
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/tensor"
+)
+
+// Refine implements [tasks.Refiner].
+func (s *setup) Refine(schema *dataset.Schema) {
+	schema.Finish = func(_ *dataset.Finder, entries []*dataset.Entry, _ map[string]bool) {
+		var names []string
+		for _, e := range entries {
+			if e.Tissue != "" && !slices.Contains(names, e.Tissue) {
+				names = append(names, e.Tissue)
+			}
+		}
+		if slices.Sort(names); len(names) > 1 && s.Data.Tissues == nil && !s.Settled {
+			s.Suggest("data.tissues", names)
+		}
+		for _, e := range entries {
+			if s.Data.Tissues != nil {
+				e.Set(tissue, data.Values, []int{1}, float64(slices.Index(s.Data.Tissues, e.Tissue)))
+			}
+		}
+		if entries[0].Classes != nil && !s.Settled {
+			s.Suggest("data.classes", entries[0].Classes)
+		}
+	}
+}
+
+// Plan implements [tasks.Setup].
+func (s *setup) Plan(sets *dataset.Sets) {
+	const (
+		side      = 128
+		smallArea = 250 // the pixels of a nucleus that is 18 across
+		passes    = 40  // over all training pixels
+	)
+	entries, objects, pixels := sets.Train.Entries, 0, 0
+	for _, e := range entries {
+		objects, pixels = objects+e.Objects, pixels+e.ObjectPixels
+	}
+	if pixels < smallArea*objects {
+		s.Suggest("data.magnification", "20x")
+	}
+	if *s.Data.Channels == 3 {
+		s.Preset("data.normalize=unit augment.stain=0.25 augment.saturation=0.1 augment.hue=0.03")
+		s.Preset("augment.contrast=0.25 augment.brightness=0.3 augment.shading=0.1")
+	}
+	space := dataset.MedianSpace(&s.Data, entries)
+	if s.cellViT == nil && len(space) == 2 {
+		s.Suggest("data.crop", []int{min(space[0], side), min(space[1], side)})
+	}
+	if s.Data.Classes != nil || s.Data.Tissues != nil {
+		s.Suggest("data.balance", 0.85)
+	}
+	steps := passes * tensor.Volume(space) * float64(len(entries)) / tensor.Volume(s.Data.CropSpace()) / float64(s.Train.Batch)
+	tasks.SuggestSteps(s.Config, steps, 1500, 40000)
+}
+
+// balance favours samples of rare tissues, and those with rare types, as CellViT does.
+func balance(d *config.Data, entries []*dataset.Entry) []float64 {
+	gamma, n := d.Balance, float64(len(entries))
+	_, having := dataset.ClassPixels(d, entries)
+	ofTissue, total := map[string]float64{}, 0.0
+	for _, e := range entries {
+		ofTissue[e.Tissue]++
+	}
+	for class := 1; class < len(having); class++ {
+		total += float64(having[class])
+	}
+	byTissue, byType, least := make([]float64, len(entries)), make([]float64, len(entries)), math.Inf(1)
+	for i, e := range entries {
+		byTissue[i], byType[i] = n/(gamma*ofTissue[e.Tissue]+(1-gamma)*n), (1-gamma)*float64(min(e.Objects, 1))
+		_, has := dataset.ClassPixels(d, entries[i:i+1])
+		for class := 1; class < len(has); class++ {
+			if has[class] > 0 {
+				byType[i] += gamma * total / (gamma*float64(having[class]) + (1-gamma)*total)
+			}
+		}
+		if byType[i] > 0 {
+			least = min(least, byType[i])
+		}
+	}
+	weights, mostTissue, mostType := make([]float64, len(entries)), slices.Max(byTissue), slices.Max(byType)
+	for i := range weights {
+		if weights[i] = byTissue[i] / mostTissue; mostType > 0 {
+			weights[i] += max(byType[i], least) / mostType
+		}
+	}
+	return weights
+}

@@ -1,0 +1,33 @@
+package nuclei
+
+import (
+	"fmt"
+	"image"
+	"image/color"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/picture"
+)
+
+func preview(s, prediction data.Sample) image.Image {
+	photo := picture.Photo(s.Fields[images])
+	panels := []image.Image{picture.Captioned(photo, "input")}
+	captions := []string{"truth", "prediction"}
+	for i, from := range []data.Sample{s, prediction} {
+		if _, ok := from.Fields[ids]; !ok {
+			continue
+		}
+		m, kinds := instanceMap(from), map[int]int{}
+		for _, cell := range m.Cells() {
+			kinds[cell.ID] = cell.Type
+		}
+		outlined := picture.Outlines(photo, m.IDs, m.Width, func(id int) color.RGBA {
+			if m.Types == nil {
+				return picture.ClassColour(id)
+			}
+			return picture.NucleusColour(kinds[id])
+		})
+		panels = append(panels, picture.Captioned(outlined, fmt.Sprintf("%s, %d cells", captions[i], len(kinds))))
+	}
+	return picture.Grid(2400, panels...)
+}
