@@ -3,42 +3,17 @@ package run
 import (
 	"cmp"
 	"context"
-	"maps"
 	"runtime"
 	"slices"
 	"time"
 
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/loader"
 	"github.com/stipple-ml/stipple/internal/machine"
 	"github.com/stipple-ml/stipple/internal/train"
 	"github.com/stipple-ml/stipple/task"
 )
-
-// workloads are configs. train.steps is how many updates are timed.
-var workloads = map[string]string{
-	"unet": `{task: segment, data: {classes: 12, channels: 3, crop: [128, 128]}, model: {name: unet, widths: [32, 64, 128, 256]},
- train: {batch: 8, steps: 15}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
-	"unet3d": `{task: segment, data: {classes: 3, channels: 1, dims: 3, crop: [32, 48, 32]}, model: {name: unet, widths: [16, 32, 64]},
- train: {batch: 2, steps: 15}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
-	"croco": `{task: stereo, data: {channels: 3, crop: [128, 256]},
- model: {name: croco, encoder: {width: 384, depth: 6, heads: 6}, decoder: {width: 384, depth: 4, heads: 6}},
- train: {batch: 2, steps: 7}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
-	"cellvit": `{task: nuclei, data: {classes: 6, channels: 3, crop: [128, 128], tissues: [a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s]},
- model: {name: cellvit, encoder: {drop_path: 0}}, train: {batch: 2, steps: 7}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
-	"monodepth": `{task: depth, data: {channels: 3, crop: [96, 320]}, loss: {supervised: {weight: 0}, reprojection: {weight: 1}},
- train: {batch: 4, steps: 7}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
-	"vqgan": `{task: autoencode, data: {channels: 3, crop: [64, 64]},
- model: {widths: [64, 128, 256], blocks: 2, attention: 1, latent: 256, codes: 128, code_width: 32, ema: false, restart: 0, hypotheses: 32, second_codebook: true},
- loss: {start: 0, adversarial: 0.8, discriminator: {width: 64, layers: 3}}, train: {batch: 4, steps: 7}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
-	"quicknat": `{task: segment, data: {classes: 33, channels: 1, crop: [128, 128]}, model: {name: quicknat},
- train: {batch: 2, steps: 7}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
-}
-
-// Workloads lists the names that [Bench] takes.
-func Workloads() []string { return slices.Sorted(maps.Keys(workloads)) }
 
 // A Measurement is what stipple bench prints.
 type Measurement struct {
@@ -55,17 +30,6 @@ type Measurement struct {
 	KBPerStep     float64 `json:"alloc_kb_per_step"`
 
 	Profile *Profile `json:"profile,omitempty"`
-}
-
-func readWorkload(name string, overrides []string) (*recipe, error) {
-	if workloads[name] == "" {
-		return nil, fault.Unknown("workload", name, Workloads())
-	}
-	r, err := newRecipe(config.Parse("the workload", workloads[name], overrides...))
-	if err == nil && (r.Train.Steps == nil || r.Data.Channels == nil || r.Data.Crop == nil) {
-		err = fault.Input("a benchmark needs train.steps, data.channels and data.crop")
-	}
-	return r, err
 }
 
 // Bench times whole updates on random data, through the learner that training uses.
@@ -96,7 +60,8 @@ func Bench(ctx context.Context, name string, overrides []string, profile bool) (
 	var progress train.Progress
 	var update *train.Update
 	m, err := r.measure(ctx, e, profile, func(step int) (err error) {
-		if update, err = learner.Update(batch, config.Clock{Step: step, PerEpoch: 1, Length: warmUp + *r.Train.Steps}, &progress); err == nil {
+		now := config.Clock{Step: step, PerEpoch: 1, Length: warmUp + *r.Train.Steps}
+		if update, err = learner.Update(batch, now, &progress); err == nil {
 			err = e.Sync()
 		}
 		if err == nil && update.Rescale(&progress.Scale) {
@@ -173,7 +138,8 @@ func (r *recipe) randomBatch(w cluster.World, t *task.Task) (*loader.Batch, erro
 	if err != nil {
 		return nil, err
 	}
-	next, stop := (&loader.Loader{Sampler: sampler, Data: noise{r, t}, Accumulate: r.Train.Accumulate, World: w}).Stream(loader.Position{})
+	batches := &loader.Loader{Sampler: sampler, Data: noise{r, t}, Accumulate: r.Train.Accumulate, World: w}
+	next, stop := batches.Stream(loader.Position{})
 	defer stop()
 	return next()
 }

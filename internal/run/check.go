@@ -93,6 +93,9 @@ func (r *recipe) writeSheet(path string, picture image.Image, sets *dataset.Sets
 
 // printBalance gives each class's share of the pixels of each set, and the samples that have it.
 func (r *recipe) printBalance(w io.Writer, sets *dataset.Sets) error {
+	if len(r.Data.Classes) == 0 {
+		return nil
+	}
 	rows := append([]string{"class"}, r.Data.Classes...)
 	for _, set := range sets.All() {
 		pixels, samples := dataset.ClassPixels(&r.Data, set.Entries)
@@ -102,8 +105,8 @@ func (r *recipe) printBalance(w io.Writer, sets *dataset.Sets) error {
 		}
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for i := 0; len(rows) > 1 && i < len(rows); i++ {
-		fmt.Fprintln(table, console.Printable(rows[i]))
+	for _, row := range rows {
+		fmt.Fprintln(table, console.Printable(row))
 	}
 	return table.Flush()
 }

@@ -104,7 +104,8 @@ func (r *recipe) pairPredictions(u Usage) (f *dataset.Finder, entries []*dataset
 	paired := f.Attach(slices.Clone(entries), fields[0], u.Predictions, tasks.Subfolders...)
 	if fields[0].Input && len(paired) == 0 { // two sets of images, to compare as wholes
 		others := &dataset.Finder{Schema: dataset.Schema{Fields: fields, Finish: f.Finish}}
-		paired = slices.Concat(entries, others.Finished(others.Loose([]string{u.Predictions}, filepath.Join(u.Predictions, runfolder.Previews)), nil))
+		loose := others.Loose([]string{u.Predictions}, filepath.Join(u.Predictions, runfolder.Previews))
+		paired = slices.Concat(entries, others.Finished(loose, nil))
 		f.Problems, f.Notes = append(f.Problems[:before], others.Problems...), []string{"no names are alike in the two folders, so they are compared only as sets"}
 	}
 	for _, name := range r.kind.Extras {

@@ -3,8 +3,6 @@ package run
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -21,10 +19,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/onnx"
 	"github.com/stipple-ml/stipple/internal/pass"
-	"github.com/stipple-ml/stipple/internal/predict"
 	"github.com/stipple-ml/stipple/internal/tensor"
-	"github.com/stipple-ml/stipple/internal/trace"
-	"github.com/stipple-ml/stipple/internal/view"
 )
 
 // An Export describes ONNX files to make from a model.
@@ -110,9 +105,11 @@ func (m *model) export(viewName string, axes []onnx.Axis, weights checkpoint.Ten
 	}
 
 	say("%s: ONNX opset %d", path, onnx.Opset)
-	for i, port := range slices.Concat(network.Inputs, network.Outputs) {
-		role := map[bool]string{true: "input", false: "output"}[i < len(network.Inputs)]
-		say("  %-6s %s [%s]", role, port.Name, strings.Join(port.Shape, ", "))
+	for _, port := range network.Inputs {
+		say("  input  %s [%s]", port.Name, strings.Join(port.Shape, ", "))
+	}
+	for _, port := range network.Outputs {
+		say("  output %s [%s]", port.Name, strings.Join(port.Shape, ", "))
 	}
 	for _, axis := range network.Axes {
 		if axis.Why != nil {
@@ -165,50 +162,4 @@ func (m *model) traceForExport(viewName string, sizes []int) (map[string]*ir.Nod
 			outputs[name] = ir.Unwrap(results[name])
 		}
 	})
-}
-
-var normalisations = map[string]string{
-	"zscore": "each channel of the whole image, less its mean and divided by its standard deviation",
-	"minmax": "each channel of the whole image, scaled to run from 0 to 1",
-	"unit":   "values divided by the largest that their type holds, such as 255; floats as they are",
-	"window": "values clipped to the window, which is scaled to run from 0 to 1",
-}
-
-var meanings = map[data.Kind]string{
-	data.Scores:     "the probability of each class",
-	data.Disparity:  "how many pixels further left the second image shows each pixel",
-	data.Flow:       "how many pixels each one moves, in x and then y",
-	data.Directions: "a vector at each pixel, as x and then y",
-	data.Depth:      "the distance along the camera's axis",
-}
-
-// describe records what a program needs to prepare the inputs and to read the outputs.
-func (m *model) describe(network *onnx.Model, viewName string) {
-	notes, d := network.Metadata, &m.Data
-	notes["task"], notes["config"], notes["normalize"] = m.kind.Name, m.YAML(belongsInModel), d.Normalize
-	lists := map[string]any{"classes": d.Classes, "modalities": d.Modalities, "window": d.Window, "spacing": d.Spacing, "size": d.Size, "tile": predict.Tile(m.recipe.Config)}
-	if v := view.Named(viewName); viewName != "" {
-		notes["view"], notes["view_rows"], notes["view_columns"] = v.Name, v.Towards(1), v.Towards(2)
-		if lists["view_weight"] = v.Share; v.Sideless(d.Views) {
-			lists["view_twins"] = d.TwinClasses()
-		}
-	}
-	for key, list := range lists {
-		if text, _ := json.Marshal(list); !slices.Contains([]string{"null", "[]"}, string(text)) {
-			notes[key] = string(text)
-		}
-	}
-	for _, port := range network.Inputs {
-		if notes["input."+port.Name] = normalisations[d.Normalize]; port.Field == trace.KeysInput {
-			notes["input."+port.Name] = "two whole numbers below 2^24 for each sample, which seed its random numbers"
-		}
-	}
-	for _, port := range network.Outputs {
-		notes["output."+port.Name] = cmp.Or(meanings[m.Task.Outputs[port.Field]], fmt.Sprintf("the %s task's %s", m.kind.Name, port.Field))
-	}
-	for _, axis := range network.Axes {
-		if axis.Why != nil {
-			notes["fixed."+axis.Name] = axis.Why.Error()
-		}
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/stipple-ml/stipple/internal/checkpoint"
+	"github.com/stipple-ml/stipple/internal/history"
 	"github.com/stipple-ml/stipple/internal/runfolder"
 	. "github.com/stipple-ml/stipple/internal/testenv"
 )
@@ -33,6 +34,11 @@ func TestEveryFormatVersionOpens(t *testing.T) {
 					t.Errorf("%s: %s is %v, was %v", model, name, got.Metrics[name], value)
 				}
 			}
+		}
+
+		attempt{Training: Training{Source: run}}.must(t, "data.root="+data) // it has ended
+		if best := history.Folder(run).Status().Best; best == nil || best.Set != "val" {
+			t.Errorf("%s: the best is %+v", fixture, best)
 		}
 
 		before := Rows(run)

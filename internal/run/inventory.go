@@ -100,11 +100,14 @@ func changedSamples(path string, sets *dataset.Sets) (changes []string) {
 		}
 		delete(removed, name)
 	}
-	for i, names := range [][]string{changed, added, slices.Sorted(maps.Keys(removed))} {
+	tell := func(what string, names []string) {
 		if len(names) > 0 {
-			changes = append(changes, []string{"changed ", "added ", "removed "}[i]+fault.List(names))
+			changes = append(changes, what+" "+fault.List(names))
 		}
 	}
+	tell("changed", changed)
+	tell("added", added)
+	tell("removed", slices.Sorted(maps.Keys(removed)))
 	return changes
 }
 

@@ -15,7 +15,6 @@ import (
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/disk"
 	"github.com/stipple-ml/stipple/internal/imageio"
-	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/sink"
 	"github.com/stipple-ml/stipple/internal/train"
@@ -48,12 +47,14 @@ type keeper struct {
 }
 
 // begin brings the folder back to the state of the checkpoint, and opens the logs.
-func (k *keeper) begin(past *past, sets *dataset.Sets, now config.Clock) error {
+func (k *keeper) begin(past *past, sets *dataset.Sets, loop train.Loop) error {
+	now := loop.Clock()
 	k.record = record{HeldOut: sets.HeldOut, Digests: digests(sets)}
 	for _, s := range k.config.Planned() {
 		k.record.Planned = append(k.record.Planned, s.Key)
 	}
-	step, after := -1, (*task.Record)(nil)
+	step := -1
+	var after *task.Record
 	if past.snapshot != nil {
 		step, after = now.Step, &task.Record{Step: now.Step, Epoch: now.Epoch}
 	}
@@ -91,7 +92,7 @@ func (k *keeper) begin(past *past, sets *dataset.Sets, now config.Clock) error {
 	if k.metrics, err = sink.OpenMetrics(f.FS, f.Path(runfolder.Metrics), past.record.Rows); err != nil {
 		return err
 	}
-	k.watch(past).begin(now.Length, k.record.Planned)
+	k.watch(past, loop.State).begin(now.Length, k.record.Planned)
 	k.files, k.sinks = append(k.files, k.metrics), []task.Sink{k.metrics, k.Console, sink.Files{Folder: f}, k.watchers}
 	if k.config.Log.TensorBoard {
 		board, err := sink.OpenTensorBoard(f.Dir, k.config.Log.Axis == "epoch", after)
@@ -105,8 +106,8 @@ func (k *keeper) begin(past *past, sets *dataset.Sets, now config.Clock) error {
 
 // reopen is for a run that has ended. Its records stay as they are, but a crash may have
 // come between its last checkpoint and its model.
-func (k *keeper) reopen(past *past) error {
-	k.watch(past)
+func (k *keeper) reopen(past *past, loop train.Loop) error {
+	k.watch(past, loop.State)
 	k.config = past.recipe.Config
 	if err := k.folder.Tidy(past.record.Loop.Step); err != nil {
 		return err
@@ -124,16 +125,16 @@ func (k *keeper) restoreModel(s *train.Snapshot) error {
 			return err
 		}
 	}
-	if old, err := checkpoint.Read(k.folder.Path(runfolder.Model)); err == nil && model != nil && old.Tensors.Equal(model.Tensors) {
-		if old.Config == model.Config {
-			return nil
+	path := k.folder.Path(runfolder.Model)
+	old, err := checkpoint.Read(path)
+	if sameWeights := err == nil && model != nil && old.Tensors.Equal(model.Tensors); !sameWeights {
+		if err := k.SetModelAside(); err != nil || model == nil {
+			return err
 		}
-		return disk.Replace(k.folder.FS, k.folder.Path(runfolder.Model), model.Encode)
+	} else if old.Config == model.Config {
+		return nil
 	}
-	if err := k.SetModelAside(); err != nil || model == nil {
-		return err
-	}
-	return disk.Replace(k.folder.FS, k.folder.Path(runfolder.Model), model.Encode)
+	return disk.Replace(k.folder.FS, path, model.Encode)
 }
 
 // newModel returns the best weights as a model, unless they were returned before.
@@ -206,42 +207,4 @@ func (k *keeper) close(ctx context.Context, failure error) (err error) {
 		err = errors.Join(err, file.Close())
 	}
 	return err
-}
-
-func (k *keeper) describe(r *recipe, p *platform, sets *dataset.Sets, l *train.Learner) {
-	for _, line := range r.summary(sets) {
-		k.Say("%s", line)
-	}
-	for _, note := range sets.Notes {
-		k.Say("warning: %s", note)
-	}
-	params := 0
-	for _, v := range l.Variables {
-		if !v.Buffer {
-			params += ir.Size(v.Shape)
-		}
-	}
-	for _, note := range p.Notes {
-		k.Say("%s", note)
-	}
-	if workers := p.World.Size(); r.Train.Batch/r.Train.Accumulate < workers {
-		k.Say("warning: train.batch is shared by all %d ranks, and is too small to keep them busy", workers)
-	}
-	k.Say("task: %s; parameters: %d; %s; engine: %s", r.Task, params, r.Precision, p)
-}
-
-func (k *keeper) conclude(o train.Outcome, now config.Clock, past *past) {
-	k.Finish()
-	if past.snapshot != nil && past.record.Loop.Step == o.Step {
-		k.Say("this run had already ended at step %d (%s): to go on, %s", o.Step, o.Reason, o.Remedy)
-	} else {
-		k.Say("%s: step %d, after %s", o.Reason, o.Step, console.Duration(now.Seconds))
-	}
-	if o.Skipped > 0 {
-		k.Say("updates skipped for not being finite: %d", o.Skipped)
-	}
-	if o.Best.Value != nil {
-		k.Say("best %s: %.4f, at step %d", o.Best.Figure, *o.Best.Value, o.Best.Step)
-	}
-	k.Say("report: %s", k.folder.Path(runfolder.Report))
 }

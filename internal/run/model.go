@@ -15,25 +15,6 @@ import (
 	"github.com/stipple-ml/stipple/internal/runfolder"
 )
 
-// belongsInModel selects what prediction needs. There is no path, time or thread
-// count among it, so equal runs give equal files.
-func belongsInModel(key string) bool {
-	return config.Within(key, "task", "model", "loss", "predict", "eval") && !config.Within(key, pathKeys...) || config.Within(key, labelKeys...) ||
-		config.Within(key, "data.twins", "data.modalities", "data.channels", "data.dims", "data.views", "data.normalize", "data.window", "data.spacing", "data.size", "data.tissues", "data.baseline", "data.crop", "data.classes")
-}
-
-// pathKeys are those of a model's sections that name files, or need one.
-var pathKeys = []string{"model.pretrained", "predict.calibration", "loss.weights", "eval.weights_file", "eval.features"}
-
-// labelKeys say how to read label files.
-var labelKeys = []string{"data.ignore", "data.remap", "data.unlisted", "data.palette", "data.align", "data.outside", "data.scale", "data.magnification"}
-
-// appliesToModels selects what may be overridden when a model is used.
-func appliesToModels(key string) bool {
-	return config.Within(key, "engine", "device", "precision", "threads", "instruction_set", "libtorch", "tf32", "predict", "eval", "custom", "data.root", "data.modalities", "data.intrinsics") ||
-		config.Within(key, labelKeys...)
-}
-
 var weightPrefixes = map[string]string{"last": "", "ema": checkpoint.EMA, "best": checkpoint.Best}
 
 func splitSpec(spec string) (path, which string) {
@@ -62,7 +43,8 @@ func readWeights(spec string, say func(string, ...any)) (weights checkpoint.Tens
 		}
 		file, err = checkpoint.Read(filepath.Join(path, runfolder.Model))
 	default:
-		if file, err = runfolder.Newest(path, func(_ string, err error) { say("%v; trying an older one", err) }); file == nil && err == nil {
+		file, err = runfolder.Newest(path, func(_ string, err error) { say("%v; trying an older one", err) })
+		if file == nil && err == nil {
 			err = fault.Input("%s has no usable checkpoint", path)
 		}
 	}
@@ -93,7 +75,8 @@ func readModel(spec string, overrides []string, say func(string, ...any)) (*reci
 	if err != nil {
 		return nil, nil, err
 	}
-	saved, err := newRecipe(config.Parse(spec, yaml, "custom=null")) // a checkpoint lists parts that only its training needs
+	// A checkpoint lists parts that only its training needs.
+	saved, err := newRecipe(config.Parse(spec, yaml, "custom=null"))
 	if err != nil {
 		return nil, nil, err
 	}

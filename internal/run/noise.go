@@ -23,7 +23,10 @@ func (n noise) Sample(i int) (data.Sample, error) {
 		if field.Kind == data.Weights || field.Kind == data.Labels && n.Data.Classes == nil {
 			continue
 		}
-		channels, draw := *n.Data.Channels, map[bool]func() float64{true: r.NormFloat64, false: r.Float64}[n.Data.Normalize == "zscore"]
+		channels, draw := *n.Data.Channels, r.Float64
+		if n.Data.Normalize == "zscore" {
+			draw = r.NormFloat64
+		}
 		switch field.Kind {
 		case data.Labels, data.Instances:
 			channels, draw = 1, func() float64 { return float64(r.IntN(max(len(n.Data.Classes), 2))) }
@@ -39,7 +42,8 @@ func (n noise) Sample(i int) (data.Sample, error) {
 		s.Fields[field.Name] = f
 	}
 	width, height := float32(space[len(space)-1]), float32(space[len(space)-2])
-	s.Fields["intrinsics"] = data.Field{Kind: data.Intrinsics, Shape: []int{4}, Values: []float32{0.58 * width, 0.58 * width, width / 2, height / 2}}
+	focal := 0.58 * width // as in KITTI
+	s.Fields["intrinsics"] = data.Field{Kind: data.Intrinsics, Shape: []int{4}, Values: []float32{focal, focal, width / 2, height / 2}}
 	s.Fields["tissue"] = data.Field{Kind: data.Values, Shape: []int{1}, Values: []float32{0}}
 	if n.model.Prepare != nil {
 		s = n.model.Prepare(s)

@@ -49,7 +49,11 @@ func newProfile(costs native.Profile, steps int) *Profile {
 	list := func(costs native.Profile) (timings []Timing) {
 		for _, c := range costs {
 			n := float64(steps)
-			timings = append(timings, Timing{c.Operation, c.Layer, c.Time.Seconds() * 1000 / n, float64(c.Time) / float64(total), c.FLOPs / 1e9 / n, c.Bytes / 1e9 / n})
+			timings = append(timings, Timing{
+				Operation: c.Operation, Layer: c.Layer,
+				Ms: c.Time.Seconds() * 1000 / n, Share: float64(c.Time) / float64(total),
+				GFLOP: c.FLOPs / 1e9 / n, GB: c.Bytes / 1e9 / n,
+			})
 		}
 		slices.SortFunc(timings, func(a, b Timing) int { return cmp.Compare(b.Ms, a.Ms) })
 		return timings

@@ -45,8 +45,11 @@ func findKind(name string) (tasks.Kind, error) {
 
 // fittingTasks names those that have all their fields in a config's data.
 func fittingTasks(c *config.Config) (names []string) {
+	if c.Data.Root == "" && c.Data.Manifest == "" {
+		return nil
+	}
 	for _, kind := range kinds {
-		if c.Data.Root+c.Data.Manifest != "" && !kind.Schema.Bare && kind.Schema.Fits(config.Source{Root: c.Data.Root, Manifest: c.Data.Manifest}) {
+		if !kind.Schema.Bare && kind.Schema.Fits(config.Source{Root: c.Data.Root, Manifest: c.Data.Manifest}) {
 			names = append(names, kind.Name)
 		}
 	}
@@ -67,7 +70,8 @@ func newRecipe(c *config.Config, err error) (*recipe, error) {
 		return nil, err
 	}
 	if !c.Given("task") {
-		c.Suggest("task", append(fittingTasks(c), c.Task)[0])
+		candidates := append(fittingTasks(c), c.Task)
+		c.Suggest("task", candidates[0])
 	}
 	r := &recipe{Config: c}
 	if r.kind, err = findKind(c.Task); err != nil {

@@ -31,13 +31,14 @@ type watchers struct {
 	mlflow  config.MLflow
 }
 
-// watch takes over the identity of a run that resumes.
-func (k *keeper) watch(past *past) *watchers {
+// watch takes over the identity of a run that resumes. The state is the one that the loop starts from.
+func (k *keeper) watch(past *past, state train.State) *watchers {
 	w := &watchers{folder: history.Folder(k.folder.Dir), say: k.Say, mlflow: k.config.Log.MLflow}
 	if past.snapshot != nil {
 		w.status = w.folder.Status()
 		w.status.Planned = past.record.Planned
-		w.note(past.record.Loop)
+		state.Length = past.record.Loop.Length // until the run trains
+		w.note(state)
 	}
 	if w.status.ID == "" {
 		w.status.ID = strings.ToLower(rand.Text()[:16])
@@ -78,10 +79,9 @@ func (w *watchers) saved(s train.State) {
 func (w *watchers) note(s train.State) {
 	w.status.Step, w.status.Length, w.status.Best = s.Step, s.Length, nil
 	if best := s.Best; best.Step >= 0 {
-		set, _, _ := strings.Cut(best.Criterion, " ")
-		w.status.Best = &history.Best{Step: best.Step, Set: set}
+		w.status.Best = &history.Best{Step: best.Step, Set: best.Set}
 		if best.Value != nil {
-			w.status.Best.Figure, w.status.Best.LowerIsBetter = best.Figure, strings.HasPrefix(best.Criterion, set+" "+best.Figure+" -1")
+			w.status.Best.Figure, w.status.Best.LowerIsBetter = best.Figure, best.LowerIsBetter
 		}
 	}
 }
@@ -125,7 +125,10 @@ func (w *watchers) close(ctx context.Context, failure error) {
 	}
 	// A job must not hold its machine for a tracker. But with nothing to train, sending is the job.
 	if trained {
-		patience := map[bool]time.Duration{false: 15 * time.Second, true: 3 * time.Second}[ctx.Err() != nil]
+		patience := 15 * time.Second
+		if ctx.Err() != nil {
+			patience = 3 * time.Second
+		}
 		var cancel func()
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), patience)
 		defer cancel()

@@ -118,8 +118,9 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 			set(checkpoint.EMA+v.Name, graph.MulAdd(graph.Sub(weight, average), pass.Element(rates, 0), average))
 		}
 	}
+	verdict := task.Nodes{appliedOutput: applied, forwardOutput: forward, normOutput: graph.Sqrt(squares)}
 	var err error
-	c.Program, err = pass.Compile(l.Engine, pass.Mode{}, task.Nodes{appliedOutput: applied, forwardOutput: forward, normOutput: graph.Sqrt(squares)}, updates)
+	c.Program, err = pass.Compile(l.Engine, pass.Mode{}, verdict, updates)
 	return c, err
 }
 

@@ -42,7 +42,8 @@ func (l *loop) newCriterion() (criterion, error) {
 		return c, l.Config.Errorf("validate.set", "names an %v", fault.Unknown("set", c.set, sets))
 	}
 
-	needsScore := settings.Patience > 0 || slices.ContainsFunc(l.Learner.groups, func(g config.Group) bool { return *g.Schedule.Name == "plateau" })
+	plateau := slices.ContainsFunc(l.Learner.groups, func(g config.Group) bool { return *g.Schedule.Name == "plateau" })
+	needsScore := settings.Patience > 0 || plateau
 	c.variant = max(slices.IndexFunc(l.variants, func(v evaluate.Variant) bool { return v.Suffix == emaSuffix }), 0)
 	switch {
 	case settings.Metric != "":
@@ -60,7 +61,12 @@ func (l *loop) newCriterion() (criterion, error) {
 	if err := l.findFigure(&c); err != nil {
 		return c, err
 	}
-	c.sign = cmp.Or(map[string]float64{"max": 1, "min": -1}[settings.Mode], c.sign)
+	switch settings.Mode {
+	case "max":
+		c.sign = 1
+	case "min":
+		c.sign = -1
+	}
 	c.identity = fmt.Sprint(c.set, " ", c.figure, " ", c.sign)
 	for _, set := range l.Validation {
 		if c.figure != lastMetric && (c.set == set.Name || c.set == averageSet) {
@@ -82,13 +88,18 @@ func (l *loop) findFigure(c *criterion) error {
 	}
 	for _, m := range metrics {
 		for name := range m.Figures(task.Totals{}) {
-			signs[name] = map[bool]float64{true: -1, false: 1}[m.LowerIsBetter]
+			signs[name] = 1
+			if m.LowerIsBetter {
+				signs[name] = -1
+			}
 		}
 	}
 	known := []string{lastMetric}
 	for i, v := range variants {
 		for _, name := range slices.Sorted(maps.Keys(signs)) {
-			if known = append(known, score.Variant(name, v.Suffix)); known[len(known)-1] == c.figure {
+			figure := score.Variant(name, v.Suffix)
+			known = append(known, figure)
+			if figure == c.figure {
 				c.sign = signs[name]
 				if c.set != "train" {
 					c.variant = i
@@ -130,8 +141,10 @@ func (l *loop) judge(figures task.Figures, diverged bool) error {
 		if err != nil {
 			return err
 		}
-		best.Step, best.Criterion, l.bestWeights, l.saveDue = l.Step, c.identity, weights.Under(prefix), true
-		if best.Figure, best.Diverged = c.figure, diverged; tensor.Finite(value) && !diverged {
+		l.bestWeights, l.saveDue = weights.Under(prefix), true
+		best.Step, best.Diverged, best.Criterion = l.Step, diverged, c.identity
+		best.Set, best.Figure, best.LowerIsBetter = c.set, c.figure, c.sign < 0
+		if tensor.Finite(value) && !diverged {
 			best.Value = &value
 		}
 	}

@@ -95,6 +95,9 @@ func New(r Run) (Loop, error) {
 	l.variants = l.newVariants()
 	var err error
 	l.watch, err = l.newCriterion()
+	if l.Best.Criterion == l.watch.identity { // a checkpoint may lack these
+		l.Best.Set, l.Best.LowerIsBetter = l.watch.set, l.watch.sign < 0
+	}
 	l.now = l.clock()
 	return Loop{l}, cmp.Or(err, l.Learner.checkFreezing(l.now))
 }
@@ -185,14 +188,17 @@ func (l *loop) update(ctx context.Context, next func() (*loader.Batch, error)) e
 		return err
 	}
 	u.from, l.unsettled = l.Position, append(l.unsettled, u)
-	l.Step, l.Position, l.Seconds, l.dirty = l.Step+1, batch.Next, l.world().Time(time.Since(l.origin).Seconds()), true
+	l.Step++
+	l.Position = batch.Next
+	l.Seconds = l.world().Time(time.Since(l.origin).Seconds())
+	l.dirty = true
 	l.now = l.clock()
 
 	c, ending, epochEnded := l.Config, l.reasonToEnd() != "", l.Position.Cursor == 0
 	l.ValidationDue = l.now.Due(c.Validate.Every, u.Before) && l.now.Reached(c.Validate.Start)
 	l.saveDue = l.now.Due(c.Checkpoint.Every, u.Before)
 	logDue := l.now.Due(c.Log.Every, u.Before) || epochEnded || ending || l.ValidationDue
-	if !logDue && !l.ValidationDue && !l.saveDue && !l.mustSettle() {
+	if !logDue && !l.saveDue && !l.mustSettle() {
 		return nil
 	}
 	if err := l.settle(); err != nil {
@@ -246,7 +252,8 @@ func (l *loop) notify(moment task.Moment, figures task.Figures) {
 		return
 	}
 	for _, c := range l.Callbacks {
-		if err := c.Notify(task.Event{Moment: moment, Step: l.Step, Epoch: l.now.Epoch, Figures: figures}); errors.Is(err, task.ErrStop) {
+		err := c.Notify(task.Event{Moment: moment, Step: l.Step, Epoch: l.now.Epoch, Figures: figures})
+		if errors.Is(err, task.ErrStop) {
 			l.stopAsked = true
 		} else if err != nil && l.observerFail == nil {
 			l.observerFail = fmt.Errorf("callback %T: %w", c, err)

@@ -81,22 +81,26 @@ func (l *Learner) checkPatterns() error {
 			scopes = append(scopes, top)
 		}
 	}
+	anyParam := func(fits func(name string) bool) bool {
+		return slices.ContainsFunc(l.Variables, func(v *trace.Variable) bool { return !v.Buffer && fits(v.Name) })
+	}
 	unmatched := func(pattern string) bool {
-		return !slices.ContainsFunc(l.Variables, func(v *trace.Variable) bool { return !v.Buffer && optim.Matches(pattern, v.Name) })
+		return !anyParam(func(name string) bool { return optim.Matches(pattern, name) })
 	}
 	lists := map[string][]string{"optim.no_decay": l.config.Optim.NoDecay}
 	for i, g := range l.config.Optim.Groups {
 		lists[fmt.Sprint("optim.groups.", i, ".params")], lists[fmt.Sprint("optim.groups.", i, ".no_decay")] = g.Params, g.NoDecay
 	}
 	for _, key := range slices.Sorted(maps.Keys(lists)) {
-		if i := slices.IndexFunc(lists[key], func(pattern string) bool {
-			return unmatched(pattern) && (pattern != config.Vectors || !strings.HasSuffix(key, "no_decay"))
-		}); i >= 0 {
-			return l.config.Errorf(key, "has %q, which matches no parameter: the model's parts are %s", lists[key][i], strings.Join(scopes, ", "))
+		for _, pattern := range lists[key] {
+			usual := pattern == config.Vectors && strings.HasSuffix(key, "no_decay") // a model need have none
+			if unmatched(pattern) && !usual {
+				return l.config.Errorf(key, "has %q, which matches no parameter: the model's parts are %s", pattern, strings.Join(scopes, ", "))
+			}
 		}
 	}
 	for i := range l.config.Optim.Groups {
-		if !slices.ContainsFunc(l.Variables, func(v *trace.Variable) bool { return !v.Buffer && optim.GroupOf(l.groups, v.Name) == i }) {
+		if !anyParam(func(name string) bool { return optim.GroupOf(l.groups, name) == i }) {
 			return l.config.Errorf(fmt.Sprint("optim.groups.", i), "gets no parameter, because earlier groups take them all: move it up")
 		}
 	}

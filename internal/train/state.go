@@ -30,11 +30,13 @@ type State struct {
 
 // Best tracks the weights that the run's model will have.
 type Best struct {
-	Step      int      `json:"step"` // or -1
-	Value     *float64 `json:"value"`
-	Figure    string   `json:"figure"`
-	Diverged  bool     `json:"diverged"` // even these weights give outputs that are not finite
-	Criterion string   `json:"criterion"`
+	Step          int      `json:"step"` // or -1
+	Value         *float64 `json:"value"`
+	Set           string   `json:"set"`
+	Figure        string   `json:"figure"`
+	LowerIsBetter bool     `json:"lower_is_better"`
+	Diverged      bool     `json:"diverged"`  // even these weights give outputs that are not finite
+	Criterion     string   `json:"criterion"` // only to compare: it changes when scores stop being comparable
 
 	// Early stopping has its own mark, which only moves by more than min_delta.
 	Mark  *float64 `json:"mark"`
