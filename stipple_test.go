@@ -139,7 +139,39 @@ func (offset) Metric() task.Metric {
 	}
 }
 
+// halves is a network that is registered under the name of a built-in one.
+type halves struct{}
+
+func (halves) Apply(s nn.Scope, x graph.Node, outputs int) graph.Node {
+	return nn.Conv{Out: outputs, Size: 1}.Apply(s.In("own"), graph.Scale(x, 0.5))
+}
+
+// batches is a metric that only tallies.
+type batches struct{}
+
+func (batches) Metric() task.Metric {
+	return task.Metric{
+		Tally:   func(p task.Pass) task.Nodes { return task.Nodes{"batches": p.Step.Const([]float32{1}, 1)} },
+		Figures: func(t task.Totals) task.Figures { return task.Figures{"tallied": float64(len(t["batches"]))} },
+	}
+}
+
+func TestARegisteredModelComesBeforeABuiltInOne(t *testing.T) {
+	t.Chdir(t.TempDir())
+	Squares("data", 3)
+	settings := strings.Fields("model.name=quicknat custom.batches={} train.steps=1")
+	path := Must(stipple.Train(t.Context(), stipple.Training{Source: "data", Out: "run", Settings: settings}))
+	if !bytes.Contains(Must(os.ReadFile(path)), []byte("own.weight")) {
+		t.Error("the built-in network was trained")
+	}
+	if row := Rows("run")[0]; row["tallied"] != 1.0 {
+		t.Errorf("the metric was not tallied: %v", row)
+	}
+}
+
 func init() {
+	stipple.RegisterModel("quicknat", halves{})
+	stipple.RegisterMetric("batches", batches{})
 	stipple.RegisterTask("regress", regress{Width: 2})
 	stipple.RegisterAugmentation("offset", offset{})
 }

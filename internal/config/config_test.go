@@ -163,3 +163,20 @@ func TestOverridingAScheduleKeepsWhatStillApplies(t *testing.T) {
 		t.Error(c.YAML(nil))
 	}
 }
+
+func TestAUsersKeysMayHaveAnyWholeType(t *testing.T) {
+	type part struct {
+		Count int64 `key:"count"`
+		Level uint8 `key:"level"`
+	}
+	var got part
+	err := testenv.Must(Parse("test", "model: {count: -3, level: 255}")).ClaimModel(&got)
+	if err != nil || got != (part{-3, 255}) {
+		t.Errorf("%+v, %v", got, err)
+	}
+	for _, setting := range []string{"model.level=256", "model.level=-1", "model.count=1.5"} {
+		if err := testenv.Must(Parse("test", "", setting)).ClaimModel(&got); !errors.Is(err, fault.ErrInput) {
+			t.Errorf("%s: %v", setting, err)
+		}
+	}
+}

@@ -3,9 +3,6 @@ package config
 import (
 	"encoding"
 	"fmt"
-	"math"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strconv"
@@ -27,13 +24,6 @@ func (c *Config) Errorf(key, format string, args ...any) error {
 
 // Given reports whether a key was set, as opposed to left at its default.
 func (c *Config) Given(key string) bool { return c.origins[key] != "" }
-
-func join(section, key string) string { return strings.TrimPrefix(section+"."+key, ".") }
-
-// keyedFields lists a struct's fields that have keys, those of embedded structs included.
-func keyedFields(t reflect.Type) []reflect.StructField {
-	return slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Tag.Get("key") == "" })
-}
 
 // decode sets v from n, and leaves its default for null.
 func (c *Config) decode(n *node, v reflect.Value, key string, tag reflect.StructTag) error {
@@ -85,7 +75,15 @@ func (c *Config) decode(n *node, v reflect.Value, key string, tag reflect.Struct
 }
 
 func (n *node) describe() string {
-	return map[kind]string{null: "empty", scalar: fmt.Sprintf("%.60q", n.text), list: "a list", mapping: "a section of keys"}[n.kind]
+	switch n.kind {
+	case scalar:
+		return fmt.Sprintf("%.60q", n.text)
+	case list:
+		return "a list"
+	case mapping:
+		return "a section of keys"
+	}
+	return "empty"
 }
 
 func (c *Config) decodeStruct(n *node, v reflect.Value, section string) error {
@@ -110,48 +108,6 @@ func (c *Config) decodeStruct(n *node, v reflect.Value, section string) error {
 		}
 	}
 	return nil
-}
-
-// unknownKey suggests the same key in another section, or else a similar one in this section.
-func unknownKey(origin, section, key string, known []string) error {
-	advice := "the keys here are " + strings.Join(known, ", ")
-	if near := fault.Nearest(key, known); near != "" {
-		advice = fmt.Sprintf("did you mean %q?", join(section, near))
-	}
-	var elsewhere []string
-	for _, other := range Keys() {
-		if other == key {
-			elsewhere = []string{other}
-			break
-		} else if strings.HasSuffix(other, "."+key) && !strings.Contains(other, ".0.") {
-			elsewhere = append(elsewhere, other)
-		}
-	}
-	switch {
-	case strings.Contains(key, "."):
-		advice = "in a file, nest the parts of a key, as in train: {steps: 500}"
-	case len(elsewhere) > 0:
-		advice = `did you mean "` + strings.Join(elsewhere, `" or "`) + `"?`
-	}
-	return fault.Input("%s: unknown key %q: %s", origin, join(section, key), advice)
-}
-
-// Keys lists every key outside the model, loss and eval sections.
-func Keys() []string { return keysOf(reflect.TypeFor[Config](), "") }
-
-func keysOf(t reflect.Type, section string) (keys []string) {
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	} else if t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct {
-		t, section = t.Elem(), section+".0"
-	}
-	if t.Kind() != reflect.Struct || len(keyedFields(t)) == 0 {
-		return []string{section}
-	}
-	for _, f := range keyedFields(t) {
-		keys = append(keys, keysOf(f.Type, join(section, f.Tag.Get("key")))...)
-	}
-	return keys
 }
 
 // decodeList also takes items separated by commas, which need no quoting in a shell.
@@ -199,74 +155,4 @@ func (c *Config) decodeMap(n *node, v reflect.Value, key string, tag reflect.Str
 		}
 	}
 	return nil
-}
-
-// decodeScalar returns what the value should have been, or "" on success.
-func decodeScalar(n *node, v reflect.Value, tag reflect.StructTag) (wanted string) {
-	if label, ok := reflect.TypeAssert[*Label](v.Addr()); ok {
-		if err := label.UnmarshalText([]byte(n.text)); err != nil {
-			return err.Error()
-		}
-		return ""
-	}
-	switch v.Kind() {
-	case reflect.Bool:
-		value, ok := map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}[strings.ToLower(n.text)]
-		if v.SetBool(value); !ok {
-			return "true or false"
-		}
-	case reflect.String:
-		v.SetString(n.text)
-		if choices := strings.Fields(tag.Get("oneof")); len(choices) > 0 && !slices.Contains(choices, n.text) {
-			return "one of " + strings.Join(choices, ", ")
-		}
-		if n.kind != scalar {
-			return "one word or path"
-		}
-		words, isPath := tag.Lookup("path")
-		isWord := func(word string) bool {
-			return n.text == word || strings.HasSuffix(word, ":") && strings.HasPrefix(n.text, word)
-		}
-		if isPath && n.text != "" && !slices.ContainsFunc(strings.Fields(words), isWord) {
-			v.SetString(absolute(n.dir, n.text))
-		}
-	case reflect.Int:
-		x, err := strconv.ParseFloat(strings.ReplaceAll(n.text, "_", ""), 64)
-		if err != nil || x != math.Floor(x) || math.Abs(x) >= 1<<53 {
-			return "a whole number"
-		}
-		v.SetInt(int64(x))
-		return outOfBounds(x, tag)
-	default:
-		x, err := strconv.ParseFloat(n.text, 64)
-		if err != nil || !(math.Abs(x) <= math.MaxFloat32) {
-			return "a number"
-		}
-		v.SetFloat(x)
-		return outOfBounds(x, tag)
-	}
-	return ""
-}
-
-func outOfBounds(x float64, tag reflect.StructTag) string {
-	for _, name := range []string{"min", "max", "above", "below"} {
-		bound, err := strconv.ParseFloat(tag.Get(name), 64)
-		if err == nil && !map[string]bool{"min": x >= bound, "max": x <= bound, "above": x > bound, "below": x < bound}[name] {
-			return strings.NewReplacer("min", "at least", "max", "at most").Replace(name) + " " + tag.Get(name)
-		}
-	}
-	return ""
-}
-
-func absolute(dir, path string) string {
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
-		return filepath.Join(home, path[2:])
-	}
-	if !filepath.IsAbs(path) {
-		path = filepath.Join(dir, path)
-	}
-	if full, err := filepath.Abs(path); err == nil {
-		return full
-	}
-	return path
 }

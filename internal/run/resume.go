@@ -33,6 +33,17 @@ func (c change) String() string {
 	return fmt.Sprintf("%s from %s to %s", c.key, cmp.Or(c.from, "nothing"), cmp.Or(c.to, "nothing"))
 }
 
+// verdict tells what comes of a change. A run that has ended keeps its config, but can still be sent to a tracker.
+func (c change) verdict(ended bool) string {
+	switch {
+	case !ended:
+		return "changed " + c.String()
+	case config.Within(c.key, "log.mlflow"):
+		return "changed " + c.String() + ", for this command only"
+	}
+	return "too late to change " + c.String()
+}
+
 // findPast has the leader open the folder, and hand its newest checkpoint to the others.
 func (k *keeper) findPast(w cluster.World, t Training, r *recipe) (*past, error) {
 	file, err := fromLeader(w, func() (*checkpoint.File, error) { return k.open(t) })
@@ -137,14 +148,12 @@ func (p *past) explain(r *recipe, loop train.Loop, sets *dataset.Sets, folder *r
 	if p.snapshot == nil {
 		return
 	}
-	now, verb := loop.Clock(), "changed"
-	if loop.Ended() {
-		verb = "too late to change"
-	} else {
+	now := loop.Clock()
+	if !loop.Ended() {
 		say("resuming from step %d", now.Step)
 	}
 	for _, c := range p.changes {
-		say("%s %s", verb, c)
+		say("%s", c.verdict(loop.Ended()))
 	}
 	if !loop.Ended() && (now.Length != p.record.Loop.Length || now.MaxTime != p.recipe.Train.MaxTime.Amount) {
 		say("%s", p.scheduleChange(r, now))

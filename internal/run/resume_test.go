@@ -231,3 +231,8 @@ func TestASplitSurvivesNamesThatAreNotUTF8(t *testing.T) {
 	a.must(t, "train.steps=1")
 	contains(t, a.must(t, "train.steps=2"), "4 for training, 1 in val")
 }
+
+func TestItIsNotTooLateToSendAFinishedRun(t *testing.T) {
+	contains(t, change{key: "log.mlflow.url", to: "there"}.verdict(true), "changed log.mlflow.url from nothing to there")
+	contains(t, change{"log.every", "1", "2"}.verdict(true), "too late to change log.every")
+}

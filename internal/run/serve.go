@@ -12,6 +12,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/tasks"
 )
 
 // A Server predicts for a Go program, one sample at a time.
@@ -42,7 +43,8 @@ func (s *Server) Predict(ctx context.Context, images []image.Image) (data.Sample
 		return data.Sample{}, fault.Input("the model takes an image for each of %v, and was given %d", inputs, len(images))
 	}
 	for i, name := range inputs {
-		e.Files[name], e.Made[name] = []string{fmt.Sprint("image ", i+1)}, sync.OnceValues(func() (*imageio.Array, error) { return imageio.FromImage(images[i]) })
+		e.Files[name] = []string{fmt.Sprint("image ", i+1)}
+		e.Made[name] = sync.OnceValues(func() (*imageio.Array, error) { return imageio.FromImage(images[i]) })
 	}
 	job, c, err := newJob(s.models, m.kind.Schema.Inputs(), e)
 	if err != nil {
@@ -60,6 +62,9 @@ func (s *Server) Predict(ctx context.Context, images []image.Image) (data.Sample
 	prediction, err := job.Prediction(ctx)
 	if err != nil {
 		return data.Sample{}, err
+	}
+	if deliverer, ok := m.setup.(tasks.Deliverer); ok {
+		prediction = deliverer.Deliver(prediction)
 	}
 	return data.Resize(prediction, c.Origin.Array.Space()), nil
 }

@@ -3,6 +3,7 @@
 package tasks
 
 import (
+	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
@@ -55,6 +56,12 @@ type Vetter interface {
 
 // A Tuner is a [Setup] with its own ways to predict.
 type Tuner interface{ Prediction() predict.Options }
+
+// A Deliverer is a [Setup] whose predictions hold several versions of the target, for metrics to compare.
+type Deliverer interface {
+	// Deliver gives the prediction with the version that a user gets under the target's name.
+	Deliver(prediction data.Sample) data.Sample
+}
 
 // An Importer is a [Setup] that fits its settings to another program's weights.
 type Importer interface {

@@ -2,6 +2,7 @@ package depth
 
 import (
 	"errors"
+	"maps"
 	"path/filepath"
 
 	"github.com/stipple-ml/stipple/data"
@@ -28,14 +29,19 @@ func (s *setup) Results(dir string, _ tasks.Warn) tasks.Results {
 	return &results{setup: s, dir: dir, steps: map[*clip]map[int]step{}}
 }
 
+// Deliver implements [tasks.Deliverer].
+func (s *setup) Deliver(prediction data.Sample) data.Sample {
+	if s.Predict.Flip {
+		prediction.Fields = maps.Clone(prediction.Fields)
+		prediction.Fields[depth] = prediction.Fields[processed]
+	}
+	return prediction
+}
+
 // Write implements [tasks.Results].
 func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 	s := c.Sample()
-	f := prediction.Fields[depth]
-	if r.Predict.Flip {
-		f = prediction.Fields[processed]
-	}
-	f = dataset.Resized(f, s.Space())
+	f := dataset.Resized(r.Deliver(prediction).Fields[depth], s.Space())
 	err := tasks.WriteField(filepath.Join(r.dir, c.ID+".pfm"), f)
 	if k := s.Fields[intrinsics].Values; k != nil && err == nil {
 		lens := camera.Intrinsics{FX: float64(k[0]), FY: float64(k[1]), CX: float64(k[2]), CY: float64(k[3])}
