@@ -54,7 +54,11 @@ func correlateGradient(n *ir.Node, i int, dy Node) Node {
 	if len(n.Inputs) > 2 {
 		inputs = append(inputs, wrap(n.Inputs[2]))
 	}
-	return apply([]ir.Op{ir.CorrelateGradA, ir.CorrelateGradB}[i], n.Inputs[i].Shape, n.Attr, inputs...)
+	op := ir.CorrelateGradA
+	if i == 1 {
+		op = ir.CorrelateGradB
+	}
+	return apply(op, n.Inputs[i].Shape, n.Attr, inputs...)
 }
 
 func sampleGradient(n *ir.Node, i int, dy Node) Node {

@@ -47,5 +47,6 @@ func checkNorm(what string, x Node, params ...Node) {
 func groupNormGradient(n *ir.Node, i int, dy Node) Node {
 	shape := ir.GroupShape(n)
 	mean, inverse := pick(wrap(n), 1, shape), pick(wrap(n), 2, shape)
-	return pick(apply(ir.GroupNormGrad, n.Shape, n.Attr, dy, wrap(n.Inputs[0]), wrap(n.Inputs[1]), mean, inverse), i, n.Inputs[i].Shape)
+	all := apply(ir.GroupNormGrad, n.Shape, n.Attr, dy, wrap(n.Inputs[0]), wrap(n.Inputs[1]), mean, inverse)
+	return pick(all, i, n.Inputs[i].Shape)
 }

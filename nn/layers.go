@@ -13,7 +13,7 @@ import (
 // Conv is a convolution over as many spatial axes as its input has.
 // Its parameters are weight, of [Out, in, Size...], and bias.
 type Conv struct {
-	Out, Size             int
+	Out, Size             int // the channels that it gives, and the side of its kernel
 	Stride, Pad, Dilation int // as in [graph.Window]
 	NoBias                bool
 	Init                  Init // of the weight; nil means PyTorch's
@@ -106,8 +106,10 @@ func (d Dropout) Apply(s Scope, x graph.Node) graph.Node {
 		return x
 	}
 	shape := x.Shape()
-	for axis := 1; d.Channels && axis < len(shape)-1; axis++ {
-		shape[axis] = 1
+	if d.Channels {
+		for axis := 1; axis < len(shape)-1; axis++ {
+			shape[axis] = 1
+		}
 	}
 	dropped := graph.Less(s.Random(shape...), x.Scalar(d.Rate))
 	return graph.Mul(x, graph.Where(dropped, x.Scalar(0), x.Scalar(1/(1-d.Rate))))

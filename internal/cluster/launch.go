@@ -24,8 +24,8 @@ func Launched() (size int, variable string) {
 	return 1, ""
 }
 
-// Advice says how to get MPI.
-const Advice = "install Open MPI or MPICH, load its module, or set libmpi to its library"
+// advice says how to get MPI.
+const advice = "install Open MPI or MPICH, load its module, or set libmpi to its library"
 
 // candidates lists the libraries that could belong to the launcher, those beside it first.
 func candidates(launcher string) (paths []string) {
@@ -71,7 +71,7 @@ func openLibrary(setting string) (library dynlib.Library, path string, err error
 			return library, path, nil
 		}
 	}
-	return 0, "", fmt.Errorf("no MPI library was found (%w): %s", err, Advice)
+	return 0, "", fmt.Errorf("no MPI library was found (%w): %s", err, advice)
 }
 
 // place says which processors of which machine this process may use.

@@ -53,13 +53,18 @@ func settings(v reflect.Value, section string) (all []Setting) {
 					all = append(all, Setting{join(key, name), "{}"})
 				}
 			}
-		} else if _, whole := reflect.TypeAssert[Freeze](value); !whole && value.Kind() == reflect.Struct && len(keyedFields(value.Type())) > 0 {
+		} else if hasSettings(value.Type()) {
 			all = append(all, settings(value, key)...)
 		} else {
 			all = append(all, Setting{key, flow(value)})
 		}
 	}
 	return all
+}
+
+// hasSettings reports whether a type's fields are listed one by one. A [Freeze] is one setting, since it may have none.
+func hasSettings(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && t != reflect.TypeFor[Freeze]() && len(keyedFields(t)) > 0
 }
 
 // absent reports whether a value stands for a key not given. The tag empty marks

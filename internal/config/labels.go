@@ -26,14 +26,6 @@ func Colour(r, g, b uint8) Label {
 // IsColour reports whether the label is neither a number nor a grey.
 func (l Label) IsColour() bool { return l >= imageio.Coloured }
 
-// RGB undoes [Colour].
-func (l Label) RGB() [3]uint8 {
-	if !l.IsColour() {
-		return [3]uint8{uint8(l), uint8(l), uint8(l)}
-	}
-	return [3]uint8{uint8(l >> 16), uint8(l >> 8), uint8(l)}
-}
-
 func (l Label) String() string {
 	if l.IsColour() {
 		return fmt.Sprintf("#%06x", int(l-imageio.Coloured))

@@ -104,7 +104,8 @@ func (n *node) over(under *node, key string) *node {
 		return n
 	}
 	for _, inner := range under.keys {
-		if key != "train" || inner != "steps" || !n.get("epochs").isSet() && !n.get("max_time").isSet() {
+		otherLength := key == "train" && inner == "steps" && (n.get("epochs").isSet() || n.get("max_time").isSet())
+		if !otherLength {
 			n = n.with([]string{inner}, n.get(inner).over(under.get(inner), join(key, inner)))
 		}
 	}

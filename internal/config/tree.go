@@ -164,6 +164,9 @@ func (r *reader) convertPairs(n *node, depth int, pairs ...*ast.MappingValueNode
 
 const commandLine = "command line"
 
+// otherLength gives the key within train that each of these replaces.
+var otherLength = map[string]string{"train.steps": "epochs", "train.epochs": "steps"}
+
 // override applies one key=value. The value is plain text unless it opens a list, a mapping or a quote.
 func (n *node) override(setting string) (*node, error) {
 	key, text, ok := strings.Cut(setting, "=")
@@ -178,7 +181,7 @@ func (n *node) override(setting string) (*node, error) {
 			return nil, fmt.Errorf("%w, in the value of %s", err, key)
 		}
 	}
-	if other, ok := map[string]string{"train.steps": "epochs", "train.epochs": "steps"}[key]; ok && value.kind != null {
+	if other, ok := otherLength[key]; ok && value.kind != null {
 		n = n.with([]string{"train", other}, &node{})
 	}
 	return n.with(strings.Split(key, "."), value), nil

@@ -37,7 +37,10 @@ func (s Schema) open(e *Entry, d *config.Data, hash io.Writer) (*opened, error) 
 	var stored []layer
 	var fields []Field
 	for _, field := range s.Fields {
-		for i := 0; i < len(e.Files[field.Name]) && (hash == nil || !field.Neighbour); i++ {
+		if hash != nil && field.Neighbour {
+			continue // it is surveyed as a sample of its own
+		}
+		for i := range e.Files[field.Name] {
 			a, err := e.decode(field.Name, i, hash)
 			if field.Neighbour && s.Predicting && (err != nil || !slices.Equal(a.Space(), stored[0].Space())) {
 				continue // a sample can be predicted without it
@@ -84,9 +87,12 @@ func (e *Entry) decode(field string, i int, hash io.Writer) (*imageio.Array, err
 
 // foldChannels takes a stack for the channels of an image, if the size of a flat target or the settings say so.
 func foldChannels(a *imageio.Array, target []int, d *config.Data) *imageio.Array {
+	if len(a.Shape) != 4 || a.Shape[3] != 1 || a.Affine != nil {
+		return a
+	}
 	for _, axis := range []int{0, 2} {
-		if len(a.Shape) == 4 && a.Shape[3] == 1 && a.Affine == nil &&
-			(slices.Equal(a.Folded(axis).Space(), target) || d.Dims == 2 && d.Channels != nil && *d.Channels == a.Shape[axis] && len(target) == 3) {
+		bySettings := d.Dims == 2 && d.Channels != nil && *d.Channels == a.Shape[axis] && len(target) == 3
+		if bySettings || slices.Equal(a.Folded(axis).Space(), target) {
 			return a.Folded(axis)
 		}
 	}
@@ -108,9 +114,10 @@ func (o *opened) place(stored *imageio.Array, path string, field Field, d *confi
 	grid, kind := o.grid, field.Kind
 	l.space = grid.space
 	sameSize, volumes := Size(stored.Space()) == Size(grid.StoredSpace()), len(l.Shape) == 4 && len(grid.Shape) == 4
-	switch byAffine := d.Align != "index" && volumes && l.Oriented && grid.Oriented; {
+	oriented := d.Align != "index" && l.Oriented && grid.Oriented
+	switch byAffine := oriented && volumes; {
 	case byAffine && l.SameGrid(grid.Array):
-	case !volumes && d.Align != "index" && l.Oriented && grid.Oriented && sameSize && *l.Affine != *grid.Affine && !stored.SameGrid(o.stored):
+	case oriented && !volumes && sameSize && *l.Affine != *grid.Affine && !stored.SameGrid(o.stored):
 		return l, fault.Input("%s is a slice with another affine than %s: store both alike, or set data.align=index to pair their pixels as stored", path, grid.path)
 	case byAffine && sameSize && d.Align == "auto":
 		return l, fault.Input("%s has the size of %s but another affine, so one header may be wrong: set data.align=index to pair their voxels as stored, "+
@@ -181,8 +188,9 @@ func (l layer) labels(byColour bool) ([]int32, error) {
 	}
 	values := make([]int32, ir.Size(l.space))
 	for i, voxel := range tensor.Positions(l.space) {
-		if values[i] = beyond; nearest(l.locate(voxel), l.Shape) >= 0 {
-			values[i] = own[nearest(l.locate(voxel), l.Shape)]
+		values[i] = beyond
+		if from := nearest(l.locate(voxel), l.Shape); from >= 0 {
+			values[i] = own[from]
 		}
 	}
 	return values, nil

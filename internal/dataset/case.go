@@ -91,7 +91,7 @@ func (l layer) classes(d *config.Data) (data.Field, error) {
 	value, class := int32(math.MinInt32), 0
 	for i, v := range values {
 		if v != value {
-			if value, class = v, ClassOf(d, config.Label(v)); class >= len(d.Classes) {
+			if value, class = v, classOf(d, config.Label(v)); class >= len(d.Classes) {
 				return f, outOfRange(d, l.path, config.Label(v))
 			}
 		}
@@ -118,12 +118,18 @@ func (c *Case) applyMask(s Schema) {
 		delete(c.held.Fields, Mask.Name)
 	}
 	for _, field := range s.Fields {
-		values := c.held.Fields[field.Name].Values
-		for i, unknown := 0, field.Kind.Unknown(); unknown != 0 && (mask != nil || field.Predicted) && i < len(values); i++ {
-			if field.Predicted && unknown == data.Ignore {
-				values[i] = max(values[i], 0)
-			} else if !field.Predicted && mask[i/(len(values)/len(mask))] == 0 {
-				values[i] = unknown
+		values, unknown := c.held.Fields[field.Name].Values, field.Kind.Unknown()
+		switch {
+		case field.Predicted && unknown == data.Ignore:
+			for i, v := range values {
+				values[i] = max(v, 0)
+			}
+		case !field.Predicted && unknown != 0 && mask != nil:
+			channels := len(values) / len(mask)
+			for i := range values {
+				if mask[i/channels] == 0 {
+					values[i] = unknown
+				}
 			}
 		}
 	}

@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
@@ -14,8 +12,8 @@ import (
 	"github.com/stipple-ml/stipple/internal/imageio"
 )
 
-// ClassOf turns a value in a file into a class, [data.Ignore], or a number beyond the classes.
-func ClassOf(d *config.Data, value config.Label) int {
+// classOf turns a value in a file into a class, [data.Ignore], or a number beyond the classes.
+func classOf(d *config.Data, value config.Label) int {
 	class, listed := d.Remap[value]
 	if !listed {
 		class = int(value)
@@ -27,13 +25,17 @@ func ClassOf(d *config.Data, value config.Label) int {
 		return data.Ignore
 	case listed || d.Unlisted == "keep":
 		return class
+	case d.Unlisted == "ignore":
+		return data.Ignore
+	case d.Unlisted == "refuse":
+		return math.MaxInt
 	}
-	return map[string]int{"background": 0, "ignore": data.Ignore, "refuse": math.MaxInt}[d.Unlisted]
+	return 0
 }
 
 func outOfRange(d *config.Data, file string, value config.Label) error {
 	problem := fmt.Sprintf("but the classes are 0 to %d", len(d.Classes)-1)
-	if ClassOf(d, value) == math.MaxInt {
+	if classOf(d, value) == math.MaxInt {
 		problem = "which data.remap does not list"
 	}
 	return fault.Input("%s has the label %s, %s: correct the file, or set data.ignore=%[2]s, data.remap or data.classes", file, value, problem)
@@ -53,8 +55,10 @@ func takeCensus(d *config.Data, entries []*Entry) census {
 		for _, file := range e.Labels {
 			whites := 0
 			for value, n := range file.Values(d) {
-				if value >= 0 && ClassOf(d, value) != data.Ignore && !file.Predicted {
-					c.pixels[value], c.example[value], whites = c.pixels[value]+n, file.File, whites+min(int(value), 1)
+				if value >= 0 && classOf(d, value) != data.Ignore && !file.Predicted {
+					c.pixels[value] += n
+					c.example[value] = file.File
+					whites += min(int(value), 1)
 					c.binary = c.binary && whites < 2 && slices.Contains([]config.Label{0, 1, 255, 65535}, value)
 				}
 			}
@@ -71,7 +75,7 @@ func ClassPixels(d *config.Data, entries []*Entry) (pixels, samples []int) {
 		seen := map[int]bool{}
 		for _, file := range e.Labels {
 			for value, n := range file.Values(d) {
-				if class := ClassOf(d, value); class >= 0 && class < len(pixels) {
+				if class := classOf(d, value); class >= 0 && class < len(pixels) {
 					pixels[class], seen[class] = pixels[class]+n, true
 				}
 			}
@@ -118,11 +122,14 @@ func indicesMislead(entries []*Entry) bool {
 	for _, e := range entries {
 		for _, file := range e.Labels {
 			for value := range file.Pixels {
-				if known, seen := colours[value]; file.Colours == nil {
+				if file.Colours == nil {
 					plain[value] = true
-				} else if colours[value] = file.Colours[value]; seen && known != colours[value] {
+					continue
+				}
+				if known, seen := colours[value]; seen && known != file.Colours[value] {
 					return true
 				}
+				colours[value] = file.Colours[value]
 			}
 		}
 	}
@@ -183,7 +190,9 @@ func (s census) checkCrisp() error {
 	total, rare := s.total(), 0
 	value := slices.MinFunc(s.values, func(a, b config.Label) int { return s.pixels[a] - s.pixels[b] })
 	for _, n := range counts {
-		rare += map[bool]int{true: 1}[n < total/200]
+		if n < total/200 {
+			rare++
+		}
 	}
 	span := int(s.values[len(s.values)-1]-s.values[0]) + 1
 	greys := s.values[len(s.values)-1] == 255 && s.pixels[0]+s.pixels[255] > total*3/4 && s.pixels[255] >= counts[max(len(counts)-2, 0)]
@@ -213,7 +222,7 @@ func (s census) total() (pixels int) {
 func (s census) count(c *config.Config, someFile string) error {
 	classes := map[int]config.Label{}
 	for _, value := range s.values {
-		classes[ClassOf(&c.Data, value)] = value
+		classes[classOf(&c.Data, value)] = value
 	}
 	for _, class := range c.Data.Remap {
 		if _, occurs := classes[class]; !occurs && (c.Data.Ignore == nil || class != int(*c.Data.Ignore)) && class < config.MaxClasses {
@@ -239,38 +248,13 @@ func suggestValues(c *config.Config, occurring []config.Label) {
 	d, changed := &c.Data, false
 	values := make([]config.Label, len(d.Classes))
 	for class := range values {
-		own := slices.DeleteFunc(slices.Concat(occurring, slices.Sorted(maps.Keys(d.Remap))), func(v config.Label) bool { return ClassOf(d, v) != class })
+		own := slices.Concat(occurring, slices.Sorted(maps.Keys(d.Remap)))
+		own = slices.DeleteFunc(own, func(v config.Label) bool { return classOf(d, v) != class })
 		if values[class] = config.Label(class); len(own) > 0 && !slices.Contains(own, values[class]) {
 			values[class], changed = own[0], true
 		}
 	}
 	if changed {
 		c.Suggest("predict.values", values)
-	}
-}
-
-var (
-	leftWord = regexp.MustCompile(`(^|[^A-Za-z]|[a-z])(Left|LEFT)($|[^a-z])|(?i:(^|[^a-z])(left|lh|l)($|[^a-z]))`)
-	// The chambers of the heart are no mirror images.
-	chamber = regexp.MustCompile(`(?i)^left[-_ ]?(ventric|atri)`)
-)
-
-// suggestTwins pairs classes whose names differ only in left and right.
-func suggestTwins(c *config.Config) {
-	twins := map[string]string{}
-	for _, left := range c.Data.Classes {
-		at := leftWord.FindStringSubmatchIndex(left)
-		if at == nil || chamber.MatchString(left) {
-			continue
-		} else if at[4] < 0 {
-			at = at[6:]
-		}
-		wanted := left[:at[4]] + map[int]string{4: "right", 2: "rh", 1: "r"}[at[5]-at[4]] + left[at[5]:]
-		if i := slices.IndexFunc(c.Data.Classes, func(name string) bool { return strings.EqualFold(name, wanted) }); i >= 0 {
-			twins[left] = c.Data.Classes[i]
-		}
-	}
-	if len(twins) > 0 {
-		c.Suggest("data.twins", twins)
 	}
 }

@@ -70,9 +70,11 @@ func (f *Finder) applyTable(c *config.Config, occurring []config.Label) error {
 
 // putBackgroundFirst takes the row named so, or else that of 0, which it may add.
 func (t *classTable) putBackgroundFirst(add bool) {
-	named := slices.IndexFunc(t.rows, func(r classRow) bool { return strings.EqualFold(r.name, "background") })
-	zero := slices.IndexFunc(t.rows, func(r classRow) bool { return r.value == 0 })
-	if at := map[bool]int{true: named, false: zero}[named >= 0]; at >= 0 {
+	at := slices.IndexFunc(t.rows, func(r classRow) bool { return strings.EqualFold(r.name, "background") })
+	if at < 0 {
+		at = slices.IndexFunc(t.rows, func(r classRow) bool { return r.value == 0 })
+	}
+	if at >= 0 {
 		t.rows = slices.Concat(t.rows[at:at+1], t.rows[:at], t.rows[at+1:])
 	} else if add {
 		t.rows = slices.Insert(t.rows, 0, classRow{0, "background"})
@@ -164,27 +166,4 @@ func readDescription(path string, content []byte) (classTable, error) {
 	}
 	slices.SortStableFunc(t.rows, func(a, b classRow) int { return cmp.Compare(a.value, b.value) })
 	return t, nil
-}
-
-// brainIDs has QuickNAT's 32 structures (Roy et al., 2019), as two atlases number them.
-var brainIDs = map[string][]config.Label{
-	"freesurfer":         {2, 3, 4, 5, 7, 8, 10, 11, 12, 13, 14, 15, 16, 17, 18, 24, 26, 28, 41, 42, 43, 44, 46, 47, 49, 50, 51, 52, 53, 54, 58, 60},
-	"neuromorphometrics": {45, 211, 52, 50, 41, 39, 60, 37, 58, 56, 4, 11, 35, 48, 32, 46, 30, 62, 44, 210, 51, 49, 40, 38, 59, 36, 57, 55, 47, 31, 23, 61},
-}
-
-func brainTable(ids []config.Label) classTable {
-	const first = `white_matter cortex lateral_ventricle inferior_lateral_ventricle cerebellar_white_matter cerebellar_cortex thalamus caudate putamen pallidum`
-	on := func(side, names string) string { return side + strings.ReplaceAll(names, " ", " "+side) }
-	names := strings.Fields(strings.Join([]string{
-		on("left_", first), "third_ventricle fourth_ventricle brain_stem", on("left_", "hippocampus amygdala"), "csf", on("left_", "accumbens ventral_dc"),
-		on("right_", first+" hippocampus amygdala accumbens ventral_dc"),
-	}, " "))
-	t := classTable{rows: []classRow{{0, "background"}}, unlisted: "background"}
-	for i, id := range ids {
-		t.rows = append(t.rows, classRow{id, names[i]})
-	}
-	for id := config.Label(100); id < 210 && slices.Contains(ids, 210); id++ { // the parcels of the cortex; even ones are on the right
-		t.rows = append(t.rows, classRow{id, []string{"right_cortex", "left_cortex"}[id%2]})
-	}
-	return t
 }

@@ -13,7 +13,7 @@ func (f *Finder) Infer(c *config.Config, training, all []*Entry) {
 	if f.Modalities != nil {
 		c.Suggest("data.modalities", f.Modalities)
 	}
-	c.Suggest("data.dims", Median(all, func(e *Entry) int { return len(e.Space) }))
+	c.Suggest("data.dims", median(all, func(e *Entry) int { return len(e.Space) }))
 	all = slices.DeleteFunc(slices.Clone(all), func(e *Entry) bool { return len(e.Space) != c.Data.Dims })
 	if len(all) == 0 {
 		return
@@ -24,7 +24,9 @@ func (f *Finder) Infer(c *config.Config, training, all []*Entry) {
 		}
 		return e.Channels
 	}
-	if usual := Median(all, channels); usual == 1 && c.Data.Dims == 2 && slices.ContainsFunc(all, func(e *Entry) bool { return channels(e) == 3 }) {
+	usual := median(all, channels)
+	someColour := slices.ContainsFunc(all, func(e *Entry) bool { return channels(e) == 3 })
+	if usual == 1 && c.Data.Dims == 2 && someColour {
 		c.Suggest("data.channels", 3)
 	} else if usual > 0 {
 		c.Suggest("data.channels", usual)
@@ -50,8 +52,8 @@ func InferAlone(c *config.Config) error {
 	return err
 }
 
-// Median is the middle of some values, the higher of two.
-func Median[T cmp.Ordered](entries []*Entry, value func(*Entry) T) T {
+// median is the middle of some values, the higher of two.
+func median[T cmp.Ordered](entries []*Entry, value func(*Entry) T) T {
 	values := make([]T, len(entries))
 	for i, e := range entries {
 		values[i] = value(e)
@@ -66,7 +68,7 @@ func MedianSpace(d *config.Data, entries []*Entry) (space []int) {
 		return slices.Clone(d.Size)
 	}
 	for axis := range d.Dims {
-		space = append(space, Median(entries, func(e *Entry) int { return d.Respaced(e.Space, e.Spacing)[axis] }))
+		space = append(space, median(entries, func(e *Entry) int { return d.Respaced(e.Space, e.Spacing)[axis] }))
 	}
 	return space
 }
@@ -84,7 +86,7 @@ func suggestSpacing(c *config.Config, entries []*Entry) {
 	}
 	var spacing []float64
 	for axis := range c.Data.Dims {
-		spacing = append(spacing, max(Rounded(Median(scans, func(e *Entry) float64 { return e.Spacing[axis] })), 1e-6))
+		spacing = append(spacing, max(Rounded(median(scans, func(e *Entry) float64 { return e.Spacing[axis] })), 1e-6))
 	}
 	c.Suggest("data.spacing", spacing)
 }
@@ -93,6 +95,7 @@ func suggestSpacing(c *config.Config, entries []*Entry) {
 // in every scan, so all get one window: the usual range of the foreground.
 func suggestWindow(c *config.Config, training []*Entry) {
 	const air, bone = -900, 100
+	const lowest, highest = -4100, 32768 // that scanners store
 	scans := slices.DeleteFunc(slices.Clone(training), func(e *Entry) bool { return e.Foreground == nil })
 	if c.Given("data.window") {
 		c.Suggest("data.normalize", "window")
@@ -100,11 +103,14 @@ func suggestWindow(c *config.Config, training []*Entry) {
 	if len(scans) == 0 {
 		return
 	}
-	low, high := Median(scans, func(e *Entry) float64 { return e.Foreground[0] }), Median(scans, func(e *Entry) float64 { return e.Foreground[1] })
+	low, high := median(scans, func(e *Entry) float64 { return e.Foreground[0] }), median(scans, func(e *Entry) float64 { return e.Foreground[1] })
 	looksLikeCT := func(e *Entry) int {
-		return map[bool]int{true: 1}[e.Channels == 1 && e.Range[0] <= air && e.Range[0] > -4100 && e.Range[1] > bone && e.Range[1] < 32768]
+		if e.Channels == 1 && e.Range[0] <= air && e.Range[0] > lowest && e.Range[1] > bone && e.Range[1] < highest {
+			return 1
+		}
+		return 0
 	}
-	if Median(scans, looksLikeCT) == 1 {
+	if median(scans, looksLikeCT) == 1 {
 		c.Suggest("data.normalize", "window")
 	}
 	if margin := max(high-low, 1) / 10; c.Data.Normalize == "window" {

@@ -3,7 +3,6 @@ package dataset
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -120,77 +119,4 @@ func (f *Finder) recognise(source config.Source) (Parts, error) {
 		}
 	}
 	return Parts{}, fault.Input("%s has no %s folder, nor a train folder with one: %s", root, f.Fields[0].Name, f.expected())
-}
-
-var trainNames, valNames = []string{"train", "training"}, []string{"val", "valid", "validation"}
-
-// splitFolders takes ROOT/train/FIELD, ROOT/FIELD/train or ROOT/FIELD.
-func splitFolders(f *Finder, root string) (parts Parts) {
-	if table := filepath.Join(root, "dataset.json"); f.table == "" {
-		if _, err := os.Stat(table); err == nil {
-			f.table = table
-		}
-	}
-	part := func(dir string, inner []string) Part {
-		folders, missing := f.fieldFolders(dir)
-		if len(folders) == 0 {
-			return Part{}
-		}
-		parts.incomplete = parts.incomplete || len(missing) > 0
-		return Part{filepath.Join(append([]string{dir}, inner[:min(len(inner), 1)]...)...), func() []*Entry {
-			f.noteUnused(dir, folders)
-			for name, folder := range folders {
-				if inner != nil {
-					folders[name] = cmp.Or(Subfolder(folder, inner...), filepath.Join(folder, inner[0]))
-				}
-			}
-			for _, name := range missing {
-				f.Problems.Add(fault.Input("the folder %s is missing: %s", filepath.Join(dir, name), f.expected()))
-			}
-			if missing != nil {
-				return nil
-			}
-			return f.Pair(folders)
-		}}
-	}
-	parts.Train, parts.Val = part(Subfolder(root, trainNames...), nil), part(Subfolder(root, valNames...), nil)
-	switch first := Subfolder(root, f.Fields[0].names()...); {
-	case parts.Train.List != nil:
-	case Subfolder(first, trainNames...) != "":
-		if parts.Train = part(root, trainNames); Subfolder(first, valNames...) != "" {
-			parts.Val = part(root, valNames)
-		}
-	case Subfolder(first, valNames...) != "":
-		parts.Val = part(root, valNames)
-	default:
-		parts.Train = part(root, nil)
-	}
-	return parts
-}
-
-// fieldFolders finds each field's folder, and the needed fields that have none.
-func (s Schema) fieldFolders(dir string) (folders map[string]string, missing []string) {
-	folders, taken := map[string]string{}, map[string]bool{"": true}
-	for _, field := range s.Fields {
-		if folder := Subfolder(dir, field.names()...); !taken[folder] && !field.Neighbour {
-			folders[field.Name], taken[folder] = folder, true
-		} else if !field.Optional {
-			missing = append(missing, field.Name)
-		}
-	}
-	return folders, missing
-}
-
-// noteUnused tells of a folder that could have been taken for a field.
-func (f *Finder) noteUnused(dir string, folders map[string]string) {
-	if labels := folders["labels"]; strings.EqualFold(filepath.Base(labels), Mask.Name) && len(subfolders(dir)) > len(folders) {
-		f.Note("%s is taken for the labels: if they are in another folder, name that one labels", labels)
-	}
-	for _, field := range f.Fields {
-		for _, name := range field.names() {
-			if other := Subfolder(dir, name); other != "" && !slices.Contains(slices.Collect(maps.Values(folders)), other) {
-				f.Note("%s is not used, since there is %s", other, folders[field.Name])
-			}
-		}
-	}
 }

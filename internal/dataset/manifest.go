@@ -70,51 +70,6 @@ func (m *manifest) cell(row sheet.Row, titles ...string) string {
 	return row.Under(sheet.Row{Cells: m.titles}, titles...)
 }
 
-// findColumns takes the columns with a field's name, or else with that name and endings:
-// image_t1 and image_t2 are modalities. Those with file names in an example row come first.
-func (m *manifest) findColumns(example sheet.Row) error {
-	taken := map[int]bool{}
-	for _, field := range m.Fields {
-		var columns []int
-		var endings []string
-		for _, ending := range []string{"", "path", "file", "*", "without a file"} {
-			for i := 0; i < len(field.names()) && columns == nil; i++ {
-				for column, title := range m.titles {
-					stem, own := cutEnding(strings.ToLower(title))
-					name, isFile := strings.ToLower(field.names()[i]), imageio.IsImageName(example.Cell(column))
-					fits := map[string]bool{"": isFile && strings.EqualFold(title, name), "without a file": strings.EqualFold(title, name)}[ending] ||
-						isFile && stem == name && own != "" && (own == ending || ending == "*")
-					if fits && !taken[column] && (columns == nil || field.Name == Images.Name) {
-						columns, endings, taken[column] = append(columns, column), append(endings, own), true
-					}
-				}
-			}
-		}
-		if m.columns[field.Name] = columns; columns == nil && !field.Optional {
-			return fault.Input("%s has no column %s: its first line has %s", m.path, field.Name, strings.Join(m.titles, ", "))
-		}
-		if len(endings) > 1 && !slices.Contains(endings, "") {
-			if err := m.orderModalities(columns, endings); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (m *manifest) orderModalities(columns []int, endings []string) error {
-	if len(m.Modalities) == 0 {
-		m.Modalities = endings
-	}
-	if !slices.Equal(slices.Sorted(slices.Values(endings)), slices.Sorted(slices.Values(m.Modalities))) {
-		return fault.Input("%s has columns for the modalities %v, but data.modalities is %v", m.path, endings, m.Modalities)
-	}
-	for i, column := range slices.Clone(columns) {
-		columns[slices.Index(m.Modalities, endings[i])] = column
-	}
-	return nil
-}
-
 // locate also takes the backslashes of a table made on Windows.
 func (m *manifest) locate(cell string) string {
 	if !filepath.IsAbs(cell) {
@@ -202,7 +157,11 @@ func readManifest(path string) ([]sheet.Row, error) {
 	for i, row := range rows {
 		words := append(strings.Fields(row.Cell(0)), "", "", "")
 		if frame, err := strconv.Atoi(words[1]); err == nil {
-			words[0] = fmt.Sprintf("%s/image_0%d/data/%010d.png", words[0], map[bool]int{false: 2, true: 3}[words[2] == "r"], frame)
+			camera := "image_02"
+			if words[2] == "r" {
+				camera = "image_03"
+			}
+			words[0] = fmt.Sprintf("%s/%s/data/%010d.png", words[0], camera, frame)
 		}
 		rows[i].Cells = words[:1]
 	}

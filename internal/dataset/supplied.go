@@ -16,12 +16,13 @@ type Supplier func(root string) (train, val data.Dataset, err error)
 // supplied treats a program's samples as if they had been files, so they are checked, planned for and normalised alike.
 func (f *Finder) supplied(root string) (parts Parts, err error) {
 	train, val, err := f.Supplier(root)
-	for part, set := range map[*Part]data.Dataset{&parts.Train: train, &parts.Val: val} {
-		if set != nil {
-			name := map[bool]string{true: "train", false: "val"}[part == &parts.Train]
-			*part = Part{"the program's " + name + " samples", func() []*Entry { return f.suppliedEntries(name, set) }}
+	part := func(name string, set data.Dataset) Part {
+		if set == nil {
+			return Part{}
 		}
+		return Part{"the program's " + name + " samples", func() []*Entry { return f.suppliedEntries(name, set) }}
 	}
+	parts = Parts{Train: part("train", train), Val: part("val", val)}
 	if err == nil && !parts.found() {
 		err = fault.Input("the program's data has no samples")
 	}
@@ -39,7 +40,8 @@ func (f *Finder) suppliedEntries(name string, set data.Dataset) (entries []*Entr
 		for _, field := range f.Fields {
 			if _, has := first.Fields[field.Name]; has || !field.Optional {
 				where := fmt.Sprintf("the field %s of %s", field.Name, e.ID)
-				e.Files[field.Name], e.Made[field.Name] = []string{where}, func() (*imageio.Array, error) { return suppliedField(set, i, field.Name, where) }
+				e.Files[field.Name] = []string{where}
+				e.Made[field.Name] = func() (*imageio.Array, error) { return suppliedField(set, i, field.Name, where) }
 			}
 		}
 		entries = append(entries, e)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
-	"maps"
 	"runtime"
 	"slices"
 
@@ -15,7 +13,6 @@ import (
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/tensor"
 )
@@ -166,86 +163,6 @@ func (f LabelFacts) Values(d *config.Data) map[config.Label]int {
 		pixels[f.Colours[index]] += n
 	}
 	return pixels
-}
-
-// Usable returns the surveyed entries that have no problem, and records those of the others.
-func (f *Finder) Usable(entries []*Entry) (usable []*Entry) {
-	var unoriented, realigned, nonFinite, empty, unscaled []string
-	for _, e := range entries {
-		if e.Problem != "" {
-			f.Problems.Add(fault.Input("%s", e.Problem))
-			continue
-		}
-		usable = append(usable, e)
-		for names, applies := range map[*[]string]bool{&unoriented: e.Unoriented, &realigned: e.Realigned, &nonFinite: e.NonFinite, &empty: e.Empty, &unscaled: e.Unscaled} {
-			if applies {
-				*names = append(*names, e.ID)
-			}
-		}
-	}
-	for i, names := range [][]string{unoriented, realigned, nonFinite, empty, unscaled} {
-		if names != nil {
-			f.Note("%s: %s", []string{
-				"these do not say how they are oriented, so left and right may be swapped",
-				"these have files on different grids, which are aligned by their affines (data.outside says what lies beyond a label file)",
-				"these have values that are not finite, which count as the lowest",
-				"these have no known pixel in their targets, so they count in no figure",
-				"these depths are taken to be metres × 256, as in KITTI (for millimetres, set data.scale=1000)",
-			}[i], fault.List(names))
-		}
-	}
-	return usable
-}
-
-// Fitting returns the usable entries that agree with complete settings, and records why others do not.
-func (f *Finder) Fitting(entries []*Entry, d *config.Data) (fitting []*Entry) {
-	strays := map[config.Label][]string{} // files
-	for _, e := range entries {
-		before, stray := len(f.Problems), false
-		if f.Problems.Add(checkDims(d, f.File(e), e.Space)); e.Channels > 0 && before == len(f.Problems) {
-			f.Problems.Add(checkChannels(d, f.File(e), e.Channels, len(e.Files[f.Fields[0].Name])))
-		}
-		if space := d.Respaced(e.Space, e.Spacing); before == len(f.Problems) && tensor.Volume(space) > imageio.MaxPixels {
-			f.Problems.Add(fault.Input("%s would be %s at data.spacing, and the limit is %d pixels: raise data.spacing, or correct the file's header",
-				f.File(e), Size(space), imageio.MaxPixels))
-		}
-		for _, labels := range e.Labels {
-			d := f.reading(labels.Predicted, d)
-			values := slices.Sorted(maps.Keys(labels.Values(d)))
-			if at := slices.IndexFunc(values, func(v config.Label) bool { return d.Classes != nil && ClassOf(d, v) >= len(d.Classes) }); at >= 0 {
-				strays[values[at]], stray = append(strays[values[at]], labels.File), true
-			}
-		}
-		if before == len(f.Problems) && !stray {
-			fitting = append(fitting, e)
-		}
-	}
-	for _, value := range slices.Sorted(maps.Keys(strays)) {
-		err := outOfRange(d, strays[value][0], value)
-		if others := strays[value][1:]; len(others) > 0 {
-			err = fmt.Errorf("%w. It is also in %s", err, fault.List(others))
-		}
-		f.Problems.Add(err)
-	}
-	return fitting
-}
-
-func checkDims(d *config.Data, file string, space []int) error {
-	if kinds := map[int]string{2: "an image", 3: "a volume"}; len(space) != d.Dims {
-		return fault.Input("%s is %s of %s, where %s is expected (data.dims is %d): convert or remove it", file, kinds[len(space)], Size(space), kinds[d.Dims], d.Dims)
-	}
-	return nil
-}
-
-// checkChannels allows grey for colour, and the reverse.
-func checkChannels(d *config.Data, file string, has, files int) error {
-	switch {
-	case has != *d.Channels && len(d.Modalities) > 1 && files == 1:
-		return fault.Input("%s is alone, but a sample is a file for each of the modalities %v: end their names in those", file, d.Modalities)
-	case has != *d.Channels && (has**d.Channels != 3 || files > 1 || d.Dims == 3):
-		return fault.Input("the number of channels is %d in %s, but %d in data.channels: give all images the same channels", has, file, *d.Channels)
-	}
-	return nil
 }
 
 // reading gives the settings for a file of labels.

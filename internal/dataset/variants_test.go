@@ -105,7 +105,7 @@ func (v variant) write(t *testing.T) []string {
 	if v.paint == nil {
 		v.paint = greys(0, 1, 2)
 	}
-	write(or(v.image, "images/a%d.png"), or(v.label, "labels/a%d.png"), v.paint)
+	write(cmp.Or(v.image, "images/a%d.png"), cmp.Or(v.label, "labels/a%d.png"), v.paint)
 	for name, content := range v.files {
 		if source, copied := strings.CutPrefix(content, "="); copied {
 			content = string(Must(os.ReadFile(source)))
@@ -114,8 +114,6 @@ func (v variant) write(t *testing.T) []string {
 	}
 	return append([]string{"data.root=."}, v.settings...)
 }
-
-func or(a, b string) string { return map[bool]string{true: b, false: a}[a == ""] }
 
 func TestOrdinaryVariantsGiveTheCleanResult(t *testing.T) {
 	want := fields(t, variant{}.write(t)...)
@@ -263,7 +261,7 @@ func TestBrainTables(t *testing.T) {
 		c := Must(config.Parse("test", "", "data.class_table="+table))
 		Check(InferAlone(c))
 		for id, name := range classes {
-			if got := c.Data.Classes[ClassOf(&c.Data, id)]; got != name {
+			if got := c.Data.Classes[classOf(&c.Data, id)]; got != name {
 				t.Errorf("%d in %s is %s", id, table, got)
 			}
 		}

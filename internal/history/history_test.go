@@ -47,7 +47,11 @@ func TestTheLogIsFollowedThroughACrash(t *testing.T) {
 func TestALongCurveKeepsItsSpikeAndItsEnd(t *testing.T) {
 	c := &Curve{most: 16, width: 1}
 	for step := 1; step <= 1000; step++ {
-		c.add(step, map[bool]float64{true: 1e6, false: float64(step)}[step == 900])
+		value := float64(step)
+		if step == 900 {
+			value = 1e6
+		}
+		c.add(step, value)
 	}
 	var got struct{ Points [][]float64 }
 	Check(json.Unmarshal(Must(json.Marshal(c)), &got))

@@ -75,7 +75,10 @@ func newArray(format string, t Type, order binary.ByteOrder, shape ...int) (*Arr
 		a.strides[axis], stride = stride, stride*shape[axis]
 	}
 	if bits := 8 * t.Bytes; t.Kind != 'f' {
-		a.white = math.Ldexp(1, bits-map[byte]int{'i': 1}[t.Kind]) - 1
+		a.white = math.Ldexp(1, bits) - 1
+		if t.Kind == 'i' {
+			a.white = math.Ldexp(1, bits-1) - 1
+		}
 	}
 	return a, nil
 }

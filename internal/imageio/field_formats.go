@@ -26,8 +26,15 @@ func decodePFM(content []byte) (*Array, error) {
 	if !(math.Abs(scale) > 0) {
 		return nil, fmt.Errorf("its scale %q gives no byte order", m[4])
 	}
-	order := map[bool]binary.ByteOrder{true: binary.LittleEndian, false: binary.BigEndian}[scale < 0]
-	a, err := newArray("pfm", f32, order, height, width, map[string]int{"f": 1, "F": 3}[m[1]])
+	var order binary.ByteOrder = binary.BigEndian
+	if scale < 0 {
+		order = binary.LittleEndian
+	}
+	channels := 1
+	if m[1] == "F" {
+		channels = 3
+	}
+	a, err := newArray("pfm", f32, order, height, width, channels)
 	if err != nil {
 		return nil, err
 	}

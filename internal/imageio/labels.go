@@ -26,7 +26,7 @@ func (a *Array) Labels(byColour bool) ([]int32, error) {
 		return mask.Labels(false)
 	}
 	labels := make([]int32, 0, ir.Size(a.Space()))
-	for _, slab := range a.Slabs() {
+	for _, slab := range a.slabs() {
 		r := slab.Raster()
 		if byColour && a.palette != nil {
 			r = slab.Intensities()
@@ -60,7 +60,7 @@ func (a *Array) alphaMask() *Array {
 	}
 	isFlat := func(a *Array) bool {
 		first := a.Part(nil, slices.Repeat([]int{1}, len(a.Shape)-1)).Raster().Values
-		return !slices.ContainsFunc(a.Slabs(), func(slab *Array) bool {
+		return !slices.ContainsFunc(a.slabs(), func(slab *Array) bool {
 			values := slab.Raster().Values
 			return !slices.Equal(values[:len(first)], first) || !slices.Equal(values[len(first):], values[:len(values)-len(first)])
 		})

@@ -63,7 +63,10 @@ func (l npyLayout) array(format string) (*Array, error) {
 	}
 	strides, stride := make([]int, rank), 1
 	for i := range rank {
-		axis := map[bool]int{true: i, false: rank - 1 - i}[l.fortran]
+		axis := rank - 1 - i
+		if l.fortran {
+			axis = i
+		}
 		strides[axis], stride = stride, stride*shape[axis]
 	}
 	switch {

@@ -56,7 +56,11 @@ func TestNibabelReadsResultsOnTheirInputsGrid(t *testing.T) {
 		origin := imageio.Origin{Path: path, Array: Must(Must(Must(imageio.Open(path)).Decode()).Canonical())}
 		all, first, classes := origin.Array.Raster(), &imageio.Raster{Shape: append(origin.Array.Space(), 1)}, []float32{}
 		for pixel := range slices.Chunk(all.Values, origin.Array.Colours()) {
-			first.Values, classes = append(first.Values, pixel[0]), append(classes, map[bool]float32{true: 1}[pixel[0] > 50])
+			class := float32(0)
+			if pixel[0] > 50 {
+				class = 1
+			}
+			first.Values, classes = append(first.Values, pixel[0]), append(classes, class)
 		}
 		copied, labels := filepath.Join(t.TempDir(), "copy"), filepath.Join(t.TempDir(), "labels")
 		Check(origin.Write(copied, first, false))

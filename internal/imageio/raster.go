@@ -52,18 +52,8 @@ func (a *Array) Part(offset, space []int) *Array {
 	return &part
 }
 
-// Thinned keeps the first of every step pixels along each axis, and shares the array's memory.
-func (a *Array) Thinned(step int) *Array {
-	thin := *a
-	thin.Shape, thin.strides = slices.Clone(a.Shape), slices.Clone(a.strides)
-	for axis, side := range a.Space() {
-		thin.Shape[axis], thin.strides[axis] = (side+step-1)/step, step*a.strides[axis]
-	}
-	return &thin
-}
-
-// Slabs cuts the array along its first axis, into parts that take little memory as floats.
-func (a *Array) Slabs() (slabs []*Array) {
+// slabs cuts the array along its first axis, into parts that take little memory as floats.
+func (a *Array) slabs() (slabs []*Array) {
 	const wanted = 1 << 20
 	thickness := max(wanted/(a.Len()/a.Shape[0]), 1)
 	for begin := 0; begin < a.Shape[0]; begin += thickness {

@@ -56,13 +56,13 @@ func Open(path string) (File, error) {
 	return File{path, content}, nil
 }
 
-// ErrUnknownFormat matches the error for content that is no image.
-var ErrUnknownFormat = errors.New("is not a PNG, JPEG, TIFF, PNM, PFM, .flo, NumPy, HDF5, NIfTI, Analyze or MGH file")
+// errUnknownFormat matches the error for content that is no image.
+var errUnknownFormat = errors.New("is not a PNG, JPEG, TIFF, PNM, PFM, .flo, NumPy, HDF5, NIfTI, Analyze or MGH file")
 
 // Decode returns the values as they are stored.
 func (f File) Decode() (*Array, error) {
 	a, err := f.decode()
-	if errors.Is(err, ErrUnknownFormat) {
+	if errors.Is(err, errUnknownFormat) {
 		return nil, fault.Input("%s %w: convert or remove it", f.Path, err)
 	} else if err != nil {
 		return nil, damaged(f.Path, err)

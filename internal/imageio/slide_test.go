@@ -28,7 +28,11 @@ const slides = "testdata/slides/"
 func checkRamp(t *testing.T, name string, a *imageio.Array, corner image.Point, step int) {
 	for i, v := range a.Raster().Values {
 		x, y := corner.X+i/3%a.Shape[1]*step, corner.Y+i/3/a.Shape[1]*step
-		if want := float64(x + y + i%3*40); math.Abs(float64(v)-want) > map[bool]float64{true: 4}[a.Lossy()] {
+		tolerance := 0.0
+		if a.Lossy() {
+			tolerance = 4
+		}
+		if want := float64(x + y + i%3*40); math.Abs(float64(v)-want) > tolerance {
 			t.Errorf("%s has %v at %d, %d, want %v", name, v, x, y, want)
 			return
 		}

@@ -85,7 +85,10 @@ func (s source) pages(at uint64) (pages []page, err error) {
 	if header == nil {
 		return nil, errShort
 	}
-	order := map[bool]binary.ByteOrder{true: binary.BigEndian, false: binary.LittleEndian}[header[0] == 'M']
+	var order binary.ByteOrder = binary.LittleEndian
+	if header[0] == 'M' {
+		order = binary.BigEndian
+	}
 	word, counter := uint64(4), uint64(2)
 	if order.Uint16(header[2:]) == '+' {
 		word, counter = 8, 8

@@ -80,7 +80,7 @@ func (f File) decodeVolume() (*Array, error) {
 	if len(start) >= mghHeaderSize && binary.BigEndian.Uint32(start) == 1 {
 		return decodeMGH(header{start, binary.BigEndian}, r)
 	}
-	return nil, ErrUnknownFormat
+	return nil, errUnknownFormat
 }
 
 // side turns a header's number into a size that newArray can judge.

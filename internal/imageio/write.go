@@ -37,12 +37,16 @@ type Origin struct {
 func (o Origin) Extension() string {
 	a, zipped := o.Array, strings.HasSuffix(strings.ToLower(o.Path), "z")
 	switch {
+	case a.Format == "mgh" && zipped:
+		return ".mgz"
 	case a.Format == "mgh":
-		return map[bool]string{true: ".mgz", false: ".mgh"}[zipped]
+		return ".mgh"
 	case a.separate():
 		return ".hdr"
+	case a.Format == "nifti" && zipped:
+		return ".nii.gz"
 	case a.Format == "nifti":
-		return map[bool]string{true: ".nii.gz", false: ".nii"}[zipped]
+		return ".nii"
 	case len(a.Shape) == 3:
 		return ".png"
 	case a.Format == "tiff":

@@ -56,8 +56,15 @@ func (a augmenter) place(s data.Sample, box []int) []int {
 func (a augmenter) findForeground(s data.Sample) []int {
 	const rounds, probes = 128, 1024
 	for _, name := range slices.Sorted(maps.Keys(s.Fields)) {
-		f, found := s.Fields[name], map[float32]int{}
-		for i := 0; f.Kind == data.Labels && (i%probes > 0 || len(found) == 0) && i < min(rounds*probes, 4*len(f.Values)); i++ {
+		f := s.Fields[name]
+		if f.Kind != data.Labels {
+			continue
+		}
+		found := map[float32]int{} // a pixel of each class
+		for i := range min(rounds*probes, 4*len(f.Values)) {
+			if i%probes == 0 && len(found) > 0 {
+				break
+			}
 			if pixel := a.IntN(len(f.Values)); f.Values[pixel] > 0 {
 				found[f.Values[pixel]] = pixel
 			}

@@ -22,7 +22,9 @@ func (a augmenter) level() (centre, spread float64) {
 func (a augmenter) recolour(f data.Field) {
 	isRGB := f.Channels() == 3 && len(a.settings.Modalities) < 2
 	if a.tries(a.Stain) && isRGB && a.settings.Normalize == "unit" {
-		colour.Restain(f.Values, [2]float64{1 + a.Stain*a.either(), 1 + a.Stain*a.either()}, [2]float64{a.Stain * a.either() / 4, a.Stain * a.either() / 4})
+		gains := [2]float64{1 + a.Stain*a.either(), 1 + a.Stain*a.either()}
+		offsets := [2]float64{a.Stain * a.either() / 4, a.Stain * a.either() / 4}
+		colour.Restain(f.Values, gains, offsets)
 	}
 	if a.tries(a.Saturation) && isRGB {
 		colour.Saturate(f.Values, 1+a.Saturation*a.either())

@@ -45,7 +45,7 @@ type Part struct {
 // Stack joins samples into a part. Their keys are left at zero.
 func Stack(samples ...data.Sample) (Part, error) {
 	n := len(samples)
-	p := Part{Fields: map[string]tensor.Tensor{trace.KeysInput: {Shape: []int{n, 2}, Values: make([]float32, 2*n)}}}
+	p := Part{Fields: map[string]tensor.Tensor{trace.KeysInput: trace.ZeroKeys(n)}}
 	for _, s := range samples {
 		p.IDs = append(p.IDs, s.ID)
 	}

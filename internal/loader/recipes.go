@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/colour"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/tensor"
 )
@@ -51,7 +50,8 @@ func (a augmenter) mirror(s data.Sample, chances ...float64) data.Sample {
 func (a augmenter) stereo(s data.Sample, inputs []string) data.Sample {
 	const large = 800
 	stretch := 1.0
-	if low, high := 0.0, 1.0; a.happens(0.5) {
+	if a.happens(0.5) {
+		low, high := 0.0, 1.0
 		if slices.Min(s.Space()) >= large {
 			low, high = -0.2, 0.4
 		}
@@ -98,15 +98,20 @@ func (a augmenter) misalign(f data.Field) data.Field {
 func (a augmenter) flow(s data.Sample, inputs []string) data.Sample {
 	scales := []float64{1, 1}
 	if a.happens(0.8) {
-		both, stretch := a.between(-0.2, 0.5), map[bool]float64{true: 0.2}[a.happens(0.8)]
+		both, stretch := a.between(-0.2, 0.5), 0.0
+		if a.happens(0.8) {
+			stretch = 0.2
+		}
 		scales = []float64{math.Exp2(both + stretch*a.either()), math.Exp2(both + stretch*a.either())}
 	}
 	s = a.mirror(a.scaledCrop(s, scales...), 0.1, 0.5)
-	if first, second := s.Fields[inputs[0]], s.Fields[inputs[1]]; a.happens(0.2) {
-		a.jitter(0.4, 0.5/3.14, first)
-		a.jitter(0.4, 0.5/3.14, second)
+	const strength, turns = 0.4, 0.5 / 3.14 // as published
+	first, second := s.Fields[inputs[0]], s.Fields[inputs[1]]
+	if a.happens(0.2) {
+		a.jitter(strength, turns, first)
+		a.jitter(strength, turns, second)
 	} else {
-		a.jitter(0.4, 0.5/3.14, first, second)
+		a.jitter(strength, turns, first, second)
 	}
 	return s
 }
@@ -125,63 +130,4 @@ func (a augmenter) depth(s data.Sample, inputs []string) data.Sample {
 	}
 	a.jitter(0.2, 0.05, frames...)
 	return s
-}
-
-// jitter changes some images alike, in random order.
-func (a augmenter) jitter(strength, turns float64, images ...data.Field) {
-	if !a.Jitter {
-		return
-	}
-	low, high := 1-strength, 1+strength
-	changes := []change{brightness.within(low, high), contrast.within(low, high), saturation.within(low, high), hue.within(-turns, turns)}
-	for _, i := range a.Perm(len(changes)) {
-		changes[i].apply(a.between(changes[i].low, changes[i].high), images...)
-	}
-}
-
-// A change of colour has a factor that is drawn from a range.
-type change struct {
-	kind      changeKind
-	low, high float64
-}
-
-type changeKind int
-
-const (
-	brightness changeKind = iota
-	contrast
-	gamma
-	saturation
-	hue
-)
-
-func (k changeKind) within(low, high float64) change { return change{k, low, high} }
-
-// apply works in place, and clamps. Contrast is about the mean grey of all the images.
-func (c change) apply(factor float64, images ...data.Field) {
-	gain, mean := float32(1), 0.0
-	if c.kind == brightness || c.kind == contrast {
-		gain = float32(factor)
-	}
-	for i := 0; c.kind == contrast && i < len(images); i++ {
-		mean += colour.MeanGrey(images[i].Values, images[i].Channels()) / float64(len(images))
-	}
-	for _, f := range images {
-		switch {
-		case c.kind == gamma:
-			colour.Gamma(f.Values, 0, 1, factor)
-		case c.kind == saturation && f.Channels() == 3:
-			colour.Saturate(f.Values, factor)
-		case c.kind == hue && f.Channels() == 3:
-			colour.TurnHue(f.Values, factor)
-		}
-		for i, v := range f.Values {
-			if v = gain*v + (1-gain)*float32(mean); v < 0 {
-				v = 0
-			} else if v > 1 {
-				v = 1
-			}
-			f.Values[i] = v
-		}
-	}
 }

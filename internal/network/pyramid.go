@@ -153,7 +153,8 @@ func blend(x graph.Node, distance int, logits graph.Node, headStart float32) gra
 	h, w, padded := x.Dim(1), x.Dim(2), x
 	for axis := 1; axis <= 2; axis++ {
 		n := padded.Dim(axis)
-		before, after := slices.Repeat([]graph.Node{graph.Slice(padded, axis, 0, 1)}, distance), slices.Repeat([]graph.Node{graph.Slice(padded, axis, n-1, n)}, distance)
+		before := slices.Repeat([]graph.Node{graph.Slice(padded, axis, 0, 1)}, distance)
+		after := slices.Repeat([]graph.Node{graph.Slice(padded, axis, n-1, n)}, distance)
 		padded = graph.Concat(axis, before[0], slices.Concat(before[1:], []graph.Node{padded}, after)...)
 	}
 	weights := graph.Softmax(graph.MulAdd(logits, x.Scalar(3), x.Const([]float32{0, 0, 0, 0, headStart, 0, 0, 0, 0}, 9)))
@@ -162,7 +163,8 @@ func blend(x graph.Node, distance int, logits graph.Node, headStart float32) gra
 		var neighbours []graph.Node
 		for i := range 9 {
 			top, left := i/3*distance, i%3*distance
-			neighbours = append(neighbours, graph.Slice(graph.Slice(graph.Slice(padded, -1, c, c+1), 1, top, top+h), 2, left, left+w))
+			rows := graph.Slice(graph.Slice(padded, -1, c, c+1), 1, top, top+h)
+			neighbours = append(neighbours, graph.Slice(rows, 2, left, left+w))
 		}
 		channels = append(channels, graph.Sum(graph.Mul(weights, graph.Concat(-1, neighbours[0], neighbours[1:]...)), -1))
 	}

@@ -80,7 +80,10 @@ func (t *translator) leftOver(n *ir.Node) (pixels []int) {
 }
 
 func (t *translator) avgPool(n *ir.Node) value {
-	counted := attribute{"count_include_pad", map[bool]int{true: 1}[n.Index != ir.WithoutPadding]}
+	counted := attribute{"count_include_pad", 1}
+	if n.Index == ir.WithoutPadding {
+		counted = attribute{"count_include_pad", 0}
+	}
 	return value{t.op("AveragePool", append(t.window(n), counted)...), channelsFirst(len(n.Shape))}
 }
 

@@ -86,7 +86,10 @@ func TestAnAxisIsFixedWithItsReason(t *testing.T) {
 			return graph.Add(x, s.In("bias").Param("rows", nil, x.Dim(1), 1, 1))
 		}, "height", "no weights of this size for bias.rows"},
 		"a branch": {func(_ nn.Scope, x node) node {
-			return map[bool]node{true: graph.Neg(x), false: graph.Abs(x)}[x.Dim(2) > 100]
+			if x.Dim(2) > 100 {
+				return graph.Neg(x)
+			}
+			return graph.Abs(x)
 		}, "width", "other operations"},
 		"a strange constant": {func(_ nn.Scope, x node) node { return graph.Scale(x, math.Log(float64(x.Dim(0)))) }, "batch", "a constant"},
 		"a strange size":     {func(_ nn.Scope, x node) node { return graph.Slice(x, 1, 0, min(x.Dim(1), 20)) }, "height", "sizes of a slice"},

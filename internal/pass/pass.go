@@ -72,8 +72,10 @@ func (b *Builder) Inputs(prefix string, f Feed) task.Nodes {
 func (b *Builder) Begin(batch Feed) task.Pass {
 	clock := b.Input(clockInput, 2)
 	started := map[string]bool{}
-	for i := 0; b.Task != nil && i < len(b.Task.Objectives); i++ {
-		started[b.Task.Objectives[i].Name] = b.Waiting == nil || !b.Waiting[i]
+	if b.Task != nil {
+		for i, objective := range b.Task.Objectives {
+			started[objective.Name] = b.Waiting == nil || !b.Waiting[i]
+		}
 	}
 	return task.Pass{
 		Started: started,

@@ -26,6 +26,8 @@ type Mode struct {
 	Present   string // see [lower.Together]
 }
 
+var narrowTypes = map[string]ir.Type{"bf16": ir.BFloat16, "fp16": ir.Float16}
+
 // Compile prepares named outputs, and new values for named variables.
 func Compile(e engine.Engine, mode Mode, outputs, updates task.Nodes) (*Program, error) {
 	p := &Program{Program: &ir.Program{}, names: slices.Sorted(maps.Keys(outputs))}
@@ -40,7 +42,7 @@ func Compile(e engine.Engine, mode Mode, outputs, updates task.Nodes) (*Program,
 	} else {
 		p.Program = lower.Alone(p.Program)
 	}
-	p.Program = lower.Mixed(p.Program, map[string]ir.Type{"bf16": ir.BFloat16, "fp16": ir.Float16}[mode.Precision])
+	p.Program = lower.Mixed(p.Program, narrowTypes[mode.Precision])
 	if mode.Recompute {
 		p.Program = lower.Recompute(p.Program)
 	}

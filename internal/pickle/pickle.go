@@ -47,14 +47,14 @@ func (o *Object) Get(key string) Value {
 	return nil
 }
 
-// MaxInstructions bounds one pickle. A tensor takes about 30.
-const MaxInstructions = 1 << 22
+// maxInstructions bounds one pickle. A tensor takes about 30.
+const maxInstructions = 1 << 22
 
 // Decode reads the first pickle in data, and returns the bytes after it. Each
 // reference to something outside the pickle is replaced by external's result for its id.
 func Decode(data []byte, external func(id Value) Value) (value Value, rest []byte, err error) {
 	m := &machine{data: data, memo: map[int]Value{}, external: external}
-	for range MaxInstructions {
+	for range maxInstructions {
 		op := m.unsigned(1)
 		if op == '.' {
 			value = m.pop()
@@ -64,7 +64,7 @@ func Decode(data []byte, external func(id Value) Value) (value Value, rest []byt
 			return nil, nil, m.err
 		}
 	}
-	return nil, nil, fmt.Errorf("its pickle has over %d instructions", MaxInstructions)
+	return nil, nil, fmt.Errorf("its pickle has over %d instructions", maxInstructions)
 }
 
 // A machine keeps its first error, and gives harmless values after it.

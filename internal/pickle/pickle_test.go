@@ -43,7 +43,7 @@ func TestMistakes(t *testing.T) {
 		"h\x01":                                "reference to nothing",
 		"}(Nu":                                 "key with no value",
 		"\xff":                                 "unknown instruction 0xff",
-		strings.Repeat("N0", MaxInstructions):  "instructions",
+		strings.Repeat("N0", maxInstructions):  "instructions",
 	} {
 		if _, _, err := Decode([]byte(text), same); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20q: %v, want %s", text, err, want)

@@ -79,7 +79,8 @@ func Encode(w io.Writer, im image.Image) error {
 
 // Layout finds what [Encode] recorded in a PNG, or nil.
 func Layout(png []byte) (layout *Part) {
-	if text, ok := bytes.CutPrefix(png[min(headerBytes+4, len(png)):], []byte(chunkStart)); !ok || json.NewDecoder(bytes.NewReader(text)).Decode(&layout) != nil {
+	text, ok := bytes.CutPrefix(png[min(headerBytes+4, len(png)):], []byte(chunkStart))
+	if !ok || json.NewDecoder(bytes.NewReader(text)).Decode(&layout) != nil {
 		return nil
 	}
 	return layout

@@ -2,15 +2,12 @@ package predict
 
 import (
 	"context"
-	"maps"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/seed"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/internal/view"
 )
@@ -48,36 +45,6 @@ type Job struct {
 	Watch func(draw int, offset []int, outputs data.Sample)
 	// Inspect, if set, sees the final outputs beside that part of the sample, at any data.size. InspectWindow sees each window's.
 	Inspect, InspectWindow func(s, outputs data.Sample) error
-}
-
-// A sweep goes over the sample once.
-type sweep struct {
-	members []Member
-	view    string
-	draw    int // from 1
-	share   float64
-}
-
-func (j Job) sweeps() (sweeps []sweep) {
-	if j.Draws == 0 && !slices.ContainsFunc(j.Members, func(m Member) bool { return len(m.Config.Data.Views) > 0 }) {
-		return []sweep{{members: j.Members, share: 1}}
-	}
-	for i, m := range j.Members {
-		shares, total := map[string]float64{}, 0.0
-		for _, name := range m.Config.Data.Views {
-			shares[name], total = view.Named(name).Share, total+view.Named(name).Share
-		}
-		if total == 0 {
-			shares[""], total = 1, 1
-		}
-		for _, name := range slices.Sorted(maps.Keys(shares)) {
-			for range max(j.Draws, 1) {
-				share := shares[name] / total / float64(len(j.Members)*max(j.Draws, 1))
-				sweeps = append(sweeps, sweep{j.Members[i : i+1], name, min(j.Draws, 1) * (len(sweeps) + 1), share})
-			}
-		}
-	}
-	return sweeps
 }
 
 // Space is the grid that the windows are laid over: data.size, or else the sample's own.
@@ -172,55 +139,4 @@ func (j Job) outputs(ctx context.Context, early Emit) (data.Sample, error) {
 		}
 	}
 	return outputs.Sample, nil
-}
-
-func (j Job) sweep(ctx context.Context, s sweep, emit Emit) error {
-	grid, space := s.members[0].Grid()
-	t := s.members[0].tiler(space, grid.Spacing, s.view)
-	mirrors := [][]int{nil}
-	for fromEnd, name := range []string{"x", "y", "z"} {
-		if j.Flip && slices.Contains(j.Members[0].Config.Predict.FlipAxes, name) {
-			for _, axes := range mirrors {
-				mirrors = append(mirrors, append(slices.Clip(axes), len(space)-1-fromEnd))
-			}
-		}
-	}
-	merge := s.members[0].Options.Merge
-	if merge != nil {
-		mirrors = [][]int{nil, {len(space) - 1}}
-	}
-	return t.run(ctx, func(offset, window []int) (data.Sample, error) {
-		var average mean
-		var part, plain data.Sample
-		for _, m := range slices.Backward(s.members) {
-			part = m.Crop(offset, window)
-			for _, axes := range mirrors {
-				var keys *rand.Rand
-				if s.draw > 0 {
-					keys = seed.Rand(s.draw, "draw", slices.Concat(offset, axes)...)
-				}
-				switch outputs, err := m.window(flip(m.inputs(part), axes), s.view, keys); {
-				case err != nil:
-					return outputs, err
-				case merge == nil:
-					average.add(flip(outputs, axes))
-				case axes == nil:
-					plain = outputs
-				default:
-					average.add(merge(plain, flip(outputs, axes)))
-				}
-			}
-		}
-		if j.InspectWindow == nil {
-			return average.Sample, nil
-		}
-		return average.Sample, j.InspectWindow(part, average.Sample)
-	}, emit)
-}
-
-func flip(s data.Sample, axes []int) data.Sample {
-	for _, axis := range axes {
-		s = data.Flip(s, axis)
-	}
-	return s
 }

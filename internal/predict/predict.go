@@ -86,11 +86,13 @@ func (p *Predictor) forward(inputs data.Sample, view string, keys *rand.Rand) (d
 	for name, f := range inputs.Fields {
 		feed[name] = tensor.Tensor{Shape: slices.Concat(batchAxes, f.Shape), Values: f.Values}
 	}
-	n := feed[p.Task.Inputs[0]].Shape[0]
-	feed[trace.KeysInput] = tensor.Tensor{Shape: []int{n, 2}, Values: make([]float32, 2*n)}
-	for i := 0; keys != nil && i < 2*n; i++ {
-		feed[trace.KeysInput].Values[i] = float32(keys.IntN(1 << 24))
+	drawn := trace.ZeroKeys(feed[p.Task.Inputs[0]].Shape[0])
+	if keys != nil {
+		for i := range drawn.Values {
+			drawn.Values[i] = float32(keys.IntN(1 << 24))
+		}
 	}
+	feed[trace.KeysInput] = drawn
 	results, err := p.run(fmt.Sprint("forward", view, keys != nil), feed, config.Clock{}, func() task.Nodes {
 		b := p.builder()
 		b.Only, b.Samples = view, keys != nil
@@ -121,7 +123,7 @@ func logits(probabilities graph.Node) graph.Node {
 
 // Apply runs some other function of the model's weights on one array, with fixed random numbers. Its name tells it from others.
 func (p *Predictor) Apply(name string, x tensor.Tensor, f func(nn.Scope, graph.Node) graph.Node) (tensor.Tensor, error) {
-	feed := pass.Feed{"x": x, trace.KeysInput: {Shape: []int{x.Shape[0], 2}, Values: make([]float32, 2*x.Shape[0])}}
+	feed := pass.Feed{"x": x, trace.KeysInput: trace.ZeroKeys(x.Shape[0])}
 	results, err := p.run(name, feed, config.Clock{}, func() task.Nodes {
 		begun := p.builder().Begin(feed)
 		return task.Nodes{"y": f(begun.Scope, begun.Batch["x"])}

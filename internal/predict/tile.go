@@ -12,8 +12,8 @@ import (
 	"github.com/stipple-ml/stipple/internal/tensor"
 )
 
-// Starts spreads windows evenly over an axis, as few as give the overlap.
-func Starts(side, window int, overlap float64) []int {
+// windowStarts spreads windows evenly over an axis, as few as give the overlap.
+func windowStarts(side, window int, overlap float64) []int {
 	if side <= window {
 		return []int{0}
 	}
@@ -28,7 +28,7 @@ func Starts(side, window int, overlap float64) []int {
 
 // snug is the smallest multiple of 32 that covers an axis with as many windows as a larger size does.
 func snug(side, window int, overlap float64) int {
-	gaps := float64(len(Starts(side, window, overlap)) - 1)
+	gaps := float64(len(windowStarts(side, window, overlap)) - 1)
 	return min((int(math.Ceil(float64(side)/(1+gaps*(1-overlap))))+32)/32*32, window, side)
 }
 
@@ -56,7 +56,7 @@ type Emit func(offset []int, outputs data.Sample) error
 func newTiler(space, window []int, overlap []float64) *tiler {
 	t := &tiler{window: window, cells: map[[3]int]*cell{}}
 	for axis, side := range space {
-		starts := Starts(side, window[axis], overlap[axis])
+		starts := windowStarts(side, window[axis], overlap[axis])
 		edges := slices.Clone(starts)
 		for _, start := range starts {
 			edges = append(edges, start+window[axis])
@@ -124,10 +124,13 @@ func (t *tiler) add(corner []int, outputs data.Sample, emit Emit) error {
 		within := tensor.Minus(offset, corner)
 		if c != nil {
 			c.blend(outputs, weights(), within)
-		} else if c = (&cell{waiting: windows, mean: crop(outputs, within, space)}); windows > 1 {
-			c.weight = make([]float32, ir.Size(space))
-			tensor.Runs(space, t.window, within, func(to, from, n int) { copy(c.weight[to:][:n], weights()[from:]) })
-			t.cells[key] = c
+		} else {
+			c = &cell{waiting: windows, mean: crop(outputs, within, space)}
+			if windows > 1 {
+				c.weight = make([]float32, ir.Size(space))
+				tensor.Runs(space, t.window, within, func(to, from, n int) { copy(c.weight[to:][:n], weights()[from:]) })
+				t.cells[key] = c
+			}
 		}
 		if c.waiting--; c.waiting == 0 {
 			delete(t.cells, key)
@@ -147,8 +150,11 @@ func (c *cell) blend(outputs data.Sample, weights []float32, within []int) {
 		for i, weight := range weights[from:][:n] {
 			total := c.weight[to+i]
 			ratio := math.Exp(-math.Abs(float64(weight - total)))
-			if c.weight[to+i], shares[i] = max(weight, total)+float32(math.Log1p(ratio)), float32(1/(1+ratio)); weight < total {
+			c.weight[to+i] = max(weight, total) + float32(math.Log1p(ratio))
+			if weight < total {
 				shares[i] = float32(ratio / (1 + ratio))
+			} else {
+				shares[i] = float32(1 / (1 + ratio))
 			}
 		}
 		for name, f := range outputs.Fields {

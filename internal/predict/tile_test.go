@@ -73,7 +73,7 @@ func TestStarts(t *testing.T) {
 		{13, 8, 0.5, []int{0, 2, 5}}, {15, 8, 0.5, []int{0, 4, 7}}, {1242, 704, 0.7, []int{0, 179, 359, 538}}, {375, 352, 0.7, []int{0, 23}},
 		{1024, 384, 0.7, []int{0, 107, 213, 320, 427, 533, 640}}, {352, 320, 0.9, []int{0, 16, 32}}, {8, 8, 0.5, []int{0}}, {5, 3, 0.99, []int{0, 1, 2}},
 	} {
-		if got := Starts(c.side, c.window, c.overlap); !slices.Equal(got, c.want) {
+		if got := windowStarts(c.side, c.window, c.overlap); !slices.Equal(got, c.want) {
 			t.Errorf("%v gave %v", c, got)
 		}
 	}

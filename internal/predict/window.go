@@ -12,11 +12,13 @@ import (
 
 // Tile is the largest window that a network is given, at data.spacing.
 func Tile(c *config.Config) []int {
-	dims := c.Data.NetworkDims()
-	if c.Predict.Tile == nil {
-		return slices.Repeat([]int{map[int]int{2: 512, 3: 128}[dims]}, dims)
+	switch dims := c.Data.NetworkDims(); {
+	case c.Predict.Tile != nil:
+		return config.Sides(c.Predict.Tile, dims)
+	case dims == 3:
+		return []int{128, 128, 128}
 	}
-	return config.Sides(c.Predict.Tile, dims)
+	return []int{512, 512}
 }
 
 // tiler lays windows over the sample's own grid. A view's window is a batch of slices.

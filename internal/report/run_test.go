@@ -51,7 +51,11 @@ func (r *run) train(from, to int) {
 func (r *run) validate(step int, epe float64) {
 	samples := Must(sink.CreateSamples(r.Path(runfolder.Validation, runfolder.StepName(step, "val.csv"))))
 	for i := range 30 {
-		Check(samples.Write(map[bool]string{true: markup, false: fmt.Sprint("s", i)}[i == 29], task.Figures{"epe": float64(i), "loss": float64(-i)}))
+		name := fmt.Sprint("s", i)
+		if i == 29 {
+			name = markup
+		}
+		Check(samples.Write(name, task.Figures{"epe": float64(i), "loss": float64(-i)}))
 	}
 	Check(samples.Close())
 	classes := []string{"sky", markup}

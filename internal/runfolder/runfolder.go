@@ -109,10 +109,7 @@ func (f *Folder) Tidy(step int) error {
 	for _, dir := range []string{"", Checkpoints, Previews, Validation} {
 		entries, _ := os.ReadDir(f.Path(dir)) // a folder that is absent has nothing to clear
 		for _, e := range entries {
-			var n int
-			_, notOurs := fmt.Sscanf(e.Name(), "step-%d-", &n)
-			ours := notOurs == nil || dir == Checkpoints || slices.Contains([]string{Model, Report, Status, Data, Metrics}, strings.TrimSuffix(e.Name(), disk.TempSuffix))
-			if ours && strings.HasSuffix(e.Name(), disk.TempSuffix) || notOurs == nil && n > step && (dir == Previews || dir == Validation) {
+			if isLeftOver(dir, e.Name(), step) {
 				if err := f.FS.Remove(f.Path(dir, e.Name())); err != nil {
 					return err
 				}
@@ -120,6 +117,18 @@ func (f *Folder) Tidy(step int) error {
 		}
 	}
 	return nil
+}
+
+// isLeftOver reports whether a file is one of a run's that is half written, or that belongs to a later step.
+func isLeftOver(dir, name string, step int) bool {
+	var own int
+	_, err := fmt.Sscanf(name, "step-%d-", &own)
+	hasStep := err == nil
+	if hasStep && own > step && (dir == Previews || dir == Validation) {
+		return true
+	}
+	final, unfinished := strings.CutSuffix(name, disk.TempSuffix)
+	return unfinished && (hasStep || dir == Checkpoints || slices.Contains([]string{Model, Report, Status, Data, Metrics}, final))
 }
 
 func unusedName(stem, extension string) string {

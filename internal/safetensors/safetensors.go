@@ -22,8 +22,8 @@ type File struct {
 	Metadata map[string]string
 }
 
-// ErrMalformed matches the errors of [Decode].
-var ErrMalformed = errors.New("not a whole safetensors file")
+// errMalformed matches the errors of [Decode].
+var errMalformed = errors.New("not a whole safetensors file")
 
 const (
 	metadataKey    = "__metadata__"
@@ -82,7 +82,7 @@ func WriteFloats(w io.Writer, values []float32) error {
 func Decode(file []byte) (*File, error) {
 	f, err := decode(file)
 	if err != nil {
-		return nil, fmt.Errorf("%w (%w)", ErrMalformed, err)
+		return nil, fmt.Errorf("%w (%w)", errMalformed, err)
 	}
 	return f, nil
 }

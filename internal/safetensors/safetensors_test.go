@@ -34,7 +34,7 @@ func TestRoundTrip(t *testing.T) {
 func TestEveryTruncationIsNoticed(t *testing.T) {
 	_, file := sample(t)
 	for n := range file {
-		if _, err := Decode(file[:n]); !errors.Is(err, ErrMalformed) {
+		if _, err := Decode(file[:n]); !errors.Is(err, errMalformed) {
 			t.Errorf("%d of %d bytes: %v", n, len(file), err)
 		}
 	}
@@ -52,7 +52,7 @@ func FuzzDecode(f *testing.F) {
 	_, file := sample(f)
 	f.Add(file)
 	f.Fuzz(func(t *testing.T, file []byte) {
-		if _, err := Decode(file); err != nil && !errors.Is(err, ErrMalformed) {
+		if _, err := Decode(file); err != nil && !errors.Is(err, errMalformed) {
 			t.Fatal(err)
 		}
 	})

@@ -52,6 +52,11 @@ type Trace struct {
 // KeysInput names the input of [batch, 2] that seeds each sample's random numbers.
 const KeysInput = "random keys"
 
+// ZeroKeys is a value for [KeysInput].
+func ZeroKeys(batch int) tensor.Tensor {
+	return tensor.Tensor{Shape: []int{batch, 2}, Values: make([]float32, 2*batch)}
+}
+
 // Declare returns the variable with v's name, which is v unless it was declared before.
 func (t *Trace) Declare(v *Variable) *Variable {
 	if known := t.byName[v.Name]; known != nil {

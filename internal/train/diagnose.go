@@ -16,9 +16,9 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// Diagnose says where an update that was not applied first went wrong, and on which
+// diagnose says where an update that was not applied first went wrong, and on which
 // samples. It runs the batch again with a probe on every node, and changes nothing.
-func (l *Learner) Diagnose(u *Update) (string, error) {
+func (l *Learner) diagnose(u *Update) (string, error) {
 	type finding struct {
 		Origin  string
 		Second  bool // the value came from another worker, or is a stand-in's

@@ -210,8 +210,8 @@ func (u *Update) Uncount(progress *Progress) { u.count(progress, -1) }
 // Applied reports whether the update reached the weights.
 func (u *Update) Applied() bool { return u.verdict[appliedOutput].Values[0] != 0 }
 
-// GradientNorm is over all parameters that learn, before clipping.
-func (u *Update) GradientNorm() float64 { return float64(u.verdict[normOutput].Values[0]) }
+// gradientNorm is over all parameters that learn, before clipping.
+func (u *Update) gradientNorm() float64 { return float64(u.verdict[normOutput].Values[0]) }
 
 // Totals has the loss terms and tallies of this worker's share.
 func (u *Update) Totals() task.Totals {

@@ -57,7 +57,7 @@ func (l *loop) absorb(u *Update, totals task.Totals) {
 			delete(totals, name)
 		}
 	}
-	totals[normTotal] = []float64{u.GradientNorm(), 1}
+	totals[normTotal] = []float64{u.gradientNorm(), 1}
 	l.SinceLog.Add(totals)
 	l.SinceEpoch.Add(totals)
 	l.SinceValidation.Add(totals)
@@ -80,7 +80,7 @@ func (l *loop) reject(updates []*Update) error {
 	stopping := l.Config.Train.NonFinite == "stop" || l.Failures+1 >= mostFailures
 	cause := l.Learner.onSamples(u)
 	if stopping || l.Failures < diagnosed {
-		if found, err := l.Learner.Diagnose(u); err == nil {
+		if found, err := l.Learner.diagnose(u); err == nil {
 			cause = found
 		} else if l.world().Others > 0 {
 			return err

@@ -21,7 +21,8 @@ type light struct {
 func (l light) Apply(s nn.Scope, input graph.Node, outputs int) graph.Node {
 	maps, sum := l.Encoder.Features(s.In("encoder"), input), input.Scalar(0)
 	for i, x := range maps {
-		sum = graph.Add(sum, graph.Resize(nn.Conv{Out: l.Width, Size: 1}.Apply(s.In("side"+strconv.Itoa(i)), x), maps[0], graph.Linear))
+		side := nn.Conv{Out: l.Width, Size: 1}.Apply(s.In("side"+strconv.Itoa(i)), x)
+		sum = graph.Add(sum, graph.Resize(side, maps[0], graph.Linear))
 	}
 	return graph.Resize(nn.Conv{Out: outputs, Size: 3, Pad: 1}.Apply(s.In("head"), graph.ReLU(sum)), input, graph.Linear)
 }

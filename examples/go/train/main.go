@@ -36,7 +36,8 @@ func (f focal) Terms(p task.Pass) []task.Term {
 	logP := graph.LogSoftmax(p.Outputs["scores"])
 	truth := graph.OneHot(p.Batch["labels"], logP.Dim(-1))
 	doubt := graph.Exp(graph.Scale(graph.Log(graph.Shift(graph.Neg(graph.Exp(logP)), 1.001)), f.Gamma))
-	return []task.Term{{Name: "focal", Sum: graph.Neg(graph.Sum(graph.Mul(graph.Mul(doubt, logP), truth))), Count: graph.Sum(truth)}}
+	sum := graph.Neg(graph.Sum(graph.Mul(graph.Mul(doubt, logP), truth)))
+	return []task.Term{{Name: "focal", Sum: sum, Count: graph.Sum(truth)}}
 }
 
 // rings draws a noisy ring in each sample, and labels what it encloses.
@@ -49,11 +50,16 @@ func (r rings) Len() int                                         { return r.Coun
 
 func (r rings) Sample(i int) (data.Sample, error) {
 	random, shape := rand.New(rand.NewPCG(1, uint64(i))), []int{32, 32, 1}
-	image, labels, x, y := data.Field{Shape: shape}, data.Field{Kind: data.Labels, Shape: shape}, 8+random.IntN(16), 8+random.IntN(16)
+	image, labels := data.Field{Shape: shape}, data.Field{Kind: data.Labels, Shape: shape}
+	x, y := 8+random.IntN(16), 8+random.IntN(16)
 	for k := range 32 * 32 {
 		beyond := math.Hypot(float64(k%32-x), float64(k/32-y)) - 5
 		image.Values = append(image.Values, float32(math.Exp(-beyond*beyond)+0.1*random.NormFloat64()))
-		labels.Values = append(labels.Values, float32(max(-math.Copysign(1, beyond), 0)))
+		class := float32(0)
+		if beyond < 0 {
+			class = 1
+		}
+		labels.Values = append(labels.Values, class)
 	}
 	return data.Sample{Fields: map[string]data.Field{"images": image, "labels": labels}}, nil
 }

@@ -93,7 +93,10 @@ func (g *generator) describe(t reflect.Type, tag reflect.StructTag) object {
 		}
 		return of("string", "number")
 	}
-	schema := of(map[bool]string{true: "integer", false: "number"}[t.Kind() == reflect.Int])
+	schema := of("number")
+	if t.Kind() == reflect.Int {
+		schema = of("integer")
+	}
 	for name, keyword := range map[string]string{"min": "minimum", "max": "maximum", "above": "exclusiveMinimum", "below": "exclusiveMaximum"} {
 		if bound, err := strconv.ParseFloat(tag.Get(name), 64); err == nil {
 			schema[keyword] = bound

@@ -49,7 +49,10 @@ func TestCropsHaveThePublishedBounds(t *testing.T) {
 	for name, want := range map[string]image.Rectangle{
 		"garg": image.Rect(44, 153, 1197, 371), "eigen": image.Rect(44, 124, 1197, 342), "eigen_nyu": image.Rect(24, 20, 615, 459), "bts_nyu": image.Rect(41, 45, 601, 471),
 	} {
-		size := map[bool][2]int{false: {375, 1242}, true: {480, 640}}[strings.HasSuffix(name, "nyu")]
+		size := [2]int{375, 1242}
+		if strings.HasSuffix(name, "nyu") {
+			size = [2]int{480, 640}
+		}
 		if got := (&evalSettings{Crop: name}).box(size[0], size[1]); got != want {
 			t.Errorf("%s is %v", name, got)
 		}
