@@ -243,6 +243,18 @@ func (b *buffer) writeAt(step int) {
 	b.first, b.written, b.last = min(b.first, step), max(b.written, step), max(b.last, step)
 }
 
+// wantedTasks is how many a step should have if cutting it up changes the order of its sums, and so must not depend on the threads.
+const wantedTasks = 16
+
+// cuts is how many pieces each of some tasks needs for the threads to finish together. Cutting must not change any sum.
+func (c *compiler) cuts(tasks int) int {
+	threads := len(c.engine.pool.workers)
+	if tasks%threads == 0 {
+		return 1
+	}
+	return ceilDiv(2*threads-1, tasks)
+}
+
 // emit appends a step that is not fused. Views with no buffer are ignored.
 func (c *compiler) emit(s *step, writes []view, reads ...view) {
 	for _, v := range reads {

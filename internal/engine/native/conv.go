@@ -8,9 +8,6 @@ import (
 // panel is how many output channels one product computes: the widest GEMM tile.
 const panel = 64
 
-// wantedTasks is how many a step is cut into at least, where that costs little.
-const wantedTasks = 16
-
 // A convolution is y = bias + Σ taps Σ channels x·weights, which covers both the
 // forward pass and the data gradient. The weight of tap t from channel i to channel
 // o is weights[t.index + i*inStride + o*outStride].

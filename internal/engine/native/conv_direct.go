@@ -80,7 +80,7 @@ func (c *compiler) directConv(v *convolution, phases []stencil, paired bool) {
 		size *= 2
 	}
 	blocks := ceilDiv(v.y.batch*phases[0].count.volume(), size)
-	width := min(roundUp(ceilDiv(out, ceilDiv(wantedTasks, blocks)), panel), widest)
+	width := min(roundUp(ceilDiv(out, c.cuts(blocks)), panel), widest)
 	shares := ceilDiv(out, width)
 	c.emit(&step{tasks: blocks * shares, scratch: size * (width + 2*d.stretch*in), run: func(w *worker, task int) {
 		for i := range phases {

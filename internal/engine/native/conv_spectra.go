@@ -48,7 +48,7 @@ func multiply(w *worker, y, x, u spectrum, col, row, rows, depth, cols int, adds
 }
 
 // byTiles transforms all the weights first. A task then takes a block of tiles through
-// them, and holds whichever is smaller: the spectra of all inputs, or of all outputs.
+// all or a share of them, and holds whichever is smaller: the spectra of all inputs, or of all outputs.
 func (s *spectral) byTiles(c *compiler) {
 	const size, stretch = tilesPerBlock, 128
 	k, panels, lines := len(s.planes)*s.in, ceilDiv(s.out, panel), ceilDiv(s.in, lineFloats)
@@ -63,15 +63,17 @@ func (s *spectral) byTiles(c *compiler) {
 		s.spreadWeights(w, weightsOf(task/lines), from.begin, s.in, from, blockOf(task/lines, panel, s.out))
 	}}, []view{packed}, s.weights)
 
-	depth, held := k, 1
+	blocks := ceilDiv(s.total, size)
+	perTask := ceilDiv(panels, c.cuts(blocks))
+	shares, depth, held := ceilDiv(panels, perTask), k, 1
 	if k > max(s.out, stretch) {
-		depth, held = min(s.in, stretch), panels
+		depth, held = min(s.in, stretch), perTask
 	}
 	inputs, outputs := newSpectrum(size, depth), newSpectrum(size, min(s.out, panel))
-	c.emit(&step{tasks: ceilDiv(s.total, size), scratch: patchFloats + inputs.floats() + held*outputs.floats(), run: func(w *worker, task int) {
-		tiles := blockOf(task, size, s.total)
+	c.emit(&step{tasks: blocks * shares, scratch: patchFloats + inputs.floats() + held*outputs.floats(), run: func(w *worker, task int) {
+		tiles, share := blockOf(task%blocks, size, s.total), blockOf(task/blocks, perTask, panels)
 		x, rest := inputs.in(w.scratch[patchFloats:])
-		s.lookAhead(&w.ahead, tiles, positions*panels*ceilDiv(k, depth))
+		s.lookAhead(&w.ahead, tiles, positions*share.size*ceilDiv(k, depth))
 		for begin, end := 0, 0; begin < k; begin = end {
 			if end = k; depth < k {
 				end = min(begin+depth, (begin/s.in+1)*s.in)
@@ -81,7 +83,7 @@ func (s *spectral) byTiles(c *compiler) {
 				s.spread(w, kernel.SpreadInput, x, col-begin, &s.x, s.planes[col/s.in].offset, tiles, channels)
 				col += channels.size
 			}
-			for index := range panels {
+			for index := share.begin; index < share.end(); index++ {
 				y, _ := outputs.in(rest[index%held*outputs.floats():])
 				channels := blockOf(index, panel, s.out)
 				if multiply(w, y, x, weightsOf(index), 0, begin, tiles.size, end-begin, channels.size, begin > 0); end == k {
@@ -122,11 +124,12 @@ func (s *spectral) byPanel(c *compiler) {
 	for i := range singly {
 		singly[i], singly[i].planes = *s, s.planes[i:i+1]
 	}
-	c.emit(&step{tasks: ceilDiv(s.out, panel), scratch: spare + weights.floats() + outputs.floats(), run: func(w *worker, task int) {
+	width := max(panel/c.cuts(ceilDiv(s.out, panel))/lineFloats, 1) * lineFloats
+	c.emit(&step{tasks: ceilDiv(s.out, width), scratch: spare + weights.floats() + outputs.floats(), run: func(w *worker, task int) {
 		x, _ := layout.in(inputs.data())
 		u, rest := weights.in(w.scratch[spare:])
 		y, _ := outputs.in(rest)
-		to := blockOf(task, panel, s.out)
+		to := blockOf(task, width, s.out)
 		for i := range singly {
 			for begin := 0; begin < s.in; begin += depth {
 				rows := min(depth, s.in-begin)

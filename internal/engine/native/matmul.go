@@ -44,8 +44,7 @@ func (c *compiler) matMul(ch chain) view {
 		p.a = c.pairs(p.a)
 	}
 
-	size := roundUp(ceilDiv(p.m, ceilDiv(p.m, productRows)), 12)
-	grid := point{1, ceilDiv(p.m, size), ceilDiv(p.n, panel)}
+	grid := point{1, ceilDiv(p.m, productRows), ceilDiv(p.n, panel)}
 	// A gradient of few weights from many rows has too few tasks, unless its depth is shared out too.
 	const leastShare = 2048
 	share := p.k
@@ -53,7 +52,9 @@ func (c *compiler) matMul(ch chain) view {
 		share = max(roundUp(ceilDiv(p.k, ceilDiv(wantedTasks, grid.volume())), 2), leastShare)
 	}
 	parts, items := ceilDiv(p.k, share), ir.Size(p.a.shape[:last-1])
-	grid[0], p.y = items, c.allocate(parts, items*p.m*p.n)
+	size := roundUp(ceilDiv(p.m, grid[1]*c.cuts(parts*items*grid.volume())), 12)
+	grid[0], grid[1] = items, ceilDiv(p.m, size)
+	p.y = c.allocate(parts, items*p.m*p.n)
 	s := &step{tasks: parts * grid.volume(), scratch: 2 * productDepth * panel, run: func(w *worker, task int) {
 		part, at := grid.split(task)
 		y := p.y.data()[(part*items+at[0])*p.m*p.n:]

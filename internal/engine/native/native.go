@@ -1,7 +1,7 @@
 // Package native is the embedded CPU engine. It compiles a program into a list of
 // steps over one planned arena, and runs each step as tasks on a pool of threads.
 //
-// Work is cut up by shape alone, and partial sums are added in a fixed order, so
+// Sums are cut up by shape alone, and partial sums are added in a fixed order, so
 // on one instruction set the results have the same bits for any number of threads.
 package native
 

@@ -130,21 +130,25 @@ func TestAProfileCountsAllWork(t *testing.T) {
 	}
 }
 
-// A wide layer goes another way with few tiles than with many.
-func TestAWideConvolutionDoesNotDependOnItsBatch(t *testing.T) {
+// A wide layer goes another way with few tiles than with many, and is cut up further for more threads.
+func TestAWideConvolutionHasTheSameBitsEitherWay(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(7))
 	const pixels, channels = 8 * 8, 144
 	var results [][]float32
-	for _, batch := range []int{1, 30} {
+	for _, way := range [][2]int{{1, 1}, {1, 7}, {30, 1}, {30, 7}} {
+		batch, threads := way[0], way[1]
 		var g ir.Graph
 		x := g.Add(ir.Input, []int{batch, 8, 8, channels}, ir.Attr{})
 		weights := ir.Wrap[graph.Node](x).Const(golden.Noise(1, 130*channels*9), 130, channels, 3, 3)
 		p := &ir.Program{Inputs: []*ir.Node{x}, Outputs: []*ir.Node{ir.Unwrap(graph.Conv(ir.Wrap[graph.Node](x), weights, graph.Node{}, graph.Window{Pad: 1}))}}
-		plan, err := open(t, Options{Threads: 2}).Compile(p)
+		plan, err := open(t, Options{Threads: threads}).Compile(p)
 		outputs := engine.Outputs(p)
 		if err = cmp.Or(err, plan.Run([][]float32{slices.Repeat(golden.Noise(2, pixels*channels), batch)}, outputs)); err != nil {
 			t.Fatal(err)
 		}
 		results = append(results, outputs[0][:pixels*130])
 	}
-	golden.Close(t, "the first sample", results[1], results[0], 0)
+	for _, other := range results[1:] {
+		golden.Close(t, "the first sample", other, results[0], 0)
+	}
 }
