@@ -11,7 +11,9 @@ import (
 // with their twins. It is its own inverse.
 func Flip(s Sample, axis int) Sample {
 	return s.each(func(f Field) Field {
-		out, n, run := f.like(f.Shape), f.Shape[axis], ir.Size(f.Shape[axis+1:])
+		out := f.like(f.Shape)
+		n := f.Shape[axis]
+		run := ir.Size(f.Shape[axis+1:])
 		for start := 0; start < len(f.Values); start += n * run {
 			for i := range n {
 				copy(out.Values[start+i*run:][:run], f.Values[start+(n-1-i)*run:])
@@ -45,13 +47,17 @@ func (f Field) swapSides(twins []int) {
 
 // Transpose swaps two spatial axes. It is its own inverse.
 func Transpose(s Sample, a, b int) Sample {
-	if a, b = min(a, b), max(a, b); a == b {
+	a, b = min(a, b), max(a, b)
+	if a == b {
 		return s
 	}
 	out := s.each(func(f Field) Field {
 		out := f.like(slices.Clone(f.Shape))
 		out.Shape[a], out.Shape[b] = f.Shape[b], f.Shape[a]
-		first, between, second, run := f.Shape[a], ir.Size(f.Shape[a+1:b]), f.Shape[b], ir.Size(f.Shape[b+1:])
+		first := f.Shape[a]
+		between := ir.Size(f.Shape[a+1 : b])
+		second := f.Shape[b]
+		run := ir.Size(f.Shape[b+1:])
 		from := f.Values
 		for start := 0; start < len(f.Values); start += first * between * second * run {
 			for i := range first {
@@ -64,7 +70,8 @@ func Transpose(s Sample, a, b int) Sample {
 		}
 		return out
 	}, move{swapped: a == len(s.Space())-2, scale: [2]float64{1, 1}})
-	if out.Spacing = slices.Clone(s.Spacing); s.Spacing != nil {
+	out.Spacing = slices.Clone(s.Spacing)
+	if s.Spacing != nil {
 		out.Spacing[a], out.Spacing[b] = s.Spacing[b], s.Spacing[a]
 	}
 	return out

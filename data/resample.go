@@ -67,12 +67,14 @@ func nearest(t tensor.Tensor, axis, size int) tensor.Tensor {
 // so it does not suit disparity, flow, directions or cameras.
 func Warp(s Sample, positions Field) Sample {
 	return s.each(func(f Field) Field {
-		out, channels := f.like(append(positions.Space(), f.Channels())), f.Channels()
+		out := f.like(append(positions.Space(), f.Channels()))
+		channels := f.Channels()
 		rest, exact := out.Values, f.exact()
 		var near neighbours
 		for at := range slices.Chunk(positions.Values, positions.Channels()) {
 			pixel := rest[:channels]
-			if rest = rest[channels:]; !near.find(f.Shape, at, exact) {
+			rest = rest[channels:]
+			if !near.find(f.Shape, at, exact) {
 				f.fillOutside(pixel)
 				continue
 			}
@@ -101,13 +103,15 @@ func (n *neighbours) find(space []int, at []float32, exact bool) bool {
 		if !(x >= -0.5 && x < float32(side)-0.5) {
 			return false
 		}
-		if x = min(max(x, 0), float32(side-1)); exact {
+		x = min(max(x, 0), float32(side-1))
+		if exact {
 			x = float32(math.Floor(float64(x) + 0.5))
 		}
 		low, count := int(x), n.count
 		share := x - float32(low)
 		for i := range count {
-			if n.pixels[i] = n.pixels[i]*side + low; share > 0 {
+			n.pixels[i] = n.pixels[i]*side + low
+			if share > 0 {
 				n.pixels[n.count], n.weights[n.count] = n.pixels[i]+1, n.weights[i]*share
 				n.weights[i] -= n.weights[n.count]
 				n.count++

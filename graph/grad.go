@@ -51,7 +51,8 @@ func Grad(loss Node, wrt ...Node) []Node {
 
 	results := make([]Node, len(wrt))
 	for i, x := range wrt {
-		if results[i] = grads[x.node()]; !results[i].Present() {
+		results[i] = grads[x.node()]
+		if !results[i].Present() {
 			results[i] = Broadcast(x.Scalar(0), x.Shape()...)
 		}
 	}

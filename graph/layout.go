@@ -43,7 +43,8 @@ func Permute(x Node, axes ...int) Node {
 
 // Flip reverses the order along the given axes.
 func Flip(x Node, axes ...int) Node {
-	if axes = x.longAxes(axes); len(axes) == 0 {
+	axes = x.longAxes(axes)
+	if len(axes) == 0 {
 		return x
 	}
 	return apply(ir.Flip, x.Shape(), ir.Attr{Axes: axes}, x)
@@ -114,7 +115,8 @@ func Concat(axis int, first Node, rest ...Node) Node {
 	shape := first.Shape()
 	for _, x := range rest {
 		other := x.Shape()
-		if len(other) != len(shape) || !slices.Equal(other[:axis], shape[:axis]) || !slices.Equal(other[axis+1:], shape[axis+1:]) {
+		if len(other) != len(shape) || !slices.Equal(other[:axis], shape[:axis]) ||
+			!slices.Equal(other[axis+1:], shape[axis+1:]) {
 			x.fail("concat: shapes %v and %v differ outside axis %d", first.Shape(), other, axis)
 		}
 		shape[axis] += other[axis]

@@ -51,7 +51,9 @@ func product(a, b Node, flags int, bias ...Node) Node {
 
 // productGradient makes each gradient in the layout of its input, so that nothing is transposed in memory.
 func productGradient(n *ir.Node, i int, dy Node) Node {
-	a, b, learnt := wrap(n.Inputs[0]), wrap(n.Inputs[1]), n.Index&ir.Learnt
+	a := wrap(n.Inputs[0])
+	b := wrap(n.Inputs[1])
+	learnt := n.Index & ir.Learnt
 	switch {
 	case n.Index&ir.TransposeA != 0:
 		return noGradient(n)
@@ -80,7 +82,8 @@ func productGradient(n *ir.Node, i int, dy Node) Node {
 func Attention(q, k, v Node, scale float64) Node {
 	if q.Rank() < 4 || k.Rank() < 4 || v.Rank() != k.Rank() || !slices.Equal(k.Shape()[:k.Rank()-1], v.Shape()[:v.Rank()-1]) ||
 		q.Dim(0) != k.Dim(0) || q.Dim(-2) != k.Dim(-2) || q.Dim(-1) != k.Dim(-1) {
-		q.fail("attention: queries %v, keys %v and values %v do not fit [batch, tokens..., heads, width]", q.Shape(), k.Shape(), v.Shape())
+		q.fail("attention: queries %v, keys %v and values %v do not fit [batch, tokens..., heads, width]",
+			q.Shape(), k.Shape(), v.Shape())
 	}
 	shape := q.Shape()
 	shape[len(shape)-1] = v.Dim(-1)

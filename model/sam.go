@@ -11,7 +11,8 @@ const samWindow, samNeck = 14, 256
 // sam is the encoder of Kirillov et al. (2023), from its patches on. The blocks that end a quarter
 // attend over the whole grid, and the others within windows.
 func (t vitStack) sam(s nn.Scope, x graph.Node) (maps []graph.Node, summary graph.Node) {
-	blocks.Require(s, max(x.Dim(1), x.Dim(2)) <= t.grid, "SAM takes at most %d pixels a side: lower data.crop or predict.tile", t.grid*t.patch)
+	blocks.Require(s, max(x.Dim(1), x.Dim(2)) <= t.grid, "SAM takes at most %d pixels a side: lower data.crop or predict.tile",
+		t.grid*t.patch)
 	x = graph.Add(x, graph.CropLike(s.Param("pos_embed", nn.Constant(0), 1, t.grid, t.grid, t.Width), x))
 	for i := range t.Depth {
 		block := blocks.Item(s, "blocks", i)
@@ -19,7 +20,9 @@ func (t vitStack) sam(s nn.Scope, x graph.Node) (maps []graph.Node, summary grap
 		if len(maps) < t.quartersAfter(i) {
 			y = t.relativeAttention(block.In("attn"), y, t.grid)
 		} else {
-			y = inWindows(y, func(windows graph.Node) graph.Node { return t.relativeAttention(block.In("attn"), windows, samWindow) })
+			y = inWindows(y, func(windows graph.Node) graph.Node {
+				return t.relativeAttention(block.In("attn"), windows, samWindow)
+			})
 		}
 		x = t.addBranch(block, i, "", x, y)
 		x = t.addBranch(block, i, "", x, t.MLP(block.In("mlp").In("lin1"), block.In("mlp").In("lin2"), t.Norm(block.In("norm2"), x)))
@@ -56,7 +59,8 @@ func (t vitStack) relativeAttention(s nn.Scope, x graph.Node, side int) graph.No
 			picks = append(picks, graph.Broadcast(graph.OneHot(graph.Iota(k, axis), k.Dim(axis)), terms[i].Shape()...))
 		}
 		flat := func(x graph.Node) graph.Node { return graph.Reshape(x, x.Dim(0), -1, t.Heads, x.Dim(-1)) }
-		y := t.attend(s, flat(graph.Concat(-1, graph.Scale(q, t.ScoreScale()), terms...)), flat(graph.Concat(-1, k, picks...)), flat(v), 1)
+		queries := flat(graph.Concat(-1, graph.Scale(q, t.ScoreScale()), terms...))
+		y := t.attend(s, queries, flat(graph.Concat(-1, k, picks...)), flat(v), 1)
 		return graph.Reshape(y, v.Shape()...)
 	})
 }

@@ -66,8 +66,10 @@ func (b BatchNorm) Apply(s Scope, x graph.Node) graph.Node {
 	defer s.enter()()
 	epsilon, momentum := cmp.Or(b.Epsilon, 1e-5), cmp.Or(b.Momentum, 0.1)
 	channels := x.Dim(-1)
-	scale, shift := s.Param("weight", Constant(1), channels), s.Param("bias", Constant(0), channels)
-	oldMean, oldVariance := s.Buffer("running_mean", Constant(0), channels), s.Buffer("running_var", Constant(1), channels)
+	scale := s.Param("weight", Constant(1), channels)
+	shift := s.Param("bias", Constant(0), channels)
+	oldMean := s.Buffer("running_mean", Constant(0), channels)
+	oldVariance := s.Buffer("running_var", Constant(1), channels)
 	if !s.Training() {
 		gain := graph.Div(scale, graph.Sqrt(graph.Shift(oldVariance, epsilon)))
 		y := graph.MulAdd(x, gain, graph.Sub(shift, graph.Mul(oldMean, gain)))

@@ -23,7 +23,8 @@ func (l Linear) Apply(s Scope, x graph.Node) graph.Node {
 		weightInit = Uniform(1 / math.Sqrt(float64(x.Dim(-1))))
 		biasInit = weightInit
 	}
-	weights, bias := s.Param("weight", weightInit, l.Out, x.Dim(-1)), graph.Node{}
+	weights := s.Param("weight", weightInit, l.Out, x.Dim(-1))
+	bias := graph.Node{}
 	if !l.NoBias {
 		bias = s.Param("bias", biasInit, l.Out)
 	}

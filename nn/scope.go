@@ -52,7 +52,8 @@ func (s Scope) SetBuffer(name string, value graph.Node) {
 		p.Graph.Fail("there is no buffer %s of shape %v", s.fullName(name), value.Shape())
 	}
 	if s.Training() {
-		v.Node, v.Changed = ir.Unwrap(graph.StopGradient(value)), true
+		v.Node = ir.Unwrap(graph.StopGradient(value))
+		v.Changed = true
 	}
 }
 
@@ -65,7 +66,8 @@ func (s Scope) Random(shape ...int) graph.Node {
 
 func (s Scope) declare(name string, init Init, shape []int, buffer bool) graph.Node {
 	p := trace.Unwrap(s)
-	if name = s.fullName(name); strings.Contains(name, "/") {
+	name = s.fullName(name)
+	if strings.Contains(name, "/") {
 		p.Graph.Fail("the name %q has a slash, which checkpoints reserve", name)
 	}
 	v := p.Declare(&trace.Variable{Name: name, Shape: slices.Clone(shape), Buffer: buffer, Init: init})

@@ -29,14 +29,16 @@ func (d Discriminator) LeastSide() int { return 3 << d.Layers }
 // since an objective reaches only its own parameters.
 func (d Discriminator) Logits(s nn.Scope, images graph.Node) graph.Node {
 	if least := d.LeastSide(); min(images.Dim(1), images.Dim(2)) < least {
-		trace.Unwrap(s).Graph.Fail("a discriminator of %d layers needs %d pixels a side, not shape %v: use larger crops or fewer layers", d.Layers, least, images.Shape())
+		trace.Unwrap(s).Graph.Fail("a discriminator of %d layers needs %d pixels a side, not shape %v: "+
+			"use larger crops or fewer layers", d.Layers, least, images.Shape())
 	}
 	at := func(i int) nn.Scope { return s.In("main").In(strconv.Itoa(i)) }
 	leaky := func(x graph.Node) graph.Node { return graph.Max(x, graph.Scale(x, 0.2)) }
 	conv := nn.Conv{Out: d.Width, Size: 4, Stride: 2, Pad: 1, Init: nn.Normal(0, 0.02)}
 	x := leaky(conv.Apply(at(0), graph.Shift(graph.Scale(images, 2), -1)))
 	for layer := 1; layer <= d.Layers; layer++ {
-		if conv.Out, conv.NoBias = d.Width<<min(layer, 3), true; layer == d.Layers {
+		conv.Out, conv.NoBias = d.Width<<min(layer, 3), true
+		if layer == d.Layers {
 			conv.Stride = 1
 		}
 		x = conv.Apply(at(3*layer-1), x)

@@ -16,7 +16,8 @@ type Stack struct {
 
 // NewStack checks a size. epsilon is that of the norms, and init starts the weights of each linear layer.
 func NewStack(s nn.Scope, t Size, epsilon float64, init func(in, out int) nn.Init) Stack {
-	Require(s, t.Depth > 0 && t.Heads > 0 && t.Width%t.Heads == 0, "a transformer needs blocks, and heads that divide its width, not %+v", t)
+	Require(s, t.Depth > 0 && t.Heads > 0 && t.Width%t.Heads == 0, "a transformer needs blocks, "+
+		"and heads that divide its width, not %+v", t)
 	return Stack{t, epsilon, init}
 }
 

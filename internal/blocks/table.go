@@ -26,7 +26,8 @@ func cubicRows(table, rows graph.Node) graph.Node {
 	sum := table.Scalar(0)
 	for tap, polynomial := range [][]float64{far, near, near, far} {
 		row := graph.Shift(graph.Floor(rows), float64(tap-1))
-		distance, weight := graph.Abs(graph.Sub(rows, row)), table.Scalar(0)
+		distance := graph.Abs(graph.Sub(rows, row))
+		weight := table.Scalar(0)
 		for _, coefficient := range polynomial {
 			weight = graph.MulAdd(weight, distance, table.Scalar(coefficient))
 		}

@@ -38,7 +38,8 @@ func ReadStereo(path string, size image.Point) (Stereo, error) {
 	}
 	keys := t.rig()
 	if keys[0] == "" {
-		return Stereo{}, fault.Input("%s has no line for cam0, P_rect_02 or P2: use a calibration in Middlebury's or KITTI's form", path)
+		return Stereo{}, fault.Input("%s has no line for cam0, P_rect_02 or P2: "+
+			"use a calibration in Middlebury's or KITTI's form", path)
 	}
 	left, leftShift, leftErr := t.camera(keys[0])
 	right, rightShift, rightErr := t.camera(keys[1])
@@ -53,7 +54,8 @@ func ReadStereo(path string, size image.Point) (Stereo, error) {
 		s.Offset = offset[0]
 	}
 	if !(s.Baseline > 0) {
-		return Stereo{}, fault.Input("%s gives a baseline of %v m: it needs a positive one, with the left camera first", path, s.Baseline)
+		return Stereo{}, fault.Input("%s gives a baseline of %v m: it needs a positive one, with the left camera first",
+			path, s.Baseline)
 	}
 	s.Left, err = left.fitted(path, t.size(), size)
 	s.Offset *= s.Left.FX / left.FX
@@ -75,7 +77,8 @@ func (k Intrinsics) fitted(path string, stated, size image.Point) (Intrinsics, e
 	}
 	x, y := float64(size.X)/float64(stated.X), float64(size.Y)/float64(stated.Y)
 	if rounding := (1 + max(x, 1)) * (1/float64(size.X) + 1/float64(size.Y)) / 2; math.Abs(x/y-1) > rounding {
-		return k, fault.Input("%s is for images of %d×%d, whose proportions differ from %d×%d: use the calibration of these images", path, stated.X, stated.Y, size.X, size.Y)
+		return k, fault.Input("%s is for images of %d×%d, whose proportions differ from %d×%d: "+
+			"use the calibration of these images", path, stated.X, stated.Y, size.X, size.Y)
 	}
 	return Intrinsics{FX: k.FX * x, FY: k.FY * y, CX: (k.CX+0.5)*x - 0.5, CY: (k.CY+0.5)*y - 0.5}, nil
 }
@@ -92,14 +95,19 @@ func (t text) rig() [2]string {
 // camera splits a matrix K, or K·[I | shift].
 func (t text) camera(key string) (k Intrinsics, shift Vector, err error) {
 	m := t.find(key)
-	if n := len(m) / 3; (len(m) == 9 || len(m) == 12) && m[0] > 0 && m[n+1] > 0 && [5]float64{m[1], m[n], m[2*n], m[2*n+1], m[2*n+2]} == [5]float64{4: 1} {
+	n := len(m) / 3 // the columns
+	if (len(m) == 9 || len(m) == 12) && m[0] > 0 && m[n+1] > 0 &&
+		m[1] == 0 && m[n] == 0 && slices.Equal(m[2*n:][:3], []float64{0, 0, 1}) {
 		if focal := min(m[0], m[n+1]); focal < LeastFocal {
-			return k, shift, fault.Input("%s has a focal length of %v, which cannot be in pixels: multiply the first row by the images' width, and the second by their height", t.path, focal)
+			return k, shift, fault.Input("%s has a focal length of %v, which cannot be in pixels: "+
+				"multiply the first row by the images' width, and the second by their height", t.path, focal)
 		}
-		if k = (Intrinsics{FX: m[0], FY: m[n+1], CX: m[2], CY: m[n+2]}); n == 4 {
+		k = Intrinsics{FX: m[0], FY: m[n+1], CX: m[2], CY: m[n+2]}
+		if n == 4 {
 			shift = Vector{(m[3] - k.CX*m[11]) / k.FX, (m[7] - k.CY*m[11]) / k.FY, m[11]}
 		}
 		return k, shift, nil
 	}
-	return k, shift, fault.Input("%s: %s is not a camera: give the rows fx 0 cx, 0 fy cy and 0 0 1, in pixels", t.path, cmp.Or(key, "its matrix"))
+	return k, shift, fault.Input("%s: %s is not a camera: give the rows fx 0 cx, 0 fy cy and 0 0 1, in pixels",
+		t.path, cmp.Or(key, "its matrix"))
 }

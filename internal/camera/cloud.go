@@ -40,7 +40,8 @@ func (k Intrinsics) WriteCloud(path string, depth, colours []float32, width int)
 			if !known(z) {
 				continue
 			}
-			vertex, channels := out.AvailableBuffer(), len(colours)/len(depth)
+			vertex := out.AvailableBuffer()
+			channels := len(colours) / len(depth)
 			for _, v := range k.Point(float64(i%width), float64(i/width), float64(z)) {
 				vertex = binary.LittleEndian.AppendUint32(vertex, math.Float32bits(float32(v)))
 			}

@@ -36,7 +36,8 @@ type Stereo struct {
 func (s Stereo) Depth(disparity []float32) []float32 {
 	depth := make([]float32, len(disparity))
 	for i, d := range disparity {
-		if depth[i] = float32(s.Left.FX * s.Baseline / (float64(d) + s.Offset)); !(depth[i] > 0) {
+		depth[i] = float32(s.Left.FX * s.Baseline / (float64(d) + s.Offset))
+		if !(depth[i] > 0) {
 			depth[i] = unknown
 		}
 	}

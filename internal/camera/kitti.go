@@ -86,7 +86,8 @@ func (k KITTI) LidarDepth(scan string) ([]float32, error) {
 		return nil, err
 	}
 	if len(content)%pointSize != 0 {
-		return nil, fault.Input("%s has %d bytes, and a lidar scan has %d for each point: replace it", scan, len(content), pointSize)
+		return nil, fault.Input("%s has %d bytes, and a lidar scan has %d for each point: replace it",
+			scan, len(content), pointSize)
 	}
 	depth := slices.Repeat([]float32{unknown}, k.Height*k.Width)
 	for stored := range slices.Chunk(content, pointSize) {
@@ -96,7 +97,8 @@ func (k KITTI) LidarDepth(scan string) ([]float32, error) {
 		}
 		point = fromLidar.Apply(point)
 		x, y := k.Pixel(point)
-		if x, y = math.Floor(x+0.5), math.Floor(y+0.5); float32(point[2]) > 0 && x >= 0 && y >= 0 && x < float64(k.Width) && y < float64(k.Height) {
+		x, y = math.Floor(x+0.5), math.Floor(y+0.5)
+		if float32(point[2]) > 0 && x >= 0 && y >= 0 && x < float64(k.Width) && y < float64(k.Height) {
 			pixel := &depth[int(y)*k.Width+int(x)]
 			*pixel = min(*pixel, float32(point[2]))
 		}

@@ -25,12 +25,14 @@ func ReadPath(file string) (path Path, err error) {
 		var p Pose
 		switch v := l.values; len(v) {
 		case 8:
-			p, path.Times = fromQuaternion([4]float64(v[4:]), Vector(v[1:])), append(path.Times, v[0])
+			p = fromQuaternion([4]float64(v[4:]), Vector(v[1:]))
+			path.Times = append(path.Times, v[0])
 		case 12, 16:
 			p = Pose{[4]float64(v), [4]float64(v[4:]), [4]float64(v[8:])}
 		}
 		if !p.rigid() || len(l.values) != len(t.lines[0].values) {
-			return Path{}, fault.Input("%s:%d is not a pose: give every line as time tx ty tz qx qy qz qw, or as the 12 numbers of [rotation | translation]", file, l.number)
+			return Path{}, fault.Input("%s:%d is not a pose: give every line as time tx ty tz qx qy qz qw, "+
+				"or as the 12 numbers of [rotation | translation]", file, l.number)
 		}
 		path.Poses = append(path.Poses, p)
 	}
@@ -45,11 +47,14 @@ func (p Path) Write(file string) error {
 	var out strings.Builder
 	out.WriteString("# time tx ty tz qx qy qz qw\n")
 	for i, pose := range p.Poses {
-		time, t, q := float64(i), pose.Translation(), pose.quaternion()
+		time := float64(i)
+		t := pose.Translation()
+		q := pose.quaternion()
 		if p.Times != nil {
 			time = p.Times[i]
 		}
-		fmt.Fprintf(&out, "%s %.9g %.9g %.9g %.9f %.9f %.9f %.9f\n", strconv.FormatFloat(time, 'f', -1, 64), t[0], t[1], t[2], q[0], q[1], q[2], q[3])
+		fmt.Fprintf(&out, "%s %.9g %.9g %.9g %.9f %.9f %.9f %.9f\n",
+			strconv.FormatFloat(time, 'f', -1, 64), t[0], t[1], t[2], q[0], q[1], q[2], q[3])
 	}
 	return disk.Publish(file, disk.Text(out.String()))
 }

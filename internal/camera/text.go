@@ -41,12 +41,14 @@ func readText(path string) (text, error) {
 	t, number := text{path: path}, 0
 	for rest := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
 		number++
-		if rest, _, _ = strings.Cut(rest, "#"); strings.TrimSpace(rest) == "" {
+		rest, _, _ = strings.Cut(rest, "#")
+		if strings.TrimSpace(rest) == "" {
 			continue
 		}
 		l := line{number: number}
 		if end := strings.IndexAny(rest, ":="); end >= 0 {
-			l.key, rest = strings.TrimSpace(rest[:end]), rest[end+1:]
+			l.key = strings.TrimSpace(rest[:end])
+			rest = rest[end+1:]
 		}
 		l.values = numbers(rest)
 		t.lines = append(t.lines, l)

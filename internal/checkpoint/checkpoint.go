@@ -97,7 +97,8 @@ func Decode(path string, content []byte) (*File, error) {
 	case in.Metadata[checksumKey] != checksum(in):
 		return nil, fault.Input("%s %w: its checksum does not match", path, ErrDamaged)
 	case version != Version:
-		return nil, fault.Input("%s has format version %s, and this Stipple reads up to %s: upgrade Stipple", path, version, Version)
+		return nil, fault.Input("%s has format version %s, and this Stipple reads up to %s: upgrade Stipple",
+			path, version, Version)
 	}
 	return f, nil
 }

@@ -41,11 +41,14 @@ func (m Match) Complete() bool { return len(m.Missing)+len(m.Misshapen) == 0 }
 
 func (m Match) String() string {
 	parts := []string{fmt.Sprintf("%d fit", len(m.Fitting))}
-	for i, names := range [][]string{m.Missing, m.Extra, m.Misshapen} {
+	tell := func(what string, names []string) {
 		if len(names) > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s: %s", len(names), []string{"missing", "extra", "misshapen"}[i], fault.List(names)))
+			parts = append(parts, fmt.Sprintf("%d %s: %s", len(names), what, fault.List(names)))
 		}
 	}
+	tell("missing", m.Missing)
+	tell("extra", m.Extra)
+	tell("misshapen", m.Misshapen)
 	return strings.Join(parts, "; ")
 }
 

@@ -31,7 +31,8 @@ func benchCommand() *cobra.Command {
 		if asJSON {
 			return printJSON(c.OutOrStdout(), m)
 		}
-		_, err = fmt.Fprintf(c.OutOrStdout(), "%s on %s, %s\n%.1f ms a step, %.1f GFLOP, %.0f GFLOP/s\n%.0f MB at peak, %.1f KB allocated a step\n",
+		_, err = fmt.Fprintf(c.OutOrStdout(), "%s on %s, %s\n%.1f ms a step, %.1f GFLOP, %.0f GFLOP/s\n%.0f MB at peak, "+
+			"%.1f KB allocated a step\n",
 			m.Workload, m.Engine, m.Precision, m.MsPerStep, m.GFLOPPerStep, 1000*m.GFLOPPerStep/m.MsPerStep, m.PeakRSSMB, m.KBPerStep)
 		if profile {
 			const slowest = 15
@@ -55,7 +56,11 @@ func printTimings(w io.Writer, title string, timings []run.Timing) error {
 		if t.GFLOP > 0 {
 			amount, unit = t.GFLOP, "GFLOP/s"
 		}
-		fmt.Fprintf(table, "%s\t%9.2f %5.1f%% %6.1f %s\n", strings.TrimSuffix(t.Operation+" in "+t.Layer, " in "), t.Ms, 100*t.Share, 1000*amount/t.Ms, unit)
+		name := t.Operation
+		if t.Layer != "" {
+			name += " in " + t.Layer
+		}
+		fmt.Fprintf(table, "%s\t%9.2f %5.1f%% %6.1f %s\n", name, t.Ms, 100*t.Share, 1000*amount/t.Ms, unit)
 	}
 	return table.Flush()
 }

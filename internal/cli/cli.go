@@ -72,7 +72,8 @@ func cancelOnSignal() (ctx context.Context, stop func()) {
 	go func() {
 		var first time.Time
 		for s := range signals {
-			if number, _ := s.(syscall.Signal); first.IsZero() {
+			number, _ := s.(syscall.Signal)
+			if first.IsZero() {
 				first = time.Now()
 				cancel(fault.Interrupted{Signal: number})
 			} else if number == syscall.SIGINT && time.Since(first) > patience {

@@ -61,7 +61,9 @@ It prints the path of the model. SIGINT, SIGTERM and SIGHUP save a checkpoint fi
   stipple train examples/dsb2018.yaml data.root=dsb2018 optim.lr=1e-3 --out runs/nuclei
   stipple train runs/nuclei train.steps=5000`,
 	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
-		result, err := run.Train(c.Context(), run.Training{Source: plain[0], Overrides: settings, Out: out, Messages: c.ErrOrStderr()})
+		result, err := run.Train(c.Context(), run.Training{
+			Source: plain[0], Overrides: settings, Out: out, Messages: c.ErrOrStderr(),
+		})
 		if err == nil && result.Leads {
 			_, err = fmt.Fprintln(c.OutOrStdout(), result.Model)
 		}
@@ -76,13 +78,16 @@ const modelHelp = "MODEL is a run folder (its best weights), RUN@last, RUN@ema, 
 func predictCommand() *cobra.Command {
 	var out string
 	c := command(&cobra.Command{
-		Use:     "predict MODEL[,MODEL...] INPUT... [key=value...] --out DIR",
-		Short:   "Predict for image files or folders",
-		Long:    "Write DIR/<name>.<ext> for each input, on its own grid, and pictures to DIR/previews.\nSeveral models are averaged. " + modelHelp,
+		Use:   "predict MODEL[,MODEL...] INPUT... [key=value...] --out DIR",
+		Short: "Predict for image files or folders",
+		Long: "Write DIR/<name>.<ext> for each input, on its own grid, and pictures to DIR/previews.\n" +
+			"Several models are averaged. " + modelHelp,
 		Example: "  stipple predict runs/first new-images predict.flip=true --out predictions",
 	}, 2, 1<<30, func(c *cobra.Command, plain, settings []string) error {
 		defer debug.SetGCPercent(debug.SetGCPercent(25)) // a large image leaves little room for garbage
-		return run.Predict(c.Context(), run.Usage{Model: plain[0], Inputs: plain[1:], Overrides: settings, Out: out, Messages: c.ErrOrStderr()})
+		return run.Predict(c.Context(), run.Usage{
+			Model: plain[0], Inputs: plain[1:], Overrides: settings, Out: out, Messages: c.ErrOrStderr(),
+		})
 	})
 	c.Flags().StringVarP(&out, "out", "o", "", "the folder for the predictions")
 	_ = c.MarkFlagRequired("out") // fails only for an unknown flag
@@ -206,8 +211,10 @@ func demoCommand() *cobra.Command {
 			err = printEvaluation(c.OutOrStdout(), e)
 		}
 		if err == nil {
-			fmt.Fprintf(c.ErrOrStderr(), "\nLook at %s and the pictures in %s.\nFor your own images, lay out a folder like %s and run:\n\n  stipple train YOUR-FOLDER --out runs/first\n",
-				filepath.Join(out, "run", runfolder.Report), filepath.Join(out, "predictions", runfolder.Previews), filepath.Join(out, "data"))
+			fmt.Fprintf(c.ErrOrStderr(), "\nLook at %s and the pictures in %s.\nFor your own images, "+
+				"lay out a folder like %s and run:\n\n  stipple train YOUR-FOLDER --out runs/first\n",
+				filepath.Join(out, "run", runfolder.Report), filepath.Join(out, "predictions", runfolder.Previews),
+				filepath.Join(out, "data"))
 		}
 		return err
 	})

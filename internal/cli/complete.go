@@ -46,10 +46,12 @@ func complete(c *cobra.Command, args []string, word string) ([]string, cobra.She
 	for _, choice := range keys[key] {
 		words = append(words, key+"="+choice)
 	}
-	if words = starting(word, words); hasValue && words != nil {
+	words = starting(word, words)
+	if hasValue && words != nil {
 		return words, cobra.ShellCompDirectiveNoFileComp
 	}
-	if words = nextParts(word, keys); words != nil {
+	words = nextParts(word, keys)
+	if words != nil {
 		return words, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 	}
 	return nil, cobra.ShellCompDirectiveDefault

@@ -16,7 +16,8 @@ func exportCommand() *cobra.Command {
 		Short: "Write a model's network as an ONNX file",
 		Long: "Write the network that prediction runs on each window, with the channels first, and print the paths.\n" +
 			"The batch and the image size are free where the network allows it.\n" + modelHelp,
-		Example: "  stipple export runs/first --onnx first.onnx\n  stipple export runs/first@ema --batch 1 --size 512,512 --onnx fixed.onnx",
+		Example: "  stipple export runs/first --onnx first.onnx\n" +
+			"  stipple export runs/first@ema --batch 1 --size 512,512 --onnx fixed.onnx",
 	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
 		e.Model, e.Overrides, e.Messages = plain[0], settings, c.ErrOrStderr()
 		paths, err := e.Run(c.Context())

@@ -36,7 +36,8 @@ func printEvaluation(w io.Writer, e *run.Evaluation) error {
 func printFields(w io.Writer, value any) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for field, v := range reflect.ValueOf(value).Fields() {
-		if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); !v.IsZero() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if !v.IsZero() {
 			text := console.Printable(strings.TrimSpace(fmt.Sprint(reflect.Indirect(v))))
 			fmt.Fprintf(table, "%s\t%s\n", name, strings.ReplaceAll(text, "\n", "\n\t"))
 		}

@@ -57,7 +57,8 @@ func openLibrary(setting string) (library dynlib.Library, path string, err error
 	}
 	// These libraries would replace Go's signal handlers with their own.
 	for name, value := range map[string]string{
-		"OMPI_MCA_opal_signal": "", "UCX_ERROR_SIGNALS": "", "UCX_DEBUG_SIGNO": "0", "IPATH_NO_BACKTRACE": "1", "HFI_NO_BACKTRACE": "1",
+		"OMPI_MCA_opal_signal": "", "UCX_ERROR_SIGNALS": "", "UCX_DEBUG_SIGNO": "0",
+		"IPATH_NO_BACKTRACE": "1", "HFI_NO_BACKTRACE": "1",
 	} {
 		dynlib.SetDefault(name, value)
 	}

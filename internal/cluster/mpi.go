@@ -82,7 +82,8 @@ func (m *MPI) Join(timeout time.Duration) (w World, err error) {
 	})
 	m.rank, m.size = int(rank), int(size)
 	if expected, variable := Launched(); m.size != expected {
-		return w, fault.Input("%s is %d, but %s counts %d: set libmpi to the launcher's own library, or give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH)",
+		return w, fault.Input("%s is %d, but %s counts %d: "+
+			"set libmpi to the launcher's own library, or give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH)",
 			variable, expected, m.Path, size)
 	}
 	w = World{Transport: m, Rank: m.rank, Others: m.size - 1}
@@ -111,7 +112,8 @@ func (m *MPI) check(status uintptr) {
 
 func (m *MPI) die(format string, args ...any) {
 	line := fmt.Sprintf("rank %d: %s. The same command resumes from the last checkpoint.", m.rank, fmt.Sprintf(format, args...))
-	if fmt.Fprintln(os.Stderr, "stipple:", line); m.Log != nil {
+	fmt.Fprintln(os.Stderr, "stipple:", line)
+	if m.Log != nil {
 		m.Log(line)
 	}
 	os.Exit(1)
@@ -147,10 +149,13 @@ func (m *MPI) StartSum(values []float32) func() {
 // Exchange implements [Transport].
 func (m *MPI) Exchange(message []byte) (all [][]byte) {
 	m.Do(func() {
-		own, sizes, offsets := int32(len(message)), make([]int32, m.size), make([]int32, m.size+1)
+		own := int32(len(message))
+		sizes := make([]int32, m.size)
+		offsets := make([]int32, m.size+1)
 		m.check(m.allgather.Call(uintptr(unsafe.Pointer(&own)), 1, m.integer, uintptr(unsafe.Pointer(&sizes[0])), 1, m.integer, m.world))
 		for rank, size := range sizes {
-			if offsets[rank+1] = offsets[rank] + size; offsets[rank+1] < 0 {
+			offsets[rank+1] = offsets[rank] + size
+			if offsets[rank+1] < 0 {
 				m.die("the ranks' messages add up to more than 2 GB")
 			}
 		}
@@ -176,7 +181,8 @@ func Leave() {
 // MPICH takes leave of its launcher in an exit handler, and the launcher kills the job if a
 // rank goes without. Go runs no such handlers, but unloading a library runs its own.
 func (m *MPI) finalize() {
-	if m.so.Symbol("MPI_Finalize").Call(); m.so.Symbol("ompi_mpi_comm_world") == 0 {
+	m.so.Symbol("MPI_Finalize").Call()
+	if m.so.Symbol("ompi_mpi_comm_world") == 0 {
 		m.so.Close()
 	}
 }

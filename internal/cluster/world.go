@@ -65,11 +65,13 @@ func (w World) Broadcast(content []byte) []byte {
 	if !w.Leads() {
 		content = make([]byte, 0, size)
 	}
-	for at := 0; w.Others > 0 && at < size; at += piece {
-		if w.Leads() {
-			w.Exchange(content[at:min(at+piece, size)])
-		} else {
-			content = append(content, w.Exchange(nil)[0]...)
+	if w.Others > 0 {
+		for at := 0; at < size; at += piece {
+			if w.Leads() {
+				w.Exchange(content[at:min(at+piece, size)])
+			} else {
+				content = append(content, w.Exchange(nil)[0]...)
+			}
 		}
 	}
 	return content

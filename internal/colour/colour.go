@@ -50,9 +50,11 @@ func Gamma(values []float32, black, white float32, power float64) {
 	for i := range curve {
 		curve[i] = black + (white-black)*float32(math.Pow(float64(i)/steps, power))
 	}
-	for i := 0; white > black && i < len(values); i++ {
-		at := min(max((values[i]-black)/(white-black), 0), 1) * steps
-		values[i] = curve[int(at)] + (at-float32(int(at)))*(curve[int(at)+1]-curve[int(at)])
+	if white > black {
+		for i := range values {
+			at := min(max((values[i]-black)/(white-black), 0), 1) * steps
+			values[i] = curve[int(at)] + (at-float32(int(at)))*(curve[int(at)+1]-curve[int(at)])
+		}
 	}
 }
 

@@ -48,7 +48,8 @@ func Runs(runs []*history.Run) *Table {
 		e := &Entry{r.Name, r.Status.State, result.Best, result.Figures, map[string]string{}, r.Status.Planned}
 		delete(e.Figures, "epoch")
 		for _, s := range r.Settings {
-			if e.settings[s.Key] = s.Value; !slices.Contains(t.Keys, s.Key) {
+			e.settings[s.Key] = s.Value
+			if !slices.Contains(t.Keys, s.Key) {
 				t.Keys = append(t.Keys, s.Key)
 			}
 		}

@@ -37,7 +37,8 @@ func (t *Table) WriteText(w io.Writer) error {
 			if e.State != history.Finished && e.State != "" {
 				name += " (" + e.State + ")"
 			}
-			rows = append(rows, slices.Concat([]string{name}, each(keys, e.brief), []string{e.Set, strconv.Itoa(e.Step)}, cells(t.Figures, e.Figures, "%.4f")))
+			best := []string{e.Set, strconv.Itoa(e.Step)}
+			rows = append(rows, slices.Concat([]string{name}, each(keys, e.brief), best, cells(t.Figures, e.Figures, "%.4f")))
 		}
 		if g.Mean != nil {
 			gap := make([]string, len(keys)+2)
@@ -86,7 +87,8 @@ func align(w io.Writer, rows [][]string) error {
 // WriteCSV writes every figure in full. A group of several runs ends in a row of means and one of deviations.
 func (t *Table) WriteCSV(w io.Writer) error {
 	figures := t.allFigures()
-	rows := [][]string{each(slices.Concat([]string{"group", "statistic", "run", "state"}, t.Keys, []string{"set", "step"}, figures), sink.Text)}
+	header := slices.Concat([]string{"group", "statistic", "run", "state"}, t.Keys, []string{"set", "step"}, figures)
+	rows := [][]string{each(header, sink.Text)}
 	for i, g := range t.Groups {
 		add := func(statistic, name, state, step string, of []*Entry, values task.Figures) {
 			settings := each(t.Keys, func(key string) string {

@@ -215,17 +215,23 @@ const defaultSteps = 600
 
 func defaults() *Config {
 	return &Config{
-		Task: "segment", Engine: "auto", Device: "auto", Precision: "fp32", InstructionSet: "auto", MPICUDA: true, MPITimeout: Interval{1800, Seconds},
+		Task: "segment", Engine: "auto", Device: "auto", Precision: "fp32",
+		InstructionSet: "auto", MPICUDA: true, MPITimeout: Interval{1800, Seconds},
 		Data: Data{
 			Repeat: 1, ValFraction: 0.2, Unlisted: "keep", Palette: "index", Align: "auto", Outside: "ignore",
 			Stride: 1, Magnification: "40x", Dims: 2, Normalize: "zscore", CacheMB: 2048, Prefetch: 2,
 		},
-		Augment:    Augment{Recipe: "standard", Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5, Chance: 0.3, Misalign: 2, Jitter: true},
+		Augment: Augment{
+			Recipe: "standard", Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5,
+			Chance: 0.3, Misalign: 2, Jitter: true,
+		},
 		Train:      Train{Batch: 8, Accumulate: 1, NonFinite: "stop", EMAWarmup: true},
 		Validate:   Validate{Every: Interval{10, Percent}, Mode: "auto"},
 		Checkpoint: Checkpoint{Every: Interval{300, Seconds}, Keep: 3},
 		Log:        Log{Every: Interval{20, Updates}, Window: 50, Previews: 4, TensorBoard: true, Axis: "step"},
-		Predict:    Predict{Overlap: 0.25, Region: 1024, Blank: 0.06, Watershed: "fixed", FlipAxes: []string{"x"}, Previews: true},
-		origins:    map[string]string{},
+		Predict: Predict{
+			Overlap: 0.25, Region: 1024, Blank: 0.06, Watershed: "fixed", FlipAxes: []string{"x"}, Previews: true,
+		},
+		origins: map[string]string{},
 	}
 }

@@ -155,7 +155,8 @@ func (c *Config) CheckData() error {
 	case d.Size != nil && d.Dims != 2:
 		return c.Errorf("data.size", "resizes images, but the samples are volumes: use data.spacing")
 	case len(d.Crop) > 1 && len(d.Crop) != d.NetworkDims():
-		return c.Errorf("data.crop", "has %d sides, but the network sees %d: give [height, width], after the depth for a 3D network", len(d.Crop), d.NetworkDims())
+		return c.Errorf("data.crop", "has %d sides, but the network sees %d: "+
+			"give [height, width], after the depth for a 3D network", len(d.Crop), d.NetworkDims())
 	case len(c.Predict.Tile) > 1 && len(c.Predict.Tile) != d.NetworkDims():
 		return c.Errorf("predict.tile", "has %d sides, but the network sees %d", len(c.Predict.Tile), d.NetworkDims())
 	case c.Predict.Values != nil && len(c.Predict.Values) != len(d.Classes):

@@ -30,7 +30,8 @@ func (c *Config) decode(n *node, v reflect.Value, key string, tag reflect.Struct
 	if n.kind == null {
 		return nil
 	}
-	if c.origins[key] = n.origin; n.kind == outOfRange {
+	c.origins[key] = n.origin
+	if n.kind == outOfRange {
 		return c.Errorf(key, "has no item %s: items count from 0", n.text)
 	}
 	if v.Kind() == reflect.Pointer {
@@ -143,7 +144,8 @@ func (c *Config) decodeMap(n *node, v reflect.Value, key string, tag reflect.Str
 	}
 	v.Set(reflect.MakeMap(v.Type()))
 	for i, text := range n.keys {
-		name, value := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+		name := reflect.New(v.Type().Key()).Elem()
+		value := reflect.New(v.Type().Elem()).Elem()
 		if wanted := decodeScalar(&node{kind: scalar, text: text}, name, ""); wanted != "" {
 			return c.Errorf(key, "has the key %q, which must be %s", text, wanted)
 		}

@@ -40,7 +40,8 @@ func (c *Config) Settings() []Setting { return settings(reflect.ValueOf(*c), "")
 
 func settings(v reflect.Value, section string) (all []Setting) {
 	for _, f := range keyedFields(v.Type()) {
-		key, value := join(section, f.Tag.Get("key")), reflect.Indirect(v.FieldByIndex(f.Index))
+		key := join(section, f.Tag.Get("key"))
+		value := reflect.Indirect(v.FieldByIndex(f.Index))
 		if absent(value, f.Tag) {
 			continue
 		}
@@ -49,7 +50,8 @@ func settings(v reflect.Value, section string) (all []Setting) {
 		} else if custom, ok := reflect.TypeAssert[map[string]*Section](value); ok {
 			for _, name := range slices.Sorted(maps.Keys(custom)) {
 				own := custom[name].list(join(key, name))
-				if all = append(all, own...); own == nil {
+				all = append(all, own...)
+				if own == nil {
 					all = append(all, Setting{join(key, name), "{}"})
 				}
 			}

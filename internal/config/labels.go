@@ -71,7 +71,8 @@ func (names *Classes) decode(c *Config, n *node, key string) error {
 		}
 		return err
 	}
-	if err := c.decodeList(n, reflect.ValueOf(names).Elem(), key, reflect.StructTag(`items:"2 `+strconv.Itoa(MaxClasses)+`"`)); err != nil {
+	bounds := reflect.StructTag(`items:"2 ` + strconv.Itoa(MaxClasses) + `"`)
+	if err := c.decodeList(n, reflect.ValueOf(names).Elem(), key, bounds); err != nil {
 		return err
 	}
 	for i, name := range *names {

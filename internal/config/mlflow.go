@@ -20,7 +20,8 @@ type Address string
 // UnmarshalText refuses a password, which would end up in checkpoints and reports.
 func (a *Address) UnmarshalText(text []byte) error {
 	u, err := url.Parse(string(text))
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || strings.ContainsAny(string(text), "?#") {
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil ||
+		strings.ContainsAny(string(text), "?#") {
 		return errors.New("an address such as http://localhost:5000, with no user or password (those go in the environment)")
 	}
 	*a = Address(strings.TrimRight(u.String(), "/:"))

@@ -78,7 +78,11 @@ func optimiserDefaults(name string) Optimiser {
 	case "sgd":
 		o.LR, o.Momentum, o.Nesterov = new(0.03), new(0.9), new(false)
 	case "rmsprop":
-		o.LR, o.Alpha, o.Eps, o.Momentum, o.Centered = new(1e-3), new(0.99), new(1e-8), new(0.0), new(false)
+		o.LR = new(1e-3)
+		o.Alpha = new(0.99)
+		o.Eps = new(1e-8)
+		o.Momentum = new(0.0)
+		o.Centered = new(false)
 	case "adamw":
 		o.WeightDecay = new(0.01)
 		fallthrough
@@ -94,15 +98,24 @@ func scheduleDefaults(name string) Schedule {
 	case "step":
 		s.Period, s.Gamma = &Interval{30, Percent}, new(0.1)
 	case "exponential":
-		s.Cadence, s.Period, s.Gamma = new("epoch"), &Interval{1, Epochs}, new(0.95)
+		s.Cadence = new("epoch")
+		s.Period = &Interval{1, Epochs}
+		s.Gamma = new(0.95)
 	case "polynomial":
 		s.MinLR, s.Power = new(0.0), new(0.9)
 	case "linear", "cosine":
 		s.MinLR, s.Warmup = new(0.0), &Interval{5, Percent}
 	case "restarts":
-		s.MinLR, s.Period, s.Gamma, s.Mult = new(0.0), &Interval{25, Percent}, new(1.0), new(1.0)
+		s.MinLR = new(0.0)
+		s.Period = &Interval{25, Percent}
+		s.Gamma = new(1.0)
+		s.Mult = new(1.0)
 	case "plateau":
-		s.MinLR, s.Gamma, s.Patience, s.Threshold, s.Cooldown = new(0.0), new(0.1), new(10), new(1e-4), new(0)
+		s.MinLR = new(0.0)
+		s.Gamma = new(0.1)
+		s.Patience = new(10)
+		s.Threshold = new(1e-4)
+		s.Cooldown = new(0)
 	}
 	return s
 }
@@ -154,7 +167,8 @@ func (o Optimiser) inherit(parent Optimiser, c *Config, key string) (Optimiser, 
 	if err := c.refuseUnused(key, name+" optimiser", fill(&o, parent, optimiserDefaults(name))); err != nil {
 		return o, err
 	}
-	if err := c.refuseUnused(key+".schedule", scheduleName+" schedule", fill(&s, parentSchedule, scheduleDefaults(scheduleName))); err != nil {
+	unused := fill(&s, parentSchedule, scheduleDefaults(scheduleName))
+	if err := c.refuseUnused(key+".schedule", scheduleName+" schedule", unused); err != nil {
 		return o, err
 	}
 	o.Freeze, o.Schedule = freeze, &s
@@ -177,7 +191,8 @@ func (o Optimiser) inherit(parent Optimiser, c *Config, key string) (Optimiser, 
 // has replaced the name that a file wrote them for.
 func (c *Config) refuseUnused(section, what string, unused []string) error {
 	for _, option := range unused {
-		if origin := c.origins[section+"."+option]; origin == commandLine || origin != "" && c.origins[section+".name"] != commandLine {
+		if origin := c.origins[section+"."+option]; origin == commandLine ||
+			origin != "" && c.origins[section+".name"] != commandLine {
 			return c.Errorf(section+"."+option, "does not apply to the %s: remove it, or set it to null", what)
 		}
 	}
@@ -189,7 +204,9 @@ func (c *Config) refuseUnused(section, what string, unused []string) error {
 func fill[T any](options *T, parent, defaults T) (unused []string) {
 	v := reflect.ValueOf(options).Elem()
 	for i := range v.NumField() {
-		field, inherited, fallback := v.Field(i), reflect.ValueOf(parent).Field(i), reflect.ValueOf(defaults).Field(i)
+		field := v.Field(i)
+		inherited := reflect.ValueOf(parent).Field(i)
+		fallback := reflect.ValueOf(defaults).Field(i)
 		switch {
 		case fallback.IsNil() && !field.IsNil():
 			unused = append(unused, v.Type().Field(i).Tag.Get("key"))

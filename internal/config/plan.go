@@ -50,11 +50,13 @@ func (c *Config) suggest(settings []Setting) error {
 	}
 	for key, section := range next.sections() {
 		old := cmp.Or(c.sections()[key], &Section{})
-		if section.name, section.names = old.name, old.names; old.settings != nil {
+		section.name, section.names = old.name, old.names
+		if old.settings != nil {
 			err = cmp.Or(err, section.claim(next, key, old.settings))
 		}
 	}
-	if next.conflict, next.Settled = c.conflict, c.Settled; err == nil {
+	next.conflict, next.Settled = c.conflict, c.Settled
+	if err == nil {
 		*c = *next
 	}
 	return err

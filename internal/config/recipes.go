@@ -28,7 +28,8 @@ func (c *Config) CheckAugment() error {
 		return c.Errorf("augment.recipe", "is %s, which is for that task alone: remove it", a.Recipe)
 	}
 	if a.Recipe == "stereo" && slices.Contains(a.Flip, "x") {
-		return c.Errorf("augment.flip", "cannot have x, since a mirrored stereo pair has its views the wrong way round: use [y] or []")
+		return c.Errorf("augment.flip", "cannot have x, since a mirrored stereo pair has its views the wrong way round: "+
+			"use [y] or []")
 	}
 	usual := defaults()
 	if suggested := c.suggested.get("augment"); suggested != nil {
@@ -43,7 +44,8 @@ func (c *Config) CheckAugment() error {
 		} else if a.Recipe == "standard" {
 			return c.Errorf(s.Key, "has no effect in the standard recipe: remove it")
 		}
-		return c.Errorf(s.Key, "has no effect in the %s recipe, which takes %s: remove it", a.Recipe, strings.Join(recipeKeys[a.Recipe], ", "))
+		return c.Errorf(s.Key, "has no effect in the %s recipe, which takes %s: remove it",
+			a.Recipe, strings.Join(recipeKeys[a.Recipe], ", "))
 	}
 	return nil
 }

@@ -28,7 +28,8 @@ func (s *Section) hold(c *Config, n *node, key string) error {
 			c.origins[join(key, inner)] = n.items[i].origin
 		}
 	}
-	if s.written = n; key == "model" && n.get("pretrained") != nil {
+	s.written = n
+	if key == "model" && n.get("pretrained") != nil {
 		return c.decode(n.get("pretrained"), reflect.ValueOf(&s.Pretrained).Elem(), "model.pretrained", `path:"hf:"`)
 	}
 	return nil
@@ -62,7 +63,8 @@ func (c *Config) ModelName(choices ...string) (string, error) {
 	if !c.Model.written.get("name").isSet() {
 		return c.Model.name, nil
 	}
-	if c.Model.name = c.Model.written.get("name").text; !slices.Contains(choices, c.Model.name) {
+	c.Model.name = c.Model.written.get("name").text
+	if !slices.Contains(choices, c.Model.name) {
 		return "", c.Errorf("model.name", "is %q, which this program lacks: it has %s", c.Model.name, strings.Join(choices, ", "))
 	}
 	return c.Model.name, nil
@@ -85,7 +87,8 @@ func (s *Section) claim(c *Config, key string, settings any) error {
 	n := *s.written
 	for _, common := range []string{"name", "pretrained"} {
 		if i := slices.Index(n.keys, common); i >= 0 && s.name != "" {
-			n.keys, n.items = slices.Delete(slices.Clone(n.keys), i, i+1), slices.Delete(slices.Clone(n.items), i, i+1)
+			n.keys = slices.Delete(slices.Clone(n.keys), i, i+1)
+			n.items = slices.Delete(slices.Clone(n.items), i, i+1)
 		}
 	}
 	return c.decode(&n, reflect.ValueOf(settings).Elem(), key, "")

@@ -92,7 +92,9 @@ func (r *reader) parse(text []byte) (*node, error) {
 	} else if err != nil {
 		return nil, fault.Input("%s: not valid YAML: %w", r.name, err)
 	}
-	docs := slices.DeleteFunc(file.Docs, func(d *ast.DocumentNode) bool { return d.Body == nil || d.Body.Type() == ast.DirectiveType })
+	docs := slices.DeleteFunc(file.Docs, func(d *ast.DocumentNode) bool {
+		return d.Body == nil || d.Body.Type() == ast.DirectiveType
+	})
 	switch len(docs) {
 	case 0:
 		return &node{origin: r.name}, nil
@@ -115,7 +117,8 @@ func (r *reader) convert(from ast.Node, depth int) (n *node, err error) {
 		return &node{origin: r.name}, nil
 	}
 	n = &node{kind: scalar, text: from.GetToken().Value, origin: r.origin(from.GetToken().Position.Line), dir: r.dir}
-	if depth++; depth > maxDepth {
+	depth++
+	if depth > maxDepth {
 		return nil, fault.Input("%s: settings are nested more than %d deep", n.origin, maxDepth)
 	}
 	switch from := from.(type) {

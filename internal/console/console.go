@@ -99,7 +99,8 @@ func (c *Console) Show(now config.Clock, loss float64) {
 		steps += fmt.Sprint("/", now.Length)
 	}
 	if now.MaxTime > 0 {
-		done, left = max(done, now.Seconds/now.MaxTime), min(left, now.MaxTime-now.Seconds)
+		done = max(done, now.Seconds/now.MaxTime)
+		left = min(left, now.MaxTime-now.Seconds)
 	}
 	c.status = fmt.Sprintf("%.3g steps/s, %s left", rate, Duration(left))
 	c.draw(done, fmt.Sprintf(" %s  loss %.4f  %s", steps, loss, c.status))

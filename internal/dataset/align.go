@@ -47,7 +47,8 @@ func (s Schema) open(e *Entry, d *config.Data, hash io.Writer) (*opened, error) 
 			} else if err != nil {
 				return nil, err
 			}
-			stored, fields = append(stored, layer{Array: a, path: e.Files[field.Name][i]}), append(fields, field)
+			stored = append(stored, layer{Array: a, path: e.Files[field.Name][i]})
+			fields = append(fields, field)
 		}
 	}
 	o := &opened{layers: map[string][]layer{}}
@@ -74,7 +75,8 @@ func (e *Entry) decode(field string, i int, hash io.Writer) (*imageio.Array, err
 	}
 	file, err := imageio.Open(e.Files[field][i])
 	if err == nil && hash != nil {
-		if _, err = hash.Write(file.Bytes); strings.Contains(strings.ToLower(filepath.Base(file.Path)), ".hdr") {
+		_, err = hash.Write(file.Bytes)
+		if strings.Contains(strings.ToLower(filepath.Base(file.Path)), ".hdr") {
 			values, _ := file.Companion() // decoding reports it if it is missing
 			_, err = hash.Write(values.Bytes)
 		}
@@ -104,7 +106,8 @@ func (o *opened) place(stored *imageio.Array, path string, field Field, d *confi
 	if l.Array, err = stored.Canonical(); err != nil {
 		return l, fault.Input("%s cannot be used (%w): correct its header", path, err)
 	}
-	if l.path, l.space = path, l.Space(); o.grid.Array == nil {
+	l.path, l.space = path, l.Space()
+	if o.grid.Array == nil {
 		o.grid, o.stored = l, stored
 		return l, nil
 	}
@@ -113,24 +116,29 @@ func (o *opened) place(stored *imageio.Array, path string, field Field, d *confi
 	}
 	grid, kind := o.grid, field.Kind
 	l.space = grid.space
-	sameSize, volumes := Size(stored.Space()) == Size(grid.StoredSpace()), len(l.Shape) == 4 && len(grid.Shape) == 4
+	sameSize := Size(stored.Space()) == Size(grid.StoredSpace())
+	volumes := len(l.Shape) == 4 && len(grid.Shape) == 4
 	oriented := d.Align != "index" && l.Oriented && grid.Oriented
 	switch byAffine := oriented && volumes; {
 	case byAffine && l.SameGrid(grid.Array):
 	case oriented && !volumes && sameSize && *l.Affine != *grid.Affine && !stored.SameGrid(o.stored):
-		return l, fault.Input("%s is a slice with another affine than %s: store both alike, or set data.align=index to pair their pixels as stored", path, grid.path)
+		return l, fault.Input("%s is a slice with another affine than %s: "+
+			"store both alike, or set data.align=index to pair their pixels as stored", path, grid.path)
 	case byAffine && sameSize && d.Align == "auto":
-		return l, fault.Input("%s has the size of %s but another affine, so one header may be wrong: set data.align=index to pair their voxels as stored, "+
-			"or data.align=affine to trust the headers", path, grid.path)
+		return l, fault.Input("%s has the size of %s but another affine, so one header may be wrong: "+
+			"set data.align=index to pair their voxels as stored, or data.align=affine to trust the headers", path, grid.path)
 	case byAffine && max(covered(l.Array, grid.Array), covered(grid.Array, l.Array)) < 0.5:
-		return l, fault.Input("%s and %s lie in different places, by their affines: register them, or check that they belong together", path, grid.path)
+		return l, fault.Input("%s and %s lie in different places, by their affines: "+
+			"register them, or check that they belong together", path, grid.path)
 	case byAffine:
 		l.locate = l.Locate(grid.Array)
 	case (kind == data.Disparity || kind == data.Flow) && slices.Equal(l.Space(), []int{2 * grid.space[0], 2 * grid.space[1]}):
 	case !sameSize:
-		return l, fault.Input("%s is %s, but %s is %s: they must have the same size", path, Size(stored.Space()), grid.path, Size(grid.StoredSpace()))
+		return l, fault.Input("%s is %s, but %s is %s: they must have the same size",
+			path, Size(stored.Space()), grid.path, Size(grid.StoredSpace()))
 	case volumes && l.Oriented != grid.Oriented && d.Align != "index":
-		return l, fault.Input("only one of %s and %s says how it is oriented: set data.align=index to pair their voxels as stored", path, grid.path)
+		return l, fault.Input("only one of %s and %s says how it is oriented: "+
+			"set data.align=index to pair their voxels as stored", path, grid.path)
 	default:
 		l.Array = stored.TurnedLike(grid.Array)
 	}

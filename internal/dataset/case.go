@@ -39,8 +39,9 @@ func (s Schema) Open(e *Entry, d *config.Data) (*Case, error) {
 		return nil, err
 	}
 	c := &Case{
-		Entry: e, Origin: imageio.Origin{Path: o.grid.path, Array: o.grid.Array}, large: map[string]func(offset, space []int) data.Field{},
-		held: data.Sample{ID: e.ID, Fields: map[string]data.Field{}, Spacing: o.grid.Spacing(), Twins: d.TwinClasses()},
+		Entry: e, Origin: imageio.Origin{Path: o.grid.path, Array: o.grid.Array},
+		large: map[string]func(offset, space []int) data.Field{},
+		held:  data.Sample{ID: e.ID, Fields: map[string]data.Field{}, Spacing: o.grid.Spacing(), Twins: d.TwinClasses()},
 	}
 	for _, field := range s.Fields {
 		switch layers := o.layers[field.Name]; {
@@ -77,7 +78,8 @@ func (c *Case) addImage(name string, s stack, d *config.Data) error {
 	for _, last = range s.slabs(channels) {
 		measure(last, measured)
 	}
-	if scalings := s.scalings(d, measured); slices.Equal(last.Space(), space) {
+	scalings := s.scalings(d, measured)
+	if slices.Equal(last.Space(), space) {
 		c.held.Fields[name] = normalise(last, scalings)
 	} else {
 		c.large[name] = func(offset, space []int) data.Field { return normalise(s.read(offset, space, channels), scalings) }
@@ -91,7 +93,8 @@ func (l layer) classes(d *config.Data) (data.Field, error) {
 	value, class := int32(math.MinInt32), 0
 	for i, v := range values {
 		if v != value {
-			if value, class = v, classOf(d, config.Label(v)); class >= len(d.Classes) {
+			value, class = v, classOf(d, config.Label(v))
+			if class >= len(d.Classes) {
 				return f, outOfRange(d, l.path, config.Label(v))
 			}
 		}
@@ -118,7 +121,8 @@ func (c *Case) applyMask(s Schema) {
 		delete(c.held.Fields, Mask.Name)
 	}
 	for _, field := range s.Fields {
-		values, unknown := c.held.Fields[field.Name].Values, field.Kind.Unknown()
+		values := c.held.Fields[field.Name].Values
+		unknown := field.Kind.Unknown()
 		switch {
 		case field.Predicted && unknown == data.Ignore:
 			for i, v := range values {
@@ -141,7 +145,8 @@ func (c *Case) Grid() (data.Sample, []int) { return c.held, c.Origin.Array.Space
 // Crop gives a box within the sample.
 func (c *Case) Crop(offset, space []int) data.Sample {
 	s := c.held
-	if s.Fields = maps.Clone(s.Fields); !slices.Equal(space, c.Origin.Array.Space()) {
+	s.Fields = maps.Clone(s.Fields)
+	if !slices.Equal(space, c.Origin.Array.Space()) {
 		s = data.Crop(s, offset, space)
 	}
 	for name, read := range c.large {
@@ -175,17 +180,22 @@ func (c *Case) Thumbnail() data.Sample {
 		small[axis] = max(small[axis]/step, 1)
 	}
 	s := c.held
-	if s.Fields = maps.Clone(s.Fields); s.Space() != nil {
+	s.Fields = maps.Clone(s.Fields)
+	if s.Space() != nil {
 		s = data.Resize(s, small)
 	}
 	for name, read := range c.large {
 		var f data.Field
 		for row := 0; row < small[0]; row += strip {
-			offset, from, to := make([]int, len(space)), slices.Clone(space), slices.Clone(small)
-			offset[0], to[0] = row*space[0]/small[0], min(strip, small[0]-row)
+			offset := make([]int, len(space))
+			from := slices.Clone(space)
+			to := slices.Clone(small)
+			offset[0] = row * space[0] / small[0]
+			to[0] = min(strip, small[0]-row)
 			from[0] = (row+to[0])*space[0]/small[0] - offset[0]
 			part := Resized(read(offset, from), to)
-			f.Shape, f.Values = append(slices.Clone(small), part.Channels()), append(f.Values, part.Values...)
+			f.Shape = append(slices.Clone(small), part.Channels())
+			f.Values = append(f.Values, part.Values...)
 		}
 		s.Fields[name] = f
 	}

@@ -38,7 +38,8 @@ func outOfRange(d *config.Data, file string, value config.Label) error {
 	if classOf(d, value) == math.MaxInt {
 		problem = "which data.remap does not list"
 	}
-	return fault.Input("%s has the label %s, %s: correct the file, or set data.ignore=%[2]s, data.remap or data.classes", file, value, problem)
+	return fault.Input("%s has the label %s, %s: correct the file, or set data.ignore=%[2]s, data.remap or data.classes",
+		file, value, problem)
 }
 
 // A census is the values in some label files, apart from those that are ignored.
@@ -145,7 +146,9 @@ func indicesMislead(entries []*Entry) bool {
 
 // compact numbers sparse ids, grey levels or colours in order, where that can have only one meaning.
 func (s census) compact(c *config.Config) error {
-	d, n, largest := &c.Data, len(s.values), s.values[len(s.values)-1]
+	d := &c.Data
+	n := len(s.values)
+	largest := s.values[len(s.values)-1]
 	dense := int(largest) < 2*n+1 && n > 2 || largest <= 1
 	if d.Classes != nil {
 		dense = int(largest) < len(d.Classes)
@@ -175,7 +178,8 @@ func (s census) compact(c *config.Config) error {
 		remap[value], names = class, append(names, value.String())
 	}
 	if d.Ignore != nil && int(*d.Ignore) < n {
-		return c.Errorf("data.ignore", "is %s, which would also be the number of a class: list the labels in data.remap, with a higher number to ignore", d.Ignore)
+		return c.Errorf("data.ignore", "is %s, which would also be the number of a class: "+
+			"list the labels in data.remap, with a higher number to ignore", d.Ignore)
 	}
 	c.Suggest("data.remap", remap)
 	c.Suggest("data.unlisted", "refuse")
@@ -195,13 +199,16 @@ func (s census) checkCrisp() error {
 		}
 	}
 	span := int(s.values[len(s.values)-1]-s.values[0]) + 1
-	greys := s.values[len(s.values)-1] == 255 && s.pixels[0]+s.pixels[255] > total*3/4 && s.pixels[255] >= counts[max(len(counts)-2, 0)]
+	greys := s.values[len(s.values)-1] == 255 && s.pixels[0]+s.pixels[255] > total*3/4 &&
+		s.pixels[255] >= counts[max(len(counts)-2, 0)]
 	if len(counts) > config.MaxClasses || rare > many && greys || rare > 4*many && span > imageio.Coloured {
 		return fault.Input("the labels have %d different values, most of them rare, such as %s in %s: they look smoothed or compressed. "+
-			"Save them again with crisp edges, or list the real ones in data.remap and set data.unlisted", len(counts), value, s.example[value])
+			"Save them again with crisp edges, or list the real ones in data.remap and set data.unlisted",
+			len(counts), value, s.example[value])
 	}
 	if counts[0] < 4 && total > 1000*counts[0] && len(counts) < many {
-		return fault.Input("%s has the label %s, which only %d pixels of all have: correct the file, or set data.ignore=%[2]s, data.remap or data.classes",
+		return fault.Input("%s has the label %s, which only %d pixels of all have: "+
+			"correct the file, or set data.ignore=%[2]s, data.remap or data.classes",
 			s.example[value], value, counts[0])
 	}
 	return nil
@@ -225,7 +232,8 @@ func (s census) count(c *config.Config, someFile string) error {
 		classes[classOf(&c.Data, value)] = value
 	}
 	for _, class := range c.Data.Remap {
-		if _, occurs := classes[class]; !occurs && (c.Data.Ignore == nil || class != int(*c.Data.Ignore)) && class < config.MaxClasses {
+		if _, occurs := classes[class]; !occurs && (c.Data.Ignore == nil || class != int(*c.Data.Ignore)) &&
+			class < config.MaxClasses {
 			classes[class] = 0
 		}
 	}
@@ -234,8 +242,10 @@ func (s census) count(c *config.Config, someFile string) error {
 	if largest == 0 {
 		return fault.Input("no label file, such as %s, marks anything but class 0: there is nothing to learn", someFile)
 	}
-	if value := classes[largest]; largest >= min(2*len(classes)+1, config.MaxClasses) {
-		return fault.Input("%s has the label %s, though only %d different labels occur: correct the file, or set data.ignore=%[2]s, data.remap or data.classes",
+	value := classes[largest]
+	if largest >= min(2*len(classes)+1, config.MaxClasses) {
+		return fault.Input("%s has the label %s, though only %d different labels occur: "+
+			"correct the file, or set data.ignore=%[2]s, data.remap or data.classes",
 			s.example[value], value, len(classes))
 	}
 	c.Suggest("data.classes", config.Numbered(largest+1))
@@ -250,7 +260,8 @@ func suggestValues(c *config.Config, occurring []config.Label) {
 	for class := range values {
 		own := slices.Concat(occurring, slices.Sorted(maps.Keys(d.Remap)))
 		own = slices.DeleteFunc(own, func(v config.Label) bool { return classOf(d, v) != class })
-		if values[class] = config.Label(class); len(own) > 0 && !slices.Contains(own, values[class]) {
+		values[class] = config.Label(class)
+		if len(own) > 0 && !slices.Contains(own, values[class]) {
 			values[class], changed = own[0], true
 		}
 	}

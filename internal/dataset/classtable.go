@@ -29,7 +29,8 @@ type classRow struct {
 }
 
 func (f *Finder) applyTable(c *config.Config, occurring []config.Label) error {
-	d, source := &c.Data, cmp.Or(c.Data.ClassTable, f.table)
+	d := &c.Data
+	source := cmp.Or(c.Data.ClassTable, f.table)
 	if source == "" || d.Remap != nil || d.ClassTable == "" && d.Classes != nil {
 		return nil
 	}
@@ -44,7 +45,9 @@ func (f *Finder) applyTable(c *config.Config, occurring []config.Label) error {
 		c.Suggest("data.ignore", *t.ignore)
 	}
 	t.putBackgroundFirst(!c.Given("data.unlisted") && slices.Contains(occurring, 0))
-	names, remap, identity := config.Classes{}, map[config.Label]int{}, t.unlisted == "refuse"
+	names := config.Classes{}
+	remap := map[config.Label]int{}
+	identity := t.unlisted == "refuse"
 	for _, row := range t.rows {
 		if d.Ignore != nil && row.value == *d.Ignore {
 			continue
@@ -59,9 +62,11 @@ func (f *Finder) applyTable(c *config.Config, occurring []config.Label) error {
 		return fault.Input("%s names %d classes, and there must be from 2 to %d", source, len(names), config.MaxClasses)
 	}
 	if !identity && d.Ignore != nil && int(*d.Ignore) < len(names) {
-		return c.Errorf("data.ignore", "is %s, which is also the number of a class in %s: leave its row out, and set data.unlisted=ignore instead", d.Ignore, source)
+		return c.Errorf("data.ignore", "is %s, which is also the number of a class in %s: "+
+			"leave its row out, and set data.unlisted=ignore instead", d.Ignore, source)
 	}
-	if c.Suggest("data.classes", names); !identity {
+	c.Suggest("data.classes", names)
+	if !identity {
 		c.Suggest("data.remap", remap)
 		c.Suggest("data.unlisted", t.unlisted)
 	}
@@ -95,7 +100,8 @@ func readClassTable(source string, occurring []config.Label) (classTable, error)
 	if err != nil {
 		return classTable{}, fault.Unreadable(source, err)
 	}
-	if content = bytes.TrimPrefix(content, []byte("\ufeff")); strings.EqualFold(filepath.Ext(source), ".json") {
+	content = bytes.TrimPrefix(content, []byte("\ufeff"))
+	if strings.EqualFold(filepath.Ext(source), ".json") {
 		return readDescription(source, content)
 	}
 	return readLookup(source, string(content), occurring)
@@ -117,7 +123,8 @@ func readClassSheet(path string) (classTable, error) {
 		}
 		entry := classRow{name: cell("name", "class")}
 		if err := entry.value.UnmarshalText([]byte(text)); err != nil || entry.name == "" {
-			return t, fault.Input("%s:%d: a class needs a column name, and a column value (or r, g and b) with a number or a colour such as #ff8000", path, row.Line)
+			return t, fault.Input("%s:%d: a class needs a column name, and a column value (or r, "+
+				"g and b) with a number or a colour such as #ff8000", path, row.Line)
 		}
 		t.rows = append(t.rows, entry)
 	}
@@ -154,7 +161,8 @@ func readDescription(path string, content []byte) (classTable, error) {
 		other := fmt.Sprint(description.Labels[key])
 		row := classRow{name: other}
 		if row.value.UnmarshalText([]byte(key)) != nil {
-			if row.name = key; row.value.UnmarshalText([]byte(other)) != nil {
+			row.name = key
+			if row.value.UnmarshalText([]byte(other)) != nil {
 				return t, fault.Input("%s gives %q the value %s, which is not one number", path, key, other)
 			}
 		}

@@ -15,7 +15,8 @@ func (m *manifest) findColumns(example sheet.Row) error {
 	taken := map[int]bool{}
 	for _, field := range m.Fields {
 		columns, endings := m.columnsOf(field, example, taken)
-		if m.columns[field.Name] = columns; columns == nil && !field.Optional {
+		m.columns[field.Name] = columns
+		if columns == nil && !field.Optional {
 			return fault.Input("%s has no column %s: its first line has %s", m.path, field.Name, strings.Join(m.titles, ", "))
 		}
 		if len(endings) > 1 && !slices.Contains(endings, "") {

@@ -69,7 +69,8 @@ func walk(folder, prefix string, within []os.FileInfo) (files []file, err error)
 		return nil, fault.Unreadable(folder, err)
 	}
 	for _, child := range children {
-		name, full := child.Name(), filepath.Join(folder, child.Name())
+		name := child.Name()
+		full := filepath.Join(folder, child.Name())
 		switch {
 		case hidden(name):
 		case child.IsDir() || !child.Type().IsRegular() && isDir(full):
@@ -88,7 +89,8 @@ func walk(folder, prefix string, within []os.FileInfo) (files []file, err error)
 // InLayout reports whether a path lies within a field folder of some data set.
 func (s Schema) InLayout(path string) bool {
 	for dir := filepath.Dir(path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if folders, missing := s.fieldFolders(filepath.Dir(dir)); len(missing) == 0 && slices.Contains(slices.Collect(maps.Values(folders)), dir) {
+		if folders, missing := s.fieldFolders(filepath.Dir(dir)); len(missing) == 0 &&
+			slices.Contains(slices.Collect(maps.Values(folders)), dir) {
 			return true
 		}
 	}

@@ -46,7 +46,8 @@ func splitFolders(f *Finder, root string) (parts Parts) {
 	switch first := Subfolder(root, f.Fields[0].names()...); {
 	case parts.Train.List != nil:
 	case Subfolder(first, trainNames...) != "":
-		if parts.Train = part(root, trainNames); Subfolder(first, valNames...) != "" {
+		parts.Train = part(root, trainNames)
+		if Subfolder(first, valNames...) != "" {
 			parts.Val = part(root, valNames)
 		}
 	case Subfolder(first, valNames...) != "":

@@ -13,7 +13,8 @@ type index struct {
 }
 
 var (
-	roleWords  = `masks?|labels?|seg(mentation)?|gt|annot(ation)?|images?|img|volume|weights?|pred(iction)?|instances?|types?|depth|disp|flow|left|right`
+	roleWords = `masks?|labels?|seg(mentation)?|gt|annot(ation)?|images?|img|volume|` +
+		`weights?|pred(iction)?|instances?|types?|depth|disp|flow|left|right`
 	rolePrefix = regexp.MustCompile(`(^|/)(` + roleWords + `)[-_. ]?`)
 	roleSuffix = regexp.MustCompile(`[-_. ](` + roleWords + `|l|leftimg8bit|gtfine_labelids|png|jpe?g|tiff?)$`)
 )
@@ -41,7 +42,8 @@ func (x *index) match(ids []string) map[string][]string {
 		}
 		byKey := map[string][]string{}
 		for _, file := range x.files {
-			if key := keys[1](file.id); !used[file.path] {
+			key := keys[1](file.id)
+			if !used[file.path] {
 				byKey[key] = append(byKey[key], file.path)
 			}
 		}

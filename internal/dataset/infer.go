@@ -103,7 +103,8 @@ func suggestWindow(c *config.Config, training []*Entry) {
 	if len(scans) == 0 {
 		return
 	}
-	low, high := median(scans, func(e *Entry) float64 { return e.Foreground[0] }), median(scans, func(e *Entry) float64 { return e.Foreground[1] })
+	low := median(scans, func(e *Entry) float64 { return e.Foreground[0] })
+	high := median(scans, func(e *Entry) float64 { return e.Foreground[1] })
 	looksLikeCT := func(e *Entry) int {
 		if e.Channels == 1 && e.Range[0] <= air && e.Range[0] > lowest && e.Range[1] > bone && e.Range[1] < highest {
 			return 1
@@ -113,7 +114,8 @@ func suggestWindow(c *config.Config, training []*Entry) {
 	if median(scans, looksLikeCT) == 1 {
 		c.Suggest("data.normalize", "window")
 	}
-	if margin := max(high-low, 1) / 10; c.Data.Normalize == "window" {
+	margin := max(high-low, 1) / 10
+	if c.Data.Normalize == "window" {
 		c.Suggest("data.window", []float64{Rounded(low - margin), Rounded(high + margin)})
 	}
 }

@@ -10,19 +10,24 @@ import (
 // instanceMap numbers objects from 1, and counts them. One file has any ids or colours; of
 // several, each is one object, and a later one covers an earlier.
 func instanceMap(layers []layer) (f data.Field, objects int, err error) {
-	f = data.Field{Kind: data.Instances, Shape: append(slices.Clone(layers[0].space), 1), Values: make([]float32, ir.Size(layers[0].space))}
+	f = data.Field{
+		Kind: data.Instances, Shape: append(slices.Clone(layers[0].space), 1), Values: make([]float32, ir.Size(layers[0].space)),
+	}
 	for _, l := range layers {
 		ids, err := l.labels(false)
 		if err != nil {
 			return f, 0, err
 		}
-		numbers, previous, number := map[int32]float32{}, int32(0), float32(0)
+		numbers := map[int32]float32{}
+		previous := int32(0)
+		number := float32(0)
 		for i, id := range ids {
 			if len(layers) > 1 {
 				id = min(id, 1)
 			}
 			if id > 0 && id != previous {
-				if previous, number = id, numbers[id]; number == 0 {
+				previous, number = id, numbers[id]
+				if number == 0 {
 					objects++
 					numbers[id], number = float32(objects), float32(objects)
 				}

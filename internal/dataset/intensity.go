@@ -26,8 +26,10 @@ func (s stack) channels() (n int) {
 // read gives a box as [space..., channels], in the files' units.
 func (s stack) read(offset, space []int, channels int) data.Field {
 	f := s[0].intensities(data.Image, offset, space)
-	if has := s.channels(); len(s) > 1 {
-		joined, first := data.Field{Shape: append(f.Space(), has), Values: make([]float32, ir.Size(space)*has)}, 0
+	has := s.channels()
+	if len(s) > 1 {
+		joined := data.Field{Shape: append(f.Space(), has), Values: make([]float32, ir.Size(space)*has)}
+		first := 0
 		for i, l := range s {
 			if i > 0 {
 				f = l.intensities(data.Image, offset, space)
@@ -50,10 +52,12 @@ const whole = 1 << 25
 // slabs gives the image in parts that take little memory, each with the number of its first pixel.
 func (s stack) slabs(channels int) iter.Seq2[int, data.Field] {
 	return func(yield func(int, data.Field) bool) {
-		offset, space := make([]int, len(s[0].space)), slices.Clone(s[0].space)
+		offset := make([]int, len(s[0].space))
+		space := slices.Clone(s[0].space)
 		plane := ir.Size(space[1:])
 		for thickness := max(whole/(plane*channels), 1); offset[0] < s[0].space[0]; offset[0] += thickness {
-			if space[0] = min(thickness, s[0].space[0]-offset[0]); !yield(offset[0]*plane, s.read(offset, space, channels)) {
+			space[0] = min(thickness, s[0].space[0]-offset[0])
+			if !yield(offset[0]*plane, s.read(offset, space, channels)) {
 				return
 			}
 		}
@@ -84,7 +88,8 @@ func measure(f data.Field, channels []levels) {
 			if !tensor.Finite(v) {
 				continue
 			}
-			if l.n++; l.n == 1 {
+			l.n++
+			if l.n == 1 {
 				l.first, l.low, l.high = v, v, v
 			} else if v < l.low {
 				l.low = v
@@ -109,7 +114,8 @@ func (s stack) scalings(d *config.Data, measured []levels) (scalings []scaling) 
 		to := scaling{l.low, l.high, l.low, l.high - l.low}
 		switch mean := l.sum / max(l.n, 1); d.Normalize {
 		case "zscore":
-			to.centre, to.spread = l.first+mean, math.Sqrt(max(l.squares/max(l.n, 1)-mean*mean, 0))
+			to.centre = l.first + mean
+			to.spread = math.Sqrt(max(l.squares/max(l.n, 1)-mean*mean, 0))
 		case "unit":
 			to.centre, to.spread = 0, whites[min(c, len(whites)-1)]
 		case "window":

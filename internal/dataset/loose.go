@@ -48,11 +48,14 @@ func (f *Finder) loosePairs(paths []string) (entries []*Entry) {
 	for pair := range slices.Chunk(paths, 2) {
 		switch {
 		case len(pair) == 1 || isDir(pair[0]) != isDir(pair[1]):
-			f.Problems.Add(fault.Input("%s has no partner: give two files, two folders, or one folder with %s/ and %s/ in it", pair[0], first, second))
+			f.Problems.Add(fault.Input("%s has no partner: give two files, two folders, or one folder with %s/ and %s/ in it",
+				pair[0], first, second))
 		case isDir(pair[0]):
 			entries = append(entries, f.Pair(map[string]string{first: pair[0], second: pair[1]})...)
 		default:
-			entries = append(entries, &Entry{ID: imageio.Stem(filepath.Base(pair[0])), Files: map[string][]string{first: pair[:1], second: pair[1:]}})
+			entries = append(entries, &Entry{
+				ID: imageio.Stem(filepath.Base(pair[0])), Files: map[string][]string{first: pair[:1], second: pair[1:]},
+			})
 		}
 	}
 	return entries
@@ -63,7 +66,9 @@ func areFrames(paths []string) bool {
 	if len(paths) == 1 {
 		return isDir(paths[0])
 	}
-	return len(paths) > 2 && !slices.ContainsFunc(paths, func(path string) bool { return isDir(path) || Unnumbered(path) != Unnumbered(paths[0]) })
+	return len(paths) > 2 && !slices.ContainsFunc(paths, func(path string) bool {
+		return isDir(path) || Unnumbered(path) != Unnumbered(paths[0])
+	})
 }
 
 // consecutive pairs each frame with the next in its folder.
@@ -74,7 +79,9 @@ func (f *Finder) consecutive(frames []file) (entries []*Entry) {
 	for _, frame := range frames {
 		dir := filepath.Dir(frame.path)
 		if before, ok := latest[dir]; ok {
-			entries = append(entries, &Entry{ID: before.id, Files: map[string][]string{f.Fields[0].Name: {before.path}, f.Fields[1].Name: {frame.path}}})
+			entries = append(entries, &Entry{
+				ID: before.id, Files: map[string][]string{f.Fields[0].Name: {before.path}, f.Fields[1].Name: {frame.path}},
+			})
 		}
 		latest[dir] = frame
 	}

@@ -32,7 +32,9 @@ func (f *Finder) manifest(path, root string) (parts Parts, err error) {
 	if len(rows) < 2 {
 		return parts, fault.Input("%s has no samples: it needs a line of column names, then a line for each", path)
 	}
-	m := &manifest{Finder: f, path: path, root: cmp.Or(root, filepath.Dir(path)), titles: rows[0].Cells, columns: map[string][]int{}}
+	m := &manifest{
+		Finder: f, path: path, root: cmp.Or(root, filepath.Dir(path)), titles: rows[0].Cells, columns: map[string][]int{},
+	}
 	if err := m.findColumns(rows[1]); err != nil {
 		return parts, err
 	}
@@ -49,7 +51,8 @@ func (f *Finder) manifest(path, root string) (parts Parts, err error) {
 			f.Problems.Add(fault.Input("%s:%d: the split %q must be train, val or test", path, row.Line, split))
 		}
 	}
-	names, places := m.names(rows[1:]), map[string]*Part{"train": &parts.Train, "val": &parts.Val}
+	names := m.names(rows[1:])
+	places := map[string]*Part{"train": &parts.Train, "val": &parts.Val}
 	switch {
 	case len(bySplit) == 0:
 		return parts, f.Problems.Err()
@@ -85,7 +88,9 @@ func (m *manifest) locate(cell string) string {
 // stem, or where stems repeat, as much of that file's path as tells them apart.
 func (m *manifest) names(rows []sheet.Row) map[int]string {
 	for depth := 1; ; depth++ {
-		names, seen, deeper := map[int]string{}, map[string]bool{}, false
+		names := map[int]string{}
+		seen := map[string]bool{}
+		deeper := false
 		for _, row := range rows {
 			parts := strings.Split(filepath.ToSlash(imageio.Stem(m.locate(row.Cell(m.firstColumn())))), "/")
 			name := cmp.Or(m.cell(row, "sample", "id"), path.Join(parts[max(len(parts)-depth, 0):]...))
@@ -125,7 +130,11 @@ func (m *manifest) entry(row sheet.Row, name string) (e *Entry, err error) {
 	if !filepath.IsLocal(name) {
 		return nil, fmt.Errorf("the name %q would lead out of a folder: choose another in the column sample", name)
 	}
-	e = &Entry{ID: name, Group: m.cell(row, "group", "subject", "patient", "case", "subject_id", "patient_id", "case_id"), Tissue: m.cell(row, "tissue"), Files: map[string][]string{}}
+	e = &Entry{
+		ID:     name,
+		Group:  m.cell(row, "group", "subject", "patient", "case", "subject_id", "patient_id", "case_id"),
+		Tissue: m.cell(row, "tissue"), Files: map[string][]string{},
+	}
 	if scale := m.cell(row, "scale"); scale != "" {
 		if e.Scale, err = strconv.ParseFloat(scale, 64); err != nil || e.Scale <= 0 || !tensor.Finite(e.Scale) {
 			return nil, fmt.Errorf("the scale %q must be a number above 0, such as 256 or 0.5", scale)
@@ -140,7 +149,8 @@ func (m *manifest) entry(row sheet.Row, name string) (e *Entry, err error) {
 			}
 			file := m.locate(row.Cell(column))
 			if _, err := os.Stat(file); err != nil {
-				return nil, fmt.Errorf("column %s: %w (paths start from data.root, or else from the manifest's folder)", m.titles[column], fault.Unreadable(file, err))
+				return nil, fmt.Errorf("column %s: %w (paths start from data.root, or else from the manifest's folder)",
+					m.titles[column], fault.Unreadable(file, err))
 			}
 			e.Files[field.Name] = append(e.Files[field.Name], file)
 		}

@@ -42,14 +42,16 @@ func (l layer) addMeasures(fields map[string]data.Field, field Field, e *Entry, 
 		r, err = l.Flow()
 	}
 	if errors.Is(err, imageio.ErrNoScale) {
-		return fault.Input("%s has whole numbers with no known unit: set data.scale, or a manifest's column scale, to what they must be divided by", l.path)
+		return fault.Input("%s has whole numbers with no known unit: "+
+			"set data.scale, or a manifest's column scale, to what they must be divided by", l.path)
 	} else if err != nil {
 		return fault.Input("%s %w", l.path, err)
 	}
 	f := data.Field{Kind: field.Kind, Shape: r.Shape, Values: r.Values}
 	if !slices.Equal(f.Space(), l.space) {
 		var fine data.Field
-		if f, fine = halve(f); !field.Predicted {
+		f, fine = halve(f)
+		if !field.Predicted {
 			fields[Subpixels] = fine
 		}
 	}
@@ -59,7 +61,9 @@ func (l layer) addMeasures(fields map[string]data.Field, field Field, e *Entry, 
 
 // halve gives each 2×2 block's mean, which is unknown if any part is, and its four parts.
 func halve(f data.Field) (mean, parts data.Field) {
-	height, width, channels := f.Shape[0]/2, f.Shape[1]/2, f.Channels()
+	height := f.Shape[0] / 2
+	width := f.Shape[1] / 2
+	channels := f.Channels()
 	mean = data.Field{Kind: f.Kind, Shape: []int{height, width, channels}, Values: make([]float32, len(f.Values)/4)}
 	parts = data.Field{Shape: []int{height, width, 4 * channels}}
 	for i, at := range tensor.Positions([]int{height, width, 2, 2, channels}) {
@@ -71,7 +75,8 @@ func halve(f data.Field) (mean, parts data.Field) {
 }
 
 func (f *Facts) addMeasures(l layer, field Field, e *Entry, d *config.Data) error {
-	fields, scale := map[string]data.Field{}, l.scale(field, e, d)
+	fields := map[string]data.Field{}
+	scale := l.scale(field, e, d)
 	f.ByDataScale = f.ByDataScale || scale > 0 && e.Scale == 0
 	if err := l.addMeasures(fields, field, e, d); err != nil || field.Predicted {
 		return err
@@ -79,10 +84,12 @@ func (f *Facts) addMeasures(l layer, field Field, e *Entry, d *config.Data) erro
 	if field.Kind != data.Flow {
 		f.Divisor = cmp.Or(scale, l.UsualScale(), 1)
 	}
-	f.Empty, f.Unscaled = true, field.Kind == data.Depth && l.Type.Kind != 'f' && cmp.Or(e.Scale, d.Scale) == 0
+	f.Empty = true
+	f.Unscaled = field.Kind == data.Depth && l.Type.Kind != 'f' && cmp.Or(e.Scale, d.Scale) == 0
 	for pixel := range slices.Chunk(fields[field.Name].Values, fields[field.Name].Channels()) {
 		if tensor.Finite(pixel...) {
-			f.Empty, f.Largest = false, max(f.Largest, math.Abs(float64(pixel[0])), math.Abs(float64(pixel[len(pixel)-1])))
+			f.Empty = false
+			f.Largest = max(f.Largest, math.Abs(float64(pixel[0])), math.Abs(float64(pixel[len(pixel)-1])))
 		}
 	}
 	return nil

@@ -18,7 +18,8 @@ func (f *Finder) Pair(folders map[string]string) []*Entry {
 	for _, field := range f.Fields {
 		if folder, ok := folders[field.Name]; ok {
 			files, err := list(folder)
-			if f.Problems.Add(err); err != nil && !field.Optional {
+			f.Problems.Add(err)
+			if err != nil && !field.Optional {
 				return nil
 			}
 			fields, indexes = append(fields, field), append(indexes, &index{folder, files})
@@ -37,7 +38,8 @@ func (f *Finder) Pair(folders map[string]string) []*Entry {
 // Attach gives each entry its file in a folder, and drops those that have none.
 func (f *Finder) Attach(entries []*Entry, field Field, folder string, skip ...string) []*Entry {
 	files, err := list(folder)
-	if f.Problems.Add(err); err != nil {
+	f.Problems.Add(err)
+	if err != nil {
 		return nil
 	}
 	files = slices.DeleteFunc(files, func(file file) bool { return slices.Contains(skip, strings.Split(file.id, "/")[0]) })
@@ -45,7 +47,8 @@ func (f *Finder) Attach(entries []*Entry, field Field, folder string, skip ...st
 }
 
 func (f *Finder) attach(entries []*Entry, field Field, x *index) []*Entry {
-	ids, owners := make([]string, len(entries)), map[string]*Entry{}
+	ids := make([]string, len(entries))
+	owners := map[string]*Entry{}
 	for i, e := range entries {
 		ids[i] = e.ID
 	}
@@ -59,20 +62,24 @@ func (f *Finder) attach(entries []*Entry, field Field, x *index) []*Entry {
 		switch found := matches[e.ID]; {
 		case len(found) == 0 && objects[e.ID] != nil: // a folder with a mask for each
 			for _, file := range objects[e.ID] {
-				e.Files[field.Name], owners[file] = append(e.Files[field.Name], file), e
+				e.Files[field.Name] = append(e.Files[field.Name], file)
+				owners[file] = e
 			}
 			return false
 		case len(found) > 1:
-			f.Problems.Add(fault.Input("%s could pair with %s: rename or remove all but one", f.File(e), strings.Join(found, " or ")))
+			f.Problems.Add(fault.Input("%s could pair with %s: rename or remove all but one",
+				f.File(e), strings.Join(found, " or ")))
 		case len(found) == 1 && owners[found[0]] != nil:
-			f.Problems.Add(fault.Input("%s could pair with %s or %s: rename one, or set data.modalities", found[0], f.File(owners[found[0]]), f.File(e)))
+			f.Problems.Add(fault.Input("%s could pair with %s or %s: rename one, or set data.modalities",
+				found[0], f.File(owners[found[0]]), f.File(e)))
 		case len(found) == 1:
 			e.Files[field.Name], owners[found[0]] = found, e
 			return false
 		case field.Optional:
 			return false
 		default:
-			f.Problems.Add(fault.Input("%s has no file of the same name for %s: add one, or remove the image", x.folder, f.File(e)))
+			f.Problems.Add(fault.Input("%s has no file of the same name for %s: add one, or remove the image",
+				x.folder, f.File(e)))
 		}
 		return true
 	})
@@ -134,7 +141,8 @@ func (f *Finder) group(field Field, files []file) (entries []*Entry) {
 		files := e.Files[field.Name]
 		at := slices.Index(files, "")
 		if at >= 0 {
-			f.Problems.Add(fault.Input("%s has no file for the modality %s beside it: add one, or remove the case", slices.Max(files), f.Modalities[at]))
+			f.Problems.Add(fault.Input("%s has no file for the modality %s beside it: add one, or remove the case",
+				slices.Max(files), f.Modalities[at]))
 		}
 		return at >= 0
 	})

@@ -30,7 +30,8 @@ func (r *Reader) Dataset(entries []*Entry) data.Dataset { return files{r, entrie
 func (r *Reader) Training(entries []*Entry) data.Dataset {
 	weighted := AnyHas(entries, Weights.Name)
 	return files{r, entries, func(s data.Sample) data.Sample {
-		if delete(s.Fields, Subpixels); r.settings.Size != nil {
+		delete(s.Fields, Subpixels)
+		if r.settings.Size != nil {
 			s = data.Resize(s, r.settings.Size)
 		} else {
 			s = data.Resize(s, r.settings.Respaced(s.Space(), s.Spacing))
@@ -62,7 +63,8 @@ func (f files) Sample(i int) (data.Sample, error) {
 	if err != nil {
 		return s, err
 	}
-	if s = c.Sample(); f.prepare != nil {
+	s = c.Sample()
+	if f.prepare != nil {
 		s = f.prepare(s)
 	}
 	var size int64

@@ -35,7 +35,8 @@ var bases = strings.Fields(". training train trainingQ trainingH trainingF two_v
 func Rules(rules ...Rule) Layout {
 	return func(f *Finder, root string) (parts Parts) {
 		for _, base := range bases {
-			dir, found := filepath.Join(root, base), &Finder{Schema: f.Schema}
+			dir := filepath.Join(root, base)
+			found := &Finder{Schema: f.Schema}
 			var train, val []*Entry
 			for _, rule := range rules {
 				entries := rule.list(found, dir)
@@ -61,7 +62,8 @@ func Rules(rules ...Rule) Layout {
 					return entries
 				}}
 			}
-			if parts = (Parts{Train: part(train), Val: part(val)}); parts.found() {
+			parts = Parts{Train: part(train), Val: part(val)}
+			if parts.found() {
 				break
 			}
 		}
@@ -80,7 +82,10 @@ func (r Rule) list(f *Finder, dir string) (entries []*Entry) {
 		}
 		words := stars.FindStringSubmatch(first)
 		full, _ := filepath.Abs(dir)
-		e := &Entry{ID: cmp.Or(fill(r.ID, words), filepath.Base(full)), Group: fill(r.Group, words), Scale: r.Scale, Files: map[string][]string{}}
+		e := &Entry{
+			ID: cmp.Or(fill(r.ID, words), filepath.Base(full)), Group: fill(r.Group, words),
+			Scale: r.Scale, Files: map[string][]string{},
+		}
 		for i, field := range f.Fields {
 			choices := strings.Split(fill(r.Files[field.Name], words), "|")
 			if i == 0 && r.Files[field.Name] == "" && field.Input {
@@ -93,8 +98,10 @@ func (r Rule) list(f *Finder, dir string) (entries []*Entry) {
 			if at >= 0 {
 				e.Files[field.Name] = []string{filepath.Join(dir, choices[at])}
 			} else if !field.Optional {
-				if e = nil; !r.Sequence || !field.Input {
-					problems.Add(fault.Input("%s is missing: add it, or remove %s", filepath.Join(dir, choices[0]), filepath.Join(dir, first)))
+				e = nil
+				if !r.Sequence || !field.Input {
+					problems.Add(fault.Input("%s is missing: add it, or remove %s",
+						filepath.Join(dir, choices[0]), filepath.Join(dir, first)))
 				}
 				break
 			}

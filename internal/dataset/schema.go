@@ -35,7 +35,10 @@ func (f Field) names() []string { return append([]string{f.Name}, f.Aliases...) 
 
 // The fields that several tasks have. A mask is 0 where the targets are to be ignored.
 var (
-	Images  = Field{Name: "images", Kind: data.Image, Input: true, Aliases: strings.Fields("image imgs img imagesTr JPEGImages leftImg8bit rgb")}
+	Images = Field{
+		Name: "images", Kind: data.Image, Input: true,
+		Aliases: strings.Fields("image imgs img imagesTr JPEGImages leftImg8bit rgb"),
+	}
 	Weights = Field{Name: "weights", Kind: data.Weights, Optional: true}
 	Mask    = Field{Name: "mask", Kind: data.Weights, Optional: true}
 )
@@ -150,7 +153,8 @@ func (s Schema) SortDistinct(entries []*Entry) (distinct []*Entry, problems faul
 	slices.SortStableFunc(entries, func(a, b *Entry) int { return strings.Compare(a.ID, b.ID) })
 	for i, e := range entries {
 		if i > 0 && entries[i-1].ID == e.ID {
-			problems.Add(fault.Input("%s and %s have the same name, %s: rename or remove one", s.File(entries[i-1]), s.File(e), e.ID))
+			problems.Add(fault.Input("%s and %s have the same name, %s: rename or remove one",
+				s.File(entries[i-1]), s.File(e), e.ID))
 		} else {
 			distinct = append(distinct, e)
 		}

@@ -58,7 +58,8 @@ func Find(c *config.Config, schema Schema, heldOut []string) (*Sets, error) {
 		}
 		entries := parts.Train.List()
 		for _, e := range entries {
-			e.ID, e.Scale = fmt.Sprintf("mix%d/%s", i, e.ID), cmp.Or(e.Scale, source.Scale)
+			e.ID = fmt.Sprintf("mix%d/%s", i, e.ID)
+			e.Scale = cmp.Or(e.Scale, source.Scale)
 		}
 		s.further = append(s.further, Set{fmt.Sprint("data.mix.", i), slices.Clone(entries)})
 		s.addTraining(entries, *cmp.Or(source.Repeat, new(1)), *cmp.Or(source.Weight, new(1.0)))
@@ -69,7 +70,8 @@ func Find(c *config.Config, schema Schema, heldOut []string) (*Sets, error) {
 			return nil, fmt.Errorf("data.val.%s: %w", name, err)
 		}
 		entries := parts.ForEvaluation().List()
-		s.Val, s.further = append(s.Val, Set{name, entries}), append(s.further, Set{"data.val." + name, entries})
+		s.Val = append(s.Val, Set{name, entries})
+		s.further = append(s.further, Set{"data.val." + name, entries})
 	}
 	if len(s.Train.Entries) == 0 && c.Data.Synthetic < 1 {
 		return nil, cmp.Or(s.Problems.Err(), c.Errorf("data.root", "has no samples left for training"))
@@ -83,7 +85,8 @@ func Find(c *config.Config, schema Schema, heldOut []string) (*Sets, error) {
 func (s *Sets) NoteSharedScale(d *config.Data) {
 	for _, set := range s.further {
 		if d.Root+d.Manifest != "" && UseDataScale(set.Entries) {
-			s.Note("the whole numbers of %s are divided by data.scale=%v too: if they have another unit, give the source or its manifest a scale", set.Name, d.Scale)
+			s.Note("the whole numbers of %s are divided by data.scale=%v too: "+
+				"if they have another unit, give the source or its manifest a scale", set.Name, d.Scale)
 		}
 	}
 }
@@ -107,7 +110,8 @@ func (s *Sets) addRoot(c *config.Config, heldOut []string) (err error) {
 	if err != nil {
 		return err
 	}
-	train, hasVal := parts.Train.List(), parts.Val.List != nil
+	train := parts.Train.List()
+	hasVal := parts.Val.List != nil
 	var val []*Entry
 	switch {
 	case heldOut != nil || d.Folds > 0 || len(d.Val) == 0 && !hasVal:

@@ -48,19 +48,24 @@ func (s Schema) openSlide(e *Entry, d *config.Data) (*Case, error) {
 	measure(small, measured)
 	for c := range measured {
 		if d.Normalize != "minmax" { // the overview has not seen the extremes
-			measured[c].low, measured[c].high = min(measured[c].low, 0), math.MaxFloat32
+			measured[c].low = min(measured[c].low, 0)
+			measured[c].high = math.MaxFloat32
 		}
 	}
 	scalings := layers.scalings(d, measured)
 	c := &Case{
-		Entry: e, Slide: slide, Origin: imageio.Origin{Path: path, Array: &imageio.Array{Shape: []int{size.Y, size.X, *d.Channels}}},
+		Entry: e, Slide: slide,
+		Origin:   imageio.Origin{Path: path, Array: &imageio.Array{Shape: []int{size.Y, size.X, *d.Channels}}},
 		held:     data.Sample{ID: e.ID, Fields: map[string]data.Field{}},
 		overview: data.Sample{ID: e.ID, Fields: map[string]data.Field{name: normalise(small, scalings)}},
 	}
 	c.large = map[string]func(offset, space []int) data.Field{name: func(offset, space []int) data.Field {
 		region, err := slide.Region(0, image.Rect(0, 0, space[1], space[0]).Add(image.Pt(offset[1], offset[0])))
-		if c.Err = cmp.Or(c.Err, err); err != nil {
-			return data.Field{Shape: append(slices.Clone(space), *d.Channels), Values: make([]float32, ir.Size(space)**d.Channels)}
+		c.Err = cmp.Or(c.Err, err)
+		if err != nil {
+			return data.Field{
+				Shape: append(slices.Clone(space), *d.Channels), Values: make([]float32, ir.Size(space)**d.Channels),
+			}
 		}
 		_, f := whole(region)
 		return normalise(f, scalings)

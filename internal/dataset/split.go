@@ -35,19 +35,22 @@ func groupPattern(text string) *regexp.Regexp {
 // groups says which entries must stay together. Subfolders count if there are enough to be subjects.
 func (s *Sets) groups(c *config.Config, entries []*Entry) map[*Entry]string {
 	const enough = 5
-	pattern, folders := groupPattern(c.Data.Group), map[string]bool{}
+	pattern := groupPattern(c.Data.Group)
+	folders := map[string]bool{}
 	for _, e := range entries {
 		folders[path.Dir(e.ID)] = true
 	}
 	groups := map[*Entry]string{}
 	for _, e := range entries {
-		if groups[e] = subject(e, pattern); groups[e] != "" {
+		groups[e] = subject(e, pattern)
+		if groups[e] != "" {
 			continue
 		}
 		if c.Data.Group != "" {
 			s.Problems.Add(c.Errorf("data.group", "finds no subject in the name %q: correct it, or rename the file", e.ID))
 		}
-		if groups[e] = e.ID; len(folders) >= enough && path.Dir(e.ID) != "." {
+		groups[e] = e.ID
+		if len(folders) >= enough && path.Dir(e.ID) != "." {
 			groups[e] = path.Dir(e.ID)
 		}
 	}
@@ -60,7 +63,8 @@ func (s *Sets) split(c *config.Config, entries []*Entry, before []string) (train
 	d, groups := &c.Data, s.groups(c, entries)
 	names := slices.Compact(slices.Sorted(maps.Values(groups)))
 	s.Subjects = len(names)
-	order, held := seed.Rand(c.Seed, "split").Perm(len(names)), map[string]bool{}
+	order := seed.Rand(c.Seed, "split").Perm(len(names))
+	held := map[string]bool{}
 	switch {
 	case before != nil:
 		for _, e := range entries {
@@ -94,7 +98,8 @@ func (s *Sets) split(c *config.Config, entries []*Entry, before []string) (train
 
 // noteSharedSubjects warns of a split of the user's own that parts a subject.
 func (s *Sets) noteSharedSubjects(group string) {
-	pattern, training := groupPattern(group), map[string]bool{}
+	pattern := groupPattern(group)
+	training := map[string]bool{}
 	for _, e := range s.Train.Entries {
 		training[subject(e, pattern)] = true
 	}

@@ -56,7 +56,8 @@ func suppliedField(set data.Dataset, i int, name, where string) (*imageio.Array,
 	}
 	f := s.Fields[name]
 	if len(f.Shape) < 3 || len(f.Shape) > 4 || len(f.Values) != ir.Size(f.Shape) {
-		return nil, fault.Input("%s has shape %v and %d values: it must be [height, width, channels], after any depth", where, f.Shape, len(f.Values))
+		return nil, fault.Input("%s has shape %v and %d values: it must be [height, width, channels], after any depth",
+			where, f.Shape, len(f.Values))
 	}
 	return (&imageio.Raster{Shape: slices.Clone(f.Shape), Values: f.Values}).Array(1)
 }

@@ -117,15 +117,18 @@ func (f *Facts) addImage(s stack, labels []int32) {
 		for i := 0; f.Grey && i < len(slab.Values); i += n {
 			f.Grey = slab.Values[i] == slab.Values[i+1] && slab.Values[i+1] == slab.Values[i+2]
 		}
-		for i := 0; f.Spacing != nil && labels != nil && i*n < len(slab.Values); i += len(labels)/probes | 1 {
-			if v := slab.Values[i*n]; labels[first+i] > 0 && tensor.Finite(v) {
-				foreground = append(foreground, float64(v))
+		if f.Spacing != nil && labels != nil {
+			for i := 0; i*n < len(slab.Values); i += len(labels)/probes | 1 {
+				if v := slab.Values[i*n]; labels[first+i] > 0 && tensor.Finite(v) {
+					foreground = append(foreground, float64(v))
+				}
 			}
 		}
 	}
 	f.Range = [2]float64{measured[0].low, measured[0].high}
 	f.NonFinite = f.NonFinite || slices.ContainsFunc(measured, func(l levels) bool { return int(l.n) < ir.Size(f.Space) })
-	if slices.Sort(foreground); foreground != nil {
+	slices.Sort(foreground)
+	if foreground != nil {
 		f.Foreground = []float64{foreground[len(foreground)/200], foreground[len(foreground)-1-len(foreground)/200]}
 	}
 }
@@ -138,14 +141,17 @@ func (f *Facts) addLabels(l layer, predicted bool) ([]int32, error) {
 		for end < len(labels) && labels[end] == labels[begin] {
 			end++
 		}
-		if facts.Pixels[config.Label(labels[begin])] += end - begin; len(facts.Pixels) > mostValues {
-			return nil, fault.Input("%s has over %d different values, so it looks like a picture: labels have one value for each class", l.path, mostValues)
+		facts.Pixels[config.Label(labels[begin])] += end - begin
+		if len(facts.Pixels) > mostValues {
+			return nil, fault.Input("%s has over %d different values, so it looks like a picture: "+
+				"labels have one value for each class", l.path, mostValues)
 		}
 	}
 	if palette := l.Palette(); palette != nil {
 		facts.Colours = map[config.Label]config.Label{}
 		for index := range facts.Pixels {
-			rgb, gain := palette[min(max(int(index), 0), len(palette)-1)], float32(255/l.White())
+			rgb := palette[min(max(int(index), 0), len(palette)-1)]
+			gain := float32(255 / l.White())
 			facts.Colours[index] = config.Colour(uint8(rgb[0]*gain+0.5), uint8(rgb[1]*gain+0.5), uint8(rgb[2]*gain+0.5))
 		}
 	}
@@ -180,7 +186,8 @@ func (s *Schema) DetectIndices(entries []*Entry, d *config.Data) {
 		for _, file := range e.Labels {
 			for value := range file.Pixels {
 				small = small && (!file.Predicted || int(value) < len(d.Classes))
-				foreign = foreign || file.Predicted && value > 0 && file.Colours == nil && len(d.Remap) > 0 && d.Unlisted != "keep" && d.Remap[value] == 0
+				foreign = foreign || file.Predicted && value > 0 && file.Colours == nil && len(d.Remap) > 0 &&
+					d.Unlisted != "keep" && d.Remap[value] == 0
 			}
 		}
 	}

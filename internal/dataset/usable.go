@@ -39,19 +39,24 @@ func (f *Finder) Fitting(entries []*Entry, d *config.Data) (fitting []*Entry) {
 	strays := map[config.Label][]string{} // files
 	for _, e := range entries {
 		before, stray := len(f.Problems), false
-		if f.Problems.Add(checkDims(d, f.File(e), e.Space)); e.Channels > 0 && before == len(f.Problems) {
+		f.Problems.Add(checkDims(d, f.File(e), e.Space))
+		if e.Channels > 0 && before == len(f.Problems) {
 			f.Problems.Add(checkChannels(d, f.File(e), e.Channels, len(e.Files[f.Fields[0].Name])))
 		}
 		if space := d.Respaced(e.Space, e.Spacing); before == len(f.Problems) && tensor.Volume(space) > imageio.MaxPixels {
-			f.Problems.Add(fault.Input("%s would be %s at data.spacing, and the limit is %d pixels: raise data.spacing, or correct the file's header",
+			f.Problems.Add(fault.Input("%s would be %s at data.spacing, and the limit is %d pixels: "+
+				"raise data.spacing, or correct the file's header",
 				f.File(e), Size(space), imageio.MaxPixels))
 		}
 		for _, labels := range e.Labels {
 			d := f.reading(labels.Predicted, d)
 			values := slices.Sorted(maps.Keys(labels.Values(d)))
-			at := slices.IndexFunc(values, func(v config.Label) bool { return d.Classes != nil && classOf(d, v) >= len(d.Classes) })
+			at := slices.IndexFunc(values, func(v config.Label) bool {
+				return d.Classes != nil && classOf(d, v) >= len(d.Classes)
+			})
 			if at >= 0 {
-				strays[values[at]], stray = append(strays[values[at]], labels.File), true
+				strays[values[at]] = append(strays[values[at]], labels.File)
+				stray = true
 			}
 		}
 		if before == len(f.Problems) && !stray {
@@ -71,7 +76,8 @@ func (f *Finder) Fitting(entries []*Entry, d *config.Data) (fitting []*Entry) {
 func checkDims(d *config.Data, file string, space []int) error {
 	kinds := map[int]string{2: "an image", 3: "a volume"}
 	if len(space) != d.Dims {
-		return fault.Input("%s is %s of %s, where %s is expected (data.dims is %d): convert or remove it", file, kinds[len(space)], Size(space), kinds[d.Dims], d.Dims)
+		return fault.Input("%s is %s of %s, where %s is expected (data.dims is %d): convert or remove it",
+			file, kinds[len(space)], Size(space), kinds[d.Dims], d.Dims)
 	}
 	return nil
 }
@@ -83,9 +89,11 @@ func checkChannels(d *config.Data, file string, has, files int) error {
 	switch {
 	case has == wanted:
 	case len(d.Modalities) > 1 && files == 1:
-		return fault.Input("%s is alone, but a sample is a file for each of the modalities %v: end their names in those", file, d.Modalities)
+		return fault.Input("%s is alone, but a sample is a file for each of the modalities %v: end their names in those",
+			file, d.Modalities)
 	case !convertible:
-		return fault.Input("the number of channels is %d in %s, but %d in data.channels: give all images the same channels", has, file, *d.Channels)
+		return fault.Input("the number of channels is %d in %s, but %d in data.channels: give all images the same channels",
+			has, file, *d.Channels)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package dataset
 
 import (
+	stdcmp "cmp"
 	"errors"
 	"fmt"
 	"image"
@@ -105,7 +106,7 @@ func (v variant) write(t *testing.T) []string {
 	if v.paint == nil {
 		v.paint = greys(0, 1, 2)
 	}
-	write(cmp.Or(v.image, "images/a%d.png"), cmp.Or(v.label, "labels/a%d.png"), v.paint)
+	write(stdcmp.Or(v.image, "images/a%d.png"), stdcmp.Or(v.label, "labels/a%d.png"), v.paint)
 	for name, content := range v.files {
 		if source, copied := strings.CutPrefix(content, "="); copied {
 			content = string(Must(os.ReadFile(source)))

@@ -44,9 +44,11 @@ func (s *Sets) weigh(path string) error {
 		}
 		switch weight, err := strconv.ParseFloat(row.Cell(weights), 64); {
 		case !known:
-			return fault.Input("%s:%d: there is no sample %q (a header must be one line, with the columns sample and weight)", path, row.Line, cell)
+			return fault.Input("%s:%d: there is no sample %q (a header must be one line, with the columns sample and weight)",
+				path, row.Line, cell)
 		case err != nil || !(weight >= 0 && weight <= 1e12):
-			return fault.Input("%s:%d: the weight %q must be a number from 0 to 1e12, such as 1.5", path, row.Line, row.Cell(weights))
+			return fault.Input("%s:%d: the weight %q must be a number from 0 to 1e12, such as 1.5",
+				path, row.Line, row.Cell(weights))
 		case seen[i]:
 			return fault.Input("%s:%d: %q has a weight already: keep one row", path, row.Line, cell)
 		case i < len(s.Weights): // a validation sample needs none

@@ -80,7 +80,8 @@ func (j Job) Run(ctx context.Context) (Totals, error) {
 
 func (j Job) row(ctx context.Context, index int) (Row, error) {
 	s, err := j.Set.Sample(index)
-	row, predictions := Row{ID: s.ID, Totals: make(Totals, len(j.Variants))}, make([]data.Sample, len(j.Variants))
+	row := Row{ID: s.ID, Totals: make(Totals, len(j.Variants))}
+	predictions := make([]data.Sample, len(j.Variants))
 	for v := 0; v < len(j.Variants) && err == nil; v++ {
 		if predictions[v], row.Totals[v], err = j.Variants[v].Predict(ctx, s, j.Now); err == nil {
 			Score(j.Variants[v].Predictor.Task.Metrics, j.Now.Step, s, predictions[v], row.Totals[v])
@@ -96,7 +97,9 @@ func (j Job) row(ctx context.Context, index int) (Row, error) {
 // blends the windows, those include the mean of the windows' own.
 func (v Variant) Predict(ctx context.Context, s data.Sample, now config.Clock) (data.Sample, task.Totals, error) {
 	totals := task.Totals{}
-	job := predict.Job{Members: []predict.Member{{Predictor: v.Predictor, Source: predict.Whole(s)}}, Flip: v.Flip, Draws: v.Draws}
+	job := predict.Job{
+		Members: []predict.Member{{Predictor: v.Predictor, Source: predict.Whole(s)}}, Flip: v.Flip, Draws: v.Draws,
+	}
 	job.Inspect = func(s, outputs data.Sample) error {
 		losses, err := v.Predictor.Losses(s, outputs, now)
 		totals.Add(losses)

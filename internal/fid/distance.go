@@ -30,7 +30,9 @@ func Frechet(a, b [][]float32) (float64, error) {
 	if !svd.Factorize(&product, mat.SVDNone) {
 		return 0, errors.New("the Fréchet distance did not converge")
 	}
-	shift, spreadA, spreadB := floats.Distance(meanA, meanB, 2), factorA.Norm(2), factorB.Norm(2)
+	shift := floats.Distance(meanA, meanB, 2)
+	spreadA := factorA.Norm(2)
+	spreadB := factorB.Norm(2)
 	return max(shift*shift+spreadA*spreadA+spreadB*spreadB-2*floats.Sum(svd.Values(nil)), 0), nil
 }
 
@@ -45,7 +47,8 @@ func moments(features [][]float32) (mean []float64, factor *mat.Dense) {
 	for i := range n {
 		floats.Sub(x.RawRowView(i), mean)
 	}
-	if x.Scale(1/math.Sqrt(float64(n-1)), x); n <= width {
+	x.Scale(1/math.Sqrt(float64(n-1)), x)
+	if n <= width {
 		return mean, x
 	}
 	// The R of a QR factorisation, made in place and without its Q.
@@ -99,7 +102,8 @@ func meanKernel(x, y *mat.Dense) float64 {
 		products.Mul(x.Slice(begin, min(begin+block, n), 0, width), y.T())
 		for i := range min(block, n-begin) {
 			for j, product := range products.RawRowView(i) {
-				if k := product/float64(width) + 1; x != y || j != begin+i {
+				k := product/float64(width) + 1
+				if x != y || j != begin+i {
 					sum, pairs = sum+k*k*k, pairs+1
 				}
 			}
@@ -112,7 +116,9 @@ func check(a, b [][]float32) error {
 	if min(len(a), len(b)) < 2 {
 		return fault.Input("comparing sets of images takes at least 2 in each, not %d and %d", len(a), len(b))
 	}
-	if slices.ContainsFunc(slices.Concat(a, b), func(row []float32) bool { return len(row) == 0 || len(row) != len(a[0]) || !tensor.Finite(row...) }) {
+	if slices.ContainsFunc(slices.Concat(a, b), func(row []float32) bool {
+		return len(row) == 0 || len(row) != len(a[0]) || !tensor.Finite(row...)
+	}) {
 		return errors.New("the features of the images are not all finite and of one width")
 	}
 	return nil

@@ -39,7 +39,8 @@ func (r Resize) prepare(image tensor.Tensor) tensor.Tensor {
 		image = tensor.Filter(image, axis, side, kernel)
 	}
 	for i, x := range image.Values {
-		if image.Values[i] = 2*x - 1; r == Clean {
+		image.Values[i] = 2*x - 1
+		if r == Clean {
 			image.Values[i] = min(max(x, 0), 1)*255/128 - 1
 		}
 	}
@@ -68,15 +69,20 @@ func Open(e engine.Engine, source string, weights checkpoint.Tensors) (*Network,
 func OpenDINOv2(e engine.Engine, source string, weights checkpoint.Tensors) (*Network, error) {
 	const headWidth, trainedSide = 64, 224
 	width := max(len(weights["norm.weight"].Values), headWidth)
-	vit := model.ViT{Family: "dinov2", Transformer: model.Transformer{Width: width, Depth: 12 * max(width/512, 1), Heads: width / headWidth}}
-	return open(e, source, weights, "DINOv2", "give its weights in timm's or Hugging Face's naming", func(s nn.Scope, x graph.Node) graph.Node {
-		like := x.Const(make([]float32, trainedSide*trainedSide), 1, trainedSide, trainedSide, 1)
-		_, summary := vit.Features(s, graph.Resize(graph.Scale(graph.Shift(x, 1), 0.5), like, graph.Linear))
-		return summary
-	})
+	vit := model.ViT{
+		Family: "dinov2", Transformer: model.Transformer{Width: width, Depth: 12 * max(width/512, 1), Heads: width / headWidth},
+	}
+	return open(e, source, weights, "DINOv2", "give its weights in timm's or Hugging Face's naming",
+		func(s nn.Scope, x graph.Node) graph.Node {
+			like := x.Const(make([]float32, trainedSide*trainedSide), 1, trainedSide, trainedSide, 1)
+			_, summary := vit.Features(s, graph.Resize(graph.Scale(graph.Shift(x, 1), 0.5), like, graph.Linear))
+			return summary
+		})
 }
 
-func open(e engine.Engine, source string, weights checkpoint.Tensors, name, fix string, network func(nn.Scope, graph.Node) graph.Node) (*Network, error) {
+func open(
+	e engine.Engine, source string, weights checkpoint.Tensors, name, fix string, network func(nn.Scope, graph.Node) graph.Node,
+) (*Network, error) {
 	b := pass.Builder{Trace: trace.Trace{Storage: func(v *trace.Variable) string { return "features/" + v.Name }}}
 	var features graph.Node
 	if err := ir.Catch(func() {

@@ -38,7 +38,8 @@ func Close[A, B float32 | float64](t testing.TB, what string, got []A, want []B,
 		if g == w || math.IsNaN(g) && math.IsNaN(w) || math.Abs(g-w) <= tolerance*scale {
 			continue
 		}
-		t.Fatalf("%s: element %d of %d is %v, want %v (error %.2g of the largest value)", what, i, len(want), g, w, math.Abs(g-w)/scale)
+		t.Fatalf("%s: element %d of %d is %v, want %v (error %.2g of the largest value)",
+			what, i, len(want), g, w, math.Abs(g-w)/scale)
 	}
 }
 

@@ -45,7 +45,8 @@ func paste(array []byte, shape []int, block []byte, blockShape, corner []int) {
 		return
 	}
 	stride, blockStride := len(array)/shape[0], len(block)/blockShape[0]
-	if array = array[corner[0]*stride:]; len(shape) == 1 {
+	array = array[corner[0]*stride:]
+	if len(shape) == 1 {
 		copy(array, block[:count*stride])
 		return
 	}
@@ -60,13 +61,15 @@ func (d *Dataset) listChunks(c *cursor, version int) (t tiling, chunks []chunk) 
 	const rawEdges, filteredSingle = 1 << 0, 1 << 1
 	if version == 3 {
 		rank, root := c.number(1), c.address()
-		if t = d.readTiling(c, rank, 4); root == undefined {
+		t = d.readTiling(c, rank, 4)
+		if root == undefined {
 			return t, nil
 		}
 		return t, t.readTree(c.file, root)
 	}
 	flags, rank := c.number(1), c.number(1)
-	if t = d.readTiling(c, rank, c.number(1)); flags&rawEdges != 0 {
+	t = d.readTiling(c, rank, c.number(1))
+	if flags&rawEdges != 0 {
 		c.fail("unfiltered edge chunks are not supported")
 	}
 	switch index := c.number(1); {
@@ -76,7 +79,8 @@ func (d *Dataset) listChunks(c *cursor, version int) (t tiling, chunks []chunk) 
 		if flags&filteredSingle != 0 {
 			k.size, k.skipped = c.length(), c.number(4)
 		}
-		if k.address = c.address(); k.address != undefined {
+		k.address = c.address()
+		if k.address != undefined {
 			chunks = append(chunks, k)
 		}
 	case index == implicit:
@@ -105,7 +109,8 @@ func (d *Dataset) readTiling(c *cursor, rank, sideSize int) (t tiling) {
 	for range rank {
 		sides = append(sides, c.number(sideSize))
 	}
-	if t.bytes = product(sides); rank != len(d.Shape)+1 || sides[rank-1] != d.Bytes || t.bytes == 0 || t.bytes > maxBytes {
+	t.bytes = product(sides)
+	if rank != len(d.Shape)+1 || sides[rank-1] != d.Bytes || t.bytes == 0 || t.bytes > maxBytes {
 		c.fail("its chunks of %v do not suit its shape of %v", sides, d.Shape)
 		return t
 	}
@@ -129,7 +134,8 @@ func (t tiling) readTree(f *file, root int) (chunks []chunk) {
 	f.walkTree(root, 8+8*(len(t.shape)+1), func(key *cursor, address int) {
 		k := chunk{address: address, size: key.number(4), skipped: key.number(4)}
 		for axis, side := range t.shape {
-			if k.corner = append(k.corner, key.number(8)); k.corner[axis]%side != 0 {
+			k.corner = append(k.corner, key.number(8))
+			if k.corner[axis]%side != 0 {
 				f.fail("a chunk is out of place")
 			}
 		}
@@ -140,7 +146,9 @@ func (t tiling) readTree(f *file, root int) (chunks []chunk) {
 
 func (t tiling) readFixedArray(header *cursor) (chunks []chunk) {
 	header.expect("FAHD").version("chunk index", 0, 0)
-	filtered, entrySize, pageSize := header.number(1) == 1, header.number(1), 1<<min(header.number(1), 31)
+	filtered := header.number(1) == 1
+	entrySize := header.number(1)
+	pageSize := 1 << min(header.number(1), 31)
 	count, address := header.length(), header.address()
 	if count != product(t.counts) || entrySize < header.addressSize {
 		header.fail("its index of chunks does not suit its shape")
@@ -159,7 +167,8 @@ func (t tiling) readFixedArray(header *cursor) (chunks []chunk) {
 		entries := c.part(min(pageSize, count-page*pageSize)*entrySize + checksumSize)
 		for i := page * pageSize; written[page/8]<<(page%8) >= 0x80 && len(entries.rest) > checksumSize && c.err == nil; i++ {
 			k, entry := t.chunk(i), entries.part(entrySize)
-			if k.address = entry.address(); filtered {
+			k.address = entry.address()
+			if filtered {
 				k.size, k.skipped = entry.number(len(entry.rest)-4), entry.number(4)
 			}
 			if k.address != undefined {

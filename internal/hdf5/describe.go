@@ -24,7 +24,8 @@ func (f *file) describe(d *Dataset, o object) {
 	if size := product(d.Shape) * d.Bytes; len(d.Shape) == 0 || size == 0 || size > maxBytes {
 		f.fail("its shape is %v, and the limits are at least one axis, one value and at most 2 GB", d.Shape)
 	}
-	d.layout, d.fill = o[layoutMessage][0].rest, make([]byte, d.Bytes)
+	d.layout = o[layoutMessage][0].rest
+	d.fill = make([]byte, d.Bytes)
 	for _, c := range o[fillMessage] {
 		d.readFill(c)
 	}
@@ -35,16 +36,21 @@ func (f *file) describe(d *Dataset, o object) {
 
 func (d *Dataset) readShape(c *cursor) {
 	const hasMaximum, mostAxes = 1, 32
-	version, rank, flags := c.version("shape", 1, 2), c.number(1), c.number(1)
-	if c.take(map[int]int{1: 5, 2: 1}[version]); rank > mostAxes {
+	version := c.version("shape", 1, 2)
+	rank := c.number(1)
+	flags := c.number(1)
+	c.take(map[int]int{1: 5, 2: 1}[version])
+	if rank > mostAxes {
 		c.fail("it has %d axes", rank)
 	}
 	for range rank {
 		d.Shape = append(d.Shape, c.length())
 	}
 	d.maxShape = slices.Clone(d.Shape)
-	for axis := 0; axis < rank && flags&hasMaximum != 0; axis++ {
-		d.maxShape[axis] = max(c.length(), d.Shape[axis])
+	if flags&hasMaximum != 0 {
+		for axis := range rank {
+			d.maxShape[axis] = max(c.length(), d.Shape[axis])
+		}
 	}
 }
 
@@ -67,7 +73,8 @@ func (d *Dataset) readType(c *cursor) {
 	if class == float {
 		fields, known := ieee[d.Bytes]
 		d.Kind = 'f'
-		usual = usual && known && flags&vaxOrder == 0 && fields == [5]int{c.number(1), c.number(1), c.number(1), c.number(1), c.number(4)}
+		usual = usual && known && flags&vaxOrder == 0 &&
+			fields == [5]int{c.number(1), c.number(1), c.number(1), c.number(1), c.number(4)}
 	} else if flags&signed != 0 {
 		d.Kind = 'i'
 	}

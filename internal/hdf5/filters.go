@@ -17,10 +17,13 @@ const deflate, shuffle, fletcher32 filter = 1, 2, 3
 
 const checksumSize = 4
 
-var filterNames = map[filter]string{4: " (szip)", 5: " (n-bit)", 6: " (scale-offset)", 32000: " (LZF)", 32001: " (Blosc)", 32015: " (Zstandard)"}
+var filterNames = map[filter]string{
+	4: " (szip)", 5: " (n-bit)", 6: " (scale-offset)", 32000: " (LZF)", 32001: " (Blosc)", 32015: " (Zstandard)",
+}
 
 func (d *Dataset) readFilters(c *cursor) {
-	old, count := c.version("filter list", 1, 2) == 1, c.number(1)
+	old := c.version("filter list", 1, 2) == 1
+	count := c.number(1)
 	if old {
 		c.take(6)
 	}
@@ -93,7 +96,8 @@ func verify(data []byte) ([]byte, error) {
 	}
 	var sum, sumOfSums uint32
 	for pair := range slices.Chunk(data[:end], 2) {
-		if sum += uint32(pair[0]) << 8; len(pair) == 2 {
+		sum += uint32(pair[0]) << 8
+		if len(pair) == 2 {
 			sum += uint32(pair[1])
 		}
 		sum, sumOfSums = sum%modulus, (sumOfSums+sum)%modulus

@@ -53,7 +53,8 @@ func Open(content []byte) (*Dataset, error) {
 func (d *Dataset) Read() ([]byte, error) {
 	const compact, contiguous, chunked = 0, 1, 2
 	f := d.file
-	c, size := &cursor{&f, d.layout}, product(d.Shape)*d.Bytes
+	c := &cursor{&f, d.layout}
+	size := product(d.Shape) * d.Bytes
 	var values []byte
 	switch version, class := c.version("layout", 3, 5), c.number(1); {
 	case f.err != nil:

@@ -38,7 +38,9 @@ func (f *file) object(address int) object {
 		flags := c.number(1)
 		c.skipIf(flags&hasTimes, 16)
 		c.skipIf(flags&hasLimits, 4)
-		size, kindSize, padding = c.number(1<<(flags&3)), 1, 2*min(flags&hasOrder, 1)
+		size = c.number(1 << (flags & 3))
+		kindSize = 1
+		padding = 2 * min(flags&hasOrder, 1)
 	} else {
 		c.version("object header", 1, 1)
 		c.take(7) // the counts of messages and references
@@ -124,7 +126,8 @@ func (c *cursor) link() member {
 }
 
 func (c *cursor) symbolTable() (members []member) {
-	tree, heap := c.address(), c.at(c.address()).expect("HEAP\x00")
+	tree := c.address()
+	heap := c.at(c.address()).expect("HEAP\x00")
 	heap.take(3 + 2*c.lengthSize) // its size and free list
 	names := c.at(heap.address()).rest
 	c.walkTree(tree, c.lengthSize, func(_ *cursor, child int) {
@@ -146,7 +149,8 @@ func (f *file) walkTree(root, keySize int, visit func(key *cursor, child int)) {
 		level, children := c.number(1), c.number(2)
 		c.take(2 * f.addressSize) // its siblings
 		for ; children > 0 && f.err == nil; children-- {
-			if key, child := c.part(keySize), c.address(); level > 0 {
+			key, child := c.part(keySize), c.address()
+			if level > 0 {
 				nodes = append(nodes, child)
 			} else {
 				visit(key, child)

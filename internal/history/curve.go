@@ -22,7 +22,10 @@ type point struct {
 
 func (p point) with(q point) point {
 	share := float64(q.count) / float64(p.count+q.count)
-	return point{p.count + q.count, p.step + share*(q.step-p.step), (1-share)*p.mean + share*q.mean, min(p.low, q.low), max(p.high, q.high)}
+	return point{
+		p.count + q.count, p.step + share*(q.step-p.step), (1-share)*p.mean + share*q.mean,
+		min(p.low, q.low), max(p.high, q.high),
+	}
 }
 
 func (c *Curve) add(step int, value float64) {

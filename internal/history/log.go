@@ -40,7 +40,8 @@ func ReadRows(file io.ReaderAt, from int64, visit func(Row) bool) error {
 			return err
 		}
 		row := Row{Start: from, line: line}
-		if from = row.End(); row.parse() && !visit(row) {
+		from = row.End()
+		if row.parse() && !visit(row) {
 			return nil
 		}
 	}
@@ -87,7 +88,8 @@ func (l *log) follow(file io.ReaderAt) error {
 		*l = log{Splits: []string{Train}, curves: map[[2]string]*Curve{}}
 	}
 	return ReadRows(file, l.latest.End(), func(row Row) bool {
-		l.latest, l.index = row, append(l.index, place{row.Step, row.Start})
+		l.latest = row
+		l.index = append(l.index, place{row.Step, row.Start})
 		if row.Split != Train {
 			l.validated = row
 		}
@@ -113,7 +115,8 @@ func (l *log) curve(split, figure string) *Curve {
 	}
 	c := &Curve{Split: split, Figure: figure, most: fine, width: 1}
 	if !Overall(figure) && !strings.HasPrefix(figure, "lr/") {
-		if c.most = coarse; split == Train || len(l.Curves) >= mostCurves {
+		c.most = coarse
+		if split == Train || len(l.Curves) >= mostCurves {
 			return nil
 		}
 	}

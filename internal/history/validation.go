@@ -48,7 +48,10 @@ func (r *Run) At(step int) []Validation {
 	}
 	for _, name := range r.files[step] {
 		_, rest, _ := ParseName(name)
-		separator := map[string]string{".png": "-", ".csv": "."}[path.Ext(name)]
+		separator := "." // between the split and the title
+		if path.Ext(name) == ".png" {
+			separator = "-"
+		}
 		var owner *Validation // the longest name that fits, since names may hold the separators
 		for i, v := range all {
 			if strings.HasPrefix(rest, v.Split+separator) && (owner == nil || len(v.Split) > len(owner.Split)) {
@@ -67,5 +70,7 @@ func (r *Run) At(step int) []Validation {
 			owner.Pictures[title] = name
 		}
 	}
-	return slices.DeleteFunc(all, func(v Validation) bool { return v.Samples == "" && len(v.Figures)+len(v.Pictures)+len(v.Tables) == 0 })
+	return slices.DeleteFunc(all, func(v Validation) bool {
+		return v.Samples == "" && len(v.Figures)+len(v.Pictures)+len(v.Tables) == 0
+	})
 }

@@ -28,7 +28,8 @@ func Fetch(ctx context.Context, spec string, limit int64, progress func(done, to
 	if err != nil {
 		return "", err
 	}
-	if c.limit = limit; progress != nil {
+	c.limit = limit
+	if progress != nil {
 		c.progress = progress
 	}
 	return c.fetch(ctx, spec)
@@ -77,7 +78,8 @@ func (c *client) fetch(ctx context.Context, spec string) (string, error) {
 	case cached != "" && (c.offline || commitPattern.MatchString(s.revision)):
 		return cached, nil
 	case c.offline:
-		return "", fault.Input("%s is not in %s, and HF_HUB_OFFLINE is set: unset it, or copy the cache from another machine", spec, c.cache)
+		return "", fault.Input("%s is not in %s, and HF_HUB_OFFLINE is set: unset it, or copy the cache from another machine",
+			spec, c.cache)
 	}
 
 	var file remote
@@ -118,7 +120,8 @@ func (c *client) explain(spec string, s source, err error) error {
 	_, temporary := errors.AsType[transient](err)
 	switch page := c.endpoint.Redacted() + "/" + s.repository; {
 	case temporary:
-		return fmt.Errorf("downloading %s from %s: %w: try again, or fetch the file by other means and name its path", spec, c.endpoint.Host, err)
+		return fmt.Errorf("downloading %s from %s: %w: try again, or fetch the file by other means and name its path",
+			spec, c.endpoint.Host, err)
 	case !refused:
 		return fmt.Errorf("downloading %s: %w", spec, err)
 	case r.code == "GatedRepo":
@@ -132,7 +135,8 @@ func (c *client) explain(spec string, s source, err error) error {
 	case r.code == "RevisionNotFound":
 		return fault.Input("%s has no revision %s (%w): choose one at %s", spec, s.revision, err, page)
 	case r.code == "EntryNotFound":
-		return fault.Input("%s has no %s (%w): name a file from %s, as hf:%s/FILE", spec, strings.Join(s.files, " or "), err, page, s.repository)
+		return fault.Input("%s has no %s (%w): name a file from %s, as hf:%s/FILE",
+			spec, strings.Join(s.files, " or "), err, page, s.repository)
 	case r.status == http.StatusNotFound:
 		return fault.Input("%s was not found (%w): check the name at %s", spec, err, page)
 	}

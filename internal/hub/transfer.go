@@ -26,7 +26,9 @@ var checksumPattern = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
 func (c *client) describe(ctx context.Context, s source, name string) (remote, error) {
 	escaped := (&url.URL{Path: name}).EscapedPath()
-	r := remote{name: name, address: fmt.Sprintf("%s/%s/resolve/%s/%s", c.endpoint, s.repository, url.PathEscape(s.revision), escaped)}
+	r := remote{
+		name: name, address: fmt.Sprintf("%s/%s/resolve/%s/%s", c.endpoint, s.repository, url.PathEscape(s.revision), escaped),
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, c.askTimeout, silence(c.askTimeout, "HF_HUB_ETAG_TIMEOUT"))
 	defer cancel()
 	response, err := c.request(ctx, http.MethodHead, r.address, 0)
@@ -40,7 +42,8 @@ func (c *client) describe(ctx context.Context, s source, name string) (remote, e
 	r.checksum = strings.Trim(strings.TrimPrefix(cmp.Or(header.Get("X-Linked-Etag"), header.Get("Etag")), "W/"), `"`)
 	r.size, err = strconv.ParseInt(cmp.Or(header.Get("X-Linked-Size"), header.Get("Content-Length")), 10, 64)
 	if err != nil || r.size < 0 || !commitPattern.MatchString(r.commit) || !checksumPattern.MatchString(r.checksum) {
-		return r, fmt.Errorf("%s gave no commit, size and checksum, as the Hub does: check HF_ENDPOINT and your proxy", c.endpoint.Host)
+		return r, fmt.Errorf("%s gave no commit, size and checksum, as the Hub does: check HF_ENDPOINT and your proxy",
+			c.endpoint.Host)
 	}
 	return r, nil
 }
@@ -94,7 +97,8 @@ func (c *client) resume(ctx context.Context, r remote, file *os.File) (int64, er
 			return done, err
 		}
 		done += int64(n)
-		if c.progress(done, r.size); broken != nil && done < r.size {
+		c.progress(done, r.size)
+		if broken != nil && done < r.size {
 			return done, transient{error: broken}
 		}
 	}

@@ -68,13 +68,15 @@ func newArray(format string, t Type, order binary.ByteOrder, shape ...int) (*Arr
 		pixels *= float64(max(side, 0))
 	}
 	if pixels < 1 || pixels > MaxPixels || channels < 1 || channels > maxChannels || pixels*float64(channels*t.Bytes) > maxBytes {
-		return nil, fmt.Errorf("its shape is %v, and the limits are 1 to %d pixels, 1 to %d channels and 2 GB of values", shape, MaxPixels, maxChannels)
+		return nil, fmt.Errorf("its shape is %v, and the limits are 1 to %d pixels, 1 to %d channels and 2 GB of values",
+			shape, MaxPixels, maxChannels)
 	}
 	a := &Array{Format: format, Shape: shape, Type: t, order: order, strides: make([]int, len(shape)), slope: 1, white: 1}
 	for axis, stride := len(shape)-1, 1; axis >= 0; axis-- {
 		a.strides[axis], stride = stride, stride*shape[axis]
 	}
-	if bits := 8 * t.Bytes; t.Kind != 'f' {
+	bits := 8 * t.Bytes
+	if t.Kind != 'f' {
 		a.white = math.Ldexp(1, bits) - 1
 		if t.Kind == 'i' {
 			a.white = math.Ldexp(1, bits-1) - 1
@@ -147,6 +149,7 @@ func (a *Array) turnUpright(orientation int) {
 		a.Shape[0], a.Shape[1], a.strides[0], a.strides[1] = a.Shape[1], a.Shape[0], a.strides[1], a.strides[0]
 	}
 	for _, axis := range map[int][]int{2: {1}, 3: {0, 1}, 4: {0}, 6: {1}, 7: {0, 1}, 8: {0}}[orientation] {
-		a.start, a.strides[axis] = a.start+(a.Shape[axis]-1)*a.strides[axis], -a.strides[axis]
+		a.start += (a.Shape[axis] - 1) * a.strides[axis]
+		a.strides[axis] = -a.strides[axis]
 	}
 }

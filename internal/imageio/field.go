@@ -48,18 +48,21 @@ func (a *Array) Flow() (*Raster, error) {
 	switch channels := r.Shape[2]; {
 	case channels == 3 && a.Type == Type{'u', 2}:
 		return r.mapped(2, func(to, rgb []float32) {
-			if to[0], to[1] = invalid, invalid; rgb[2] > 0 {
+			to[0], to[1] = invalid, invalid
+			if rgb[2] > 0 {
 				to[0], to[1] = (rgb[0]-kittiFlowZero)/kittiFlowScale, (rgb[1]-kittiFlowZero)/kittiFlowScale
 			}
 		}), nil
 	case a.Type.Kind == 'f' && (channels == 2 || channels == 3 && a.Format == "pfm"):
 		return r.mapped(2, func(to, from []float32) {
-			if to[0], to[1] = invalid, invalid; knownFlow(float64(from[0]), float64(from[1])) {
+			to[0], to[1] = invalid, invalid
+			if knownFlow(float64(from[0]), float64(from[1])) {
 				copy(to, from)
 			}
 		}), nil
 	default:
-		return nil, fmt.Errorf("has %d channels of %v, but flow is 2 channels of floats, a colour PFM or KITTI's 16-bit colour PNG", channels, a.Type)
+		return nil, fmt.Errorf("has %d channels of %v, but flow is 2 channels of floats, "+
+			"a colour PFM or KITTI's 16-bit colour PNG", channels, a.Type)
 	}
 }
 
@@ -100,17 +103,20 @@ func (a *Array) UsualScale() float64 {
 func (a *Array) scaled(r *Raster, what string, scale float64, zeroIsValid bool) (*Raster, error) {
 	switch {
 	case !r.grey():
-		return nil, fmt.Errorf("has %d channels that differ, but %s has one: use the values, not a picture of them", r.Shape[2], what)
+		return nil, fmt.Errorf("has %d channels that differ, but %s has one: use the values, not a picture of them",
+			r.Shape[2], what)
 	case scale < 0 || !tensor.Finite(scale):
 		return nil, fmt.Errorf("has the scale %v: give a positive number", scale)
 	case scale > 0:
 	case a.UsualScale() > 0:
 		scale = a.UsualScale()
 	default:
-		return nil, fmt.Errorf("is %d-bit %s, which %w: set the scale, the number to divide its values by", 8*a.Type.Bytes, what, ErrNoScale)
+		return nil, fmt.Errorf("is %d-bit %s, which %w: set the scale, the number to divide its values by",
+			8*a.Type.Bytes, what, ErrNoScale)
 	}
 	return r.mapped(1, func(to, from []float32) {
-		if to[0] = invalid; from[0] > 0 || from[0] == 0 && zeroIsValid {
+		to[0] = invalid
+		if from[0] > 0 || from[0] == 0 && zeroIsValid {
 			to[0] = float32(float64(from[0]) / scale)
 		}
 	}), nil

@@ -62,7 +62,9 @@ func decodeFlo(content []byte) (*Array, error) {
 	if has, needs := len(content)-floHeaderSize, 4*a.Len(); has != needs {
 		return nil, fmt.Errorf("it has %d bytes of values, and its size calls for %d", has, needs)
 	}
-	data, read, unknown := slices.Clone(content[floHeaderSize:]), a.reader(), f32.pack(le, []float32{invalid, invalid})
+	data := slices.Clone(content[floHeaderSize:])
+	read := a.reader()
+	unknown := f32.pack(le, []float32{invalid, invalid})
 	for pixel := range slices.Chunk(data, 8) {
 		if !knownFlow(read(pixel), read(pixel[4:])) {
 			copy(pixel, unknown)

@@ -37,7 +37,8 @@ func WriteField(path string, r *Raster) error {
 // marked has one value for all that is unknown, and zeros in any further channels.
 func (r *Raster) marked(channels int, unknown float32) []float32 {
 	return r.mapped(channels, func(to, from []float32) {
-		if copy(to, from); !tensor.Finite(from...) {
+		copy(to, from)
+		if !tensor.Finite(from...) {
 			to[0], to[len(from)-1] = unknown, unknown
 		}
 	}).Values
@@ -72,7 +73,8 @@ func encodeFieldNPY(w io.Writer, r *Raster) error {
 // encodeKITTI rounds and clamps. A known disparity or depth is at least one step, since 0 is unknown.
 func encodeKITTI(w io.Writer, r *Raster) error {
 	steps := func(v float64, least float64) uint16 { return uint16(min(max(math.Round(v), least), math.MaxUint16)) }
-	width, bounds := r.Shape[1], image.Rect(0, 0, r.Shape[1], r.Shape[0])
+	width := r.Shape[1]
+	bounds := image.Rect(0, 0, r.Shape[1], r.Shape[0])
 	if r.Shape[2] == 1 {
 		im := image.NewGray16(bounds)
 		for i, v := range r.Values {

@@ -27,7 +27,9 @@ func (a *Array) Canonical() (*Array, error) {
 	if _, ok := a.inverse(); !ok {
 		return nil, errors.New("its affine is flat, so it gives the voxels no place")
 	}
-	spacing, best, t := a.steps(), -1.0, turn{reversed: make([]bool, 3)}
+	spacing := a.steps()
+	best := -1.0
+	t := turn{reversed: make([]bool, 3)}
 	cosine := func(axis, old int) float64 { return a.Affine[2-axis][2-old] / spacing[old] }
 	for _, from := range [][]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
 		if fit := math.Abs(cosine(0, from[0])) + math.Abs(cosine(1, from[1])) + math.Abs(cosine(2, from[2])); fit > best {
@@ -54,11 +56,15 @@ func (a *Array) turned(t turn) *Array {
 		if t.reversed[axis] {
 			sign, first = -1, a.Shape[old]-1
 		}
-		out.Shape, out.strides, out.start = append(out.Shape, a.Shape[old]), append(out.strides, sign*a.strides[old]), out.start+first*a.strides[old]
-		for row := 0; a.Affine != nil && row < 3; row++ {
-			step := a.Affine[row][2-old]
-			out.Affine[row][len(t.from)-1-axis] = float64(sign) * step
-			out.Affine[row][3] += float64(first) * step
+		out.Shape = append(out.Shape, a.Shape[old])
+		out.strides = append(out.strides, sign*a.strides[old])
+		out.start += first * a.strides[old]
+		if a.Affine != nil {
+			for row := range 3 {
+				step := a.Affine[row][2-old]
+				out.Affine[row][len(t.from)-1-axis] = float64(sign) * step
+				out.Affine[row][3] += float64(first) * step
+			}
 		}
 	}
 	out.Shape, out.strides = append(out.Shape, a.Shape[3]), append(out.strides, a.strides[3])
@@ -105,8 +111,10 @@ func (a *Array) Spacing() []float64 {
 
 // steps is the spacing in the affine's own unit.
 func (a *Array) steps() (spacing []float64) {
-	for column := len(a.Shape) - 2; a.Affine != nil && column >= 0; column-- {
-		spacing = append(spacing, math.Hypot(math.Hypot(a.Affine[0][column], a.Affine[1][column]), a.Affine[2][column]))
+	if a.Affine != nil {
+		for column := len(a.Shape) - 2; column >= 0; column-- {
+			spacing = append(spacing, math.Hypot(math.Hypot(a.Affine[0][column], a.Affine[1][column]), a.Affine[2][column]))
+		}
 	}
 	return spacing
 }

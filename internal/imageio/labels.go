@@ -40,13 +40,16 @@ func (a *Array) Labels(byColour bool) ([]int32, error) {
 			case v < 0 && v == float32(int32(v)) && grey:
 				labels = append(labels, Void)
 			case !(v >= 0 && v < Coloured) || v != float32(int32(v)):
-				return nil, fmt.Errorf("has the value %v, but labels are whole numbers from 0: resample labels by nearest neighbour", v)
+				return nil, fmt.Errorf("has the value %v, but labels are whole numbers from 0: "+
+					"resample labels by nearest neighbour", v)
 			case grey:
 				labels = append(labels, int32(v))
-			case len(pixel) == 3 && slices.Min(pixel) >= 0 && a.Type.Kind != 'f' && (slices.Max(pixel) <= 255 || a.white == 65535):
+			case len(pixel) == 3 && slices.Min(pixel) >= 0 && a.Type.Kind != 'f' &&
+				(slices.Max(pixel) <= 255 || a.white == 65535):
 				labels = append(labels, a.colour(pixel))
 			default:
-				return nil, fmt.Errorf("has %d channels that differ, such as %v: save one class number or one colour for each pixel", len(pixel), pixel)
+				return nil, fmt.Errorf("has %d channels that differ, such as %v: "+
+					"save one class number or one colour for each pixel", len(pixel), pixel)
 			}
 		}
 	}
@@ -62,7 +65,8 @@ func (a *Array) alphaMask() *Array {
 		first := a.Part(nil, slices.Repeat([]int{1}, len(a.Shape)-1)).Raster().Values
 		return !slices.ContainsFunc(a.slabs(), func(slab *Array) bool {
 			values := slab.Raster().Values
-			return !slices.Equal(values[:len(first)], first) || !slices.Equal(values[len(first):], values[:len(values)-len(first)])
+			return !slices.Equal(values[:len(first)], first) ||
+				!slices.Equal(values[len(first):], values[:len(values)-len(first)])
 		})
 	}
 	mask, last := *a, len(a.Shape)-1
@@ -87,19 +91,22 @@ func (a *Array) colour(rgb []float32) int32 {
 // WriteLabels saves classes of [space...], each as its value. Colours need a PNG or TIFF
 // file, so elsewhere they are written as class numbers.
 func (o Origin) WriteLabels(stem string, classes []float32, values []int32) error {
-	coloured, extension := slices.Max(values) >= Coloured, o.Extension()
+	coloured := slices.Max(values) >= Coloured
+	extension := o.Extension()
 	if coloured && extension != ".png" && extension != ".tif" {
 		return o.Write(stem, &Raster{append(o.Array.Space(), 1), classes}, true)
 	}
 	pixels := make([][]float32, len(values))
 	for class, v := range values {
-		if pixels[class] = []float32{float32(v)}; v >= Coloured {
+		pixels[class] = []float32{float32(v)}
+		if v >= Coloured {
 			pixels[class] = []float32{float32(v >> 16 & 255), float32(v >> 8 & 255), float32(v & 255)}
 		} else if coloured {
 			pixels[class] = slices.Repeat(pixels[class], 3)
 		}
 	}
-	if space := o.Array.Space(); extension == ".png" && (coloured || slices.Max(values) <= 255) {
+	space := o.Array.Space()
+	if extension == ".png" && (coloured || slices.Max(values) <= 255) {
 		return WritePNG(stem+extension, paint(image.Rect(0, 0, space[1], space[0]), classes, pixels))
 	}
 	r := &Raster{append(o.Array.Space(), len(pixels[0])), make([]float32, 0, len(classes)*len(pixels[0]))}

@@ -34,12 +34,14 @@ func readNPYLayout(r io.Reader) (l npyLayout, err error) {
 	if err != nil {
 		return l, err
 	}
-	kind, sizes := npyType.FindStringSubmatch(header), npyShape.FindStringSubmatch(header)
+	kind := npyType.FindStringSubmatch(header)
+	sizes := npyShape.FindStringSubmatch(header)
 	if kind == nil || sizes == nil {
 		return l, errNotNumbers
 	}
 	l = npyLayout{kind: kind[2][0], order: binary.LittleEndian, fortran: npyFortran.MatchString(header)}
-	if l.width, _ = strconv.Atoi(kind[3]); kind[1] == ">" {
+	l.width, _ = strconv.Atoi(kind[3])
+	if kind[1] == ">" {
 		l.order = binary.BigEndian
 	}
 	for _, text := range digits.FindAllString(sizes[1], -1) {
@@ -71,9 +73,11 @@ func (l npyLayout) array(format string) (*Array, error) {
 	}
 	switch {
 	case rank > 2 && shape[rank-1] > mostColours && shape[0] <= mostColours:
-		shape, strides = slices.Concat(shape[1:], shape[:1]), slices.Concat(strides[1:], strides[:1])
+		shape = slices.Concat(shape[1:], shape[:1])
+		strides = slices.Concat(strides[1:], strides[:1])
 	case rank == 2 || rank == 3 && shape[2] > mostColours:
-		shape, strides = slices.Concat(shape, []int{1}), append(strides, 0)
+		shape = slices.Concat(shape, []int{1})
+		strides = append(strides, 0)
 	}
 	a, err := l.newArray(format, shape)
 	if err == nil {
@@ -133,7 +137,8 @@ func decodeNPZ(content []byte) (*Array, error) {
 		return len(archive.File) == 1 || f.Name == "depth.npy" || f.Name == "velodyne_depth.npy"
 	})
 	if chosen < 0 {
-		return nil, fmt.Errorf("it holds %d files, and an image is an archive's only array, or the one named depth or velodyne_depth", len(archive.File))
+		return nil, fmt.Errorf("it holds %d files, and an image is an archive's only array, "+
+			"or the one named depth or velodyne_depth", len(archive.File))
 	}
 	r, err := archive.File[chosen].Open()
 	if err != nil {

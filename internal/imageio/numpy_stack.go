@@ -36,7 +36,8 @@ func OpenStack(path string) (*Stack, error) {
 	if err != nil {
 		return nil, damaged(path, err)
 	}
-	if s.Len = s.layout.shape[0]; (size-s.start)/s.itemBytes < int64(s.Len) {
+	s.Len = s.layout.shape[0]
+	if (size-s.start)/s.itemBytes < int64(s.Len) {
 		return nil, damaged(path, fmt.Errorf("it has %d of its %d items", (size-s.start)/s.itemBytes, s.Len))
 	}
 	return s, nil

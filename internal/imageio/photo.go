@@ -36,7 +36,8 @@ func decodePNG(content []byte) (*Array, error) {
 		}
 		return a.fill(p.Pix)
 	}
-	a.white, a.alpha = float64(int(1)<<bits-1), len(channels)%2 == 0
+	a.white = float64(int(1)<<bits - 1)
+	a.alpha = len(channels)%2 == 0
 	return a.fill(samples(im, channels, bits))
 }
 
@@ -99,7 +100,8 @@ func samples(im image.Image, channels []int, bits int) []byte {
 		for x := range size.X {
 			c := at(x, y)
 			for _, channel := range channels {
-				if v := [4]uint16{c.R, c.G, c.B, c.A}[channel]; bits == 16 {
+				v := [4]uint16{c.R, c.G, c.B, c.A}[channel]
+				if bits == 16 {
 					data = binary.BigEndian.AppendUint16(data, v)
 				} else {
 					data = append(data, byte(v>>(16-bits)))
@@ -122,7 +124,10 @@ func smoothColour(im *image.YCbCr, x, y int) color.RGBA64 {
 	ratio := im.SubsampleRatio
 	x2 := other(x, im.Rect.Dx(), ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio422)
 	y2 := other(y, im.Rect.Dy(), ratio == image.YCbCrSubsampleRatio420 || ratio == image.YCbCrSubsampleRatio440)
-	near, beside, below, far := im.COffset(x, y), im.COffset(x2, y), im.COffset(x, y2), im.COffset(x2, y2)
+	near := im.COffset(x, y)
+	beside := im.COffset(x2, y)
+	below := im.COffset(x, y2)
+	far := im.COffset(x2, y2)
 	blend := func(plane []uint8) uint8 {
 		return uint8((9*int(plane[near]) + 3*int(plane[beside]) + 3*int(plane[below]) + int(plane[far]) + 8) / 16)
 	}

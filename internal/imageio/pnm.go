@@ -32,7 +32,8 @@ func decodePNM(content []byte) (*Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	if a.white = float64(white); content[1] >= '5' {
+	a.white = float64(white)
+	if content[1] >= '5' {
 		return a.fill(rest[1:])
 	}
 	var data []byte

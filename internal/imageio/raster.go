@@ -66,7 +66,9 @@ func (a *Array) slabs() (slabs []*Array) {
 
 // Raster returns the values, scaled and without alpha.
 func (a *Array) Raster() *Raster {
-	last, channels, read := len(a.Shape)-1, a.opaque(), a.reader()
+	last := len(a.Shape) - 1
+	channels := a.opaque()
+	read := a.reader()
 	r := &Raster{Shape: append(a.Space(), channels), Values: make([]float32, a.Len()/a.Shape[last]*channels)}
 	plainBytes := a.Type == Type{'u', 1} && a.slope == 1 && a.offset == 0
 	a.eachLine(channels, func(first, at int) {
@@ -99,8 +101,10 @@ func (a *Array) eachLine(channels int, visit func(first, at int)) {
 // Intensities is [Array.Raster] with a palette's colours, and with 0 for black.
 func (a *Array) Intensities() *Raster {
 	r := a.Raster()
-	for i := 0; a.inverted && i < len(r.Values); i++ {
-		r.Values[i] = float32(a.white) - r.Values[i]
+	if a.inverted {
+		for i := range r.Values {
+			r.Values[i] = float32(a.white) - r.Values[i]
+		}
 	}
 	if a.palette != nil {
 		colours := make([]float32, 0, 3*len(r.Values))

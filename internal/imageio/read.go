@@ -18,7 +18,8 @@ import (
 )
 
 // Extensions that are not readable are listed too, so that such files get an error rather than being skipped.
-var extensions = strings.Fields(".png .jpg .jpeg .tif .tiff .btf .svs .svs .ppm .pgm .pnm .pfm .flo .dsp5 .flo5 .h5 .hdf5 .npy .npz .nii .hdr .mgh .mgz .bmp .gif .webp .dcm .mha .mhd .nrrd")
+var extensions = strings.Fields(".png .jpg .jpeg .tif .tiff .btf .svs .svs .ppm .pgm .pnm .pfm .flo .dsp5 .flo5 .h5 .hdf5 " +
+	".npy .npz .nii .hdr .mgh .mgz .bmp .gif .webp .dcm .mha .mhd .nrrd")
 
 // Stem is a file's name or path without its extension, which may have two parts.
 func Stem(name string) string {

@@ -60,7 +60,8 @@ func OpenSlide(path string) (*Slide, error) {
 		}
 		return nil, damaged(path, err)
 	}
-	full, pixels := s.mosaics[0], int64(s.Levels[0].X)*int64(s.Levels[0].Y)
+	full := s.mosaics[0]
+	pixels := int64(s.Levels[0].X) * int64(s.Levels[0].Y)
 	s.Huge = size > maxBytes || pixels > MaxPixels || pixels*int64(full.planes*full.samples*full.size) > maxBytes
 	return s, nil
 }
@@ -118,7 +119,8 @@ func (s *Slide) findLevels(file source) error {
 func pyramidPages(file source) ([]page, error) {
 	bytesLeft, readsLeft := int64(cacheBytes), mostReads
 	limited := source{file.size, func(offset, size uint64) []byte {
-		if bytesLeft, readsLeft = bytesLeft-int64(size), readsLeft-1; bytesLeft < 0 || readsLeft < 0 {
+		bytesLeft, readsLeft = bytesLeft-int64(size), readsLeft-1
+		if bytesLeft < 0 || readsLeft < 0 {
 			return nil
 		}
 		return file.read(offset, size)
@@ -156,7 +158,8 @@ func (p page) level(file source) (mosaic, error) {
 	}
 	m, err := p.mosaic(file, a.Type.Bytes)
 	if err == nil && m.width*m.height*m.samples*m.size > cacheBytes {
-		err = fmt.Errorf("its strips or tiles of %d×%d pixels take over %d MB each: save it with small tiles", m.width, m.height, cacheBytes>>20)
+		err = fmt.Errorf("its strips or tiles of %d×%d pixels take over %d MB each: save it with small tiles",
+			m.width, m.height, cacheBytes>>20)
 	}
 	return m, err
 }
@@ -205,14 +208,16 @@ func (s *Slide) Overview(side int) (*Array, error) {
 	for level > 0 && longest(s.Levels[level]) < side {
 		level--
 	}
-	m, step := s.mosaics[level], (longest(s.Levels[level])-1)/side+1
+	m := s.mosaics[level]
+	step := (longest(s.Levels[level])-1)/side + 1
 	size := m.bounds.Max.Add(image.Pt(step-1, step-1)).Div(step)
 	a, err := m.page.blank(size)
 	if err != nil {
 		return nil, damaged(s.Path, err)
 	}
 	const piece = 512 // pixels on a side, or so
-	pixel, count := a.Shape[2]*a.Type.Bytes, max(piece/step, 1)
+	pixel := a.Shape[2] * a.Type.Bytes
+	count := max(piece/step, 1)
 	for top := 0; top < size.Y; top += count {
 		for left := 0; left < size.X; left += count {
 			box := image.Rect(left, top, min(left+count, size.X), min(top+count, size.Y))

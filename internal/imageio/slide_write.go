@@ -37,7 +37,9 @@ func CreateIDs(path string, size image.Point) (*IDWriter, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := &IDWriter{file: file, size: size, band: make([]int32, 0, writtenTile*size.X), end: uint64(len(bigTIFFHeader) + 8), emptyTile: -1}
+	w := &IDWriter{
+		file: file, size: size, band: make([]int32, 0, writtenTile*size.X), end: uint64(len(bigTIFFHeader) + 8), emptyTile: -1,
+	}
 	w.zipper, err = zlib.NewWriterLevel(nil, zlib.BestSpeed)
 	return w, err
 }
@@ -46,7 +48,9 @@ func CreateIDs(path string, size image.Point) (*IDWriter, error) {
 func (w *IDWriter) Write(ids []int32) error {
 	for len(ids) > 0 {
 		n := min(len(ids), cap(w.band)-len(w.band))
-		w.band, w.written, ids = append(w.band, ids[:n]...), w.written+n, ids[n:]
+		w.band = append(w.band, ids[:n]...)
+		w.written += n
+		ids = ids[n:]
 		if len(w.band) == cap(w.band) || w.written == w.size.X*w.size.Y {
 			if err := w.flush(); err != nil {
 				return err
@@ -69,7 +73,8 @@ func (w *IDWriter) flush() error {
 			}
 		}
 		if seen == 0 && w.emptyTile >= 0 {
-			w.offsets, w.lengths = append(w.offsets, w.offsets[w.emptyTile]), append(w.lengths, w.lengths[w.emptyTile])
+			w.offsets = append(w.offsets, w.offsets[w.emptyTile])
+			w.lengths = append(w.lengths, w.lengths[w.emptyTile])
 			continue
 		} else if seen == 0 {
 			w.emptyTile = len(w.offsets)

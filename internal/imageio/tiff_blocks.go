@@ -82,9 +82,11 @@ func unpackBits(stored []byte) (data []byte) {
 		switch n := int(int8(stored[0])); {
 		case n >= 0:
 			end := min(n+2, len(stored))
-			data, stored = append(data, stored[1:end]...), stored[end:]
+			data = append(data, stored[1:end]...)
+			stored = stored[end:]
 		case n > -128:
-			data, stored = append(data, bytes.Repeat(stored[1:2], 1-n)...), stored[2:]
+			data = append(data, bytes.Repeat(stored[1:2], 1-n)...)
+			stored = stored[2:]
 		default:
 			stored = stored[1:]
 		}
@@ -122,7 +124,8 @@ func (b block) unpack(packed []byte) (data []byte) {
 			for bit := i * b.bits; bit < (i+1)*b.bits; bit++ {
 				v = v<<1 | uint16(row[bit/8]>>(7-bit%8)&1)
 			}
-			if data = append(data, byte(v)); b.size == 2 {
+			data = append(data, byte(v))
+			if b.size == 2 {
 				data = append(data, 0)
 				b.page.order.PutUint16(data[len(data)-2:], v)
 			}

@@ -20,7 +20,10 @@ type mosaic struct {
 // mosaic takes the bytes of one value.
 func (p page) mosaic(s source, size int) (mosaic, error) {
 	f := p.form()
-	m := mosaic{block: block{f, p, size}, source: s, bounds: image.Rect(0, 0, f.width, f.height), planes: 1, offsets: tagStripOffsets, lengths: tagStripBytes}
+	m := mosaic{
+		block: block{f, p, size}, source: s, bounds: image.Rect(0, 0, f.width, f.height),
+		planes: 1, offsets: tagStripOffsets, lengths: tagStripBytes,
+	}
 	m.height = min(p.number(tagStripRows, f.height), f.height)
 	if p.count(tagTileOffsets) > 0 {
 		m.width, m.height, m.offsets, m.lengths = p.number(tagTileWidth, 0), p.number(tagTileHeight, 0), tagTileOffsets, tagTileBytes
@@ -81,15 +84,18 @@ func (m mosaic) assemble(dst []byte, box image.Rectangle, read func(i int) ([]by
 }
 
 func (m mosaic) paste(dst []byte, box image.Rectangle, values []byte, corner image.Point) {
-	part, pixel := box.Intersect(image.Rect(0, 0, m.width, m.height).Add(corner)), m.samples*m.size
+	part := box.Intersect(image.Rect(0, 0, m.width, m.height).Add(corner))
+	pixel := m.samples * m.size
 	for y := part.Min.Y; y < part.Max.Y; y++ {
 		from := values[((y-corner.Y)*m.width+part.Min.X-corner.X)*pixel:][:part.Dx()*pixel]
 		to := dst[((y-box.Min.Y)*box.Dx()+part.Min.X-box.Min.X)*pixel*m.planes:]
 		if m.planes == 1 {
 			copy(to, from)
 		}
-		for x := 0; m.planes > 1 && x < part.Dx(); x++ {
-			copy(to[x*m.planes*pixel:], from[x*pixel:][:pixel])
+		if m.planes > 1 {
+			for x := range part.Dx() {
+				copy(to[x*m.planes*pixel:], from[x*pixel:][:pixel])
+			}
 		}
 	}
 }

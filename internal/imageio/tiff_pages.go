@@ -109,7 +109,8 @@ func (s source) pages(at uint64) (pages []page, err error) {
 		p := page{order, map[int]entry{}}
 		for rest := directory; uint64(len(rest)) > word; rest = rest[entrySize:] {
 			width := map[uint16]uint64{1: 1, 2: 1, 7: 1, 3: 2, 4: 4, 13: 4, 16: 8, 18: 8}[order.Uint16(rest[2:])]
-			length, value := width*min(unsigned(order, rest[4:4+word]), maxBytes), rest[4+word:entrySize]
+			length := width * min(unsigned(order, rest[4:4+word]), maxBytes)
+			value := rest[4+word : entrySize]
 			if length > word {
 				value = s.span(unsigned(order, value), length)
 			}

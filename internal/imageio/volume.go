@@ -26,7 +26,8 @@ type field struct {
 }
 
 func (h header) numbers(f field, n int) []float64 {
-	read, values := (&Array{Type: f.Type, order: h.order}).reader(), make([]float64, n)
+	read := (&Array{Type: f.Type, order: h.order}).reader()
+	values := make([]float64, n)
 	for i := range values {
 		values[i] = read(h.bytes[f.at+i*f.Bytes:])
 	}
@@ -48,9 +49,11 @@ type niftiLayout struct {
 }
 
 var niftiLayouts = []niftiLayout{
-	{348, 344, field{40, i16}, field{70, i16}, field{76, f32}, field{108, f32}, field{112, f32}, field{252, i16}, field{256, f32}, field{280, f32},
+	{348, 344, field{40, i16}, field{70, i16}, field{76, f32}, field{108, f32}, field{112, f32},
+		field{252, i16}, field{256, f32}, field{280, f32},
 		field{124, f32}, field{68, i16}, field{123, Type{'u', 1}}},
-	{540, 4, field{16, i64}, field{12, i16}, field{104, f64}, field{168, i64}, field{176, f64}, field{344, i32}, field{352, f64}, field{400, f64},
+	{540, 4, field{16, i64}, field{12, i16}, field{104, f64}, field{168, i64}, field{176, f64},
+		field{344, i32}, field{352, f64}, field{400, f64},
 		field{192, f64}, field{504, i32}, field{500, i32}},
 }
 
@@ -109,11 +112,13 @@ func (f File) decodeNIfTI(h header, l niftiLayout, values io.Reader) (*Array, er
 	if scale := h.numbers(l.scale, 2); scale[0] != 0 && tensor.Finite(scale...) {
 		a.slope, a.offset = scale[0], scale[1]
 	}
-	magic, offset := string(h.bytes[l.magic:][:2]), h.number(l.offset)
+	magic := string(h.bytes[l.magic:][:2])
+	offset := h.number(l.offset)
 	if magic != "n+" && magic != "ni" {
 		a.Format = "analyze"
 	}
-	if a.Affine, a.Oriented = l.affine(h, sizes, a.Format == "nifti"); !tensor.Finite(offset) || !tensor.Finite(slices.Concat(a.Affine[0][:], a.Affine[1][:], a.Affine[2][:])...) {
+	a.Affine, a.Oriented = l.affine(h, sizes, a.Format == "nifti")
+	if !tensor.Finite(offset) || !tensor.Finite(slices.Concat(a.Affine[0][:], a.Affine[1][:], a.Affine[2][:])...) {
 		return nil, errors.New("its header has numbers that are not finite")
 	}
 	if magic == "n+" {
@@ -149,7 +154,9 @@ func (f File) Companion() (file File, err error) {
 // affine prefers the sform to the qform. With neither it centres the volume and takes
 // x to run leftwards, as nibabel does.
 func (l niftiLayout) affine(h header, sizes [4]float64, hasForms bool) (_ *[4][4]float64, oriented bool) {
-	m, pixdim, codes := [4][4]float64{3: {3: 1}}, h.numbers(l.pixdim, 4), h.numbers(l.codes, 2)
+	m := [4][4]float64{3: {3: 1}}
+	pixdim := h.numbers(l.pixdim, 4)
+	codes := h.numbers(l.codes, 2)
 	spacing := [3]float64{}
 	for i := range spacing {
 		spacing[i] = cmp.Or(math.Abs(pixdim[i+1]), 1)
@@ -206,8 +213,10 @@ func decodeMGH(h header, values io.Reader) (*Array, error) {
 	a.header = header{h.bytes[:mghHeaderSize], h.order}
 	// The spacing, each axis's direction, and the centre. Without them the volume is coronal.
 	geometry := []float64{1, 1, 1, -1, 0, 0, 0, 0, -1, 0, 1, 0, 0, 0, 0}
-	if a.Oriented = h.number(field{28, i16}) > 0; a.Oriented {
-		if geometry = h.numbers(field{30, f32}, 15); !tensor.Finite(geometry...) {
+	a.Oriented = h.number(field{28, i16}) > 0
+	if a.Oriented {
+		geometry = h.numbers(field{30, f32}, 15)
+		if !tensor.Finite(geometry...) {
 			return nil, errors.New("its header has numbers that are not finite")
 		}
 	}

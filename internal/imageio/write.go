@@ -35,7 +35,8 @@ type Origin struct {
 
 // Extension is what [Origin.Write] adds for whole numbers.
 func (o Origin) Extension() string {
-	a, zipped := o.Array, strings.HasSuffix(strings.ToLower(o.Path), "z")
+	a := o.Array
+	zipped := strings.HasSuffix(strings.ToLower(o.Path), "z")
 	switch {
 	case a.Format == "mgh" && zipped:
 		return ".mgz"

@@ -35,7 +35,8 @@ func (o Origin) writeScan(path string, r *Raster, t Type) error {
 		return fault.Input("%s cannot be written: %w", path, err)
 	}
 	stored.planar()
-	values, view := make([]byte, stored.Len()*t.Bytes), stored.turned(a.turn)
+	values := make([]byte, stored.Len()*t.Bytes)
+	view := stored.turned(a.turn)
 	across := len(view.Shape) - 2
 	view.eachLine(channels, func(first, at int) {
 		for x := range view.Shape[across] {
@@ -47,7 +48,8 @@ func (o Origin) writeScan(path string, r *Raster, t Type) error {
 		return publishParts(path, h.bytes, values)
 	}
 	l := h.layout()
-	h.set(l.dim, float64(min(2+channels, 4)), float64(stored.Shape[2]), float64(stored.Shape[1]), float64(stored.Shape[0]), float64(channels), 1, 1, 1)
+	h.set(l.dim, float64(min(2+channels, 4)), float64(stored.Shape[2]), float64(stored.Shape[1]), float64(stored.Shape[0]),
+		float64(channels), 1, 1, 1)
 	if a.header.number(l.dim) == 2 && channels == 1 {
 		h.set(l.dim, 2)
 	}

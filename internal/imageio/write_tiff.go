@@ -15,7 +15,8 @@ import (
 // encodeTIFF writes a page for each slice, as one deflated strip of grey or RGB.
 func encodeTIFF(w io.Writer, r *Raster, t Type) error {
 	const short, long, deflate = 3, 4, 8
-	le, shape := binary.LittleEndian, r.Shape[len(r.Shape)-3:]
+	le := binary.LittleEndian
+	shape := r.Shape[len(r.Shape)-3:]
 	file := bytes.NewBufferString("II*\x00\x00\x00\x00\x00")
 	link := 4 // where the next directory's place goes
 	for values := range slices.Chunk(r.Values, ir.Size(shape)) {
@@ -29,13 +30,18 @@ func encodeTIFF(w io.Writer, r *Raster, t Type) error {
 		}
 		le.PutUint32(file.Bytes()[link:], uint32(file.Len()))
 		tags := [][3]int{
-			{tagWidth, long, shape[1]}, {tagHeight, long, shape[0]}, {tagBits, short, 8 * t.Bytes}, {tagCompression, short, deflate},
+			{tagWidth, long, shape[1]}, {tagHeight, long, shape[0]},
+			{tagBits, short, 8 * t.Bytes}, {tagCompression, short, deflate},
 			{tagPhotometric, short, min(shape[2], rgb)}, {tagStripOffsets, long, strip}, {tagSamples, short, shape[2]},
-			{tagStripRows, long, shape[0]}, {tagStripBytes, long, length}, {tagSampleFormat, short, 1 + strings.IndexByte("uif", t.Kind)},
+			{tagStripRows, long, shape[0]}, {tagStripBytes, long, length},
+			{tagSampleFormat, short, 1 + strings.IndexByte("uif", t.Kind)},
 		}
 		directory := le.AppendUint16(nil, uint16(len(tags)))
 		for _, tag := range tags {
-			directory = le.AppendUint32(le.AppendUint32(le.AppendUint16(le.AppendUint16(directory, uint16(tag[0])), uint16(tag[1])), 1), uint32(tag[2]))
+			directory = le.AppendUint16(directory, uint16(tag[0]))
+			directory = le.AppendUint16(directory, uint16(tag[1]))
+			directory = le.AppendUint32(directory, 1) // the count of values
+			directory = le.AppendUint32(directory, uint32(tag[2]))
 		}
 		link = file.Len() + len(directory)
 		file.Write(le.AppendUint32(directory, 0))

@@ -50,7 +50,8 @@ func (m Map) shapes() (cells []Cell) {
 				continue
 			}
 			if _, seen := places[id]; !seen {
-				places[id], cells = len(cells), append(cells, Cell{ID: int(id)})
+				places[id] = len(cells)
+				cells = append(cells, Cell{ID: int(id)})
 			}
 			c, n := &cells[places[id]], end-begin
 			c.runs, c.Box, c.Area = append(c.runs, run{y, begin, end}), c.Box.Union(image.Rect(begin, y, end, y+1)), c.Area+n
@@ -100,10 +101,12 @@ func (m Map) Cells() []Cell {
 
 func (m Map) vote(c *Cell) (kind int, share float64) {
 	votes, most := map[int]int{}, 0
-	for i := 0; m.Types != nil && i < len(c.runs); i++ {
-		r := c.runs[i]
-		for _, t := range m.Types[r.y*m.Width:][r.begin:r.end] {
-			votes[int(t)]++
+	if m.Types != nil {
+		for i := range c.runs {
+			r := c.runs[i]
+			for _, t := range m.Types[r.y*m.Width:][r.begin:r.end] {
+				votes[int(t)]++
+			}
 		}
 	}
 	for t, n := range votes {
@@ -132,7 +135,8 @@ var compass = [8]image.Point{{1, 0}, {1, -1}, {0, -1}, {-1, -1}, {-1, 0}, {-1, 1
 
 // trace walks round an instance from its first pixel, with the outside always on the right.
 func (m Map) trace(start image.Point) (corners []image.Point) {
-	id, bounds := m.IDs[start.Y*m.Width+start.X], image.Rect(0, 0, m.Width, len(m.IDs)/m.Width)
+	id := m.IDs[start.Y*m.Width+start.X]
+	bounds := image.Rect(0, 0, m.Width, len(m.IDs)/m.Width)
 	// onward is the first direction that stays inside, sweeping round from the pixel before.
 	onward := func(at image.Point, heading int) (int, bool) {
 		for turn := range compass {
@@ -160,7 +164,9 @@ func (m Map) trace(start image.Point) (corners []image.Point) {
 
 // moved returns a copy that lies further along by an offset.
 func (c Cell) moved(by image.Point) Cell {
-	c.Box, c.X, c.Y = c.Box.Add(by), c.X+float64(by.X), c.Y+float64(by.Y)
+	c.Box = c.Box.Add(by)
+	c.X += float64(by.X)
+	c.Y += float64(by.Y)
 	c.Contour, c.runs = slices.Clone(c.Contour), slices.Clone(c.runs)
 	for i, p := range c.Contour {
 		c.Contour[i] = p.Add(by)

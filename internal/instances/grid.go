@@ -32,7 +32,8 @@ func (g grid) components(mask []bool, wanted bool, visit func(pixels []int)) {
 		if left[first] != wanted {
 			continue
 		}
-		pixels, left[first] = append(pixels[:0], first), !wanted
+		pixels = append(pixels[:0], first)
+		left[first] = !wanted
 		for i := 0; i < len(pixels); i++ {
 			for _, near := range g.neighbours(pixels[i]) {
 				if left[near] == wanted {
@@ -85,9 +86,11 @@ func (g grid) opened(mask []bool) []bool {
 // filtered correlates [height, width] with odd numbers of taps across and down.
 // Edges are mirrors that do not repeat their own pixel.
 func (g grid) filtered(values, across, down []float32) []float32 {
-	out, reach := make([]float32, len(values)), len(across)/2
+	out := make([]float32, len(values))
+	reach := len(across) / 2
 	padded := make([]float32, g.width+2*reach)
-	middle, sources := padded[reach:][:g.width], make([][]float32, max(len(across), len(down)))
+	middle := padded[reach:][:g.width]
+	sources := make([][]float32, max(len(across), len(down)))
 	for y := range g.height {
 		for i := range down {
 			sources[i] = values[mirror(y+i-len(down)/2, g.height)*g.width:]
@@ -111,7 +114,10 @@ func weigh(dst []float32, sources [][]float32, taps []float32) {
 		dst[x] = taps[centre] * v
 	}
 	for i := 1; i <= centre; i++ {
-		a, b, before, after := taps[centre-i], taps[centre+i], sources[centre-i][:len(dst)], sources[centre+i][:len(dst)]
+		a := taps[centre-i]
+		b := taps[centre+i]
+		before := sources[centre-i][:len(dst)]
+		after := sources[centre+i][:len(dst)]
 		for x := range dst {
 			dst[x] += a*before[x] + b*after[x]
 		}

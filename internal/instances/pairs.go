@@ -32,7 +32,8 @@ func pairUp(truths, predictions []Cell, radius float64) (pairs [][2]*Cell) {
 				continue
 			}
 			var pair [2]*Cell
-			if pair[few], pair[1-few] = group[few][row], group[1-few][column]; distance(pair[0], pair[1]) <= radius {
+			pair[few], pair[1-few] = group[few][row], group[1-few][column]
+			if distance(pair[0], pair[1]) <= radius {
 				pairs = append(pairs, pair)
 			}
 		}
@@ -73,7 +74,8 @@ func linked(sides [2][]*Cell, radius float64) (groups [][2][]*Cell) {
 // than columns. It returns each column's row, or -1.
 func assign(rows, columns []*Cell) []int {
 	n := len(columns) // the place of a spare column, from which each path starts
-	owner, previous := slices.Repeat([]int{-1}, n+1), make([]int, n)
+	owner := slices.Repeat([]int{-1}, n+1)
+	previous := make([]int, n)
 	rowPrice, columnPrice := make([]float64, len(rows)), make([]float64, n+1)
 	cost, reached := make([]float64, n+1), make([]bool, n+1)
 	for row := range rows {
@@ -82,7 +84,9 @@ func assign(rows, columns []*Cell) []int {
 		}
 		at := n
 		for owner[n], cost[n] = row, 0; owner[at] >= 0; {
-			from, base, nearest := rows[owner[at]], cost[at]-rowPrice[owner[at]], -1
+			from := rows[owner[at]]
+			base := cost[at] - rowPrice[owner[at]]
+			nearest := -1
 			reached[at] = true
 			for j, to := range columns {
 				if reached[j] {

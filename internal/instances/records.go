@@ -48,7 +48,8 @@ func CreateRecords(stem string, types []string) (*Records, error) {
 
 // Write adds a cell. One that is only a line of pixels has no polygon.
 func (r *Records) Write(c Cell) error {
-	whole, decimal := strconv.Itoa, func(v float64, digits int) string { return strconv.FormatFloat(v, 'f', digits, 64) }
+	whole := strconv.Itoa
+	decimal := func(v float64, digits int) string { return strconv.FormatFloat(v, 'f', digits, 64) }
 	err := r.table.Write([]string{
 		whole(c.ID), decimal(c.X, 2), decimal(c.Y, 2), whole(c.Area), sink.Text(r.types[c.Type]), decimal(c.Confidence, 3),
 		whole(c.Box.Min.X), whole(c.Box.Min.Y), whole(c.Box.Dx()), whole(c.Box.Dy()),
@@ -62,7 +63,8 @@ func (r *Records) Write(c Cell) error {
 		if err != nil {
 			return err
 		}
-		r.spools[c.Type], separator = &spool{file, bufio.NewWriter(file)}, "\n"
+		r.spools[c.Type] = &spool{file, bufio.NewWriter(file)}
+		separator = "\n"
 	}
 	polygon := []byte(separator + "[[")
 	for _, p := range c.Contour {

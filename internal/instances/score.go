@@ -21,10 +21,12 @@ func (p panoptic) quality() float64 { return 2 * p.overlap / (p.truths + p.predi
 // The maps have one size. A mean over images leaves out those with no true instance to find.
 func (s Scorer) Score(truth, predicted Map) task.Totals {
 	truths, predictions := s.typed(truth), s.typed(predicted)
-	all, byType := panoptic{truths: float64(len(truths)), predictions: float64(len(predictions))}, make([]panoptic, len(s.Types)+1)
+	all := panoptic{truths: float64(len(truths)), predictions: float64(len(predictions))}
+	byType := make([]panoptic, len(s.Types)+1)
 	byID, area, shared := map[int32]*Cell{}, 0.0, 0.0
 	for i, p := range predictions {
-		byID[int32(p.ID)], area = &predictions[i], area+float64(p.Area)
+		byID[int32(p.ID)] = &predictions[i]
+		area += float64(p.Area)
 		byType[p.Type].predictions++
 	}
 	for _, t := range truths {
@@ -42,7 +44,8 @@ func (s Scorer) Score(truth, predicted Map) task.Totals {
 			shared += float64(n)
 			if p := byID[id]; 3*n > t.Area+p.Area {
 				iou := float64(n) / float64(t.Area+p.Area-n)
-				if all.pairs, all.overlap = all.pairs+1, all.overlap+iou; p.Type == t.Type {
+				all.pairs, all.overlap = all.pairs+1, all.overlap+iou
+				if p.Type == t.Type {
 					byType[t.Type].overlap += iou
 				}
 			}
@@ -51,7 +54,8 @@ func (s Scorer) Score(truth, predicted Map) task.Totals {
 
 	totals := task.Totals{"dice": {2 * shared, area}, "bpq_pooled": {2 * all.overlap, all.truths + all.predictions}}
 	mean := func(name string, value float64, counts bool) {
-		if totals[name] = []float64{0, 0}; counts {
+		totals[name] = []float64{0, 0}
+		if counts {
 			totals[name] = []float64{value, 1}
 		}
 	}
@@ -63,7 +67,8 @@ func (s Scorer) Score(truth, predicted Map) task.Totals {
 	sum, present := 0.0, 0.0
 	for kind := 1; kind < len(s.Types); kind++ {
 		p := byType[kind]
-		if mean("pq/"+s.Types[kind], p.quality(), p.truths > 0); p.truths > 0 {
+		mean("pq/"+s.Types[kind], p.quality(), p.truths > 0)
+		if p.truths > 0 {
 			sum, present = sum+p.quality(), present+1
 		}
 	}
@@ -77,9 +82,11 @@ func (s Scorer) Score(truth, predicted Map) task.Totals {
 // typed lists the cells, and takes a type with no name for none.
 func (s Scorer) typed(m Map) []Cell {
 	cells := m.shapes()
-	for i := 0; s.Types != nil && i < len(cells); i++ {
-		if kind, _ := m.vote(&cells[i]); kind < len(s.Types) {
-			cells[i].Type = kind
+	if s.Types != nil {
+		for i := range cells {
+			if kind, _ := m.vote(&cells[i]); kind < len(s.Types) {
+				cells[i].Type = kind
+			}
 		}
 	}
 	return cells
@@ -118,7 +125,8 @@ func (s Scorer) detect(totals task.Totals, truths, predictions []Cell) {
 func (s Scorer) Figures(totals task.Totals) task.Figures {
 	figures := task.Figures{}
 	for name := range s.Score(Map{Width: 1}, Map{Width: 1}) {
-		if figures[name] = math.NaN(); len(totals[name]) == 2 {
+		figures[name] = math.NaN()
+		if len(totals[name]) == 2 {
 			figures[name] = totals[name][0] / totals[name][1]
 		}
 	}

@@ -34,13 +34,15 @@ const (
 // Split takes the probability of a nucleus, of [height, width], and HV of [height, width, 2].
 // It returns ids of [height, width], counted from 1.
 func (s Splitter) Split(nucleus, hv []float32, width int) []int32 {
-	g, mask := grid{width, len(nucleus) / width}, make([]bool, len(nucleus))
+	g := grid{width, len(nucleus) / width}
+	mask := make([]bool, len(nucleus))
 	for at, p := range nucleus {
 		mask[at] = p > 0.5
 	}
 	g.components(mask, true, func(pixels []int) { set(mask, pixels, len(pixels) >= smallestBlob) })
 
-	inner, cores := s.innerness(g, hv), make([]bool, len(mask))
+	inner := s.innerness(g, hv)
+	cores := make([]bool, len(mask))
 	for at := range inner {
 		if !mask[at] {
 			inner[at] = 0
@@ -54,7 +56,8 @@ func (s Splitter) Split(nucleus, hv []float32, width int) []int32 {
 		if len(pixels) < s.SmallestMarker {
 			return
 		}
-		if pixels = slices.DeleteFunc(pixels, func(at int) bool { return !mask[at] }); len(pixels) > 0 {
+		pixels = slices.DeleteFunc(pixels, func(at int) bool { return !mask[at] })
+		if len(pixels) > 0 {
 			count++
 			set(ids, pixels, count)
 		}
@@ -80,15 +83,19 @@ func (s Splitter) Split(nucleus, hv []float32, width int) []int32 {
 
 // innerness is [height, width], from 0 on an edge to 1 far from any.
 func (s Splitter) innerness(g grid, hv []float32) []float32 {
-	inner, channel := slices.Repeat([]float32{1}, len(hv)/2), make([]float32, len(hv)/2)
+	inner := slices.Repeat([]float32{1}, len(hv)/2)
+	channel := make([]float32, len(hv)/2)
 	taps := [2][]float32{derivative(s.Window), binomial(s.Window)}
 	for axis := range 2 {
 		for at := range channel {
-			if channel[at] = hv[2*at+axis]; !tensor.Finite(channel[at]) {
+			channel[at] = hv[2*at+axis]
+			if !tensor.Finite(channel[at]) {
 				channel[at] = 0
 			}
 		}
-		slopes, low, high := g.filtered(channel, taps[axis], taps[1-axis]), s.Slopes[0], s.Slopes[1]
+		slopes := g.filtered(channel, taps[axis], taps[1-axis])
+		low := s.Slopes[0]
+		high := s.Slopes[1]
 		if low == 0 && high == 0 {
 			low, high = slices.Min(slopes), slices.Max(slopes)
 		}
@@ -146,7 +153,8 @@ func sweep(pixels []int, hv []float32) (mean float32) {
 	for axis := range 2 {
 		low, high := hv[2*pixels[0]+axis], hv[2*pixels[0]+axis]
 		for _, at := range pixels {
-			low, high = min(low, hv[2*at+axis]), max(high, hv[2*at+axis])
+			low = min(low, hv[2*at+axis])
+			high = max(high, hv[2*at+axis])
 		}
 		mean += (high - low) / 2
 	}

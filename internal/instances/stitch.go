@@ -64,11 +64,14 @@ func (s *Stitcher) Add(cells []Cell) error {
 	for _, c := range cells {
 		c = c.moved(tile.Min)
 		clearance := s.clearance(c.Box, tile)
-		if clearance > 0 || !slices.ContainsFunc(neighbours, func(other image.Rectangle) bool { return s.clearance(c.Box, other) > 0 }) {
+		if clearance > 0 || !slices.ContainsFunc(neighbours, func(other image.Rectangle) bool {
+			return s.clearance(c.Box, other) > 0
+		}) {
 			s.waiting = append(s.waiting, candidate{c, clearance})
 		}
 	}
-	if s.added++; s.added == len(s.tiles) {
+	s.added++
+	if s.added == len(s.tiles) {
 		return s.settle(s.bounds.Max.Y)
 	} else if next := s.tiles[s.added].Min.Y; next > s.top {
 		return s.settle(next)

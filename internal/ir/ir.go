@@ -32,7 +32,9 @@ func (n *Node) IsArray() bool {
 	if n.Op == Pick {
 		return n.Inputs[0].Op != MaxPool && n.Inputs[0].Op != Attention || n.Index == 0
 	}
-	return !slices.Contains([]Op{Attention, AttentionGrad, MaxPool, BatchNorm, BatchNormGrad, GroupNorm, GroupNormGrad, AdamW}, n.Op)
+	return !slices.Contains([]Op{
+		Attention, AttentionGrad, MaxPool, BatchNorm, BatchNormGrad, GroupNorm, GroupNormGrad, AdamW,
+	}, n.Op)
 }
 
 func (n *Node) String() string {

@@ -134,7 +134,8 @@ var opNames = [OpCount]string{
 	"sum", "reduce_max", "argmax",
 	"reshape", "broadcast", "permute", "slice", "pad", "concat", "flip", "reflect", "reflect_grad", "gather", "scatter_add",
 	"matmul", "attention", "attention_grad",
-	"conv", "conv_grad_input", "conv_grad_weight", "max_pool", "unpool", "repool", "avg_pool", "avg_pool_grad", "resize", "resize_grad",
+	"conv", "conv_grad_input", "conv_grad_weight", "max_pool", "unpool", "repool", "avg_pool",
+	"avg_pool_grad", "resize", "resize_grad",
 	"correlate", "correlate_grad_a", "correlate_grad_b", "sample", "sample_grad_image", "sample_grad_positions",
 	"batch_norm", "batch_norm_grad", "group_norm", "group_norm_grad", "softmax", "log_softmax",
 	"adamw", "bincount", "random", "all_reduce", "stop_gradient", "pick",
@@ -175,7 +176,8 @@ func Source(interpolation, i, in, out int) (first int, fraction float64) {
 	case Nearest:
 		return i * in / out, 0
 	case Linear:
-		i, out = min(max((2*i+1)*in-out, 0), 2*out*(in-1)), 2*out
+		i = min(max((2*i+1)*in-out, 0), 2*out*(in-1))
+		out = 2 * out
 	default:
 		i, out = i*(in-1), max(out-1, 1)
 	}

@@ -68,7 +68,8 @@ func (p *Program) RewriteInOrder(order []*Node, replace func(g *Graph, n *Node, 
 	for _, n := range order {
 		g.Layer = n.Layer
 		inputs := all(n.Inputs)
-		if copies[n] = replace(g, n, inputs); copies[n] == nil {
+		copies[n] = replace(g, n, inputs)
+		if copies[n] == nil {
 			copies[n] = g.Add(n.Op, n.Shape, n.Attr, inputs...)
 		}
 	}

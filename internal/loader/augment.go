@@ -43,7 +43,8 @@ func Augmentation(c *config.Config, inputs []string) Transform {
 				view.MergeSides(slice, s.Twins)
 			}
 			for name, f := range slice.Fields {
-				f.Shape[0], f.Values = len(d.Views), append(stack.Fields[name].Values, f.Values...)
+				f.Shape[0] = len(d.Views)
+				f.Values = append(stack.Fields[name].Values, f.Values...)
 				stack.Fields[name] = f
 			}
 		}
@@ -53,7 +54,8 @@ func Augmentation(c *config.Config, inputs []string) Transform {
 
 // apply cuts out a box, and turns it within some axes.
 func (a augmenter) apply(s data.Sample, inputs []string, box, axes []int) data.Sample {
-	if first, second := axes[len(axes)-2], axes[len(axes)-1]; a.Transpose && a.IntN(2) == 0 {
+	first, second := axes[len(axes)-2], axes[len(axes)-1]
+	if a.Transpose && a.IntN(2) == 0 {
 		box[first], box[second] = box[second], box[first]
 		s = data.Transpose(a.cut(s, box, axes), first, second)
 	} else {

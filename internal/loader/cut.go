@@ -13,7 +13,8 @@ import (
 // cut picks a box, and may turn, scale, shear and bend it within some axes.
 func (a augmenter) cut(s data.Sample, box, axes []int) data.Sample {
 	offset := a.place(s, box)
-	matrix, bends := a.affine(s.Spacing, axes), a.tries(a.Elastic)
+	matrix := a.affine(s.Spacing, axes)
+	bends := a.tries(a.Elastic)
 	if matrix == identity && !bends {
 		return data.Crop(s, offset, box)
 	}
@@ -43,8 +44,10 @@ func (a augmenter) place(s data.Sample, box []int) []int {
 	}
 	offset := make([]int, len(box))
 	for axis, side := range s.Space() {
-		low, high := min(side-box[axis], 0), max(side-box[axis], 0)
-		if offset[axis] = low + a.IntN(high-low+1); wanted != nil && high > 0 {
+		low := min(side-box[axis], 0)
+		high := max(side-box[axis], 0)
+		offset[axis] = low + a.IntN(high-low+1)
+		if wanted != nil && high > 0 {
 			offset[axis] = min(max(wanted[axis]-box[axis]/4-a.IntN((box[axis]+1)/2), low), high)
 		}
 	}
@@ -82,7 +85,10 @@ var identity = [3][3]float64{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}}
 // between axes of like spacing: thick slices would smear.
 func (a augmenter) affine(spacing []float64, axes []int) [3][3]float64 {
 	const alike = 3
-	m, turns, shears, zoom := identity, a.tries(a.Rotate), a.tries(a.Shear), 1.0
+	m := identity
+	turns := a.tries(a.Rotate)
+	shears := a.tries(a.Shear)
+	zoom := 1.0
 	if a.tries(a.Scale) {
 		zoom = math.Pow(1+a.Scale, a.either())
 	}

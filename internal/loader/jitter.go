@@ -11,7 +11,9 @@ func (a augmenter) jitter(strength, turns float64, images ...data.Field) {
 		return
 	}
 	low, high := 1-strength, 1+strength
-	changes := []change{brightness.within(low, high), contrast.within(low, high), saturation.within(low, high), hue.within(-turns, turns)}
+	changes := []change{
+		brightness.within(low, high), contrast.within(low, high), saturation.within(low, high), hue.within(-turns, turns),
+	}
 	for _, i := range a.Perm(len(changes)) {
 		changes[i].apply(a.between(changes[i].low, changes[i].high), images...)
 	}
@@ -56,7 +58,8 @@ func (c change) apply(factor float64, images ...data.Field) {
 			colour.TurnHue(f.Values, factor)
 		}
 		for i, v := range f.Values {
-			if v = gain*v + (1-gain)*float32(mean); v < 0 {
+			v = gain*v + (1-gain)*float32(mean)
+			if v < 0 {
 				v = 0
 			} else if v > 1 {
 				v = 1

@@ -39,13 +39,15 @@ func (a augmenter) recolour(f data.Field) {
 
 func (a augmenter) degrade(f data.Field, axes []int) {
 	if a.tries(a.Blur) {
-		t, kernel := tensor.Tensor{Shape: f.Shape, Values: f.Values}, tensor.Gaussian(a.Blur*(0.25+0.75*a.Float64()))
+		t := tensor.Tensor{Shape: f.Shape, Values: f.Values}
+		kernel := tensor.Gaussian(a.Blur * (0.25 + 0.75*a.Float64()))
 		for _, axis := range axes {
 			t = tensor.Filter(t, axis, t.Shape[axis], kernel)
 		}
 		copy(f.Values, t.Values)
 	}
-	if _, spread := a.level(); a.tries(a.Noise) {
+	_, spread := a.level()
+	if a.tries(a.Noise) {
 		deviation := spread * a.Noise * a.Float64()
 		for i := range f.Values {
 			f.Values[i] += float32(deviation * a.NormFloat64())

@@ -54,7 +54,8 @@ func Stack(samples ...data.Sample) (Part, error) {
 		t.Values = slices.Grow(t.Values, (n-1)*len(first.Values))
 		for _, s := range samples[1:] {
 			if f := s.Fields[name]; !slices.Equal(f.Shape, first.Shape) {
-				return p, fault.Input("%s of %s has shape %v, but that of %s has %v: set data.crop", name, s.ID, f.Shape, samples[0].ID, first.Shape)
+				return p, fault.Input("%s of %s has shape %v, but that of %s has %v: set data.crop",
+					name, s.ID, f.Shape, samples[0].ID, first.Shape)
 			}
 			t.Values = append(t.Values, s.Fields[name].Values...)
 		}
@@ -84,7 +85,9 @@ func (l *Loader) samples(at Position, indices []int32) ([]data.Sample, error) {
 }
 
 func (l *Loader) load(at Position, indices []int32) (*Batch, error) {
-	n, rank, workers := len(indices), l.World.Rank, l.World.Size()
+	n := len(indices)
+	rank := l.World.Rank
+	workers := l.World.Size()
 	b := &Batch{Size: n, Next: l.Wrap(Position{at.Epoch, at.Cursor + n})}
 	parts := (n*l.Accumulate + l.batch - 1) / l.batch // fewer for a short batch
 	for i := range parts {
@@ -121,13 +124,15 @@ func (l *Loader) Stream(from Position) (next func() (*Batch, error), stop func()
 		defer close(queue)
 		order := l.order(from.Epoch)
 		for at := from; ctx.Err() == nil; {
-			indices, done := order[at.Cursor:min(at.Cursor+l.batch, l.size)], make(chan result, 1)
+			indices := order[at.Cursor:min(at.Cursor+l.batch, l.size)]
+			done := make(chan result, 1)
 			queue <- done
 			go func(at Position) {
 				batch, err := l.load(at, indices)
 				done <- result{batch, err}
 			}(at)
-			if at = l.Wrap(Position{at.Epoch, at.Cursor + len(indices)}); at.Cursor == 0 {
+			at = l.Wrap(Position{at.Epoch, at.Cursor + len(indices)})
+			if at.Cursor == 0 {
 				order = l.order(at.Epoch)
 			}
 		}

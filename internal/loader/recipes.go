@@ -57,7 +57,8 @@ func (a augmenter) stereo(s data.Sample, inputs []string) data.Sample {
 		}
 		stretch = math.Exp2(a.between(low, high))
 	}
-	if s = a.scaledCrop(s, 1, stretch); len(a.Flip) > 0 && a.happens(0.5) {
+	s = a.scaledCrop(s, 1, stretch)
+	if len(a.Flip) > 0 && a.happens(0.5) {
 		s = data.Flip(s, 0)
 	}
 	if a.happens(0.5) {
@@ -66,15 +67,20 @@ func (a augmenter) stereo(s data.Sample, inputs []string) data.Sample {
 	if !a.Jitter {
 		return s
 	}
-	changes := []change{contrast.within(0.8, 1.2), gamma.within(0.7, 1.5), brightness.within(0.5, 2), hue.within(-0.1, 0.1), saturation.within(0.8, 1.2)}
+	changes := []change{
+		contrast.within(0.8, 1.2), gamma.within(0.7, 1.5), brightness.within(0.5, 2),
+		hue.within(-0.1, 0.1), saturation.within(0.8, 1.2),
+	}
 	order := a.Perm(len(changes))
 	if a.happens(0.5) {
 		order = order[:1]
 	}
 	for _, i := range order {
-		if c := changes[i]; a.happens(0.5) {
+		c := changes[i]
+		if a.happens(0.5) {
 			factor := a.between(c.low, c.high)
-			if c.apply(factor, s.Fields[inputs[0]]); a.happens(0.5) {
+			c.apply(factor, s.Fields[inputs[0]])
+			if a.happens(0.5) {
 				factor = a.between(c.low, c.high)
 			}
 			c.apply(factor, s.Fields[inputs[1]])
@@ -86,7 +92,9 @@ func (a augmenter) stereo(s data.Sample, inputs []string) data.Sample {
 // misalign turns an image a little about some point, and shifts it vertically, as imperfect rectification does.
 func (a augmenter) misalign(f data.Field) data.Field {
 	sin, cos := math.Sincos(0.1 * a.either() * math.Pi / 180)
-	centreY, centreX, shift := a.Float64()*float64(f.Shape[0]), a.Float64()*float64(f.Shape[1]), a.Misalign*a.either()
+	centreY := a.Float64() * float64(f.Shape[0])
+	centreX := a.Float64() * float64(f.Shape[1])
+	shift := a.Misalign * a.either()
 	positions := data.Field{Shape: append(f.Space(), 2), Values: make([]float32, 0, 2*ir.Size(f.Space()))}
 	for _, at := range tensor.Positions(f.Space()) {
 		y, x := float64(at[0])-shift-centreY, float64(at[1])-centreX
@@ -125,7 +133,8 @@ func (a augmenter) depth(s data.Sample, inputs []string) data.Sample {
 	var frames []data.Field
 	for _, name := range inputs {
 		if f, ok := s.Fields[name]; ok {
-			s.Fields[name+Clean], frames = data.Field{Shape: f.Shape, Values: slices.Clone(f.Values)}, append(frames, f)
+			s.Fields[name+Clean] = data.Field{Shape: f.Shape, Values: slices.Clone(f.Values)}
+			frames = append(frames, f)
 		}
 	}
 	a.jitter(0.2, 0.05, frames...)

@@ -54,7 +54,8 @@ func NewSampler(c *config.Config, repeats []int, weights []float64) (*Sampler, e
 	}
 	if c.Train.DropLast {
 		if s.size < s.batch {
-			return nil, c.Errorf("train.drop_last", "leaves nothing: an epoch has %d samples and train.batch is %d", s.size, s.batch)
+			return nil, c.Errorf("train.drop_last", "leaves nothing: an epoch has %d samples and train.batch is %d",
+				s.size, s.batch)
 		}
 		s.size -= s.size % s.batch
 	}

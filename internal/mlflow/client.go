@@ -18,7 +18,9 @@ import (
 type client string
 
 // A redirect is not followed, so nothing goes anywhere but to the configured address.
-var transport = &http.Client{Timeout: 2 * time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var transport = &http.Client{
+	Timeout: 2 * time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+}
 
 // A refusal is an answer other than success.
 type refusal struct {
@@ -52,7 +54,8 @@ func (c client) post(ctx context.Context, endpoint string, request object, reply
 }
 
 func (c client) upload(ctx context.Context, path string, content []byte) error {
-	return c.call(ctx, http.MethodPut, "mlflow-artifacts/artifacts"+(&url.URL{Path: path}).EscapedPath(), "application/octet-stream", content, nil)
+	route := "mlflow-artifacts/artifacts" + (&url.URL{Path: path}).EscapedPath()
+	return c.call(ctx, http.MethodPut, route, "application/octet-stream", content, nil)
 }
 
 func (c client) call(ctx context.Context, method, path, contentType string, body []byte, reply any) error {

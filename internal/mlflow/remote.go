@@ -112,13 +112,19 @@ func (r *remote) findRun(ctx context.Context, id string) (serverRun, error) {
 		Runs []serverRun
 		Run  serverRun
 	}
-	err := r.post(ctx, "runs/search", object{"experiment_ids": []string{r.experimentID}, "filter": fmt.Sprintf("tags.`%s` = %q", idTag, id)}, &reply)
-	if err != nil || len(reply.Runs) > 0 {
-		return append(reply.Runs, serverRun{})[0], err
+	err := r.post(ctx, "runs/search", object{
+		"experiment_ids": []string{r.experimentID}, "filter": fmt.Sprintf("tags.`%s` = %q", idTag, id),
+	}, &reply)
+	if err != nil {
+		return serverRun{}, err
+	}
+	if len(reply.Runs) > 0 {
+		return reply.Runs[0], nil
 	}
 	full, _ := filepath.Abs(string(r.folder)) // at worst the run has no name
 	err = r.post(ctx, "runs/create", object{
-		"experiment_id": r.experimentID, "run_name": filepath.Base(full), "start_time": time.Now().UnixMilli(), "tags": []pair{{idTag, id}},
+		"experiment_id": r.experimentID, "run_name": filepath.Base(full),
+		"start_time": time.Now().UnixMilli(), "tags": []pair{{idTag, id}},
 	}, &reply)
 	return reply.Run, err
 }
@@ -134,7 +140,8 @@ func (r *remote) sendSettings(ctx context.Context, run serverRun) error {
 	}
 	news := map[string][]pair{}
 	for _, s := range settings {
-		value, tag := fmt.Sprintf("%.500s", s.Value), "changed."+s.Key
+		value := fmt.Sprintf("%.500s", s.Value)
+		tag := "changed." + s.Key
 		if i := find(run.Data.Params, s.Key); i < 0 {
 			news["params"] = append(news["params"], pair{s.Key, value})
 		} else if run.Data.Params[i].Value != value || find(run.Data.Tags, tag) >= 0 {
@@ -168,7 +175,8 @@ func (r *remote) sendMetrics(ctx context.Context) error {
 		batch = batch[:0]
 	}
 	err = history.ReadRows(file, r.read, func(row history.Row) bool {
-		r.read, r.seconds = row.End(), max(r.seconds, row.Figures["seconds"])
+		r.read = row.End()
+		r.seconds = max(r.seconds, row.Figures["seconds"])
 		for _, name := range slices.Sorted(maps.Keys(row.Figures)) {
 			key := metricName(row.Split + "/" + name)
 			if latest, sent := r.steps[key]; !sent || row.Step > latest {
@@ -199,9 +207,12 @@ func metricName(name string) string {
 	return allowed
 }
 
+var statuses = map[string]string{
+	history.Running: "RUNNING", history.Finished: "FINISHED", history.Stopped: "KILLED", history.Failed: "FAILED",
+}
+
 func (r *remote) sendState(ctx context.Context, state string) error {
-	status := map[string]string{history.Running: "RUNNING", history.Finished: "FINISHED", history.Stopped: "KILLED", history.Failed: "FAILED"}[state]
-	update := object{"run_id": r.id, "status": status}
+	update := object{"run_id": r.id, "status": statuses[state]}
 	if state != history.Running {
 		update["end_time"] = time.Now().UnixMilli()
 	}

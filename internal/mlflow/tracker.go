@@ -77,7 +77,8 @@ func (t *Tracker) work(ctx context.Context) {
 		case err == nil && failing:
 			t.note("MLflow has caught up")
 		}
-		if pause = min(2*pause, longestPause); err == nil {
+		pause = min(2*pause, longestPause)
+		if err == nil {
 			pause = shortestPause
 		}
 		select {
@@ -95,8 +96,11 @@ func (t *Tracker) work(ctx context.Context) {
 
 // round sends what is new, figures first. After a failure nothing is assumed of what arrived.
 func (t *Tracker) round(ctx context.Context, state string) error {
-	r, fresh, ended := t.remote, t.remote == nil, state != history.Running
-	if t.remote = nil; fresh {
+	r := t.remote
+	fresh := t.remote == nil
+	ended := state != history.Running
+	t.remote = nil
+	if fresh {
 		var err error
 		if r, err = connect(ctx, client(t.settings.URL), cmp.Or(t.settings.Experiment, "stipple"), t.id, t.folder); err != nil {
 			return err
@@ -127,7 +131,8 @@ func (t *Tracker) announce(r *remote) {
 		t.link = link
 		t.note("MLflow: %s", link)
 		if r.artifacts == "" {
-			t.note("warning: MLflow gets no pictures, since this experiment's artifacts do not go through the server: start it with --serve-artifacts, and choose a new log.mlflow.experiment")
+			t.note("warning: MLflow gets no pictures, since this experiment's artifacts do not go through the server: " +
+				"start it with --serve-artifacts, and choose a new log.mlflow.experiment")
 		}
 	}
 }

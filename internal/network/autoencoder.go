@@ -30,13 +30,15 @@ type Autoencoder struct {
 
 // Encode maps [batch, H, W, channels] to [batch, h, w, Latent]. Sizes are rounded up.
 func (a Autoencoder) Encode(s nn.Scope, images graph.Node) graph.Node {
-	blocks.Require(s, len(a.Widths) > 0 && images.Rank() == 4, "an autoencoder needs widths and 2D images, not %v and shape %v", a.Widths, images.Shape())
+	blocks.Require(s, len(a.Widths) > 0 && images.Rank() == 4, "an autoencoder needs widths and 2D images, not %v and shape %v",
+		a.Widths, images.Shape())
 	s = s.In("encoder")
 	x := graph.PadToMultiple(blocks.Signed(images), 1<<(len(a.Widths)-1))
 	x = conv3(s.In("conv_in"), x, a.Widths[0])
 	for i, width := range a.Widths {
 		level := blocks.Item(s, "down", i)
-		if x = a.level(level, x, i, a.Blocks); i < len(a.Widths)-1 {
+		x = a.level(level, x, i, a.Blocks)
+		if i < len(a.Widths)-1 {
 			padded := graph.Pad(graph.Pad(x, 1, 0, 1), 2, 0, 1)
 			x = nn.Conv{Out: width, Size: 3, Stride: 2}.Apply(level.In("downsample").In("conv"), padded)
 		}
@@ -54,7 +56,8 @@ func (a Autoencoder) Decode(s nn.Scope, codes graph.Node, channels int) graph.No
 	x = a.middle(s.In("mid"), x)
 	for i, width := range slices.Backward(a.Widths) {
 		level := blocks.Item(s, "up", i)
-		if x = a.level(level, x, i, a.Blocks+1); i > 0 {
+		x = a.level(level, x, i, a.Blocks+1)
+		if i > 0 {
 			x = conv3(level.In("upsample").In("conv"), graph.Upsample(x, 2, graph.Nearest), width)
 		}
 	}
@@ -63,7 +66,8 @@ func (a Autoencoder) Decode(s nn.Scope, codes graph.Node, channels int) graph.No
 
 func (a Autoencoder) level(s nn.Scope, x graph.Node, level, depth int) graph.Node {
 	for i := range depth {
-		if x = a.block(blocks.Item(s, "block", i), x, a.Widths[level]); level >= len(a.Widths)-a.Attention {
+		x = a.block(blocks.Item(s, "block", i), x, a.Widths[level])
+		if level >= len(a.Widths)-a.Attention {
 			x = attendOverPixels(blocks.Item(s, "attn", i), x)
 		}
 	}
@@ -71,7 +75,8 @@ func (a Autoencoder) level(s nn.Scope, x graph.Node, level, depth int) graph.Nod
 }
 
 func (a Autoencoder) middle(s nn.Scope, x graph.Node) graph.Node {
-	if x = a.block(s.In("block_1"), x, x.Dim(-1)); !a.Local {
+	x = a.block(s.In("block_1"), x, x.Dim(-1))
+	if !a.Local {
 		x = attendOverPixels(s.In("attn_1"), x)
 	}
 	return a.block(s.In("block_2"), x, x.Dim(-1))

@@ -54,7 +54,8 @@ func (c CellViT) Apply(s nn.Scope, images graph.Node, types, tissues int) (maps,
 	branch := func(name string, outputs int) graph.Node {
 		return c.branch(s.In(name), skips, z[3], bottleneck, outputs)
 	}
-	nuclei, rest := branch("nuclei_binary_map_decoder", 2), []graph.Node{branch("hv_map_decoder", 2)}
+	nuclei := branch("nuclei_binary_map_decoder", 2)
+	rest := []graph.Node{branch("hv_map_decoder", 2)}
 	if types > 0 {
 		rest = append(rest, branch("nuclei_type_maps_decoder", types))
 	}

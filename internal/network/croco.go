@@ -36,24 +36,31 @@ func (c CroCo) Apply(s nn.Scope, first, second graph.Node, outputs int) graph.No
 	blocks.Require(s, first.Rank() == 4 && slices.Equal(first.Shape(), second.Shape()),
 		"CroCo takes two 2D images of one size, not shapes %v and %v", first.Shape(), second.Shape())
 	blocks.Require(s, len(c.Table) == 0 || len(c.Table) == 2, "the table needs rows and columns, not %v", c.Table)
-	encoder, decoder, batch := c.newStack(s, c.Encoder), c.newStack(s, c.Decoder), first.Dim(0)
+	encoder := c.newStack(s, c.Encoder)
+	decoder := c.newStack(s, c.Decoder)
+	batch := first.Dim(0)
 	ofFirst := func(both graph.Node) graph.Node { return graph.Slice(both, 0, 0, batch) }
 
 	both := graph.PadToMultiple(blocks.LikeImageNet(graph.Concat(0, first, second)), 2*crocoPatch)
-	patches := nn.Conv{Out: encoder.Width, Size: crocoPatch, Stride: crocoPatch, Init: xavier(both.Dim(-1)*crocoPatch*crocoPatch, encoder.Width)}
+	patches := nn.Conv{
+		Out: encoder.Width, Size: crocoPatch, Stride: crocoPatch, Init: xavier(both.Dim(-1)*crocoPatch*crocoPatch, encoder.Width),
+	}
 	both = c.addTable(s, "enc_pos_embed", patches.Apply(s.In("patch_embed").In("proj"), both))
 	var levels []graph.Node
 	for i := range encoder.Depth {
-		if both = encoder.block(blocks.Item(s, "enc_blocks", i), both, graph.Node{}); i == encoder.Depth-1 {
+		both = encoder.block(blocks.Item(s, "enc_blocks", i), both, graph.Node{})
+		if i == encoder.Depth-1 {
 			both = encoder.Norm(s.In("enc_norm"), both)
 		}
 		levels = append(levels, ofFirst(both))
 	}
 
 	both = c.addTable(s, "dec_pos_embed", decoder.Linear(s.In("decoder_embed"), both, decoder.Width))
-	x, other := ofFirst(both), graph.Slice(both, 0, batch, 2*batch)
+	x := ofFirst(both)
+	other := graph.Slice(both, 0, batch, 2*batch)
 	for i := range decoder.Depth {
-		if x = decoder.block(blocks.Item(s, "dec_blocks", i), x, other); i == decoder.Depth-1 {
+		x = decoder.block(blocks.Item(s, "dec_blocks", i), x, other)
+		if i == decoder.Depth-1 {
 			x = decoder.Norm(s.In("dec_norm"), x)
 		}
 		levels = append(levels, x)
@@ -85,7 +92,8 @@ type crocoStack struct {
 
 func (c CroCo) newStack(s nn.Scope, size model.Transformer) crocoStack {
 	t := blocks.NewStack(s, blocks.Size(size), 1e-6, xavier)
-	blocks.Require(s, t.HeadWidth()%4 == 0, "positions need heads whose width is a multiple of 4, but %+v gives %d", size, t.HeadWidth())
+	blocks.Require(s, t.HeadWidth()%4 == 0, "positions need heads whose width is a multiple of 4, but %+v gives %d",
+		size, t.HeadWidth())
 	return crocoStack{t, len(c.Table) == 0}
 }
 
@@ -95,7 +103,8 @@ func (t crocoStack) block(s nn.Scope, x, other graph.Node) graph.Node {
 	norm := "norm2"
 	if other.Present() {
 		cross := s.In("cross_attn")
-		q, y := t.Project(cross.In("projq"), t.Norm(s.In("norm2"), x), 1), t.Norm(s.In("norm_y"), other)
+		q := t.Project(cross.In("projq"), t.Norm(s.In("norm2"), x), 1)
+		y := t.Norm(s.In("norm_y"), other)
 		x = graph.Add(x, t.Merge(cross, t.attend(q, t.Project(cross.In("projk"), y, 1), t.Project(cross.In("projv"), y, 1))))
 		norm = "norm3"
 	}

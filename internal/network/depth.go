@@ -21,18 +21,22 @@ type DepthNet struct {
 // Apply maps [batch, H, W, channels] to four depths of [batch, h, w, 1]. The first has the
 // input's size, and each other is half of the one before, rounded up.
 func (d DepthNet) Apply(s nn.Scope, images graph.Node) []graph.Node {
-	blocks.Require(s, 0 < d.MinDepth && d.MinDepth < d.MaxDepth, "the least depth %v must lie between 0 and the greatest, %v", d.MinDepth, d.MaxDepth)
+	blocks.Require(s, 0 < d.MinDepth && d.MinDepth < d.MaxDepth, "the least depth %v must lie between 0 and the greatest, %v",
+		d.MinDepth, d.MaxDepth)
 	features := d.Encoder.Features(s.In("encoder"), centred(images))
-	blocks.Require(s, min(images.Dim(1), images.Dim(2)) > 32, "the depth network needs over 32 pixels a side, not shape %v", images.Shape())
+	blocks.Require(s, min(images.Dim(1), images.Dim(2)) > 32, "the depth network needs over 32 pixels a side, not shape %v",
+		images.Shape())
 	conv := func(s nn.Scope, x graph.Node, out int) graph.Node {
 		return nn.Conv{Out: out, Size: 3}.Apply(s.In("conv"), graph.PadReflect(x, 1))
 	}
 	depths := make([]graph.Node, 4)
-	grids, x := append([]graph.Node{images}, features[:4]...), features[4]
+	grids := append([]graph.Node{images}, features[:4]...)
+	x := features[4]
 	for scale, grid := range slices.Backward(grids) {
 		width, first := 16<<scale, 2*(4-scale)
 		x = graph.ELU(conv(blocks.Item(s, "decoder", first).In("conv"), x, width))
-		if x = graph.CropLike(graph.Upsample(x, 2, graph.Nearest), grid); scale > 0 {
+		x = graph.CropLike(graph.Upsample(x, 2, graph.Nearest), grid)
+		if scale > 0 {
 			x = graph.Concat(-1, x, grid)
 		}
 		x = graph.ELU(conv(blocks.Item(s, "decoder", first+1).In("conv"), x, width))

@@ -20,7 +20,8 @@ func dpt(s nn.Scope, taps [4]graph.Node, width, outputs int) graph.Node {
 		level = nn.Conv{Out: width, Size: 3, Pad: 1, NoBias: true}.Apply(blocks.Item(scratch, "layer_rn", i), level)
 		fusion := scratch.In("refinenet" + strconv.Itoa(i+1))
 		// The coarsest level has no use for this unit, but the published weights have it.
-		if skip := residualUnit(fusion.In("resConfUnit1"), level); x.Present() {
+		skip := residualUnit(fusion.In("resConfUnit1"), level)
+		if x.Present() {
 			level = graph.Add(x, skip)
 		}
 		// The published order enlarges first, which gives the same for four times the products.

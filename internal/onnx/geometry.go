@@ -28,17 +28,22 @@ func (t *translator) resize(n *ir.Node) value {
 	default:
 		args = append(args, "", t.sizes(out...))
 	}
-	mode, source := "linear", map[int]string{ir.Nearest: "asymmetric", ir.Linear: "half_pixel", ir.LinearAligned: "align_corners"}[n.Index]
+	mode := "linear"
+	source := map[int]string{ir.Nearest: "asymmetric", ir.Linear: "half_pixel", ir.LinearAligned: "align_corners"}[n.Index]
 	if n.Index == ir.Nearest {
-		mode, args = "nearest", append(args, attribute{"nearest_mode", "floor"})
+		mode = "nearest"
+		args = append(args, attribute{"nearest_mode", "floor"})
 	}
-	return value{t.op("Resize", append(args, attribute{"mode", mode}, attribute{"coordinate_transformation_mode", source})...), order}
+	return value{
+		t.op("Resize", append(args, attribute{"mode", mode}, attribute{"coordinate_transformation_mode", source})...), order,
+	}
 }
 
 // nearest works in whole numbers. Resize divides floats, which can land on the pixel before.
 func (t *translator) nearest(x string, in, out []*size) string {
 	for axis := 2; axis < len(in); axis++ {
-		x = t.op("Gather", x, t.op("Div", t.op("Mul", t.count(out[axis]), t.sizes(in[axis])), t.sizes(out[axis])), attribute{"axis", axis})
+		sources := t.op("Div", t.op("Mul", t.count(out[axis]), t.sizes(in[axis])), t.sizes(out[axis]))
+		x = t.op("Gather", x, sources, attribute{"axis", axis})
 	}
 	return x
 }
@@ -77,7 +82,8 @@ func (t *translator) correlate(n *ir.Node) value {
 // slid is a correlation's second image at a whole offset.
 func (t *translator) slid(n *ir.Node, dx, dy int) string {
 	up, left := max(-n.Offset[0], 0), max(-n.Offset[1], 0)
-	down, right := max(n.Offset[0]+n.Window.Size[0]-1, 0), max(n.Offset[1]+n.Window.Size[1]-1, 0)
+	down := max(n.Offset[0]+n.Window.Size[0]-1, 0)
+	right := max(n.Offset[1]+n.Window.Size[1]-1, 0)
 	padded := t.op("Pad", t.image(n.Inputs[1]), t.ints(0, 0, up, left, 0, 0, down, right))
 	return t.op("Slice", padded, t.ints(up+dy, left+dx), t.sizes(t.shapes[n][1].plus(up+dy), t.shapes[n][2].plus(left+dx)), t.ints(2, 3))
 }

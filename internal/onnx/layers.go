@@ -34,7 +34,9 @@ func (t *translator) attention(n *ir.Node) value {
 		return t.op("Transpose", tokens, attribute{"perm", order})
 	}
 	headsFirst := []int{0, 2, 1, 3}
-	q, k, v := byHead(n.Inputs[0], headsFirst...), byHead(n.Inputs[1], 0, 2, 3, 1), byHead(n.Inputs[2], headsFirst...)
+	q := byHead(n.Inputs[0], headsFirst...)
+	k := byHead(n.Inputs[1], 0, 2, 3, 1)
+	v := byHead(n.Inputs[2], headsFirst...)
 	y := t.op("MatMul", t.op("Softmax", t.op("MatMul", t.op("Mul", q, t.scalar(n.Numbers[0])), k)), v)
 	if len(n.Shape) == len(headsFirst) {
 		return value{y, headsFirst}
@@ -45,7 +47,10 @@ func (t *translator) attention(n *ir.Node) value {
 // window gives the first arguments of an operator that slides over a node's first input.
 func (t *translator) window(n *ir.Node) []any {
 	w := n.Window
-	args := []any{t.image(n.Inputs[0]), attribute{"kernel_shape", w.Size}, attribute{"strides", w.Stride}, attribute{"pads", slices.Concat(w.Pad, w.Pad)}}
+	args := []any{
+		t.image(n.Inputs[0]), attribute{"kernel_shape", w.Size}, attribute{"strides", w.Stride},
+		attribute{"pads", slices.Concat(w.Pad, w.Pad)},
+	}
 	if slices.Max(w.Dilation) > 1 {
 		args = append(args, attribute{"dilations", w.Dilation})
 	}
@@ -69,7 +74,8 @@ func convolution(kind string) translation {
 func (t *translator) leftOver(n *ir.Node) (pixels []int) {
 	w := n.Window
 	for i, size := range w.Size {
-		covered := t.shapes[n.Inputs[0]][i+1].plus(-1).with("Mul", t.one.number(w.Stride[i])).plus(w.Dilation[i]*(size-1) + 1 - 2*w.Pad[i])
+		lastStart := t.shapes[n.Inputs[0]][i+1].plus(-1).with("Mul", t.one.number(w.Stride[i]))
+		covered := lastStart.plus(w.Dilation[i]*(size-1) + 1 - 2*w.Pad[i])
 		rest := t.shapes[n][i+1].with("Sub", covered)
 		if !rest.constant() {
 			fail(n, "the padding of a transposed convolution depends on the size")
@@ -102,7 +108,8 @@ func (t *translator) maxPool(n *ir.Node) value {
 
 // unpool is not MaxUnpool, which does not add where windows overlap.
 func (t *translator) unpool(n *ir.Node) value {
-	order, where := channelsFirst(len(n.Shape)), t.pooled(n.Inputs[1].Inputs[0])[1]
+	order := channelsFirst(len(n.Shape))
+	where := t.pooled(n.Inputs[1].Inputs[0])[1]
 	sums := t.addAt(t.product(t.shapes[n]...), t.flat(where), t.flat(t.image(n.Inputs[0])))
 	return value{t.reshape(sums, pick(t.shapes[n], order)...), order}
 }
@@ -139,7 +146,10 @@ func (t *translator) batchNorm(n *ir.Node) value {
 // groupNorm takes each group for a channel of InstanceNormalization, since ONNX has withdrawn
 // this version's GroupNormalization.
 func (t *translator) groupNorm(n *ir.Node) value {
-	x, scale, shift, epsilon := n.Inputs[0], n.Inputs[1], n.Inputs[2], attribute{"epsilon", n.Epsilon}
+	x := n.Inputs[0]
+	scale := n.Inputs[1]
+	shift := n.Inputs[2]
+	epsilon := attribute{"epsilon", n.Epsilon}
 	if len(n.Axes) == 0 && n.Index == 1 {
 		return value{t.op("LayerNormalization", t.natural(x), t.natural(scale), t.natural(shift), epsilon), natural(len(n.Shape))}
 	}

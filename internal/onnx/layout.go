@@ -53,11 +53,13 @@ func (t *translator) pad(n *ir.Node) value {
 	if t.keepsShape(n) {
 		return unchanged(t, n)
 	}
-	x, mode := t.value(n.Inputs[0]), map[ir.Op]string{ir.Pad: "constant", ir.Reflect: "reflect"}[n.Op]
+	x := t.value(n.Inputs[0])
+	mode := map[ir.Op]string{ir.Pad: "constant", ir.Reflect: "reflect"}[n.Op]
 	amounts := make([]*size, 2*len(x.order))
 	for i, axis := range x.order {
 		growth := t.shapes[n][axis].with("Sub", t.shapes[n.Inputs[0]][axis])
-		if amounts[i] = growth.with("Div", t.one.number(2)); n.Op == ir.Pad {
+		amounts[i] = growth.with("Div", t.one.number(2))
+		if n.Op == ir.Pad {
 			amounts[i] = t.offsets[n][axis]
 		}
 		amounts[len(x.order)+i] = growth.with("Sub", amounts[i])
@@ -107,7 +109,8 @@ func (t *translator) scatterAdd(n *ir.Node) value {
 
 // bincount gives each value a bin, and counts it only if it is that bin's number.
 func (t *translator) bincount(n *ir.Node) value {
-	x, bins := t.flat(t.value(n.Inputs[0]).name), t.shapes[n][0]
+	x := t.flat(t.value(n.Inputs[0]).name)
+	bins := t.shapes[n][0]
 	nearest := t.op("Floor", t.clamp(x, t.real(bins.plus(-1))))
 	return value{t.addAt(bins, t.cast(nearest, typeInt64), t.cast(t.op("Equal", x, nearest), typeFloat)), natural(1)}
 }

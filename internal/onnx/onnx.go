@@ -61,7 +61,8 @@ func Convert(n Network) (*Model, error) {
 		return nil, err
 	}
 	for i, given := range n.Axes {
-		if axes[i] = given; given.Fixed {
+		axes[i] = given
+		if given.Fixed {
 			continue
 		}
 		if freer, err := convert(n, axes); err == nil {

@@ -17,9 +17,11 @@ func init() {
 		ir.Var: (*translator).variable, ir.Const: (*translator).table,
 
 		ir.Neg: plain("Neg"), ir.Abs: plain("Abs"), ir.Exp: plain("Exp"), ir.Log: plain("Log"), ir.Sqrt: plain("Sqrt"),
-		ir.ReLU: plain("Relu"), ir.Sigmoid: plain("Sigmoid"), ir.Floor: plain("Floor"), ir.Sin: plain("Sin"), ir.Cos: plain("Cos"),
+		ir.ReLU: plain("Relu"), ir.Sigmoid: plain("Sigmoid"), ir.Floor: plain("Floor"),
+		ir.Sin: plain("Sin"), ir.Cos: plain("Cos"),
 		ir.ELU: plain("Elu"), ir.Softplus: plain("Softplus"), ir.Swish: (*translator).swish, ir.GELU: (*translator).gelu,
-		ir.Add: plain("Add"), ir.Sub: plain("Sub"), ir.Mul: plain("Mul"), ir.Div: plain("Div"), ir.Max: plain("Max"), ir.Min: plain("Min"),
+		ir.Add: plain("Add"), ir.Sub: plain("Sub"), ir.Mul: plain("Mul"), ir.Div: plain("Div"),
+		ir.Max: plain("Max"), ir.Min: plain("Min"),
 		ir.Less: (*translator).test, ir.Equal: (*translator).test, ir.MulAdd: (*translator).mulAdd, ir.Where: (*translator).where,
 
 		ir.Sum: reduction("ReduceSum"), ir.ReduceMax: reduction("ReduceMax"), ir.ArgMax: (*translator).argMax,
@@ -53,10 +55,12 @@ func (t *translator) result(n *ir.Node) value {
 
 func (t *translator) variable(n *ir.Node) value {
 	w, found := t.weights[n.Name]
-	if !found || !slices.Equal(w.Shape, n.Shape) || slices.ContainsFunc(t.shapes[n], func(s *size) bool { return !s.constant() }) {
+	if !found || !slices.Equal(w.Shape, n.Shape) ||
+		slices.ContainsFunc(t.shapes[n], func(s *size) bool { return !s.constant() }) {
 		fail(n, "there are no weights of this size for %s", n.Name)
 	}
-	t.builder.weights, t.described[n.Name] = append(t.builder.weights, weight{n.Name, w}), true
+	t.builder.weights = append(t.builder.weights, weight{n.Name, w})
+	t.described[n.Name] = true
 	return value{n.Name, natural(len(n.Shape))}
 }
 

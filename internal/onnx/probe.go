@@ -86,13 +86,16 @@ func needed(outputs map[string]*ir.Node) []*ir.Node {
 // draw picks sizes that are spread over every order of magnitude. Round ones share
 // a factor with the axes' own, for networks that take only multiples of some number.
 func draw(r *rand.Rand, axes []Axis, round bool) []int {
-	sizes, factors := make([]int, len(axes)), 1<<r.IntN(10)*[]int{1, 3 * 5 * 7}[r.IntN(2)]
+	sizes := make([]int, len(axes))
+	factors := 1 << r.IntN(10) * []int{1, 3 * 5 * 7}[r.IntN(2)]
 	for i, axis := range axes {
-		if sizes[i] = axis.Size; axis.Fixed {
+		sizes[i] = axis.Size
+		if axis.Fixed {
 			continue
 		}
 		sizes[i] = int(math.Pow(longestProbe, r.Float64()))
-		if unit := gcd(axis.Size, factors); round {
+		unit := gcd(axis.Size, factors)
+		if round {
 			sizes[i] = (sizes[i] + unit - 1) / unit * unit
 		}
 	}

@@ -40,7 +40,8 @@ func (f *formulas) explainReal(at []float32) *ratio {
 func (f *formulas) explainWhole(at []float32, sign float32) *size {
 	whole := make([]int, len(at))
 	for i, v := range at {
-		if whole[i] = int(sign * v); float32(whole[i]) != sign*v || math.Abs(float64(v)) > 1<<24 {
+		whole[i] = int(sign * v)
+		if float32(whole[i]) != sign*v || math.Abs(float64(v)) > 1<<24 {
 			return nil
 		}
 	}

@@ -100,7 +100,8 @@ func signature(at []int) string {
 func (f *formulas) learn(s *size) *size {
 	key := signature(s.at)
 	if f.known[key] == nil {
-		if f.known[key] = s; !s.constant() {
+		f.known[key] = s
+		if !s.constant() {
 			f.free = append(f.free, s)
 		}
 	}
@@ -142,7 +143,8 @@ func (f *formulas) bases(near []*size) iter.Seq[*size] {
 				continue
 			}
 			for _, s := range products {
-				if products = append(products, s.with("Mul", factor)); !yield(products[len(products)-1]) {
+				products = append(products, s.with("Mul", factor))
+				if !yield(products[len(products)-1]) {
 					return
 				}
 			}
@@ -165,7 +167,8 @@ func staircase(base *size, at []int) *size {
 	}
 	rise := spacing(at)
 	rest := (at[0]%rise + rise) % rise
-	width, steps := slices.Max(base.at)-slices.Min(base.at), (slices.Max(at)-slices.Min(at))/rise
+	width := slices.Max(base.at) - slices.Min(base.at)
+	steps := (slices.Max(at) - slices.Min(at)) / rise
 
 	// shifts is the range that works with a run.
 	shifts := func(run int) (low, high int) {

@@ -79,7 +79,8 @@ func translate(m *Model, s *survey, weights map[string]tensor.Tensor) {
 	}
 	for _, field := range slices.Sorted(maps.Keys(s.outputs)) {
 		n := s.outputs[field]
-		result, port := t.as(n, channelsFirst(len(n.Shape))), t.port(graphOutput, n, field, t.portName(field, "output_"))
+		result := t.as(n, channelsFirst(len(n.Shape)))
+		port := t.port(graphOutput, n, field, t.portName(field, "output_"))
 		t.encoded = t.encoded.nest(graphNode, encodeNode("Identity", result).text(nodeOutput, port.Name).text(nodeName, port.Name))
 		m.Outputs = append(m.Outputs, port)
 	}
@@ -95,11 +96,13 @@ func (t *translator) portName(field, prefix string) string {
 }
 
 func (t *translator) port(kind fieldNumber, n *ir.Node, field, name string) Port {
-	port, shape := Port{Field: field, Name: name}, pick(t.shapes[n], channelsFirst(len(n.Shape)))
+	port := Port{Field: field, Name: name}
+	shape := pick(t.shapes[n], channelsFirst(len(n.Shape)))
 	for _, s := range shape {
 		port.Shape = append(port.Shape, s.String())
 	}
-	t.encoded, t.described[name] = t.encoded.nest(kind, encodeInfo(name, shape)), true
+	t.encoded = t.encoded.nest(kind, encodeInfo(name, shape))
+	t.described[name] = true
 	return port
 }
 
@@ -126,7 +129,8 @@ func (t *translator) measure(n *ir.Node) {
 	}
 	explain := func(axes [][]int) (sizes []*size) {
 		for _, at := range axes {
-			if sizes = append(sizes, t.explain(at, near)); sizes[len(sizes)-1] == nil {
+			sizes = append(sizes, t.explain(at, near))
+			if sizes[len(sizes)-1] == nil {
 				fail(n, "no formula was found for the sizes of a %s", n.Op)
 			}
 		}
@@ -158,7 +162,8 @@ func (t *translator) value(n *ir.Node) value {
 	outer := t.layer
 	t.layer = n.Layer
 	v := operations[n.Op](t, n)
-	if t.layer, t.values[n] = outer, v; !t.described[v.name] && len(n.Inputs) > 0 {
+	t.layer, t.values[n] = outer, v
+	if !t.described[v.name] && len(n.Inputs) > 0 {
 		t.encoded = t.encoded.nest(graphValueInfo, encodeInfo(v.name, pick(t.shapes[n], v.order)))
 	}
 	t.described[v.name] = true
@@ -194,7 +199,8 @@ func (t *translator) commonOrder(n *ir.Node) []int {
 	var leader *ir.Node
 	weigh := func(n *ir.Node) int { return slices.Max(t.product(t.shapes[n]...).at) }
 	for _, x := range n.Inputs {
-		if len(x.Shape) == len(n.Shape) && (leader == nil || weigh(x) > weigh(leader) || weigh(x) == weigh(leader) && x.ID > leader.ID) {
+		if len(x.Shape) == len(n.Shape) &&
+			(leader == nil || weigh(x) > weigh(leader) || weigh(x) == weigh(leader) && x.ID > leader.ID) {
 			leader = x
 		}
 	}

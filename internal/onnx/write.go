@@ -64,7 +64,8 @@ func (m *Model) header() message {
 }
 
 func (m *Model) encodeWhole(file io.Writer) error {
-	length, starts := len(m.graph.encoded), make([]message, len(m.graph.weights))
+	length := len(m.graph.encoded)
+	starts := make([]message, len(m.graph.weights))
 	for i, w := range m.graph.weights {
 		header := w.header().begin(tensorData, 4*len(w.Values))
 		starts[i] = append(message(nil).begin(graphInitializer, len(header)+4*len(w.Values)), header...)

@@ -143,7 +143,8 @@ func momentum(mu float64, nesterov bool) part {
 // adam gives m̂ / (√v̂ + ε), from bias-corrected averages of d and d² (Kingma and Ba, 2015).
 func adam(betas []float64, epsilon float64) part {
 	return func(p *Param, d graph.Node) graph.Node {
-		mean, square := p.average("mean", betas[0], d), p.average("square", betas[1], graph.Mul(d, d))
+		mean := p.average("mean", betas[0], d)
+		square := p.average("square", betas[1], graph.Mul(d, d))
 		size := graph.MulAdd(graph.Sqrt(square), p.Rates[secondCorrection], d.Scalar(epsilon))
 		return graph.Div(graph.Mul(mean, p.Rates[firstCorrection]), size)
 	}
@@ -191,7 +192,8 @@ func sumOfSquares(arrays []graph.Node) graph.Node {
 	const small = 1 << 16
 	var sums, joined []graph.Node
 	for _, x := range arrays {
-		if x = graph.Reshape(x, -1); x.Size() < small {
+		x = graph.Reshape(x, -1)
+		if x.Size() < small {
 			joined = append(joined, x)
 		} else {
 			sums = append(sums, graph.Sum(graph.Mul(x, x), 0))

@@ -65,11 +65,14 @@ func halfCosine(progress float64) float64 { return (1 + math.Cos(math.Pi*progres
 // long as the last, and its peak gamma times as high.
 func restarts(s *config.Schedule, peak, floor, t, warmup, cycle float64) float64 {
 	for cycle = max(cycle, warmup+1); t >= cycle; {
-		next, cycles := math.Floor((cycle-warmup)**s.Mult)+warmup, 1.0
+		next := math.Floor((cycle-warmup)**s.Mult) + warmup
+		cycles := 1.0
 		if next == cycle {
 			cycles = math.Floor(t / cycle)
 		}
-		t, cycle, peak = t-cycles*cycle, next, peak*math.Pow(*s.Gamma, cycles)
+		t -= cycles * cycle
+		cycle = next
+		peak *= math.Pow(*s.Gamma, cycles)
 	}
 	if t < warmup {
 		return floor + (peak-floor)*t/warmup

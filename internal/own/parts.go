@@ -41,7 +41,8 @@ type Parts struct {
 func Claim(c *config.Config) (p Parts, err error) {
 	for _, name := range slices.Sorted(maps.Keys(c.Custom)) {
 		if names := Registered.Names(); !slices.Contains(names, name) {
-			return p, c.Errorf("custom."+name, "is not in this program, which has registered %v: use the one that registers it", names)
+			return p, c.Errorf("custom."+name, "is not in this program, which has registered %v: use the one that registers it",
+				names)
 		}
 		part := Registered.New(name)
 		if err := c.ClaimCustom(name, part); err != nil {

@@ -27,7 +27,8 @@ var Tasks tasks.Registry[Task]
 
 // Kind describes a registered task. Its inputs are images.
 func Kind(name string) tasks.Kind {
-	example, kind := Tasks.New(name), tasks.Kind{Name: name}
+	example := Tasks.New(name)
+	kind := tasks.Kind{Name: name}
 	for _, input := range example.Task().Inputs {
 		kind.Schema.Fields = append(kind.Schema.Fields, dataset.Field{Name: input, Input: true})
 	}
@@ -55,7 +56,8 @@ type setup struct {
 }
 
 func (s *setup) Plan(sets *dataset.Sets) {
-	crop, longest := dataset.MedianSpace(&s.Data, sets.Entries()), 128
+	crop := dataset.MedianSpace(&s.Data, sets.Entries())
+	longest := 128
 	if len(crop) == 3 {
 		longest = 64
 	}

@@ -89,7 +89,8 @@ func (b *Builder) Begin(batch Feed) task.Pass {
 func (b *Builder) Forward(batch Feed) task.Pass {
 	p, inputs := b.Begin(batch), task.Nodes{}
 	for _, name := range b.Task.Inputs {
-		if inputs[name] = p.Batch[name]; !inputs[name].Present() {
+		inputs[name] = p.Batch[name]
+		if !inputs[name].Present() {
 			b.Graph.Fail("the samples have no field %q", name)
 		}
 	}
@@ -115,11 +116,13 @@ func (b *Builder) Terms(p task.Pass, objective int, totals task.Nodes) []task.Te
 		key := score.TermKey(b.Task, objective, t.Name)
 		switch {
 		case t.Sum.Size() != 1 || t.Count.Size() != 1:
-			b.Graph.Fail("term %q has a sum of shape %v and a count of shape %v, but both must be single numbers", t.Name, t.Sum.Shape(), t.Count.Shape())
+			b.Graph.Fail("term %q has a sum of shape %v and a count of shape %v, but both must be single numbers",
+				t.Name, t.Sum.Shape(), t.Count.Shape())
 		case totals[key].Present():
 			b.Graph.Fail("two terms are named %q", t.Name)
 		}
-		t.Sum, t.Count = graph.Reshape(t.Sum), graph.StopGradient(graph.Reshape(t.Count))
+		t.Sum = graph.Reshape(t.Sum)
+		t.Count = graph.StopGradient(graph.Reshape(t.Count))
 		totals[key] = Vector(t.Sum, t.Count)
 	}
 	return terms

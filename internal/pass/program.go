@@ -67,7 +67,8 @@ func (p *Program) Run(feeds ...Feed) (Feed, error) {
 			}
 		}
 	}
-	outputs, results := engine.Outputs(p.Program), make(Feed, len(p.names))
+	outputs := engine.Outputs(p.Program)
+	results := make(Feed, len(p.names))
 	for i, name := range p.names {
 		results[name] = tensor.Tensor{Shape: p.Outputs[i].Shape, Values: outputs[i]}
 	}

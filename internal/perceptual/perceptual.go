@@ -14,7 +14,8 @@ import (
 // least 16 pixels a side. Its tensors are buffers, so nothing trains them, and they must be loaded:
 // features.N from torchvision's VGG-16, and linN.model.1.weight from the lpips package's vgg.pth.
 func LPIPS(s nn.Scope, a, b graph.Node) graph.Node {
-	return distance(vgg16(s.In("features"), standardised(a)), vgg16(s.In("features"), standardised(b)), func(level int, squares graph.Node) graph.Node {
+	ofA, ofB := vgg16(s.In("features"), standardised(a)), vgg16(s.In("features"), standardised(b))
+	return distance(ofA, ofB, func(level int, squares graph.Node) graph.Node {
 		channels := squares.Dim(-1)
 		weights := s.In("lin"+strconv.Itoa(level)).In("model").In("1").Buffer("weight", nn.Constant(0), 1, channels, 1, 1)
 		return graph.Mul(squares, graph.Reshape(weights, channels))
@@ -24,7 +25,8 @@ func LPIPS(s nn.Scope, a, b graph.Node) graph.Node {
 // OnResNet is like [LPIPS], on a ResNet's five feature maps and with every channel weighing 1.
 // Keep its scope out of every objective, which freezes it.
 func OnResNet(s nn.Scope, r model.ResNet, a, b graph.Node) graph.Node {
-	return distance(r.Features(s, standardised(a)), r.Features(s, standardised(b)), func(_ int, squares graph.Node) graph.Node { return squares })
+	ofA, ofB := r.Features(s, standardised(a)), r.Features(s, standardised(b))
+	return distance(ofA, ofB, func(_ int, squares graph.Node) graph.Node { return squares })
 }
 
 // distance compares the directions of feature vectors, averaged over pixels and summed over levels.
@@ -50,12 +52,16 @@ func vgg16(s nn.Scope, x graph.Node) (features []graph.Node) {
 	number := 0
 	for stage, convs := range []int{2, 2, 3, 3, 3} {
 		if stage > 0 {
-			x, number = graph.MaxPool(x, 2, graph.Window{Stride: 2}), number+1
+			x = graph.MaxPool(x, 2, graph.Window{Stride: 2})
+			number++
 		}
 		for range convs {
-			layer, width := s.In(strconv.Itoa(number)), 64<<min(stage, 3)
-			weights, bias := layer.Buffer("weight", nn.Constant(0), width, x.Dim(-1), 3, 3), layer.Buffer("bias", nn.Constant(0), width)
-			x, number = graph.ReLU(graph.Conv(x, weights, bias, graph.Window{Pad: 1})), number+2
+			layer := s.In(strconv.Itoa(number))
+			width := 64 << min(stage, 3)
+			weights := layer.Buffer("weight", nn.Constant(0), width, x.Dim(-1), 3, 3)
+			bias := layer.Buffer("bias", nn.Constant(0), width)
+			x = graph.ReLU(graph.Conv(x, weights, bias, graph.Window{Pad: 1}))
+			number += 2
 		}
 		features = append(features, x)
 	}

@@ -13,8 +13,10 @@ func SSIM(a, b graph.Node) graph.Node {
 	const c1, c2 = 1e-4, 9e-4
 	a, b = graph.PadReflect(a, 1), graph.PadReflect(b, 1)
 	mean := func(x graph.Node) graph.Node { return graph.AvgPool(x, 3, graph.Window{}) }
-	product, squares := graph.Mul(mean(a), mean(b)), graph.Add(square(mean(a)), square(mean(b)))
-	covariance, variances := graph.Sub(mean(graph.Mul(a, b)), product), graph.Sub(mean(graph.Add(square(a), square(b))), squares)
+	product := graph.Mul(mean(a), mean(b))
+	squares := graph.Add(square(mean(a)), square(mean(b)))
+	covariance := graph.Sub(mean(graph.Mul(a, b)), product)
+	variances := graph.Sub(mean(graph.Add(square(a), square(b))), squares)
 	return graph.Div(
 		graph.Mul(graph.Shift(graph.Scale(product, 2), c1), graph.Shift(graph.Scale(covariance, 2), c2)),
 		graph.Mul(graph.Shift(squares, c1), graph.Shift(variances, c2)))

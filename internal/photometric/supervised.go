@@ -26,11 +26,13 @@ type Supervised struct {
 func (s Supervised) Term(depths []graph.Node, truth, mask graph.Node) task.Term {
 	valid := between(truth, s.MinDepth, cmp.Or(s.MaxDepth, math.MaxFloat32))
 	weights := masked(valid, mask)
-	if truth = graph.Where(valid, truth, truth.Scalar(1)); s.Inverse {
+	truth = graph.Where(valid, truth, truth.Scalar(1))
+	if s.Inverse {
 		truth = reciprocal(truth)
 	}
 	sum := s.combine(depths, func(depth graph.Node) graph.Node {
-		if depth = graph.Resize(depth, truth, graph.Nearest); s.Inverse {
+		depth = graph.Resize(depth, truth, graph.Nearest)
+		if s.Inverse {
 			depth = reciprocal(depth)
 		}
 		return graph.Sum(graph.Mul(s.loss(depth, truth, weights), weights))
@@ -40,7 +42,8 @@ func (s Supervised) Term(depths []graph.Node, truth, mask graph.Node) task.Term 
 
 // loss is each pixel's, or a scalar that stands for every pixel.
 func (s Supervised) loss(depth, truth, weights graph.Node) graph.Node {
-	miss, logMiss := graph.Sub(depth, truth), graph.Log(graph.Div(depth, truth))
+	miss := graph.Sub(depth, truth)
+	logMiss := graph.Log(graph.Div(depth, truth))
 	size := graph.Abs(miss)
 	switch s.Name {
 	case "l1":

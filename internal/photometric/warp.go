@@ -8,12 +8,15 @@
 // A loss takes depths at several scales, the finest first. Scale i counts Weight · Decayⁱ / scales.
 package photometric
 
-import "github.com/stipple-ml/stipple/graph"
+import (
+	"github.com/stipple-ml/stipple/graph"
+)
 
 // Pose turns motions of [batch, 6] into poses of [batch, 3, 4]. A motion is an axis times an
 // angle, and then a translation.
 func Pose(motion graph.Node) graph.Node {
-	r, translation := graph.Reshape(graph.Slice(motion, 1, 0, 3), -1, 3, 1), graph.Reshape(graph.Slice(motion, 1, 3, 6), -1, 3, 1)
+	r := graph.Reshape(graph.Slice(motion, 1, 0, 3), -1, 3, 1)
+	translation := graph.Reshape(graph.Slice(motion, 1, 3, 6), -1, 3, 1)
 	identity := r.Const([]float32{1, 0, 0, 0, 1, 0, 0, 0, 1}, 3, 3)
 	generators := r.Const([]float32{
 		0, 0, 0, 0, 0, -1, 0, 1, 0,
@@ -45,7 +48,8 @@ func Inverse(pose graph.Node) graph.Node {
 func Warp(context, depth, intrinsics, pose graph.Node) (warped, inView graph.Node) {
 	k, t := perSample(intrinsics, 4), perSample(pose, 12)
 	fx, fy, cx, cy := k[0], k[1], k[2], k[3]
-	right, down := graph.Div(graph.Sub(graph.Iota(depth, 2), cx), fx), graph.Div(graph.Sub(graph.Iota(depth, 1), cy), fy)
+	right := graph.Div(graph.Sub(graph.Iota(depth, 2), cx), fx)
+	down := graph.Div(graph.Sub(graph.Iota(depth, 1), cy), fy)
 	var point [3]graph.Node
 	for axis := range point {
 		row := t[4*axis:]
@@ -53,7 +57,8 @@ func Warp(context, depth, intrinsics, pose graph.Node) (warped, inView graph.Nod
 		point[axis] = graph.MulAdd(depth, ray, row[3])
 	}
 	z := graph.Max(point[2], depth.Scalar(1e-7))
-	x, y := graph.MulAdd(graph.Div(point[0], z), fx, cx), graph.MulAdd(graph.Div(point[1], z), fy, cy)
+	x := graph.MulAdd(graph.Div(point[0], z), fx, cx)
+	y := graph.MulAdd(graph.Div(point[1], z), fy, cy)
 
 	// Without some slack, rounding would decide on the first and last rows of a stereo pair.
 	const slack = 1e-3

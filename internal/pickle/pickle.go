@@ -60,7 +60,8 @@ func Decode(data []byte, external func(id Value) Value) (value Value, rest []byt
 			value = m.pop()
 			return value, m.data, m.err
 		}
-		if m.step(byte(op)); m.err != nil {
+		m.step(byte(op))
+		if m.err != nil {
 			return nil, nil, m.err
 		}
 	}
@@ -261,7 +262,8 @@ func (m *machine) addItems(items []Value) {
 }
 
 func (m *machine) addEntries(entries []Value) {
-	if o := As(m.top()); m.check(len(entries)%2 == 0, "a key with no value") {
+	o := As(m.top())
+	if m.check(len(entries)%2 == 0, "a key with no value") {
 		o.Entries = append(o.Entries, entries...)
 	}
 }

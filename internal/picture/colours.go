@@ -111,7 +111,8 @@ func fromOklab(lightness, a, b float64) color.RGBA {
 	medium := cube(lightness - 0.1055613458*a - 0.0638541728*b)
 	short := cube(lightness - 0.0894841775*a - 1.2914855480*b)
 	encode := func(linear float64) uint8 {
-		if linear = min(max(linear, 0), 1); linear < 0.0031308 {
+		linear = min(max(linear, 0), 1)
+		if linear < 0.0031308 {
 			return uint8(255*12.92*linear + 0.5)
 		}
 		return uint8(255*(1.055*math.Pow(linear, 1/2.4)-0.055) + 0.5)
@@ -127,7 +128,9 @@ func fromOklab(lightness, a, b float64) color.RGBA {
 // Outlines draws the inner edge of each instance over a photo, which may have another size.
 // The ids are [height, width], with 0 for none. [ClassColour] suits ids, and [NucleusColour] types.
 func Outlines(photo *image.RGBA, ids []int32, width int, colour func(id int) color.RGBA) *image.RGBA {
-	im, size, height := image.NewRGBA(photo.Rect), photo.Rect.Size(), len(ids)/width
+	im := image.NewRGBA(photo.Rect)
+	size := photo.Rect.Size()
+	height := len(ids) / width
 	at := func(x, y int) int32 {
 		return ids[min(max(y, 0), size.Y-1)*height/size.Y*width+min(max(x, 0), size.X-1)*width/size.X]
 	}

@@ -30,7 +30,8 @@ func (v view) bounds() image.Rectangle {
 
 // at returns the channels under a pixel of the panel.
 func (v view) at(x, y int) []float32 {
-	row, col := min(int(float64(y)/v.scale), v.height-1), min(int(float64(x)/v.scale), v.width-1)
+	row := min(int(float64(y)/v.scale), v.height-1)
+	col := min(int(float64(x)/v.scale), v.width-1)
 	return v.Values[(row*v.width+col)*v.Channels():][:v.Channels()]
 }
 
@@ -51,7 +52,8 @@ func Photo(f data.Field) *image.RGBA {
 	for y := range im.Rect.Dy() {
 		for x := range im.Rect.Dx() {
 			pixel := v.at(x, y)
-			if grey := level(pixel[0]); len(pixel) == 3 {
+			grey := level(pixel[0])
+			if len(pixel) == 3 {
 				im.SetRGBA(x, y, color.RGBA{grey, level(pixel[1]), level(pixel[2]), 255})
 			} else {
 				im.SetRGBA(x, y, color.RGBA{grey, grey, grey, 255})

@@ -81,7 +81,8 @@ func Grid(width int, pictures ...image.Image) image.Image {
 		for ; n < len(pictures) && used+pictures[n].Bounds().Dx() <= width; n++ {
 			used += pictures[n].Bounds().Dx()
 		}
-		rows, pictures = append(rows, Row(pictures[:n]...)), pictures[n:]
+		rows = append(rows, Row(pictures[:n]...))
+		pictures = pictures[n:]
 	}
 	return Column(rows...)
 }

@@ -23,7 +23,8 @@ func Planes(s data.Sample, through []int) (planes []data.Sample) {
 	}
 	for axis, at := range through {
 		plane := slice(s, axis, at)
-		if size := plane.Space(); s.Spacing != nil {
+		size := plane.Space()
+		if s.Spacing != nil {
 			const mostStretch = 16
 			stretch := min(max(plane.Spacing[0]/plane.Spacing[1], 1.0/mostStretch), mostStretch)
 			plane = data.Flip(data.Resize(plane, []int{max(int(float64(size[0])*stretch+0.5), 1), size[1]}), 0)
@@ -34,7 +35,8 @@ func Planes(s data.Sample, through []int) (planes []data.Sample) {
 }
 
 func slice(s data.Sample, axis, at int) data.Sample {
-	offset, space := make([]int, 3), slices.Clone(s.Space())
+	offset := make([]int, 3)
+	space := slices.Clone(s.Space())
 	offset[axis], space[axis] = at, 1
 	s = data.Crop(s, offset, space)
 	for name, f := range s.Fields {
@@ -55,12 +57,15 @@ func Busiest(labels data.Field) []int {
 		counts[axis] = make([]int, side)
 	}
 	for i, at := range tensor.Positions(space) {
-		for axis := 0; labels.Values[i] > 0 && axis < len(at); axis++ {
-			counts[axis][at[axis]]++
+		if labels.Values[i] > 0 {
+			for axis := range at {
+				counts[axis][at[axis]]++
+			}
 		}
 	}
 	for axis, side := range space {
-		if through[axis] = slices.Index(counts[axis], slices.Max(counts[axis])); counts[axis][through[axis]] == 0 {
+		through[axis] = slices.Index(counts[axis], slices.Max(counts[axis]))
+		if counts[axis][through[axis]] == 0 {
 			through[axis] = side / 2
 		}
 	}

@@ -33,7 +33,8 @@ func (c *canvas) add(offset []int, piece data.Sample, weight float32) error {
 		if c.Fields[name].Values == nil {
 			shape := append(slices.Clone(c.space), channels)
 			if need, limit := 4*int64(ir.Size(shape)), machine.Memory(); limit > 0 && need > limit/2 {
-				return fault.Input("%s needs %d MB for %s of shape %v, more than half of this machine's memory: cut it into pieces", c.ID, need>>20, name, shape)
+				return fault.Input("%s needs %d MB for %s of shape %v, more than half of this machine's memory: "+
+					"cut it into pieces", c.ID, need>>20, name, shape)
 			}
 			c.Fields[name] = data.Field{Kind: f.Kind, Shape: shape, Values: make([]float32, ir.Size(shape))}
 		}
@@ -55,7 +56,8 @@ type mean struct {
 }
 
 func (m *mean) add(outputs data.Sample) {
-	if m.count++; m.count == 1 {
+	m.count++
+	if m.count == 1 {
 		m.Sample = outputs
 		return
 	}

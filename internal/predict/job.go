@@ -122,7 +122,8 @@ func (j Job) outputs(ctx context.Context, early Emit) (data.Sample, error) {
 	outputs := &canvas{grid, space}
 	for _, s := range sweeps {
 		err := j.sweep(ctx, s, func(offset []int, piece data.Sample) error {
-			if j.Watch != nil && s.draw > 0 && (grid.Twins == nil || !view.Named(s.view).Sideless(s.members[0].Config.Data.Views)) {
+			if j.Watch != nil && s.draw > 0 &&
+				(grid.Twins == nil || !view.Named(s.view).Sideless(s.members[0].Config.Data.Views)) {
 				j.Watch(s.draw, offset, piece)
 			}
 			values := 0

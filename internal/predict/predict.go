@@ -79,7 +79,9 @@ func (p *Predictor) Decode(outputs data.Sample) data.Sample {
 
 // forward takes one sample or, for a view, a sample whose first axis is a batch of slices.
 func (p *Predictor) forward(inputs data.Sample, view string, keys *rand.Rand) (data.Sample, error) {
-	outputs, feed, batchAxes := data.Sample{ID: inputs.ID, Fields: map[string]data.Field{}}, pass.Feed{}, []int{1}
+	outputs := data.Sample{ID: inputs.ID, Fields: map[string]data.Field{}}
+	feed := pass.Feed{}
+	batchAxes := []int{1}
 	if view != "" {
 		batchAxes = nil
 	}

@@ -18,7 +18,8 @@ func windowStarts(side, window int, overlap float64) []int {
 		return []int{0}
 	}
 	gaps := min(int(math.Ceil(float64(side-window)/((1-overlap)*float64(window)))), side-window)
-	starts, step := make([]int, gaps+1), float64(side-window)/float64(gaps)
+	starts := make([]int, gaps+1)
+	step := float64(side-window) / float64(gaps)
 	for i := range gaps {
 		starts[i] = int(math.RoundToEven(float64(i) * step))
 	}
@@ -132,7 +133,8 @@ func (t *tiler) add(corner []int, outputs data.Sample, emit Emit) error {
 				t.cells[key] = c
 			}
 		}
-		if c.waiting--; c.waiting == 0 {
+		c.waiting--
+		if c.waiting == 0 {
 			delete(t.cells, key)
 			if err := emit(offset, c.mean); err != nil {
 				return err
@@ -161,7 +163,8 @@ func (c *cell) blend(outputs data.Sample, weights []float32, within []int) {
 			if !f.Kind.OnGrid() {
 				continue
 			}
-			mean, channels := c.mean.Fields[name].Values, f.Channels()
+			mean := c.mean.Fields[name].Values
+			channels := f.Channels()
 			for i, share := range shares[:n] {
 				pixel := mean[(to+i)*channels:][:channels]
 				for k, v := range f.Values[(from+i)*channels:][:channels] {

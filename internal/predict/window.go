@@ -24,15 +24,19 @@ func Tile(c *config.Config) []int {
 // tiler lays windows over the sample's own grid. A view's window is a batch of slices.
 func (p *Predictor) tiler(space []int, spacing []float64, viewName string) *tiler {
 	const batchPixels = 1 << 17
-	tile, overlap := Tile(p.Config), slices.Repeat([]float64{p.Config.Predict.Overlap}, len(space))
-	v, respaced := view.Named(viewName), p.respaced(space, spacing, viewName)
+	tile := Tile(p.Config)
+	overlap := slices.Repeat([]float64{p.Config.Predict.Overlap}, len(space))
+	v := view.Named(viewName)
+	respaced := p.respaced(space, spacing, viewName)
 	if viewName != "" {
 		plane := min(tile[0], respaced[v.Axes[1]]) * min(tile[1], respaced[v.Axes[2]])
-		tile, overlap[v.Axes[0]] = v.Box(max(batchPixels/plane, 1), tile), 0
+		tile = v.Box(max(batchPixels/plane, 1), tile)
+		overlap[v.Axes[0]] = 0
 	}
 	window := make([]int, len(space))
 	for axis, side := range space {
-		if window[axis] = min((tile[axis]*side+respaced[axis]-1)/respaced[axis], side); !p.Config.Predict.Enlarge {
+		window[axis] = min((tile[axis]*side+respaced[axis]-1)/respaced[axis], side)
+		if !p.Config.Predict.Enlarge {
 			window[axis] = snug(side, window[axis], overlap[axis])
 		}
 	}
@@ -58,7 +62,8 @@ func enlarged(space, window []int) []int {
 // respaced is the size at which the network sees a box. Slices stay as far apart as they are.
 func (p *Predictor) respaced(space []int, spacing []float64, viewName string) []int {
 	respaced := p.Config.Data.Respaced(space, spacing)
-	if across := view.Named(viewName).Axes[0]; viewName != "" {
+	across := view.Named(viewName).Axes[0]
+	if viewName != "" {
 		respaced[across] = space[across]
 	}
 	return respaced
@@ -71,7 +76,8 @@ func (p *Predictor) window(s data.Sample, viewName string, keys *rand.Rand) (out
 	if viewName == "" {
 		outputs, err = p.forward(inputs, viewName, keys)
 	} else if outputs, err = p.forward(v.Slices(inputs), viewName, keys); err == nil {
-		if outputs = v.Volume(outputs); v.Sideless(p.Config.Data.Views) {
+		outputs = v.Volume(outputs)
+		if v.Sideless(p.Config.Data.Views) {
 			view.MergeSides(outputs, s.Twins)
 		}
 	}

@@ -35,7 +35,8 @@ type book struct {
 }
 
 func (c Codebook) open(s nn.Scope) *book {
-	b, init := &book{Codebook: c, scope: s.In("embedding")}, nn.Uniform(1/float64(c.Codes))
+	b := &book{Codebook: c, scope: s.In("embedding")}
+	init := nn.Uniform(1 / float64(c.Codes))
 	if c.EMA {
 		b.codes, b.sums = b.scope.Buffer("weight", init, c.Codes, c.Width), b.scope.Buffer("embed_avg", nn.Constant(0), c.Codes, c.Width)
 	} else if b.codes = b.scope.Param("weight", init, c.Codes, c.Width); c.Restart > 0 {
@@ -83,7 +84,8 @@ func (b *book) track(vectors, indices, drawn graph.Node) {
 		const smoothing = 1e-5
 		total := graph.Sum(b.counts)
 		b.sums = decayed(b.sums, graph.ScatterAdd(vectors, indices, b.Codes))
-		b.codes = graph.Div(b.sums, graph.Mul(graph.Shift(b.counts, smoothing), graph.Div(total, graph.Shift(total, smoothing*float64(b.Codes)))))
+		smoothed := graph.Mul(graph.Shift(b.counts, smoothing), graph.Div(total, graph.Shift(total, smoothing*float64(b.Codes))))
+		b.codes = graph.Div(b.sums, smoothed)
 	}
 	if b.Restart > 0 {
 		b.move(graph.Less(b.counts, b.counts.Scalar(b.Restart)), drawn)
@@ -114,7 +116,8 @@ func (b *book) move(which, places graph.Node) {
 // winner is found as the mean weighted by ticket⁻⁶⁴, in two rounds to stay within float32.
 // Now and then two tickets are close, and give a point between their vectors.
 func (b *book) draw(vectors graph.Node) graph.Node {
-	batch, pixels := vectors.Dim(0), float64(vectors.Dim(1)*vectors.Dim(2))
+	batch := vectors.Dim(0)
+	pixels := float64(vectors.Dim(1) * vectors.Dim(2))
 	random := b.scope.Random(batch, b.Codes)
 	rows := graph.Add(graph.Scale(graph.Iota(random, 0), pixels), graph.Floor(graph.Scale(random, pixels)))
 	noise := graph.Scale(graph.Shift(b.scope.Random(batch, b.Codes, b.Width), -0.5), 0.01*math.Sqrt(12/float64(b.Width)))

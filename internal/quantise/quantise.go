@@ -46,7 +46,9 @@ func (q Quantiser) Apply(s nn.Scope, latent graph.Node) Quantised {
 	secondary := base
 	if q.SecondCodebook {
 		codes, second, secondLoss := q.quantise(s.In("quantize2"), project.Apply(s.In("quant_conv2"), latent))
-		secondary, indices, loss = codes, graph.Concat(-1, indices, second), graph.Add(loss, secondLoss)
+		secondary = codes
+		indices = graph.Concat(-1, indices, second)
+		loss = graph.Add(loss, secondLoss)
 	}
 	all := q.hypotheses(s.In("hypotheses"), base, secondary, q.Hypotheses)
 
@@ -106,7 +108,8 @@ func (q Quantiser) hypotheses(s nn.Scope, base, secondary graph.Node, n int) gra
 
 func (q Quantiser) distance(a, b graph.Node) graph.Node {
 	miss := graph.Sub(a, b)
-	if size := graph.Abs(miss); q.SmoothL1 {
+	size := graph.Abs(miss)
+	if q.SmoothL1 {
 		return graph.Where(graph.Less(size, size.Scalar(1)), graph.Scale(square(miss), 0.5), graph.Shift(size, -0.5))
 	}
 	return square(miss)

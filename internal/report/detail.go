@@ -42,7 +42,9 @@ func details(r *history.Run, step int, link func(name string, png []byte) string
 			content, _ := r.Read(v.Pictures[title])
 			if header, err := png.DecodeConfig(bytes.NewReader(content)); err == nil {
 				whole := &picture.Part{Box: []int{0, 0, header.Width, header.Height}}
-				d.Previews = append(d.Previews, preview{title, link(v.Pictures[title], content), header.Width, cmp.Or(picture.Layout(content), whole)})
+				d.Previews = append(d.Previews, preview{
+					title, link(v.Pictures[title], content), header.Width, cmp.Or(picture.Layout(content), whole),
+				})
 			}
 		}
 		for _, title := range slices.Sorted(maps.Keys(v.Tables)) {
@@ -110,7 +112,9 @@ func newMatrix(title string, cells [][]string) matrix {
 		for k, j := range columns {
 			values[k], _ = number(body[i][j+1])
 		}
-		m.Rows, m.Values, m.Totals = append(m.Rows, text(body[i][0])), append(m.Values, values), append(m.Totals, rowTotals[i])
+		m.Rows = append(m.Rows, text(body[i][0]))
+		m.Values = append(m.Values, values)
+		m.Totals = append(m.Totals, rowTotals[i])
 	}
 	return m
 }

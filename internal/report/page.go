@@ -41,10 +41,12 @@ func writePage(w io.Writer, title string, o *overview) error {
 	if err != nil {
 		return err
 	}
-	style, script := source("style.css"), source("dom.js", "chart.js", "curves.js", "summary.js", "previews.js", "validation.js", "app.js")
+	style := source("style.css")
+	script := source("dom.js", "chart.js", "curves.js", "summary.js", "previews.js", "validation.js", "app.js")
 	return page().Execute(w, map[string]string{
 		"Title": html.EscapeString(title), "Style": style, "Script": script, "Data": string(data),
-		"Policy": fmt.Sprintf("default-src 'none'; img-src 'self' data:; connect-src 'self'; style-src %s; script-src %s", hash(style), hash(script)),
+		"Policy": fmt.Sprintf("default-src 'none'; img-src 'self' data:; connect-src 'self'; style-src %s; script-src %s",
+			hash(style), hash(script)),
 	})
 }
 
@@ -82,7 +84,8 @@ func newOverview(runs ...*history.Run) *overview {
 		if r != nil {
 			present = append(present, r)
 			o.Runs = append(o.Runs, runOverview{
-				ID: id, Name: r.Name, State: r.Status.State, Step: r.Step(), Length: r.Status.Length, Updated: r.Updated.UnixMilli(),
+				ID: id, Name: r.Name, State: r.Status.State, Step: r.Step(),
+				Length: r.Status.Length, Updated: r.Updated.UnixMilli(),
 				Settings: list(r.Settings), Curves: list(r.Curves), Validated: list(r.Validated()),
 			})
 		}

@@ -113,7 +113,9 @@ func (w *Writer) write() error {
 		used, last = used+len(e.details), len(e.details)
 	}
 	w.embedded, run.Validated = kept, list(slices.Sorted(maps.Keys(kept)))
-	return disk.Publish(filepath.Join(string(w.run.Folder), runfolder.Report), func(out io.Writer) error { return writePage(out, w.run.Name, o) })
+	return disk.Publish(filepath.Join(string(w.run.Folder), runfolder.Report), func(out io.Writer) error {
+		return writePage(out, w.run.Name, o)
+	})
 }
 
 // byInterest orders steps: the best, the last, the first, then ever finer halvings of the run. As
@@ -121,7 +123,8 @@ func (w *Writer) write() error {
 func byInterest(steps []int, best int) []int {
 	interest := map[int]int{}
 	for i, step := range steps {
-		if interest[step] = bits.TrailingZeros32(uint32(i)); step == best || i == len(steps)-1 {
+		interest[step] = bits.TrailingZeros32(uint32(i))
+		if step == best || i == len(steps)-1 {
 			interest[step] = math.MaxInt32
 		}
 	}

@@ -35,8 +35,11 @@ type server struct {
 }
 
 func newHandler(runs *history.Collection) http.Handler {
-	s, routes := &server{Collection: runs}, http.NewServeMux()
-	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) { _ = writePage(w, "Runs", nil) }) // fails only if the browser has gone
+	s := &server{Collection: runs}
+	routes := http.NewServeMux()
+	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
+		_ = writePage(w, "Runs", nil) // fails only if the browser has gone
+	})
 	routes.HandleFunc("GET /runs", s.json(s.overview))
 	routes.HandleFunc("GET /runs/{run}/steps/{step}", s.json(s.details))
 	routes.HandleFunc("GET /runs/{run}/previews/{name}", s.preview)

@@ -33,12 +33,15 @@ func (r *recipe) newLoop(ctx context.Context, p *platform, sets *dataset.Sets, p
 		return train.Loop{}, err
 	}
 	k.describe(r, p, sets, parts.Learner)
-	if parts.Resume = past.snapshot; past.snapshot == nil {
+	parts.Resume = past.snapshot
+	if past.snapshot == nil {
 		if err := r.initialise(ctx, parts.Learner, k.Console); err != nil {
 			return train.Loop{}, err
 		}
 	}
-	parts.Keeper, parts.Sinks, parts.Callbacks = k, append([]task.Sink{k}, how.Sinks...), how.Callbacks
+	parts.Keeper = k
+	parts.Sinks = append([]task.Sink{k}, how.Sinks...)
+	parts.Callbacks = how.Callbacks
 	loop, err := train.New(parts)
 	return loop, p.World.Agree(err)
 }
@@ -47,7 +50,9 @@ func (r *recipe) assemble(p *platform, t *task.Task, sets *dataset.Sets) (train.
 	parts := train.Run{Config: r.Config, Prediction: r.prediction()}
 	reader := dataset.NewReader(&r.Data, r.kind.Schema, r.Data.CacheMB)
 	for _, set := range sets.Val {
-		parts.Validation = append(parts.Validation, train.Set{Name: set.Name, Data: reader.Dataset(set.Entries), Digest: digest(set)})
+		parts.Validation = append(parts.Validation, train.Set{
+			Name: set.Name, Data: reader.Dataset(set.Entries), Digest: digest(set),
+		})
 	}
 	training := reader.Training(sets.Train.Entries)
 	if training.Len() == 0 {
@@ -86,7 +91,8 @@ func (r *recipe) checkBatchSize(w cluster.World) error {
 	samples := float64(r.Train.Batch) / float64(w.Size()) * float64(r.Data.Prefetch+2)
 	bytes := bytesPerValue * samples * tensor.Volume(r.sampleSpace()) * float64(*r.Data.Channels+1)
 	if limit := float64(machine.Memory()); limit > 0 && bytes > limit {
-		return r.Errorf("train.batch", "of %d with a data.crop of %v needs %.0f GB just for loading, and this machine has %.0f GB: lower one of them",
+		return r.Errorf("train.batch", "of %d with a data.crop of %v needs %.0f GB just for loading, "+
+			"and this machine has %.0f GB: lower one of them",
 			r.Train.Batch, r.Data.Crop, bytes/(1<<30), limit/(1<<30))
 	}
 	return nil

@@ -76,7 +76,8 @@ func Bench(ctx context.Context, name string, overrides []string, profile bool) (
 	for _, share := range cluster.Gather(e.World, own) {
 		m.GFLOPPerStep += share / 1e9
 	}
-	if m.Workload = name; !e.World.Leads() {
+	m.Workload = name
+	if !e.World.Leads() {
 		return nil, err
 	}
 	return m, err
@@ -110,7 +111,8 @@ func (r *recipe) measure(ctx context.Context, e *platform, profile bool, do func
 		if err := cmp.Or(do(step), context.Cause(ctx)); err != nil {
 			return nil, err
 		}
-		if times = append(times, time.Since(began)); step == 0 {
+		times = append(times, time.Since(began))
+		if step == 0 {
 			first = time.Since(processStart)
 		}
 	}

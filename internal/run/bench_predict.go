@@ -38,7 +38,8 @@ func BenchPrediction(ctx context.Context, name string, overrides []string, profi
 		}
 	}
 
-	sample, random := data.Sample{ID: "noise", Fields: map[string]data.Field{}}, seed.Rand(r.Seed, "bench")
+	sample := data.Sample{ID: "noise", Fields: map[string]data.Field{}}
+	random := seed.Rand(r.Seed, "bench")
 	for _, input := range t.Inputs {
 		f := data.Field{Shape: append(r.sampleSpace(), *r.Data.Channels)}
 		for range ir.Size(f.Shape) {

@@ -43,10 +43,12 @@ func CheckData(ctx context.Context, source string, overrides []string, sheet str
 	var t *task.Task
 	if err != nil {
 		err = fault.Input("problems found: %d", len(sets.Problems))
-		if t, _ = r.task(); t == nil || usable == nil {
+		t, _ = r.task()
+		if t == nil || usable == nil {
 			return err
 		}
-		if usable = (&dataset.Finder{Schema: sets.Schema}).Fitting(usable, &r.Data); usable == nil {
+		usable = (&dataset.Finder{Schema: sets.Schema}).Fitting(usable, &r.Data)
+		if usable == nil {
 			return err
 		}
 		say("usable samples: %d; %s", len(usable), sizes(usable))
@@ -69,7 +71,8 @@ func CheckData(ctx context.Context, source string, overrides []string, sheet str
 	if picture == nil {
 		return cmp.Or(err, failure)
 	}
-	if failure = r.writeSheet(sheet, picture, sets); failure == nil {
+	failure = r.writeSheet(sheet, picture, sets)
+	if failure == nil {
 		say("contact sheet: %s", sheet)
 	}
 	return cmp.Or(err, failure)

@@ -26,7 +26,9 @@ func Demo(ctx context.Context, taskName, dir string, overrides []string, message
 	if kind.Demo == nil {
 		return nil, fault.Input("the task %s has no demo", taskName)
 	}
-	config, root, run := filepath.Join(dir, "demo.yaml"), filepath.Join(dir, "data"), filepath.Join(dir, "run")
+	config := filepath.Join(dir, "demo.yaml")
+	root := filepath.Join(dir, "data")
+	run := filepath.Join(dir, "run")
 	if text, _ := os.ReadFile(config); !strings.HasPrefix(string(text), demoHeader) {
 		for _, path := range []string{config, root, run} {
 			if _, err := os.Lstat(path); err == nil {

@@ -67,17 +67,22 @@ func Evaluate(ctx context.Context, u Usage) (*Evaluation, error) {
 	}
 	card.recordScale(entries)
 	m.noteInheritedScale(u, f, entries)
-	results, variant := m.setup.Results(u.Out, f.Note), evaluate.Variant{Predictor: m.Predictor, Flip: m.Predict.Flip, Draws: m.Predict.Samples}
+	results := m.setup.Results(u.Out, f.Note)
+	variant := evaluate.Variant{Predictor: m.Predictor, Flip: m.Predict.Flip, Draws: m.Predict.Samples}
 	for i := 0; i < len(entries) && err == nil; i++ {
 		out.Count(i, len(entries))
 		err = m.evaluateCase(ctx, entries[i], variant, card, results, u.Out)
 	}
-	card.Protocol["flip"], card.Protocol["tile"], card.Protocol["overlap"] = m.Predict.Flip, predict.Tile(m.recipe.Config), m.Predict.Overlap
+	card.Protocol["flip"] = m.Predict.Flip
+	card.Protocol["tile"] = predict.Tile(m.recipe.Config)
+	card.Protocol["overlap"] = m.Predict.Overlap
 	out.Finish()
 	return card.conclude(errors.Join(err, results.Close()), f, out.Say)
 }
 
-func (m *model) evaluateCase(ctx context.Context, e *dataset.Entry, v evaluate.Variant, card *scorecard, results tasks.Results, out string) error {
+func (m *model) evaluateCase(
+	ctx context.Context, e *dataset.Entry, v evaluate.Variant, card *scorecard, results tasks.Results, out string,
+) error {
 	c, err := m.kind.Schema.Open(e, &m.Data)
 	if err != nil {
 		return err
@@ -103,7 +108,8 @@ func (m *model) listLabelled(ctx context.Context, f *dataset.Finder, u Usage, sa
 	if err := f.Survey(ctx, cluster.World{}, entries, &m.Data); err != nil {
 		return nil, err
 	}
-	if entries = f.Fitting(f.Usable(entries), &m.Data); entries != nil {
+	entries = f.Fitting(f.Usable(entries), &m.Data)
+	if entries != nil {
 		say("evaluating the %d samples in %s", len(entries), parts.ForEvaluation().Name)
 	}
 	path, _ := splitSpec(u.Model)
@@ -120,6 +126,7 @@ func (m *model) listLabelled(ctx context.Context, f *dataset.Finder, u Usage, sa
 func (r *recipe) noteInheritedScale(u Usage, f *dataset.Finder, entries []*dataset.Entry) {
 	given := slices.ContainsFunc(u.Overrides, func(setting string) bool { return strings.HasPrefix(setting, "data.scale=") })
 	if u.Model != "" && !given && dataset.UseDataScale(entries) {
-		f.Note("whole numbers are divided by %v, the model's data.scale: set data.scale if this data has another unit", r.Data.Scale)
+		f.Note("whole numbers are divided by %v, the model's data.scale: set data.scale if this data has another unit",
+			r.Data.Scale)
 	}
 }

@@ -34,12 +34,14 @@ func scoreFiles(ctx context.Context, u Usage, out *console.Console) (*Evaluation
 	if err := f.Survey(ctx, cluster.World{}, entries, &r.Data); err != nil {
 		return nil, err
 	}
-	if entries = f.Usable(entries); entries != nil && u.Model == "" {
+	entries = f.Usable(entries)
+	if entries != nil && u.Model == "" {
 		f.Infer(r.Config, nil, entries)
 	}
 	f.DetectIndices(entries, &r.Data)
 	t, err := r.task()
-	if entries = f.Fitting(entries, &r.Data); entries == nil || err != nil {
+	entries = f.Fitting(entries, &r.Data)
+	if entries == nil || err != nil {
 		return nil, cmp.Or(f.Problems.Err(), err)
 	}
 	p, err := openAlone(r.Config)
@@ -83,14 +85,19 @@ func separate(s data.Sample) (truth, prediction data.Sample) {
 // predictionOf is the counterpart of one of some fields.
 func predictionOf(name string, fields []dataset.Field) dataset.Field {
 	field := fields[slices.IndexFunc(fields, func(field dataset.Field) bool { return field.Name == name })]
-	field.Name, field.Aliases, field.Predicted, field.Optional = predictedPrefix+name, nil, true, false
+	field.Name = predictedPrefix + name
+	field.Aliases = nil
+	field.Predicted = true
+	field.Optional = false
 	return field
 }
 
 // pairPredictions lists the truth, and adds the predicted fields to it. Inputs name the samples if they are there, but are not read.
 func (r *recipe) pairPredictions(u Usage) (f *dataset.Finder, entries []*dataset.Entry, err error) {
 	f = &dataset.Finder{Schema: r.kind.Schema}
-	targets := slices.DeleteFunc(slices.Clone(f.Fields), func(field dataset.Field) bool { return field.Input && field.Name != r.kind.Target })
+	targets := slices.DeleteFunc(slices.Clone(f.Fields), func(field dataset.Field) bool {
+		return field.Input && field.Name != r.kind.Target
+	})
 	source := dataset.At(u.Inputs[0], r.Data.Root)
 	if !f.Fits(source) {
 		f.Schema = dataset.Schema{Fields: targets, Bare: true}
@@ -100,13 +107,15 @@ func (r *recipe) pairPredictions(u Usage) (f *dataset.Finder, entries []*dataset
 		return nil, nil, err
 	}
 	entries = parts.ForEvaluation().List()
-	fields, before := []dataset.Field{predictionOf(r.kind.Target, targets)}, len(f.Problems)
+	fields := []dataset.Field{predictionOf(r.kind.Target, targets)}
+	before := len(f.Problems)
 	paired := f.Attach(slices.Clone(entries), fields[0], u.Predictions, tasks.Subfolders...)
 	if fields[0].Input && len(paired) == 0 { // two sets of images, to compare as wholes
 		others := &dataset.Finder{Schema: dataset.Schema{Fields: fields, Finish: f.Finish}}
 		loose := others.Loose([]string{u.Predictions}, filepath.Join(u.Predictions, runfolder.Previews))
 		paired = slices.Concat(entries, others.Finished(loose, nil))
-		f.Problems, f.Notes = append(f.Problems[:before], others.Problems...), []string{"no names are alike in the two folders, so they are compared only as sets"}
+		f.Problems = append(f.Problems[:before], others.Problems...)
+		f.Notes = []string{"no names are alike in the two folders, so they are compared only as sets"}
 	}
 	for _, name := range r.kind.Extras {
 		switch folder := dataset.Subfolder(u.Predictions, name); {
@@ -118,7 +127,8 @@ func (r *recipe) pairPredictions(u Usage) (f *dataset.Finder, entries []*dataset
 			paired = f.Attach(paired, fields[len(fields)-1], folder)
 		}
 	}
-	f.Fields, f.Slides = slices.Concat(targets, fields), false
+	f.Fields = slices.Concat(targets, fields)
+	f.Slides = false
 	return f, paired, nil
 }
 

@@ -58,7 +58,8 @@ func (e Export) Run(ctx context.Context) (paths []string, err error) {
 			path = strings.TrimSuffix(path, "onnx") + name + ".onnx"
 		}
 		written, err := m.export(name, axes, weights, path, out.Say)
-		if paths, err = append(paths, written...), cmp.Or(err, context.Cause(ctx)); err != nil {
+		paths, err = append(paths, written...), cmp.Or(err, context.Cause(ctx))
+		if err != nil {
 			for _, path := range paths {
 				_ = os.Remove(path)
 			}
@@ -71,7 +72,8 @@ func (e Export) Run(ctx context.Context) (paths []string, err error) {
 func (e Export) axes(r *recipe) ([]onnx.Axis, error) {
 	dims, space := r.Data.NetworkDims(), r.sampleSpace()
 	names := []string{"depth", "height", "width"}[3-dims:]
-	if space = space[len(space)-dims:]; e.Size != nil {
+	space = space[len(space)-dims:]
+	if e.Size != nil {
 		space = config.Sides(e.Size, dims)
 	}
 	const most = 1 << 16
@@ -88,7 +90,9 @@ func (e Export) axes(r *recipe) ([]onnx.Axis, error) {
 	return axes, nil
 }
 
-func (m *model) export(viewName string, axes []onnx.Axis, weights checkpoint.Tensors, path string, say func(string, ...any)) ([]string, error) {
+func (m *model) export(
+	viewName string, axes []onnx.Axis, weights checkpoint.Tensors, path string, say func(string, ...any),
+) ([]string, error) {
 	network, err := m.convert(viewName, axes, weights)
 	if err != nil {
 		return nil, fault.Input("the model cannot be exported: %w", err)
@@ -146,8 +150,10 @@ func (m *model) convert(viewName string, axes []onnx.Axis, weights checkpoint.Te
 
 // traceForExport builds what a [predict.Predictor] runs on one window, for a batch and then space.
 func (m *model) traceForExport(viewName string, sizes []int) (map[string]*ir.Node, error) {
-	b, feed := &pass.Builder{Task: m.Task, Views: m.Data.Views, Only: viewName}, pass.Feed{}
-	b.Graph.Verbatim, b.Samples = true, m.Predict.Samples > 0
+	b := &pass.Builder{Task: m.Task, Views: m.Data.Views, Only: viewName}
+	feed := pass.Feed{}
+	b.Graph.Verbatim = true
+	b.Samples = m.Predict.Samples > 0
 	for _, name := range m.Task.Inputs {
 		feed[name] = tensor.Tensor{Shape: append(slices.Clip(sizes), *m.Data.Channels)}
 	}

@@ -32,10 +32,15 @@ var meanings = map[data.Kind]string{
 func (m *model) describe(network *onnx.Model, viewName string) {
 	notes, d := network.Metadata, &m.Data
 	notes["task"], notes["config"], notes["normalize"] = m.kind.Name, m.YAML(belongsInModel), d.Normalize
-	lists := map[string]any{"classes": d.Classes, "modalities": d.Modalities, "window": d.Window, "spacing": d.Spacing, "size": d.Size, "tile": predict.Tile(m.recipe.Config)}
-	if v := view.Named(viewName); viewName != "" {
+	lists := map[string]any{
+		"classes": d.Classes, "modalities": d.Modalities, "window": d.Window,
+		"spacing": d.Spacing, "size": d.Size, "tile": predict.Tile(m.recipe.Config),
+	}
+	v := view.Named(viewName)
+	if viewName != "" {
 		notes["view"], notes["view_rows"], notes["view_columns"] = v.Name, v.Towards(1), v.Towards(2)
-		if lists["view_weight"] = v.Share; v.Sideless(d.Views) {
+		lists["view_weight"] = v.Share
+		if v.Sideless(d.Views) {
 			lists["view_twins"] = d.TwinClasses()
 		}
 	}
@@ -45,7 +50,8 @@ func (m *model) describe(network *onnx.Model, viewName string) {
 		}
 	}
 	for _, port := range network.Inputs {
-		if notes["input."+port.Name] = normalisations[d.Normalize]; port.Field == trace.KeysInput {
+		notes["input."+port.Name] = normalisations[d.Normalize]
+		if port.Field == trace.KeysInput {
 			notes["input."+port.Name] = "two whole numbers below 2^24 for each sample, which seed its random numbers"
 		}
 	}

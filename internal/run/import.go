@@ -62,7 +62,8 @@ func (i Import) Run(ctx context.Context) (string, error) {
 	}
 	fitted := weights.Fit(tensors, variables)
 	if len(fitted.Fitting) < len(variables) || len(fitted.Adapted) > 0 || len(fitted.Scopes) > 1 {
-		return "", fault.Input("%s does not fill the model that %s describes (%s): correct the config, or map names with --rename OLD=NEW", i.Weights, i.Config, fitted)
+		return "", fault.Input("%s does not fill the model that %s describes (%s): "+
+			"correct the config, or map names with --rename OLD=NEW", i.Weights, i.Config, fitted)
 	}
 	out.Say("%s", fitted)
 	return path, disk.Publish(path, (&checkpoint.File{Tensors: fitted.Fitting, Config: r.YAML(belongsInModel)}).Encode)
@@ -87,7 +88,8 @@ func download(ctx context.Context, spec string, out *console.Console) (checkpoin
 	said := int64(-1)
 	return weights.Load(ctx, spec, func(done, total int64) {
 		const quarters = 4
-		if out.Count(int(done>>20), int(max(total>>20, 1))); total > 0 && quarters*done/total > said {
+		out.Count(int(done>>20), int(max(total>>20, 1)))
+		if total > 0 && quarters*done/total > said {
 			said = quarters * done / total
 			out.Say("downloading %s: %d of %d MB", spec, done>>20, total>>20)
 		}

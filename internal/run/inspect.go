@@ -60,8 +60,12 @@ func Inspect(path string) (*Description, error) {
 		return nil, err
 	}
 	last := len(a.Shape) - 1
-	d := &Description{Kind: "image", Format: a.Format, Size: slices.Clone(a.Shape[:last]), Channels: a.Shape[last], DType: a.Type.String(), Affine: a.Affine}
-	if slices.Reverse(d.Size); last == 3 {
+	d := &Description{
+		Kind: "image", Format: a.Format, Size: slices.Clone(a.Shape[:last]),
+		Channels: a.Shape[last], DType: a.Type.String(), Affine: a.Affine,
+	}
+	slices.Reverse(d.Size)
+	if last == 3 {
 		d.Kind = "volume"
 	}
 	if a.Affine != nil {
@@ -74,11 +78,15 @@ func Inspect(path string) (*Description, error) {
 		if !tensor.Finite(v) {
 			d.NonFinite++
 		} else {
-			low, high, sum = min(low, v), max(high, v), sum+v*shrink
+			low = min(low, v)
+			high = max(high, v)
+			sum += v * shrink
 		}
 	})
 	if count := a.Len() - d.NonFinite; count > 0 {
-		d.Min, d.Max, d.Mean = &low, &high, new(min(max(sum/float64(count)/shrink, low), high))
+		d.Min = &low
+		d.Max = &high
+		d.Mean = new(min(max(sum/float64(count)/shrink, low), high))
 	}
 	return d, nil
 }
@@ -89,7 +97,9 @@ func inspectSlide(slide *imageio.Slide) (*Description, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Description{Kind: "slide", Format: pixel.Format, Channels: pixel.Shape[2], DType: pixel.Type.String(), Microns: slide.Microns}
+	d := &Description{
+		Kind: "slide", Format: pixel.Format, Channels: pixel.Shape[2], DType: pixel.Type.String(), Microns: slide.Microns,
+	}
 	for _, size := range slide.Levels {
 		d.Levels = append(d.Levels, [2]int{size.X, size.Y})
 	}

@@ -56,7 +56,8 @@ func (k *keeper) begin(past *past, sets *dataset.Sets, loop train.Loop) error {
 	step := -1
 	var after *task.Record
 	if past.snapshot != nil {
-		step, after = now.Step, &task.Record{Step: now.Step, Epoch: now.Epoch}
+		step = now.Step
+		after = &task.Record{Step: now.Step, Epoch: now.Epoch}
 	}
 	f, text := k.folder, k.config.YAML(nil)
 	if past.snapshot == nil && f.Damaged() {
@@ -93,7 +94,8 @@ func (k *keeper) begin(past *past, sets *dataset.Sets, loop train.Loop) error {
 		return err
 	}
 	k.watch(past, loop.State).begin(now.Length, k.record.Planned)
-	k.files, k.sinks = append(k.files, k.metrics), []task.Sink{k.metrics, k.Console, sink.Files{Folder: f}, k.watchers}
+	k.files = append(k.files, k.metrics)
+	k.sinks = []task.Sink{k.metrics, k.Console, sink.Files{Folder: f}, k.watchers}
 	if k.config.Log.TensorBoard {
 		board, err := sink.OpenTensorBoard(f.Dir, k.config.Log.Axis == "epoch", after)
 		if err != nil {

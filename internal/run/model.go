@@ -39,7 +39,8 @@ func readWeights(spec string, say func(string, ...any)) (weights checkpoint.Tens
 		file, err = checkpoint.Read(path)
 	case which == "" || which == "best":
 		if _, err := os.Stat(filepath.Join(path, runfolder.Model)); err != nil {
-			return nil, "", fault.Input("%s has no %s: name a run folder that has been validated once, or use %[1]s@last", path, runfolder.Model)
+			return nil, "", fault.Input("%s has no %s: name a run folder that has been validated once, or use %[1]s@last",
+				path, runfolder.Model)
 		}
 		file, err = checkpoint.Read(filepath.Join(path, runfolder.Model))
 	default:
@@ -54,7 +55,8 @@ func readWeights(spec string, say func(string, ...any)) (weights checkpoint.Tens
 	if which == "best" && file.State == "" {
 		which = ""
 	}
-	if weights = file.Tensors.Under(weightPrefixes[which]); len(weights) == 0 && err == nil {
+	weights = file.Tensors.Under(weightPrefixes[which])
+	if len(weights) == 0 && err == nil {
 		err = fault.Input("%s has no %s weights", path, which)
 	}
 	return weights, file.Config, err
@@ -86,7 +88,8 @@ func readModel(spec string, overrides []string, say func(string, ...any)) (*reci
 	}
 	for _, setting := range overrides {
 		if key, _, _ := strings.Cut(setting, "="); !appliesToModels(key) {
-			return nil, nil, fault.Input("%s applies only to training: a model takes predict.*, eval.*, the engine's keys, data.root, data.modalities and %s",
+			return nil, nil, fault.Input("%s applies only to training: "+
+				"a model takes predict.*, eval.*, the engine's keys, data.root, data.modalities and %s",
 				key, strings.Join(labelKeys, ", "))
 		}
 	}
@@ -109,8 +112,10 @@ func loadEnsemble(specs string, overrides []string, say func(string, ...any)) (m
 		if err != nil {
 			return nil, err
 		}
-		if models = append(models, m); !m.agrees(models[0].recipe) {
-			return nil, fault.Input("%s and %s cannot be an ensemble: they must have the same task, classes, modalities, data.dims, data.size and predict.values", names[0], spec)
+		models = append(models, m)
+		if !m.agrees(models[0].recipe) {
+			return nil, fault.Input("%s and %s cannot be an ensemble: "+
+				"they must have the same task, classes, modalities, data.dims, data.size and predict.values", names[0], spec)
 		}
 		m.Prefix = strconv.Itoa(i) + "/"
 		for name, value := range weights {
@@ -143,7 +148,8 @@ func exists(path string) bool {
 
 func (r *recipe) agrees(other *recipe) bool {
 	a, b := &r.Data, &other.Data
-	return r.kind.Name == other.kind.Name && a.Dims == b.Dims && slices.Equal(a.Classes, b.Classes) && slices.Equal(a.Modalities, b.Modalities) &&
+	return r.kind.Name == other.kind.Name && a.Dims == b.Dims && slices.Equal(a.Classes, b.Classes) &&
+		slices.Equal(a.Modalities, b.Modalities) &&
 		slices.Equal(r.Predict.Values, other.Predict.Values) && slices.Equal(a.Size, b.Size)
 }
 

@@ -23,7 +23,10 @@ var inputKeys = []string{
 var pathKeys = []string{"model.pretrained", "predict.calibration", "loss.weights", "eval.weights_file", "eval.features"}
 
 // labelKeys say how to read label files.
-var labelKeys = []string{"data.ignore", "data.remap", "data.unlisted", "data.palette", "data.align", "data.outside", "data.scale", "data.magnification"}
+var labelKeys = []string{
+	"data.ignore", "data.remap", "data.unlisted", "data.palette", "data.align", "data.outside",
+	"data.scale", "data.magnification",
+}
 
 // appliesToModels selects what may be overridden when a model is used.
 func appliesToModels(key string) bool {

@@ -18,7 +18,9 @@ type noise struct {
 func (n noise) Len() int { return n.Train.Batch }
 
 func (n noise) Sample(i int) (data.Sample, error) {
-	s, r, space := data.Sample{ID: "noise", Fields: map[string]data.Field{}}, seed.Rand(n.Seed, "bench", i), n.sampleSpace()
+	s := data.Sample{ID: "noise", Fields: map[string]data.Field{}}
+	r := seed.Rand(n.Seed, "bench", i)
+	space := n.sampleSpace()
 	for _, field := range n.kind.Schema.Fields {
 		if field.Kind == data.Weights || field.Kind == data.Labels && n.Data.Classes == nil {
 			continue
@@ -43,7 +45,9 @@ func (n noise) Sample(i int) (data.Sample, error) {
 	}
 	width, height := float32(space[len(space)-1]), float32(space[len(space)-2])
 	focal := 0.58 * width // as in KITTI
-	s.Fields["intrinsics"] = data.Field{Kind: data.Intrinsics, Shape: []int{4}, Values: []float32{focal, focal, width / 2, height / 2}}
+	s.Fields["intrinsics"] = data.Field{
+		Kind: data.Intrinsics, Shape: []int{4}, Values: []float32{focal, focal, width / 2, height / 2},
+	}
 	s.Fields["tissue"] = data.Field{Kind: data.Values, Shape: []int{1}, Values: []float32{0}}
 	if n.model.Prepare != nil {
 		s = n.model.Prepare(s)

@@ -35,7 +35,8 @@ func (r *recipe) findData(ctx context.Context, w cluster.World, past *past) (*da
 	if err := sets.Survey(ctx, w, entries, &r.Data); err != nil {
 		return nil, err
 	}
-	usable, fresh := sets.Usable(entries), past.snapshot == nil
+	usable := sets.Usable(entries)
+	fresh := past.snapshot == nil
 	if fresh && usable != nil {
 		sets.Infer(r.Config, sets.Train.Entries, usable)
 	}

@@ -30,7 +30,8 @@ type platform struct {
 
 // chooseEngine loads libtorch if the config asks for it, or leaves the choice open and there is a GPU.
 func chooseEngine(c *config.Config) (*platform, error) {
-	p, wantsGPU := &platform{}, strings.HasPrefix(c.Device, "cuda")
+	p := &platform{}
+	wantsGPU := strings.HasPrefix(c.Device, "cuda")
 	if c.Engine == "native" && wantsGPU {
 		return nil, c.Errorf("device", "is %s, but the native engine runs on the CPU: set engine to torch or auto", c.Device)
 	}
@@ -74,7 +75,8 @@ func openTogether(c *config.Config, given cluster.World) (*platform, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.World = given; launched() {
+	p.World = given
+	if launched() {
 		if p.mpi, err = cluster.Load(c.LibMPI); err != nil {
 			return nil, fault.Input("a launcher has started several processes, but %w", err)
 		}
@@ -104,12 +106,15 @@ func (p *platform) open(c *config.Config) error {
 		reducer = p.World
 	}
 	if p.library == nil {
-		e, err := native.New(native.Options{Threads: threads, InstructionSet: strings.TrimPrefix(c.InstructionSet, "auto"), Reducer: reducer})
+		e, err := native.New(native.Options{
+			Threads: threads, InstructionSet: strings.TrimPrefix(c.InstructionSet, "auto"), Reducer: reducer,
+		})
 		if err != nil {
 			return fault.Input("%w", err)
 		}
 		if c.Precision == "fp16" || c.Precision == "bf16" && !e.MultipliesBF16() {
-			p.Notes = append(p.Notes, fmt.Sprintf("the native engine rounds to %s, but is no faster or smaller for it here", c.Precision))
+			p.Notes = append(p.Notes, fmt.Sprintf("the native engine rounds to %s, but is no faster or smaller for it here",
+				c.Precision))
 		}
 		p.Engine = e
 		return nil
@@ -117,7 +122,8 @@ func (p *platform) open(c *config.Config) error {
 
 	err := p.openTorch(c, torch.Options{GPU: torch.CPU, Threads: threads, Reducer: reducer, DirectSums: true})
 	if err != nil && p.gpu && c.Device == "auto" {
-		p.Notes, p.gpu = append(p.Notes, fmt.Sprintf(unusedGPU, err)), false
+		p.Notes = append(p.Notes, fmt.Sprintf(unusedGPU, err))
+		p.gpu = false
 		if c.Engine == "auto" {
 			p.library = nil
 		}
@@ -147,7 +153,8 @@ func (p *platform) openTorch(c *config.Config, options torch.Options) error {
 	if err != nil {
 		return err
 	}
-	if p.Engine = e; p.gpu && p.mpi != nil {
+	p.Engine = e
+	if p.gpu && p.mpi != nil {
 		p.mpi.Do(e.UseDevice)
 		route := "through the host"
 		if options.DirectSums {

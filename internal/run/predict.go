@@ -52,7 +52,8 @@ func Predict(ctx context.Context, u Usage) error {
 		if err = predictCase(ctx, models, entries[i], results, u.Out, finder); err == nil {
 			done++
 		} else if errors.Is(err, fault.ErrInput) || errors.Is(err, predict.ErrNotFinite) {
-			finder.Problems, err = append(finder.Problems, err), nil
+			finder.Problems = append(finder.Problems, err)
+			err = nil
 		}
 	}
 	out.Finish()
@@ -113,7 +114,8 @@ func newJob(models []*model, schema dataset.Schema, e *dataset.Entry) (job predi
 		if err != nil {
 			return job, nil, err
 		}
-		job.Members, first = append(job.Members, predict.Member{Predictor: m.Predictor, Source: c}), cmp.Or(first, c)
+		job.Members = append(job.Members, predict.Member{Predictor: m.Predictor, Source: c})
+		first = cmp.Or(first, c)
 	}
 	return job, first, nil
 }

@@ -41,7 +41,8 @@ func newProfile(costs native.Profile, steps int) *Profile {
 	if costs == nil {
 		return nil
 	}
-	byOperation, total := native.Profile{}, time.Duration(1)
+	byOperation := native.Profile{}
+	total := time.Duration(1)
 	for part, cost := range costs {
 		byOperation.Add(native.Part{Operation: part.Operation}, cost)
 		total += cost.Time

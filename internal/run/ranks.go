@@ -22,7 +22,8 @@ func (p *platform) compareNotes() {
 		Notes       []string
 	}
 	own := choice{Engine: fmt.Sprintf("%T %v", p.Engine, p.gpu), Notes: append([]string{p.Engine.String()}, p.Notes...)}
-	if host, _ := os.Hostname(); p.gpu {
+	host, _ := os.Hostname()
+	if p.gpu {
 		own.GPU = host + torch.GPUs().IDs[p.index]
 	}
 	all := cluster.Gather(p.World, own)
@@ -47,7 +48,8 @@ func checkSameRun(w cluster.World, c *config.Config, out string) error {
 	all := cluster.Gather(w, own)
 	for rank, other := range all {
 		if changes := compare(all[0], other); len(changes) > 0 {
-			return cluster.Everywhere(fault.Input("ranks 0 and %d were given different runs, with %s: all the processes of one mpirun or srun train one model", rank, changes[0]))
+			return cluster.Everywhere(fault.Input("ranks 0 and %d were given different runs, with %s: "+
+				"all the processes of one mpirun or srun train one model", rank, changes[0]))
 		}
 	}
 	return nil

@@ -61,7 +61,8 @@ func (k *keeper) open(t Training) (file *checkpoint.File, err error) {
 	}
 	k.files = append(k.files, k.folder)
 	if file, err = k.folder.Newest(k.Say); err == nil && file == nil && k.folder.LacksCheckpoints() {
-		err = fault.Input("%s has a model but no checkpoints, so its run cannot go on: choose another --out (train.fine_tune=%[1]s starts from its weights)", t.Out)
+		err = fault.Input("%s has a model but no checkpoints, so its run cannot go on: "+
+			"choose another --out (train.fine_tune=%[1]s starts from its weights)", t.Out)
 	}
 	return file, err
 }
@@ -90,7 +91,8 @@ func readPast(file *checkpoint.File, dir string, r *recipe) (_ *past, err error)
 		}
 	}
 	if len(refused) > 0 {
-		return nil, fault.Input("the run in %s cannot continue with a change of %s: undo that, or choose another --out (train.fine_tune=%[1]s starts from its weights)",
+		return nil, fault.Input("the run in %s cannot continue with a change of %s: "+
+			"undo that, or choose another --out (train.fine_tune=%[1]s starts from its weights)",
 			dir, strings.Join(refused, ", "))
 	}
 	return p, nil
@@ -159,8 +161,8 @@ func (p *past) explain(r *recipe, loop train.Loop, sets *dataset.Sets, folder *r
 		say("%s", p.scheduleChange(r, now))
 	}
 	if !maps.Equal(p.record.Digests, digests(sets)) {
-		changes := append([]string{"warning: the data has changed since the checkpoint"}, changedSamples(folder.Path(runfolder.Data), sets)...)
-		say("%s", strings.Join(changes, "; "))
+		changes := changedSamples(folder.Path(runfolder.Data), sets)
+		say("%s", strings.Join(append([]string{"warning: the data has changed since the checkpoint"}, changes...), "; "))
 	}
 }
 
@@ -177,5 +179,6 @@ func (p *past) scheduleChange(r *recipe, now config.Clock) string {
 	if before == after {
 		return fmt.Sprintf("the %s schedule goes on from the same learning rate, %.3g", *r.Optim.Schedule.Name, after)
 	}
-	return fmt.Sprintf("the %s schedule is laid over the new length, so the learning rate moves from %.3g to %.3g", *r.Optim.Schedule.Name, before, after)
+	return fmt.Sprintf("the %s schedule is laid over the new length, so the learning rate moves from %.3g to %.3g",
+		*r.Optim.Schedule.Name, before, after)
 }

@@ -142,8 +142,10 @@ func (r *recipe) sampleSpace() []int {
 
 // trace runs the model on the shapes of one training sample, without computing anything.
 func (r *recipe) trace(t *task.Task, sampling bool) (b *pass.Builder, outputs task.Nodes, err error) {
-	b, example := &pass.Builder{Task: t, Views: r.Data.Views}, pass.Feed{}
-	if b.Samples = sampling; r.Data.Channels == nil {
+	b = &pass.Builder{Task: t, Views: r.Data.Views}
+	b.Samples = sampling
+	example := pass.Feed{}
+	if r.Data.Channels == nil {
 		return nil, nil, r.Errorf("data.channels", "is not set: say how many the input has")
 	}
 	for _, name := range t.Inputs {

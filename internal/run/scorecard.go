@@ -29,9 +29,13 @@ type scorecard struct {
 }
 
 func (r *recipe) newScorecard(t *task.Task, entries []*dataset.Entry, dir string) (card *scorecard, err error) {
-	scoring, protocol := r.setup.Scoring(), map[string]any{"task": r.kind.Name}
+	scoring := r.setup.Scoring()
+	protocol := map[string]any{"task": r.kind.Name}
 	maps.Copy(protocol, scoring.Protocol)
-	card = &scorecard{Evaluation: Evaluation{Protocol: protocol}, scoring: scoring, metrics: slices.Concat(t.Metrics, scoring.Metrics), totals: task.Totals{}, dir: dir}
+	card = &scorecard{
+		Evaluation: Evaluation{Protocol: protocol}, scoring: scoring,
+		metrics: slices.Concat(t.Metrics, scoring.Metrics), totals: task.Totals{}, dir: dir,
+	}
 	if dir == "" {
 		return card, nil
 	}
@@ -44,7 +48,8 @@ func (r *recipe) newScorecard(t *task.Task, entries []*dataset.Entry, dir string
 func (c *scorecard) add(s, prediction data.Sample, losses task.Totals) error {
 	totals := evaluate.Score(c.metrics, math.MaxInt32, s, prediction, losses)
 	c.totals.Add(totals)
-	if c.Samples++; c.rows == nil {
+	c.Samples++
+	if c.rows == nil {
 		return nil
 	}
 	return c.rows.Write(s.ID, score.Figures(c.metrics, totals))
@@ -62,10 +67,13 @@ func (c *scorecard) conclude(err error, f *dataset.Finder, say func(string, ...a
 	}
 	c.Problems, c.Metrics = len(f.Problems), score.Defined(score.Figures(c.metrics, c.totals))
 	if share, ok := c.Metrics[tasks.Coverage]; ok && share < 1 {
-		f.Note("the predictions have a value at only %.4g%% of the known pixels, so the figures are not those of a dense method: %s", 100*share, c.Protocol["holes"])
+		f.Note("the predictions have a value at only %.4g%% of the known pixels, "+
+			"so the figures are not those of a dense method: %s", 100*share, c.Protocol["holes"])
 	}
-	if err = reportFailures(f, c.Samples, say); !c.measured() {
-		return nil, errors.Join(err, fault.Input("nothing could be measured: %s", cmp.Or(c.scoring.Remedy, "the samples need some target that is not ignored")))
+	err = reportFailures(f, c.Samples, say)
+	if !c.measured() {
+		remedy := cmp.Or(c.scoring.Remedy, "the samples need some target that is not ignored")
+		return nil, errors.Join(err, fault.Input("nothing could be measured: %s", remedy))
 	}
 	return &c.Evaluation, err
 }
@@ -85,7 +93,8 @@ func (c *scorecard) recordScale(entries []*dataset.Entry) {
 			divisors = append(divisors, e.Divisor)
 		}
 	}
-	if slices.Sort(divisors); divisors != nil {
+	slices.Sort(divisors)
+	if divisors != nil {
 		c.Protocol["scale"] = slices.Compact(divisors)
 	}
 }

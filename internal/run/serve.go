@@ -38,7 +38,8 @@ func (s *Server) Classes() []string { return slices.Clone(s.models[0].Data.Class
 // Predict takes an image for each of the task's inputs.
 func (s *Server) Predict(ctx context.Context, images []image.Image) (data.Sample, error) {
 	m := s.models[0]
-	inputs, e := m.Task.Inputs, &dataset.Entry{ID: "the image", Files: map[string][]string{}, Made: map[string]dataset.Maker{}}
+	inputs := m.Task.Inputs
+	e := &dataset.Entry{ID: "the image", Files: map[string][]string{}, Made: map[string]dataset.Maker{}}
 	if len(images) != len(inputs) || slices.Contains(images, nil) {
 		return data.Sample{}, fault.Input("the model takes an image for each of %v, and was given %d", inputs, len(images))
 	}

@@ -24,7 +24,8 @@ func (r *recipe) summary(sets *dataset.Sets) (lines []string) {
 		counts = append(counts, fmt.Sprintf("%d in %s", len(set.Entries), set.Name))
 	}
 	if sets.HeldOut != nil {
-		counts[len(counts)-1] += fmt.Sprintf(" (a seeded split of %d subjects, listed in the run's %s)", sets.Subjects, runfolder.Data)
+		counts[len(counts)-1] += fmt.Sprintf(" (a seeded split of %d subjects, listed in the run's %s)",
+			sets.Subjects, runfolder.Data)
 	}
 	lines = append(lines, "samples: "+strings.Join(counts, ", ")+"; "+sizes(sets.Entries()))
 	if pixels, _ := dataset.ClassPixels(&r.Data, sets.Train.Entries); slices.Max(append(pixels, 0)) > 0 {
@@ -67,7 +68,8 @@ func sizes(entries []*dataset.Entry) string {
 		return "all are generated"
 	}
 	smaller := func(a, b *dataset.Entry) int { return ir.Size(a.Space) - ir.Size(b.Space) }
-	least, most := dataset.Size(slices.MinFunc(entries, smaller).Space), dataset.Size(slices.MaxFunc(entries, smaller).Space)
+	least := dataset.Size(slices.MinFunc(entries, smaller).Space)
+	most := dataset.Size(slices.MaxFunc(entries, smaller).Space)
 	if least == most {
 		return "size " + most
 	}

@@ -49,7 +49,9 @@ func (k *keeper) watch(past *past, state train.State) *watchers {
 
 // begin is for a run that is about to train.
 func (w *watchers) begin(length int, planned []string) {
-	w.status.State, w.status.Length, w.status.Planned = history.Running, length, planned
+	w.status.State = history.Running
+	w.status.Length = length
+	w.status.Planned = planned
 	w.publish()
 	w.report = report.Start(w.folder)
 	w.track()
@@ -77,7 +79,9 @@ func (w *watchers) saved(s train.State) {
 }
 
 func (w *watchers) note(s train.State) {
-	w.status.Step, w.status.Length, w.status.Best = s.Step, s.Length, nil
+	w.status.Step = s.Step
+	w.status.Length = s.Length
+	w.status.Best = nil
 	if best := s.Best; best.Step >= 0 {
 		w.status.Best = &history.Best{Step: best.Step, Set: best.Set}
 		if best.Value != nil {
@@ -120,7 +124,8 @@ func (w *watchers) close(ctx context.Context, failure error) {
 	if w.report != nil {
 		w.warn(w.report.Close())
 	}
-	if w.track(); w.tracker == nil {
+	w.track()
+	if w.tracker == nil {
 		return
 	}
 	// A job must not hold its machine for a tracker. But with nothing to train, sending is the job.

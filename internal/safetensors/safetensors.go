@@ -111,7 +111,8 @@ func decode(file []byte) (*File, error) {
 		}
 		begin, end := e.Offsets[0], e.Offsets[1]
 		// Overlapping tensors could make a small file fill the memory.
-		if unclaimed -= end - begin; begin < 0 || begin > end || end > len(data) || unclaimed < 0 {
+		unclaimed -= end - begin
+		if begin < 0 || begin > end || end > len(data) || unclaimed < 0 {
 			return nil, fmt.Errorf("it ends before tensor %s does", name)
 		}
 		values, err := e.convert(data[begin:end])

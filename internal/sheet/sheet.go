@@ -56,7 +56,9 @@ func Read(path string) (rows []Row, err error) {
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
 	reader := csv.NewReader(strings.NewReader(text))
 	reader.FieldsPerRecord = -1
-	reader.Comma = slices.MaxFunc([]rune(",;\t"), func(a, b rune) int { return strings.Count(first, string(a)) - strings.Count(first, string(b)) })
+	reader.Comma = slices.MaxFunc([]rune(",;\t"), func(a, b rune) int {
+		return strings.Count(first, string(a)) - strings.Count(first, string(b))
+	})
 	for {
 		cells, err := reader.Read()
 		if errors.Is(err, io.EOF) {
@@ -67,7 +69,8 @@ func Read(path string) (rows []Row, err error) {
 		for i := range cells {
 			cells[i] = strings.TrimSpace(cells[i])
 		}
-		if line, _ := reader.FieldPos(0); strings.Join(cells, "") != "" {
+		line, _ := reader.FieldPos(0)
+		if strings.Join(cells, "") != "" {
 			rows = append(rows, Row{line, cells})
 		}
 	}

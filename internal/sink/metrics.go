@@ -55,7 +55,8 @@ func (m *Metrics) Write(r task.Record) error {
 	if figures, _ := json.Marshal(score.Defined(r.Figures)); len(figures) > len("{}") {
 		m.pending = append(append(m.pending, ','), figures[1:len(figures)-1]...)
 	}
-	m.pending, m.rows = append(m.pending, "}\n"...), m.rows+1
+	m.pending = append(m.pending, "}\n"...)
+	m.rows++
 	return m.flush()
 }
 

@@ -36,7 +36,9 @@ func (g grid) distances(from, targets []pixel) []float32 {
 				}
 			}
 		}
-		distances[i], lastZ, lastY = float32(math.Sqrt(row.at(float64(x)*g.spacing[2]))), z, y
+		distances[i] = float32(math.Sqrt(row.at(float64(x) * g.spacing[2])))
+		lastZ = z
+		lastY = y
 	}
 	return distances
 }
@@ -59,7 +61,10 @@ func (g grid) newColumns(targets []pixel) *columns {
 	bottom, right := 0, 0
 	for _, p := range targets {
 		_, y, x := g.locate(p)
-		c.top, c.left, bottom, right = min(c.top, y), min(c.left, x), max(bottom, y), max(right, x)
+		c.top = min(c.top, y)
+		c.left = min(c.left, x)
+		bottom = max(bottom, y)
+		right = max(right, x)
 	}
 	c.height, c.width = bottom-c.top+1, right-c.left+1
 	c.current = slices.Repeat([]int32{none}, c.height*c.width)
@@ -99,7 +104,8 @@ func (e *envelope) add(centre, floor float64) {
 	crossing := math.Inf(-1)
 	for len(e.parabolas) > 0 {
 		last := e.parabolas[len(e.parabolas)-1]
-		if crossing = ((floor-last.floor)/(centre-last.centre) + centre + last.centre) / 2; crossing > last.leastFrom {
+		crossing = ((floor-last.floor)/(centre-last.centre) + centre + last.centre) / 2
+		if crossing > last.leastFrom {
 			break
 		}
 		e.parabolas = e.parabolas[:len(e.parabolas)-1]

@@ -23,7 +23,8 @@ type Result struct {
 //	result            [classes]
 func Compare(truth, predicted []float32, space []int, spacing []float64, classes int, tolerance float64) []Result {
 	g := newGrid(space, spacing)
-	wanted, found := g.boundaries(truth, truth, classes), g.boundaries(predicted, truth, classes)
+	wanted := g.boundaries(truth, truth, classes)
+	found := g.boundaries(predicted, truth, classes)
 	results := make([]Result, classes)
 	for class := range results {
 		switch a, b := wanted[class], found[class]; {
@@ -48,7 +49,8 @@ func summarise(distances []float32, tolerance float64) (percentile float64, near
 		near++
 	}
 	rank, share := math.Modf(0.95 * float64(len(distances)-1))
-	low, high := float64(distances[int(rank)]), float64(distances[min(int(rank)+1, len(distances)-1)])
+	low := float64(distances[int(rank)])
+	high := float64(distances[min(int(rank)+1, len(distances)-1)])
 	return low + share*(high-low), near
 }
 

@@ -46,8 +46,10 @@ func (p *pixel) owner() *hit {
 
 func (p *Pairs) render(r *rand.Rand, layers []*layer, stereo bool) Pair {
 	slices.SortStableFunc(layers, func(a, b *layer) int { return cmp.Compare(b.front, a.front) })
-	pixels, noise := make([]pixel, p.Height*p.Width), float32(p.Mismatch*logUniform(r, 0.002, 0.025))
-	pair, owners := Pair{Field: make([]float32, 0, 2*len(pixels)), Visible: make([]bool, len(pixels))}, make([]int32, len(pixels))
+	pixels := make([]pixel, p.Height*p.Width)
+	noise := float32(p.Mismatch * logUniform(r, 0.002, 0.025))
+	pair := Pair{Field: make([]float32, 0, 2*len(pixels)), Visible: make([]bool, len(pixels))}
+	owners := make([]int32, len(pixels))
 
 	p.cast(pixels, layers, 1, stereo)
 	pair.Second = shade(r, pixels, layers, 1, noise)
@@ -79,7 +81,8 @@ func (p *Pairs) cast(pixels []pixel, layers []*layer, view int, stereo bool) {
 	}
 	for number, l := range layers {
 		left, right, top, bottom := 0, p.Width, 0, p.Height
-		if spread, moved := l.spread(l.reach), float64(view); l.outline != nil {
+		spread, moved := l.spread(l.reach), float64(view)
+		if l.outline != nil {
 			left, right = span(l.centre[0]+moved*l.shift[0], l.reach[0]+moved*spread[0], p.Width)
 			top, bottom = span(l.centre[1]+moved*l.shift[1], l.reach[1]+moved*spread[1], p.Height)
 		}
@@ -99,7 +102,8 @@ func (l *layer) hit(at *pixel, x, y float64, number, view int, stereo bool) {
 		u, v = l.back(x, y)
 	}
 	if l.outline != nil {
-		if cover = l.outline.cover(u, v); cover == 0 {
+		cover = l.outline.cover(u, v)
+		if cover == 0 {
 			return
 		}
 	}
@@ -130,9 +134,12 @@ func shade(r *rand.Rand, pixels []pixel, layers []*layer, view int, noise float3
 	}
 	picture := make([]float32, 3*len(pixels))
 	for i := range pixels {
-		at, out, bits := &pixels[i], picture[3*i:][:3], r.Uint64()
+		at := &pixels[i]
+		out := picture[3*i:][:3]
+		bits := r.Uint64()
 		red, green, blue := lit(&at.solid)
-		if share := at.edge.cover; at.blended() {
+		share := at.edge.cover
+		if at.blended() {
 			r, g, b := lit(&at.edge)
 			red, green, blue = red+share*(r-red), green+share*(g-green), blue+share*(b-blue)
 		}

@@ -21,7 +21,10 @@ func (m *motion) forward(u, v float64) (x, y float64) {
 }
 
 func (m *motion) back(x, y float64) (u, v float64) {
-	a, b, c, d := 1+m.strain[0][0], m.strain[0][1], m.strain[1][0], 1+m.strain[1][1]
+	a := 1 + m.strain[0][0]
+	b := m.strain[0][1]
+	c := m.strain[1][0]
+	d := 1 + m.strain[1][1]
 	x, y, scale := x-m.shift[0], y-m.shift[1], 1/(a*d-b*c)
 	u, v = scale*(d*x-b*y), scale*(a*y-c*x)
 	v -= m.ripples[1].at(u)
@@ -80,8 +83,12 @@ func surface(r *rand.Rand, extent float64) (m motion) {
 // deformation turns, zooms, shears and bends about the centre.
 func deformation(r *rand.Rand, extent float64) (m motion) {
 	slope := logUniform(r, 0.005, 0.25)
-	zoom, turn, shear := signed(r, slope), signed(r, slope)*r.Float64(), slope*r.Float64()/2
-	m.strain = [2][2]float64{{zoom + signed(r, shear), signed(r, shear) - turn}, {signed(r, shear) + turn, zoom + signed(r, shear)}}
+	zoom := signed(r, slope)
+	turn := signed(r, slope) * r.Float64()
+	shear := slope * r.Float64() / 2
+	m.strain = [2][2]float64{
+		{zoom + signed(r, shear), signed(r, shear) - turn}, {signed(r, shear) + turn, zoom + signed(r, shear)},
+	}
 	m.curve(r, 0, extent, slope)
 	m.curve(r, 1, extent, slope)
 	return m

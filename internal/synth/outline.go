@@ -41,7 +41,9 @@ func newOutline(r *rand.Rand, long, short float64) *outline {
 		o.cuts = append(o.cuts, [3]float64{cos, sin, uniform(r, 0.3, 0.9) * math.Hypot(long*cos, short*sin)})
 	}
 	if chance(r, 0.5) {
-		o.ripples = [2]ripple{newRipple(r, short*uniform(r, 0.7, 4), r.Float64()), newRipple(r, long*uniform(r, 0.5, 3), r.Float64())}
+		o.ripples = [2]ripple{
+			newRipple(r, short*uniform(r, 0.7, 4), r.Float64()), newRipple(r, long*uniform(r, 0.5, 3), r.Float64()),
+		}
 	}
 	long, short = long+o.ripples[0].height+1, short+o.ripples[1].height+1
 	o.reach = [2]float64{long*math.Abs(o.cos) + short*math.Abs(o.sin), long*math.Abs(o.sin) + short*math.Abs(o.cos)}
@@ -70,7 +72,8 @@ func (o *outline) cover(x, y float64) float32 {
 	}
 	if o.round {
 		a, b := u/o.long, v/o.short
-		radius, steepness := math.Sqrt(a*a+b*b), math.Sqrt(a*a/(o.long*o.long)+b*b/(o.short*o.short))
+		radius := math.Sqrt(a*a + b*b)
+		steepness := math.Sqrt(a*a/(o.long*o.long) + b*b/(o.short*o.short))
 		inside = least(inside, (1-radius)*radius/steepness) // which skips the NaN at the centre
 	}
 	for _, cut := range o.cuts {

@@ -72,7 +72,8 @@ func (p *Pairs) Flow(r *rand.Rand) Pair {
 	}
 	layers := []*layer{backdrop}
 	for i, l := range p.objects(r) {
-		if l.front = float64(i + 1); chance(r, 0.5) {
+		l.front = float64(i + 1)
+		if chance(r, 0.5) {
 			u, v := l.centre[0]-backdrop.centre[0], l.centre[1]-backdrop.centre[1]
 			x, y := backdrop.forward(u, v)
 			move(l, x-u, y-v, fastest*logUniform(r, 0.05, 0.6))
@@ -86,7 +87,8 @@ func (p *Pairs) Flow(r *rand.Rand) Pair {
 
 // magnitude is the largest in one scene. Most are spread evenly, and the rest evenly over their logarithms.
 func (p *Pairs) magnitude(r *rand.Rand, smallest float64) float64 {
-	if smallest = min(smallest, p.Largest); p.Largest == 0 || chance(r, 0.6) {
+	smallest = min(smallest, p.Largest)
+	if p.Largest == 0 || chance(r, 0.6) {
 		return uniform(r, smallest, p.Largest)
 	}
 	return logUniform(r, smallest, p.Largest)
@@ -103,10 +105,13 @@ func (p *Pairs) objects(r *rand.Rand) (layers []*layer) {
 	for range 1 + int(uniform(r, 0.03, 0.15)*side) {
 		long := logUniform(r, 7, max(0.5*side, 7))
 		o := newOutline(r, long, long*uniform(r, 0.3, 1))
-		if o.pierce(r); chance(r, 0.15) {
+		o.pierce(r)
+		if chance(r, 0.15) {
 			o = newOutline(r, side*uniform(r, 0.15, 0.5), logUniform(r, 0.8, 4))
 		}
-		l := p.newLayer(r, [2]float64{float64(p.Width) * uniform(r, -0.1, 1.1), float64(p.Height) * uniform(r, -0.1, 1.1)}, o.reach)
+		l := p.newLayer(r, [2]float64{
+			float64(p.Width) * uniform(r, -0.1, 1.1), float64(p.Height) * uniform(r, -0.1, 1.1),
+		}, o.reach)
 		l.outline, layers = o, append(layers, l)
 	}
 	return layers

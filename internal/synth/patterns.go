@@ -12,7 +12,9 @@ const patternSide = 256
 // patterns are made once. Coats give them their variety.
 var patterns = sync.OnceValue(func() (all []*texture) {
 	r := rand.New(rand.NewPCG(1, 1))
-	for _, draw := range slices.Repeat([]func(*rand.Rand) *texture{leaves, leaves, leaves, clouds, clouds, marble, weave, scribbles}, 6) {
+	for _, draw := range slices.Repeat([]func(*rand.Rand) *texture{
+		leaves, leaves, leaves, clouds, clouds, marble, weave, scribbles,
+	}, 6) {
 		all = append(all, draw(r))
 	}
 	return all
@@ -22,7 +24,9 @@ var patterns = sync.OnceValue(func() (all []*texture) {
 func fractal(r *rand.Rand, roughness float64) []float32 {
 	values, power := []float32{0}, 0.0
 	for side := 2; side <= patternSide; side *= 2 {
-		strength, finer, half := math.Pow(roughness, math.Log2(float64(side))), make([]float32, side*side), side/2
+		strength := math.Pow(roughness, math.Log2(float64(side)))
+		finer := make([]float32, side*side)
+		half := side / 2
 		beside := func(i int) int { return min(max(i/2+2*(i%2)-1, 0), half-1) }
 		for y := range side {
 			near, far := values[y/2*half:], values[beside(y)*half:]
@@ -40,9 +44,11 @@ func fractal(r *rand.Rand, roughness float64) []float32 {
 
 // grainy makes a pattern of a picture, with some fine noise.
 func grainy(r *rand.Rand, at func(i int) colour) *texture {
-	grain, strength := fractal(r, uniform(r, 0.8, 1.1)), float32(logUniform(r, 0.005, 0.06))
+	grain := fractal(r, uniform(r, 0.8, 1.1))
+	strength := float32(logUniform(r, 0.005, 0.06))
 	return newTexture(patternSide, patternSide, func(x, y int) colour {
-		c, g := at(y*patternSide+x), strength*grain[y*patternSide+x]
+		c := at(y*patternSide + x)
+		g := strength * grain[y*patternSide+x]
 		return colour{c[0] + g, c[1] + g, c[2] + g}
 	})
 }
@@ -54,7 +60,9 @@ func clouds(r *rand.Rand) *texture {
 }
 
 func marble(r *rand.Rand) *texture {
-	height, bands, sharpness := fractal(r, uniform(r, 0.5, 0.75)), uniform(r, 0.3, 1.5), logUniform(r, 0.5, 4)
+	height := fractal(r, uniform(r, 0.5, 0.75))
+	bands := uniform(r, 0.3, 1.5)
+	sharpness := logUniform(r, 0.5, 4)
 	one, other := twoPaints(r)
 	return grainy(r, func(i int) colour {
 		return one.towards(other, clamp(float32(0.5+sharpness*wave(bands*float64(height[i])))))
@@ -64,7 +72,10 @@ func marble(r *rand.Rand) *texture {
 // weave is stripes, checks or tiles, which match in many places.
 func weave(r *rand.Rand) *texture {
 	warp, bend := fractal(r, 0.5), uniform(r, 0, 3)
-	across, down, joint, crossed := logUniform(r, 6, 40), logUniform(r, 6, 40), uniform(r, 0, 0.9), chance(r, 0.6)
+	across := logUniform(r, 6, 40)
+	down := logUniform(r, 6, 40)
+	joint := uniform(r, 0, 0.9)
+	crossed := chance(r, 0.6)
 	one, other := twoPaints(r)
 	line := func(at, period float64) float32 { return clamp(float32(0.5 + (wave(at/period)-joint)*period/8)) }
 	return grainy(r, func(i int) colour {
@@ -79,7 +90,8 @@ func weave(r *rand.Rand) *texture {
 // leaves is the dead leaves model, whose edges and scales are like those in photographs.
 func leaves(r *rand.Rand) *texture {
 	const biggest = 50.0
-	smallest, palette := logUniform(r, 1.5, 6), []colour{paint(r), paint(r), paint(r), paint(r), paint(r)}
+	smallest := logUniform(r, 1.5, 6)
+	palette := []colour{paint(r), paint(r), paint(r), paint(r), paint(r)}
 	canvas := slices.Repeat(palette[:1], patternSide*patternSide)
 	for covered := 0.0; covered < 1.5*patternSide*patternSide; {
 		radius := 1 / math.Sqrt(uniform(r, 1/(biggest*biggest), 1/(smallest*smallest))) // each scale covers as much
@@ -93,7 +105,8 @@ func leaves(r *rand.Rand) *texture {
 // scribbles is like print, twigs or wires.
 func scribbles(r *rand.Rand) *texture {
 	paper, ink := twoPaints(r)
-	canvas, length := slices.Repeat([]colour{paper}, patternSide*patternSide), logUniform(r, 3, 20)
+	canvas := slices.Repeat([]colour{paper}, patternSide*patternSide)
+	length := logUniform(r, 3, 20)
 	for range int(uniform(r, 1500, 6000) / length) {
 		stamp(r, canvas, newOutline(r, length*uniform(r, 0.5, 1.5), uniform(r, 0.5, 1.5)), ink.towards(paint(r), 0.4))
 	}

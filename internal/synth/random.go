@@ -25,7 +25,8 @@ func angle(r *rand.Rand) float64 {
 
 // paint is more often dull than vivid.
 func paint(r *rand.Rand) (c colour) {
-	grey, vividness := uniform(r, 0.1, 0.85), r.Float64()*r.Float64()
+	grey := uniform(r, 0.1, 0.85)
+	vividness := r.Float64() * r.Float64()
 	for i := range c {
 		c[i] = float32(grey + vividness*(r.Float64()-grey))
 	}

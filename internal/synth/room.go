@@ -35,7 +35,8 @@ func (t *Textures) NewRoom(r *rand.Rand) *Room {
 	}
 	room := &Room{solids: []solid{place(camera.Vector{4.5, 1.7, 5.5}, 0, 0, 2.5)}, phase: signed(r, math.Pi)}
 	for i := range things {
-		half, ball := camera.Vector{uniform(r, 0.2, 0.55), uniform(r, 0.25, 1.2), uniform(r, 0.2, 0.55)}, i%3 == 2
+		half := camera.Vector{uniform(r, 0.2, 0.55), uniform(r, 0.25, 1.2), uniform(r, 0.2, 0.55)}
+		ball := i%3 == 2
 		if ball {
 			half = camera.Vector{half[0] + 0.25, half[0] + 0.25, half[0] + 0.25}
 		}
@@ -61,7 +62,8 @@ func (room *Room) Pose(frame int) camera.Pose {
 
 // Render returns a frame's picture, and the depth of [height, width] at its pixels' centres.
 func (room *Room) Render(frame, height, width int) (picture, depth []float32) {
-	pose, k := room.Pose(frame), room.Intrinsics(height, width)
+	pose := room.Pose(frame)
+	k := room.Intrinsics(height, width)
 	views := make([]camera.Pose, len(room.solids)) // from the camera to each solid
 	for i, s := range room.solids {
 		views[i] = s.fromWorld.Times(pose)
@@ -83,7 +85,8 @@ func (room *Room) Render(frame, height, width int) (picture, depth []float32) {
 			other, _ := look(x+offset[0], y+offset[1])
 			c = c.towards(other, 1/float32(n+2))
 		}
-		picture, depth = append(picture, clamp(c[0]), clamp(c[1]), clamp(c[2])), append(depth, float32(z))
+		picture = append(picture, clamp(c[0]), clamp(c[1]), clamp(c[2]))
+		depth = append(depth, float32(z))
 	}
 	return picture, depth
 }
@@ -97,9 +100,11 @@ func (s *solid) meet(origin, ray camera.Vector) float64 {
 		chord := math.Sqrt(middle*middle + (s.half[0]*s.half[0]-origin.Dot(origin))/square) // NaN for a miss
 		enter, leave = middle-chord, middle+chord
 	}
-	for axis := 0; !s.ball && axis < 3; axis++ {
-		middle, half := -origin[axis]/ray[axis], s.half[axis]/math.Abs(ray[axis])
-		enter, leave = -least(-enter, half-middle), least(leave, middle+half)
+	if !s.ball {
+		for axis := range 3 {
+			middle, half := -origin[axis]/ray[axis], s.half[axis]/math.Abs(ray[axis])
+			enter, leave = -least(-enter, half-middle), least(leave, middle+half)
+		}
 	}
 	switch {
 	case !(enter <= leave && leave > 0):

@@ -57,8 +57,11 @@ func newTexture(width, height int, at func(x, y int) colour) *texture {
 func (t *texture) at(x, y float64) uint64 {
 	column, right := fold(x, t.width)
 	row, down := fold(y, t.height)
-	above, below, both := t.texels[row*t.width+column:][:2], t.texels[(row+1)*t.width+column:][:2], right*down/fullWeight
-	return (fullWeight-right-down+both)*lanes(above[0]) + (right-both)*lanes(above[1]) + (down-both)*lanes(below[0]) + both*lanes(below[1])
+	above := t.texels[row*t.width+column:][:2]
+	below := t.texels[(row+1)*t.width+column:][:2]
+	both := right * down / fullWeight
+	return (fullWeight-right-down+both)*lanes(above[0]) + (right-both)*lanes(above[1]) +
+		(down-both)*lanes(below[0]) + both*lanes(below[1])
 }
 
 // fold gives a texel, and the weight of the next.
@@ -87,8 +90,10 @@ func (t *Textures) Add(picture []float32, height, width int) {
 	im := tensor.Tensor{Shape: []int{height, width, len(picture) / (height * width)}, Values: picture}
 	// Surfaces only enlarge a texture, since shrinking would alias. So it comes in two sizes.
 	for sizes := 0; sizes < 2 && min(im.Shape[0], im.Shape[1]) >= smallest; sizes++ {
-		for axis := 0; sizes > 0 && axis < 2; axis++ {
-			im = tensor.Filter(im, axis, im.Shape[axis]/2, tensor.Linear.Widened(2))
+		if sizes > 0 {
+			for axis := range 2 {
+				im = tensor.Filter(im, axis, im.Shape[axis]/2, tensor.Linear.Widened(2))
+			}
 		}
 		t.photos = append(t.photos, newTexture(im.Shape[1], im.Shape[0], func(x, y int) colour {
 			pixel := im.Values[(y*im.Shape[1]+x)*im.Shape[2]:][:im.Shape[2]]
@@ -118,8 +123,12 @@ type coat struct {
 func newCoat(r *rand.Rand, t *texture, enlargement, contrast float64) coat {
 	sin, cos := math.Sincos(angle(r))
 	stretch := 1 + math.Pow(r.Float64(), 3)
-	sx, sy := 1/(enlargement*float64(2*t.width-2)), 1/(stretch*enlargement*float64(2*t.height-2))
-	c := coat{texture: t, channels: [3]int{0, 1, 2}, place: [2][3]float64{{sx * cos, sx * sin, r.Float64()}, {-sy * sin, sy * cos, r.Float64()}}}
+	sx := 1 / (enlargement * float64(2*t.width-2))
+	sy := 1 / (stretch * enlargement * float64(2*t.height-2))
+	c := coat{
+		texture: t, channels: [3]int{0, 1, 2},
+		place: [2][3]float64{{sx * cos, sx * sin, r.Float64()}, {-sy * sin, sy * cos, r.Float64()}},
+	}
 	if chance(r, 0.5) {
 		c.channels = [3]int(r.Perm(3))
 	}

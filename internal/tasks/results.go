@@ -25,7 +25,9 @@ type Decoder interface {
 }
 
 // Subfolders lists where results may lie, within their folder.
-var Subfolders = []string{"", "previews", "probabilities", "entropy", "uncertainty", "depth", "clouds", "paths", "codes", "hypotheses", "types"}
+var Subfolders = []string{
+	"", "previews", "probabilities", "entropy", "uncertainty", "depth", "clouds", "paths", "codes", "hypotheses", "types",
+}
 
 // Plain is part of [Results] that only run their jobs, and have nothing to write at the end.
 type Plain struct{}

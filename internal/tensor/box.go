@@ -13,7 +13,8 @@ func Positions(shape []int) iter.Seq2[int, []int] {
 		at := make([]int, len(shape))
 		for i, size := 0, ir.Size(shape); i < size && yield(i, at); i++ {
 			for axis := len(shape) - 1; axis >= 0; axis-- {
-				if at[axis]++; at[axis] < shape[axis] {
+				at[axis]++
+				if at[axis] < shape[axis] {
 					break
 				}
 				at[axis] = 0
@@ -36,7 +37,8 @@ func Position(shape []int, number int) []int {
 func Runs(first, second, offset []int, visit func(a, b, n int)) {
 	var walk func(axis, a, b int)
 	walk = func(axis, a, b int) {
-		begin, end := max(-offset[axis], 0), min(first[axis], second[axis]-offset[axis])
+		begin := max(-offset[axis], 0)
+		end := min(first[axis], second[axis]-offset[axis])
 		a, b = a*first[axis], b*second[axis]+offset[axis]
 		for i := begin; i < end; i++ {
 			if axis == len(offset)-1 {
@@ -52,7 +54,9 @@ func Runs(first, second, offset []int, visit func(a, b, n int)) {
 // CopyBox fills dst with what src has from offset on. Both are [space..., channels].
 func CopyBox(dst, src Tensor, offset []int) {
 	channels := dst.Shape[len(offset)]
-	Runs(dst.Shape, src.Shape, offset, func(to, from, n int) { copy(dst.Values[to*channels:][:n*channels], src.Values[from*channels:]) })
+	Runs(dst.Shape, src.Shape, offset, func(to, from, n int) {
+		copy(dst.Values[to*channels:][:n*channels], src.Values[from*channels:])
+	})
 }
 
 // Minus is a - b, along each axis.

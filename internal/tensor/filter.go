@@ -53,13 +53,15 @@ func Filter(t Tensor, axis, size int, k Kernel) Tensor {
 	}
 	taps := make([][]tap, size)
 	for i := range taps {
-		centre, sum := (float64(i)+0.5)*float64(old)/float64(size)-0.5, float32(0)
+		centre := (float64(i)+0.5)*float64(old)/float64(size) - 0.5
+		sum := float32(0)
 		for j := math.Floor(centre-k.Reach) + 1; j < centre+k.Reach; j++ {
 			if k.Inside && (j < 0 || int(j) >= old) {
 				continue
 			}
 			weight := float32(k.Weight(math.Abs(j - centre)))
-			taps[i], sum = append(taps[i], tap{min(max(int(j), 0), old-1) * run, weight}), sum+weight
+			taps[i] = append(taps[i], tap{min(max(int(j), 0), old-1) * run, weight})
+			sum += weight
 		}
 		for j := range taps[i] {
 			taps[i][j].weight /= sum

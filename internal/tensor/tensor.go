@@ -21,7 +21,8 @@ func Finite[T float32 | float64](values ...T) bool {
 
 // FromHalf widens an IEEE float16.
 func FromHalf(bits uint16) float32 {
-	exponent, fraction := int(bits>>10&31), float64(bits&1023)
+	exponent := int(bits >> 10 & 31)
+	fraction := float64(bits & 1023)
 	x := math.Ldexp(1024+fraction, exponent-25)
 	switch {
 	case exponent == 0:

@@ -28,9 +28,11 @@ func (s Scan) Write(path string, value func(r, a, s float64) float64) {
 	put(76, []float32{1, 1, 1, 1, 0, 0, 0, 0, 352})
 	copy(file[344:], "n+1")
 	m := cmp.Or(s.Affine, &[3][4]float64{{1}, {0, 1}, {0, 0, 1}})
-	for i := 0; s.Affine != nil && i < 12; i++ {
-		put(254, int16(1))
-		put(280+4*i, float32(m[i/4][i%4]))
+	if s.Affine != nil {
+		for i := range 12 {
+			put(254, int16(1))
+			put(280+4*i, float32(m[i/4][i%4]))
+		}
 	}
 	for _, at := range tensor.Positions([]int{s.Size[2], s.Size[1], s.Size[0]}) {
 		world := func(row [4]float64) float64 {
@@ -56,7 +58,8 @@ var (
 // Organs gives the image and the labels of a subject with a bright box on its left, of class 1, and one on its right.
 func Organs(subject int) (image, labels func(r, a, s float64) float64) {
 	labels = func(r, a, s float64) float64 {
-		if a -= float64(subject % 3); a > 0.5 && a < 5.5 && s > 2.5+float64(subject%4) && s < 10.5 && math.Abs(math.Abs(r-5.5)-3) < 2 {
+		a -= float64(subject % 3)
+		if a > 0.5 && a < 5.5 && s > 2.5+float64(subject%4) && s < 10.5 && math.Abs(math.Abs(r-5.5)-3) < 2 {
 			return 1 + math.Floor(r/6)
 		}
 		return 0

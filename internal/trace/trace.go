@@ -73,7 +73,8 @@ func (t *Trace) Declare(v *Variable) *Variable {
 	if t.byName == nil {
 		t.byName = map[string]*Variable{}
 	}
-	t.byName[v.Name], t.Variables = v, append(t.Variables, v)
+	t.byName[v.Name] = v
+	t.Variables = append(t.Variables, v)
 	return v
 }
 

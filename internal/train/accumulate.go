@@ -76,7 +76,9 @@ func (t *tracedPass) add(name string, value graph.Node) {
 }
 
 func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *tracedPass {
-	t := &tracedPass{Builder: &pass.Builder{Task: l.Task, Views: l.config.Data.Views}, how: how, totals: task.Nodes{}, updates: task.Nodes{}}
+	t := &tracedPass{
+		Builder: &pass.Builder{Task: l.Task, Views: l.config.Data.Views}, how: how, totals: task.Nodes{}, updates: task.Nodes{},
+	}
 	if !how.first {
 		// Buffers carry on from the previous part.
 		first := l.traceAccumulation(p, role{first: true, last: true}, part)
@@ -111,7 +113,8 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 		t.Graph.Fail("no objective has a term at this step: give one a Start of 0")
 	}
 	// A variable keeps its shape, and an objective that starts brings more terms.
-	wholeBatch, countsName := graph.AllReduce(pass.Vector(counts...)), countsVar+strconv.Itoa(len(counts))
+	wholeBatch := graph.AllReduce(pass.Vector(counts...))
+	countsName := countsVar + strconv.Itoa(len(counts))
 	if how.counting {
 		t.add(countsName, wholeBatch)
 		t.totals = nil
@@ -131,7 +134,8 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 	}
 	names := l.addGradients(t, p, terms, wholeBatch)
 	if l.World.Others > 0 {
-		if t.shareBuffers(); how.last {
+		t.shareBuffers()
+		if how.last {
 			t.shareGradients(names)
 		}
 	}
@@ -152,7 +156,8 @@ func (l *Learner) addGradients(t *tracedPass, p phase, terms [][]task.Term, coun
 			next++
 			loss = graph.MulAdd(term.Sum, graph.Where(count, graph.Div(count.Scalar(1), count), zero), loss)
 		}
-		if losses = append(losses, loss); l.scalesLoss() {
+		losses = append(losses, loss)
+		if l.scalesLoss() {
 			loss = graph.Mul(loss, t.Input(scaleInput))
 		}
 

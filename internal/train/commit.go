@@ -82,7 +82,8 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 		updates[haltedVar] = graph.Equal(applied, rates.Scalar(0))
 	}
 	set := func(name string, value graph.Node) {
-		updates[name], l.saved[name] = graph.Where(applied, value, b.Var(name, value.Shape()...)), true
+		updates[name] = graph.Where(applied, value, b.Var(name, value.Shape()...))
+		l.saved[name] = true
 	}
 
 	for i, cohort := range c.cohorts {
@@ -111,7 +112,8 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 			set(v.Name, buffers[v.Name])
 		}
 		if l.config.Train.EMA > 0 {
-			weight, average := updates[v.Name], b.Var(checkpoint.EMA+v.Name, v.Shape...)
+			weight := updates[v.Name]
+			average := b.Var(checkpoint.EMA+v.Name, v.Shape...)
 			if !weight.Present() {
 				weight = b.Var(v.Name, v.Shape...)
 			}

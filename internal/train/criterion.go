@@ -30,7 +30,8 @@ type criterion struct {
 }
 
 func (l *loop) newCriterion() (criterion, error) {
-	settings, c := l.Config.Validate, criterion{set: "train"}
+	settings := l.Config.Validate
+	c := criterion{set: "train"}
 	sets := []string{"train"}
 	for _, set := range l.Validation {
 		c.set, sets = set.Name, append(sets, set.Name)
@@ -38,7 +39,8 @@ func (l *loop) newCriterion() (criterion, error) {
 	if len(l.Validation) > 1 {
 		c.set, sets = averageSet, append(sets, averageSet)
 	}
-	if c.set = cmp.Or(settings.Set, c.set); !slices.Contains(sets, c.set) {
+	c.set = cmp.Or(settings.Set, c.set)
+	if !slices.Contains(sets, c.set) {
 		return c, l.Config.Errorf("validate.set", "names an %v", fault.Unknown("set", c.set, sets))
 	}
 
@@ -56,7 +58,8 @@ func (l *loop) newCriterion() (criterion, error) {
 		c.figure = lastMetric
 	}
 	if c.figure == lastMetric && needsScore {
-		return c, l.Config.Errorf("validate.metric", "is last, but validate.patience and plateau schedules need a figure to watch")
+		return c, l.Config.Errorf("validate.metric", "is last, but validate.patience and plateau schedules need a "+
+			"figure to watch")
 	}
 	if err := l.findFigure(&c); err != nil {
 		return c, err
@@ -80,7 +83,8 @@ func (l *loop) newCriterion() (criterion, error) {
 func (l *loop) findFigure(c *criterion) error {
 	metrics, variants := l.Learner.Task.Metrics, l.variants
 	if c.set == "train" {
-		metrics, variants = score.Tallied(metrics), variants[:1]
+		metrics = score.Tallied(metrics)
+		variants = variants[:1]
 	}
 	signs := map[string]float64{}
 	for _, name := range l.Learner.losses {
@@ -142,13 +146,18 @@ func (l *loop) judge(figures task.Figures, diverged bool) error {
 			return err
 		}
 		l.bestWeights, l.saveDue = weights.Under(prefix), true
-		best.Step, best.Diverged, best.Criterion = l.Step, diverged, c.identity
-		best.Set, best.Figure, best.LowerIsBetter = c.set, c.figure, c.sign < 0
+		best.Step = l.Step
+		best.Diverged = diverged
+		best.Criterion = c.identity
+		best.Set = c.set
+		best.Figure = c.figure
+		best.LowerIsBetter = c.sign < 0
 		if tensor.Finite(value) && !diverged {
 			best.Value = &value
 		}
 	}
-	if best.Stale++; beats(best.Mark, l.Config.Validate.MinDelta) {
+	best.Stale++
+	if beats(best.Mark, l.Config.Validate.MinDelta) {
 		best.Mark, best.Stale = &value, 0
 	}
 	l.Best = best

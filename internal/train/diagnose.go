@@ -63,7 +63,8 @@ func (l *Learner) probe(u *Update, part loader.Part) (origin *ir.Node, samples [
 			results = append(results, ir.Unwrap(updates[name]))
 		}
 		for _, n := range ir.Needed(results...) {
-			if x := ir.Wrap[graph.Node](n); n.IsArray() {
+			x := ir.Wrap[graph.Node](n)
+			if n.IsArray() {
 				rows := 1
 				if x.Rank() > 2 && x.Dim(0) == len(part.IDs) {
 					rows = x.Dim(0)
@@ -89,7 +90,8 @@ func (l *Learner) probe(u *Update, part loader.Part) (origin *ir.Node, samples [
 		return nil, nil, err
 	}
 
-	if origin = earliestBad(results, found); origin == nil {
+	origin = earliestBad(results, found)
+	if origin == nil {
 		return nil, nil, nil
 	}
 	flags := found[strconv.Itoa(origin.ID)].Values

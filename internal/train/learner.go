@@ -47,7 +47,8 @@ const (
 // NewLearner finds the model's variables by tracing it on an example, and initialises them.
 func NewLearner(e engine.Engine, w cluster.World, t *task.Task, c *config.Config, example loader.Part) (*Learner, error) {
 	l := &Learner{Engine: e, World: w, Task: t, config: c, groups: c.Optim.Resolved(), saved: map[string]bool{}}
-	b, totals := &pass.Builder{Task: t, Views: c.Data.Views}, task.Nodes{}
+	b := &pass.Builder{Task: t, Views: c.Data.Views}
+	totals := task.Nodes{}
 	b.Trains = func(string) bool { return true }
 	err := ir.Catch(func() {
 		p := b.Forward(example.Fields)
@@ -138,7 +139,8 @@ type Update struct {
 // Update starts an update, and counts it in progress. If it turns out not to be
 // finite it has changed nothing in the engine, and [Update.Uncount] corrects progress.
 func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *Progress) (*Update, error) {
-	u, p := &Update{Batch: batch, Before: now, scaled: l.scalesLoss(), scalars: pass.Clock(now)}, l.phaseAt(now)
+	u := &Update{Batch: batch, Before: now, scaled: l.scalesLoss(), scalars: pass.Clock(now)}
+	p := l.phaseAt(now)
 	if u.scaled {
 		u.scalars[scaleInput] = tensor.Tensor{Values: []float32{float32(progress.Scale.value())}}
 	}
@@ -198,7 +200,8 @@ func (u *Update) count(progress *Progress, n int) {
 	}
 	progress.Applied += n
 	for _, c := range u.cohorts {
-		if progress.Cohorts[c.name] += n; progress.Cohorts[c.name] == 0 {
+		progress.Cohorts[c.name] += n
+		if progress.Cohorts[c.name] == 0 {
 			delete(progress.Cohorts, c.name)
 		}
 	}

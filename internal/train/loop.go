@@ -96,7 +96,8 @@ func New(r Run) (Loop, error) {
 	var err error
 	l.watch, err = l.newCriterion()
 	if l.Best.Criterion == l.watch.identity { // a checkpoint may lack these
-		l.Best.Set, l.Best.LowerIsBetter = l.watch.set, l.watch.sign < 0
+		l.Best.Set = l.watch.set
+		l.Best.LowerIsBetter = l.watch.sign < 0
 	}
 	l.now = l.clock()
 	return Loop{l}, cmp.Or(err, l.Learner.checkFreezing(l.now))
@@ -140,7 +141,8 @@ func (l Loop) Train(ctx context.Context) (Outcome, error) {
 
 func (l *loop) finish() error {
 	if l.Best.Diverged {
-		return cluster.Everywhere(fmt.Errorf("the run has diverged: %w. Start again with a lower optim.lr and another --out", predict.ErrNotFinite))
+		return cluster.Everywhere(fmt.Errorf("the run has diverged: %w. Start again with a lower optim.lr and another --out",
+			predict.ErrNotFinite))
 	}
 	l.notify(task.Finished, nil)
 	return l.world().Agree(l.observerFail)
@@ -194,7 +196,9 @@ func (l *loop) update(ctx context.Context, next func() (*loader.Batch, error)) e
 	l.dirty = true
 	l.now = l.clock()
 
-	c, ending, epochEnded := l.Config, l.reasonToEnd() != "", l.Position.Cursor == 0
+	c := l.Config
+	ending := l.reasonToEnd() != ""
+	epochEnded := l.Position.Cursor == 0
 	l.ValidationDue = l.now.Due(c.Validate.Every, u.Before) && l.now.Reached(c.Validate.Start)
 	l.saveDue = l.now.Due(c.Checkpoint.Every, u.Before)
 	logDue := l.now.Due(c.Log.Every, u.Before) || epochEnded || ending || l.ValidationDue

@@ -50,7 +50,8 @@ func (l *Learner) inTraining(p phase, path string) bool {
 	owned := false
 	for _, v := range l.Variables {
 		if !v.Buffer && (path == "" || strings.HasPrefix(v.Name, path+".")) {
-			if owned = true; l.trains(p, v.Name) {
+			owned = true
+			if l.trains(p, v.Name) {
 				return true
 			}
 		}
@@ -95,18 +96,21 @@ func (l *Learner) checkPatterns() error {
 		for _, pattern := range lists[key] {
 			usual := pattern == config.Vectors && strings.HasSuffix(key, "no_decay") // a model need have none
 			if unmatched(pattern) && !usual {
-				return l.config.Errorf(key, "has %q, which matches no parameter: the model's parts are %s", pattern, strings.Join(scopes, ", "))
+				return l.config.Errorf(key, "has %q, which matches no parameter: the model's parts are %s",
+					pattern, strings.Join(scopes, ", "))
 			}
 		}
 	}
 	for i := range l.config.Optim.Groups {
 		if !anyParam(func(name string) bool { return optim.GroupOf(l.groups, name) == i }) {
-			return l.config.Errorf(fmt.Sprint("optim.groups.", i), "gets no parameter, because earlier groups take them all: move it up")
+			return l.config.Errorf(fmt.Sprint("optim.groups.", i), "gets no parameter, because earlier groups take them "+
+				"all: move it up")
 		}
 	}
 	for _, o := range l.Task.Objectives {
 		if i := slices.IndexFunc(o.Networks, unmatched); i >= 0 {
-			return fmt.Errorf("objective %q updates %q, but the model's parts are %s", o.Name, o.Networks[i], strings.Join(scopes, ", "))
+			return fmt.Errorf("objective %q updates %q, but the model's parts are %s",
+				o.Name, o.Networks[i], strings.Join(scopes, ", "))
 		}
 	}
 	return nil

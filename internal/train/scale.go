@@ -25,7 +25,8 @@ func (u *Update) Rescale(s *LossScale) (overflowed bool) {
 	switch {
 	case !u.scaled:
 	case u.Applied():
-		if s.Good++; s.Good == updatesToGrow {
+		s.Good++
+		if s.Good == updatesToGrow {
 			*s = LossScale{Scale: min(2*s.Scale, largestScale)}
 		}
 	case u.verdict[forwardOutput].Values[0] != 0 && s.Scale > 1:

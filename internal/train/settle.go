@@ -94,11 +94,14 @@ func (l *loop) reject(updates []*Update) error {
 		l.Keeper.Say("skipping: %s", problem)
 		return nil
 	}
-	l.Step, l.Position, l.ValidationDue = u.Before.Step, u.from, false
+	l.Step = u.Before.Step
+	l.Position = u.from
+	l.ValidationDue = false
 	l.now = l.clock()
 	if l.Config.Train.NonFinite == "stop" {
 		return cluster.Everywhere(fmt.Errorf("%s. It was not applied. Check those samples or set train.non_finite=skip; "+
 			"if the loss had been growing, start again with a lower optim.lr and another --out", problem))
 	}
-	return cluster.Everywhere(fmt.Errorf("%s. That is %d in a row: check the data, or start again with a lower optim.lr", problem, mostFailures))
+	return cluster.Everywhere(fmt.Errorf("%s. That is %d in a row: check the data, or start again with a lower optim.lr",
+		problem, mostFailures))
 }

@@ -50,7 +50,8 @@ func (t *tracedPass) shareGradients(names []string) {
 	var bucket []string
 	size := 0
 	for i, name := range slices.Backward(names) {
-		if bucket, size = append(bucket, name), size+t.updates[name].Size(); size < bucketFloats && i > 0 {
+		bucket, size = append(bucket, name), size+t.updates[name].Size()
+		if size < bucketFloats && i > 0 {
 			continue
 		}
 		t.Graph.Layer = gradientsLayer

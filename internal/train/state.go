@@ -44,7 +44,9 @@ type Best struct {
 }
 
 func newState() State {
-	return State{Validated: -1, Best: Best{Step: -1}, SinceLog: task.Totals{}, SinceEpoch: task.Totals{}, SinceValidation: task.Totals{}}
+	return State{
+		Validated: -1, Best: Best{Step: -1}, SinceLog: task.Totals{}, SinceEpoch: task.Totals{}, SinceValidation: task.Totals{},
+	}
 }
 
 // A Snapshot is a run between two updates.

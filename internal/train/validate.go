@@ -28,7 +28,9 @@ const averageSet = "average"
 // newVariants lists the ways in which each sample is validated, the plain one first.
 func (l *loop) newVariants() (variants []evaluate.Variant) {
 	add := func(suffix, prefix string) {
-		p := &predict.Predictor{Engine: l.Learner.Engine, Task: l.Learner.Task, Options: l.Prediction, Config: l.Config, Prefix: prefix}
+		p := &predict.Predictor{
+			Engine: l.Learner.Engine, Task: l.Learner.Task, Options: l.Prediction, Config: l.Config, Prefix: prefix,
+		}
 		variants = append(variants, evaluate.Variant{Suffix: suffix, Predictor: p})
 		if l.Config.Validate.Flip {
 			variants = append(variants, evaluate.Variant{Suffix: suffix + flipSuffix, Predictor: p, Flip: true})
@@ -83,7 +85,10 @@ func (l *loop) validate(ctx context.Context) error {
 	for _, r := range append([]task.Record{training}, records...) {
 		l.record(r)
 	}
-	l.ValidationDue, l.Validated, l.SinceValidation, l.dirty = false, l.Step, task.Totals{}, true
+	l.ValidationDue = false
+	l.Validated = l.Step
+	l.SinceValidation = task.Totals{}
+	l.dirty = true
 	l.pace.since = l.pace.since.Add(time.Since(began))
 	l.notify(task.Validated, watched)
 	return l.world().Agree(l.Keeper.Validated(l.Step))
@@ -115,7 +120,9 @@ func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 	if err := cmp.Or(err, l.world().Agree(table.Close())); err != nil {
 		return r, err
 	}
-	r.Figures, r.Tables, r.Pictures = totals.Figures(l.variants), score.Tables(l.Learner.Task.Metrics, totals[l.watch.variant]), sheet(previews)
+	r.Figures = totals.Figures(l.variants)
+	r.Tables = score.Tables(l.Learner.Task.Metrics, totals[l.watch.variant])
+	r.Pictures = sheet(previews)
 	return r, nil
 }
 

@@ -69,7 +69,8 @@ func Check(t *testing.T, path, name string, tolerance float64, n Network) {
 	want, largestGradient := map[string][]float32{}, 0.0
 	for key, value := range file.Tensors {
 		if key, ok := strings.CutPrefix(key, name+"/"); ok {
-			if want[key] = value.Values; strings.HasPrefix(key, "gradient/") {
+			want[key] = value.Values
+			if strings.HasPrefix(key, "gradient/") {
 				largestGradient = max(largestGradient, largest(value.Values))
 			}
 		}
@@ -95,7 +96,8 @@ func Check(t *testing.T, path, name string, tolerance float64, n Network) {
 					}
 				}
 			}
-			if t.Logf("the largest error is %.1e, in %s", worst, where); !(worst <= tolerance) {
+			t.Logf("the largest error is %.1e, in %s", worst, where)
+			if !(worst <= tolerance) {
 				t.Fail()
 			}
 		})
@@ -108,7 +110,8 @@ func everything(s nn.Scope, results task.Nodes, gradients bool) task.Nodes {
 	for _, name := range slices.Sorted(maps.Keys(results)) {
 		x := results[name]
 		all["result/"+name] = x
-		if part := graph.Sum(graph.Mul(x, x.Const(noise(name, x.Size()), x.Shape()...))); mixture.Present() {
+		part := graph.Sum(graph.Mul(x, x.Const(noise(name, x.Size()), x.Shape()...)))
+		if mixture.Present() {
 			mixture = graph.Add(mixture, part)
 		} else {
 			mixture = part
@@ -117,7 +120,8 @@ func everything(s nn.Scope, results task.Nodes, gradients bool) task.Nodes {
 	var names []string
 	var params []graph.Node
 	for _, v := range trace.Unwrap(s).Variables {
-		if x := ir.Wrap[graph.Node](v.Node); v.Changed {
+		x := ir.Wrap[graph.Node](v.Node)
+		if v.Changed {
 			all["buffer/"+v.Name] = x
 		} else if !v.Buffer && gradients {
 			names, params = append(names, v.Name), append(params, x)
@@ -131,7 +135,8 @@ func everything(s nn.Scope, results task.Nodes, gradients bool) task.Nodes {
 
 // digest folds values into n random sums, unless there are just n. Every value counts.
 func digest(values []float32, n int) []float64 {
-	sums, weights := make([]float64, n), noise("digest", len(values))
+	sums := make([]float64, n)
+	weights := noise("digest", len(values))
 	for i, x := range values {
 		if len(values) == n {
 			weights[i] = 1

@@ -71,15 +71,22 @@ func (v View) Sideless(all []string) bool { return v.Name == "sagittal" && len(a
 
 // MergeSides gives twins the lower one's label, and both that one's score. It changes the sample in place.
 func MergeSides(s data.Sample, twins []int) {
+	if twins == nil {
+		return
+	}
 	for _, f := range s.Fields {
-		for i := 0; twins != nil && f.Kind == data.Labels && i < len(f.Values); i++ {
-			if class := int(f.Values[i]); class >= 0 {
-				f.Values[i] = float32(min(class, twins[class]))
+		switch f.Kind {
+		case data.Labels:
+			for i, label := range f.Values {
+				if class := int(label); class >= 0 {
+					f.Values[i] = float32(min(class, twins[class]))
+				}
 			}
-		}
-		for i := 0; twins != nil && f.Kind == data.Scores && i < len(f.Values); i += len(twins) {
-			for class, twin := range twins {
-				f.Values[i+class] = f.Values[i+min(class, twin)]
+		case data.Scores:
+			for pixel := range slices.Chunk(f.Values, len(twins)) {
+				for class, twin := range twins {
+					pixel[class] = pixel[min(class, twin)]
+				}
 			}
 		}
 	}

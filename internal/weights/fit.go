@@ -25,7 +25,8 @@ type Fitted struct {
 // ties for it. variables must be in the order of their declaration.
 func Fit(tensors checkpoint.Tensors, variables []*trace.Variable) Fitted {
 	f := Fitted{Scopes: bestScopes(tensors, variables)}
-	placed, extra := checkpoint.Tensors{}, maps.Clone(tensors)
+	placed := checkpoint.Tensors{}
+	extra := maps.Clone(tensors)
 	for _, scope := range f.Scopes {
 		seenKernel := false
 		for _, v := range variables {
@@ -35,11 +36,14 @@ func Fit(tensors checkpoint.Tensors, variables []*trace.Variable) Fitted {
 			}
 			value, ok := tensors[name]
 			if !seenKernel && len(v.Shape) >= 4 && strings.HasSuffix(name, "weight") {
-				if seenKernel = true; adaptable(value.Shape, v.Shape) {
-					value, f.Adapted = withChannels(value, v.Shape[1]), append(f.Adapted, v.Name)
+				seenKernel = true
+				if adaptable(value.Shape, v.Shape) {
+					value = withChannels(value, v.Shape[1])
+					f.Adapted = append(f.Adapted, v.Name)
 				}
 			}
-			if f.Partial = f.Partial || !ok || !slices.Equal(value.Shape, v.Shape); ok {
+			f.Partial = f.Partial || !ok || !slices.Equal(value.Shape, v.Shape)
+			if ok {
 				placed[v.Name] = value
 				delete(extra, name)
 			}
@@ -94,13 +98,15 @@ func withChannels(kernel tensor.Tensor, channels int) tensor.Tensor {
 	shape := slices.Clone(kernel.Shape)
 	shape[1] = channels
 	values := make([]float32, ir.Size(shape))
-	planes, scale := channels, float32(in)/float32(channels)
+	planes := channels
+	scale := float32(in) / float32(channels)
 	if channels == 1 {
 		planes, scale = in, 1
 	}
 	for out := range shape[0] {
 		for plane := range planes {
-			from, to := kernel.Values[(out*in+plane%in)*area:], values[(out*channels+plane%channels)*area:]
+			from := kernel.Values[(out*in+plane%in)*area:]
+			to := values[(out*channels+plane%channels)*area:]
 			for i := range area {
 				to[i] += scale * from[i]
 			}

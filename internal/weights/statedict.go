@@ -10,7 +10,9 @@ import (
 )
 
 // wrapperKeys are where training checkpoints keep the model, the likeliest first.
-var wrapperKeys = []string{"state_dict", "model_state_dict", "model_state", "model", "network_weights", "network", "net", "module", "weights", "params"}
+var wrapperKeys = []string{
+	"state_dict", "model_state_dict", "model_state", "model", "network_weights", "network", "net", "module", "weights", "params",
+}
 
 // Objects that share their parts can make a small file into an endless tree.
 const (
@@ -20,7 +22,8 @@ const (
 	maxTensors    = 100_000
 )
 
-var errTooIntricate = unsupported(fmt.Sprintf("has over %d tensors, or objects nested past reason: save the model's state_dict alone", maxTensors))
+var errTooIntricate = unsupported(fmt.Sprintf("has over %d tensors, or objects nested past reason: "+
+	"save the model's state_dict alone", maxTensors))
 
 // collect returns the model's tensors in a pickled object, under the names that state_dict gives.
 func collect(root pickle.Value, room allowance, read func(key string) ([]byte, error)) (checkpoint.Tensors, error) {
@@ -84,11 +87,14 @@ func (s *search) walk(name string, o *pickle.Object) error {
 	if len(unsaved.Args) == 1 { // before protocol 4, a set is a call on a list
 		unsaved = pickle.As(unsaved.Args[0])
 	}
-	for _, dict := range []pickle.Value{o, attributes.Get("_parameters"), attributes.Get("_buffers"), attributes.Get("_modules")} {
+	for _, dict := range []pickle.Value{
+		o, attributes.Get("_parameters"), attributes.Get("_buffers"), attributes.Get("_modules"),
+	} {
 		for entry := range slices.Chunk(s.dict(dict).Entries, 2) {
 			key, named := entry[0].(string)
 			part, ok := entry[1].(*pickle.Object)
-			if s.visits += len(unsaved.Items); s.visits > maxVisits || len(s.found) > maxTensors || len(s.path) > maxDepth {
+			s.visits += len(unsaved.Items)
+			if s.visits > maxVisits || len(s.found) > maxTensors || len(s.path) > maxDepth {
 				return errTooIntricate
 			}
 			if !named || !ok || len(name)+len(key) > maxNameLength || slices.Contains(unsaved.Items, entry[0]) {
@@ -120,5 +126,6 @@ func (s *search) dict(v pickle.Value) *pickle.Object {
 }
 
 func makesTensor(o *pickle.Object) bool {
-	return strings.HasPrefix(o.Maker.Module, "torch.") && (strings.HasPrefix(o.Maker.Name, "_rebuild_") || o.Maker.Name == "Parameter")
+	return strings.HasPrefix(o.Maker.Module, "torch.") &&
+		(strings.HasPrefix(o.Maker.Name, "_rebuild_") || o.Maker.Name == "Parameter")
 }

@@ -184,8 +184,10 @@ func allowanceFor(content []byte) allowance {
 }
 
 func (a *allowance) spend(bytes float64) error {
-	if *a -= allowance(bytes); *a < 0 {
-		return unsupported(fmt.Sprintf("unpacks to over %d times its size, or over %d GiB: save the weights as safetensors", maxGrowth, maxBytes>>30))
+	*a -= allowance(bytes)
+	if *a < 0 {
+		return unsupported(fmt.Sprintf("unpacks to over %d times its size, or over %d GiB: save the weights as safetensors",
+			maxGrowth, maxBytes>>30))
 	}
 	return nil
 }

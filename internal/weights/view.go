@@ -36,13 +36,15 @@ func parseView(name string, call *pickle.Object) (view, error) {
 			s, isStorage := args[0].(storage)
 			offset, isOffset := args[1].(int)
 			v := view{s, name, sizes(args[2]), sizes(args[3])}
-			if v.offset += offset; !isStorage || !isOffset || v.offset < 0 || v.shape == nil || v.strides == nil || len(v.shape) != len(v.strides) {
+			v.offset += offset
+			if !isStorage || !isOffset || v.offset < 0 || v.shape == nil || v.strides == nil || len(v.shape) != len(v.strides) {
 				return v, fmt.Errorf("tensor %q is malformed", name)
 			}
 			return v, nil
 		}
 	}
-	return view{}, unsupported(fmt.Sprintf("holds %q, which is sparse, quantised, without data or of a rare type: save it as a dense float32 tensor", name))
+	return view{}, unsupported(fmt.Sprintf("holds %q, which is sparse, quantised, without data or of a rare type: "+
+		"save it as a dense float32 tensor", name))
 }
 
 // sizes reads a tuple of integers that are not negative, or returns nil.
@@ -81,7 +83,8 @@ func (v view) gather(data []byte, room *allowance) (tensor.Tensor, error) {
 		t.Values[i] = element.Read(data[at*element.Size:])
 		for axis := len(index) - 1; axis >= 0; axis-- {
 			at += v.strides[axis]
-			if index[axis]++; index[axis] < v.shape[axis] {
+			index[axis]++
+			if index[axis] < v.shape[axis] {
 				break
 			}
 			at, index[axis] = at-index[axis]*v.strides[axis], 0

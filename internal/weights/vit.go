@@ -58,7 +58,9 @@ func joinQKV(tensors checkpoint.Tensors, name func(part string) string) {
 	if len(q.Shape) == 0 || !slices.Equal(q.Shape, k.Shape) || !slices.Equal(q.Shape, v.Shape) {
 		return
 	}
-	tensors[name("qkv")] = tensor.Tensor{Shape: append([]int{3 * q.Shape[0]}, q.Shape[1:]...), Values: slices.Concat(q.Values, k.Values, v.Values)}
+	tensors[name("qkv")] = tensor.Tensor{
+		Shape: append([]int{3 * q.Shape[0]}, q.Shape[1:]...), Values: slices.Concat(q.Values, k.Values, v.Values),
+	}
 	for _, part := range []string{"query", "key", "value"} {
 		delete(tensors, name(part))
 	}

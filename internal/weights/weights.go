@@ -51,7 +51,9 @@ func decode(path string, content []byte) (checkpoint.Tensors, error) {
 	if err != nil {
 		return nil, err
 	}
-	maps.DeleteFunc(tensors, func(name string, _ tensor.Tensor) bool { return strings.HasSuffix("."+name, ".num_batches_tracked") })
+	maps.DeleteFunc(tensors, func(name string, _ tensor.Tensor) bool {
+		return strings.HasSuffix("."+name, ".num_batches_tracked")
+	})
 	if len(tensors) == 0 {
 		return nil, fault.Input("%s holds no named tensors: save the model's state_dict", path)
 	}
@@ -76,11 +78,13 @@ func decodeByContent(path string, content []byte) (tensors checkpoint.Tensors, e
 	case has(8, "{"):
 		return decodeSafetensors(path, content)
 	case has(257, "ustar"):
-		return nil, fault.Input("%s is a tar archive: unpack it or, if it is in PyTorch's first format, load it in PyTorch and save it again", path)
+		return nil, fault.Input("%s is a tar archive: unpack it or, if it is in PyTorch's first format, "+
+			"load it in PyTorch and save it again", path)
 	case has(0, "version https://git-lfs"):
 		return nil, fault.Input("%s is only a pointer to the weights: fetch them with git lfs pull", path)
 	default:
-		return nil, fault.Input("%s is neither a safetensors file nor one from torch.save: check the path, or download it again", path)
+		return nil, fault.Input("%s is neither a safetensors file nor one from torch.save: check the path, or download it again",
+			path)
 	}
 	if _, ok := errors.AsType[unsupported](err); ok {
 		return nil, fault.Input("%s %w", path, err)

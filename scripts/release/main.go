@@ -66,7 +66,8 @@ func release(out string, targets []string) error {
 func build(target, binary string) (name string, archive []byte, err error) {
 	system, processor, _ := strings.Cut(target, "/")
 	compile := exec.Command("go", "build", "-trimpath", "-buildvcs=true", "-ldflags=-s -w", "-o", binary, "./cmd/stipple")
-	compile.Env, compile.Stderr = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+processor), os.Stderr
+	compile.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+system, "GOARCH="+processor)
+	compile.Stderr = os.Stderr
 	if err := compile.Run(); err != nil {
 		return "", nil, err
 	}

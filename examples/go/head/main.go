@@ -19,7 +19,8 @@ type light struct {
 }
 
 func (l light) Apply(s nn.Scope, input graph.Node, outputs int) graph.Node {
-	maps, sum := l.Encoder.Features(s.In("encoder"), input), input.Scalar(0)
+	maps := l.Encoder.Features(s.In("encoder"), input)
+	sum := input.Scalar(0)
 	for i, x := range maps {
 		side := nn.Conv{Out: l.Width, Size: 1}.Apply(s.In("side"+strconv.Itoa(i)), x)
 		sum = graph.Add(sum, graph.Resize(side, maps[0], graph.Linear))

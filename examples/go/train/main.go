@@ -49,7 +49,8 @@ func (r rings) Open(string) (train, val data.Dataset, err error) { return r, nil
 func (r rings) Len() int                                         { return r.Count }
 
 func (r rings) Sample(i int) (data.Sample, error) {
-	random, shape := rand.New(rand.NewPCG(1, uint64(i))), []int{32, 32, 1}
+	random := rand.New(rand.NewPCG(1, uint64(i)))
+	shape := []int{32, 32, 1}
 	image, labels := data.Field{Shape: shape}, data.Field{Kind: data.Labels, Shape: shape}
 	x, y := 8+random.IntN(16), 8+random.IntN(16)
 	for k := range 32 * 32 {

@@ -62,7 +62,8 @@ func (g *generator) rows(t reflect.Type, section string, defaults map[string]str
 			g.err = errors.Join(g.err, fmt.Errorf("%s has no comment", name))
 		default:
 			last := &rows[len(rows)-1]
-			if last[0] += ", `" + name + "`"; value != "" && value != "planned" || last[1] == "" {
+			last[0] += ", `" + name + "`"
+			if value != "" && value != "planned" || last[1] == "" {
 				last[1] = strings.TrimPrefix(last[1]+", "+value, ", ")
 			}
 		}

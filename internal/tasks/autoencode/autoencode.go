@@ -54,7 +54,9 @@ func configure(c *config.Config) (tasks.Setup, error) {
 		Config: c,
 		model: modelSettings{
 			network.Autoencoder{Widths: []int{32, 64, 64}, Blocks: 1, Latent: 32},
-			quantise.Quantiser{Codebook: quantise.Codebook{Codes: 512, Width: 8, Commitment: 0.25, EMA: true, Decay: 0.95, Restart: 0.03}},
+			quantise.Quantiser{Codebook: quantise.Codebook{
+				Codes: 512, Width: 8, Commitment: 0.25, EMA: true, Decay: 0.95, Restart: 0.03,
+			}},
 		},
 		loss: lossSettings{
 			Perceptual: "none", PerceptualWeight: 1, Adversarial: 0.1, Adaptive: true, Start: 1000, Dequantise: true,
@@ -107,9 +109,11 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	switch {
 	case s.loss.Adversarial == 0:
 	case updates == 0 && !s.Given("loss.start"):
-		sets.Note("train.max_time does not say how many updates there will be, so the discriminator starts after %d: choose that with loss.start", s.loss.Start)
+		sets.Note("train.max_time does not say how many updates there will be, so the discriminator starts after %d: "+
+			"choose that with loss.start", s.loss.Start)
 	case updates > 0 && s.loss.Start+s.loss.WarmUp >= updates:
-		sets.Note("the run ends after %d updates, before the discriminator has any effect: lower loss.start or loss.warmup, or set loss.adversarial=0", updates)
+		sets.Note("the run ends after %d updates, before the discriminator has any effect: "+
+			"lower loss.start or loss.warmup, or set loss.adversarial=0", updates)
 	}
 }
 
@@ -119,7 +123,8 @@ func (s *setup) updates(sets *dataset.Sets) int {
 		return *cmp.Or(s.Train.Steps, new(0))
 	}
 	sampler, err := loader.NewSampler(s.Config, sets.Repeats, sets.Weights)
-	if sets.Problems.Add(err); err != nil {
+	sets.Problems.Add(err)
+	if err != nil {
 		return 0
 	}
 	return sampler.Remaining(loader.Position{}, *s.Train.Epochs)
@@ -160,7 +165,8 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 // Augmentation implements [tasks.Setup]. Noise spreads each of the 256 levels over its interval.
 func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 	if d, crop := s.loss.Discriminator, s.Data.CropSpace(); s.loss.Adversarial > 0 && slices.Min(crop) < d.LeastSide() {
-		return nil, s.Errorf("loss.discriminator.layers", "is %d, which needs %d pixels a side, but data.crop is %v: lower it, enlarge the crop, or set loss.adversarial=0",
+		return nil, s.Errorf("loss.discriminator.layers", "is %d, which needs %d pixels a side, but data.crop is %v: "+
+			"lower it, enlarge the crop, or set loss.adversarial=0",
 			d.Layers, d.LeastSide(), crop)
 	}
 	for _, set := range sets.Val {

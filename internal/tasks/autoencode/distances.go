@@ -34,10 +34,12 @@ func (s *setup) OpenMetrics(load tasks.Loader, e engine.Engine) error {
 	}
 	spec, open := s.eval.Weights, fid.Open
 	if s.eval.Features == "dinov2" {
-		spec, open = cmp.Or(spec, "hf:facebook/dinov2-small"), fid.OpenDINOv2
+		spec = cmp.Or(spec, "hf:facebook/dinov2-small")
+		open = fid.OpenDINOv2
 	}
 	if spec == "" {
-		return s.Errorf("eval.weights_file", "is not set: give pytorch-fid's pt_inception-2015-12-05-6726825d.pth, or set eval.features=none")
+		return s.Errorf("eval.weights_file", "is not set: give pytorch-fid's pt_inception-2015-12-05-6726825d.pth, "+
+			"or set eval.features=none")
 	}
 	tensors, err := load(spec)
 	if err != nil {
@@ -60,7 +62,8 @@ func (s *setup) distances() task.Metric {
 const genuineFeatures, madeFeatures = "genuine features ", "made features "
 
 func (s *setup) scoreFeatures(sample, prediction data.Sample) task.Totals {
-	totals, at := task.Totals{}, int(sample.Fields[place].Values[0])
+	totals := task.Totals{}
+	at := int(sample.Fields[place].Values[0])
 	if s.eval.Samples > 0 && at >= s.eval.Samples {
 		return totals
 	}
@@ -93,7 +96,9 @@ func featuresOf(t task.Totals, side string) (set [][]float32) {
 func (s *setup) compareFeatures(t task.Totals) task.Figures {
 	frechet, kernel, samples := "fid", "kid", "fid_samples"
 	if s.eval.Features != "inception" {
-		frechet, kernel, samples = "fd_"+s.eval.Features, "kd_"+s.eval.Features, "fd_samples"
+		frechet = "fd_" + s.eval.Features
+		kernel = "kd_" + s.eval.Features
+		samples = "fd_samples"
 	}
 	figures := task.Figures{frechet: math.NaN(), kernel: math.NaN(), samples: math.NaN()}
 	genuine, made := featuresOf(t, genuineFeatures), featuresOf(t, madeFeatures)

@@ -43,7 +43,8 @@ func psnr(a, b tensor.Tensor) float64 {
 	return -10 * math.Log10(max(squares/float64(len(a.Values)), 1e-10))
 }
 
-// ssim is that of Wang et al. (2004), over the windows that lie within the image. It gives a sum and a count, which is 0 if there is none.
+// ssim is that of Wang et al. (2004), over the windows that lie within the image.
+// It gives a sum and a count, which is 0 if there is none.
 func ssim(a, b tensor.Tensor) []float64 {
 	const margin, c1, c2 = 5, 1e-4, 9e-4
 	window := tensor.Gaussian(1.5)
@@ -55,7 +56,11 @@ func ssim(a, b tensor.Tensor) []float64 {
 		}
 		return tensor.Filter(tensor.Filter(t, 0, t.Shape[0], window), 1, t.Shape[1], window).Values
 	}
-	meanA, meanB, aa, bb, ab := local(a, tensor.Tensor{}), local(b, tensor.Tensor{}), local(a, a), local(b, b), local(a, b)
+	meanA := local(a, tensor.Tensor{})
+	meanB := local(b, tensor.Tensor{})
+	aa := local(a, a)
+	bb := local(b, b)
+	ab := local(a, b)
 	sum, n := 0.0, 0.0
 	for i, at := range tensor.Positions(a.Shape) {
 		if min(at[0], at[1], a.Shape[0]-1-at[0], a.Shape[1]-1-at[1]) >= margin {

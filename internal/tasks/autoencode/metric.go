@@ -38,7 +38,8 @@ func (s *setup) usage() task.Metric {
 	const name = "code counts"
 	return task.Metric{
 		Score: func(_, prediction data.Sample) task.Totals {
-			f, counts := prediction.Fields[codes], make([]float64, s.model.Codes)
+			f := prediction.Fields[codes]
+			counts := make([]float64, s.model.Codes)
 			for i := 0; i < len(f.Values); i += f.Channels() {
 				counts[int(f.Values[i])]++
 			}
@@ -67,7 +68,8 @@ func players() task.Metric {
 	names := []string{genuineLogits, fakeLogits, balance}
 	return task.Metric{
 		Tally: func(p task.Pass) task.Nodes {
-			totals, samples := task.Nodes{}, p.Batch[images].Scalar(float64(p.Batch[images].Dim(0)))
+			totals := task.Nodes{}
+			samples := p.Batch[images].Scalar(float64(p.Batch[images].Dim(0)))
 			for _, name := range names {
 				if x := p.Outputs[name]; x.Present() {
 					totals[name] = pass.Vector(graph.Mul(graph.Mean(x), samples), samples)

@@ -9,7 +9,8 @@ import (
 )
 
 func (s *setup) preview(sample, prediction data.Sample) image.Image {
-	panels, caption := []image.Image{picture.Captioned(picture.Exact(sample.Fields[images]), "input")}, "reconstruction"
+	panels := []image.Image{picture.Captioned(picture.Exact(sample.Fields[images]), "input")}
+	caption := "reconstruction"
 	if s.model.Hypotheses > 0 {
 		caption = fmt.Sprintf("best of %d hypotheses", s.model.Hypotheses)
 	}

@@ -43,7 +43,8 @@ func (s *setup) encoded(space []int) []int {
 // checkWhole refuses an image that would be cut into windows.
 func (s *setup) checkWhole(name string, space []int) error {
 	if space, tile := s.encoded(space), predict.Tile(s.Config); space[0] > tile[0] || space[1] > tile[len(tile)-1] {
-		return fault.Input("%s cannot be encoded in windows, since codes cannot be averaged: raise predict.tile to %d", name, slices.Max(space))
+		return fault.Input("%s cannot be encoded in windows, since codes cannot be averaged: raise predict.tile to %d",
+			name, slices.Max(space))
 	}
 	return nil
 }
@@ -54,7 +55,8 @@ func (s *setup) Vet(e *dataset.Entry) error { return s.checkWhole(e.Files[images
 // Run implements [tasks.Results].
 func (r *results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (data.Sample, error) {
 	if len(job.Members) > 1 {
-		return data.Sample{}, fault.Input("%s cannot be encoded by an ensemble, since codes cannot be averaged: use one model", c.Origin.Path)
+		return data.Sample{}, fault.Input("%s cannot be encoded by an ensemble, since codes cannot be averaged: use one model",
+			c.Origin.Path)
 	}
 	if err := r.checkWhole(c.Origin.Path, c.Origin.Array.Space()); err != nil {
 		return data.Sample{}, err
@@ -127,8 +129,10 @@ func (r *results) Decode(p *predict.Predictor, e *dataset.Entry) (bool, error) {
 	if r.model.Hypotheses > 0 && r.model.SecondCodebook {
 		books = 2
 	}
-	if len(raster.Shape) != 3 || raster.Shape[2] != books || slices.Min(raster.Values) < 0 || int(slices.Max(raster.Values)) >= r.model.Codes {
-		return true, fault.Input("%s must have codes of [height, width, %d], from 0 to %d: use the model that wrote it", path, books, r.model.Codes-1)
+	if len(raster.Shape) != 3 || raster.Shape[2] != books || slices.Min(raster.Values) < 0 ||
+		int(slices.Max(raster.Values)) >= r.model.Codes {
+		return true, fault.Input("%s must have codes of [height, width, %d], from 0 to %d: use the model that wrote it",
+			path, books, r.model.Codes-1)
 	}
 	indices := data.Field{Shape: raster.Shape, Values: raster.Values}
 	made, err := r.sample(p, indices, 1, nil)

@@ -20,7 +20,8 @@ func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 	}
 	frames := append([]string{images}, s.contexts()...)
 	augment := loader.Augmentation(s.Config, frames)
-	supervised, masked := s.loss.Supervised.Weight > 0, dataset.AnyHas(sets.Train.Entries, dataset.Mask.Name)
+	supervised := s.loss.Supervised.Weight > 0
+	masked := dataset.AnyHas(sets.Train.Entries, dataset.Mask.Name)
 	return func(sample data.Sample, r *rand.Rand) data.Sample {
 		fields := map[string]data.Field{}
 		for name, f := range sample.Fields {
@@ -66,5 +67,6 @@ func (s *setup) checkMotion(sets *dataset.Sets) error {
 		}
 		example = c.Origin.Path
 	}
-	return fault.Input("neighbouring frames, such as those at %s, hardly differ: depth needs a camera that moves, or a higher data.stride", example)
+	return fault.Input("neighbouring frames, such as those at %s, hardly differ: "+
+		"depth needs a camera that moves, or a higher data.stride", example)
 }

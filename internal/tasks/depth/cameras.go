@@ -87,7 +87,8 @@ func (c *clip) readPoses() (err error) {
 		return nil
 	}
 	c.poses = func(int) (camera.Pose, bool) { return camera.Pose{}, false }
-	file, path := cmp.Or(c.near(posesFile), c.near("groundtruth.txt")), camera.Path{}
+	file := cmp.Or(c.near(posesFile), c.near("groundtruth.txt"))
+	path := camera.Path{}
 	switch {
 	case file != "":
 		path, err = camera.ReadPath(file)
@@ -107,7 +108,8 @@ func (c *clip) readPoses() (err error) {
 			return path.Poses[max(i, 0)], i >= 0
 		}
 	default:
-		return fault.Input("%s has %d poses, but %s has %d frames: give one line for each", file, len(path.Poses), c.dir, len(c.frames))
+		return fault.Input("%s has %d poses, but %s has %d frames: give one line for each",
+			file, len(path.Poses), c.dir, len(c.frames))
 	}
 	return nil
 }

@@ -31,7 +31,8 @@ var number = regexp.MustCompile(`\d+(\.\d+)?`)
 
 // of gives the clip that a file belongs to: the images beside it that have its name, apart from numbers.
 func (all *clips) of(path string) *clip {
-	dir, form := filepath.Dir(path), dataset.Unnumbered(path)
+	dir := filepath.Dir(path)
+	form := dataset.Unnumbered(path)
 	if known := (*all)[form]; known != nil {
 		return known
 	}
@@ -52,7 +53,8 @@ func (all *clips) of(path string) *clip {
 	if hasNumber && c.frames != nil {
 		c.numbers = frameNumbers(c.frames)
 	}
-	if c.step = commonestStep(c.numbers); *all == nil {
+	c.step = commonestStep(c.numbers)
+	if *all == nil {
 		*all = clips{}
 	}
 	(*all)[form] = c
@@ -90,7 +92,8 @@ func commonestStep(numbers []float64) (step float64) {
 	counts := map[float64]int{}
 	for i := 1; i < len(numbers); i++ {
 		d, _ := strconv.ParseFloat(strconv.FormatFloat(numbers[i]-numbers[i-1], 'g', 2, 64), 64)
-		if counts[d]++; counts[d] > counts[step] || counts[d] == counts[step] && d < step {
+		counts[d]++
+		if counts[d] > counts[step] || counts[d] == counts[step] && d < step {
 			step = d
 		}
 	}

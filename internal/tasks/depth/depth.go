@@ -89,7 +89,8 @@ func configure(c *config.Config) (tasks.Setup, error) {
 	case len(k) == 3:
 		return nil, c.Errorf("data.intrinsics", "must be [f], [fx, fy] or [fx, fy, cx, cy], in pixels of the files")
 	case len(k) > 0 && slices.Min(k[:min(len(k), 2)]) < camera.LeastFocal:
-		return nil, c.Errorf("data.intrinsics", "has a focal length too short to be in pixels: multiply fx and cx by the files' width, and fy and cy by their height")
+		return nil, c.Errorf("data.intrinsics", "has a focal length too short to be in pixels: "+
+			"multiply fx and cx by the files' width, and fy and cy by their height")
 	}
 	return s, nil
 }
@@ -100,12 +101,15 @@ func (s *setup) Refine(schema *dataset.Schema) {
 	truth.Optional = true
 	schema.Fields = []dataset.Field{
 		dataset.Images, truth, dataset.Mask,
-		{Name: previous, Input: true, Optional: true, Neighbour: true}, {Name: next, Input: true, Optional: true, Neighbour: true},
+		{Name: previous, Input: true, Optional: true, Neighbour: true},
+		{Name: next, Input: true, Optional: true, Neighbour: true},
 	}
 	if s.Data.Baseline > 0 {
 		schema.Fields = append(schema.Fields, dataset.Field{Name: right, Optional: true})
 	}
-	schema.Bare, schema.KeepsMask, schema.Finish = true, true, s.finish
+	schema.Bare = true
+	schema.KeepsMask = true
+	schema.Finish = s.finish
 }
 
 func (s *setup) fromVideo() bool { return s.loss.Reprojection.Weight > 0 }
@@ -128,12 +132,15 @@ func (s *setup) learnsPoses() bool {
 // Import implements [tasks.Importer]. A pose network is part of a model that learns from video.
 func (s *setup) Import(tensors checkpoint.Tensors, warn tasks.Warn) {
 	if len(tensors.Under(poseScope+".")) > 0 {
-		if s.Suggest("loss.reprojection.weight", 1); !s.learnsPoses() {
-			warn("the pose network is left out: it needs loss.reprojection.weight above 0, model.poses=network and no data.baseline")
+		s.Suggest("loss.reprojection.weight", 1)
+		if !s.learnsPoses() {
+			warn("the pose network is left out: " +
+				"it needs loss.reprojection.weight above 0, model.poses=network and no data.baseline")
 		}
 	}
 	if s.Data.Size == nil {
-		warn("data.size is not set, so images will not be resized: depths are only right at the size of training, such as data.size=[192,640]")
+		warn("data.size is not set, so images will not be resized: " +
+			"depths are only right at the size of training, such as data.size=[192,640]")
 	}
 }
 
@@ -196,10 +203,14 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 // postProcess averages inverse depths. Near each side it takes the prediction that does not have its disocclusions there.
 func postProcess(plain, mirrored data.Sample) data.Sample {
 	f := plain.Fields[depth]
-	joined, width := data.Field{Kind: f.Kind, Shape: f.Shape, Values: make([]float32, len(f.Values))}, f.Shape[1]
+	joined := data.Field{Kind: f.Kind, Shape: f.Shape, Values: make([]float32, len(f.Values))}
+	width := f.Shape[1]
 	ramp := func(x int) float32 { return 1 - min(max(20*(float32(x)/float32(max(width-1, 1))-0.05), 0), 1) }
 	for i, z := range f.Values {
-		p, q, left, right := 1/z, 1/mirrored.Fields[depth].Values[i], ramp(i%width), ramp(width-1-i%width)
+		p := 1 / z
+		q := 1 / mirrored.Fields[depth].Values[i]
+		left := ramp(i % width)
+		right := ramp(width - 1 - i%width)
 		joined.Values[i] = 1 / (left*q + right*p + (1-left-right)*(p+q)/2)
 	}
 	plain.Fields[processed] = joined

@@ -49,17 +49,22 @@ func addKITTIDepth(e *dataset.Entry) {
 	if words == nil {
 		return
 	}
-	for _, template := range []string{"proj_depth/groundtruth/image_0#/*.png", "proj_depth/velodyne/image_0#/*.npz", "velodyne_points/data/*.bin"} {
+	for _, template := range []string{
+		"proj_depth/groundtruth/image_0#/*.png", "proj_depth/velodyne/image_0#/*.npz", "velodyne_points/data/*.bin",
+	} {
 		path := filepath.Join(words[1], strings.NewReplacer("#", words[2], "*", words[3]).Replace(template))
 		if _, err := os.Stat(filepath.Dir(path)); err != nil {
 			continue
 		} else if _, err := os.Stat(path); err != nil {
 			return
 		}
-		if e.Files[depth] = []string{path}; strings.HasSuffix(path, ".png") {
+		e.Files[depth] = []string{path}
+		if strings.HasSuffix(path, ".png") {
 			e.Scale = 256
 		} else if strings.HasSuffix(path, ".bin") {
-			e.Made = map[string]dataset.Maker{depth: func() (*imageio.Array, error) { return project(filepath.Dir(words[0]), path) }}
+			e.Made = map[string]dataset.Maker{depth: func() (*imageio.Array, error) {
+				return project(filepath.Dir(words[0]), path)
+			}}
 		}
 		return
 	}
@@ -131,7 +136,10 @@ func tum(f *dataset.Finder, root string) (parts dataset.Parts) {
 			colours, times := timed(filepath.Join(dir, "rgb"))
 			depths, depthTimes := timed(filepath.Join(dir, depth))
 			for i, file := range colours {
-				e := &dataset.Entry{ID: path.Join(path.Dir(list), imageio.Stem(filepath.Base(file))), Scale: 5000, Files: map[string][]string{images: {file}}}
+				e := &dataset.Entry{
+					ID: path.Join(path.Dir(list), imageio.Stem(filepath.Base(file))), Scale: 5000,
+					Files: map[string][]string{images: {file}},
+				}
 				if at := closest(depthTimes, times[i]); at >= 0 {
 					e.Files[depth] = depths[at : at+1]
 				}

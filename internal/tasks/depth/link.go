@@ -37,7 +37,8 @@ func (s *setup) finish(f *dataset.Finder, entries []*dataset.Entry, avoid map[st
 		} else if err != nil {
 			f.Note("the camera is not known, since %v", err)
 		}
-		if seen[c], e.Untrainable = true, ""; s.fromVideo() {
+		seen[c], e.Untrainable = true, ""
+		if s.fromVideo() {
 			f.Problems.Add(s.link(e, c, avoid))
 		} else if e.Files[depth] == nil {
 			e.Untrainable = "they have no depth"
@@ -49,7 +50,8 @@ func (s *setup) finish(f *dataset.Finder, entries []*dataset.Entry, avoid map[st
 		}
 		// Frames close in time are nearly the same, so a split takes whole clips or long stretches.
 		c := s.clips.of(e.Files[images][0])
-		if e.Group = c.dir; len(seen) < enoughClips {
+		e.Group = c.dir
+		if len(seen) < enoughClips {
 			e.Group += fmt.Sprint("/", c.place(e.Files[images][0])*enoughClips/len(c.frames))
 		}
 	}
@@ -85,7 +87,8 @@ func (s *setup) link(e *dataset.Entry, c *clip, avoid map[string]bool) error {
 	}
 	frame, others := c.place(path), [2]int{}
 	for i, steps := range []int{-s.Data.Stride, s.Data.Stride} {
-		if others[i] = c.neighbour(frame, steps); others[i] >= 0 && avoid[c.frames[others[i]]] {
+		others[i] = c.neighbour(frame, steps)
+		if others[i] >= 0 && avoid[c.frames[others[i]]] {
 			others[i] = -1
 		}
 	}
@@ -94,11 +97,13 @@ func (s *setup) link(e *dataset.Entry, c *clip, avoid map[string]bool) error {
 		if other < 0 {
 			other = others[1-i]
 		}
-		if delete(e.Files, name); other < 0 {
+		delete(e.Files, name)
+		if other < 0 {
 			e.Untrainable = cmp.Or(e.Untrainable, "they have no neighbouring frame")
 			continue
 		}
-		if e.Files[name] = c.frames[other : other+1]; s.model.Poses == "network" {
+		e.Files[name] = c.frames[other : other+1]
+		if s.model.Poses == "network" {
 			continue
 		}
 		err := c.readPoses()
@@ -109,7 +114,8 @@ func (s *setup) link(e *dataset.Entry, c *clip, avoid map[string]bool) error {
 		if to, hasTo := c.poses(other); hasFrom && hasTo {
 			setPose(e, name, to.Inverse().Times(from))
 		} else {
-			e.Untrainable = cmp.Or(e.Untrainable, "their poses are not known (put "+posesFile+" beside the images' folder, or set model.poses=network)")
+			e.Untrainable = cmp.Or(e.Untrainable,
+				"their poses are not known (put "+posesFile+" beside the images' folder, or set model.poses=network)")
 		}
 	}
 	return nil
@@ -117,13 +123,16 @@ func (s *setup) link(e *dataset.Entry, c *clip, avoid map[string]bool) error {
 
 // linkPartner takes the other view of a rectified pair.
 func (s *setup) linkPartner(e *dataset.Entry) error {
-	path, shift := filepath.ToSlash(e.Files[images][0]), -s.Data.Baseline
+	path := filepath.ToSlash(e.Files[images][0])
+	shift := -s.Data.Baseline
 	if strings.Contains(path, "/image_02/") {
 		e.Files[right] = []string{strings.Replace(path, "/image_02/", "/image_03/", 1)}
 	} else if strings.Contains(path, "/image_03/") {
-		e.Files[right], shift = []string{strings.Replace(path, "/image_03/", "/image_02/", 1)}, -shift
+		e.Files[right] = []string{strings.Replace(path, "/image_03/", "/image_02/", 1)}
+		shift = -shift
 	}
-	if setPose(e, right, camera.NewPose(camera.Vector{}, camera.Vector{shift, 0, 0})); e.Files[right] == nil {
+	setPose(e, right, camera.NewPose(camera.Vector{}, camera.Vector{shift, 0, 0}))
+	if e.Files[right] == nil {
 		e.Untrainable = cmp.Or(e.Untrainable, "data.baseline is set and they have no file in a folder right")
 	}
 	return nil

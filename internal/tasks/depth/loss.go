@@ -17,7 +17,8 @@ type lossSettings struct {
 }
 
 func (s *setup) terms(p task.Pass) (terms []task.Term) {
-	depths, mask := []graph.Node{p.Outputs[depth]}, p.Batch[dataset.Mask.Name]
+	depths := []graph.Node{p.Outputs[depth]}
+	mask := p.Batch[dataset.Mask.Name]
 	for p.Outputs[coarser+strconv.Itoa(len(depths))].Present() {
 		depths = append(depths, p.Outputs[coarser+strconv.Itoa(len(depths))])
 	}
@@ -32,7 +33,8 @@ func (s *setup) terms(p task.Pass) (terms []task.Term) {
 	for _, name := range s.contexts() {
 		pose := either(p.Outputs[poseOf+name], p.Batch[poseOf+name])
 		if pose.Present() && clean(name).Present() && frames.Intrinsics.Present() {
-			frames.Contexts, frames.Poses = append(frames.Contexts, clean(name)), append(frames.Poses, pose)
+			frames.Contexts = append(frames.Contexts, clean(name))
+			frames.Poses = append(frames.Poses, pose)
 		}
 	}
 	if frames.Contexts != nil {

@@ -22,11 +22,13 @@ func (s *setup) decide(entries []*dataset.Entry) {
 // Plan implements [tasks.Setup]. Images shrink to about the area of KITTI's usual 192×640, or half that for few.
 func (s *setup) Plan(sets *dataset.Sets) {
 	const few, stride = 500, 32
-	space, area := dataset.MedianSpace(&s.Data, sets.Entries()), 192.0*640
+	space := dataset.MedianSpace(&s.Data, sets.Entries())
+	area := 192.0 * 640
 	if len(sets.Train.Entries) < few {
 		area = 192 * 256
 	}
-	shrink, size := min(math.Sqrt(area/tensor.Volume(space)), 1), []int{}
+	shrink := min(math.Sqrt(area/tensor.Volume(space)), 1)
+	size := []int{}
 	for _, side := range space[len(space)-2:] {
 		size = append(size, max(int(math.Round(float64(side)*shrink/stride)), 2)*stride)
 	}

@@ -31,7 +31,8 @@ func (s *setup) Scoring() tasks.Scoring {
 		Needs:   []string{"abs_rel", "loss_reprojection"},
 		Remedy:  "the samples need true depths in a folder depth, within eval.crop and from eval.min_depth to eval.max_depth, and predictions there",
 		Protocol: map[string]any{
-			"min_depth": s.eval.MinDepth, "max_depth": s.eval.MaxDepth, "crop": s.eval.Crop, "resize": s.eval.Resize, "size": s.Data.Size,
+			"min_depth": s.eval.MinDepth, "max_depth": s.eval.MaxDepth, "crop": s.eval.Crop,
+			"resize": s.eval.Resize, "size": s.Data.Size,
 			"averaging": "per image, then over the images that have a valid pixel",
 			"holes":     "a pixel with no prediction is left out",
 			"modes":     "_pp is joined with the mirrored prediction; _gt is scaled by the ratio of medians",
@@ -42,7 +43,8 @@ func (s *setup) Scoring() tasks.Scoring {
 // Vet implements [tasks.Vetter].
 func (s *setup) Vet(e *dataset.Entry) error {
 	if s.eval.Resize == topCenter && s.Data.Size != nil && !slices.Equal(s.Data.Size, e.Space) {
-		return s.Errorf("eval.resize", "is top-center, which is for predictions of a crop, but the model sees all of %s, resized to data.size: set eval.resize=resize", e.ID)
+		return s.Errorf("eval.resize", "is top-center, which is for predictions of a crop, but the model sees all of %s, "+
+			"resized to data.size: set eval.resize=resize", e.ID)
 	}
 	return nil
 }
@@ -59,7 +61,9 @@ var crops = map[string]struct{ top, bottom, left, right float64 }{
 
 // box is the part of an image that is scored.
 func (e *evalSettings) box(height, width int) image.Rectangle {
-	c, h, w := crops[e.Crop], float64(height), float64(width)
+	c := crops[e.Crop]
+	h := float64(height)
+	w := float64(width)
 	return image.Rect(int(c.left*w), int(c.top*h), int(c.right*w), int(c.bottom*h))
 }
 
@@ -68,7 +72,8 @@ func (e *evalSettings) box(height, width int) image.Rectangle {
 func (e *evalSettings) at(f data.Field, space []int, y, x int) float64 {
 	height, width := f.Shape[0], f.Shape[1]
 	if e.Resize == topCenter {
-		if y, x = y-space[0]+height, x-int(math.Floor(float64(space[1]-width)/2)); y < 0 || x < 0 || x >= width {
+		y, x = y-space[0]+height, x-int(math.Floor(float64(space[1]-width)/2))
+		if y < 0 || x < 0 || x >= width {
 			return math.Inf(1)
 		}
 		return float64(f.Values[y*width+x])
@@ -92,7 +97,8 @@ func (e *evalSettings) valid(truth, predicted data.Field) (g, z []float64, holes
 	if truth.Values == nil || predicted.Values == nil {
 		return nil, nil, 0
 	}
-	box, highest := e.box(truth.Shape[0], truth.Shape[1]), cmp.Or(e.MaxDepth, math.Inf(1))
+	box := e.box(truth.Shape[0], truth.Shape[1])
+	highest := cmp.Or(e.MaxDepth, math.Inf(1))
 	for y := box.Min.Y; y < box.Max.Y; y++ {
 		for x := box.Min.X; x < box.Max.X; x++ {
 			if wanted := float64(truth.Values[y*truth.Shape[1]+x]); wanted > e.MinDepth && wanted < highest {

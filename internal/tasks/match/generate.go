@@ -17,12 +17,14 @@ import (
 
 // Augmentation implements [tasks.Setup]. It replaces a share of the samples by generated ones.
 func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
-	augment, crop := loader.Augmentation(s.Config, []string{s.first, s.second}), s.Data.CropSpace()
+	augment := loader.Augmentation(s.Config, []string{s.first, s.second})
+	crop := s.Data.CropSpace()
 	if s.Data.Synthetic == 0 {
 		return augment, nil
 	}
 	if channels := *s.Data.Channels; channels != 1 && channels != 3 {
-		return nil, s.Errorf("data.synthetic", "makes grey or colour pairs, but the images have %d channels: set it to 0", channels)
+		return nil, s.Errorf("data.synthetic", "makes grey or colour pairs, but the images have %d channels: set it to 0",
+			channels)
 	}
 	pairs := &synth.Pairs{Height: crop[0], Width: crop[1], Largest: cmp.Or(s.Data.Largest, float64(crop[1])/4), Mismatch: 1}
 	if err := s.addTextures(&pairs.Textures, sets.Train.Entries); err != nil {
@@ -31,7 +33,8 @@ func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 	weighted := dataset.AnyHas(sets.Train.Entries, dataset.Weights.Name)
 	return func(sample data.Sample, r *rand.Rand) data.Sample {
 		if r.Float64() < s.Data.Synthetic {
-			if sample = s.generate(pairs, r, *s.Data.Channels); weighted {
+			sample = s.generate(pairs, r, *s.Data.Channels)
+			if weighted {
 				sample.Fields[dataset.Weights.Name] = dataset.Filled(data.Weights, crop, 1)
 			}
 		}
@@ -44,8 +47,11 @@ func (p problem) generate(pairs *synth.Pairs, r *rand.Rand, channels int) data.S
 	if p.axes == 2 {
 		draw = pairs.Flow
 	}
-	pair, shape := draw(r), func(channels int) []int { return []int{pairs.Height, pairs.Width, channels} }
-	s := data.Sample{ID: loader.Generated, Fields: map[string]data.Field{p.target: {Kind: p.kind, Shape: shape(p.axes), Values: pair.Field}}}
+	pair := draw(r)
+	shape := func(channels int) []int { return []int{pairs.Height, pairs.Width, channels} }
+	s := data.Sample{
+		ID: loader.Generated, Fields: map[string]data.Field{p.target: {Kind: p.kind, Shape: shape(p.axes), Values: pair.Field}},
+	}
 	for name, values := range map[string][]float32{p.first: pair.First, p.second: pair.Second} {
 		if channels == 1 {
 			for i := range len(values) / 3 {
@@ -64,10 +70,12 @@ func (s *setup) addTextures(textures *synth.Textures, training []*dataset.Entry)
 	if s.Data.Textures != "" {
 		training = f.Loose([]string{s.Data.Textures}, "")
 	}
-	n, settings := min(len(training), most), &config.Data{Dims: 2, Channels: new(3), Normalize: "unit"}
+	n := min(len(training), most)
+	settings := &config.Data{Dims: 2, Channels: new(3), Normalize: "unit"}
 	for i := 0; i < n && len(f.Problems) == 0; i++ {
 		c, err := f.Open(training[i*len(training)/n], settings)
-		if f.Problems.Add(err); err == nil {
+		f.Problems.Add(err)
+		if err == nil {
 			picture := c.Thumbnail()
 			space := picture.Space()
 			step := (slices.Max(space) + side - 1) / side

@@ -49,7 +49,8 @@ func (l *lossSettings) scale(c float64) float64 {
 // known returns 1 for each pixel of [batch, H, W, axes] that counts, and the truth with 0 elsewhere.
 func (l *lossSettings) known(truth graph.Node) (valid, clean graph.Node) {
 	valid = graph.Less(graph.Sum(graph.Abs(truth), -1), truth.Scalar(1e30))
-	if clean = graph.Where(valid, truth, truth.Scalar(0)); l.Cap > 0 {
+	clean = graph.Where(valid, truth, truth.Scalar(0))
+	if l.Cap > 0 {
 		valid = graph.Mul(valid, graph.Less(graph.Sum(graph.Mul(clean, clean), -1), truth.Scalar(l.Cap*l.Cap)))
 	}
 	return valid, graph.Mul(clean, valid)
@@ -57,7 +58,8 @@ func (l *lossSettings) known(truth graph.Node) (valid, clean graph.Node) {
 
 func (s *setup) terms(p task.Pass) []task.Term {
 	valid, truth := s.losses.known(p.Batch[s.target])
-	count, loss := graph.Sum(valid), graph.Sum(graph.Abs(graph.Sub(p.Outputs[s.target], truth)), -1)
+	count := graph.Sum(valid)
+	loss := graph.Sum(graph.Abs(graph.Sub(p.Outputs[s.target], truth)), -1)
 	if c := p.Outputs[doubt]; c.Present() {
 		t := s.losses.logScale(c)
 		loss = graph.MulAdd(loss, graph.Exp(graph.Neg(t)), t)
@@ -72,7 +74,9 @@ func (s *setup) terms(p task.Pass) []task.Term {
 		return terms
 	}
 	terms[0].Name = "match"
-	return append(terms, task.Term{Name: "levels", Sum: graph.Scale(s.levels(p.Outputs, valid, truth), s.losses.Levels), Count: count})
+	return append(terms, task.Term{
+		Name: "levels", Sum: graph.Scale(s.levels(p.Outputs, valid, truth), s.losses.Levels), Count: count,
+	})
 }
 
 // levels compares each earlier estimate with the mean truth under its pixels. An error counts
@@ -83,7 +87,8 @@ func (s *setup) levels(outputs task.Nodes, valid, truth graph.Node) graph.Node {
 	for i, stride := len(s.pyramid.Widths)-1, 1.0; i >= 0; i-- {
 		estimate := outputs[earlier+strconv.Itoa(i)]
 		for pooled.Dim(1) > estimate.Dim(1) {
-			pooled, stride = graph.AvgPool(pooled, 2, graph.Window{Stride: 2}), 2*stride
+			pooled = graph.AvgPool(pooled, 2, graph.Window{Stride: 2})
+			stride = 2 * stride
 		}
 		share, total := graph.Slice(pooled, -1, 0, 1), graph.Slice(pooled, -1, 1, 1+s.axes)
 		miss := graph.Abs(graph.Sub(graph.Mul(estimate, share), graph.Scale(total, 1/stride)))

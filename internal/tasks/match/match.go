@@ -76,7 +76,10 @@ type setup struct {
 }
 
 func (p problem) configure(c *config.Config) (tasks.Setup, error) {
-	s := &setup{Config: c, problem: p, losses: lossSettings{Name: p.loss, Levels: 1}, eval: evalSettings{Subpixels: "mean", Weights: "sigmoid"}}
+	s := &setup{
+		Config: c, problem: p, losses: lossSettings{Name: p.loss, Levels: 1},
+		eval: evalSettings{Subpixels: "mean", Weights: "sigmoid"},
+	}
 	name, err := c.ModelName("pyramid", "croco")
 	if err != nil {
 		return nil, err
@@ -133,7 +136,8 @@ func (s *setup) Plan(sets *dataset.Sets) {
 			s.Suggest("data.repeat", (100*s.Train.Batch+n-1)/n)
 		}
 	}
-	if crop := s.Data.CropSpace(); s.Data.Synthetic > 0 {
+	crop := s.Data.CropSpace()
+	if s.Data.Synthetic > 0 {
 		s.Suggest("data.largest", math.Ceil(min(max(1.2*largest, usualShift), float64(crop[len(crop)-1])/2)))
 	}
 }

@@ -43,7 +43,8 @@ func (s *setup) covered(sample, prediction data.Sample) (covered, known int) {
 	truth, predicted := sample.Fields[s.target].Values, prediction.Fields[s.target].Values
 	for i := 0; i < len(truth); i += s.axes {
 		if tensor.Finite(truth[i]) {
-			if known++; tensor.Finite(predicted[i]) {
+			known++
+			if tensor.Finite(predicted[i]) {
 				covered++
 			}
 		}
@@ -70,7 +71,10 @@ func compare(predicted, truths []float32) (best miss, known bool) {
 			d := float64(predicted[c]) - float64(v)
 			squares, l1, speed = squares+d*d, l1+math.Abs(d), speed+float64(v)*float64(v)
 		}
-		best.length, best.l1, speeds, n = min(best.length, math.Sqrt(squares)), min(best.l1, l1), speeds+math.Sqrt(speed), n+1
+		best.length = min(best.length, math.Sqrt(squares))
+		best.l1 = min(best.l1, l1)
+		speeds += math.Sqrt(speed)
+		n++
 	}
 	best.speed = speeds / n
 	return best, n > 0
@@ -148,7 +152,8 @@ func (s *setup) errors() task.Metric {
 }
 
 func (s *setup) scoreErrors(figures []figure, sample, prediction data.Sample) task.Totals {
-	truth, predicted := sample.Fields[s.target], prediction.Fields[s.target].Values
+	truth := sample.Fields[s.target]
+	predicted := prediction.Fields[s.target].Values
 	if fine, ok := sample.Fields[dataset.Subpixels]; ok && s.eval.Subpixels == "min" {
 		truth = fine
 	}

@@ -18,7 +18,8 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 	}
 	add := func(caption string, f data.Field) {
 		var painted *image.RGBA
-		if low, high := picture.Range(guide); s.axes == 1 {
+		low, high := picture.Range(guide)
+		if s.axes == 1 {
 			painted = picture.Heat(f, low, high)
 			caption += fmt.Sprintf(", %.3g to %.3g px", low, high)
 		} else {

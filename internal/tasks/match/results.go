@@ -29,7 +29,8 @@ func (s *setup) Results(dir string, warn tasks.Warn) tasks.Results {
 // Write implements [tasks.Results].
 func (r results) Write(c *dataset.Case, prediction data.Sample) error {
 	f := prediction.Fields[r.target]
-	if f.Values = slices.Clone(f.Values); r.axes == 1 {
+	f.Values = slices.Clone(f.Values)
+	if r.axes == 1 {
 		const least = 1.0 / 256 // readers take 0 for unknown
 		for i, d := range f.Values {
 			f.Values[i] = max(d, least)
@@ -65,7 +66,9 @@ func (r results) calibration(c *dataset.Case) string {
 	}
 	dir := filepath.Dir(c.Origin.Path)
 	frame, _, _ := strings.Cut(filepath.Base(c.Origin.Path), "_")
-	for _, name := range []string{"calib.txt", "../calib.txt", "../calib_cam_to_cam/" + frame + ".txt", "../calib/" + frame + ".txt"} {
+	for _, name := range []string{
+		"calib.txt", "../calib.txt", "../calib_cam_to_cam/" + frame + ".txt", "../calib/" + frame + ".txt",
+	} {
 		if _, err := os.Stat(filepath.Join(dir, name)); err == nil {
 			return filepath.Join(dir, name)
 		}

@@ -48,7 +48,10 @@ func drawTissue(r *rand.Rand, side int) (photo, objects, kinds []float32) {
 		for i := range depth {
 			dx, dy := float64(i%side)-x, float64(i/side)-y
 			if inside := 1 - math.Hypot((dx*cos+dy*sin)/stretch, (dy*cos-dx*sin)*stretch)/radius; inside > depth[i] {
-				depth[i], strength[i], objects[i], kinds[i] = inside, stain, float32(len(centres)), float32(kind)
+				depth[i] = inside
+				strength[i] = stain
+				objects[i] = float32(len(centres))
+				kinds[i] = float32(kind)
 			}
 		}
 	}
@@ -56,7 +59,9 @@ func drawTissue(r *rand.Rand, side int) (photo, objects, kinds []float32) {
 	for i, inside := range depth {
 		purple := strength[i] * min(8*inside, 1) * (1.3 - 0.6*inside + 0.15*r.NormFloat64())
 		pink := 0.3 + 0.1*math.Sin(wave+float64(i%side)/9+2*math.Sin(float64(i/side)/13)) + 0.04*r.NormFloat64()
-		red, green, blue := math.Exp(-0.65*purple-0.15*pink), math.Exp(-0.8*purple-pink), math.Exp(-0.3*purple-0.35*pink)
+		red := math.Exp(-0.65*purple - 0.15*pink)
+		green := math.Exp(-0.8*purple - pink)
+		blue := math.Exp(-0.3*purple - 0.35*pink)
 		photo = append(photo, float32(red), float32(green), float32(blue))
 	}
 	return photo, objects, kinds

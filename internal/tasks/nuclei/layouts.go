@@ -49,11 +49,15 @@ func listPanNuke(paths []string) (entries []*dataset.Entry, err error) {
 		if stacks[i], err = imageio.OpenStack(path); err != nil {
 			return nil, err
 		} else if stacks[i].Len != stacks[0].Len {
-			return nil, fault.Input("%s has %d items, but %s has %d: they must be of one fold", path, stacks[i].Len, paths[0], stacks[0].Len)
+			return nil, fault.Input("%s has %d items, but %s has %d: they must be of one fold",
+				path, stacks[i].Len, paths[0], stacks[0].Len)
 		}
 	}
 	for i := range stacks[0].Len {
-		e := &dataset.Entry{ID: fmt.Sprintf("%05d", i), Classes: panNukeTypes, Files: map[string][]string{images: paths[:1]}, Made: map[string]dataset.Maker{}}
+		e := &dataset.Entry{
+			ID: fmt.Sprintf("%05d", i), Classes: panNukeTypes,
+			Files: map[string][]string{images: paths[:1]}, Made: map[string]dataset.Maker{},
+		}
 		e.Made[images] = func() (*imageio.Array, error) {
 			a, err := stacks[0].Image(i)
 			if err != nil {
@@ -63,7 +67,9 @@ func listPanNuke(paths []string) (entries []*dataset.Entry, err error) {
 		}
 		for _, field := range []string{ids, types} {
 			if stacks[1] != nil {
-				e.Files[field], e.Made[field] = paths[1:2], func() (*imageio.Array, error) { return mergeMasks(stacks[1], i, field) }
+				e.Files[field], e.Made[field] = paths[1:2], func() (*imageio.Array, error) {
+					return mergeMasks(stacks[1], i, field)
+				}
 			}
 		}
 		if stacks[2] != nil {
@@ -85,7 +91,8 @@ func mergeMasks(masks *imageio.Stack, item int, field string) (*imageio.Array, e
 	if channels := a.Shape[len(a.Shape)-1]; channels != len(panNukeTypes) {
 		return nil, fault.Input("%s has %d channels, and PanNuke's masks have %d", masks.Path, channels, len(panNukeTypes))
 	}
-	merged, numbers := &imageio.Raster{Shape: append(a.Space(), 1)}, map[[2]float32]float32{}
+	merged := &imageio.Raster{Shape: append(a.Space(), 1)}
+	numbers := map[[2]float32]float32{}
 	for pixel := range slices.Chunk(a.Raster().Values, len(panNukeTypes)) {
 		var key [2]float32 // the type, and the id within it
 		for channel, id := range pixel[:len(pixel)-1] {

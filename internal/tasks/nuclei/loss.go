@@ -24,7 +24,8 @@ type overlap struct {
 func compare(logits, labels graph.Node) overlap {
 	classes := logits.Dim(-1)
 	labels = graph.Reshape(labels, -1, 1)
-	valid, wanted := graph.Less(labels.Scalar(-0.5), labels), graph.OneHot(labels, classes)
+	valid := graph.Less(labels.Scalar(-0.5), labels)
+	wanted := graph.OneHot(labels, classes)
 	logP := graph.LogSoftmax(graph.Reshape(logits, -1, classes))
 	p := graph.Mul(graph.Exp(logP), valid)
 	sums := graph.AllReduce(graph.Concat(0, graph.Sum(graph.Mul(p, wanted), 0), graph.Sum(p, 0), graph.Sum(wanted, 0)))

@@ -25,8 +25,10 @@ func instanceMap(s data.Sample) instances.Map {
 
 // prepare makes the targets. Types are 0 outside nuclei, and ignored within those that have none.
 func (s *setup) prepare(sample data.Sample) data.Sample {
-	truth, given := sample.Fields[ids], sample.Fields[types].Values
-	inside, typed := data.Field{Kind: data.Labels, Shape: truth.Shape}, data.Field{Kind: data.Labels, Shape: truth.Shape}
+	truth := sample.Fields[ids]
+	given := sample.Fields[types].Values
+	inside := data.Field{Kind: data.Labels, Shape: truth.Shape}
+	typed := data.Field{Kind: data.Labels, Shape: truth.Shape}
 	for i, id := range truth.Values {
 		kind := min(id, 0)
 		switch {
@@ -39,7 +41,8 @@ func (s *setup) prepare(sample data.Sample) data.Sample {
 	}
 	distances := data.Field{Kind: data.Directions, Shape: append(truth.Space(), 2), Values: instanceMap(sample).HV()}
 	sample.Fields = maps.Clone(sample.Fields)
-	if sample.Fields[nucleus], sample.Fields[hv] = inside, distances; s.Data.Classes != nil {
+	sample.Fields[nucleus], sample.Fields[hv] = inside, distances
+	if s.Data.Classes != nil {
 		sample.Fields[types] = typed
 	}
 	return sample
@@ -57,7 +60,8 @@ func (s *setup) decode(outputs data.Sample) data.Sample {
 		splitter = instances.At20x
 	}
 	if s.Predict.Watershed == "published" {
-		splitter.Slopes, splitter.KeepUnmarked = [2]float32{}, false
+		splitter.Slopes = [2]float32{}
+		splitter.KeepUnmarked = false
 	}
 	found := data.Field{Kind: data.Instances, Shape: shape}
 	for _, id := range splitter.Split(likely.Values, outputs.Fields[hv].Values, shape[1]) {

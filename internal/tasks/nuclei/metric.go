@@ -28,7 +28,8 @@ func (s *setup) scorer() instances.Scorer {
 // Scoring implements [tasks.Setup].
 func (s *setup) Scoring() tasks.Scoring {
 	return tasks.Scoring{Protocol: map[string]any{
-		"types": s.Data.Classes, "radius": s.scorer().Radius, "magnification": s.Data.Magnification, "watershed": s.Predict.Watershed,
+		"types": s.Data.Classes, "radius": s.scorer().Radius,
+		"magnification": s.Data.Magnification, "watershed": s.Predict.Watershed,
 		"averaging": "bpq, mpq, dq and sq are means over the images that have a nucleus; _tissue is the mean of each tissue's mean; F1 is pooled",
 	}}
 }

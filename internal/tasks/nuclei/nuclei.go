@@ -31,7 +31,9 @@ const (
 var Kind = tasks.Kind{
 	Name: "nuclei", Target: ids, Extras: []string{types}, Configure: configure, Demo: demo,
 	Schema: dataset.Schema{
-		Fields:  []dataset.Field{dataset.Images, {Name: ids, Kind: data.Instances}, {Name: types, Kind: data.Labels, Optional: true}, dataset.Mask},
+		Fields: []dataset.Field{
+			dataset.Images, {Name: ids, Kind: data.Instances}, {Name: types, Kind: data.Labels, Optional: true}, dataset.Mask,
+		},
 		Layouts: []dataset.Layout{panNuke, scienceBowl}, Slides: true,
 	},
 }
@@ -111,7 +113,8 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 // Augmentation implements [tasks.Setup]. It also weighs the samples.
 func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 	if !slices.ContainsFunc(sets.Train.Entries, func(e *dataset.Entry) bool { return e.Objects > 0 }) {
-		return nil, fault.Input("no file of instances, such as that for %s, has any nucleus: there is nothing to learn", sets.File(sets.Train.Entries[0]))
+		return nil, fault.Input("no file of instances, such as that for %s, has any nucleus: there is nothing to learn",
+			sets.File(sets.Train.Entries[0]))
 	}
 	if s.Data.Balance > 0 {
 		for i, weight := range balance(&s.Data, sets.Train.Entries) {

@@ -20,7 +20,8 @@ func (s *setup) Refine(schema *dataset.Schema) {
 				names = append(names, e.Tissue)
 			}
 		}
-		if slices.Sort(names); len(names) > 1 && s.Data.Tissues == nil && !s.Settled {
+		slices.Sort(names)
+		if len(names) > 1 && s.Data.Tissues == nil && !s.Settled {
 			s.Suggest("data.tissues", names)
 		}
 		for _, e := range entries {
@@ -74,9 +75,12 @@ func balance(d *config.Data, entries []*dataset.Entry) []float64 {
 	for class := 1; class < len(having); class++ {
 		total += float64(having[class])
 	}
-	byTissue, byType, least := make([]float64, len(entries)), make([]float64, len(entries)), math.Inf(1)
+	byTissue := make([]float64, len(entries))
+	byType := make([]float64, len(entries))
+	least := math.Inf(1)
 	for i, e := range entries {
-		byTissue[i], byType[i] = n/(gamma*ofTissue[e.Tissue]+(1-gamma)*n), (1-gamma)*float64(min(e.Objects, 1))
+		byTissue[i] = n / (gamma*ofTissue[e.Tissue] + (1-gamma)*n)
+		byType[i] = (1 - gamma) * float64(min(e.Objects, 1))
 		_, has := dataset.ClassPixels(d, entries[i:i+1])
 		for class := 1; class < len(has); class++ {
 			if has[class] > 0 {
@@ -87,9 +91,12 @@ func balance(d *config.Data, entries []*dataset.Entry) []float64 {
 			least = min(least, byType[i])
 		}
 	}
-	weights, mostTissue, mostType := make([]float64, len(entries)), slices.Max(byTissue), slices.Max(byType)
+	weights := make([]float64, len(entries))
+	mostTissue := slices.Max(byTissue)
+	mostType := slices.Max(byType)
 	for i := range weights {
-		if weights[i] = byTissue[i] / mostTissue; mostType > 0 {
+		weights[i] = byTissue[i] / mostTissue
+		if mostType > 0 {
 			weights[i] += max(byType[i], least) / mostType
 		}
 	}

@@ -65,7 +65,8 @@ func (r results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (dat
 	const overlap = 96
 	_, space := c.Grid()
 	if c.Slide != nil && r.Data.Size != nil {
-		return data.Sample{}, fault.Input("%s is a slide, and the model takes whole images at data.size: cut it into patches, or train without data.size", c.Origin.Path)
+		return data.Sample{}, fault.Input("%s is a slide, and the model takes whole images at data.size: "+
+			"cut it into patches, or train without data.size", c.Origin.Path)
 	}
 	if slices.Max(space) <= r.Predict.Region || r.Data.Size != nil {
 		prediction, err := job.Prediction(ctx)
@@ -78,7 +79,8 @@ func (r results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (dat
 	}
 	defer out.discard()
 	overview := picture.Photo(c.Thumbnail().Fields[images])
-	regions, skipped := instances.Tiles(size, r.Predict.Region, overlap), 0
+	regions := instances.Tiles(size, r.Predict.Region, overlap)
+	skipped := 0
 	stitcher := instances.NewStitcher(regions, func(cell instances.Cell) error {
 		x, y := int(cell.X)*overview.Rect.Dx()/size.X, int(cell.Y)*overview.Rect.Dy()/size.Y
 		overview.SetRGBA(x, y, picture.NucleusColour(max(cell.Type, 1)))
@@ -97,7 +99,8 @@ func (r results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (dat
 		}
 	}
 	if skipped > 0 {
-		r.warn("%d of the %d regions of %s were skipped as blank: if it has fainter nuclei, lower predict.blank", skipped, len(regions), c.Origin.Path)
+		r.warn("%d of the %d regions of %s were skipped as blank: if it has fainter nuclei, lower predict.blank",
+			skipped, len(regions), c.Origin.Path)
 	}
 	if err = out.close(); err == nil && r.Predict.Previews {
 		err = imageio.WritePNG(filepath.Join(r.dir, "previews", c.ID+".png"), picture.Captioned(overview, "a dot for each cell"))
@@ -110,7 +113,8 @@ func (r results) cellsIn(ctx context.Context, job predict.Job, region image.Rect
 	job.Members = slices.Clone(job.Members)
 	for i, m := range job.Members {
 		s := m.Crop([]int{region.Min.Y, region.Min.X}, []int{region.Dy(), region.Dx()})
-		if job.Members[i].Source = predict.Whole(s); i == 0 && isBlank(s.Fields[images], r.Predict.Blank) {
+		job.Members[i].Source = predict.Whole(s)
+		if i == 0 && isBlank(s.Fields[images], r.Predict.Blank) {
 			return nil, true, context.Cause(ctx)
 		}
 	}

@@ -32,14 +32,16 @@ func (s *setup) Scoring() tasks.Scoring {
 
 // byCase averages figures over samples. Each has totals of [classes, sum and count], whose class 0 is the mean of the others.
 func byCase(classes []string, tolerance float64) task.Metric {
-	names, pooled := []string{"dice_case", "hd95", "surface_dice"}, overlap(classes)
+	names := []string{"dice_case", "hd95", "surface_dice"}
+	pooled := overlap(classes)
 	return task.Metric{
 		Score: func(s, prediction data.Sample) task.Totals {
 			truth, spacing := s.Fields[labels], s.Spacing
 			if spacing == nil {
 				spacing = slices.Repeat([]float64{1}, len(truth.Space()))
 			}
-			overlaps, totals := pooled.Figures(pooled.Score(s, prediction)), task.Totals{}
+			overlaps := pooled.Figures(pooled.Score(s, prediction))
+			totals := task.Totals{}
 			boundaries := surface.Compare(truth.Values, prediction.Fields[labels].Values, truth.Space(), spacing, len(classes), tolerance)
 			totals["dice_case"] = overClasses(len(classes), func(class int) float64 { return overlaps["dice/"+classes[class]] })
 			totals["hd95"] = overClasses(len(classes), func(class int) float64 { return boundaries[class].HD95 })

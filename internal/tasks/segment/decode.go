@@ -20,7 +20,8 @@ func (s *setup) decode(outputs data.Sample) data.Sample {
 			sum += p
 		}
 		for class := range pixel {
-			if pixel[class] /= sum; pixel[class] > 0 {
+			pixel[class] /= sum
+			if pixel[class] > 0 {
 				nats -= float64(pixel[class]) * math.Log(float64(pixel[class]))
 			}
 		}

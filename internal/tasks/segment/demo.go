@@ -54,7 +54,8 @@ func drawSlide(r *rand.Rand) (*image.RGBA, *image.Gray) {
 	}
 	var cells, nuclei, dirt []stain
 	for range 7 + r.IntN(6) {
-		cell, strength := newBlob(between(0, side), between(0, side), between(12, 20)), between(0.7, 1.3)
+		cell := newBlob(between(0, side), between(0, side), between(12, 20))
+		strength := between(0.7, 1.3)
 		nucleus := newBlob(cell.x+between(-3, 3), cell.y+between(-3, 3), cell.radius*between(0.3, 0.45))
 		cells = append(cells, stain{cell, 1, [3]float64{0.08 * strength, 0.3 * strength, 0.14 * strength}})
 		nuclei = append(nuclei, stain{nucleus, 2, [3]float64{0.55 * strength, 0.55 * strength, 0.2 * strength}})
@@ -63,8 +64,11 @@ func drawSlide(r *rand.Rand) (*image.RGBA, *image.Gray) {
 		dirt = append(dirt, stain{newBlob(between(0, side), between(0, side), between(1, 3)), 0, [3]float64{0.6, 0.7, 0.35}})
 	}
 
-	photo, classes := image.NewRGBA(image.Rect(0, 0, side, side)), image.NewGray(image.Rect(0, 0, side, side))
-	lampX, lampY, stains := between(0, side), between(0, side), slices.Concat(cells, nuclei, dirt)
+	photo := image.NewRGBA(image.Rect(0, 0, side, side))
+	classes := image.NewGray(image.Rect(0, 0, side, side))
+	lampX := between(0, side)
+	lampY := between(0, side)
+	stains := slices.Concat(cells, nuclei, dirt)
 	for i := range classes.Pix {
 		x, y := float64(i%side), float64(i/side)
 		lamp := 245 - 0.35*math.Hypot(x-lampX, y-lampY)

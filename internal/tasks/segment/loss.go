@@ -20,7 +20,8 @@ type lossSettings struct {
 func (s *lossSettings) terms(p task.Pass, dims int) (terms []task.Term) {
 	classes := p.Outputs[scores].Dim(-1)
 	truth := graph.Reshape(p.Batch[labels], -1, 1)
-	valid, wanted := graph.Less(truth.Scalar(-0.5), truth), graph.OneHot(truth, classes)
+	valid := graph.Less(truth.Scalar(-0.5), truth)
+	wanted := graph.OneHot(truth, classes)
 	count := graph.Sum(valid)
 	logP := graph.LogSoftmax(graph.Reshape(p.Outputs[scores], -1, classes))
 	if s.CE > 0 {
@@ -30,7 +31,8 @@ func (s *lossSettings) terms(p task.Pass, dims int) (terms []task.Term) {
 	if s.Dice > 0 {
 		const smoothing = 1e-4
 		probability := graph.Mul(graph.Exp(logP), valid)
-		shared, sizes := graph.Sum(graph.Mul(probability, wanted), 0), graph.Sum(graph.Add(probability, wanted), 0)
+		shared := graph.Sum(graph.Mul(probability, wanted), 0)
+		sizes := graph.Sum(graph.Add(probability, wanted), 0)
 		sums := graph.AllReduce(graph.Concat(0, shared, sizes))
 		shared, sizes = graph.Slice(sums, 0, 0, 1), graph.Slice(sums, 0, 1, 2)
 		dice := graph.Mean(graph.Div(graph.Scale(shared, 2), graph.Shift(sizes, smoothing)))

@@ -20,7 +20,8 @@ func overlap(classes []string) task.Metric {
 	}
 	return task.Metric{
 		Score: func(s, prediction data.Sample) task.Totals {
-			counts, predicted := make([]float64, n*n), prediction.Fields[labels].Values
+			counts := make([]float64, n*n)
+			predicted := prediction.Fields[labels].Values
 			for i, truth := range s.Fields[labels].Values {
 				if truth != data.Ignore {
 					counts[int(truth)*n+int(predicted[i])]++
@@ -35,7 +36,9 @@ func overlap(classes []string) task.Metric {
 		},
 		Figures: func(t task.Totals) task.Figures { return overlapFigures(classes, matrix(t)) },
 		Tables: func(t task.Totals) []task.Table {
-			return []task.Table{{Name: confusion, Corner: "truth by prediction", Rows: classes, Columns: classes, Values: matrix(t)}}
+			return []task.Table{{
+				Name: confusion, Corner: "truth by prediction", Rows: classes, Columns: classes, Values: matrix(t),
+			}}
 		},
 	}
 }

@@ -25,7 +25,8 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	if d.Dims == 3 {
 		s.planViews(space)
 	}
-	if s.planCrop(space); d.NetworkDims() == 3 {
+	s.planCrop(space)
+	if d.NetworkDims() == 3 {
 		s.Suggest("train.batch", 2)
 	}
 	if s.name == "unet" && d.NetworkDims() == 3 {
@@ -60,7 +61,8 @@ func (s *setup) Plan(sets *dataset.Sets) {
 // planViews slices a volume if the network is 2D, or if the slices are thick or few.
 func (s *setup) planViews(space []int) {
 	const thick, few = 3, 8
-	across, spacing := slices.Index(space, slices.Min(space)), s.Data.Spacing
+	across := slices.Index(space, slices.Min(space))
+	spacing := s.Data.Spacing
 	isThick := len(spacing) == 3 && slices.Max(spacing) >= thick*slices.Sorted(slices.Values(spacing))[1]
 	if isThick {
 		across = slices.Index(spacing, slices.Max(spacing))

@@ -49,7 +49,8 @@ func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 	if err != nil || prediction.Spacing == nil && r.spread == nil {
 		return err
 	}
-	voxel, volumes := 1.0, make([]float64, len(r.Data.Classes))
+	voxel := 1.0
+	volumes := make([]float64, len(r.Data.Classes))
 	for _, side := range prediction.Spacing {
 		voxel *= side
 	}
@@ -59,7 +60,8 @@ func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 	for class := range volumes {
 		volumes[class] *= voxel
 	}
-	if r.record("volume", c.ID, volumes); r.spread != nil {
+	r.record("volume", c.ID, volumes)
+	if r.spread != nil {
 		r.record("cv", c.ID, r.spread.variation())
 		r.record("iou", c.ID, r.spread.agreement())
 	}
@@ -69,7 +71,8 @@ func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 // values has what the training files had for each class, so 0/255 masks give 0/255 masks.
 func (r *results) values() (values []int32) {
 	for class := range r.Data.Classes {
-		if values = append(values, int32(class)); class < len(r.Predict.Values) {
+		values = append(values, int32(class))
+		if class < len(r.Predict.Values) {
 			values[class] = int32(r.Predict.Values[class])
 		}
 	}
@@ -78,7 +81,9 @@ func (r *results) values() (values []int32) {
 
 func (r *results) record(name, id string, row []float64) {
 	t := cmp.Or(r.tables[name], &task.Table{Name: name, Corner: "sample", Columns: r.Data.Classes})
-	r.tables[name], t.Rows, t.Values = t, append(t.Rows, id), append(t.Values, row)
+	r.tables[name] = t
+	t.Rows = append(t.Rows, id)
+	t.Values = append(t.Values, row)
 }
 
 // Close implements [tasks.Results].

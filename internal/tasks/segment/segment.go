@@ -23,12 +23,15 @@ const (
 	entropy = "entropy"
 )
 
-var labelAliases = strings.Fields("label masks annotations labelsTr gt gtFine SegmentationClass segmentations segmentation seg mask")
+var labelAliases = strings.Fields("label masks annotations labelsTr gt gtFine SegmentationClass segmentations " +
+	"segmentation seg mask")
 
 // Kind describes the task.
 var Kind = tasks.Kind{
-	Name:      "segment",
-	Schema:    dataset.Schema{Fields: []dataset.Field{dataset.Images, {Name: labels, Kind: data.Labels, Aliases: labelAliases}, dataset.Weights, dataset.Mask}},
+	Name: "segment",
+	Schema: dataset.Schema{Fields: []dataset.Field{
+		dataset.Images, {Name: labels, Kind: data.Labels, Aliases: labelAliases}, dataset.Weights, dataset.Mask,
+	}},
 	Target:    labels,
 	Configure: configure,
 	Demo:      demo,

@@ -28,7 +28,8 @@ func (s *spread) add(draw int, offset []int, outputs data.Sample) {
 	if s.pixels[draw] == nil {
 		s.pixels[draw] = make([]float64, s.classes)
 	}
-	f, pixels := likeliest(outputs.Fields[scores]), s.pixels[draw]
+	f := likeliest(outputs.Fields[scores])
+	pixels := s.pixels[draw]
 	tensor.Runs(f.Space(), s.space, offset, func(from, to, n int) {
 		for i, v := range f.Values[from:][:n] {
 			pixels[int(v)]++
@@ -39,7 +40,8 @@ func (s *spread) add(draw int, offset []int, outputs data.Sample) {
 
 // variation is the deviation of each class's volume over its mean; NaN if no draw has it.
 func (s *spread) variation() []float64 {
-	cv, n := make([]float64, s.classes), float64(len(s.pixels))
+	cv := make([]float64, s.classes)
+	n := float64(len(s.pixels))
 	for class := range cv {
 		var sum, squares float64
 		for _, draw := range slices.Sorted(maps.Keys(s.pixels)) {
@@ -67,7 +69,8 @@ func (s *spread) agreement() []float64 {
 		}
 	}
 	for class, n := range some {
-		if every[class] /= n; n == 0 {
+		every[class] /= n
+		if n == 0 {
 			every[class] = 1
 		}
 	}
