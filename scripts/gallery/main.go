@@ -1,4 +1,4 @@
-// Command gallery draws the README's picture: what each task's demo predicts for its first
+// Command gallery draws the README's picture: what each task's demo predicts for one
 // validation sample. It takes a few minutes. From the top of a clone:
 //
 //	go run ./scripts/gallery DEMOS docs/gallery.png
@@ -16,6 +16,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"golang.org/x/image/draw"
 
@@ -43,7 +44,7 @@ func main() {
 	}
 }
 
-// demonstrate returns three panels of a demo's last preview, cut to squares.
+// demonstrate returns up to three panels of a demo's last preview, cut to squares.
 func demonstrate(task, dir string) (image.Image, error) {
 	if _, err := run.Demo(context.Background(), task, dir, nil, os.Stderr); err != nil {
 		return nil, err
@@ -61,21 +62,24 @@ func demonstrate(task, dir string) (image.Image, error) {
 		return nil, err
 	}
 	var squares []image.Image
-	for _, p := range panels(*picture.Layout(file))[:3] {
+	sample := samples(*picture.Layout(file))[2]
+	for _, p := range sample[:min(3, len(sample))] {
 		side, square := min(p.Box[2], p.Box[3]), image.NewRGBA(image.Rect(0, 0, panelSide, panelSide))
 		corner := image.Pt(p.Box[0]+(p.Box[2]-side)/2, p.Box[1]+(p.Box[3]-side)/2)
 		draw.CatmullRom.Scale(square, square.Rect, preview, image.Rectangle{corner, corner.Add(image.Pt(side, side))}, draw.Src, nil)
-		squares = append(squares, picture.Captioned(square, p.Caption))
+		name, _, _ := strings.Cut(p.Caption, ",")
+		squares = append(squares, picture.Captioned(square, name))
 	}
 	return picture.Row(squares...), nil
 }
 
-func panels(p picture.Part) (all []picture.Part) {
-	if p.Box != nil {
-		return []picture.Part{p}
+// samples lists a preview's rows of panels.
+func samples(p picture.Part) (rows [][]picture.Part) {
+	if p.Row && p.Parts[0].Box != nil {
+		return [][]picture.Part{p.Parts}
 	}
 	for _, inner := range p.Parts {
-		all = append(all, panels(inner)...)
+		rows = append(rows, samples(inner)...)
 	}
-	return all
+	return rows
 }

@@ -158,10 +158,11 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 
 const demoConfig = `task: autoencode
 data: {root: data, crop: [32, 32]}
-model: {widths: [32, 32, 32], codes: 128}
-loss: {start: 500, discriminator: {width: 16}}
-train: {steps: 700, batch: 4}
-validate: {every: 100}
+model: {widths: [32, 32], codes: 256}
+loss: {start: 1200, discriminator: {width: 16}}
+train: {steps: 1500, batch: 4}
+optim: {lr: 2e-3}
+validate: {every: 250}
 `
 
 // demo renders views of several rooms.

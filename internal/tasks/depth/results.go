@@ -100,10 +100,11 @@ func preview(s, prediction data.Sample) image.Image {
 
 const demoConfig = `task: depth
 data: {root: data, size: [64, 96]}
-model: {poses: known, min_depth: 1, max_depth: 20} # learns from the video and its poses; the depths only score it
-loss: {supervised: {weight: 0}, smoothness: {weight: 0.001}}
-train: {steps: 250, batch: 4}
-optim: {lr: 5e-4}
+model: {poses: known, min_depth: 1, max_depth: 20}
+# It learns from the depths and from the video. Set loss.supervised.weight=0 for the video alone.
+loss: {supervised: {weight: 1}, reprojection: {weight: 1}, smoothness: {weight: 0.001}}
+train: {steps: 300, batch: 4}
+optim: {lr: 1e-3}
 validate: {every: 50}
 `
 

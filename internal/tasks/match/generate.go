@@ -85,8 +85,8 @@ func (s *setup) addTextures(textures *synth.Textures, training []*dataset.Entry)
 const demoConfig = `task: %s
 data: {root: data, crop: [64, 96], synthetic: 0.9, largest: 16}
 model: {name: pyramid, widths: [16, 32, 32], hidden: 32}
-train: {steps: 600, batch: 4}
-validate: {every: 100}
+train: {steps: 1800, batch: 4}
+validate: {every: 300}
 `
 
 // demo saves generated pairs as ordinary files.
