@@ -35,11 +35,7 @@ type Measurement struct {
 // Bench times whole updates on random data, through the learner that training uses.
 // Only the leader gets a measurement.
 func Bench(ctx context.Context, name string, overrides []string, profile bool) (_ *Measurement, err error) {
-	r, err := readWorkload(name, overrides)
-	if err != nil {
-		return nil, err
-	}
-	t, err := r.task()
+	r, t, err := readWorkload(name, overrides)
 	if err != nil {
 		return nil, err
 	}

@@ -15,11 +15,7 @@ func BenchPrediction(ctx context.Context, name string, overrides []string, profi
 	if launched() {
 		return nil, errLaunched
 	}
-	r, err := readWorkload(name, overrides)
-	if err != nil {
-		return nil, err
-	}
-	t, err := r.task()
+	r, t, err := readWorkload(name, overrides)
 	if err != nil {
 		return nil, err
 	}

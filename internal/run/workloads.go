@@ -6,6 +6,7 @@ import (
 
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/task"
 )
 
 // workloads are configs. train.steps is how many updates are timed.
@@ -34,13 +35,17 @@ var workloads = map[string]string{
 // Workloads lists the names that [Bench] takes.
 func Workloads() []string { return slices.Sorted(maps.Keys(workloads)) }
 
-func readWorkload(name string, overrides []string) (*recipe, error) {
+func readWorkload(name string, overrides []string) (*recipe, *task.Task, error) {
 	if workloads[name] == "" {
-		return nil, fault.Unknown("workload", name, Workloads())
+		return nil, nil, fault.Unknown("workload", name, Workloads())
 	}
 	r, err := newRecipe(config.Parse("the workload", workloads[name], overrides...))
-	if err == nil && (r.Train.Steps == nil || r.Data.Channels == nil || r.Data.Crop == nil) {
-		err = fault.Input("a benchmark needs train.steps, data.channels and data.crop")
+	if err != nil {
+		return nil, nil, err
 	}
-	return r, err
+	if r.Train.Steps == nil || r.Data.Channels == nil || r.Data.Crop == nil {
+		return nil, nil, fault.Input("a benchmark needs train.steps, data.channels and data.crop")
+	}
+	t, err := r.task()
+	return r, t, err
 }
