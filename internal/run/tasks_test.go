@@ -99,7 +99,7 @@ func TestDepthFiguresDoNotDependOnTheWorkers(t *testing.T) {
 		for _, v := range b.Variables {
 			Check(p.Set(v.Name, v.Initial(0)))
 		}
-		variants := []evaluate.Variant{{Predictor: &predict.Predictor{Engine: p, Task: model, Config: r.Config}}}
+		variants := []evaluate.Variant{{Predictor: &predict.Predictor{Engine: p, Task: model, Options: r.prediction(), Config: r.Config}}}
 		totals, err := evaluate.Job{
 			World: w, Variants: variants, Set: dataset.NewReader(&r.Data, r.kind.Schema, 0).Dataset(sets.Val[0].Entries[:4]),
 			Inspect: func(int, data.Sample, []data.Sample) (*picture.Sheet, error) { return nil, nil }, Collect: func(evaluate.Row) error { return nil },

@@ -74,7 +74,7 @@ func TestTheBlendMatchesItsTwin(t *testing.T) {
 			for _, frame := range toy.Inputs {
 				pair.Fields[frame] = data.Field{Shape: size, Values: twin.Noise(frame, 1, 0, size...)}
 			}
-			p := &predict.Predictor{Engine: twin.Native(t), Task: toy, Config: s.Config}
+			p := &predict.Predictor{Engine: twin.Native(t), Task: toy, Options: s.Prediction(), Config: s.Config}
 			for field, f := range Must(predict.Job{Members: []predict.Member{{Predictor: p, Source: pair}}}.Prediction(t.Context())).Fields {
 				key := name + " " + mode + " " + field
 				golden.Close(t, key, f.Values, want[key].Values, 5e-5)
@@ -89,7 +89,7 @@ func TestShiftsAtDataSizeAreScaledBack(t *testing.T) {
 	toy.Forward = func(_ nn.Scope, in task.Nodes) task.Nodes { return task.Nodes{"flow": in["frame1"]} }
 	ones := data.Field{Shape: []int{8, 18, 2}, Values: slices.Repeat([]float32{1}, 8*18*2)}
 	member := predict.Member{
-		Predictor: &predict.Predictor{Engine: twin.Native(t), Task: toy, Config: s.Config},
+		Predictor: &predict.Predictor{Engine: twin.Native(t), Task: toy, Options: s.Prediction(), Config: s.Config},
 		Source:    predict.Whole{Fields: map[string]data.Field{"frame1": ones, "frame2": ones}},
 	}
 	got := Must(predict.Job{Members: []predict.Member{member}}.Prediction(t.Context())).Fields["flow"]
