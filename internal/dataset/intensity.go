@@ -89,11 +89,12 @@ func measure(f data.Field, channels []levels) {
 				continue
 			}
 			l.n++
-			if l.n == 1 {
+			switch {
+			case l.n == 1:
 				l.first, l.low, l.high = v, v, v
-			} else if v < l.low {
+			case v < l.low:
 				l.low = v
-			} else if v > l.high {
+			case v > l.high:
 				l.high = v
 			}
 			l.sum, l.squares = l.sum+(v-l.first), l.squares+(v-l.first)*(v-l.first)

@@ -13,13 +13,14 @@ func (s *stencil) gather(w *worker, scratch []float32, x *image, taps []tap, pix
 	}
 	k := len(taps) * x.channels
 	eachRun(s.count, pixels.begin, pixels.end(), func(sample int, q point, n, done int) {
-		for i, span := 0, 0; i < len(taps); i += span {
+		for i := 0; i < len(taps); {
 			// Taps that are neighbours in memory are copied as one.
-			first := taps[i].offset
-			for span = 1; x.pixel == x.channels && i+span < len(taps) && taps[i+span].offset == (point{first[0], first[1], first[2] + span}); {
+			first, span := taps[i].offset, 1
+			for x.pixel == x.channels && i+span < len(taps) && taps[i+span].offset == (point{first[0], first[1], first[2] + span}) {
 				span++
 			}
 			x.copySpans(w, scratch[done*k+i*x.channels:], k, sample, s.source(q, taps[i]), s.stride[2], span, n)
+			i += span
 		}
 	})
 	return scratch, k

@@ -74,8 +74,9 @@ func (s *spectral) byTiles(c *compiler) {
 		tiles, share := blockOf(task%blocks, size, s.total), blockOf(task/blocks, perTask, panels)
 		x, rest := inputs.in(w.scratch[patchFloats:])
 		s.lookAhead(&w.ahead, tiles, positions*share.size*ceilDiv(k, depth))
-		for begin, end := 0, 0; begin < k; begin = end {
-			if end = k; depth < k {
+		for begin := 0; begin < k; {
+			end := k
+			if depth < k {
 				end = min(begin+depth, (begin/s.in+1)*s.in)
 			}
 			for col := begin; col < end; {
@@ -86,10 +87,12 @@ func (s *spectral) byTiles(c *compiler) {
 			for index := share.begin; index < share.end(); index++ {
 				y, _ := outputs.in(rest[index%held*outputs.floats():])
 				channels := blockOf(index, panel, s.out)
-				if multiply(w, y, x, weightsOf(index), 0, begin, tiles.size, end-begin, channels.size, begin > 0); end == k {
+				multiply(w, y, x, weightsOf(index), 0, begin, tiles.size, end-begin, channels.size, begin > 0)
+				if end == k {
 					s.collect(w, s.convolution, y, tiles, channels)
 				}
 			}
+			begin = end
 		}
 	}}, []view{s.y.view}, s.epilogue.with(s.x.view, packed, s.bias)...)
 }

@@ -74,7 +74,8 @@ func chooseChains(nodes []*ir.Node, users map[*ir.Node]int, inline map[*ir.Node]
 			}
 		}
 		if from != nil {
-			chains[n], inline[from], inline[n] = append(chains[from], n), true, false
+			chains[n] = slices.Concat(chains[from], chain{n})
+			inline[from], inline[n] = true, false
 			delete(chains, from)
 		}
 	}
