@@ -78,6 +78,19 @@ func (c *Config) Inherit(earlier *Config, planned []string) error {
 	}))
 }
 
+// Adopt gives some keys as if they had been written in a source, before any part has claimed its section.
+func (c *Config) Adopt(source string, settings []Setting) (*Config, error) {
+	given := c.given
+	for _, s := range settings {
+		value, err := (&reader{name: source}).parse([]byte(s.Value))
+		if err != nil {
+			return nil, err
+		}
+		given = given.with(strings.Split(s.Key, "."), value)
+	}
+	return build(given, c.suggested)
+}
+
 // Planned lists the settings that a suggestion decided.
 func (c *Config) Planned() []Setting {
 	return slices.DeleteFunc(c.Settings(), func(s Setting) bool {

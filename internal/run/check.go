@@ -29,6 +29,9 @@ func CheckData(ctx context.Context, source string, overrides []string, sheet str
 		return err
 	}
 	say := console.New(w).Say
+	if r, err = r.tuned(cluster.World{}, nil, say); err != nil {
+		return err
+	}
 	sets, err := r.findData(ctx, cluster.World{}, &past{})
 	if sets == nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/disk"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/tasks"
 )
 
@@ -34,6 +35,23 @@ func (r *recipe) checkOutside(out string) error {
 		return fault.Input("what goes to %s would become part of a data set: choose another --out", out)
 	}
 	return nil
+}
+
+// checkRunFolder refuses the folders that are given to --out by mistake.
+func (r *recipe) checkRunFolder(out string) error {
+	if runfolder.IsRun(out) {
+		return r.checkOutside(out)
+	}
+	if r.Data.Root != "" && resolved(r.Data.Root) == resolved(out) {
+		return fault.Input("%s is the data folder: give --out a folder of the run's own, such as runs/first", out)
+	}
+	files, _ := os.ReadDir(out) // a folder that is absent holds no run
+	for _, file := range files {
+		if inner := filepath.Join(out, file.Name()); file.IsDir() && runfolder.IsRun(inner) {
+			return fault.Input("%s holds other runs, such as %s: give --out a folder of the run's own", out, inner)
+		}
+	}
+	return r.checkOutside(out)
 }
 
 // claimDestinations refuses results that would land on an input, on a file that is no earlier

@@ -1,89 +1,98 @@
 package run
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/console"
-	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/train"
-	"github.com/stipple-ml/stipple/internal/weights"
 )
 
-// initialise gives a fresh run the weights that it is to start from.
-func (r *recipe) initialise(ctx context.Context, l *train.Learner, out *console.Console) error {
-	if borrower, ok := r.setup.(tasks.Borrower); ok {
-		tensors, err := borrower.LossWeights(sharedLoader(ctx, l.World, out), l.Variables)
-		if err = l.World.Agree(cmp.Or(err, l.Restore(tensors))); err != nil {
-			return err
-		}
-	}
-	if r.Train.FineTune != "" {
-		return r.fineTune(l, out.Say)
-	}
-	spec := r.Model.Pretrained
-	if spec == "" {
-		return nil
-	}
-	tensors, err := sharedLoader(ctx, l.World, out)(spec)
-	if err != nil {
-		return fmt.Errorf("model.pretrained: %w", err)
-	}
-	fitted := weights.Fit(tensors, l.Variables)
-	if len(fitted.Fitting) == 0 || fitted.Partial && 2*len(fitted.Fitting) < len(tensors) {
-		return cluster.Everywhere(r.Errorf("model.pretrained", "is for another network than model.name describes: %s", fitted))
-	}
-	out.Say("pretrained weights from %s: %s", spec, fitted)
-	return l.World.Agree(l.Restore(fitted.Fitting))
-}
+// tunedKeys give a model's weights their shapes and their meaning.
+var tunedKeys = []string{"model", "data.channels", "data.views", "data.normalize", "data.window", "data.spacing"}
 
-// sharedLoader has the leader read for all.
-func sharedLoader(ctx context.Context, w cluster.World, out *console.Console) tasks.Loader {
-	return func(spec string) (checkpoint.Tensors, error) {
-		file, err := fromLeader(w, func() (*checkpoint.File, error) {
-			tensors, err := download(ctx, spec, out)
-			return &checkpoint.File{Tensors: tensors}, err
-		})
-		if err != nil {
-			return nil, err
-		}
-		return file.Tensors, nil
-	}
-}
-
-// openMetrics readies any networks that a task's metrics use.
-func (r *recipe) openMetrics(ctx context.Context, w cluster.World, e engine.Engine, out *console.Console) error {
-	if borrower, ok := r.setup.(tasks.Borrower); ok {
-		return w.Agree(borrower.OpenMetrics(sharedLoader(ctx, w, out), e))
-	}
-	return nil
-}
-
-// fineTune starts from the weights of another model that fit, and says which do not.
-func (r *recipe) fineTune(l *train.Learner, say func(string, ...any)) error {
-	spec := r.Train.FineTune
-	source, err := fromLeader(l.World, func() (*checkpoint.File, error) {
-		tensors, yaml, err := readWeights(spec, say)
+// readOrigin has the leader read train.fine_tune for all.
+func (r *recipe) readOrigin(w cluster.World, say func(string, ...any)) (*checkpoint.File, error) {
+	return fromLeader(w, func() (*checkpoint.File, error) {
+		tensors, yaml, err := readWeights(r.Train.FineTune, say)
 		if err != nil && !errors.Is(err, checkpoint.ErrForeign) {
 			return nil, fmt.Errorf("train.fine_tune: %w", err)
 		}
 		return &checkpoint.File{Tensors: tensors, Config: yaml}, nil
 	})
-	if err != nil {
-		return err
+}
+
+// tuned gives the recipe of a run that has train.fine_tune: those of the tunedKeys that it does not give are
+// its origin's. A run that has begun takes them from its newest checkpoint, since the origin may be gone.
+func (r *recipe) tuned(w cluster.World, newest *checkpoint.File, say func(string, ...any)) (_ *recipe, err error) {
+	spec, from := r.Train.FineTune, newest
+	if spec == "" {
+		return r, nil
 	}
+	if newest == nil {
+		if r.origin, err = r.readOrigin(w, say); err != nil {
+			return nil, err
+		}
+		from = r.origin
+	}
+	if from.Config == "" {
+		return r, nil
+	}
+	earlier, err := newRecipe(config.Parse(spec, from.Config, "custom=null"))
+	if err != nil {
+		say("warning: the settings of %s are not used: %v", spec, err)
+		return r, nil
+	}
+	settings := r.lacking(earlier)
+	next, err := newRecipe(r.Adopt(spec, settings))
+	if err := w.Agree(err); err != nil {
+		return nil, err
+	}
+	next.origin = r.origin
+	if newest == nil && len(settings) > 0 {
+		say("%s", settingLines("from "+spec+":", settings))
+	}
+	return next, nil
+}
+
+// lacking lists the tunedKeys of another recipe that r does not give, and that suit what it does.
+func (r *recipe) lacking(other *recipe) []config.Setting {
+	sameModel := r.Task == other.Task && (!r.Given("model.name") || r.Model.Name() == other.Model.Name())
+	return slices.DeleteFunc(other.Settings(), func(s config.Setting) bool {
+		switch {
+		case r.Given(s.Key) || s.Key == "model.pretrained":
+			return true
+		case config.Within(s.Key, "model"):
+			return !sameModel
+		case config.Within(s.Key, "data.normalize", "data.window"):
+			return r.Given("data.normalize") || r.Given("data.window")
+		}
+		return !config.Within(s.Key, tunedKeys...)
+	})
+}
+
+// fineTune starts from the weights of the origin that fit, and says which do not.
+func (r *recipe) fineTune(l *train.Learner, say func(string, ...any)) error {
+	spec, source := r.Train.FineTune, r.origin
+	r.origin = nil // frees the weights
 	match := source.Tensors.Match(l.Variables)
 	if len(match.Fitting) == 0 {
 		return cluster.Everywhere(fault.Input("train.fine_tune: nothing in %s fits this model (%s)", spec, match))
 	}
 	say("fine-tuning from %s: %s", spec, match)
+	var all, fitting int
+	for _, v := range l.Variables {
+		all += ir.Size(v.Shape)
+		fitting += len(match.Fitting[v.Name].Values)
+	}
+	if 2*fitting < all {
+		say("warning: only %d%% of the weights come from it: compare the model.* keys with stipple inspect %s", 100*fitting/all, spec)
+	}
 	if c, err := config.Parse(spec, source.Config); err == nil && source.Config != "" && c.Data.Normalize != r.Data.Normalize {
 		say("warning: it was trained with data.normalize=%s", c.Data.Normalize)
 	}

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/checkpoint"
-	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/disk"
@@ -44,16 +43,6 @@ func (c change) verdict(ended bool) string {
 	return "too late to change " + c.String()
 }
 
-// findPast has the leader open the folder, and hand its newest checkpoint to the others.
-func (k *keeper) findPast(w cluster.World, t Training, r *recipe) (*past, error) {
-	file, err := fromLeader(w, func() (*checkpoint.File, error) { return k.open(t) })
-	if err != nil || file == nil {
-		return &past{}, err
-	}
-	p, err := readPast(file, t.Out, r)
-	return p, w.Agree(err)
-}
-
 // open locks the folder, and returns its newest checkpoint or nil.
 func (k *keeper) open(t Training) (file *checkpoint.File, err error) {
 	if k.folder, err = runfolder.Open(t.Out, cmp.Or[disk.FS](t.FS, disk.OS{})); err != nil {
@@ -67,9 +56,12 @@ func (k *keeper) open(t Training) (file *checkpoint.File, err error) {
 	return file, err
 }
 
-// readPast also checks that r can continue the run.
+// readPast takes a run's newest checkpoint, or nil. It also checks that r can continue the run.
 func readPast(file *checkpoint.File, dir string, r *recipe) (_ *past, err error) {
 	p, path := &past{}, "the newest checkpoint in "+dir
+	if file == nil {
+		return p, nil
+	}
 	if err := json.Unmarshal([]byte(file.State), &p.record); err != nil {
 		return nil, fault.Input("%s has no state (%w): move it out of the run folder", path, err)
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/fault"
@@ -62,6 +63,8 @@ type recipe struct {
 	kind  tasks.Kind
 	setup tasks.Setup
 	parts own.Parts
+	// origin is train.fine_tune, until a fresh run has started from it.
+	origin *checkpoint.File
 }
 
 // newRecipe takes the results of loading a config. Without a task, the data decides.

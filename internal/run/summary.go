@@ -39,17 +39,22 @@ func (r *recipe) summary(sets *dataset.Sets) (lines []string) {
 }
 
 func (r *recipe) planLines() []string {
-	var settings []string
-	for _, s := range r.Planned() {
+	if planned := r.Planned(); len(planned) > 0 {
+		return []string{settingLines("plan:", planned)}
+	}
+	return nil
+}
+
+// settingLines writes settings as they would be typed, but cuts long ones short.
+func settingLines(title string, settings []config.Setting) string {
+	var words []string
+	for _, s := range settings {
 		if len(s.Value) > 80 {
 			s.Value = strings.ToValidUTF8(s.Value[:60], "") + "..."
 		}
-		settings = append(settings, s.Key+"="+strings.ReplaceAll(s.Value, ", ", ","))
+		words = append(words, s.Key+"="+strings.ReplaceAll(s.Value, ", ", ","))
 	}
-	if settings == nil {
-		return nil
-	}
-	return []string{wrap("plan:", settings)}
+	return wrap(title, words)
 }
 
 func shareOfAll(pixels []int) []float64 {
@@ -102,7 +107,7 @@ func (r *recipe) contactSheet(t *task.Task, entries []*dataset.Entry, count int)
 		}
 		pictures = append(pictures, picture.Captioned(t.Preview(c.Thumbnail(), data.Sample{}), c.ID))
 	}
-	return picture.Grid(2400, pictures...), nil
+	return picture.Grid(3200, pictures...), nil
 }
 
 func (k *keeper) describe(r *recipe, p *platform, sets *dataset.Sets, l *train.Learner) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"path/filepath"
 
+	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/disk"
@@ -48,7 +49,7 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 		return result, fault.Input("say where the run should go, with --out RUN")
 	}
 	t.Out = cmp.Or(t.Out, t.Source)
-	if err := r.checkOutside(t.Out); err != nil {
+	if err := r.checkRunFolder(t.Out); err != nil {
 		return result, err
 	}
 	p, err := openTogether(r.Config, t.World)
@@ -68,8 +69,16 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 	if err := checkSameRun(w, r.Config, t.Out); err != nil {
 		return result, err
 	}
-	past, err := k.findPast(w, t, r)
+	newest, err := fromLeader(w, func() (*checkpoint.File, error) { return k.open(t) })
 	if err != nil {
+		return result, err
+	}
+	if r, err = r.tuned(w, newest, k.Say); err != nil {
+		return result, err
+	}
+	k.config = r.Config
+	past, err := readPast(newest, t.Out, r)
+	if err := w.Agree(err); err != nil {
 		return result, err
 	}
 	sets, err := r.findData(ctx, w, past)
