@@ -25,6 +25,31 @@ func paint(f data.Field, colour func(pixel []float32) color.RGBA) *image.RGBA {
 	return im
 }
 
+// Thickened spreads the known pixels of a sparse field, such as lidar gives, so that they can be seen.
+func Thickened(f data.Field) data.Field {
+	v, n := newView(f), f.Channels()
+	var known []int
+	for i := range v.height * v.width {
+		if tensor.Finite(f.Values[i*n:][:n]...) {
+			known = append(known, i)
+		}
+	}
+	if 4*len(known) > v.height*v.width {
+		return f
+	}
+	f.Values = slices.Clone(f.Values)
+	for _, i := range known {
+		for y := max(i/v.width-1, 0); y < min(i/v.width+2, v.height); y++ {
+			for x := max(i%v.width-1, 0); x < min(i%v.width+2, v.width); x++ {
+				if pixel := f.Values[(y*v.width+x)*n:][:n]; !tensor.Finite(pixel...) {
+					copy(pixel, f.Values[i*n:])
+				}
+			}
+		}
+	}
+	return f
+}
+
 // Panel gives a picture the size that a [Photo] of the same grid has.
 func Panel(im *image.RGBA) *image.RGBA {
 	v := newView(data.Field{Shape: []int{im.Rect.Dy(), im.Rect.Dx(), 1}})
@@ -137,8 +162,12 @@ func Outlines(photo *image.RGBA, ids []int32, width int, colour func(id int) col
 	for y := range size.Y {
 		for x := range size.X {
 			c := photo.RGBAAt(x, y)
-			if id := at(x, y); id > 0 && (id != at(x-1, y) || id != at(x+1, y) || id != at(x, y-1) || id != at(x, y+1)) {
+			id := at(x, y)
+			switch edge := id != at(x-1, y) || id != at(x+1, y) || id != at(x, y-1) || id != at(x, y+1); {
+			case edge && id > 0:
 				c = colour(int(id))
+			case edge: // a shadow sets the outline off from a bright stain
+				c = mix(c, color.RGBA{}, 0.6)
 			}
 			im.SetRGBA(x, y, c)
 		}

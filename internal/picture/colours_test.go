@@ -1,6 +1,7 @@
 package picture
 
 import (
+	"fmt"
 	"image/color"
 	"math"
 	"strings"
@@ -59,5 +60,28 @@ func TestOutlinesSeparateNeighbours(t *testing.T) {
 	}
 	if want := "........" + "........" + "..111122" + "..1..12." + "..1..12." + "..1..12."; got.String() != want {
 		t.Errorf("got  %s\nwant %s", &got, want)
+	}
+}
+
+func TestOnlySparseFieldsAreThickened(t *testing.T) {
+	nan := float32(math.NaN())
+	for want, values := range map[string][]float32{
+		"[NaN 1 1 1 NaN]": {nan, nan, 1, nan, nan},
+		"[NaN 1 NaN 2 3]": {nan, 1, nan, 2, 3},
+	} {
+		if got := fmt.Sprint(Thickened(data.Field{Shape: []int{1, 5, 1}, Values: values}).Values); got != want {
+			t.Errorf("%s, want %s", got, want)
+		}
+	}
+}
+
+func TestTheLegendHasTheClassesThatOccur(t *testing.T) {
+	im := WithLegend(blank(200, 10), []string{"none", "road", "sky", "car"}, ClassColour, data.Field{Values: []float32{0, 3, 1, data.Ignore}})
+	seen := map[color.Color]bool{}
+	for x := range 200 {
+		seen[im.At(x, 16)] = true
+	}
+	if im.Bounds().Dy() != 10+lineHeight || !seen[ClassColour(1)] || seen[ClassColour(2)] || !seen[ClassColour(3)] {
+		t.Errorf("%v, with the colours %v", im.Bounds(), seen)
 	}
 }

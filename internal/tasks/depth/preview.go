@@ -18,7 +18,7 @@ func preview(s, prediction data.Sample) image.Image {
 			f = dataset.Resized(f, s.Space())
 			near, far := picture.Range(f)
 			caption := fmt.Sprintf("%s, %.3g to %.3g", captions[i], near, far)
-			panels = append(panels, picture.Captioned(picture.Panel(picture.Heat(f, far, near)), caption))
+			panels = append(panels, picture.Captioned(picture.Panel(picture.Heat(picture.Thickened(f), far, near)), caption))
 		}
 	}
 	return picture.Grid(2600, panels...)

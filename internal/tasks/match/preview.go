@@ -29,7 +29,7 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 		panels = append(panels, picture.Captioned(picture.Panel(painted), caption))
 	}
 	if hasTruth {
-		add("truth", truth)
+		add("truth", picture.Thickened(truth))
 	}
 	if hasPrediction {
 		add("prediction", predicted)

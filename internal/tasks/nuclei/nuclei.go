@@ -88,7 +88,7 @@ func (s *setup) Task() (*task.Task, error) {
 		Outputs: map[string]data.Kind{nucleus: data.Scores, hv: data.Directions, types: data.Scores, tissue: data.Values},
 		Decode:  s.decode, Prepare: s.prepare,
 		Objectives: []task.Objective{{Loss: s.loss.terms}},
-		Metrics:    []task.Metric{s.quality()}, Best: "bpq", Preview: preview,
+		Metrics:    []task.Metric{s.quality()}, Best: "bpq", Preview: s.preview,
 	}, nil
 }
 

@@ -8,26 +8,31 @@ import (
 	"github.com/stipple-ml/stipple/internal/picture"
 )
 
-func preview(s, prediction data.Sample) image.Image {
+func (s *setup) preview(sample, prediction data.Sample) image.Image {
 	const truth, predicted = "truth", "prediction"
-	shown := data.Sample{Spacing: s.Spacing, Fields: map[string]data.Field{images: s.Fields[images]}}
-	guide := dataset.Filled(data.Labels, s.Space(), 0)
+	shown := data.Sample{Spacing: sample.Spacing, Fields: map[string]data.Field{images: sample.Fields[images]}}
+	guide := dataset.Filled(data.Labels, sample.Space(), 0)
 	if f, ok := prediction.Fields[labels]; ok {
 		shown.Fields[predicted], guide = f, f
 	}
-	if f, ok := s.Fields[labels]; ok {
+	if f, ok := sample.Fields[labels]; ok {
 		shown.Fields[truth], guide = f, f
 	}
 	var groups []image.Image
-	for _, plane := range picture.Planes(shown, picture.Busiest(guide)) {
-		photo := picture.Photo(plane.Fields[images])
-		panels := []image.Image{picture.Captioned(photo, "input")}
+	var drawn []data.Field
+	for axis, plane := range picture.Planes(shown, picture.Busiest(guide)) {
+		photo, caption := picture.Photo(plane.Fields[images]), "input"
+		if space := sample.Space(); len(space) == 3 && space[0] > 3 && sample.Spacing != nil {
+			caption += ", " + []string{"axial", "coronal", "sagittal"}[axis]
+		}
+		panels := []image.Image{picture.Captioned(photo, caption)}
 		for _, name := range []string{truth, predicted} {
 			if f, ok := plane.Fields[name]; ok {
 				panels = append(panels, picture.Captioned(picture.Overlay(photo, f), name))
+				drawn = append(drawn, f)
 			}
 		}
 		groups = append(groups, picture.Row(panels...))
 	}
-	return picture.Grid(2000, groups...)
+	return picture.WithLegend(picture.Grid(2000, groups...), s.Data.Classes, picture.ClassColour, drawn...)
 }

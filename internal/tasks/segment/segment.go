@@ -96,7 +96,7 @@ func (s *setup) Task() (*task.Task, error) {
 		Objectives: []task.Objective{{Loss: func(p task.Pass) []task.Term { return s.loss.terms(p, s.Data.NetworkDims()) }}},
 		Metrics:    []task.Metric{overlap(classes)},
 		Best:       "dice",
-		Preview:    preview,
+		Preview:    s.preview,
 	}, nil
 }
 
