@@ -44,11 +44,25 @@ func instanceMap(layers []layer) (f data.Field, objects int, err error) {
 
 func (f *Facts) addInstances(layers []layer) error {
 	ids, objects, err := instanceMap(layers)
-	f.Objects, f.ObjectPixels = objects, 0
-	for _, id := range ids.Values {
+	if err != nil {
+		return err
+	}
+	pixels, cut := make([]int, objects+1), make([]bool, objects+1)
+	width := ids.Shape[len(ids.Shape)-2]
+	for i, id := range ids.Values {
 		if id > 0 {
-			f.ObjectPixels++
+			pixels[int(id)]++
+			if x := i % width; x == 0 || x == width-1 || i < width || i >= len(ids.Values)-width {
+				cut[int(id)] = true
+			}
 		}
 	}
-	return err
+	f.Objects, f.Whole, f.WholePixels = objects, 0, 0
+	for id, n := range pixels {
+		if n > 0 && !cut[id] {
+			f.Whole++
+			f.WholePixels += n
+		}
+	}
+	return nil
 }

@@ -29,8 +29,9 @@ type Facts struct {
 	Range      [2]float64 // of its first channel
 	Foreground []float64  // the range of nearly all of that channel under classes from 1, in a scan
 
-	Labels                []LabelFacts
-	Objects, ObjectPixels int
+	Labels []LabelFacts
+	// Objects counts instances. Whole are those that the image's edge does not cut.
+	Objects, Whole, WholePixels int
 	// Largest is the greatest disparity, depth or length of flow. Empty says that none is known.
 	Largest float64
 	Empty   bool

@@ -44,7 +44,7 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	)
 	entries, objects, pixels := sets.Train.Entries, 0, 0
 	for _, e := range entries {
-		objects, pixels = objects+e.Objects, pixels+e.ObjectPixels
+		objects, pixels = objects+e.Whole, pixels+e.WholePixels
 	}
 	if pixels < smallArea*objects {
 		s.Suggest("data.magnification", "20x")
