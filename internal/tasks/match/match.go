@@ -88,7 +88,10 @@ func (p problem) configure(c *config.Config) (tasks.Setup, error) {
 	if name == "pyramid" {
 		s.pyramid = &network.Pyramid{Widths: []int{24, 48, 64, 64, 64}, Hidden: 64, Reach: 6 / p.axes}
 		c.Preset("data.crop=[128,256] train.batch=4 train.steps=4000 optim.lr=0.0015 optim.clip_norm=1 " +
-			"predict.tile=[768,1536] augment.misalign=0.5")
+			"predict.tile=[768,1536]")
+		if p.axes == 1 {
+			c.Suggest("augment.misalign", 0.5)
+		}
 		err = tasks.Claim(c, s.pyramid, &s.losses, &s.eval)
 	} else {
 		s.croco = &network.CroCo{

@@ -211,3 +211,15 @@ func TestPublicLayouts(t *testing.T) {
 		}
 	}
 }
+
+func TestSwappedViewsAreWarnedOf(t *testing.T) {
+	for shift, swapped := range map[float32]bool{-3: true, -0.1: false, 3: false} {
+		warned := false
+		r := configured(stereo).Results(t.TempDir(), func(string, ...any) { warned = true })
+		c := &dataset.Case{Entry: &dataset.Entry{ID: "a"}}
+		Check(r.Write(c, sample("disparity", []float32{shift, shift, 1}, 1, 3, 1)))
+		if warned != swapped {
+			t.Errorf("a disparity of %v gave a warning: %v", shift, warned)
+		}
+	}
+}

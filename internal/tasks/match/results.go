@@ -32,8 +32,15 @@ func (r results) Write(c *dataset.Case, prediction data.Sample) error {
 	f.Values = slices.Clone(f.Values)
 	if r.axes == 1 {
 		const least = 1.0 / 256 // readers take 0 for unknown
+		backwards := 0
 		for i, d := range f.Values {
 			f.Values[i] = max(d, least)
+			if d < -0.5 {
+				backwards++
+			}
+		}
+		if 2*backwards > len(f.Values) {
+			r.warn("most disparities of %s are negative, and are written as 0: are its left and right views swapped?", c.ID)
 		}
 	}
 	err := tasks.WriteField(filepath.Join(r.dir, c.ID+r.extension), f)
