@@ -8,12 +8,14 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/fault"
 )
@@ -32,13 +34,16 @@ func Run(args []string, stdout, stderr io.Writer) int {
   stipple predict runs/first new-images --out predictions`,
 		SilenceErrors: true, SilenceUsage: true,
 		PersistentPreRunE: func(c *cobra.Command, _ []string) error {
-			err := c.ValidateRequiredFlags()
-			parsed = err == nil
-			return err
+			if c.ValidateRequiredFlags() != nil { // only a destination is ever required
+				return fmt.Errorf("say where the result should go. Usage: %s", c.UseLine())
+			}
+			parsed = true
+			return nil
 		},
 	}
 	root.AddCommand(demoCommand(), trainCommand(), predictCommand(), evalCommand(), checkCommand(), inspectCommand(),
 		importCommand(), exportCommand(), compareCommand(), viewCommand(), benchCommand(), doctorCommand())
+	root.SetFlagErrorFunc(explainFlag)
 	addVersion(root)
 	addCompletion(root)
 	root.SetArgs(args)
@@ -48,6 +53,9 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
+	if errors.Is(err, syscall.EPIPE) { // the reader, such as head, has seen enough
+		return fault.ExitSignal + int(syscall.SIGPIPE)
+	}
 	if _, reported := errors.AsType[fault.Reported](err); !reported {
 		fmt.Fprintln(stderr, "stipple:", console.Printable(err.Error()))
 	}
@@ -56,6 +64,18 @@ func Run(args []string, stdout, stderr io.Writer) int {
 		return fault.ExitBadInput
 	}
 	return fault.ExitCode(err)
+}
+
+// explainFlag points from a flag that other tools have to the key that does its job.
+func explainFlag(c *cobra.Command, err error) error {
+	flag, unknown := strings.CutPrefix(err.Error(), "unknown flag: --")
+	if !unknown || !strings.Contains(c.Use, "key=value") {
+		return err
+	}
+	if keys := config.KeysNamed(strings.ReplaceAll(flag, "-", "_")); keys != nil {
+		return fmt.Errorf("%w: write %s=VALUE", err, strings.Join(keys, "=VALUE or "))
+	}
+	return fmt.Errorf("%w: settings are written key=value", err)
 }
 
 // cancelOnSignal gives work the chance to save. Launchers often pass one signal on

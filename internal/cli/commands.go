@@ -14,7 +14,6 @@ import (
 
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/run"
-	"github.com/stipple-ml/stipple/internal/runfolder"
 )
 
 var settingPattern = regexp.MustCompile(`^[\pL\pN_.-]*=`)
@@ -56,7 +55,10 @@ func trainCommand() *cobra.Command {
 		Short: "Train a model; the same command again resumes",
 		Long: `Train a model from a config file, or from a data folder or CSV manifest with planned settings.
 The same command again resumes the run, and so does: stipple train RUN.
-It prints the path of the model. SIGINT, SIGTERM and SIGHUP save a checkpoint first.`,
+It prints the path of the model. SIGINT, SIGTERM and SIGHUP save a checkpoint first.
+
+Settings are written key=value. The usual ones are task, train.steps, train.epochs, train.max_time, train.batch,
+optim.lr, data.crop, model.name and threads. docs/config.md lists all, as does the config.yaml of any run.`,
 		Example: `  stipple train my-data --out runs/first
   stipple train examples/dsb2018.yaml data.root=dsb2018 optim.lr=1e-3 --out runs/nuclei
   stipple train runs/nuclei train.steps=5000`,
@@ -98,9 +100,10 @@ func evalCommand() *cobra.Command {
 	var u run.Usage
 	var asJSON bool
 	c := command(&cobra.Command{
-		Use:     "eval MODEL DATA [key=value...] [--json] [--out DIR] [--predictions DIR]",
-		Short:   "Score a model, or any tool's predictions, on labelled data",
-		Long:    "Score on DATA/val, or on DATA itself if it has no val part. With --predictions, MODEL may be left out.\n" + modelHelp,
+		Use:   "eval MODEL DATA [key=value...] [--json] [--out DIR] [--predictions DIR]",
+		Short: "Score a model, or any tool's predictions, on labelled data",
+		Long: "Score on DATA/val or, if there is none, on the samples of DATA that the run was not trained on.\n" +
+			"With --predictions, MODEL may be left out.\n" + modelHelp,
 		Example: "  stipple eval runs/first my-data --json\n  stipple eval my-data --predictions their-results",
 	}, 1, 2, func(c *cobra.Command, plain, settings []string) error {
 		u.Inputs, u.Overrides, u.Messages = plain[len(plain)-1:], settings, c.ErrOrStderr()
@@ -157,7 +160,7 @@ func importCommand() *cobra.Command {
 		}
 		return err
 	})
-	c.Flags().StringToStringVar(&i.Rename, "rename", nil, "replace the start of tensor names; may be repeated")
+	c.Flags().StringToStringVar(&i.Rename, "rename", nil, "replace the start of tensor names, as `OLD=NEW`; may be repeated")
 	c.Flags().StringVarP(&i.Out, "out", "o", "", "a .safetensors file, or a folder for one")
 	_ = c.MarkFlagRequired("out") // fails only for an unknown flag
 	return c
@@ -166,10 +169,16 @@ func importCommand() *cobra.Command {
 func inspectCommand() *cobra.Command {
 	var asJSON bool
 	c := &cobra.Command{
-		Use:     "inspect FILE [--json]",
-		Short:   "Describe an image, volume, model or checkpoint",
-		Example: "  stipple inspect scan.nii.gz --json",
-		Args:    cobra.ExactArgs(1), DisableFlagsInUseLine: true,
+		Use:                   "inspect FILE [--json]",
+		Short:                 "Describe an image, volume, model, checkpoint or file of weights",
+		Example:               "  stipple inspect scan.nii.gz --json",
+		DisableFlagsInUseLine: true,
+		Args: func(c *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("name one file. Usage: %s", c.UseLine())
+			}
+			return nil
+		},
 		RunE: func(c *cobra.Command, args []string) error {
 			d, err := run.Inspect(args[0])
 			if err != nil {
@@ -198,26 +207,4 @@ func doctorCommand() *cobra.Command {
 		}
 		return errors.Join(err, table.Flush())
 	})
-}
-
-func demoCommand() *cobra.Command {
-	var out string
-	c := command(&cobra.Command{
-		Use:   "demo [TASK] [key=value...] [--out DIR]",
-		Short: "Draw synthetic data, then train, predict and report",
-	}, 0, 1, func(c *cobra.Command, plain, settings []string) error {
-		e, err := run.Demo(c.Context(), append(plain, "segment")[0], out, settings, c.ErrOrStderr())
-		if err == nil {
-			err = printEvaluation(c.OutOrStdout(), e)
-		}
-		if err == nil {
-			fmt.Fprintf(c.ErrOrStderr(), "\nLook at %s and the pictures in %s.\nFor your own images, "+
-				"lay out a folder like %s and run:\n\n  stipple train YOUR-FOLDER --out runs/first\n",
-				filepath.Join(out, "run", runfolder.Report), filepath.Join(out, "predictions", runfolder.Previews),
-				filepath.Join(out, "data"))
-		}
-		return err
-	})
-	c.Flags().StringVarP(&out, "out", "o", "stipple-demo", "the folder for the data, the run and the predictions")
-	return c
 }

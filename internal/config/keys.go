@@ -34,22 +34,35 @@ func keysOf(t reflect.Type, section string) (keys []string) {
 	return keys
 }
 
+// usualNames are what other tools call some keys.
+var usualNames = map[string]string{
+	"batch_size": "train.batch", "learning_rate": "optim.lr", "num_epochs": "train.epochs", "max_epochs": "train.epochs",
+	"max_steps": "train.steps", "iterations": "train.steps", "optimizer": "optim.name", "num_workers": "threads",
+	"num_classes": "data.classes", "patch_size": "data.crop", "gpu": "device", "gpus": "device", "amp": "precision",
+}
+
+// KeysNamed lists the keys that a name may mean: itself, those that end in it, or the one that other tools call so.
+func KeysNamed(name string) (keys []string) {
+	if key, ok := usualNames[name]; ok {
+		return []string{key}
+	}
+	for _, key := range Keys() {
+		if key == name {
+			return []string{key}
+		} else if strings.HasSuffix(key, "."+name) && !strings.Contains(key, ".0.") {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
 // unknownKey suggests the same key in another section, or else a similar one in this section.
 func unknownKey(origin, section, key string, known []string) error {
 	advice := "the keys here are " + strings.Join(known, ", ")
 	if near := fault.Nearest(key, known); near != "" {
 		advice = fmt.Sprintf("did you mean %q?", join(section, near))
 	}
-	var elsewhere []string
-	for _, other := range Keys() {
-		if other == key {
-			elsewhere = []string{other}
-			break
-		} else if strings.HasSuffix(other, "."+key) && !strings.Contains(other, ".0.") {
-			elsewhere = append(elsewhere, other)
-		}
-	}
-	switch {
+	switch elsewhere := KeysNamed(key); {
 	case strings.Contains(key, "."):
 		advice = "in a file, nest the parts of a key, as in train: {steps: 500}"
 	case len(elsewhere) > 0:

@@ -157,7 +157,8 @@ func (c *Console) Write(r task.Record) error {
 	overall := func(name string) bool { return !strings.Contains(name, "/") }
 	if r.Split != "train" {
 		c.Say("%s", line(func(name string) bool {
-			return overall(name) && !strings.HasPrefix(name, "loss_") && !strings.Contains(name, "_pooled")
+			variant := strings.Contains(name, "_pooled") || strings.Contains(name, "_pp")
+			return overall(name) && !strings.HasPrefix(name, "loss_") && !variant
 		}))
 		return nil
 	}

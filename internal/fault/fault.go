@@ -97,7 +97,7 @@ func (p *Problems) Add(errs ...error) {
 // Err lists the first few problems, one to a line. It is nil if there is none.
 func (p Problems) Err() error {
 	const shown = 20
-	switch {
+	switch p = p.grouped(); {
 	case len(p) == 0:
 		return nil
 	case len(p) == 1:
@@ -106,4 +106,23 @@ func (p Problems) Err() error {
 		p = append(p[:shown:shown], fmt.Errorf("and %d more, which stipple check lists", len(p)-shown))
 	}
 	return Input("the data has several problems:\n%w", errors.Join(p...))
+}
+
+// grouped tells only once of a problem that many files have. Its messages differ only in their first word.
+func (p Problems) grouped() (distinct Problems) {
+	const many = 3
+	files := map[string][]string{}
+	for _, err := range p {
+		file, rest, _ := strings.Cut(err.Error(), " ")
+		files[rest] = append(files[rest], file)
+	}
+	for _, err := range p {
+		file, rest, _ := strings.Cut(err.Error(), " ")
+		if alike := files[rest]; len(alike) < many {
+			distinct = append(distinct, err)
+		} else if file == alike[0] {
+			distinct = append(distinct, fmt.Errorf("%w. The same goes for %s", err, List(alike[1:])))
+		}
+	}
+	return distinct
 }

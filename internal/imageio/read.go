@@ -64,7 +64,7 @@ var errUnknownFormat = errors.New("is not a PNG, JPEG, TIFF, PNM, PFM, .flo, Num
 func (f File) Decode() (*Array, error) {
 	a, err := f.decode()
 	if errors.Is(err, errUnknownFormat) {
-		return nil, fault.Input("%s %w: convert or remove it", f.Path, err)
+		return nil, fault.Input("%s %w: convert it to one of those, or leave it out", f.Path, err)
 	} else if err != nil {
 		return nil, damaged(f.Path, err)
 	}

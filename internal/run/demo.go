@@ -5,14 +5,13 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/console"
 	"github.com/stipple-ml/stipple/internal/disk"
 	"github.com/stipple-ml/stipple/internal/fault"
 )
-
-const demoHeader = "# The demo's config. Its data is synthetic.\n"
 
 // Demo makes synthetic data in a folder, then trains, predicts and evaluates as a user would.
 func Demo(ctx context.Context, taskName, dir string, overrides []string, messages io.Writer) (*Evaluation, error) {
@@ -26,18 +25,19 @@ func Demo(ctx context.Context, taskName, dir string, overrides []string, message
 	if kind.Demo == nil {
 		return nil, fault.Input("the task %s has no demo", taskName)
 	}
+	header := "# The config of stipple demo " + taskName + ". Its data is synthetic.\n"
 	config := filepath.Join(dir, "demo.yaml")
 	root := filepath.Join(dir, "data")
 	run := filepath.Join(dir, "run")
-	if text, _ := os.ReadFile(config); !strings.HasPrefix(string(text), demoHeader) {
+	if text, _ := os.ReadFile(config); !strings.HasPrefix(string(text), header) {
 		for _, path := range []string{config, root, run} {
 			if _, err := os.Lstat(path); err == nil {
-				return nil, fault.Input("%s exists and is not the demo's: choose another --out", path)
+				return nil, fault.Input("%s exists and is not the %s demo's: choose another --out", path, taskName)
 			}
 		}
 	}
 	// Marking the folder first lets an interrupted demo be run again.
-	if err := disk.Publish(config, disk.Text(demoHeader)); err != nil {
+	if err := disk.Publish(config, disk.Text(header)); err != nil {
 		return nil, fault.Input("cannot create --out: %w", err)
 	}
 	out := console.New(messages)
@@ -46,19 +46,25 @@ func Demo(ctx context.Context, taskName, dir string, overrides []string, message
 	if err != nil {
 		return nil, err
 	}
-	if err := disk.Publish(config, disk.Text(demoHeader+yaml)); err != nil {
+	if err := disk.Publish(config, disk.Text(header+yaml)); err != nil {
 		return nil, err
 	}
 
-	out.Say("\n$ stipple train %s --out %s", strings.Join(append([]string{config}, overrides...), " "), run)
+	show := func(words ...[]string) { out.Say("\n$ stipple %s", strings.Join(slices.Concat(words...), " ")) }
+	show([]string{"train", config}, overrides, []string{"--out", run})
 	if _, err := Train(ctx, Training{Source: config, Overrides: overrides, Out: run, Messages: messages}); err != nil {
 		return nil, err
 	}
+	forModel := slices.DeleteFunc(slices.Clone(overrides), func(setting string) bool {
+		key, _, _ := strings.Cut(setting, "=")
+		return !concernsEngine(key)
+	})
 	inputs, predictions := filepath.Join(root, "val"), filepath.Join(dir, "predictions")
-	out.Say("\n$ stipple predict %s %s --out %s", run, inputs, predictions)
-	if err := Predict(ctx, Usage{Model: run, Inputs: []string{inputs}, Out: predictions, Messages: messages}); err != nil {
+	show([]string{"predict", run, inputs}, forModel, []string{"--out", predictions})
+	err = Predict(ctx, Usage{Model: run, Inputs: []string{inputs}, Overrides: forModel, Out: predictions, Messages: messages})
+	if err != nil {
 		return nil, err
 	}
-	out.Say("\n$ stipple eval %s %s", run, root)
-	return Evaluate(ctx, Usage{Model: run, Inputs: []string{root}, Messages: messages})
+	show([]string{"eval", run, root}, forModel)
+	return Evaluate(ctx, Usage{Model: run, Inputs: []string{root}, Overrides: forModel, Messages: messages})
 }

@@ -65,7 +65,7 @@ func (i Import) Run(ctx context.Context) (string, error) {
 		return "", fault.Input("%s does not fill the model that %s describes (%s): "+
 			"correct the config, or map names with --rename OLD=NEW", i.Weights, i.Config, fitted)
 	}
-	out.Say("%s", fitted)
+	out.Say("tensors from %s: %s", i.Weights, fitted)
 	return path, disk.Publish(path, (&checkpoint.File{Tensors: fitted.Fitting, Config: r.YAML(belongsInModel)}).Encode)
 }
 

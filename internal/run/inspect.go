@@ -1,17 +1,20 @@
 package run
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"math"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/imageio"
 	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/weights"
 )
 
 // A Description is what stipple inspect prints. Each kind of file has some of it.
@@ -37,13 +40,23 @@ type Description struct {
 	Config  string `json:"config,omitempty"`
 }
 
-// Inspect describes a file, or a run folder's model.
+// torchExtensions tell a file from torch.save from a NumPy archive, since both are zip files.
+var torchExtensions = []string{".pt", ".pth", ".ckpt", ".bin", ".tar"}
+
+// Inspect describes a file, a run folder's model, or with @last its newest checkpoint.
 func Inspect(path string) (*Description, error) {
-	if runfolder.IsRun(path) {
-		path = filepath.Join(path, runfolder.Model)
+	if run, which := splitSpec(path); runfolder.IsRun(run) {
+		path = filepath.Join(run, runfolder.Model)
+		if saved, _ := runfolder.List(run); len(saved) > 0 && which != "" && which != "best" {
+			path = saved[0].Path
+		}
 	}
 	if isSafetensors(path) {
 		return inspectWeights(path)
+	}
+	if slices.Contains(torchExtensions, strings.ToLower(filepath.Ext(path))) {
+		tensors, err := weights.Load(context.Background(), path, nil)
+		return (&Description{Kind: "weights", Format: "pytorch"}).counting(tensors), err
 	}
 	if slide, err := imageio.OpenSlide(path); err == nil {
 		defer slide.Close()
@@ -134,9 +147,14 @@ func inspectWeights(path string) (*Description, error) {
 	case json.Unmarshal([]byte(file.State), &state) == nil:
 		d.Kind, d.Step = "checkpoint", &state.Loop.Step
 	}
-	d.Tensors, d.Config = len(file.Tensors), file.Config
-	for _, t := range file.Tensors {
+	d.Config = file.Config
+	return d.counting(file.Tensors), nil
+}
+
+func (d *Description) counting(tensors checkpoint.Tensors) *Description {
+	d.Tensors = len(tensors)
+	for _, t := range tensors {
 		d.Values += len(t.Values)
 	}
-	return d, nil
+	return d
 }

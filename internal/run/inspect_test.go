@@ -22,3 +22,9 @@ func TestASlideTooLargeToDecodeIsDescribedByItsHeader(t *testing.T) {
 		t.Errorf("%+v", d)
 	}
 }
+
+func TestATorchFileIsDescribedAsWeights(t *testing.T) {
+	if d := Must(Inspect("../weights/testdata/good/plain.pth")); d.Kind != "weights" || d.Format != "pytorch" || d.Values == 0 {
+		t.Errorf("%+v", d)
+	}
+}

@@ -7,11 +7,13 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/disk"
 	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/sink"
 )
 
@@ -64,20 +66,22 @@ func readInventory(path string) [][]string {
 	return rows
 }
 
-// trainedOn counts the entries that an inventory lists as training samples.
-func trainedOn(path string, entries []*dataset.Entry) (count int) {
+// notTrainedOn leaves out the training samples of the run that a model lies in, if it lies in one.
+func notTrainedOn(model string, entries []*dataset.Entry) []*dataset.Entry {
+	var rows [][]string
+	path, _ := splitSpec(model)
+	for _, run := range []string{path, filepath.Dir(path), filepath.Dir(filepath.Dir(path))} {
+		if rows = readInventory(filepath.Join(run, runfolder.Data)); rows != nil {
+			break
+		}
+	}
 	training := map[string]bool{}
-	for _, row := range readInventory(path) {
+	for _, row := range rows {
 		if row[0] == "train" {
 			training[row[2]] = true
 		}
 	}
-	for _, e := range entries {
-		if training[digestPrefix+e.Digest] {
-			count++
-		}
-	}
-	return count
+	return slices.DeleteFunc(slices.Clone(entries), func(e *dataset.Entry) bool { return training[digestPrefix+e.Digest] })
 }
 
 // changedSamples names what differs from an inventory.

@@ -17,6 +17,12 @@ import (
 
 var weightPrefixes = map[string]string{"last": "", "ema": checkpoint.EMA, "best": checkpoint.Best}
 
+var whereWeightsAre = map[string]string{
+	"": "name a model", "last": "name a run folder or a checkpoint",
+	"ema":  "only the checkpoints of a run with train.ema, such as 0.999, have them",
+	"best": "only a run that has been validated has them",
+}
+
 func splitSpec(spec string) (path, which string) {
 	if at := strings.LastIndex(spec, "@"); at > 0 {
 		if _, known := weightPrefixes[spec[at+1:]]; known {
@@ -37,6 +43,8 @@ func readWeights(spec string, say func(string, ...any)) (weights checkpoint.Tens
 	switch {
 	case !info.IsDir():
 		file, err = checkpoint.Read(path)
+	case !runfolder.IsRun(path) && !exists(filepath.Join(path, runfolder.Model)):
+		return nil, "", fault.Input("%s is not a run folder, and has no %s: name a run, or a model's file", path, runfolder.Model)
 	case which == "" || which == "best":
 		if _, err := os.Stat(filepath.Join(path, runfolder.Model)); err != nil {
 			return nil, "", fault.Input("%s has no %s: name a run folder that has been validated once, or use %[1]s@last",
@@ -57,7 +65,7 @@ func readWeights(spec string, say func(string, ...any)) (weights checkpoint.Tens
 	}
 	weights = file.Tensors.Under(weightPrefixes[which])
 	if len(weights) == 0 && err == nil {
-		err = fault.Input("%s has no %s weights", path, which)
+		err = fault.Input("%s has no %s weights: %s", path, which, whereWeightsAre[which])
 	}
 	return weights, file.Config, err
 }

@@ -30,7 +30,11 @@ var labelKeys = []string{
 
 // appliesToModels selects what may be overridden when a model is used.
 func appliesToModels(key string) bool {
-	return config.Within(key, "engine", "device", "precision", "threads", "instruction_set", "libtorch", "tf32") ||
+	return concernsEngine(key) ||
 		config.Within(key, "predict", "eval", "custom", "data.root", "data.modalities", "data.intrinsics") ||
 		config.Within(key, labelKeys...)
+}
+
+func concernsEngine(key string) bool {
+	return config.Within(key, "engine", "device", "precision", "threads", "instruction_set", "libtorch", "tf32")
 }

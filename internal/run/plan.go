@@ -2,14 +2,17 @@ package run
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/tasks/autoencode"
 	"github.com/stipple-ml/stipple/internal/tensor"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -23,7 +26,7 @@ func (r *recipe) findData(ctx context.Context, w cluster.World, past *past) (*da
 	}
 	sets, err := dataset.Find(r.Config, r.kind.Schema, past.record.HeldOut)
 	if err := w.Agree(err); err != nil {
-		return nil, err
+		return nil, r.orUnlabelled(err)
 	}
 	if unheeded != nil { // a run that has begun may always go on
 		sets.Note("%v", unheeded)
@@ -64,6 +67,18 @@ func (r *recipe) findData(ctx context.Context, w cluster.World, past *past) (*da
 		sets.Problems.Add(r.vet(entries[len(sets.Train.Entries):]))
 	}
 	return sets, w.Agree(sets.Problems.Err())
+}
+
+// orUnlabelled adds the tasks that need no labels to the error for a folder that fits no other.
+func (r *recipe) orUnlabelled(err error) error {
+	if r.Given("task") || fittingTasks(r.Config) != nil || r.Data.Root == "" {
+		return err
+	}
+	parts, failure := (&dataset.Finder{Schema: autoencode.Kind.Schema}).Parts(config.Source{Root: r.Data.Root})
+	if failure != nil || parts.Train.List == nil || len(parts.Train.List()) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w. Images with no labels do for task=autoencode or, as the frames of a video, for task=depth", err)
 }
 
 // vet finds the first reason why the model cannot be scored on some surveyed entries.

@@ -32,6 +32,12 @@ type Usage struct {
 // Predict writes a prediction for each input. A bad file is reported and the others are still done.
 func Predict(ctx context.Context, u Usage) error {
 	out := console.New(u.Messages)
+	for _, input := range u.Inputs {
+		if path, _ := splitSpec(input); runfolder.IsRun(path) {
+			return fault.Input("%s is a run, not an input: the model comes first, and several have commas between, as in %s,%[1]s",
+				input, u.Model)
+		}
+	}
 	models, err := loadEnsemble(u.Model, u.Overrides, out.Say)
 	if err != nil {
 		return err
