@@ -73,10 +73,10 @@ def configure(args: argparse.Namespace) -> None:
     torch.set_num_threads(args.threads)
 
 
-def stipple(workload: str, args: argparse.Namespace) -> Any:
+def stipple(workload: str, args: argparse.Namespace) -> dict[str, Any]:
     command = [args.stipple, "bench", workload, "--json", f"threads={args.threads}", f"train.steps={args.steps}"]
     command += [f"device={args.device}", f"precision={args.precision}", *args.settings]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+    return dict(json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout))
 
 
 def compare_speed(workload: str, args: argparse.Namespace) -> float:

@@ -90,10 +90,11 @@ def depth_figures() -> None:
     valid = torch.zeros_like(truth, dtype=torch.bool)
     valid[int(0.40810811 * 19) : int(0.99189189 * 19), int(0.03594771 * 41) : int(0.96405229 * 41)] = True
     valid &= (truth > 2) & (truth < 9)
-    results, g = {}, truth[valid]
+    results: dict[str, torch.Tensor] = {}
+    g = truth[valid]
     for mode, predicted in {"": plain, "_pp": joined}.items():
         unscaled = F.interpolate(predicted, truth.shape, mode="bilinear", align_corners=True)[0, 0][valid]
-        for suffix, scale in {mode: 1, mode + "_gt": g.median() / unscaled.median()}.items():
+        for suffix, scale in {mode: torch.tensor(1), mode + "_gt": g.median() / unscaled.median()}.items():
             z = (unscaled * scale).clamp(2, 9)
             d, logs, ratio = z - g, (z / g).log(), torch.maximum(z / g, g / z)
             figures = {"abs_rel": (d.abs() / g).mean(), "sqr_rel": (d**2 / g).mean(), "rmse": (d**2).mean().sqrt()}
