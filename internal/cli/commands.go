@@ -100,10 +100,9 @@ func evalCommand() *cobra.Command {
 	var u run.Usage
 	var asJSON bool
 	c := command(&cobra.Command{
-		Use:   "eval MODEL DATA [key=value...] [--json] [--out DIR] [--predictions DIR]",
-		Short: "Score a model, or any tool's predictions, on labelled data",
-		Long: "Score on DATA/val or, if there is none, on the samples of DATA that the run was not trained on.\n" +
-			"With --predictions, MODEL may be left out.\n" + modelHelp,
+		Use:     "eval MODEL DATA [key=value...] [--json] [--out DIR] [--predictions DIR]",
+		Short:   "Score a model, or any tool's predictions, on labelled data",
+		Long:    "Score on DATA/val, or on DATA itself if it has no val part. With --predictions, MODEL may be left out.\n" + modelHelp,
 		Example: "  stipple eval runs/first my-data --json\n  stipple eval my-data --predictions their-results",
 	}, 1, 2, func(c *cobra.Command, plain, settings []string) error {
 		u.Inputs, u.Overrides, u.Messages = plain[len(plain)-1:], settings, c.ErrOrStderr()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -16,6 +17,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/evaluate"
 	"github.com/stipple-ml/stipple/internal/fault"
 	"github.com/stipple-ml/stipple/internal/predict"
+	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -107,18 +109,15 @@ func (m *model) listLabelled(ctx context.Context, f *dataset.Finder, u Usage, sa
 		return nil, err
 	}
 	entries = f.Fitting(f.Usable(entries), &m.Data)
-	if entries == nil {
-		return nil, nil
+	if entries != nil {
+		say("evaluating the %d samples in %s", len(entries), parts.ForEvaluation().Name)
 	}
-	name, unseen := parts.ForEvaluation().Name, notTrainedOn(u.Model, entries)
-	seen := len(entries) - len(unseen)
-	if parts.Val.List == nil && seen > 0 && len(unseen) > 0 { // as when the run split this folder
-		say("evaluating %d of the samples in %s: the run was trained on the other %d", len(unseen), name, seen)
-		return unseen, nil
-	}
-	say("evaluating the %d samples in %s", len(entries), name)
-	if seen > 0 {
-		say("warning: the run was trained on %d of them", seen)
+	path, _ := splitSpec(u.Model)
+	for _, run := range []string{path, filepath.Dir(path), filepath.Dir(filepath.Dir(path))} {
+		if seen := trainedOn(filepath.Join(run, runfolder.Data), entries); seen > 0 {
+			say("warning: the run was trained on %d of them: for its validation figures, run stipple compare %s", seen, run)
+			break
+		}
 	}
 	return entries, nil
 }

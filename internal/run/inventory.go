@@ -7,13 +7,11 @@ import (
 	"io"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/disk"
 	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/runfolder"
 	"github.com/stipple-ml/stipple/internal/sink"
 )
 
@@ -66,22 +64,20 @@ func readInventory(path string) [][]string {
 	return rows
 }
 
-// notTrainedOn leaves out the training samples of the run that a model lies in, if it lies in one.
-func notTrainedOn(model string, entries []*dataset.Entry) []*dataset.Entry {
-	var rows [][]string
-	path, _ := splitSpec(model)
-	for _, run := range []string{path, filepath.Dir(path), filepath.Dir(filepath.Dir(path))} {
-		if rows = readInventory(filepath.Join(run, runfolder.Data)); rows != nil {
-			break
-		}
-	}
+// trainedOn counts the entries that an inventory lists as training samples.
+func trainedOn(path string, entries []*dataset.Entry) (count int) {
 	training := map[string]bool{}
-	for _, row := range rows {
+	for _, row := range readInventory(path) {
 		if row[0] == "train" {
 			training[row[2]] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(entries), func(e *dataset.Entry) bool { return training[digestPrefix+e.Digest] })
+	for _, e := range entries {
+		if training[digestPrefix+e.Digest] {
+			count++
+		}
+	}
+	return count
 }
 
 // changedSamples names what differs from an inventory.
