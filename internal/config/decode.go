@@ -23,7 +23,7 @@ func (c *Config) Errorf(key, format string, args ...any) error {
 }
 
 // Given reports whether a key was set, as opposed to left at its default.
-func (c *Config) Given(key string) bool { return c.origins[key] != "" }
+func (c *Config) Given(key string) bool { return c.origins[key] != "" || c.given.at(key).isSet() }
 
 // decode sets v from n, and leaves its default for null.
 func (c *Config) decode(n *node, v reflect.Value, key string, tag reflect.StructTag) error {

@@ -94,11 +94,7 @@ func (c *Config) Adopt(source string, settings []Setting) (*Config, error) {
 // Planned lists the settings that a suggestion decided.
 func (c *Config) Planned() []Setting {
 	return slices.DeleteFunc(c.Settings(), func(s Setting) bool {
-		n := c.suggested
-		for part := range strings.SplitSeq(s.Key, ".") {
-			n = n.get(part)
-		}
-		return !n.isSet() || c.Given(s.Key)
+		return !c.suggested.at(s.Key).isSet() || c.Given(s.Key)
 	})
 }
 

@@ -42,6 +42,14 @@ func (n *node) get(key string) *node {
 	return n.items[slices.Index(n.keys, key)]
 }
 
+// at follows a dotted key.
+func (n *node) at(key string) *node {
+	for part := range strings.SplitSeq(key, ".") {
+		n = n.get(part)
+	}
+	return n
+}
+
 // with returns a copy of n in which a dotted path holds value. Aliases share nodes, so none is changed.
 func (n *node) with(path []string, value *node) *node {
 	if len(path) == 0 {

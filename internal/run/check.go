@@ -24,7 +24,7 @@ import (
 // CheckData lists every problem in some data and, if there is none, describes it and
 // the plan, and draws a contact sheet. It trains nothing.
 func CheckData(ctx context.Context, source string, overrides []string, sheet string, w io.Writer) error {
-	r, err := newRecipe(loadSource(source, overrides))
+	r, err := readRecipe(source, overrides)
 	if err != nil {
 		return err
 	}

@@ -27,7 +27,23 @@ func (r *recipe) readOrigin(w cluster.World, say func(string, ...any)) (*checkpo
 	})
 }
 
-// tuned gives the recipe of a run that has train.fine_tune: those of the tunedKeys that it does not give are
+// readRecipe loads what is to be trained. If it is to be fine-tuned, [recipe.tuned] must follow.
+func readRecipe(source string, overrides []string) (*recipe, error) {
+	c, err := loadSource(source, overrides)
+	if err != nil || c.Train.FineTune == "" {
+		return newRecipe(c, err)
+	}
+	if !c.Given("model.name") { // the origin will say which model the keys are for
+		overrides = append(slices.Clone(overrides), "model=null")
+	}
+	r, err := newRecipe(loadSource(source, overrides))
+	if err == nil {
+		r.written = c
+	}
+	return r, err
+}
+
+// tuned completes the recipe of a run that has train.fine_tune: those of the tunedKeys that it does not give are
 // its origin's. A run that has begun takes them from its newest checkpoint, since the origin may be gone.
 func (r *recipe) tuned(w cluster.World, newest *checkpoint.File, say func(string, ...any)) (_ *recipe, err error) {
 	spec, from := r.Train.FineTune, newest
@@ -35,42 +51,41 @@ func (r *recipe) tuned(w cluster.World, newest *checkpoint.File, say func(string
 		return r, nil
 	}
 	if newest == nil {
-		if r.origin, err = r.readOrigin(w, say); err != nil {
+		if from, err = r.readOrigin(w, say); err != nil {
 			return nil, err
 		}
-		from = r.origin
 	}
-	if from.Config == "" {
-		return r, nil
-	}
-	earlier, err := newRecipe(config.Parse(spec, from.Config, "custom=null"))
-	if err != nil {
+	var settings []config.Setting
+	if earlier, err := newRecipe(config.Parse(spec, from.Config, "custom=null")); err != nil {
 		say("warning: the settings of %s are not used: %v", spec, err)
-		return r, nil
+	} else if from.Config != "" {
+		settings = r.lacking(earlier)
 	}
-	settings := r.lacking(earlier)
-	next, err := newRecipe(r.Adopt(spec, settings))
+	next, err := newRecipe(r.written.Adopt(spec, settings))
 	if err := w.Agree(err); err != nil {
 		return nil, err
 	}
-	next.origin = r.origin
-	if newest == nil && len(settings) > 0 {
-		say("%s", settingLines("from "+spec+":", settings))
+	if newest == nil {
+		next.origin = from
+		if len(settings) > 0 {
+			say("%s", settingLines("from "+spec+":", settings))
+		}
 	}
-	return next, nil
+	return next, checkSameRun(w, next.Config, "")
 }
 
 // lacking lists the tunedKeys of another recipe that r does not give, and that suit what it does.
 func (r *recipe) lacking(other *recipe) []config.Setting {
-	sameModel := r.Task == other.Task && (!r.Given("model.name") || r.Model.Name() == other.Model.Name())
+	given := r.written.Given
+	sameModel := r.Task == other.Task && (!given("model.name") || r.Model.Name() == other.Model.Name())
 	return slices.DeleteFunc(other.Settings(), func(s config.Setting) bool {
 		switch {
-		case r.Given(s.Key) || s.Key == "model.pretrained":
+		case given(s.Key) || s.Key == "model.pretrained":
 			return true
 		case config.Within(s.Key, "model"):
 			return !sameModel
 		case config.Within(s.Key, "data.normalize", "data.window"):
-			return r.Given("data.normalize") || r.Given("data.window")
+			return given("data.normalize") || given("data.window")
 		}
 		return !config.Within(s.Key, tunedKeys...)
 	})

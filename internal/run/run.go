@@ -63,8 +63,10 @@ type recipe struct {
 	kind  tasks.Kind
 	setup tasks.Setup
 	parts own.Parts
-	// origin is train.fine_tune, until a fresh run has started from it.
-	origin *checkpoint.File
+
+	// For fine-tuning: the config as it was given, and the model to start from.
+	written *config.Config
+	origin  *checkpoint.File
 }
 
 // newRecipe takes the results of loading a config. Without a task, the data decides.

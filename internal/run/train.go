@@ -41,7 +41,7 @@ type Trained struct {
 // Train starts a run, or resumes the one in its folder. It changes nothing there
 // until the config and the data have passed every check.
 func Train(ctx context.Context, t Training) (result Trained, err error) {
-	r, err := newRecipe(loadSource(t.Source, t.Overrides))
+	r, err := readRecipe(t.Source, t.Overrides)
 	if err != nil {
 		return result, err
 	}
