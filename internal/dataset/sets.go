@@ -99,7 +99,7 @@ func UseDataScale(entries []*Entry) bool {
 func (s *Sets) trainingParts(source config.Source) (Parts, error) {
 	parts, err := s.Parts(source)
 	if err == nil && parts.Train.List == nil {
-		err = fault.Input("there is only validation data in %s: %s", parts.Val.Name, s.expected())
+		err = cmp.Or(s.Problems.Err(), fault.Input("there is only validation data in %s: %s", parts.Val.Name, s.expected()))
 	}
 	return parts, err
 }

@@ -146,6 +146,10 @@ func TestOrdinaryVariantsGiveTheCleanResult(t *testing.T) {
 			}
 			return im
 		}},
+		"Excel's hint": {
+			files:    map[string]string{"m.csv": "sep=;\nimage;label\nimages/a0.png;labels/a0.png\nimages/a1.png;labels/a1.png"},
+			settings: []string{"data.manifest=m.csv"},
+		},
 		"manifest": {
 			files:    map[string]string{"m.csv": "\ufeffImage;Label;Split\r\nimages\\a0.png;labels/a0.png;Train\r\nimages/a1.png ; labels/a1.png;\r\nx;y;test\r\n;;\r\n"},
 			settings: []string{"data.manifest=m.csv"},
@@ -170,6 +174,7 @@ func TestAmbiguousVariantsNameTheirCause(t *testing.T) {
 		"label #c80009, which data.remap does not":     {paint: rgb, settings: []string{`data.remap={0: 0, "#008000": 1}`, "data.unlisted=refuse"}},
 		"m.csv has no column labels":                   {files: map[string]string{"m.csv": "image,truth\na,b"}, settings: []string{"data.manifest=m.csv"}},
 		`m.csv:2: the name "../a" would lead out`:      {files: map[string]string{"m.csv": "id,image,label\n../a,a,b"}, settings: []string{"data.manifest=m.csv"}},
+		`m.csv:2: the split "trian" must be`:           {files: map[string]string{"m.csv": "image,label,split\na,b,trian\nc,d,val"}, settings: []string{"data.manifest=m.csv"}},
 		"(?s)b.png: add one.*c.png: add one.*a0.png is not a PNG": {
 			files: map[string]string{"images/b.png": "=images/a1.png", "images/c.png": "=images/a1.png", "labels/a0.png": "junk"},
 		},

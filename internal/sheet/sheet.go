@@ -54,6 +54,9 @@ func Read(path string) (rows []Row, err error) {
 		return nil, fault.Input("%s is not a CSV file in UTF-8 of at most %d MB: save it as one", path, maxBytes>>20)
 	}
 	first, _, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	if strings.HasPrefix(first, "sep=") { // a hint for Excel, which also has the separator; lines keep their numbers
+		text = strings.Replace(text, first, "", 1)
+	}
 	reader := csv.NewReader(strings.NewReader(text))
 	reader.FieldsPerRecord = -1
 	reader.Comma = slices.MaxFunc([]rune(",;\t"), func(a, b rune) int {
