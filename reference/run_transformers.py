@@ -13,7 +13,7 @@ from twin import first, named_noise
 
 
 def main() -> None:
-    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    logging.set_verbosity_error()
     name, height, width, out = sys.argv[1:]
     model, settings = AutoModel.from_pretrained(name).eval(), AutoImageProcessor.from_pretrained(name)
     image = (named_noise("input.image", [1, int(height), int(width), 3]).float() + 1) / 2
