@@ -23,9 +23,9 @@ type DepthNet struct {
 func (d DepthNet) Apply(s nn.Scope, images graph.Node) []graph.Node {
 	blocks.Require(s, 0 < d.MinDepth && d.MinDepth < d.MaxDepth, "the least depth %v must lie between 0 and the greatest, %v",
 		d.MinDepth, d.MaxDepth)
+	side := min(images.Dim(1), images.Dim(2))
+	blocks.Require(s, side > 32, "the depth network needs over 32 pixels a side, not %d", side)
 	features := d.Encoder.Features(s.In("encoder"), centred(images))
-	blocks.Require(s, min(images.Dim(1), images.Dim(2)) > 32, "the depth network needs over 32 pixels a side, not shape %v",
-		images.Shape())
 	conv := func(s nn.Scope, x graph.Node, out int) graph.Node {
 		return nn.Conv{Out: out, Size: 3}.Apply(s.In("conv"), graph.PadReflect(x, 1))
 	}
