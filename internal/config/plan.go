@@ -36,13 +36,9 @@ func (c *Config) noteConflict(err error) { c.conflict = cmp.Or(c.conflict, err) 
 func (c *Config) Conflict() error { return c.conflict }
 
 func (c *Config) suggest(settings []Setting) error {
-	suggested := c.suggested
-	for _, s := range settings {
-		value, err := (&reader{}).parse([]byte(s.Value))
-		if err != nil {
-			return err
-		}
-		suggested = suggested.with(strings.Split(s.Key, "."), value)
+	suggested, err := c.suggested.withAll("", settings)
+	if err != nil {
+		return err
 	}
 	next, err := build(c.given, suggested)
 	if err != nil {
@@ -80,13 +76,9 @@ func (c *Config) Inherit(earlier *Config, planned []string) error {
 
 // Adopt gives some keys as if they had been written in a source, before any part has claimed its section.
 func (c *Config) Adopt(source string, settings []Setting) (*Config, error) {
-	given := c.given
-	for _, s := range settings {
-		value, err := (&reader{name: source}).parse([]byte(s.Value))
-		if err != nil {
-			return nil, err
-		}
-		given = given.with(strings.Split(s.Key, "."), value)
+	given, err := c.given.withAll(source, settings)
+	if err != nil {
+		return nil, err
 	}
 	return build(given, c.suggested)
 }

@@ -77,6 +77,18 @@ func (n *node) with(path []string, value *node) *node {
 	return out
 }
 
+// withAll is [node.with] for settings that come from one origin.
+func (n *node) withAll(origin string, settings []Setting) (*node, error) {
+	for _, s := range settings {
+		value, err := (&reader{name: origin}).parse([]byte(s.Value))
+		if err != nil {
+			return nil, err
+		}
+		n = n.with(strings.Split(s.Key, "."), value)
+	}
+	return n, nil
+}
+
 // A reader converts one YAML text.
 type reader struct {
 	name, dir string

@@ -39,8 +39,8 @@ func (r *recipe) checkOutside(out string) error {
 
 // checkRunFolder refuses the folders that are given to --out by mistake.
 func (r *recipe) checkRunFolder(out string) error {
-	if runfolder.IsRun(out) {
-		return r.checkOutside(out)
+	if err := r.checkOutside(out); err != nil || runfolder.IsRun(out) {
+		return err
 	}
 	if r.Data.Root != "" && resolved(r.Data.Root) == resolved(out) {
 		return fault.Input("%s is the data folder: give --out a folder of the run's own, such as runs/first", out)
@@ -51,7 +51,7 @@ func (r *recipe) checkRunFolder(out string) error {
 			return fault.Input("%s holds other runs, such as %s: give --out a folder of the run's own", out, inner)
 		}
 	}
-	return r.checkOutside(out)
+	return nil
 }
 
 // claimDestinations refuses results that would land on an input, on a file that is no earlier

@@ -24,6 +24,9 @@ var views = map[string]View{
 	"sagittal": {"sagittal", 0.2, [3]int{2, 0, 1}, [][2]int{{0, 2}, {1, 2}}, []int{1}},
 }
 
+// Names lists the views by the axis that runs across their slices.
+func Names() []string { return []string{"axial", "coronal", "sagittal"} }
+
 // Named takes a name that the config has checked.
 func Named(name string) View { return views[name] }
 

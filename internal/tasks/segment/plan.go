@@ -67,12 +67,12 @@ func (s *setup) planViews(space []int) {
 	if isThick {
 		across = slices.Index(spacing, slices.Max(spacing))
 	}
-	switch one := []string{"axial", "coronal", "sagittal"}[across : across+1]; {
+	switch one := view.Names()[across : across+1]; {
 	case s.name == "unet" && len(s.Data.Crop) == 3:
 	case isThick || space[across] < few:
 		s.Suggest("data.views", one)
 	case s.name == "quicknat":
-		s.Suggest("data.views", []string{"axial", "coronal", "sagittal"})
+		s.Suggest("data.views", view.Names())
 	case s.name != "unet" || len(s.Data.Crop) == 2:
 		s.Suggest("data.views", []string{"axial"})
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/picture"
+	"github.com/stipple-ml/stipple/internal/view"
 )
 
 func (s *setup) preview(sample, prediction data.Sample) image.Image {
@@ -23,7 +24,7 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 	for axis, plane := range picture.Planes(shown, picture.Busiest(guide)) {
 		photo, caption := picture.Photo(plane.Fields[images]), "input"
 		if space := sample.Space(); len(space) == 3 && space[0] > 3 && sample.Spacing != nil {
-			caption += ", " + []string{"axial", "coronal", "sagittal"}[axis]
+			caption += ", " + view.Names()[axis]
 		}
 		panels := []image.Image{picture.Captioned(photo, caption)}
 		for _, name := range []string{truth, predicted} {
