@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/imageio"
@@ -40,9 +39,6 @@ type Description struct {
 	Config  string `json:"config,omitempty"`
 }
 
-// torchExtensions tell a file from torch.save from a NumPy archive, since both are zip files.
-var torchExtensions = []string{".pt", ".pth", ".ckpt", ".bin", ".tar"}
-
 // Inspect describes a file, a run folder's model, or with @last its newest checkpoint.
 func Inspect(path string) (*Description, error) {
 	if run, which := splitSpec(path); runfolder.IsRun(run) {
@@ -54,10 +50,16 @@ func Inspect(path string) (*Description, error) {
 	if isSafetensors(path) {
 		return inspectWeights(path)
 	}
-	if slices.Contains(torchExtensions, strings.ToLower(filepath.Ext(path))) {
-		tensors, err := weights.Load(context.Background(), path, nil)
-		return (&Description{Kind: "weights", Format: "pytorch"}).counting(tensors), err
+	d, err := inspectImage(path)
+	if err != nil && exists(path) { // a NumPy archive and a file from torch.save are both zip files
+		if tensors, failure := weights.Load(context.Background(), path, nil); failure == nil {
+			return (&Description{Kind: "weights", Format: "pytorch"}).counting(tensors), nil
+		}
 	}
+	return d, err
+}
+
+func inspectImage(path string) (*Description, error) {
 	if slide, err := imageio.OpenSlide(path); err == nil {
 		defer slide.Close()
 		if slide.Huge {

@@ -24,7 +24,9 @@ func TestASlideTooLargeToDecodeIsDescribedByItsHeader(t *testing.T) {
 }
 
 func TestATorchFileIsDescribedAsWeights(t *testing.T) {
-	if d := Must(Inspect("../weights/testdata/good/plain.pth")); d.Kind != "weights" || d.Format != "pytorch" || d.Values == 0 {
-		t.Errorf("%+v", d)
+	for _, name := range []string{"plain.pth", "legacy-module.model"} {
+		if d := Must(Inspect("../weights/testdata/good/" + name)); d.Kind != "weights" || d.Format != "pytorch" || d.Values == 0 {
+			t.Errorf("%s: %+v", name, d)
+		}
 	}
 }
