@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
 	"strings"
@@ -53,7 +54,8 @@ func Run(args []string, stdout, stderr io.Writer) int {
 	if err == nil {
 		return 0
 	}
-	if errors.Is(err, syscall.EPIPE) { // the reader, such as head, has seen enough
+	if write, ok := errors.AsType[*fs.PathError](err); ok && write.Path == os.Stdout.Name() && errors.Is(write, syscall.EPIPE) {
+		// The reader, such as head, has seen enough.
 		return fault.ExitSignal + int(syscall.SIGPIPE)
 	}
 	if _, reported := errors.AsType[fault.Reported](err); !reported {
