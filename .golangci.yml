@@ -16,7 +16,7 @@ linters:
     - wastedassign
   settings:
     staticcheck:
-      dot-import-whitelist: [github.com/stipple-ml/stipple/internal/testenv]
+      dot-import-whitelist: [github.com/stipple-ml/stipple/internal/testutil/testenv]
     revive:
       rules:
         - name: exported

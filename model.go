@@ -5,7 +5,7 @@ import (
 	"image"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/run"
+	"github.com/stipple-ml/stipple/internal/app/run"
 )
 
 // A Model predicts. Any number of goroutines may use one; they take turns on its engine, which itself uses all cores.

@@ -5,8 +5,8 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
-	"github.com/stipple-ml/stipple/internal/own"
 	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/tasks/custom"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -27,7 +27,7 @@ type Loss interface {
 }
 
 // RegisterLoss adds a loss, which a config turns on with a section custom.NAME that holds its keys.
-func RegisterLoss(name string, defaults Loss) { own.Registered.Add(name, defaults) }
+func RegisterLoss(name string, defaults Loss) { custom.Registered.Add(name, defaults) }
 
 // A Metric is measured beside a task's own.
 type Metric interface {
@@ -36,7 +36,7 @@ type Metric interface {
 }
 
 // RegisterMetric adds a metric, which a config turns on with a section custom.NAME that holds its keys.
-func RegisterMetric(name string, defaults Metric) { own.Registered.Add(name, defaults) }
+func RegisterMetric(name string, defaults Metric) { custom.Registered.Add(name, defaults) }
 
 // An Augmentation changes training samples after a task's own has.
 type Augmentation interface {
@@ -45,7 +45,7 @@ type Augmentation interface {
 }
 
 // RegisterAugmentation adds an augmentation, which a config turns on with a section custom.NAME that holds its keys.
-func RegisterAugmentation(name string, defaults Augmentation) { own.Registered.Add(name, defaults) }
+func RegisterAugmentation(name string, defaults Augmentation) { custom.Registered.Add(name, defaults) }
 
 // Data makes samples in place of a data folder. They are checked, planned for and normalised as files are.
 type Data interface {
@@ -54,7 +54,7 @@ type Data interface {
 }
 
 // RegisterData adds a source of data, which a config turns on with a section custom.NAME that holds its keys.
-func RegisterData(name string, defaults Data) { own.Registered.Add(name, defaults) }
+func RegisterData(name string, defaults Data) { custom.Registered.Add(name, defaults) }
 
 // A Task is a whole problem of your own. Each of its inputs is a folder of images.
 type Task interface {
@@ -65,4 +65,4 @@ type Task interface {
 }
 
 // RegisterTask adds a choice for the key task. Its keys lie in the section model.
-func RegisterTask(name string, defaults Task) { own.Tasks.Add(name, defaults) }
+func RegisterTask(name string, defaults Task) { custom.Tasks.Add(name, defaults) }

@@ -18,10 +18,10 @@ import (
 	"io"
 	"os"
 
-	"github.com/stipple-ml/stipple/internal/cli"
+	"github.com/stipple-ml/stipple/internal/app/cli"
+	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/cluster"
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/run"
 	"github.com/stipple-ml/stipple/task"
 )
 

@@ -21,7 +21,7 @@ import (
 	"github.com/stipple-ml/stipple"
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
-	. "github.com/stipple-ml/stipple/internal/testenv"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"

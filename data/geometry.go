@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
 // Flip mirrors a sample along one spatial axis. Along the width, classes change places

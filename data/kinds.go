@@ -3,7 +3,7 @@ package data
 import (
 	"math"
 
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
 // A Kind says what a field's values mean.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
 // Resize covers the same extent with another number of pixels. Labels, weights and fields with

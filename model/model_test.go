@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stipple-ml/stipple/internal/twin"
+	"github.com/stipple-ml/stipple/internal/testutil/parity"
 )
 
 func TestMistakesAreExplained(t *testing.T) {
-	for want, n := range map[string]twin.Network{
+	for want, n := range map[string]parity.Network{
 		`no ResNet named "resnet19"`:    features("resnet19", 1, 8, 8, 3),
 		`no family of ViT named "dino"`: tokens(tinyViT("dino", 4), 1, 32, 32),
 		"at most 1024 pixels":           tokens(tinyViT("sam", 4), 1, 32, 1040),

@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/stipple-ml/stipple/graph"
-	"github.com/stipple-ml/stipple/internal/blocks"
+	"github.com/stipple-ml/stipple/internal/nets/blocks"
 	"github.com/stipple-ml/stipple/nn"
 )
 

@@ -6,16 +6,16 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/stipple-ml/stipple/internal/golden"
-	. "github.com/stipple-ml/stipple/internal/testenv"
-	"github.com/stipple-ml/stipple/internal/twin"
-	"github.com/stipple-ml/stipple/internal/weights"
+	"github.com/stipple-ml/stipple/internal/format/weights"
+	"github.com/stipple-ml/stipple/internal/testutil/golden"
+	"github.com/stipple-ml/stipple/internal/testutil/parity"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
 
-func features(r ResNet, shape ...int) twin.Network {
-	return twin.Network{Build: func(s nn.Scope) task.Nodes { return twin.Numbered(r.Features(s, twin.Input(s, "image", shape...))) }}
+func features(r ResNet, shape ...int) parity.Network {
+	return parity.Network{Build: func(s nn.Scope) task.Nodes { return parity.Numbered(r.Features(s, parity.Input(s, "image", shape...))) }}
 }
 
 func TestResNetsHaveTorchvisionsSizes(t *testing.T) {
@@ -33,15 +33,15 @@ func TestResNetsHaveTorchvisionsSizes(t *testing.T) {
 // The golden files come from reference/golden_segmenters.py.
 func TestResNetsMatchTheirTwins(t *testing.T) {
 	const path = "testdata/resnet.safetensors"
-	twin.Check(t, path, "resnet50", 1e-4, features("resnet50", 1, 33, 20, 2))
-	unet := func(channels int, training bool, widths ...int) twin.Network {
-		return twin.Network{Training: training, Build: func(s nn.Scope) task.Nodes {
-			image := twin.Between(s, "image", 0, 1, 2, 37, 34, channels)
+	parity.Check(t, path, "resnet50", 1e-4, features("resnet50", 1, 33, 20, 2))
+	unet := func(channels int, training bool, widths ...int) parity.Network {
+		return parity.Network{Training: training, Build: func(s nn.Scope) task.Nodes {
+			image := parity.Between(s, "image", 0, 1, 2, 37, 34, channels)
 			return task.Nodes{"logits": ResNetUNet{Encoder: "resnet18", Widths: widths}.Apply(s, image, 3)}
 		}}
 	}
-	twin.Check(t, path, "colour", 1e-3, unet(3, true, 16, 8, 8))
-	twin.Check(t, path, "grey", 1e-4, unet(1, false, 8, 8, 8, 4, 4))
+	parity.Check(t, path, "colour", 1e-3, unet(3, true, 16, 8, 8))
+	parity.Check(t, path, "grey", 1e-4, unet(1, false, 8, 8, 8, 4, 4))
 }
 
 func TestResNetsMatchTimmOnRealWeights(t *testing.T) {
@@ -63,7 +63,7 @@ func TestResNetsMatchTimmOnRealWeights(t *testing.T) {
 				t.Fatal(fitted)
 			}
 			n.Weights = fitted.Fitting
-			got := n.Run(t, twin.Native(t))
+			got := n.Run(t, parity.Native(t))
 			for level, want := range Must(weights.Load(t.Context(), theirs, nil)) {
 				golden.Close(t, "level "+level, got[level].Values, want.Values, 5e-5)
 			}

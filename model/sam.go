@@ -2,7 +2,7 @@ package model
 
 import (
 	"github.com/stipple-ml/stipple/graph"
-	"github.com/stipple-ml/stipple/internal/blocks"
+	"github.com/stipple-ml/stipple/internal/nets/blocks"
 	"github.com/stipple-ml/stipple/nn"
 )
 

@@ -7,20 +7,20 @@ import (
 	"testing"
 
 	"github.com/stipple-ml/stipple/graph"
-	"github.com/stipple-ml/stipple/internal/blocks"
 	"github.com/stipple-ml/stipple/internal/engine"
-	"github.com/stipple-ml/stipple/internal/golden"
-	. "github.com/stipple-ml/stipple/internal/testenv"
-	"github.com/stipple-ml/stipple/internal/twin"
-	"github.com/stipple-ml/stipple/internal/weights"
+	"github.com/stipple-ml/stipple/internal/format/weights"
+	"github.com/stipple-ml/stipple/internal/nets/blocks"
+	"github.com/stipple-ml/stipple/internal/testutil/golden"
+	"github.com/stipple-ml/stipple/internal/testutil/parity"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
 
-func tokens(v ViT, batch, height, width int) twin.Network {
-	return twin.Network{Build: func(s nn.Scope) task.Nodes {
-		maps, summary := v.Features(s, twin.Between(s, "image", 0, 1, batch, height, width, 3))
-		results := twin.Numbered(maps)
+func tokens(v ViT, batch, height, width int) parity.Network {
+	return parity.Network{Build: func(s nn.Scope) task.Nodes {
+		maps, summary := v.Features(s, parity.Between(s, "image", 0, 1, batch, height, width, 3))
+		results := parity.Numbered(maps)
 		results["summary"] = summary
 		return results
 	}}
@@ -33,7 +33,7 @@ func tinyViT(family string, depth int) ViT {
 // The golden file comes from reference/golden_transformers.py.
 func TestViTsMatchTheirTwins(t *testing.T) {
 	for family, size := range map[string][3]int{"vit": {4, 224, 224}, "vit256": {4, 40, 250}, "dinov2": {4, 42, 30}, "sam": {5, 250, 470}} {
-		twin.Check(t, "testdata/vit.safetensors", family, 1e-4, tokens(tinyViT(family, size[0]), 2, size[1], size[2]))
+		parity.Check(t, "testdata/vit.safetensors", family, 1e-4, tokens(tinyViT(family, size[0]), 2, size[1], size[2]))
 	}
 }
 
@@ -46,11 +46,11 @@ func TestAttentionDropoutOnlyDrops(t *testing.T) {
 		return n.Run(t, e)["3"].Values
 	}
 	for _, family := range []string{"vit", "sam"} {
-		plain, dropped := run(t, twin.Native(t), family, 0, true), run(t, twin.Native(t), family, 0.3, true)
+		plain, dropped := run(t, parity.Native(t), family, 0, true), run(t, parity.Native(t), family, 0.3, true)
 		if slices.Equal(plain, dropped) {
 			t.Errorf("%s dropped nothing", family)
 		}
-		twin.OnEachEngine(t, func(t *testing.T, e engine.Engine) {
+		parity.OnEachEngine(t, func(t *testing.T, e engine.Engine) {
 			golden.Close(t, "in prediction", run(t, e, family, 0.3, false), plain, 1e-4)
 			golden.Close(t, "at a rate too small to drop any", run(t, e, family, 1e-30, true), plain, 1e-4)
 			golden.Close(t, "against the native engine", run(t, e, family, 0.3, true), dropped, 1e-4)
@@ -61,14 +61,14 @@ func TestAttentionDropoutOnlyDrops(t *testing.T) {
 func TestDropPathRisesWithDepth(t *testing.T) {
 	const batch = 4000
 	stack := vitStack{Stack: blocks.Stack{Size: blocks.Size{Depth: 3}}, dropPath: 0.5, batch: batch}
-	results := twin.Network{Training: true, Build: func(s nn.Scope) task.Nodes {
-		x := twin.Between(s, "ones", 1, 1, batch, 2, 3)
+	results := parity.Network{Training: true, Build: func(s nn.Scope) task.Nodes {
+		x := parity.Between(s, "ones", 1, 1, batch, 2, 3)
 		var kept []graph.Node
 		for block := range 3 {
 			kept = append(kept, graph.Mean(stack.addBranch(blocks.Item(s, "blocks", block), block, "", graph.Scale(x, 0), x), 1, 2))
 		}
-		return twin.Numbered(kept)
-	}}.Run(t, twin.Native(t))
+		return parity.Numbered(kept)
+	}}.Run(t, parity.Native(t))
 	for block, share := range []float64{1, 0.75, 0.5} {
 		kept := slices.DeleteFunc(results[strconv.Itoa(block)].Values, func(x float32) bool { return x == 0 })
 		golden.Close(t, "the samples that were kept", kept, slices.Repeat([]float64{1 / share}, len(kept)), 1e-6)
@@ -97,7 +97,7 @@ func TestViTsMatchTransformersOnRealWeights(t *testing.T) {
 				t.Fatal(fitted)
 			}
 			n.Weights = fitted.Fitting
-			got, want := n.Run(t, twin.Native(t)), Must(weights.Load(t.Context(), theirs, nil))
+			got, want := n.Run(t, parity.Native(t)), Must(weights.Load(t.Context(), theirs, nil))
 			for result := range got {
 				golden.Close(t, result, got[result].Values, want[result].Values, 5e-5)
 			}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/internal/ir/trace"
 )
 
 // Conv is a convolution over as many spatial axes as its input has.

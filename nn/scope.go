@@ -12,7 +12,7 @@ import (
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/internal/ir/trace"
 )
 
 // A Scope is a place in a model, such as encoder.0.conv1. Using one scope twice shares its weights.

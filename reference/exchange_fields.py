@@ -1,6 +1,6 @@
 """Exchanges disparity, flow and depth files with OpenCV, NumPy and h5py.
 
-python exchange_fields.py write OUT     writes internal/imageio/testdata/fields, and cases.json with what they mean
+python exchange_fields.py write OUT     writes internal/format/imageio/testdata/fields, and cases.json with what they mean
 python exchange_fields.py read FILE...  prints the values stored in each file, as a JSON list of lists of text
 """
 

@@ -1,6 +1,6 @@
 """Exchanges slides and stacks with tifffile and NumPy.
 
-    python exchange_slides.py write OUT     writes internal/imageio/testdata/slides
+    python exchange_slides.py write OUT     writes internal/format/imageio/testdata/slides
     python exchange_slides.py read FILE...  prints each TIFF's type, shape and SHA-256
 
 Channel c of a pixel is x + y + 40c, where x and y count the pixels of its own level.

@@ -9,7 +9,7 @@ from twin import Golden, first, last, seeded
 
 
 def autoencoder() -> None:
-    g = Golden("internal/network/testdata/autoencoder.safetensors")
+    g = Golden("internal/nets/testdata/autoencoder.safetensors")
     model = seeded(Autoencoder([12, 64], blocks=1, attention=1, latent=6, code_width=6))
     latent = model.encode(first(g.between("image", 0, 1, 2, 9, 12, 3)))
     g.record("autoencoder", {"latent": last(latent), "image": last(model.decode(latent))}, model)
@@ -17,7 +17,7 @@ def autoencoder() -> None:
 
 
 def quantisers() -> None:
-    g = Golden("internal/quantise/testdata/twins.safetensors")
+    g = Golden("internal/tasks/autoencode/quantise/testdata/twins.safetensors")
     for case, model, mask_width in [
         ("learned", Quantiser(5, 7, 6, 0), 6),
         ("ema", Quantiser(5, 7, 6, 0, decay=0.8), 6),
@@ -30,7 +30,7 @@ def quantisers() -> None:
 
 
 def players() -> None:
-    g = Golden("internal/adversary/testdata/twins.safetensors")
+    g = Golden("internal/tasks/autoencode/adversary/testdata/twins.safetensors")
     discriminator = seeded(Discriminator(4, 3))
     genuine, fake = (discriminator(first(g.between(name, 0, 1, 2, 32, 27, 3))) for name in ["genuine", "fake"])
     g.record("vanilla", {"fake": last(fake), "loss": (F.softplus(-genuine).mean() + F.softplus(fake).mean()) / 2}, discriminator)

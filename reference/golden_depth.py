@@ -11,7 +11,7 @@ BATCH, HEIGHT, WIDTH = 2, 12, 18
 
 
 def networks() -> None:
-    g = Golden("internal/network/testdata/depth.safetensors")
+    g = Golden("internal/nets/testdata/depth.safetensors")
     depth_net, pose_net = seeded(depth.DepthNet(nearest=0.5, furthest=10)), seeded(depth.PoseNet())
     g.record("depth", {str(i): last(z) for i, z in enumerate(depth_net(first(g.between("image", 0, 1, 2, 37, 34, 3))))}, depth_net)
     g.record("pose", {"motion": pose_net(*(first(g.between(name, 0, 1, 2, 37, 34, 3)) for name in ["earlier", "later"]))}, pose_net)
@@ -39,7 +39,7 @@ class Scene(Golden):
 
 
 def losses() -> None:
-    g = Scene("internal/photometric/testdata/twins.safetensors")
+    g = Scene("internal/tasks/depth/photometric/testdata/twins.safetensors")
     poses = depth.pose(
         g.input("motion", 5, 6) * torch.tensor([2, 0.1, 1e-3, 1e-6, 0])[:, None] + g.input("nudge", 5, 6) - g.input("nudge", 5, 6).detach()
     )

@@ -1,4 +1,4 @@
-"""HoVer-Net's targets, post-processing and scores in OpenCV, scikit-image and SciPy, for internal/instances to match.
+"""HoVer-Net's targets, post-processing and scores in OpenCV, scikit-image and SciPy, for internal/tasks/nuclei/instances to match.
 
 python golden_instances.py             rewrites the golden file, from generated nuclei
 python golden_instances.py PNG...      prints the same for real instance maps
@@ -126,7 +126,7 @@ def main() -> None:
     if sys.argv[1:]:
         print(text)
     else:
-        (ROOT / "internal/instances/testdata/twin.json").write_text(text)
+        (ROOT / "internal/tasks/nuclei/instances/testdata/twin.json").write_text(text)
 
 
 if __name__ == "__main__":

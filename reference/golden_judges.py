@@ -15,7 +15,7 @@ from twin import Golden, first, last, seeded
 
 
 def perceptual() -> None:
-    g = Golden("internal/perceptual/testdata/twins.safetensors")
+    g = Golden("internal/tasks/autoencode/perceptual/testdata/twins.safetensors")
     distance, _ = judges.seeded_lpips(real_linear_weights=False)
     a, b = (first(g.between(name, 0, 1, 2, 16, 19, 3)) for name in "ab")
     g.record("lpips", {"distance": distance(a, b, normalize=True).flatten()})
@@ -28,7 +28,7 @@ def perceptual() -> None:
 
 
 def inception() -> None:
-    g = Golden("internal/fid/testdata/twins.safetensors")
+    g = Golden("internal/tasks/autoencode/fid/testdata/twins.safetensors")
     g.record("inception", {"features": judges.features(judges.seeded_inception(), first(g.input("image", 1, 107, 75, 3)), True)}, gradients=False)
     image = judges.picture("image", 1, 120, 400, 3)
     g.record("resizing", {"bilinear": last(judges.prepare_bilinear(image)), "clean": last(judges.prepare_clean(image))}, gradients=False)
@@ -46,7 +46,7 @@ def distances() -> None:
         a, b = noise(1, [count_a, width]).double(), noise(2, [count_b, width]).square().double()
         frechet = calculate_frechet_distance(*(moment for x in (a.numpy(), b.numpy()) for moment in (x.mean(0), np.cov(x.T))))
         cases.append(json.dumps({"a": count_a, "b": count_b, "width": width, "frechet": frechet, "kernel": discrepancy(a, b)}))
-    (ROOT / "internal/fid/testdata/distances.json").write_text("[\n" + ",\n".join(cases) + "\n]\n")
+    (ROOT / "internal/tasks/autoencode/fid/testdata/distances.json").write_text("[\n" + ",\n".join(cases) + "\n]\n")
 
 
 if __name__ == "__main__":

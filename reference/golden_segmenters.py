@@ -16,7 +16,7 @@ def resnets() -> None:
 
 
 def quicknats() -> None:
-    g = Golden("internal/network/testdata/quicknat.safetensors")
+    g = Golden("internal/nets/testdata/quicknat.safetensors")
     for se, kernel, training in [("scse", 5, True), ("cse", 3, False), ("sse", 3, False), ("none", 5, False)]:
         model = seeded(QuickNAT(1, 3, 6, kernel, se, 0 if training else 0.2)).train(training)
         g.record(se, {"logits": last(model(first(g.input("image", 2, 31, 32, 1))))}, model, gradients=training)

@@ -55,7 +55,7 @@ def main() -> None:
         ([21, 1, 24], [1, 5, 1.5], 2),
     ]
     cases = [json.dumps(case(seed, *grid), allow_nan=False) for seed, grid in enumerate(grids)]
-    (ROOT / "internal/surface/testdata/scipy.json").write_text("[\n" + ",\n".join(cases) + "\n]\n")
+    (ROOT / "internal/tasks/segment/surface/testdata/scipy.json").write_text("[\n" + ",\n".join(cases) + "\n]\n")
 
 
 if __name__ == "__main__":

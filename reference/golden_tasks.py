@@ -25,7 +25,7 @@ def sparse(name: str, scale: float, *shape: int) -> Tensor:
 
 
 def match_losses() -> None:
-    g = Golden("internal/tasks/match/testdata/losses.safetensors")
+    g = Golden("internal/tasks/stereoflow/testdata/losses.safetensors")
     for name in ["l1", "laplacian", "bounded", "bounded2"]:
         truth = sparse("truth", 5, 2, 4, 5, 2)
         valid = truth.isfinite().all(-1) & (truth.norm(dim=-1) < 5)
@@ -78,7 +78,7 @@ def match_results() -> None:
         }.items():
             results[f"figure {name}{suffix}"] = torch.stack([of(*part).mean() for part in parts]).mean()  # type: ignore[no-untyped-call]
     results["figure epe_s40"] = torch.cat(misses).norm(dim=-1)[torch.cat(speeds) >= 40].mean()
-    save("internal/tasks/match/testdata/results.safetensors", results)
+    save("internal/tasks/stereoflow/testdata/results.safetensors", results)
 
 
 def depth_figures() -> None:

@@ -136,8 +136,8 @@ def unet() -> object:
 
 def main() -> None:
     write(ROOT / "internal/train/testdata/optimisers.json", optimisers())
-    write(ROOT / "internal/optim/testdata/schedules.json", schedules())
-    write(ROOT / "internal/run/testdata/unet.json", [unet()])
+    write(ROOT / "internal/train/optim/testdata/schedules.json", schedules())
+    write(ROOT / "internal/app/run/testdata/unet.json", [unet()])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from vit import Size, ViT
 
 
 def crocos() -> None:
-    g = Golden("internal/network/testdata/croco.safetensors")
+    g = Golden("internal/nets/testdata/croco.safetensors")
     for case, table, decoder in [("rotary", None, Size(16, 4, 2)), ("table", (3, 5), Size(16, 1, 1))]:
         model = seeded(CroCo(Size(24, 3, 2), decoder, 8, 3, table)).eval()
         images = [first(g.between(name, 0, 1, 2, 29, 60, 3)) for name in ("first", "second")]
@@ -26,7 +26,7 @@ def vits() -> None:
 
 
 def cellvits() -> None:
-    g = Golden("internal/network/testdata/cellvit.safetensors")
+    g = Golden("internal/nets/testdata/cellvit.safetensors")
     for family, types, tissues, training in [("vit256", 3, 5, True), ("dinov2", 0, 0, False)]:
         model = seeded(CellViT(family, Size(12, 4, 2), 4, types, tissues)).train(training)
         maps, tissue = model(first(g.between("image", 0, 1, 2, 29, 32, 3)))

@@ -1,4 +1,4 @@
-"""Writes the same weights in each of the ways that torch.save is used, for internal/weights."""
+"""Writes the same weights in each of the ways that torch.save is used, for internal/format/weights."""
 
 import argparse
 import collections
@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from noise import ROOT, noise
 
-FOLDER = ROOT / "internal/weights/testdata"
+FOLDER = ROOT / "internal/format/weights/testdata"
 
 
 class Tagged(Tensor):

@@ -30,6 +30,6 @@ def noise(seed: int, shape: Sequence[int]) -> torch.Tensor:
 
 
 def first_draw(scope: str, batch: int, *shape: int) -> torch.Tensor:
-    """What a scope's first Random gives under internal/twin, where sample i has the key (2i, 2i + 1)."""
+    """What a scope's first Random gives under internal/testutil/parity, where sample i has the key (2i, 2i + 1)."""
     salt = int(_mix(np.array([zlib.crc32(scope.encode()) + 1], dtype=np.uint32))[0]) >> 1
     return torch.stack([_uniform(2 * i + salt, 2 * i + 1, shape) for i in range(batch)])

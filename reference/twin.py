@@ -1,4 +1,4 @@
-"""Records what a PyTorch twin gives, for internal/twin. Weights and inputs come from their names."""
+"""Records what a PyTorch twin gives, for internal/testutil/parity. Weights and inputs come from their names."""
 
 import math
 import zlib

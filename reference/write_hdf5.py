@@ -3,7 +3,7 @@
     python write_hdf5.py OUT COUNT
 
 OUT/files.zip gets a file for each feature, some that must be refused, and COUNT random ones. Its cases.json says what
-h5py reads from each. internal/hdf5/testdata has the archive for a COUNT of 0.
+h5py reads from each. internal/format/hdf5/testdata has the archive for a COUNT of 0.
 """
 
 import hashlib

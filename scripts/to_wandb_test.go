@@ -12,10 +12,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/stipple-ml/stipple/internal/history"
-	"github.com/stipple-ml/stipple/internal/run"
-	"github.com/stipple-ml/stipple/internal/runfolder"
-	. "github.com/stipple-ml/stipple/internal/testenv"
+	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/runlog/history"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 	"github.com/stipple-ml/stipple/task"
 )
 

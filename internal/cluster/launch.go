@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/dynlib"
+	"github.com/stipple-ml/stipple/internal/base/dynlib"
 )
 
 // Launched reports how many processes a launcher says that it started, and by which

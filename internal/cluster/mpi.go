@@ -12,8 +12,8 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/stipple-ml/stipple/internal/dynlib"
-	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/base/dynlib"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 )
 
 // MPI is Open MPI, or a library with MPICH's interface.

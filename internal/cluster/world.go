@@ -11,7 +11,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 )
 
 // A Transport moves data between workers, in the order of the calls.

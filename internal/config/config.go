@@ -7,7 +7,7 @@
 // pointer or empty list is a key not given, and plan marks one that the data may decide.
 package config
 
-//go:generate go run ./gen ../..
+//go:generate go run ../app/configdoc ../..
 
 // Config is every setting of a run.
 type Config struct {

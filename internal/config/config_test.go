@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/testenv"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
 type network struct {

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 )
 
 // Errorf reports a mistake in a key, with the place where it or its section was set.

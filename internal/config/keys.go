@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 )
 
 func join(section, key string) string { return strings.TrimPrefix(section+"."+key, ".") }

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
 // A Label is a value in a label file: a number, or a colour such as #ff8000. A grey counts as its level.

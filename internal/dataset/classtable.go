@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/sheet"
+	"github.com/stipple-ml/stipple/internal/format/csvtable"
 )
 
 // A classTable names the values in label files. Values with one name are one class, and the first class is 0.
@@ -110,7 +110,7 @@ func readClassTable(source string, occurring []config.Label) (classTable, error)
 // readClassSheet takes a column name, and one of value, id, label and colour, or r, g and b.
 func readClassSheet(path string) (classTable, error) {
 	t := classTable{unlisted: "refuse"}
-	rows, err := sheet.Read(path)
+	rows, err := csvtable.Read(path)
 	if err != nil || len(rows) == 0 {
 		return t, err
 	}

@@ -4,14 +4,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/imageio"
-	"github.com/stipple-ml/stipple/internal/sheet"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/format/csvtable"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
 // findColumns takes the columns with a field's name, or else with that name and endings:
 // image_t1 and image_t2 are modalities. Those with file names in an example row come first.
-func (m *manifest) findColumns(example sheet.Row) error {
+func (m *manifest) findColumns(example csvtable.Row) error {
 	taken := map[int]bool{}
 	for _, field := range m.Fields {
 		columns, endings := m.columnsOf(field, example, taken)
@@ -30,7 +30,7 @@ func (m *manifest) findColumns(example sheet.Row) error {
 
 // columnsOf takes the free columns that fit a field most closely, with the endings of their titles.
 // Only images may have several.
-func (m *manifest) columnsOf(field Field, example sheet.Row, taken map[int]bool) (columns []int, endings []string) {
+func (m *manifest) columnsOf(field Field, example csvtable.Row, taken map[int]bool) (columns []int, endings []string) {
 	for closeness := range titleFits {
 		for _, name := range field.names() {
 			for column, title := range m.titles {

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
 // A file is an image, with its path within some folder.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 )
 
 var trainNames, valNames = []string{"train", "training"}, []string{"val", "valid", "validation"}

@@ -7,8 +7,8 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/imageio"
-	. "github.com/stipple-ml/stipple/internal/testenv"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
 func TestObjectsThatTheEdgeCutsAreNotWhole(t *testing.T) {

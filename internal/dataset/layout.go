@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/fault"
 )
 
 // A Finder lists samples, and collects what it notices on the way.

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
 // Loose makes samples of image files and of folders of them, apart from what lies in one subfolder.

@@ -10,10 +10,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/imageio"
-	"github.com/stipple-ml/stipple/internal/sheet"
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/format/csvtable"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
 // A manifest is a table with a row for each sample.
@@ -38,7 +38,7 @@ func (f *Finder) manifest(path, root string) (parts Parts, err error) {
 	if err := m.findColumns(rows[1]); err != nil {
 		return parts, err
 	}
-	bySplit := map[string][]sheet.Row{}
+	bySplit := map[string][]csvtable.Row{}
 	for _, row := range rows[1:] {
 		switch split := strings.ToLower(m.cell(row, "split")); {
 		case split == "" || slices.Contains(trainNames, split):
@@ -69,8 +69,8 @@ func (f *Finder) manifest(path, root string) (parts Parts, err error) {
 	return parts, nil
 }
 
-func (m *manifest) cell(row sheet.Row, titles ...string) string {
-	return row.Under(sheet.Row{Cells: m.titles}, titles...)
+func (m *manifest) cell(row csvtable.Row, titles ...string) string {
+	return row.Under(csvtable.Row{Cells: m.titles}, titles...)
 }
 
 // locate also takes the backslashes of a table made on Windows.
@@ -86,7 +86,7 @@ func (m *manifest) locate(cell string) string {
 
 // names gives each line its sample's name: the one in the table, its first file's
 // stem, or where stems repeat, as much of that file's path as tells them apart.
-func (m *manifest) names(rows []sheet.Row) map[int]string {
+func (m *manifest) names(rows []csvtable.Row) map[int]string {
 	for depth := 1; ; depth++ {
 		names := map[int]string{}
 		seen := map[string]bool{}
@@ -112,7 +112,7 @@ func (m *manifest) firstColumn() int {
 	return 0
 }
 
-func (m *manifest) entries(rows []sheet.Row, names map[int]string) (entries []*Entry) {
+func (m *manifest) entries(rows []csvtable.Row, names map[int]string) (entries []*Entry) {
 	for _, row := range rows {
 		e, err := m.entry(row, names[row.Line])
 		if err != nil {
@@ -126,7 +126,7 @@ func (m *manifest) entries(rows []sheet.Row, names map[int]string) (entries []*E
 	return entries
 }
 
-func (m *manifest) entry(row sheet.Row, name string) (e *Entry, err error) {
+func (m *manifest) entry(row csvtable.Row, name string) (e *Entry, err error) {
 	if !filepath.IsLocal(name) {
 		return nil, fmt.Errorf("the name %q would lead out of a folder: choose another in the column sample", name)
 	}
@@ -159,8 +159,8 @@ func (m *manifest) entry(row sheet.Row, name string) (e *Entry, err error) {
 }
 
 // readManifest also takes KITTI's split files, whose lines have an image's path, or a drive, a frame and a side.
-func readManifest(path string) ([]sheet.Row, error) {
-	rows, err := sheet.Read(path)
+func readManifest(path string) ([]csvtable.Row, error) {
+	rows, err := csvtable.Read(path)
 	if err != nil || !strings.EqualFold(filepath.Ext(path), ".txt") {
 		return rows, err
 	}
@@ -175,5 +175,5 @@ func readManifest(path string) ([]sheet.Row, error) {
 		}
 		rows[i].Cells = words[:1]
 	}
-	return append([]sheet.Row{{Cells: []string{Images.Name}}}, rows...), nil
+	return append([]csvtable.Row{{Cells: []string{Images.Name}}}, rows...), nil
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 )
 
 // Pair lists the samples in a folder for each field. It leaves out those that lack a file.

@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
 // A Field is a folder of files, or a column of a manifest, and the field of a sample that they fill.

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/fault"
 )
 
 // A Set is named samples.

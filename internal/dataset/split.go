@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/base/seed"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/seed"
 )
 
 // subjectPattern finds the subject in names such as sub-01_ses-2 and patient007_frame12.

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/testenv"
+	"github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
 func TestFoldsCoverEverySubjectOnceAndWhole(t *testing.T) {

@@ -17,11 +17,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/imageio"
-	. "github.com/stipple-ml/stipple/internal/testenv"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
 var schema = Schema{Fields: []Field{Images, {Name: "labels", Kind: data.Labels, Aliases: []string{"masks", "labelsTr", "label"}}, Weights, Mask}}

@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/imageio"
-	"github.com/stipple-ml/stipple/internal/sheet"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/format/csvtable"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
 // weigh applies data.sample_weights. Its columns are those headed sample and weight, or else the first two.
@@ -15,7 +15,7 @@ func (s *Sets) weigh(path string) error {
 	if path == "" {
 		return nil
 	}
-	rows, err := sheet.Read(path)
+	rows, err := csvtable.Read(path)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/stipple-ml/stipple/internal/testenv"
+	"github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
 func TestWeightsAsSpreadsheetsSaveThem(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
 // An Engine holds variables and runs programs on them, for one goroutine at a time.

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 
-	"github.com/stipple-ml/stipple/internal/seed"
+	"github.com/stipple-ml/stipple/internal/base/seed"
 )
 
 // A DemoSample is one sample of a demo's data, to be drawn and saved.

@@ -2,7 +2,7 @@ package tasks
 
 import (
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/internal/train/score"
 	"github.com/stipple-ml/stipple/task"
 )
 

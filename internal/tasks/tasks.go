@@ -4,13 +4,13 @@ package tasks
 
 import (
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/loader"
 	"github.com/stipple-ml/stipple/internal/engine"
-	"github.com/stipple-ml/stipple/internal/loader"
-	"github.com/stipple-ml/stipple/internal/predict"
-	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/internal/format/checkpoint"
+	"github.com/stipple-ml/stipple/internal/ir/trace"
+	"github.com/stipple-ml/stipple/internal/train/predict"
 	"github.com/stipple-ml/stipple/task"
 )
 

@@ -7,11 +7,11 @@ import (
 	"strconv"
 
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/dataset/loader"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/loader"
-	"github.com/stipple-ml/stipple/internal/pass"
-	"github.com/stipple-ml/stipple/internal/score"
-	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/internal/ir/trace"
+	"github.com/stipple-ml/stipple/internal/train/program"
+	"github.com/stipple-ml/stipple/internal/train/score"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -24,8 +24,8 @@ type role struct {
 
 func (r role) alone() bool { return r.first && r.last }
 
-func (l *Learner) mode(how role) pass.Mode {
-	mode := pass.Mode{Precision: l.config.Precision, Together: l.World.Others > 0, Recompute: l.config.Train.Recompute}
+func (l *Learner) mode(how role) program.Mode {
+	mode := program.Mode{Precision: l.config.Precision, Together: l.World.Others > 0, Recompute: l.config.Train.Recompute}
 	if how.standIn {
 		mode.Present = presentInput
 	}
@@ -34,15 +34,15 @@ func (l *Learner) mode(how role) pass.Mode {
 
 // An accumulation is the program of one pass.
 type accumulation struct {
-	*pass.Program
+	*program.Program
 	changed []string // buffers
 }
 
 func (l *Learner) accumulation(p phase, how role, part loader.Part) (*accumulation, error) {
-	return l.passes.Get(fmt.Sprint(p, how)+pass.Signature(part.Fields), func() (*accumulation, error) {
+	return l.passes.Get(fmt.Sprint(p, how)+program.Signature(part.Fields), func() (*accumulation, error) {
 		t := l.traceAccumulation(p, how, part)
-		program, err := pass.Compile(l.Engine, l.mode(how), t.totals, t.updates)
-		return &accumulation{program, t.changed}, err
+		compiled, err := program.Compile(l.Engine, l.mode(how), t.totals, t.updates)
+		return &accumulation{compiled, t.changed}, err
 	})
 }
 
@@ -61,7 +61,7 @@ func (l *Learner) FLOPs(u *Update) (total float64, err error) {
 }
 
 type tracedPass struct {
-	*pass.Builder
+	*program.Builder
 	how             role
 	totals, updates task.Nodes
 	changed         []string
@@ -77,7 +77,7 @@ func (t *tracedPass) add(name string, value graph.Node) {
 
 func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *tracedPass {
 	t := &tracedPass{
-		Builder: &pass.Builder{Task: l.Task, Views: l.config.Data.Views}, how: how, totals: task.Nodes{}, updates: task.Nodes{},
+		Builder: &program.Builder{Task: l.Task, Views: l.config.Data.Views}, how: how, totals: task.Nodes{}, updates: task.Nodes{},
 	}
 	if !how.first {
 		// Buffers carry on from the previous part.
@@ -113,7 +113,7 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 		t.Graph.Fail("no objective has a term at this step: give one a Start of 0")
 	}
 	// A variable keeps its shape, and an objective that starts brings more terms.
-	wholeBatch := graph.AllReduce(pass.Vector(counts...))
+	wholeBatch := graph.AllReduce(program.Vector(counts...))
 	countsName := countsVar + strconv.Itoa(len(counts))
 	if how.counting {
 		t.add(countsName, wholeBatch)
@@ -152,7 +152,7 @@ func (l *Learner) addGradients(t *tracedPass, p phase, terms [][]task.Term, coun
 		t.Graph.Layer = "loss"
 		loss := zero
 		for _, term := range terms[i] {
-			count := pass.Element(counts, next)
+			count := program.Element(counts, next)
 			next++
 			loss = graph.MulAdd(term.Sum, graph.Where(count, graph.Div(count.Scalar(1), count), zero), loss)
 		}
@@ -176,7 +176,7 @@ func (l *Learner) addGradients(t *tracedPass, p phase, terms [][]task.Term, coun
 		}
 	}
 	t.Graph.Layer = gradientsLayer
-	t.add(lossVar, t.ifPresent(graph.Sum(pass.Vector(losses...))))
+	t.add(lossVar, t.ifPresent(graph.Sum(program.Vector(losses...))))
 	added := []string{lossVar}
 	for _, v := range l.Variables {
 		if g := gradients[v.Name]; g.Present() {

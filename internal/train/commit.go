@@ -6,10 +6,10 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/graph"
-	"github.com/stipple-ml/stipple/internal/checkpoint"
-	"github.com/stipple-ml/stipple/internal/optim"
-	"github.com/stipple-ml/stipple/internal/pass"
-	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/internal/format/checkpoint"
+	"github.com/stipple-ml/stipple/internal/ir/trace"
+	"github.com/stipple-ml/stipple/internal/train/optim"
+	"github.com/stipple-ml/stipple/internal/train/program"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -22,7 +22,7 @@ const (
 
 // A commit is the program that ends an update.
 type commit struct {
-	*pass.Program
+	*program.Program
 	cohorts []cohort
 }
 
@@ -57,7 +57,7 @@ func (l *Learner) cohortsIn(p phase) (cohorts []cohort) {
 }
 
 func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
-	b, c := &pass.Builder{}, &commit{cohorts: l.cohortsIn(p)}
+	b, c := &program.Builder{}, &commit{cohorts: l.cohortsIn(p)}
 	if len(c.cohorts) == 0 {
 		return nil, l.config.Errorf("optim", "freezes every parameter, so there is nothing to train")
 	}
@@ -73,7 +73,7 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 		}
 	}
 	finite := func(x graph.Node) graph.Node { return graph.Less(graph.ReduceMax(graph.Abs(x)), x.Scalar(math.Inf(1))) }
-	forward := finite(pass.Vector(checked...))
+	forward := finite(program.Vector(checked...))
 	applied := graph.Mul(forward, finite(squares))
 	updates := task.Nodes{}
 	if !l.mayGoOn() {
@@ -101,7 +101,7 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 				Set: func(state string, value graph.Node) { updates[key(state)], l.saved[key(state)] = value, true },
 			}
 			for r := range param.Rates {
-				param.Rates[r] = pass.Element(rates, 1+i*optim.RateCount+r)
+				param.Rates[r] = program.Element(rates, 1+i*optim.RateCount+r)
 			}
 			params = append(params, param)
 		}
@@ -117,17 +117,17 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 			if !weight.Present() {
 				weight = b.Var(v.Name, v.Shape...)
 			}
-			set(checkpoint.EMA+v.Name, graph.MulAdd(graph.Sub(weight, average), pass.Element(rates, 0), average))
+			set(checkpoint.EMA+v.Name, graph.MulAdd(graph.Sub(weight, average), program.Element(rates, 0), average))
 		}
 	}
 	verdict := task.Nodes{appliedOutput: applied, forwardOutput: forward, normOutput: graph.Sqrt(squares)}
 	var err error
-	c.Program, err = pass.Compile(l.Engine, pass.Mode{}, verdict, updates)
+	c.Program, err = program.Compile(l.Engine, program.Mode{}, verdict, updates)
 	return c, err
 }
 
 // clippedGradients also returns the sum of all their squares before clipping.
-func (l *Learner) clippedGradients(b *pass.Builder, cohorts []cohort) (gradients task.Nodes, squares graph.Node) {
+func (l *Learner) clippedGradients(b *program.Builder, cohorts []cohort) (gradients task.Nodes, squares graph.Node) {
 	gradients = task.Nodes{}
 	var sums []graph.Node
 	for i, first := range cohorts {
@@ -153,5 +153,5 @@ func (l *Learner) clippedGradients(b *pass.Builder, cohorts []cohort) (gradients
 		}
 		sums = append(sums, sum)
 	}
-	return gradients, graph.Sum(pass.Vector(sums...))
+	return gradients, graph.Sum(program.Vector(sums...))
 }

@@ -7,12 +7,12 @@ import (
 	"strconv"
 
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/cluster"
-	"github.com/stipple-ml/stipple/internal/fault"
+	"github.com/stipple-ml/stipple/internal/dataset/loader"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/loader"
-	"github.com/stipple-ml/stipple/internal/pass"
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/train/program"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -77,12 +77,12 @@ func (l *Learner) probe(u *Update, part loader.Part) (origin *ir.Node, samples [
 	if err != nil {
 		return nil, nil, err
 	}
-	program, err := pass.Compile(l.Engine, l.mode(how), probes, nil)
+	compiled, err := program.Compile(l.Engine, l.mode(how), probes, nil)
 	if err != nil {
 		return nil, nil, err
 	}
-	defer program.Close()
-	found, err := program.Run(part.Fields, u.scalars, absent)
+	defer compiled.Close()
+	found, err := compiled.Run(part.Fields, u.scalars, absent)
 	if err == nil {
 		err = l.Engine.Sync()
 	}
@@ -104,7 +104,7 @@ func (l *Learner) probe(u *Update, part loader.Part) (origin *ir.Node, samples [
 }
 
 // earliestBad follows values that are not finite back from some nodes, as far as they go.
-func earliestBad(nodes []*ir.Node, found pass.Feed) (earliest *ir.Node) {
+func earliestBad(nodes []*ir.Node, found program.Feed) (earliest *ir.Node) {
 	seen := map[*ir.Node]bool{}
 	for stack := slices.Clone(nodes); len(stack) > 0; {
 		n := stack[len(stack)-1]

@@ -5,16 +5,16 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset/loader"
 	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/format/checkpoint"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/loader"
-	"github.com/stipple-ml/stipple/internal/optim"
-	"github.com/stipple-ml/stipple/internal/pass"
-	"github.com/stipple-ml/stipple/internal/tensor"
-	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/ir/trace"
+	"github.com/stipple-ml/stipple/internal/train/optim"
+	"github.com/stipple-ml/stipple/internal/train/program"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -31,8 +31,8 @@ type Learner struct {
 	saved  map[string]bool // the engine's variables that belong in a checkpoint
 	losses []string        // the names of the loss figures
 
-	passes  pass.Cache[*accumulation]
-	commits pass.Cache[*commit]
+	passes  program.Cache[*accumulation]
+	commits program.Cache[*commit]
 }
 
 // The engine's variables that only live within an update, or that latch its failure.
@@ -47,7 +47,7 @@ const (
 // NewLearner finds the model's variables by tracing it on an example, and initialises them.
 func NewLearner(e engine.Engine, w cluster.World, t *task.Task, c *config.Config, example loader.Part) (*Learner, error) {
 	l := &Learner{Engine: e, World: w, Task: t, config: c, groups: c.Optim.Resolved(), saved: map[string]bool{}}
-	b := &pass.Builder{Task: t, Views: c.Data.Views}
+	b := &program.Builder{Task: t, Views: c.Data.Views}
 	totals := task.Nodes{}
 	b.Trains = func(string) bool { return true }
 	err := ir.Catch(func() {
@@ -129,17 +129,17 @@ type Update struct {
 	Rates  []float64 // by group
 
 	from    loader.Position
-	parts   []pass.Feed
-	verdict pass.Feed
+	parts   []program.Feed
+	verdict program.Feed
 	cohorts []cohort
 	scaled  bool
-	scalars pass.Feed // the clock and the loss scale
+	scalars program.Feed // the clock and the loss scale
 }
 
 // Update starts an update, and counts it in progress. If it turns out not to be
 // finite it has changed nothing in the engine, and [Update.Uncount] corrects progress.
 func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *Progress) (*Update, error) {
-	u := &Update{Batch: batch, Before: now, scaled: l.scalesLoss(), scalars: pass.Clock(now)}
+	u := &Update{Batch: batch, Before: now, scaled: l.scalesLoss(), scalars: program.Clock(now)}
 	p := l.phaseAt(now)
 	if u.scaled {
 		u.scalars[scaleInput] = tensor.Tensor{Values: []float32{float32(progress.Scale.value())}}
@@ -177,7 +177,7 @@ func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *Progre
 }
 
 // rates works out the numbers that a commit takes.
-func (l *Learner) rates(u *Update, progress *Progress) pass.Feed {
+func (l *Learner) rates(u *Update, progress *Progress) program.Feed {
 	progress.Plateaus = append(progress.Plateaus, make([]optim.Plateau, max(len(l.groups)-len(progress.Plateaus), 0))...)
 	for i, g := range l.groups {
 		u.Rates = append(u.Rates, optim.Rate(g.Optimiser, u.Before, progress.Applied, progress.Plateaus[i]))
@@ -191,7 +191,7 @@ func (l *Learner) rates(u *Update, progress *Progress) pass.Feed {
 		rates := optim.Rates(l.groups[c.group].Optimiser, u.Rates[c.group], progress.Cohorts[c.name])
 		values = append(values, rates[:]...)
 	}
-	return pass.Feed{ratesInput: tensor.Tensor{Shape: []int{len(values)}, Values: values}}
+	return program.Feed{ratesInput: tensor.Tensor{Shape: []int{len(values)}, Values: values}}
 }
 
 func (u *Update) count(progress *Progress, n int) {
@@ -220,7 +220,7 @@ func (u *Update) gradientNorm() float64 { return float64(u.verdict[normOutput].V
 func (u *Update) Totals() task.Totals {
 	totals := task.Totals{}
 	for _, results := range u.parts {
-		totals.Add(pass.Totals(results))
+		totals.Add(program.Totals(results))
 	}
 	return totals
 }

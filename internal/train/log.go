@@ -4,7 +4,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/internal/train/score"
 	"github.com/stipple-ml/stipple/task"
 )
 

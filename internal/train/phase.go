@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/optim"
-	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/internal/ir/trace"
+	"github.com/stipple-ml/stipple/internal/train/optim"
 	"github.com/stipple-ml/stipple/task"
 )
 

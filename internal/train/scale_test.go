@@ -9,7 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/stipple-ml/stipple/graph"
-	"github.com/stipple-ml/stipple/internal/golden"
+	"github.com/stipple-ml/stipple/internal/testutil/golden"
 	"github.com/stipple-ml/stipple/task"
 )
 

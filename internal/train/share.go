@@ -6,7 +6,7 @@ import (
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/pass"
+	"github.com/stipple-ml/stipple/internal/train/program"
 )
 
 // Every worker holds the same variables. Each passes over its share of a part, and the
@@ -15,7 +15,7 @@ import (
 
 const presentInput = "present"
 
-var absent = pass.Feed{presentInput: {Values: []float32{0}}}
+var absent = program.Feed{presentInput: {Values: []float32{0}}}
 
 // ifPresent is value, or zeros in a pass over a stand-in. It depends on an input,
 // because a constant would let the engine drop the sums that lead to value.
@@ -37,8 +37,8 @@ func (t *tracedPass) shareBuffers() {
 		names = append(names, pendingPrefix+name)
 	}
 	joined := t.join(names)
-	sums := graph.AllReduce(pass.Vector(joined, joined.Scalar(1)))
-	t.split(names, graph.Div(sums, pass.Element(sums, joined.Size())))
+	sums := graph.AllReduce(program.Vector(joined, joined.Scalar(1)))
+	t.split(names, graph.Div(sums, program.Element(sums, joined.Size())))
 }
 
 // bucketFloats is enough to hide MPI's latency, and little enough to start early.
@@ -68,7 +68,7 @@ func (t *tracedPass) join(names []string) graph.Node {
 	for _, name := range names {
 		values = append(values, t.updates[name])
 	}
-	return pass.Vector(values...)
+	return program.Vector(values...)
 }
 
 // split undoes join.

@@ -3,8 +3,8 @@ package train
 import (
 	"fmt"
 
-	"github.com/stipple-ml/stipple/internal/checkpoint"
-	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/internal/dataset/loader"
+	"github.com/stipple-ml/stipple/internal/format/checkpoint"
 	"github.com/stipple-ml/stipple/task"
 )
 

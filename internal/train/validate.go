@@ -8,12 +8,12 @@ import (
 	"time"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/checkpoint"
-	"github.com/stipple-ml/stipple/internal/evaluate"
-	"github.com/stipple-ml/stipple/internal/picture"
-	"github.com/stipple-ml/stipple/internal/predict"
-	"github.com/stipple-ml/stipple/internal/score"
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/dataset/preview"
+	"github.com/stipple-ml/stipple/internal/format/checkpoint"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/train/evaluate"
+	"github.com/stipple-ml/stipple/internal/train/predict"
+	"github.com/stipple-ml/stipple/internal/train/score"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -104,7 +104,7 @@ func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 	stride := max(set.Data.Len()/max(l.Config.Log.Previews, 1), 1)
 	totals, err := evaluate.Job{
 		World: l.world(), Variants: l.variants, Set: set.Data, Now: l.now,
-		Inspect: func(index int, s data.Sample, predictions []data.Sample) (drawn *picture.Sheet, _ error) {
+		Inspect: func(index int, s data.Sample, predictions []data.Sample) (drawn *preview.Sheet, _ error) {
 			if index%stride == 0 && index/stride < l.Config.Log.Previews && l.Learner.Task.Preview != nil {
 				drawn = l.preview(s, predictions[l.watch.variant])
 			}
@@ -150,15 +150,15 @@ func (l *loop) previewTraining() (task.Record, error) {
 	return r, nil
 }
 
-func (l *loop) preview(s, prediction data.Sample) *picture.Sheet {
-	return picture.Captioned(l.Learner.Task.Preview(s, prediction), s.ID)
+func (l *loop) preview(s, prediction data.Sample) *preview.Sheet {
+	return preview.Captioned(l.Learner.Task.Preview(s, prediction), s.ID)
 }
 
 func sheet(previews []image.Image) map[string]image.Image {
 	if len(previews) == 0 {
 		return nil
 	}
-	return map[string]image.Image{"preview": picture.Column(previews...)}
+	return map[string]image.Image{"preview": preview.Column(previews...)}
 }
 
 // average weighs every set alike, and leaves out those in which a figure is undefined.

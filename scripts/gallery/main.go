@@ -20,9 +20,9 @@ import (
 
 	"golang.org/x/image/draw"
 
-	"github.com/stipple-ml/stipple/internal/imageio"
-	"github.com/stipple-ml/stipple/internal/picture"
-	"github.com/stipple-ml/stipple/internal/run"
+	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/dataset/preview"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
 const panelSide = 140
@@ -37,9 +37,9 @@ func main() {
 		if err != nil {
 			log.Fatalf("%s: %v", task, err)
 		}
-		rows[i/2] = append(rows[i/2], picture.Captioned(strip, "stipple demo "+task))
+		rows[i/2] = append(rows[i/2], preview.Captioned(strip, "stipple demo "+task))
 	}
-	if err := imageio.WritePNG(os.Args[2], picture.Column(picture.Row(rows[0]...), picture.Row(rows[1]...), picture.Row(rows[2]...))); err != nil {
+	if err := imageio.WritePNG(os.Args[2], preview.Column(preview.Row(rows[0]...), preview.Row(rows[1]...), preview.Row(rows[2]...))); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -57,26 +57,26 @@ func demonstrate(task, dir string) (image.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	preview, err := png.Decode(bytes.NewReader(file))
+	picture, err := png.Decode(bytes.NewReader(file))
 	if err != nil {
 		return nil, err
 	}
 	var squares []image.Image
-	sample := samples(*picture.Layout(file))[2]
+	sample := samples(*preview.Layout(file))[2]
 	for _, p := range sample[:min(3, len(sample))] {
 		side, square := min(p.Box[2], p.Box[3]), image.NewRGBA(image.Rect(0, 0, panelSide, panelSide))
 		corner := image.Pt(p.Box[0]+(p.Box[2]-side)/2, p.Box[1]+(p.Box[3]-side)/2)
-		draw.CatmullRom.Scale(square, square.Rect, preview, image.Rectangle{corner, corner.Add(image.Pt(side, side))}, draw.Src, nil)
+		draw.CatmullRom.Scale(square, square.Rect, picture, image.Rectangle{corner, corner.Add(image.Pt(side, side))}, draw.Src, nil)
 		name, _, _ := strings.Cut(p.Caption, ",")
-		squares = append(squares, picture.Captioned(square, name))
+		squares = append(squares, preview.Captioned(square, name))
 	}
-	return picture.Row(squares...), nil
+	return preview.Row(squares...), nil
 }
 
 // samples lists a preview's rows of panels.
-func samples(p picture.Part) (rows [][]picture.Part) {
+func samples(p preview.Part) (rows [][]preview.Part) {
 	if p.Row && p.Parts[0].Box != nil {
-		return [][]picture.Part{p.Parts}
+		return [][]preview.Part{p.Parts}
 	}
 	for _, inner := range p.Parts {
 		rows = append(rows, samples(inner)...)

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	. "github.com/stipple-ml/stipple/internal/testenv"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
 func TestArchivesHoldARunnableBinary(t *testing.T) {

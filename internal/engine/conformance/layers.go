@@ -10,8 +10,8 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/engine/lower"
-	"github.com/stipple-ml/stipple/internal/golden"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/testutil/golden"
 )
 
 // randomLayers stacks products, what an engine may fold into them, and joins that it may not copy.

@@ -9,9 +9,9 @@ import (
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/engine"
-	"github.com/stipple-ml/stipple/internal/golden"
+	"github.com/stipple-ml/stipple/internal/format/safetensors"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/safetensors"
+	"github.com/stipple-ml/stipple/internal/testutil/golden"
 )
 
 // goldens comes from reference/golden_operations.py, which also lists the cases.

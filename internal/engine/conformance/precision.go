@@ -9,8 +9,8 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/engine/lower"
-	"github.com/stipple-ml/stipple/internal/golden"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/testutil/golden"
 )
 
 func testRounding(t *testing.T, e engine.Engine) {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/stipple-ml/stipple/internal/machine"
+	"github.com/stipple-ml/stipple/internal/base/sysmem"
 )
 
 // lineFloats is the floats in a cache line. Every buffer starts on one.
@@ -23,7 +23,7 @@ func (a *arena) reserve(n int) error {
 		return nil
 	}
 	const gigabyte = 1 << 30
-	if need, limit := 4*float64(n), float64(machine.Memory()); limit > 0 && need > limit {
+	if need, limit := 4*float64(n), float64(sysmem.Memory()); limit > 0 && need > limit {
 		return fmt.Errorf("one pass needs %.1f GB of memory and this machine has %.1f GB: raise train.accumulate, set train.recompute, or lower train.batch or data.crop",
 			need/gigabyte, limit/gigabyte)
 	}

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/stipple-ml/stipple/graph"
-	"github.com/stipple-ml/stipple/internal/golden"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/testutil/golden"
 )
 
 // benchmark times an operation and all its gradients, on one thread.

@@ -10,9 +10,9 @@ import (
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/engine/conformance"
 	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
-	"github.com/stipple-ml/stipple/internal/golden"
 	"github.com/stipple-ml/stipple/internal/ir"
-	. "github.com/stipple-ml/stipple/internal/testenv"
+	"github.com/stipple-ml/stipple/internal/testutil/golden"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
 func open(t testing.TB, o Options) *Engine {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"unsafe"
 
-	"github.com/stipple-ml/stipple/internal/dynlib"
+	"github.com/stipple-ml/stipple/internal/base/dynlib"
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 

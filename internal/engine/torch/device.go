@@ -5,7 +5,7 @@ import (
 	"sync"
 	"unsafe"
 
-	"github.com/stipple-ml/stipple/internal/dynlib"
+	"github.com/stipple-ml/stipple/internal/base/dynlib"
 )
 
 // A device is all that differs between the CPU and a GPU. Everything outside this

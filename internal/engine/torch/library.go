@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/stipple-ml/stipple/internal/dynlib"
+	"github.com/stipple-ml/stipple/internal/base/dynlib"
 )
 
 // A Library is libtorch, through its stable C ABI. A process can hold only one.

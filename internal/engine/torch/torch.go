@@ -7,10 +7,10 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/stipple-ml/stipple/internal/dynlib"
+	"github.com/stipple-ml/stipple/internal/base/dynlib"
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
 // CPU is the value of [Options.GPU] for using none.

@@ -10,7 +10,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/engine/conformance"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/testenv"
+	"github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
 // open uses the first GPU if STIPPLE_TEST_DEVICE is cuda.

@@ -8,14 +8,14 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
-	"github.com/stipple-ml/stipple/internal/adversary"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/loader"
-	"github.com/stipple-ml/stipple/internal/network"
-	"github.com/stipple-ml/stipple/internal/quantise"
+	"github.com/stipple-ml/stipple/internal/dataset/loader"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/nets"
 	"github.com/stipple-ml/stipple/internal/tasks"
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/tasks/autoencode/adversary"
+	"github.com/stipple-ml/stipple/internal/tasks/autoencode/quantise"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -36,7 +36,7 @@ var Kind = tasks.Kind{
 }
 
 type modelSettings struct {
-	network.Autoencoder
+	nets.Autoencoder
 	quantise.Quantiser
 }
 
@@ -53,7 +53,7 @@ func configure(c *config.Config) (tasks.Setup, error) {
 	s := &setup{
 		Config: c,
 		model: modelSettings{
-			network.Autoencoder{Widths: []int{32, 64, 64}, Blocks: 1, Latent: 32},
+			nets.Autoencoder{Widths: []int{32, 64, 64}, Blocks: 1, Latent: 32},
 			quantise.Quantiser{Codebook: quantise.Codebook{
 				Codes: 512, Width: 8, Commitment: 0.25, EMA: true, Decay: 0.95, Restart: 0.03,
 			}},

@@ -10,18 +10,18 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
-	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/golden"
+	"github.com/stipple-ml/stipple/internal/dataset/loader"
+	"github.com/stipple-ml/stipple/internal/format/checkpoint"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/loader"
-	"github.com/stipple-ml/stipple/internal/score"
-	"github.com/stipple-ml/stipple/internal/tensor"
-	. "github.com/stipple-ml/stipple/internal/testenv"
-	"github.com/stipple-ml/stipple/internal/trace"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/ir/trace"
+	"github.com/stipple-ml/stipple/internal/testutil/golden"
+	"github.com/stipple-ml/stipple/internal/testutil/parity"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 	"github.com/stipple-ml/stipple/internal/train"
-	"github.com/stipple-ml/stipple/internal/twin"
+	"github.com/stipple-ml/stipple/internal/train/score"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -34,7 +34,7 @@ optim: {name: sgd, lr: 1, momentum: 0, schedule: constant}`
 // update returns how one update changes each parameter, and its figures. It can silence one player's loss.
 func update(t *testing.T, silenced int) (map[string][]float32, task.Figures) {
 	c, shape := Must(config.Parse("test", small)), []int{12, 10, 3}
-	both, pixels := Must(Must(configure(c)).Task()), twin.Noise("image", 0.5, 0.5, 2, 12, 10, 3)
+	both, pixels := Must(Must(configure(c)).Task()), parity.Noise("image", 0.5, 0.5, 2, 12, 10, 3)
 	if silenced >= 0 {
 		loss := both.Objectives[silenced].Loss
 		both.Objectives[silenced].Loss = func(p task.Pass) []task.Term { return []task.Term{{Name: "none", Sum: graph.Scale(loss(p)[0].Sum, 0)}} }
@@ -43,11 +43,11 @@ func update(t *testing.T, silenced int) (map[string][]float32, task.Figures) {
 	for values := range slices.Chunk(pixels, ir.Size(shape)) {
 		samples = append(samples, data.Sample{Fields: map[string]data.Field{images: {Shape: shape, Values: values}}})
 	}
-	part, e := Must(loader.Stack(samples...)), twin.Native(t)
+	part, e := Must(loader.Stack(samples...)), parity.Native(t)
 	copy(part.Fields[trace.KeysInput].Values, []float32{0, 1, 2, 3})
 	l, before := Must(train.NewLearner(e, cluster.World{}, both, c, part)), checkpoint.Tensors{}
 	for _, v := range l.Variables {
-		before[v.Name] = twin.Seeded(v)
+		before[v.Name] = parity.Seeded(v)
 	}
 	Check(l.Restore(before))
 	u := Must(l.Update(&loader.Batch{Parts: []loader.Part{part}, Size: 2}, config.Clock{PerEpoch: 1, Length: 1}, &train.Progress{}))
@@ -66,7 +66,7 @@ func update(t *testing.T, silenced int) (map[string][]float32, task.Figures) {
 // The golden file comes from reference/golden_tasks.py.
 func TestAnUpdateOfBothPlayersMatchesItsTwin(t *testing.T) {
 	changes, figures := update(t, -1)
-	want := twin.Tensors("testdata/update.safetensors")
+	want := parity.Tensors("testdata/update.safetensors")
 	golden.Close(t, balance, []float64{figures[balance]}, want[balance].Values, 2e-4)
 	for _, player := range []string{generator, discriminator} {
 		var got, wanted []float32
@@ -98,7 +98,7 @@ func TestLikeness(t *testing.T) {
 	image := func(values []float32) data.Sample {
 		return data.Sample{Fields: map[string]data.Field{images: {Shape: []int{14, 17, 3}, Values: values}}}
 	}
-	a, b := twin.Noise("a", 0.3, 0.5, 14, 17, 3), twin.Noise("b", 0.15, 0, 14, 17, 3)
+	a, b := parity.Noise("a", 0.3, 0.5, 14, 17, 3), parity.Noise("b", 0.15, 0, 14, 17, 3)
 	for i := range b {
 		b[i] += a[i]
 	}
@@ -112,7 +112,7 @@ func TestDistancesTakeExactlyTheSamplesAskedFor(t *testing.T) {
 		s := &setup{eval: evalSettings{Features: "inception", Samples: asked}, features: func(t tensor.Tensor) ([]float32, error) { return t.Values, nil }}
 		m, totals := s.distances(), task.Totals{}
 		for i := range 5 {
-			sample := data.Sample{Fields: map[string]data.Field{images: {Values: twin.Noise(fmt.Sprint(i), 0.5, 0.5, 20)}, place: {Values: []float32{float32(i)}}}}
+			sample := data.Sample{Fields: map[string]data.Field{images: {Values: parity.Noise(fmt.Sprint(i), 0.5, 0.5, 20)}, place: {Values: []float32{float32(i)}}}}
 			totals.Add(m.Score(sample, sample))
 		}
 		if got := m.Figures(totals); math.IsNaN(got["fid"]) != math.IsNaN(want) || !math.IsNaN(want) && (got["fid_samples"] != want || math.Abs(got["fid"]) > 1e-9) {

@@ -2,7 +2,7 @@ package autoencode
 
 import (
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/synth"
+	"github.com/stipple-ml/stipple/internal/dataset/synth"
 	"github.com/stipple-ml/stipple/internal/tasks"
 )
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/engine"
-	"github.com/stipple-ml/stipple/internal/fid"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/tasks"
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/tasks/autoencode/fid"
 	"github.com/stipple-ml/stipple/task"
 )
 

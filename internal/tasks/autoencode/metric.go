@@ -5,10 +5,10 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
-	"github.com/stipple-ml/stipple/internal/pass"
-	"github.com/stipple-ml/stipple/internal/picture"
-	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/internal/dataset/preview"
 	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/train/program"
+	"github.com/stipple-ml/stipple/internal/train/score"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -50,7 +50,7 @@ func (s *setup) usage() task.Metric {
 		},
 		Figures: func(t task.Totals) task.Figures {
 			used, nats := 0.0, 0.0
-			for _, share := range picture.Shares(t[name]) {
+			for _, share := range preview.Shares(t[name]) {
 				if share > 0 {
 					used, nats = used+1, nats-share*math.Log(share)
 				}
@@ -72,7 +72,7 @@ func players() task.Metric {
 			samples := p.Batch[images].Scalar(float64(p.Batch[images].Dim(0)))
 			for _, name := range names {
 				if x := p.Outputs[name]; x.Present() {
-					totals[name] = pass.Vector(graph.Mul(graph.Mean(x), samples), samples)
+					totals[name] = program.Vector(graph.Mul(graph.Mean(x), samples), samples)
 				}
 			}
 			return totals

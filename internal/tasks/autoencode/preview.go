@@ -5,20 +5,20 @@ import (
 	"image"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/picture"
+	"github.com/stipple-ml/stipple/internal/dataset/preview"
 )
 
 func (s *setup) preview(sample, prediction data.Sample) image.Image {
-	panels := []image.Image{picture.Captioned(picture.Exact(sample.Fields[images]), "input")}
+	panels := []image.Image{preview.Captioned(preview.Exact(sample.Fields[images]), "input")}
 	caption := "reconstruction"
 	if s.model.Hypotheses > 0 {
 		caption = fmt.Sprintf("best of %d hypotheses", s.model.Hypotheses)
 	}
 	if f, ok := prediction.Fields[images]; ok {
-		panels = append(panels, picture.Captioned(picture.Exact(f), caption))
+		panels = append(panels, preview.Captioned(preview.Exact(f), caption))
 	}
 	if f, ok := prediction.Fields[single]; ok {
-		panels = append(panels, picture.Captioned(picture.Exact(f), "a random hypothesis"))
+		panels = append(panels, preview.Captioned(preview.Exact(f), "a random hypothesis"))
 	}
-	return picture.Grid(2400, panels...)
+	return preview.Grid(2400, panels...)
 }

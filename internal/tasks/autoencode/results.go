@@ -12,13 +12,13 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/imageio"
-	"github.com/stipple-ml/stipple/internal/picture"
-	"github.com/stipple-ml/stipple/internal/predict"
+	"github.com/stipple-ml/stipple/internal/dataset/preview"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/tasks"
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/train/predict"
 	"github.com/stipple-ml/stipple/nn"
 )
 
@@ -103,12 +103,12 @@ func (r *results) writeHypotheses(p *predict.Predictor, id string, indices data.
 	var panels []image.Image
 	for i, f := range made {
 		err = cmp.Or(err, tasks.WritePhoto(filepath.Join(r.dir, "hypotheses", id, strconv.Itoa(i)), f))
-		panels = append(panels, picture.Captioned(picture.Exact(f), fmt.Sprint("hypothesis ", i)))
+		panels = append(panels, preview.Captioned(preview.Exact(f), fmt.Sprint("hypothesis ", i)))
 	}
 	if err != nil || panels == nil || !r.Predict.Previews {
 		return err
 	}
-	return imageio.WritePNG(filepath.Join(r.dir, "hypotheses", id+".png"), picture.Grid(2000, panels...))
+	return imageio.WritePNG(filepath.Join(r.dir, "hypotheses", id+".png"), preview.Grid(2000, panels...))
 }
 
 // Decode implements [tasks.Decoder]. Codes are NumPy files of int32, which no photograph is.

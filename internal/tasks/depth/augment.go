@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/loader"
+	"github.com/stipple-ml/stipple/internal/dataset/loader"
 )
 
 // Augmentation implements [tasks.Setup]. It gives every sample the fields that the losses use, and no others.

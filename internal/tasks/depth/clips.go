@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/stipple-ml/stipple/internal/camera"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/dataset/camera"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
 // A clip is a folder of frames, in natural order.

@@ -6,9 +6,9 @@ import (
 	"path/filepath"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/camera"
-	"github.com/stipple-ml/stipple/internal/seed"
-	"github.com/stipple-ml/stipple/internal/synth"
+	"github.com/stipple-ml/stipple/internal/base/seed"
+	"github.com/stipple-ml/stipple/internal/dataset/camera"
+	"github.com/stipple-ml/stipple/internal/dataset/synth"
 	"github.com/stipple-ml/stipple/internal/tasks"
 )
 

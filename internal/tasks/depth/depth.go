@@ -7,14 +7,14 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
-	"github.com/stipple-ml/stipple/internal/camera"
-	"github.com/stipple-ml/stipple/internal/checkpoint"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/network"
-	"github.com/stipple-ml/stipple/internal/photometric"
-	"github.com/stipple-ml/stipple/internal/predict"
+	"github.com/stipple-ml/stipple/internal/dataset/camera"
+	"github.com/stipple-ml/stipple/internal/format/checkpoint"
+	"github.com/stipple-ml/stipple/internal/nets"
 	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/tasks/depth/photometric"
+	"github.com/stipple-ml/stipple/internal/train/predict"
 	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
@@ -45,7 +45,7 @@ var Kind = tasks.Kind{
 }
 
 type modelSettings struct {
-	network.DepthNet
+	nets.DepthNet
 	// Poses says where the motion between frames comes from.
 	Poses       string       `key:"poses" oneof:"network known"`
 	PoseEncoder model.ResNet `key:"pose_encoder" oneof:"resnet18 resnet34 resnet50"`
@@ -64,7 +64,7 @@ type setup struct {
 func configure(c *config.Config) (tasks.Setup, error) {
 	s := &setup{
 		Config: c,
-		model:  modelSettings{network.DepthNet{Encoder: "resnet18", MinDepth: 0.1, MaxDepth: 100}, "network", "resnet18"},
+		model:  modelSettings{nets.DepthNet{Encoder: "resnet18", MinDepth: 0.1, MaxDepth: 100}, "network", "resnet18"},
 		loss: lossSettings{
 			photometric.Supervised{Weighting: photometric.Weighting{Weight: 1, Decay: 0.5}, Name: "silog"},
 			photometric.Reprojection{Weighting: photometric.Weighting{Decay: 1}, SSIM: 0.85, Automask: true},
@@ -159,7 +159,7 @@ func (s *setup) Task() (*task.Task, error) {
 		Inputs: []string{images}, Forward: s.forward,
 		Outputs:    map[string]data.Kind{depth: data.Depth, poseOf + previous: data.Pose, poseOf + next: data.Pose},
 		Objectives: []task.Objective{{Loss: s.terms}},
-		Metrics:    s.metrics(), Best: "abs_rel", Preview: preview,
+		Metrics:    s.metrics(), Best: "abs_rel", Preview: drawPreview,
 	}
 	if s.learnsPoses() {
 		t.Optional = s.contexts()
@@ -188,7 +188,7 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 		}
 	}
 	motion := func(earlier, later string) graph.Node {
-		poseNet := network.PoseNet{Encoder: s.model.PoseEncoder}
+		poseNet := nets.PoseNet{Encoder: s.model.PoseEncoder}
 		return photometric.Pose(poseNet.Apply(scope.In(poseScope), inputs[earlier], inputs[later]))
 	}
 	if inputs[previous].Present() {

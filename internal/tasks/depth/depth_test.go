@@ -12,16 +12,16 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/base/seed"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/golden"
-	"github.com/stipple-ml/stipple/internal/imageio"
-	"github.com/stipple-ml/stipple/internal/photometric"
-	"github.com/stipple-ml/stipple/internal/score"
-	"github.com/stipple-ml/stipple/internal/seed"
-	"github.com/stipple-ml/stipple/internal/synth"
-	. "github.com/stipple-ml/stipple/internal/testenv"
-	"github.com/stipple-ml/stipple/internal/twin"
+	"github.com/stipple-ml/stipple/internal/dataset/synth"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/tasks/depth/photometric"
+	"github.com/stipple-ml/stipple/internal/testutil/golden"
+	"github.com/stipple-ml/stipple/internal/testutil/parity"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
+	"github.com/stipple-ml/stipple/internal/train/score"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -33,11 +33,11 @@ func depths(values []float32, height, width int) data.Sample {
 // The golden file comes from reference/golden_tasks.py.
 func TestFiguresMatchTheirTwins(t *testing.T) {
 	s := &setup{eval: evalSettings{MinDepth: 2, MaxDepth: 9, Crop: "garg"}}
-	prediction := postProcess(depths(twin.Noise("plain", 5, 6, 8, 30), 8, 30), depths(twin.Noise("mirrored", 5, 6, 8, 30), 8, 30))
-	totals := s.eval.score(depths(twin.Sparse("truth", 5, 6, 19, 41, 1), 19, 41), prediction)
+	prediction := postProcess(depths(parity.Noise("plain", 5, 6, 8, 30), 8, 30), depths(parity.Noise("mirrored", 5, 6, 8, 30), 8, 30))
+	totals := s.eval.score(depths(parity.Sparse("truth", 5, 6, 19, 41, 1), 19, 41), prediction)
 	totals.Add(s.eval.score(depths([]float32{data.Depth.Unknown()}, 1, 1), prediction))
 	got := score.Figures(s.metrics(), totals)
-	for name, want := range twin.Tensors("testdata/figures.safetensors") {
+	for name, want := range parity.Tensors("testdata/figures.safetensors") {
 		golden.Close(t, name, []float64{got[name]}, want.Values, 1e-5)
 	}
 	if got["empty"] != 1 || len(got) != 33 {
@@ -71,13 +71,13 @@ func TestCamerasFollowTheirImages(t *testing.T) {
 	s.Fields[images], s.Fields[next] = data.Field{Shape: shape, Values: photo}, data.Field{Shape: shape, Values: other}
 	maps.Copy(s.Fields, e.Constants)
 	warp := func(s data.Sample) data.Sample {
-		out := twin.Network{Build: func(scope nn.Scope) task.Nodes {
+		out := parity.Network{Build: func(scope nn.Scope) task.Nodes {
 			node := func(name string) graph.Node {
-				return twin.Input(scope, "any", 1).Const(s.Fields[name].Values, append([]int{1}, s.Fields[name].Shape...)...)
+				return parity.Input(scope, "any", 1).Const(s.Fields[name].Values, append([]int{1}, s.Fields[name].Shape...)...)
 			}
 			warped, inView := photometric.Warp(node(next), node(depth), node(intrinsics), node(poseOf+next))
 			return task.Nodes{images: graph.Where(inView, warped, node(images))}
-		}}.Run(t, twin.Native(t))[images]
+		}}.Run(t, parity.Native(t))[images]
 		return data.Sample{Fields: map[string]data.Field{images: {Shape: out.Shape[1:], Values: out.Values}}}
 	}
 	gap := func(a, b data.Field) (mean float64) {

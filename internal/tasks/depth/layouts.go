@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/camera"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/imageio"
+	"github.com/stipple-ml/stipple/internal/dataset/camera"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
 // kittiFrame matches a colour image of KITTI's raw data: its drive's folder, its camera and its number.

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/camera"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/camera"
 )
 
 // finish gives entries their cameras and neighbours. It implements [dataset.Schema.Finish].

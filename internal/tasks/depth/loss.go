@@ -5,8 +5,8 @@ import (
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/loader"
-	"github.com/stipple-ml/stipple/internal/photometric"
+	"github.com/stipple-ml/stipple/internal/dataset/loader"
+	"github.com/stipple-ml/stipple/internal/tasks/depth/photometric"
 	"github.com/stipple-ml/stipple/task"
 )
 

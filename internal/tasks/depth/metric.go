@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/internal/train/score"
 	"github.com/stipple-ml/stipple/task"
 )
 

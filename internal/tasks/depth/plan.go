@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/score"
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/train/score"
 )
 
 // decide learns from video where that is asked for, or where there is no depth, and else from depth.

@@ -6,20 +6,20 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/picture"
+	"github.com/stipple-ml/stipple/internal/dataset/preview"
 )
 
-// preview gives each depth its own range of colours, since a prediction's scale may be arbitrary.
-func preview(s, prediction data.Sample) image.Image {
-	panels := []image.Image{picture.Captioned(picture.Photo(s.Fields[images]), "input")}
+// drawPreview gives each depth its own range of colours, since a prediction's scale may be arbitrary.
+func drawPreview(s, prediction data.Sample) image.Image {
+	panels := []image.Image{preview.Captioned(preview.Photo(s.Fields[images]), "input")}
 	captions := []string{"truth", "prediction"}
 	for i, from := range []data.Sample{s, prediction} {
 		if f, ok := from.Fields[depth]; ok {
 			f = dataset.Resized(f, s.Space())
-			near, far := picture.Range(f)
+			near, far := preview.Range(f)
 			caption := fmt.Sprintf("%s, %.3g to %.3g", captions[i], near, far)
-			panels = append(panels, picture.Captioned(picture.Panel(picture.Heat(picture.Thickened(f), far, near)), caption))
+			panels = append(panels, preview.Captioned(preview.Panel(preview.Heat(preview.Thickened(f), far, near)), caption))
 		}
 	}
-	return picture.Grid(2600, panels...)
+	return preview.Grid(2600, panels...)
 }

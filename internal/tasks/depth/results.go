@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/camera"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/camera"
 	"github.com/stipple-ml/stipple/internal/tasks"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/imageio"
-	"github.com/stipple-ml/stipple/internal/instances"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/tasks/nuclei/instances"
 )
 
 // cellFiles are one sample's results: its records, its map of ids and, if the model has types, a map of those.

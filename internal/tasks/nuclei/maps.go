@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/instances"
+	"github.com/stipple-ml/stipple/internal/tasks/nuclei/instances"
 )
 
 func whole(f data.Field) []int32 {

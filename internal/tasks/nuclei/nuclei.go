@@ -6,11 +6,11 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/loader"
-	"github.com/stipple-ml/stipple/internal/network"
+	"github.com/stipple-ml/stipple/internal/dataset/loader"
+	"github.com/stipple-ml/stipple/internal/nets"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
@@ -41,7 +41,7 @@ var Kind = tasks.Kind{
 type setup struct {
 	*config.Config
 	network tasks.Dense
-	cellViT *network.CellViT
+	cellViT *nets.CellViT
 	loss    lossSettings
 	eval    evalSettings
 }
@@ -67,7 +67,7 @@ func configure(c *config.Config) (tasks.Setup, error) {
 }
 
 // presetCellViT suggests the published recipe, in which a pretrained encoder starts frozen.
-func presetCellViT(c *config.Config) *network.CellViT {
+func presetCellViT(c *config.Config) *nets.CellViT {
 	c.Preset("data.normalize=unit data.crop=[256] predict.tile=[256] train.batch=16")
 	c.Preset("optim.lr=3e-4 optim.betas=[0.85,0.95] optim.weight_decay=1e-4")
 	if c.Model.Pretrained != "" {
@@ -75,7 +75,7 @@ func presetCellViT(c *config.Config) *network.CellViT {
 		c.Suggest("optim.groups", []config.Group{{Params: []string{"encoder"}, Optimiser: config.Optimiser{Freeze: freeze}}})
 	}
 	size := model.Transformer{Width: 384, Depth: 12, Heads: 6}
-	return &network.CellViT{Width: 64, Encoder: model.ViT{Family: "vit256", Transformer: size, DropPath: 0.1}}
+	return &nets.CellViT{Width: 64, Encoder: model.ViT{Family: "vit256", Transformer: size, DropPath: 0.1}}
 }
 
 // Task implements [tasks.Setup].

@@ -11,10 +11,10 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/golden"
-	"github.com/stipple-ml/stipple/internal/imageio"
-	. "github.com/stipple-ml/stipple/internal/testenv"
-	"github.com/stipple-ml/stipple/internal/twin"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/testutil/golden"
+	"github.com/stipple-ml/stipple/internal/testutil/parity"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 	"github.com/stipple-ml/stipple/nn"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -22,17 +22,17 @@ import (
 // The golden file comes from reference/golden_tasks.py.
 func TestTheLossMatchesItsTwin(t *testing.T) {
 	s := Must(configure(Must(config.Parse("test", "")))).(*setup)
-	twin.Check(t, "testdata/loss.safetensors", "loss", 2e-5, twin.Network{Build: func(scope nn.Scope) task.Nodes {
-		y, kinds := twin.Between(scope, "maps", -3, 3, 2, 7, 9, 7), make([]float32, 2*7*9)
+	parity.Check(t, "testdata/loss.safetensors", "loss", 2e-5, parity.Network{Build: func(scope nn.Scope) task.Nodes {
+		y, kinds := parity.Between(scope, "maps", -3, 3, 2, 7, 9, 7), make([]float32, 2*7*9)
 		for i := range kinds {
 			kinds[i] = float32(i / 5 % 3)
 		}
 		typed := y.Const(kinds, 2, 7, 9, 1)
-		return task.Nodes{"loss": twin.Total(s.loss.terms(task.Pass{
+		return task.Nodes{"loss": parity.Total(s.loss.terms(task.Pass{
 			Batch: task.Nodes{
-				nucleus: graph.Min(typed, y.Scalar(1)), types: typed, hv: y.Const(twin.Noise(hv, 1, 0, 2, 7, 9, 2), 2, 7, 9, 2), tissue: y.Const([]float32{3, 1}, 2, 1),
+				nucleus: graph.Min(typed, y.Scalar(1)), types: typed, hv: y.Const(parity.Noise(hv, 1, 0, 2, 7, 9, 2), 2, 7, 9, 2), tissue: y.Const([]float32{3, 1}, 2, 1),
 			},
-			Outputs: task.Nodes{nucleus: graph.Slice(y, -1, 0, 2), hv: graph.Slice(y, -1, 2, 4), types: graph.Slice(y, -1, 4, 7), tissue: twin.Input(scope, tissue, 2, 4)},
+			Outputs: task.Nodes{nucleus: graph.Slice(y, -1, 0, 2), hv: graph.Slice(y, -1, 2, 4), types: graph.Slice(y, -1, 4, 7), tissue: parity.Input(scope, tissue, 2, 4)},
 		}))}
 	}})
 }
@@ -103,7 +103,7 @@ func TestTheMapOfTypesHasEachCellsVoteInTheFilesValues(t *testing.T) {
 }
 
 func TestAFaintNucleusIsNotBlank(t *testing.T) {
-	f := data.Field{Shape: []int{64, 64, 1}, Values: twin.Noise("glass", 0.03, 0.9, 64, 64)}
+	f := data.Field{Shape: []int{64, 64, 1}, Values: parity.Noise("glass", 0.03, 0.9, 64, 64)}
 	before := isBlank(f, 0.06) && !isBlank(f, 0)
 	for i := range 64 {
 		f.Values[(30+i/8)*64+30+i%8] -= 0.12

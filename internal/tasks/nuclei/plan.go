@@ -7,8 +7,8 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/tasks"
-	"github.com/stipple-ml/stipple/internal/tensor"
 )
 
 // Refine implements [tasks.Refiner].

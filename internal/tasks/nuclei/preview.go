@@ -6,12 +6,12 @@ import (
 	"image/color"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/picture"
+	"github.com/stipple-ml/stipple/internal/dataset/preview"
 )
 
 func (s *setup) preview(sample, prediction data.Sample) image.Image {
-	photo := picture.Photo(sample.Fields[images])
-	panels := []image.Image{picture.Captioned(photo, "input")}
+	photo := preview.Photo(sample.Fields[images])
+	panels := []image.Image{preview.Captioned(photo, "input")}
 	captions := []string{"truth", "prediction"}
 	var drawn data.Field
 	for i, from := range []data.Sample{sample, prediction} {
@@ -23,13 +23,13 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 			kinds[cell.ID] = cell.Type
 			drawn.Values = append(drawn.Values, float32(cell.Type))
 		}
-		outlined := picture.Outlines(photo, m.IDs, m.Width, func(id int) color.RGBA {
+		outlined := preview.Outlines(photo, m.IDs, m.Width, func(id int) color.RGBA {
 			if m.Types == nil {
-				return picture.ClassColour(id)
+				return preview.ClassColour(id)
 			}
-			return picture.NucleusColour(kinds[id])
+			return preview.NucleusColour(kinds[id])
 		})
-		panels = append(panels, picture.Captioned(outlined, fmt.Sprintf("%s, %d cells", captions[i], len(kinds))))
+		panels = append(panels, preview.Captioned(outlined, fmt.Sprintf("%s, %d cells", captions[i], len(kinds))))
 	}
-	return picture.WithLegend(picture.Grid(2400, panels...), s.Data.Classes, picture.NucleusColour, drawn)
+	return preview.WithLegend(preview.Grid(2400, panels...), s.Data.Classes, preview.NucleusColour, drawn)
 }

@@ -9,13 +9,13 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/fault"
-	"github.com/stipple-ml/stipple/internal/imageio"
-	"github.com/stipple-ml/stipple/internal/instances"
-	"github.com/stipple-ml/stipple/internal/picture"
-	"github.com/stipple-ml/stipple/internal/predict"
+	"github.com/stipple-ml/stipple/internal/dataset/preview"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
 	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/tasks/nuclei/instances"
+	"github.com/stipple-ml/stipple/internal/train/predict"
 )
 
 type results struct {
@@ -78,12 +78,12 @@ func (r results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (dat
 		return data.Sample{}, err
 	}
 	defer out.discard()
-	overview := picture.Photo(c.Thumbnail().Fields[images])
+	overview := preview.Photo(c.Thumbnail().Fields[images])
 	regions := instances.Tiles(size, r.Predict.Region, overlap)
 	skipped := 0
 	stitcher := instances.NewStitcher(regions, func(cell instances.Cell) error {
 		x, y := int(cell.X)*overview.Rect.Dx()/size.X, int(cell.Y)*overview.Rect.Dy()/size.Y
-		overview.SetRGBA(x, y, picture.NucleusColour(max(cell.Type, 1)))
+		overview.SetRGBA(x, y, preview.NucleusColour(max(cell.Type, 1)))
 		return out.addCell(cell)
 	}, out.addRows)
 	for _, region := range regions {
@@ -103,7 +103,7 @@ func (r results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (dat
 			skipped, len(regions), c.Origin.Path)
 	}
 	if err = out.close(); err == nil && r.Predict.Previews {
-		err = imageio.WritePNG(filepath.Join(r.dir, "previews", c.ID+".png"), picture.Captioned(overview, "a dot for each cell"))
+		err = imageio.WritePNG(filepath.Join(r.dir, "previews", c.ID+".png"), preview.Captioned(overview, "a dot for each cell"))
 	}
 	return data.Sample{}, err
 }

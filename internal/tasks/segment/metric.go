@@ -5,7 +5,7 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
-	"github.com/stipple-ml/stipple/internal/score"
+	"github.com/stipple-ml/stipple/internal/train/score"
 	"github.com/stipple-ml/stipple/task"
 )
 

@@ -5,10 +5,10 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/slicing"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/tasks"
-	"github.com/stipple-ml/stipple/internal/tensor"
-	"github.com/stipple-ml/stipple/internal/view"
 )
 
 // The plan's budgets, in pixels.
@@ -67,12 +67,12 @@ func (s *setup) planViews(space []int) {
 	if isThick {
 		across = slices.Index(spacing, slices.Max(spacing))
 	}
-	switch one := view.Names()[across : across+1]; {
+	switch one := slicing.Names()[across : across+1]; {
 	case s.name == "unet" && len(s.Data.Crop) == 3:
 	case isThick || space[across] < few:
 		s.Suggest("data.views", one)
 	case s.name == "quicknat":
-		s.Suggest("data.views", view.Names())
+		s.Suggest("data.views", slicing.Names())
 	case s.name != "unet" || len(s.Data.Crop) == 2:
 		s.Suggest("data.views", []string{"axial"})
 	}
@@ -84,7 +84,7 @@ func (s *setup) planCrop(space []int) {
 	if len(d.Views) > 0 && d.Dims == 3 {
 		crop = []int{0, 0}
 		for _, name := range d.Views {
-			axes := view.Named(name).Axes
+			axes := slicing.Named(name).Axes
 			crop[0], crop[1] = max(crop[0], space[axes[1]]), max(crop[1], space[axes[2]])
 		}
 	}

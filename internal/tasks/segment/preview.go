@@ -5,8 +5,8 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/picture"
-	"github.com/stipple-ml/stipple/internal/view"
+	"github.com/stipple-ml/stipple/internal/dataset/preview"
+	"github.com/stipple-ml/stipple/internal/dataset/slicing"
 )
 
 func (s *setup) preview(sample, prediction data.Sample) image.Image {
@@ -21,19 +21,19 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 	}
 	var groups []image.Image
 	var drawn []data.Field
-	for axis, plane := range picture.Planes(shown, picture.Busiest(guide)) {
-		photo, caption := picture.Photo(plane.Fields[images]), "input"
+	for axis, plane := range preview.Planes(shown, preview.Busiest(guide)) {
+		photo, caption := preview.Photo(plane.Fields[images]), "input"
 		if space := sample.Space(); len(space) == 3 && space[0] > 3 && sample.Spacing != nil {
-			caption += ", " + view.Names()[axis]
+			caption += ", " + slicing.Names()[axis]
 		}
-		panels := []image.Image{picture.Captioned(photo, caption)}
+		panels := []image.Image{preview.Captioned(photo, caption)}
 		for _, name := range []string{truth, predicted} {
 			if f, ok := plane.Fields[name]; ok {
-				panels = append(panels, picture.Captioned(picture.Overlay(photo, f), name))
+				panels = append(panels, preview.Captioned(preview.Overlay(photo, f), name))
 				drawn = append(drawn, f)
 			}
 		}
-		groups = append(groups, picture.Row(panels...))
+		groups = append(groups, preview.Row(panels...))
 	}
-	return picture.WithLegend(picture.Grid(2000, groups...), s.Data.Classes, picture.ClassColour, drawn...)
+	return preview.WithLegend(preview.Grid(2000, groups...), s.Data.Classes, preview.ClassColour, drawn...)
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/predict"
-	"github.com/stipple-ml/stipple/internal/sink"
+	"github.com/stipple-ml/stipple/internal/runlog/writers"
 	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/train/predict"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -89,7 +89,7 @@ func (r *results) record(name, id string, row []float64) {
 // Close implements [tasks.Results].
 func (r *results) Close() (err error) {
 	for name, t := range r.tables {
-		err = errors.Join(err, sink.UpdateTable(filepath.Join(r.dir, name+".csv"), *t))
+		err = errors.Join(err, writers.UpdateTable(filepath.Join(r.dir, name+".csv"), *t))
 	}
 	return err
 }

@@ -7,8 +7,8 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/loader"
-	"github.com/stipple-ml/stipple/internal/network"
+	"github.com/stipple-ml/stipple/internal/dataset/loader"
+	"github.com/stipple-ml/stipple/internal/nets"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/model"
 	"github.com/stipple-ml/stipple/nn"
@@ -58,7 +58,7 @@ func configure(c *config.Config) (_ tasks.Setup, err error) {
 		c.Suggest("data.normalize", "unit")
 		c.Suggest("optim.lr", 1e-3)
 	case "quicknat":
-		s.network = &network.QuickNAT{Filters: 64, Kernel: 5, SE: "scse", Dropout: 0.2}
+		s.network = &nets.QuickNAT{Filters: 64, Kernel: 5, SE: "scse", Dropout: 0.2}
 		c.Suggest("data.normalize", "minmax")
 		c.Suggest("optim.lr", 1e-3)
 	}
@@ -68,7 +68,7 @@ func configure(c *config.Config) (_ tasks.Setup, err error) {
 	if s.loss.CE == 0 && s.loss.Dice == 0 {
 		return nil, c.Errorf("loss", "needs a weight above 0 for ce or dice")
 	}
-	if q, ok := s.network.(*network.QuickNAT); ok && q.Kernel%2 == 0 {
+	if q, ok := s.network.(*nets.QuickNAT); ok && q.Kernel%2 == 0 {
 		return nil, c.Errorf("model.kernel", "must be odd, not %d", q.Kernel)
 	}
 	return s, nil

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/ir"
-	"github.com/stipple-ml/stipple/internal/tensor"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
 // A spread measures how the label maps of Monte Carlo draws differ, without keeping them.

@@ -1,0 +1,209 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+)
+
+var settingPattern = regexp.MustCompile(`^[\pL\pN_.-]*=`)
+
+// split tells key=value settings from other arguments. A file that exists is never a setting.
+func split(args []string) (plain, settings []string) {
+	for _, arg := range args {
+		if _, err := os.Lstat(arg); err != nil && settingPattern.MatchString(arg) {
+			settings = append(settings, arg)
+		} else {
+			plain = append(plain, arg)
+		}
+	}
+	return plain, settings
+}
+
+// command declares one that takes from least to most plain arguments, and any settings.
+func command(c *cobra.Command, least, most int, do func(c *cobra.Command, plain, settings []string) error) *cobra.Command {
+	c.DisableFlagsInUseLine = true
+	c.Args = func(c *cobra.Command, args []string) error {
+		if plain, _ := split(args); len(plain) > most {
+			return fmt.Errorf("did not expect %q (settings are written key=value). Usage: %s", plain[most], c.UseLine())
+		} else if len(plain) < least {
+			return fmt.Errorf("an argument is missing. Usage: %s", c.UseLine())
+		}
+		return nil
+	}
+	c.RunE = func(c *cobra.Command, args []string) error {
+		plain, settings := split(args)
+		return do(c, plain, settings)
+	}
+	return c
+}
+
+func trainCommand() *cobra.Command {
+	var out string
+	c := command(&cobra.Command{
+		Use:   "train CONFIG|DATA|RUN [key=value...] --out RUN",
+		Short: "Train a model; the same command again resumes",
+		Long: `Train a model from a config file, or from a data folder or CSV manifest with planned settings.
+The same command again resumes the run, and so does: stipple train RUN.
+It prints the path of the model. SIGINT, SIGTERM and SIGHUP save a checkpoint first.
+
+Settings are written key=value. The usual ones are task, train.steps, train.epochs, train.max_time, train.batch,
+optim.lr, data.crop, model.name and threads. docs/config.md lists all, as does the config.yaml of any run.`,
+		Example: `  stipple train my-data --out runs/first
+  stipple train examples/dsb2018.yaml data.root=dsb2018 optim.lr=1e-3 --out runs/nuclei
+  stipple train runs/nuclei train.steps=5000`,
+	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
+		result, err := run.Train(c.Context(), run.Training{
+			Source: plain[0], Overrides: settings, Out: out, Messages: c.ErrOrStderr(),
+		})
+		if err == nil && result.Leads {
+			_, err = fmt.Fprintln(c.OutOrStdout(), result.Model)
+		}
+		return err
+	})
+	c.Flags().StringVarP(&out, "out", "o", "", "the run folder")
+	return c
+}
+
+const modelHelp = "MODEL is a run folder (its best weights), RUN@last, RUN@ema, a checkpoint or a model.safetensors."
+
+func predictCommand() *cobra.Command {
+	var out string
+	c := command(&cobra.Command{
+		Use:   "predict MODEL[,MODEL...] INPUT... [key=value...] --out DIR",
+		Short: "Predict for image files or folders",
+		Long: "Write DIR/<name>.<ext> for each input, on its own grid, and pictures to DIR/previews.\n" +
+			"Several models are averaged. " + modelHelp,
+		Example: "  stipple predict runs/first new-images predict.flip=true --out predictions",
+	}, 2, 1<<30, func(c *cobra.Command, plain, settings []string) error {
+		defer debug.SetGCPercent(debug.SetGCPercent(25)) // a large image leaves little room for garbage
+		return run.Predict(c.Context(), run.Usage{
+			Model: plain[0], Inputs: plain[1:], Overrides: settings, Out: out, Messages: c.ErrOrStderr(),
+		})
+	})
+	c.Flags().StringVarP(&out, "out", "o", "", "the folder for the predictions")
+	_ = c.MarkFlagRequired("out") // fails only for an unknown flag
+	return c
+}
+
+func evalCommand() *cobra.Command {
+	var u run.Usage
+	var asJSON bool
+	c := command(&cobra.Command{
+		Use:     "eval MODEL DATA [key=value...] [--json] [--out DIR] [--predictions DIR]",
+		Short:   "Score a model, or any tool's predictions, on labelled data",
+		Long:    "Score on DATA/val, or on DATA itself if it has no val part. With --predictions, MODEL may be left out.\n" + modelHelp,
+		Example: "  stipple eval runs/first my-data --json\n  stipple eval my-data --predictions their-results",
+	}, 1, 2, func(c *cobra.Command, plain, settings []string) error {
+		u.Inputs, u.Overrides, u.Messages = plain[len(plain)-1:], settings, c.ErrOrStderr()
+		if len(plain) == 2 {
+			u.Model = plain[0]
+		} else if u.Predictions == "" {
+			return fault.Input("give a model and data, or data and --predictions. Usage: %s", c.UseLine())
+		}
+		e, err := run.Evaluate(c.Context(), u)
+		switch {
+		case e == nil:
+			return err
+		case asJSON:
+			return cmp.Or(printJSON(c.OutOrStdout(), e), err)
+		}
+		return cmp.Or(printEvaluation(c.OutOrStdout(), e), err)
+	})
+	c.Flags().StringVarP(&u.Out, "out", "o", "", "a folder for predictions, figures by sample and tables")
+	c.Flags().StringVar(&u.Predictions, "predictions", "", "a folder of predictions to score, named as the samples are")
+	c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return c
+}
+
+func checkCommand() *cobra.Command {
+	var sheet string
+	c := command(&cobra.Command{
+		Use:     "check CONFIG|DATA [key=value...] [--out FILE]",
+		Short:   "List every problem in the data, and show the plan",
+		Example: "  stipple check my-data",
+	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
+		if filepath.Ext(sheet) != ".png" {
+			sheet = filepath.Join(sheet, defaultSheet)
+		}
+		return run.CheckData(c.Context(), plain[0], settings, sheet, c.OutOrStdout())
+	})
+	c.Flags().StringVarP(&sheet, "out", "o", defaultSheet, "the contact sheet: a .png file, or a folder for it")
+	return c
+}
+
+const defaultSheet = "stipple-check.png"
+
+func importCommand() *cobra.Command {
+	var i run.Import
+	c := command(&cobra.Command{
+		Use:     "import WEIGHTS CONFIG [key=value...] [--rename OLD=NEW] --out MODEL",
+		Short:   "Make a model from weights that were trained in PyTorch",
+		Long:    "WEIGHTS is a safetensors file, a file from torch.save, or hf:OWNER/NAME. CONFIG describes the network and its input.",
+		Example: "  stipple import coronal.pth examples/quicknat-import.yaml data.views=coronal --out coronal.safetensors",
+	}, 2, 2, func(c *cobra.Command, plain, settings []string) error {
+		i.Weights, i.Config, i.Overrides, i.Messages = plain[0], plain[1], settings, c.ErrOrStderr()
+		path, err := i.Run(c.Context())
+		if err == nil {
+			_, err = fmt.Fprintln(c.OutOrStdout(), path)
+		}
+		return err
+	})
+	c.Flags().StringToStringVar(&i.Rename, "rename", nil, "replace the start of tensor names, as `OLD=NEW`; may be repeated")
+	c.Flags().StringVarP(&i.Out, "out", "o", "", "a .safetensors file, or a folder for one")
+	_ = c.MarkFlagRequired("out") // fails only for an unknown flag
+	return c
+}
+
+func inspectCommand() *cobra.Command {
+	var asJSON bool
+	c := &cobra.Command{
+		Use:                   "inspect FILE [--json]",
+		Short:                 "Describe an image, volume, model, checkpoint or file of weights",
+		Example:               "  stipple inspect scan.nii.gz --json",
+		DisableFlagsInUseLine: true,
+		Args: func(c *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("name one file. Usage: %s", c.UseLine())
+			}
+			return nil
+		},
+		RunE: func(c *cobra.Command, args []string) error {
+			d, err := run.Inspect(args[0])
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(c.OutOrStdout(), d)
+			}
+			return printFields(c.OutOrStdout(), *d)
+		},
+	}
+	c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return c
+}
+
+func doctorCommand() *cobra.Command {
+	return command(&cobra.Command{
+		Use:     "doctor [key=value...]",
+		Short:   "Show the engines, GPUs and MPI that were found",
+		Example: "  stipple doctor engine=torch libtorch=/opt/libtorch",
+	}, 0, 0, func(c *cobra.Command, _, settings []string) error {
+		findings, err := run.Doctor(settings)
+		table := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 2, ' ', 0)
+		for _, f := range findings {
+			fmt.Fprintf(table, "%s\t%s\n", f.Topic, f.Text)
+		}
+		return errors.Join(err, table.Flush())
+	})
+}

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/runlog/console"
+)
+
+func printJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// printEvaluation lists the overall figures, then those by class.
+func printEvaluation(w io.Writer, e *run.Evaluation) error {
+	names := slices.Sorted(maps.Keys(e.Metrics))
+	slices.SortStableFunc(names, func(a, b string) int { return min(strings.Count(a, "/"), 1) - min(strings.Count(b, "/"), 1) })
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "samples\t%d\n", e.Samples)
+	for _, name := range names {
+		fmt.Fprintf(table, "%s\t%.4f\n", console.Printable(name), e.Metrics[name])
+	}
+	return table.Flush()
+}
+
+// printFields lists the fields of a struct that are set, by their names in JSON.
+func printFields(w io.Writer, value any) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for field, v := range reflect.ValueOf(value).Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if !v.IsZero() {
+			text := console.Printable(strings.TrimSpace(fmt.Sprint(reflect.Indirect(v))))
+			fmt.Fprintf(table, "%s\t%s\n", name, strings.ReplaceAll(text, "\n", "\n\t"))
+		}
+	}
+	return table.Flush()
+}

@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"fmt"
+	"net"
+
+	"github.com/spf13/cobra"
+
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/runlog/compare"
+	"github.com/stipple-ml/stipple/internal/runlog/history"
+	"github.com/stipple-ml/stipple/internal/runlog/report"
+)
+
+const runsHelp = "RUN is a run folder, or a folder of them."
+
+func compareCommand() *cobra.Command {
+	var asCSV bool
+	c := &cobra.Command{
+		Use:   "compare RUN... [--csv]",
+		Short: "Compare runs: the settings that differ, and their best figures",
+		Long: `Show the settings that differ between runs, and each run's figures at its best step.
+Runs that differ only in seed or fold also get their mean and standard deviation.
+` + runsHelp,
+		Example: "  stipple compare runs\n  stipple compare runs/fold-* --csv > folds.csv",
+		Args:    cobra.MinimumNArgs(1), DisableFlagsInUseLine: true,
+		RunE: func(c *cobra.Command, args []string) error {
+			found, err := history.Find(args)
+			if err != nil {
+				return err
+			}
+			if asCSV {
+				return compare.Runs(found.Runs).WriteCSV(c.OutOrStdout())
+			}
+			return compare.Runs(found.Runs).WriteText(c.OutOrStdout())
+		},
+	}
+	c.Flags().BoolVar(&asCSV, "csv", false, "print CSV, with every figure")
+	return c
+}
+
+func viewCommand() *cobra.Command {
+	var port uint16
+	c := &cobra.Command{
+		Use:     "view RUN... [--port N]",
+		Short:   "Follow runs in a live dashboard",
+		Long:    "Print the address of a dashboard, and serve it to this machine only, until Ctrl-C.\n" + runsHelp,
+		Example: "  stipple view runs\n  stipple view runs/first runs/second --port 8080",
+		Args:    cobra.MinimumNArgs(1), DisableFlagsInUseLine: true,
+		RunE: func(c *cobra.Command, args []string) error {
+			found, err := history.Find(args)
+			if err != nil {
+				return err
+			}
+			listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+			if err != nil && !c.Flags().Changed("port") {
+				listener, err = net.Listen("tcp", "127.0.0.1:0")
+			}
+			if err != nil {
+				return fault.Input("cannot serve on port %d (%w): choose another --port, or 0 for any", port, err)
+			}
+			fmt.Fprintf(c.OutOrStdout(), "http://%s/\n", listener.Addr())
+			fmt.Fprintln(c.ErrOrStderr(), "Open that address in a browser. Ctrl-C stops the dashboard, and no run.")
+			return report.Serve(c.Context(), listener, found)
+		},
+	}
+	c.Flags().Uint16Var(&port, "port", 7847, "the port on 127.0.0.1; 0 takes any that is free")
+	return c
+}

@@ -1,0 +1,91 @@
+// Gen writes the config reference and the JSON Schema, from the config types and their comments.
+package main
+
+import (
+	_ "embed"
+	"errors"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"log"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/config"
+)
+
+//go:embed intro.md
+var intro string
+
+func main() {
+	root := os.Args[len(os.Args)-1]
+	files, err := generate(root)
+	for name, content := range files {
+		err = errors.Join(err, os.WriteFile(filepath.Join(root, name), []byte(content), 0o666))
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func generate(root string) (map[string]string, error) {
+	g := &generator{root: root, comments: map[string]map[string]string{}}
+	files := map[string]string{"docs/config.md": g.reference(), "docs/stipple.schema.json": g.schema()}
+	return files, g.err
+}
+
+type generator struct {
+	root     string
+	comments map[string]map[string]string // by package, then by Type.Field
+	err      error
+}
+
+// A key is a field of a config type.
+type key struct {
+	reflect.StructField
+	name, comment string
+}
+
+// keys lists a struct's, those of embedded structs included.
+func (g *generator) keys(t reflect.Type) (keys []key) {
+	for f := range t.Fields() {
+		if name := f.Tag.Get("key"); name != "" {
+			keys = append(keys, key{f, name, g.commentsOf(t.PkgPath())[t.Name()+"."+f.Name]})
+		} else if f.Anonymous {
+			keys = append(keys, g.keys(f.Type)...)
+		}
+	}
+	return keys
+}
+
+func (g *generator) commentsOf(pkg string) map[string]string {
+	if g.comments[pkg] != nil {
+		return g.comments[pkg]
+	}
+	comments := map[string]string{}
+	paths, _ := filepath.Glob(filepath.Join(g.root, strings.TrimPrefix(pkg, "github.com/stipple-ml/stipple"), "*.go"))
+	for _, path := range paths {
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.ParseComments)
+		g.err = errors.Join(g.err, err)
+		for node := range ast.Preorder(file) {
+			if spec, ok := node.(*ast.TypeSpec); ok {
+				for inner := range ast.Preorder(spec) {
+					if field, ok := inner.(*ast.Field); ok && len(field.Names) > 0 {
+						comments[spec.Name.Name+"."+field.Names[0].Name] = strings.Join(strings.Fields(field.Doc.Text()), " ")
+					}
+				}
+			}
+		}
+	}
+	g.comments[pkg] = comments
+	return comments
+}
+
+func (g *generator) configured(settings ...string) *config.Config {
+	c, err := run.Configured(settings...)
+	g.err = errors.Join(g.err, err)
+	return c
+}

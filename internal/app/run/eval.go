@@ -1,0 +1,132 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/runlog/console"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/train/evaluate"
+	"github.com/stipple-ml/stipple/internal/train/predict"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// An Evaluation is what stipple eval prints.
+type Evaluation struct {
+	Samples  int `json:"samples"`
+	Problems int `json:"problems,omitempty"` // with samples that were left out
+	// Seconds is the mean time that the model took for a sample, apart from files and metrics.
+	Seconds  float64        `json:"seconds_per_sample,omitempty"`
+	Metrics  task.Figures   `json:"metrics"`
+	Protocol map[string]any `json:"protocol"`
+}
+
+// Evaluate scores a model, or a folder of predictions, on its one input. With Out, it also writes
+// the figures of each sample, the tables and the model's predictions. If only some samples
+// fail, it returns both the figures of the others and an error.
+func Evaluate(ctx context.Context, u Usage) (*Evaluation, error) {
+	out := console.New(u.Messages)
+	defer out.Finish()
+	if u.Predictions != "" {
+		return scoreFiles(ctx, u, out)
+	}
+	models, err := loadEnsemble(u.Model, u.Overrides, out.Say)
+	if err != nil {
+		return nil, err
+	}
+	m := models[0]
+	defer m.Engine.Close()
+	if len(models) > 1 {
+		return nil, fault.Input("eval takes one model: for an ensemble, run predict, and then eval --predictions")
+	}
+	if err := m.openMetrics(ctx, cluster.World{}, m.Engine, out); err != nil {
+		return nil, err
+	}
+	f := &dataset.Finder{Schema: m.kind.Schema, Modalities: append([]string{}, m.Data.Modalities...)}
+	entries, err := m.listLabelled(ctx, f, u, out.Say)
+	if err != nil || entries == nil {
+		return nil, cmp.Or(err, reportFailures(f, 0, out.Say))
+	}
+	if err := m.vet(entries); err != nil {
+		return nil, err
+	}
+	card, err := m.newScorecard(m.Task, entries, u.Out)
+	if err != nil {
+		return nil, err
+	}
+	card.recordScale(entries)
+	m.noteInheritedScale(u, f, entries)
+	results := m.setup.Results(u.Out, f.Note)
+	variant := evaluate.Variant{Predictor: m.Predictor, Flip: m.Predict.Flip, Draws: m.Predict.Samples}
+	for i := 0; i < len(entries) && err == nil; i++ {
+		out.Count(i, len(entries))
+		err = m.evaluateCase(ctx, entries[i], variant, card, results, u.Out)
+	}
+	card.Protocol["flip"] = m.Predict.Flip
+	card.Protocol["tile"] = predict.Tile(m.recipe.Config)
+	card.Protocol["overlap"] = m.Predict.Overlap
+	out.Finish()
+	return card.conclude(errors.Join(err, results.Close()), f, out.Say)
+}
+
+func (m *model) evaluateCase(
+	ctx context.Context, e *dataset.Entry, v evaluate.Variant, card *scorecard, results tasks.Results, out string,
+) error {
+	c, err := m.kind.Schema.Open(e, &m.Data)
+	if err != nil {
+		return err
+	}
+	s, began := c.Sample(), time.Now()
+	prediction, totals, err := v.Predict(ctx, s, config.Clock{Step: math.MaxInt32})
+	card.Seconds += (time.Since(began).Seconds() - card.Seconds) / float64(card.Samples+1)
+	if err == nil {
+		err = card.add(s, prediction, totals)
+	}
+	if err != nil || out == "" {
+		return err
+	}
+	return m.write(results, out, c, prediction)
+}
+
+func (m *model) listLabelled(ctx context.Context, f *dataset.Finder, u Usage, say func(string, ...any)) ([]*dataset.Entry, error) {
+	parts, err := f.Parts(dataset.At(u.Inputs[0], m.Data.Root))
+	if err != nil {
+		return nil, err
+	}
+	entries := parts.ForEvaluation().List()
+	if err := f.Survey(ctx, cluster.World{}, entries, &m.Data); err != nil {
+		return nil, err
+	}
+	entries = f.Fitting(f.Usable(entries), &m.Data)
+	if entries != nil {
+		say("evaluating the %d samples in %s", len(entries), parts.ForEvaluation().Name)
+	}
+	path, _ := splitSpec(u.Model)
+	for _, run := range []string{path, filepath.Dir(path), filepath.Dir(filepath.Dir(path))} {
+		if seen := trainedOn(filepath.Join(run, runfolder.Data), entries); seen > 0 {
+			say("warning: the run was trained on %d of them: for its validation figures, run stipple compare %s", seen, run)
+			break
+		}
+	}
+	return entries, nil
+}
+
+// noteInheritedScale tells when data is read in the unit of the model's training data.
+func (r *recipe) noteInheritedScale(u Usage, f *dataset.Finder, entries []*dataset.Entry) {
+	given := slices.ContainsFunc(u.Overrides, func(setting string) bool { return strings.HasPrefix(setting, "data.scale=") })
+	if u.Model != "" && !given && dataset.UseDataScale(entries) {
+		f.Note("whole numbers are divided by %v, the model's data.scale: set data.scale if this data has another unit",
+			r.Data.Scale)
+	}
+}

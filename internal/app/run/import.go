@@ -1,0 +1,97 @@
+package run
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/stipple-ml/stipple/internal/base/atomicfile"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/format/checkpoint"
+	"github.com/stipple-ml/stipple/internal/format/weights"
+	"github.com/stipple-ml/stipple/internal/ir/trace"
+	"github.com/stipple-ml/stipple/internal/runlog/console"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+	"github.com/stipple-ml/stipple/internal/tasks"
+)
+
+// An Import describes a model to make from another program's weights.
+type Import struct {
+	Weights, Config string
+	Overrides       []string
+	Rename          map[string]string // prefixes, from the file's to the model's
+	Out             string            // a .safetensors file, or a folder for one
+	Messages        io.Writer
+}
+
+// Run writes the model, and returns its path. Every tensor of the network must be found.
+func (i Import) Run(ctx context.Context) (string, error) {
+	out, path := console.New(i.Messages), i.Out
+	if filepath.Ext(path) != ".safetensors" {
+		path = filepath.Join(path, runfolder.Model)
+	}
+	if _, err := os.Lstat(path); err == nil {
+		return "", fault.Input("%s exists: remove it, or choose another --out", path)
+	}
+	r, err := newRecipe(config.Load(i.Config, i.Overrides...))
+	if err != nil {
+		return "", err
+	}
+	if err := dataset.InferAlone(r.Config); err != nil {
+		return "", err
+	}
+	if _, err := r.variables(); err != nil { // before any download
+		return "", err
+	}
+	tensors, err := download(ctx, i.Weights, out)
+	if err == nil {
+		tensors, err = weights.Rename(tensors, i.Rename)
+	}
+	if err != nil {
+		return "", err
+	}
+	if importer, ok := r.setup.(tasks.Importer); ok {
+		importer.Import(tensors, func(format string, args ...any) { out.Say("warning: "+format, args...) })
+	}
+	variables, err := r.variables()
+	if err != nil {
+		return "", err
+	}
+	fitted := weights.Fit(tensors, variables)
+	if len(fitted.Fitting) < len(variables) || len(fitted.Adapted) > 0 || len(fitted.Scopes) > 1 {
+		return "", fault.Input("%s does not fill the model that %s describes (%s): "+
+			"correct the config, or map names with --rename OLD=NEW", i.Weights, i.Config, fitted)
+	}
+	out.Say("tensors from %s: %s", i.Weights, fitted)
+	return path, atomicfile.Publish(path, (&checkpoint.File{Tensors: fitted.Fitting, Config: r.YAML(belongsInModel)}).Encode)
+}
+
+// variables lists those of the whole model, with the parts that only optional inputs reach.
+func (r *recipe) variables() ([]*trace.Variable, error) {
+	t, err := r.task()
+	if err != nil {
+		return nil, err
+	}
+	t.Inputs = append(t.Inputs, t.Optional...)
+	b, _, err := r.trace(t, false)
+	if err != nil {
+		return nil, err
+	}
+	return b.Variables, nil
+}
+
+func download(ctx context.Context, spec string, out *console.Console) (checkpoint.Tensors, error) {
+	defer out.Finish()
+	said := int64(-1)
+	return weights.Load(ctx, spec, func(done, total int64) {
+		const quarters = 4
+		out.Count(int(done>>20), int(max(total>>20, 1)))
+		if total > 0 && quarters*done/total > said {
+			said = quarters * done / total
+			out.Say("downloading %s: %d of %d MB", spec, done>>20, total>>20)
+		}
+	})
+}

@@ -1,0 +1,212 @@
+package run
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"image"
+	"io"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/base/atomicfile"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/format/checkpoint"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/runlog/console"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+	"github.com/stipple-ml/stipple/internal/runlog/writers"
+	"github.com/stipple-ml/stipple/internal/train"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// A record is a checkpoint's state.
+type record struct {
+	Loop    train.State       `json:"loop"`
+	Rows    int               `json:"metric_rows"`
+	HeldOut []string          `json:"held_out"`
+	Digests map[string]string `json:"data"`    // by set
+	Planned []string          `json:"planned"` // keys
+}
+
+// A keeper connects the loop to a run folder and a console.
+type keeper struct {
+	*console.Console
+	folder *runfolder.Folder
+	config *config.Config
+
+	contactSheet image.Image
+
+	record   record
+	modelOf  string // which best weights model.safetensors has
+	metrics  *writers.Metrics
+	watchers *watchers
+	sinks    []task.Sink
+	files    []io.Closer
+}
+
+// begin brings the folder back to the state of the checkpoint, and opens the logs.
+func (k *keeper) begin(past *past, sets *dataset.Sets, loop train.Loop) error {
+	now := loop.Clock()
+	k.record = record{HeldOut: sets.HeldOut, Digests: digests(sets)}
+	for _, s := range k.config.Planned() {
+		k.record.Planned = append(k.record.Planned, s.Key)
+	}
+	step := -1
+	var after *task.Record
+	if past.snapshot != nil {
+		step = now.Step
+		after = &task.Record{Step: now.Step, Epoch: now.Epoch}
+	}
+	f, text := k.folder, k.config.YAML(nil)
+	if past.snapshot == nil && f.Damaged() {
+		k.Say("no checkpoint is usable, so the run starts again from step 0")
+		if err := k.setAside(runfolder.Metrics); err != nil {
+			return err
+		}
+		if err := k.SetModelAside(); err != nil {
+			return err
+		}
+	}
+	if err := f.Begin(text, step); err != nil {
+		return err
+	}
+	log, err := f.FS.Append(f.Path(runfolder.Log))
+	if err != nil {
+		return err
+	}
+	k.files = append(k.files, log)
+	k.LogTo(log)
+	k.Start(now)
+	if err := k.restoreModel(past.snapshot); err != nil {
+		return err
+	}
+	if err := writeInventory(f.Path(runfolder.Data), sets); err != nil {
+		return err
+	}
+	if k.contactSheet != nil {
+		if err := imageio.WritePNG(f.Path(runfolder.Previews, "data.png"), k.contactSheet); err != nil {
+			return err
+		}
+	}
+	if k.metrics, err = writers.OpenMetrics(f.FS, f.Path(runfolder.Metrics), past.record.Rows); err != nil {
+		return err
+	}
+	k.watch(past, loop.State).begin(now.Length, k.record.Planned)
+	k.files = append(k.files, k.metrics)
+	k.sinks = []task.Sink{k.metrics, k.Console, writers.Files{Folder: f}, k.watchers}
+	if k.config.Log.TensorBoard {
+		board, err := writers.OpenTensorBoard(f.Dir, k.config.Log.Axis == "epoch", after)
+		if err != nil {
+			return err
+		}
+		k.files, k.sinks = append(k.files, board), append(k.sinks, board)
+	}
+	return nil
+}
+
+// reopen is for a run that has ended. Its records stay as they are, but a crash may have
+// come between its last checkpoint and its model.
+func (k *keeper) reopen(past *past, loop train.Loop) error {
+	k.watch(past, loop.State)
+	k.config = past.recipe.Config
+	if err := k.folder.Tidy(past.record.Loop.Step); err != nil {
+		return err
+	}
+	return k.restoreModel(past.snapshot)
+}
+
+// restoreModel makes the model agree with the checkpoint. A model that differs may
+// be better than any that survives, so it is kept under another name.
+func (k *keeper) restoreModel(s *train.Snapshot) error {
+	var model *checkpoint.File
+	if s != nil {
+		model = k.newModel(s)
+		if err := k.folder.Prune(k.config.Checkpoint.Keep, s.State.Best.Step); err != nil {
+			return err
+		}
+	}
+	path := k.folder.Path(runfolder.Model)
+	old, err := checkpoint.Read(path)
+	if sameWeights := err == nil && model != nil && old.Tensors.Equal(model.Tensors); !sameWeights {
+		if err := k.SetModelAside(); err != nil || model == nil {
+			return err
+		}
+	} else if old.Config == model.Config {
+		return nil
+	}
+	return atomicfile.Replace(k.folder.FS, path, model.Encode)
+}
+
+// newModel returns the best weights as a model, unless they were returned before.
+func (k *keeper) newModel(s *train.Snapshot) *checkpoint.File {
+	which := fmt.Sprint(s.State.Best.Step, s.State.Best.Criterion)
+	if s.State.Best.Step < 0 || which == k.modelOf {
+		return nil
+	}
+	k.modelOf = which
+	return &checkpoint.File{Tensors: s.Tensors.Under(checkpoint.Best), Config: k.config.YAML(belongsInModel)}
+}
+
+// Save implements [train.Keeper].
+func (k *keeper) Save(s *train.Snapshot) (err error) {
+	k.record.Loop = s.State
+	if k.record.Rows, err = k.metrics.Sync(); err != nil {
+		return err
+	}
+	state, err := json.Marshal(k.record)
+	if err != nil {
+		return err
+	}
+	file := &checkpoint.File{Tensors: s.Tensors, Config: k.config.YAML(nil), State: string(state)}
+	if err = k.folder.Save(s.State.Step, file, k.newModel(s), k.config.Checkpoint.Keep, s.State.Best.Step); err == nil {
+		k.watchers.saved(s.State)
+	}
+	return err
+}
+
+// SetModelAside implements [train.Keeper].
+func (k *keeper) SetModelAside() error { return k.setAside(runfolder.Model) }
+
+func (k *keeper) setAside(name string) error {
+	path, err := k.folder.SetAside(name)
+	if path != "" && err == nil {
+		k.Say("%s so far is kept as %s", name, path)
+	}
+	return err
+}
+
+// Samples implements [train.Keeper].
+func (k *keeper) Samples(set string, step int) (train.Table, error) {
+	return writers.CreateSamples(k.folder.Path(runfolder.Validation, runfolder.StepName(step, set+".csv")))
+}
+
+// Validated implements [train.Keeper].
+func (k *keeper) Validated(int) error {
+	k.watchers.report.Refresh()
+	return nil
+}
+
+// Write implements [task.Sink].
+func (k *keeper) Write(r task.Record) (err error) {
+	for _, s := range k.sinks {
+		err = errors.Join(err, s.Write(r))
+	}
+	return err
+}
+
+func (k *keeper) close(ctx context.Context, failure error) (err error) {
+	k.Finish()
+	if failure != nil {
+		k.Note(console.Printable(failure.Error()))
+	}
+	if k.watchers != nil {
+		k.watchers.close(ctx, failure)
+	}
+	k.LogTo(nil)
+	for _, file := range slices.Backward(k.files) {
+		err = errors.Join(err, file.Close())
+	}
+	return err
+}

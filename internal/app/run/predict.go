@@ -1,0 +1,155 @@
+package run
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/runlog/console"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/train/predict"
+)
+
+// Usage describes what to do with a trained model.
+type Usage struct {
+	Model     string // for prediction, it may be several with commas between
+	Inputs    []string
+	Overrides []string
+	Out       string
+	Messages  io.Writer
+	// Predictions is a folder of another tool's results, to evaluate.
+	Predictions string
+}
+
+// Predict writes a prediction for each input. A bad file is reported and the others are still done.
+func Predict(ctx context.Context, u Usage) error {
+	out := console.New(u.Messages)
+	for _, input := range u.Inputs {
+		if path, _ := splitSpec(input); runfolder.IsRun(path) {
+			return fault.Input("%s is a run, not an input: the model comes first, and several have commas between, as in %s,%[1]s",
+				input, u.Model)
+		}
+	}
+	models, err := loadEnsemble(u.Model, u.Overrides, out.Say)
+	if err != nil {
+		return err
+	}
+	m := models[0]
+	defer m.Engine.Close()
+	finder := &dataset.Finder{Schema: m.kind.Schema.Inputs(), Modalities: append([]string{}, m.Data.Modalities...)}
+	entries, err := listInputs(finder, u, m.Data.Root, out.Say)
+	if err == nil {
+		err = m.claimDestinations(entries, u.Out)
+	}
+	if err != nil {
+		return err
+	}
+	results, done := m.setup.Results(u.Out, finder.Note), 0
+	for i := 0; i < len(entries) && err == nil; i++ {
+		out.Count(i, len(entries))
+		if err = predictCase(ctx, models, entries[i], results, u.Out, finder); err == nil {
+			done++
+		} else if errors.Is(err, fault.ErrInput) || errors.Is(err, predict.ErrNotFinite) {
+			finder.Problems = append(finder.Problems, err)
+			err = nil
+		}
+	}
+	out.Finish()
+	if err := errors.Join(err, results.Close()); err != nil {
+		return err
+	}
+	if done > 0 {
+		out.Say("wrote the predictions for %d of %d samples to %s", done, done+len(finder.Problems), u.Out)
+	}
+	return reportFailures(finder, done, out.Say)
+}
+
+// reportFailures ends a batch in which bad files did not stop the others.
+func reportFailures(f *dataset.Finder, done int, say func(string, ...any)) error {
+	for _, note := range f.Notes {
+		say("warning: %s", note)
+	}
+	if len(f.Problems) == 0 || len(f.Problems) == 1 && done == 0 {
+		return f.Problems.Err()
+	}
+	for _, problem := range f.Problems {
+		say("%v", problem)
+	}
+	return fault.Input("problems with the data: %d; samples done: %d", len(f.Problems), done)
+}
+
+func predictCase(ctx context.Context, models []*model, e *dataset.Entry, results tasks.Results, out string, f *dataset.Finder) error {
+	m := models[0]
+	if decoder, ok := results.(tasks.Decoder); ok {
+		if decoded, err := decoder.Decode(m.Predictor, e); decoded || err != nil {
+			return err
+		}
+	}
+	job, c, err := newJob(models, f.Schema, e)
+	for _, member := range job.Members {
+		if opened, ok := member.Source.(*dataset.Case); ok && opened.Slide != nil {
+			defer opened.Slide.Close()
+		}
+	}
+	if err != nil {
+		return err
+	}
+	if a := c.Origin.Array; a.Affine != nil && !a.Oriented && len(a.Shape) == 4 {
+		f.Note("%s does not say how it is oriented, so left and right may be swapped", c.Origin.Path)
+	}
+	prediction, err := results.Run(ctx, c, job)
+	if err != nil || prediction.Fields == nil {
+		return err
+	}
+	return m.write(results, out, c, prediction)
+}
+
+// newJob has each model read the entry in its own way. It also gives the first one's reading.
+func newJob(models []*model, schema dataset.Schema, e *dataset.Entry) (job predict.Job, first *dataset.Case, err error) {
+	job = predict.Job{Flip: models[0].Predict.Flip, Draws: models[0].Predict.Samples}
+	for _, m := range models {
+		c, err := schema.Open(e, &m.Data)
+		if err != nil {
+			return job, nil, err
+		}
+		job.Members = append(job.Members, predict.Member{Predictor: m.Predictor, Source: c})
+		first = cmp.Or(first, c)
+	}
+	return job, first, nil
+}
+
+func (m *model) write(results tasks.Results, out string, c *dataset.Case, prediction data.Sample) error {
+	if err := results.Write(c, prediction); err != nil || !m.Predict.Previews || m.Task.Preview == nil {
+		return err
+	}
+	s := c.Thumbnail()
+	return imageio.WritePNG(filepath.Join(out, runfolder.Previews, c.ID+".png"), m.Task.Preview(s, data.Resize(prediction, s.Space())))
+}
+
+// listInputs takes files, folders of images, and data in any layout.
+func listInputs(f *dataset.Finder, u Usage, root string, say func(string, ...any)) (entries []*dataset.Entry, err error) {
+	var loose []string
+	for _, input := range u.Inputs {
+		switch parts, err := f.Parts(dataset.At(input, root)); {
+		case err == nil:
+			say("predicting %s", parts.ForEvaluation().Name)
+			entries = append(entries, parts.ForEvaluation().List()...)
+		case dataset.IsManifest(input) || len(u.Inputs) == 1 && errors.Is(err, fs.ErrNotExist):
+			return nil, err
+		default:
+			loose = append(loose, input)
+		}
+	}
+	// Earlier results in a folder below the inputs are not inputs.
+	entries = append(entries, f.Finished(f.Loose(loose, u.Out), nil)...)
+	entries, clashes := f.SortDistinct(entries)
+	return entries, cmp.Or(clashes.Err(), f.Clash)
+}

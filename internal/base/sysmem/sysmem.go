@@ -1,0 +1,37 @@
+// Package sysmem reports on the computer that the process runs on.
+package sysmem
+
+import (
+	"os"
+	"strconv"
+	"strings"
+)
+
+// Memory is the most bytes that the process could use, or 0 where that is unknown.
+func Memory() int64 {
+	total := kilobytes("/proc/meminfo", "MemTotal:") + kilobytes("/proc/meminfo", "SwapTotal:")
+	for _, path := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
+		text, _ := os.ReadFile(path)
+		if limit, err := strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64); err == nil {
+			total = min(total, limit)
+		}
+	}
+	return total
+}
+
+// PeakResident is the most bytes that the process has held, or 0 where that is unknown.
+func PeakResident() int64 {
+	if peak := kilobytes("/proc/self/status", "VmHWM:"); peak > 0 {
+		return peak
+	}
+	return peakFromUsage()
+}
+
+// kilobytes reads a line such as "MemTotal: 123 kB", and returns bytes.
+func kilobytes(path, label string) int64 {
+	text, _ := os.ReadFile(path)
+	_, rest, _ := strings.Cut(string(text), label)
+	number, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
+	n, _ := strconv.ParseInt(number, 10, 64)
+	return n << 10
+}

@@ -1,0 +1,5 @@
+//go:build !darwin
+
+package sysmem
+
+func peakFromUsage() int64 { return 0 }

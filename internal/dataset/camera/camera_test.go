@@ -1,0 +1,231 @@
+package camera_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"image"
+	"math"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/dataset/camera"
+	"github.com/stipple-ml/stipple/internal/testutil/golden"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
+)
+
+var inf = float32(math.Inf(1))
+
+// The lidar looks along its x axis, with y to the left and z up, from 1 m behind camera 0.
+const (
+	middlebury = "cam0=[500 0 40; 0 400 30; 0 0 1]\r\ncam1=[500 0 50; 0 400 30; 0 0 1]\r\n doffs= 10\r\nbaseline=200\r\nwidth=80\r\n"
+	camToCam   = `calib_time: 09-Jan-2012 13:57:47
+R_rect_00: 0 -1 0 1 0 0 0 0 1
+S_rect_02: 8.0e+00 6.0e+00
+P_rect_02: 10 0 4 1 0 10 3 0 0 0 1 0
+P_rect_03: 10 0 4 -4 0 10 3 0 0 0 1 0
+`
+	veloToCam = "calib_time: 15-Mar-2012 11:37:16\nR: 0 0 -1 0 1 0 1 0 0\nT: 0 0 -1\n"
+	imuToVelo = "R: 1 0 0 0 1 0 0 0 1\nT: -2 0 0\n"
+	tum       = "# a comment\n12.5 1 2 3 0 0 0.7071 0.7071\n\n13 0 0 0 0 0 0 1\n"
+)
+
+func write(folder, name, content string) string {
+	path := filepath.Join(folder, name)
+	Check(os.WriteFile(path, []byte(content), 0o666))
+	return path
+}
+
+func flat(poses ...camera.Pose) (values []float64) {
+	for _, p := range poses {
+		values = slices.Concat(values, p[0][:], p[1][:], p[2][:])
+	}
+	return values
+}
+
+func TestCalibrations(t *testing.T) {
+	kitti := camera.Stereo{Left: camera.Intrinsics{FX: 10, FY: 10, CX: 4, CY: 3}, Baseline: 0.5}
+	for content, want := range map[string]camera.Stereo{
+		middlebury: {Left: camera.Intrinsics{FX: 500, FY: 400, CX: 40, CY: 30}, Baseline: 0.2, Offset: 10},
+		camToCam:   kitti,
+		strings.ReplaceAll(camToCam, "P_rect_0", "P"): kitti,
+	} {
+		path := write(t.TempDir(), "calib.txt", content)
+		if got := Must(camera.ReadStereo(path, image.Point{})); got != want || Must(camera.ReadIntrinsics(path, image.Point{})) != want.Left {
+			t.Errorf("%+v, want %+v", got, want)
+		}
+		if Check(want.Left.Write(path)); Must(camera.ReadIntrinsics(path, image.Point{})) != want.Left {
+			t.Errorf("%+v was not read back", want.Left)
+		}
+	}
+	rig := Must(camera.ReadStereo(write(t.TempDir(), "calib.txt", middlebury), image.Point{}))
+	golden.Close(t, "depth", rig.Depth([]float32{40, 0, -10, -11, inf, inf - inf}), []float32{2, 10, inf, inf, inf, inf}, 0)
+}
+
+func TestACalibrationFollowsResizedImagesAndNoOthers(t *testing.T) {
+	path := write(t.TempDir(), "calib.txt", middlebury+"height=61\n")
+	full, half := Must(camera.ReadStereo(path, image.Pt(80, 61))), Must(camera.ReadStereo(path, image.Pt(40, 30)))
+	golden.Close(t, "depth at half the size", half.Depth([]float32{20}), full.Depth([]float32{40}), 1e-6)
+	if k := Must(camera.ReadIntrinsics(path, image.Pt(40, 30))); k != half.Left || k.FX != 250 || k.CX != 19.75 {
+		t.Errorf("%+v and %+v", k, half)
+	}
+	if _, err := camera.ReadStereo(path, image.Pt(80, 50)); !errors.Is(err, fault.ErrInput) {
+		t.Error(err)
+	}
+}
+
+func TestMistakesNameTheFile(t *testing.T) {
+	intrinsics := func(path string) error { _, err := camera.ReadIntrinsics(path, image.Point{}); return err }
+	stereo := func(path string) error { _, err := camera.ReadStereo(path, image.Point{}); return err }
+	poses := func(path string) error { _, err := camera.ReadPath(path); return err }
+	for _, c := range []struct {
+		read          func(string) error
+		content, want string
+	}{
+		{intrinsics, "5 0 0\n0 5 0\n3 2 1\n", "fx 0 cx"},
+		{intrinsics, "nan 0 3\n0 5 2\n0 0 1\n", "fx 0 cx"},
+		{intrinsics, "0.58 0 0.5\n0 1.92 0.5\n0 0 1\n", "cannot be in pixels"},
+		{intrinsics, "", "fx 0 cx"},
+		{stereo, "5 0 3\n0 5 2\n0 0 1\n", "no line for cam0"},
+		{stereo, strings.Replace(middlebury, "baseline", "other", 1), "baseline of 0"},
+		{stereo, strings.Replace(camToCam, "P_rect_03", "other", 1), "P_rect_03 is not a camera"},
+		{poses, "# nothing\n", "no poses"},
+		{poses, tum + "14 0 0 0 0 0 0 0\n", ":5 is not a pose"},
+		{poses, tum + "1 0 0 0 0 1 0 0 0 0 1 0\n", ":5 is not a pose"},
+		{poses, "2 0 0 0 0 2 0 0 0 0 2 0\n", ":1 is not a pose"},
+		{poses, "-1 0 0 0 0 1 0 0 0 0 1 0\n", ":1 is not a pose"},
+	} {
+		path := write(t.TempDir(), "file.txt", c.content)
+		if err := c.read(path); !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), c.want) || !strings.HasPrefix(err.Error(), path) {
+			t.Errorf("%q: %v, want %q", c.content, err, c.want)
+		}
+	}
+}
+
+func TestPaths(t *testing.T) {
+	folder := t.TempDir()
+	want := []float64{0, -1, 0, 1, 1, 0, 0, 2, 0, 0, 1, 3}
+	for _, content := range []string{tum, "0 -1 0 1 1 0 0 2 0 0 1 3", "0,-1,0,1,1,0,0,2,0,0,1,3,0,0,0,1"} {
+		golden.Close(t, content, flat(Must(camera.ReadPath(write(folder, "poses.txt", content))).Poses[0]), want, 1e-12)
+	}
+	golden.Close(t, "a quarter turn", flat(camera.NewPose(camera.Vector{2: math.Pi / 2}, camera.Vector{1, 2, 3})), want, 1e-12)
+
+	r := rand.New(rand.NewPCG(1, 2))
+	vector := func() camera.Vector {
+		return camera.Vector{2 * r.NormFloat64(), 2 * r.NormFloat64(), 2 * r.NormFloat64()}
+	}
+	var path camera.Path
+	for i := range 200 {
+		p, q, v := camera.NewPose(vector(), vector()), camera.NewPose(vector(), vector()), vector()
+		if i < 4 { // half turns about each axis, and none
+			p = camera.NewPose([]camera.Vector{{0: math.Pi}, {1: math.Pi}, {2: math.Pi}, {}}[i], v)
+		}
+		back := q.Inverse().Apply(p.Inverse().Apply(p.Times(q).Apply(v)))
+		golden.Close(t, "a point moved and moved back", back[:], v[:], 1e-12)
+		path.Poses, path.Times = append(path.Poses, p), append(path.Times, 1341841278.8427+float64(i))
+	}
+	Check(path.Write(filepath.Join(folder, "path.txt")))
+	got := Must(camera.ReadPath(filepath.Join(folder, "path.txt")))
+	golden.Close(t, "poses", flat(got.Poses...), flat(path.Poses...), 1e-8)
+	golden.Close(t, "times", got.Times, path.Times, 0)
+}
+
+func kittiFolder(folder string) string {
+	write(folder, "calib_cam_to_cam.txt", camToCam)
+	write(folder, "calib_velo_to_cam.txt", veloToCam)
+	write(folder, "calib_imu_to_velo.txt", imuToVelo)
+	return folder
+}
+
+func TestLidarKeepsTheNearestPointInFront(t *testing.T) {
+	folder := kittiFolder(t.TempDir())
+	k := Must(camera.ReadKITTI(folder, 2))
+	points := [][4]float32{{21, 0.1, 0}, {11, 0.1, 0}, {31, 0.1, 0}, {-4, 0.1, 0}, {6, 1.1, -0.4}, {2, 9, 0}, {inf - inf, 0, 0}}
+	scan := string(Must(binary.Append(nil, binary.LittleEndian, points)))
+	want := slices.Repeat([]float32{inf}, 48)
+	want[3*8+4], want[4*8+2] = 10, 5
+	golden.Close(t, "depth", Must(k.LidarDepth(write(folder, "scan.bin", scan))), want, 0)
+	if _, err := k.LidarDepth(write(folder, "scan.bin", scan[1:])); !errors.Is(err, fault.ErrInput) {
+		t.Error(err)
+	}
+}
+
+func TestGPSPoses(t *testing.T) {
+	folder := kittiFolder(t.TempDir())
+	oxts := func(metresNorth, roll, pitch, yaw float64) string {
+		return write(t.TempDir(), "oxts.txt", fmt.Sprintln(49+metresNorth/6378137*180/math.Pi, 8.4, 110, roll, pitch, yaw, 0, 0))
+	}
+	const north = math.Pi / 2
+	poses := Must(Must(camera.ReadKITTI(folder, 2)).Poses([]string{oxts(0, 0, 0, north), oxts(10, 0, 0, north), oxts(0, 0, 0, 0), oxts(0, north, north, north)}))
+	// The camera is 3 m ahead of the GPS unit, and 0.1 m to its left.
+	golden.Close(t, "poses", flat(poses...), flat(
+		camera.NewPose(camera.Vector{}, camera.Vector{}),
+		camera.NewPose(camera.Vector{}, camera.Vector{2: 10}),
+		camera.NewPose(camera.Vector{1: north}, camera.Vector{3.1, 0, -2.9}),
+		camera.Pose{{0, -1, 0, 0.1}, {0, 0, 1, 3}, {-1, 0, 0, -2.9}}, // nose down, then rolled to the right
+	), 1e-6)
+}
+
+func TestCloud(t *testing.T) {
+	path, k := filepath.Join(t.TempDir(), "a.ply"), camera.Intrinsics{FX: 2, FY: 4, CX: 0.5, CY: 0}
+	type vertex struct {
+		At     [3]float32
+		Colour [3]uint8
+	}
+	for want, colours := range map[[2]vertex][]float32{
+		{{[3]float32{-1, 0, 4}, [3]uint8{255, 0, 51}}, {[3]float32{2, 2, 8}, [3]uint8{0, 255, 0}}}: {1, 0, 0.2, 9, 9, 9, 9, 9, 9, -1, 2, 0},
+		{{[3]float32{-1, 0, 4}, [3]uint8{51, 51, 51}}, {[3]float32{2, 2, 8}, [3]uint8{}}}:          {0.2, 9, 9, 0},
+	} {
+		Check(k.WriteCloud(path, []float32{4, inf, 0, 8}, colours, 2))
+		header, body, _ := bytes.Cut(Must(os.ReadFile(path)), []byte("end_header\n"))
+		var got [2]vertex
+		if Must(binary.Decode(body, binary.LittleEndian, &got)) != len(body) || got != want || !bytes.Contains(header, []byte("element vertex 2\n")) {
+			t.Errorf("%s%v, want %v", header, got, want)
+		}
+	}
+}
+
+func TestPublishedFiles(t *testing.T) {
+	raw := Data(t, "kitti_raw")
+	k, rig := Must(camera.ReadKITTI(raw, 2)), Must(camera.ReadStereo(filepath.Join(raw, "calib_cam_to_cam.txt"), image.Point{}))
+	if want := Must(camera.ReadIntrinsics(filepath.Join(raw, "intrinsics.txt"), image.Point{})); k.Intrinsics != want || k.Width != 1242 || k.Height != 375 || math.Abs(rig.Baseline-0.533) > 0.001 {
+		t.Errorf("%+v and %+v, want %+v", k, rig, want)
+	}
+	if rig := Must(camera.ReadStereo(filepath.Join(Data(t, "middlebury_eval3"), "ArtL", "calib.txt"), image.Point{})); rig.Baseline != 0.16 || rig.Offset != 50 {
+		t.Errorf("%+v", rig)
+	}
+	for set, frames := range map[string]int{"tum_cabinet": 12, "seven_scenes": 24} {
+		if path := Must(camera.ReadPath(filepath.Join(Data(t, set), "poses.txt"))); len(path.Poses) != frames {
+			t.Errorf("%s has %d poses", set, len(path.Poses))
+		}
+	}
+}
+
+func FuzzText(f *testing.F) {
+	for _, content := range []string{middlebury, camToCam, veloToCam, tum, "49 8 110 0 0 1"} {
+		f.Add(content)
+	}
+	folder, sound := f.TempDir(), Must(camera.ReadKITTI(kittiFolder(f.TempDir()), 2))
+	f.Fuzz(func(t *testing.T, content string) {
+		path := write(folder, "calib_cam_to_cam.txt", content)
+		rig, stereoErr := camera.ReadStereo(path, image.Point{})
+		_, kittiErr := camera.ReadKITTI(folder, 2)
+		_, pathErr := camera.ReadPath(path)
+		_, lidarErr := sound.LidarDepth(path)
+		_, gpsErr := sound.Poses([]string{path})
+		for _, err := range []error{stereoErr, kittiErr, pathErr, lidarErr, gpsErr} {
+			if err != nil && !errors.Is(err, fault.ErrInput) {
+				t.Error(err)
+			}
+		}
+		if stereoErr == nil && !(rig.Depth([]float32{1})[0] > 0) {
+			t.Errorf("%+v gives no depth", rig)
+		}
+	})
+}

@@ -1,0 +1,65 @@
+package camera
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/base/atomicfile"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+)
+
+// A Path is where a camera was for each frame.
+type Path struct {
+	Poses []Pose    // from camera to world
+	Times []float64 // in seconds, or nil
+}
+
+// ReadPath takes a line for each frame: TUM's time tx ty tz qx qy qz qw, or a row-major 3×4 or 4×4 matrix.
+func ReadPath(file string) (path Path, err error) {
+	t, err := readText(file)
+	if err != nil {
+		return path, err
+	}
+	for _, l := range t.lines {
+		var p Pose
+		switch v := l.values; len(v) {
+		case 8:
+			p = fromQuaternion([4]float64(v[4:]), Vector(v[1:]))
+			path.Times = append(path.Times, v[0])
+		case 12, 16:
+			p = Pose{[4]float64(v), [4]float64(v[4:]), [4]float64(v[8:])}
+		}
+		if !p.rigid() || len(l.values) != len(t.lines[0].values) {
+			return Path{}, fault.Input("%s:%d is not a pose: give every line as time tx ty tz qx qy qz qw, "+
+				"or as the 12 numbers of [rotation | translation]", file, l.number)
+		}
+		path.Poses = append(path.Poses, p)
+	}
+	if path.Poses == nil {
+		return path, fault.Input("%s has no poses: give a line for each frame", file)
+	}
+	return path, nil
+}
+
+// Write saves the path in TUM's form. Without times, frames are numbered from 0.
+func (p Path) Write(file string) error {
+	var out strings.Builder
+	out.WriteString("# time tx ty tz qx qy qz qw\n")
+	for i, pose := range p.Poses {
+		time := float64(i)
+		t := pose.Translation()
+		q := pose.quaternion()
+		if p.Times != nil {
+			time = p.Times[i]
+		}
+		fmt.Fprintf(&out, "%s %.9g %.9g %.9g %.9f %.9f %.9f %.9f\n",
+			strconv.FormatFloat(time, 'f', -1, 64), t[0], t[1], t[2], q[0], q[1], q[2], q[3])
+	}
+	return atomicfile.Publish(file, atomicfile.Text(out.String()))
+}
+
+// Write saves the 3×3 matrix that [ReadIntrinsics] reads.
+func (k Intrinsics) Write(file string) error {
+	return atomicfile.Publish(file, atomicfile.Text(fmt.Sprintf("%v 0 %v\n0 %v %v\n0 0 1\n", k.FX, k.CX, k.FY, k.CY)))
+}

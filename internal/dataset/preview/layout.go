@@ -1,0 +1,88 @@
+// Package preview draws previews for people.
+package preview
+
+import (
+	"image"
+	"image/color"
+	"image/draw"
+
+	"golang.org/x/image/font"
+	"golang.org/x/image/font/basicfont"
+	"golang.org/x/image/math/fixed"
+)
+
+const (
+	gap        = 4
+	lineHeight = 15
+	charWidth  = 7
+)
+
+var (
+	paper = color.RGBA{24, 26, 31, 255}
+	ink   = color.RGBA{225, 228, 235, 255}
+)
+
+func blank(width, height int) *image.RGBA {
+	im := image.NewRGBA(image.Rect(0, 0, width, height))
+	fill(im, im.Rect, paper)
+	return im
+}
+
+func fill(im *image.RGBA, r image.Rectangle, c color.Color) {
+	draw.Draw(im, r, image.NewUniform(c), image.Point{}, draw.Src)
+}
+
+// write puts text with its top left corner at x and y.
+func write(im *image.RGBA, x, y int, text string, c color.Color) {
+	(&font.Drawer{Dst: im, Src: image.NewUniform(c), Face: basicfont.Face7x13, Dot: fixed.P(x, y+11)}).DrawString(text)
+}
+
+// Captioned adds a line of text above a picture.
+func Captioned(im image.Image, text string) *Sheet {
+	size := im.Bounds().Size()
+	out := blank(size.X, size.Y+lineHeight)
+	write(out, 1, 1, text, ink)
+	part := paste(out, image.Pt(0, lineHeight), im)
+	if part.Caption != "" {
+		part = Part{Parts: []Part{part}}
+	}
+	part.Caption = text
+	return &Sheet{out, part}
+}
+
+// Row puts pictures side by side.
+func Row(pictures ...image.Image) image.Image { return arrange(pictures, image.Pt(1, 0)) }
+
+// Column puts pictures one below the other.
+func Column(pictures ...image.Image) image.Image { return arrange(pictures, image.Pt(0, 1)) }
+
+func arrange(pictures []image.Image, direction image.Point) image.Image {
+	var places []image.Rectangle
+	var whole image.Rectangle
+	var at image.Point
+	for _, im := range pictures {
+		size := im.Bounds().Size()
+		places = append(places, image.Rectangle{at, at.Add(size)})
+		whole = whole.Union(places[len(places)-1])
+		at = at.Add(image.Pt((size.X+gap)*direction.X, (size.Y+gap)*direction.Y))
+	}
+	out := &Sheet{RGBA: blank(whole.Dx(), whole.Dy()), Layout: Part{Row: direction.X > 0}}
+	for i, im := range pictures {
+		out.Layout.Parts = append(out.Layout.Parts, paste(out.RGBA, places[i].Min, im))
+	}
+	return out
+}
+
+// Grid puts pictures in rows, of at most a width where they allow it.
+func Grid(width int, pictures ...image.Image) image.Image {
+	var rows []image.Image
+	for len(pictures) > 0 {
+		n, used := 1, pictures[0].Bounds().Dx()
+		for ; n < len(pictures) && used+pictures[n].Bounds().Dx() <= width; n++ {
+			used += pictures[n].Bounds().Dx()
+		}
+		rows = append(rows, Row(pictures[:n]...))
+		pictures = pictures[n:]
+	}
+	return Column(rows...)
+}

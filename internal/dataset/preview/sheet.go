@@ -1,0 +1,87 @@
+package preview
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"hash/crc32"
+	"image"
+	"image/draw"
+	"io"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+)
+
+// A Sheet is a picture that remembers what it was put together from, so that the
+// dashboard can lay its panels out again, and fade one into another.
+type Sheet struct {
+	*image.RGBA
+	Layout Part
+}
+
+// A Part is a panel, which has a box, or a row or column of parts.
+type Part struct {
+	Caption string `json:"caption,omitempty"`
+	Box     []int  `json:"box,omitempty"` // left, top, width, height
+	Row     bool   `json:"row,omitempty"`
+	Parts   []Part `json:"parts,omitempty"`
+}
+
+// paste copies a picture, and returns its layout as it now lies.
+func paste(onto *image.RGBA, at image.Point, im image.Image) Part {
+	size := im.Bounds().Size()
+	layout := Part{Box: []int{0, 0, size.X, size.Y}}
+	if sheet, ok := im.(*Sheet); ok {
+		im, layout = sheet.RGBA, sheet.Layout
+	}
+	draw.Draw(onto, image.Rectangle{at, at.Add(size)}, im, im.Bounds().Min, draw.Src)
+	return layout.moved(at)
+}
+
+func (p Part) moved(by image.Point) Part {
+	if p.Box != nil {
+		p.Box = []int{p.Box[0] + by.X, p.Box[1] + by.Y, p.Box[2], p.Box[3]}
+	}
+	p.Parts = slices.Clone(p.Parts)
+	for i, inner := range p.Parts {
+		p.Parts[i] = inner.moved(by)
+	}
+	return p
+}
+
+// A layout is JSON in an uncompressed text chunk, straight after the PNG's header.
+const (
+	headerBytes = 33
+	chunkType   = "iTXt"
+	chunkStart  = chunkType + "stipple.layout\x00\x00\x00\x00\x00"
+)
+
+// Encode writes a PNG, with the layout of a [Sheet].
+func Encode(w io.Writer, im image.Image) error {
+	sheet, ok := im.(*Sheet)
+	if !ok {
+		return imageio.EncodePNG(w, im)
+	}
+	var plain bytes.Buffer
+	if err := imageio.EncodePNG(&plain, im); err != nil {
+		return err
+	}
+	layout, err := json.Marshal(sheet.Layout)
+	if err != nil {
+		return err
+	}
+	body := append([]byte(chunkStart), layout...)
+	chunk := append(binary.BigEndian.AppendUint32(nil, uint32(len(body)-len(chunkType))), body...)
+	_, err = w.Write(slices.Insert(plain.Bytes(), headerBytes, binary.BigEndian.AppendUint32(chunk, crc32.ChecksumIEEE(body))...))
+	return err
+}
+
+// Layout finds what [Encode] recorded in a PNG, or nil.
+func Layout(png []byte) (layout *Part) {
+	text, ok := bytes.CutPrefix(png[min(headerBytes+4, len(png)):], []byte(chunkStart))
+	if !ok || json.NewDecoder(bytes.NewReader(text)).Decode(&layout) != nil {
+		return nil
+	}
+	return layout
+}

@@ -1,0 +1,144 @@
+// Package hub fetches a model's file from the Hugging Face Hub. It shares its cache
+// and its environment variables with huggingface_hub.
+package hub
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/base/fault"
+)
+
+// Scheme starts the name of a model on the Hub.
+const Scheme = "hf:"
+
+// usualFiles are tried in order when no file is named.
+var usualFiles = []string{"model.safetensors", "pytorch_model.bin"}
+
+// Fetch returns the path in the cache of hf:owner/name[@revision][/file], and downloads
+// it if need be, unless it has over limit bytes. progress may be nil.
+func Fetch(ctx context.Context, spec string, limit int64, progress func(done, total int64)) (string, error) {
+	c, err := fromEnvironment()
+	if err != nil {
+		return "", err
+	}
+	c.limit = limit
+	if progress != nil {
+		c.progress = progress
+	}
+	return c.fetch(ctx, spec)
+}
+
+// A source is some files of one revision, of which the first that exists is wanted.
+type source struct {
+	repository, revision string
+	files                []string
+}
+
+var (
+	specPattern   = regexp.MustCompile(`^hf:(\w[\w.-]*/\w[\w.-]*)(?:@([^/]+))?(?:/(.+))?$`)
+	commitPattern = regexp.MustCompile(`^[0-9a-f]{40}$`)
+)
+
+func parse(spec string) (source, error) {
+	malformed := fault.Input("%s is not of the form hf:owner/name[@revision][/file]", spec)
+	parts := specPattern.FindStringSubmatch(spec)
+	if parts == nil || strings.Contains(parts[1], "--") { // which the cache uses for the slash
+		return source{}, malformed
+	}
+	s := source{parts[1], "main", usualFiles}
+	if parts[2] != "" {
+		s.revision, _ = url.PathUnescape(parts[2]) // a mistake gives "", which is refused below
+	}
+	if parts[3] != "" {
+		s.files = parts[3:]
+	}
+	for _, path := range []string{s.revision, s.files[0]} { // both become paths in the cache
+		if !fs.ValidPath(path) || path == "." || strings.ContainsAny(path, `\:`) {
+			return source{}, malformed
+		}
+	}
+	return s, nil
+}
+
+func (c *client) fetch(ctx context.Context, spec string) (string, error) {
+	s, err := parse(spec)
+	if err != nil {
+		return "", err
+	}
+	folder := cache{c.cache, s.repository}
+	cached := folder.find(s)
+	switch {
+	case cached != "" && (c.offline || commitPattern.MatchString(s.revision)):
+		return cached, nil
+	case c.offline:
+		return "", fault.Input("%s is not in %s, and HF_HUB_OFFLINE is set: unset it, or copy the cache from another machine",
+			spec, c.cache)
+	}
+
+	var file remote
+	look := func() (err error) {
+		file, err = c.describeFirst(ctx, s)
+		return err
+	}
+	if cached == "" {
+		err = c.retry(ctx, look)
+	} else if err = look(); err != nil && ctx.Err() == nil && status(err) != http.StatusNotFound {
+		return cached, nil
+	}
+	if err != nil {
+		return "", c.explain(spec, s, err)
+	}
+	if file.size > c.limit {
+		return "", fault.Input("%s has %d bytes, over the limit of %d: choose a smaller model", spec, file.size, c.limit)
+	}
+	path, err := folder.store(ctx, s.revision, file, func(partial string) error { return c.download(ctx, file, partial) })
+	if err != nil {
+		return "", c.explain(spec, s, err)
+	}
+	return path, nil
+}
+
+func (c *client) describeFirst(ctx context.Context, s source) (file remote, err error) {
+	for _, name := range s.files {
+		if file, err = c.describe(ctx, s, name); status(err) != http.StatusNotFound {
+			break
+		}
+	}
+	return file, err
+}
+
+// explain adds what the user can do.
+func (c *client) explain(spec string, s source, err error) error {
+	r, refused := errors.AsType[*refusal](err)
+	_, temporary := errors.AsType[transient](err)
+	switch page := c.endpoint.Redacted() + "/" + s.repository; {
+	case temporary:
+		return fmt.Errorf("downloading %s from %s: %w: try again, or fetch the file by other means and name its path",
+			spec, c.endpoint.Host, err)
+	case !refused:
+		return fmt.Errorf("downloading %s: %w", spec, err)
+	case r.code == "GatedRepo":
+		return fault.Input("%s is gated (%w): accept its terms at %s, and set HF_TOKEN", spec, err, page)
+	case r.status == http.StatusUnauthorized && c.token == "":
+		return fault.Input("%s does not exist or is private (%w): check the name, or set HF_TOKEN", spec, err)
+	case r.status == http.StatusUnauthorized:
+		return fault.Input("%s was refused with your token (%w): check the name, and renew HF_TOKEN or the token file", spec, err)
+	case r.status == http.StatusForbidden:
+		return fault.Input("%s is forbidden (%w): set HF_TOKEN to a token that may read %s", spec, err, page)
+	case r.code == "RevisionNotFound":
+		return fault.Input("%s has no revision %s (%w): choose one at %s", spec, s.revision, err, page)
+	case r.code == "EntryNotFound":
+		return fault.Input("%s has no %s (%w): name a file from %s, as hf:%s/FILE",
+			spec, strings.Join(s.files, " or "), err, page, s.repository)
+	case r.status == http.StatusNotFound:
+		return fault.Input("%s was not found (%w): check the name at %s", spec, err, page)
+	}
+	return fmt.Errorf("downloading %s: %w", spec, err)
+}

@@ -1,0 +1,246 @@
+package mlflow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"maps"
+	"net/url"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stipple-ml/stipple/internal/runlog/history"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+)
+
+// idTag holds the id from run.json, by which a resumed run finds itself.
+const idTag = "stipple.id"
+
+// The server's limits on a batch.
+const mostMetrics, mostPairs = 1000, 100
+
+// A remote is a run on the server, and what it is known to have.
+type remote struct {
+	client
+	folder           history.Folder
+	id, experimentID string
+	started          int64  // in milliseconds
+	artifacts        string // their path, or "" if the server does not store them itself
+
+	steps    map[string]int // the latest of each metric
+	pictures map[string]bool
+	read     int64   // bytes of metrics.jsonl
+	seconds  float64 // of training, at that row
+}
+
+type pair struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+type metric struct {
+	Key       string  `json:"key"`
+	Value     float64 `json:"value"`
+	Step      int     `json:"step"`
+	Timestamp int64   `json:"timestamp"`
+}
+
+type serverRun struct {
+	Info struct {
+		ID        string `json:"run_id"`
+		Started   int64  `json:"start_time"`
+		Artifacts string `json:"artifact_uri"`
+	}
+	Data struct {
+		Metrics      []metric
+		Params, Tags []pair
+	}
+}
+
+// connect finds or creates the run, and sends its settings.
+func connect(ctx context.Context, c client, experiment, id string, folder history.Folder) (*remote, error) {
+	r := &remote{client: c, folder: folder, steps: map[string]int{}, pictures: map[string]bool{}}
+	if err := r.findExperiment(ctx, experiment); err != nil {
+		return nil, err
+	}
+	run, err := r.findRun(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	r.id, r.started = run.Info.ID, run.Info.Started
+	for _, m := range run.Data.Metrics {
+		r.steps[m.Key] = m.Step
+	}
+	if location, err := url.Parse(run.Info.Artifacts); err == nil && location.Scheme == "mlflow-artifacts" {
+		r.artifacts = location.Path
+		var listing struct{ Files []struct{ Path string } }
+		if err := r.get(ctx, "artifacts/list", url.Values{"run_id": {r.id}, "path": {runfolder.Previews}}, &listing); err != nil {
+			return nil, err
+		}
+		for _, file := range listing.Files {
+			r.pictures[file.Path] = true
+		}
+	}
+	return r, r.sendSettings(ctx, run)
+}
+
+func (r *remote) findExperiment(ctx context.Context, name string) error {
+	type identified struct {
+		ID string `json:"experiment_id"`
+	}
+	var found struct{ Experiment identified }
+	err := r.get(ctx, "experiments/get-by-name", url.Values{"experiment_name": {name}}, &found)
+	if refusedAs(err, "RESOURCE_DOES_NOT_EXIST") {
+		err = r.post(ctx, "experiments/create", object{"name": name}, &found.Experiment)
+		if refusedAs(err, "RESOURCE_ALREADY_EXISTS") { // another run was quicker
+			err = r.get(ctx, "experiments/get-by-name", url.Values{"experiment_name": {name}}, &found)
+		}
+	}
+	r.experimentID = found.Experiment.ID
+	return err
+}
+
+func (r *remote) findRun(ctx context.Context, id string) (serverRun, error) {
+	var reply struct {
+		Runs []serverRun
+		Run  serverRun
+	}
+	err := r.post(ctx, "runs/search", object{
+		"experiment_ids": []string{r.experimentID}, "filter": fmt.Sprintf("tags.`%s` = %q", idTag, id),
+	}, &reply)
+	if err != nil {
+		return serverRun{}, err
+	}
+	if len(reply.Runs) > 0 {
+		return reply.Runs[0], nil
+	}
+	full, _ := filepath.Abs(string(r.folder)) // at worst the run has no name
+	err = r.post(ctx, "runs/create", object{
+		"experiment_id": r.experimentID, "run_name": filepath.Base(full),
+		"start_time": time.Now().UnixMilli(), "tags": []pair{{idTag, id}},
+	}, &reply)
+	return reply.Run, err
+}
+
+// sendSettings cannot change a parameter, so a value that a resumed run has changed becomes a tag.
+func (r *remote) sendSettings(ctx context.Context, run serverRun) error {
+	settings, err := r.folder.Settings()
+	if err != nil {
+		return err
+	}
+	find := func(pairs []pair, key string) int {
+		return slices.IndexFunc(pairs, func(p pair) bool { return p.Key == key })
+	}
+	news := map[string][]pair{}
+	for _, s := range settings {
+		value := fmt.Sprintf("%.500s", s.Value)
+		tag := "changed." + s.Key
+		if i := find(run.Data.Params, s.Key); i < 0 {
+			news["params"] = append(news["params"], pair{s.Key, value})
+		} else if run.Data.Params[i].Value != value || find(run.Data.Tags, tag) >= 0 {
+			news["tags"] = append(news["tags"], pair{tag, value})
+		}
+	}
+	for kind, pairs := range news {
+		for batch := range slices.Chunk(pairs, mostPairs) {
+			if err := r.post(ctx, "runs/log-batch", object{"run_id": r.id, kind: batch}, nil); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// sendMetrics passes over the steps that the server has, which a run repeats after a crash.
+// Their time is the run's own clock, so it does not depend on when they were sent.
+func (r *remote) sendMetrics(ctx context.Context) error {
+	file, err := r.folder.Open(runfolder.Metrics)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	var batch []metric
+	var failure error
+	flush := func() {
+		if len(batch) > 0 && failure == nil {
+			failure = r.post(ctx, "runs/log-batch", object{"run_id": r.id, "metrics": batch}, nil)
+		}
+		batch = batch[:0]
+	}
+	err = history.ReadRows(file, r.read, func(row history.Row) bool {
+		r.read = row.End()
+		r.seconds = max(r.seconds, row.Figures["seconds"])
+		for _, name := range slices.Sorted(maps.Keys(row.Figures)) {
+			key := metricName(row.Split + "/" + name)
+			if latest, sent := r.steps[key]; !sent || row.Step > latest {
+				batch = append(batch, metric{key, row.Figures[name], row.Step, r.started + int64(1000*r.seconds)})
+			}
+			if len(batch) == mostMetrics {
+				flush()
+			}
+		}
+		return failure == nil && ctx.Err() == nil
+	})
+	flush()
+	return cmp.Or(failure, err, ctx.Err())
+}
+
+var forbidden = regexp.MustCompile(`[^\pL\pN_./ -]`)
+
+// metricName keeps to what MLflow allows. A name that had to change gets a checksum, so it stays distinct.
+func metricName(name string) string {
+	const longest = 240
+	allowed := fmt.Sprintf("%.*s", longest, forbidden.ReplaceAllString(name, "_"))
+	if path.Clean(allowed) != allowed {
+		allowed = path.Clean(strings.ReplaceAll(allowed, ".", "_"))
+	}
+	if allowed != name {
+		allowed += fmt.Sprintf(" %08x", crc32.ChecksumIEEE([]byte(name)))
+	}
+	return allowed
+}
+
+var statuses = map[string]string{
+	history.Running: "RUNNING", history.Finished: "FINISHED", history.Stopped: "KILLED", history.Failed: "FAILED",
+}
+
+func (r *remote) sendState(ctx context.Context, state string) error {
+	update := object{"run_id": r.id, "status": statuses[state]}
+	if state != history.Running {
+		update["end_time"] = time.Now().UnixMilli()
+	}
+	return r.post(ctx, "runs/update", update, nil)
+}
+
+// sendPictures starts with the newest, in case there is no time for them all.
+func (r *remote) sendPictures(ctx context.Context) error {
+	for _, name := range slices.Backward(r.folder.List(runfolder.Previews)) {
+		if path.Ext(name) == ".png" && !r.pictures[name] {
+			if err := r.sendFile(ctx, name); err != nil {
+				return err
+			}
+			r.pictures[name] = true
+		}
+	}
+	return nil
+}
+
+func (r *remote) sendFile(ctx context.Context, name string) error {
+	if r.artifacts == "" {
+		return nil
+	}
+	content, err := r.folder.Read(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return r.upload(ctx, r.artifacts+"/"+name, content)
+}

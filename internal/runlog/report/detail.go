@@ -1,0 +1,195 @@
+package report
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"image/png"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/dataset/preview"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/runlog/history"
+	"github.com/stipple-ml/stipple/internal/runlog/writers"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// A detail is one split at one validation, in a size that does not grow with the data.
+type detail struct {
+	Split    string         `json:"split"`
+	Figures  task.Figures   `json:"figures,omitempty"`
+	Previews []previewImage `json:"previews,omitempty"`
+	Matrices []matrix       `json:"matrices,omitempty"`
+	Ranking  *ranking       `json:"ranking,omitempty"`
+}
+
+type previewImage struct {
+	Title  string        `json:"title"`
+	Source string        `json:"source"`
+	Width  int           `json:"width"` // that the layout refers to
+	Layout *preview.Part `json:"layout"`
+}
+
+// details leaves out any file that cannot be read, as happens while a run rewrites it. It calls link for each picture's URL.
+func details(r *history.Run, step int, link func(name string, png []byte) string) []detail {
+	all := []detail{}
+	for _, v := range r.At(step) {
+		d := detail{Split: v.Split, Figures: v.Figures, Ranking: newRanking(readCSV(r, v.Samples), r.Status.Best)}
+		for _, title := range slices.Sorted(maps.Keys(v.Pictures)) {
+			content, _ := r.Read(v.Pictures[title])
+			if header, err := png.DecodeConfig(bytes.NewReader(content)); err == nil {
+				whole := &preview.Part{Box: []int{0, 0, header.Width, header.Height}}
+				d.Previews = append(d.Previews, previewImage{
+					title, link(v.Pictures[title], content), header.Width, cmp.Or(preview.Layout(content), whole),
+				})
+			}
+		}
+		for _, title := range slices.Sorted(maps.Keys(v.Tables)) {
+			if rows := readCSV(r, v.Tables[title]); len(rows) > 1 {
+				d.Matrices = append(d.Matrices, newMatrix(title, rows))
+			}
+		}
+		all = append(all, d)
+	}
+	return all
+}
+
+// readCSV gives rows of equal length, or none.
+func readCSV(r *history.Run, name string) [][]string {
+	content, _ := r.Read(name)
+	rows, _ := csv.NewReader(bytes.NewReader(content)).ReadAll()
+	return rows
+}
+
+// text undoes [writers.Text].
+func text(cell string) string {
+	if plain := strings.TrimPrefix(cell, "'"); writers.Text(plain) == cell {
+		return plain
+	}
+	return cell
+}
+
+func number(cell string) (x float64, defined bool) {
+	if x, err := strconv.ParseFloat(cell, 64); err == nil && tensor.Finite(x) {
+		return x, true
+	}
+	return 0, false
+}
+
+// A matrix is the heaviest rows and columns of a [task.Table].
+type matrix struct {
+	Title   string      `json:"title"`
+	Corner  string      `json:"corner"`
+	Rows    []string    `json:"rows"`
+	Columns []string    `json:"columns"`
+	Values  [][]float64 `json:"values"`
+	Totals  []float64   `json:"totals"` // of the whole rows
+	Height  int         `json:"height"` // of the whole table
+}
+
+func newMatrix(title string, cells [][]string) matrix {
+	header, body := cells[0], cells[1:]
+	m := matrix{Title: title, Corner: text(header[0]), Columns: []string{}, Height: len(body)}
+	rowTotals, columnTotals := make([]float64, len(body)), make([]float64, len(header)-1)
+	for i, row := range body {
+		for j, cell := range row[1:] {
+			x, _ := number(cell)
+			rowTotals[i], columnTotals[j] = rowTotals[i]+x, columnTotals[j]+x
+		}
+	}
+	rows, columns := heaviest(rowTotals), heaviest(columnTotals)
+	if len(rowTotals) == len(columnTotals) {
+		columns = rows // keeps the diagonal
+	}
+	for _, j := range columns {
+		m.Columns = append(m.Columns, text(header[j+1]))
+	}
+	for _, i := range rows {
+		values := make([]float64, len(columns))
+		for k, j := range columns {
+			values[k], _ = number(body[i][j+1])
+		}
+		m.Rows = append(m.Rows, text(body[i][0]))
+		m.Values = append(m.Values, values)
+		m.Totals = append(m.Totals, rowTotals[i])
+	}
+	return m
+}
+
+// heaviest gives the places of the largest totals, in their own order.
+func heaviest(totals []float64) []int {
+	const most = 40
+	places := make([]int, len(totals))
+	for i := range places {
+		places[i] = i
+	}
+	slices.SortStableFunc(places, func(a, b int) int { return cmp.Compare(totals[b], totals[a]) })
+	return slices.Sorted(slices.Values(places[:min(most, len(places))]))
+}
+
+// A ranking is the worst samples by one figure, and how all of them are spread.
+type ranking struct {
+	Figure    string   `json:"figure"`
+	Worst     []sample `json:"worst"`
+	Low       float64  `json:"low"`
+	High      float64  `json:"high"`
+	Histogram [32]int  `json:"histogram"`
+}
+
+type sample struct {
+	Name    string       `json:"name"`
+	Figures task.Figures `json:"figures"`
+}
+
+// newRanking goes by the figure that picks the best weights, or by the loss where no sample has that.
+func newRanking(cells [][]string, best *history.Best) *ranking {
+	if len(cells) == 0 {
+		return nil
+	}
+	if best != nil && best.Figure != "" {
+		if r := rankBy(cells, best.Figure, best.LowerIsBetter); r != nil {
+			return r
+		}
+	}
+	return rankBy(cells, "loss", true)
+}
+
+func rankBy(cells [][]string, figure string, lowerIsBetter bool) *ranking {
+	const shown = 10
+	type scored struct {
+		value float64
+		cells []string
+	}
+	var rows []scored
+	column := slices.Index(cells[0], writers.Text(figure))
+	for _, row := range cells[1:] {
+		if value, defined := number(row[max(column, 0)]); defined && column > 0 {
+			rows = append(rows, scored{value, row})
+		}
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(rows, func(a, b scored) int { return cmp.Compare(a.value, b.value) })
+	r := &ranking{Figure: figure, Low: rows[0].value, High: rows[len(rows)-1].value}
+	for _, row := range rows {
+		bins := len(r.Histogram)
+		r.Histogram[min(max(int(float64(bins)*(row.value-r.Low)/max(r.High-r.Low, 1e-30)), 0), bins-1)]++
+	}
+	if lowerIsBetter {
+		slices.Reverse(rows)
+	}
+	for _, row := range rows[:min(shown, len(rows))] {
+		s := sample{text(row.cells[0]), task.Figures{}}
+		for j, name := range cells[0] {
+			if value, defined := number(row.cells[j]); defined && j > 0 && (j == column || history.Overall(name)) {
+				s.Figures[text(name)] = value
+			}
+		}
+		r.Worst = append(r.Worst, s)
+	}
+	return r
+}

@@ -1,0 +1,153 @@
+// Package runfolder keeps the files of one run: its lock, checkpoints and model.
+package runfolder
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gofrs/flock"
+
+	"github.com/stipple-ml/stipple/internal/base/atomicfile"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+)
+
+// The names within a run folder.
+const (
+	Config      = "config.yaml"
+	Data        = "data.csv"
+	Log         = "train.log"
+	Metrics     = "metrics.jsonl"
+	Model       = "model.safetensors"
+	Report      = "report.html"
+	Status      = "run.json"
+	Checkpoints = "checkpoints"
+	Previews    = "previews"
+	Validation  = "validation"
+	lockFile    = ".lock"
+)
+
+// configHeader also marks the folder as a run.
+const configHeader = "# Every setting of this run, written by Stipple.\n"
+
+// A Folder is locked, so no other process trains in it.
+type Folder struct {
+	Dir     string
+	FS      atomicfile.FS
+	lock    *flock.Flock
+	damaged []string
+}
+
+// IsRun reports whether a path is a run folder.
+func IsRun(dir string) bool {
+	text, _ := os.ReadFile(filepath.Join(dir, Config))
+	saved, _ := List(dir)
+	return bytes.HasPrefix(text, []byte(configHeader)) || len(saved) > 0
+}
+
+// Open creates and locks a folder. It refuses one in which a run would replace other people's files.
+func Open(dir string, files atomicfile.FS) (*Folder, error) {
+	f := &Folder{Dir: dir, FS: files, lock: flock.New(filepath.Join(dir, lockFile))}
+	if !IsRun(dir) {
+		for _, name := range []string{Config, Data, Log, Metrics, Model, Report, Status, Previews, Validation} {
+			if _, err := os.Lstat(f.Path(name)); err == nil {
+				return nil, fault.Input("%s is not a run folder, and a run would replace its %s: choose another --out", dir, name)
+			}
+		}
+	}
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, fault.Input("cannot create the run folder: %w", err)
+	}
+	switch locked, err := f.lock.TryLock(); {
+	case errors.Is(err, errors.ErrUnsupported): // some cluster file systems
+	case err != nil:
+		return nil, fault.Input("cannot lock the run folder: %w", err)
+	case !locked:
+		return nil, fault.Input("another process is training in %s: stop it, or choose another --out", dir)
+	}
+	return f, nil
+}
+
+// Close unlocks the folder. If no run began there, it leaves nothing behind.
+func (f *Folder) Close() error {
+	if !IsRun(f.Dir) {
+		_, _ = os.Remove(f.Path(lockFile)), os.Remove(f.Dir) // the second fails if it holds anything
+	}
+	return f.lock.Close()
+}
+
+// Path is where a name is.
+func (f *Folder) Path(name ...string) string { return filepath.Join(f.Dir, filepath.Join(name...)) }
+
+// StepName names a file that belongs to one step, such as step-000100-val.csv.
+func StepName(step int, rest string) string { return fmt.Sprintf("step-%06d-%s", step, rest) }
+
+// Begin records the config, and tidies the folder.
+func (f *Folder) Begin(config string, step int) error {
+	if err := atomicfile.Replace(f.FS, f.Path(Config), atomicfile.Text(configHeader+config)); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(f.Path(Checkpoints), 0o777); err != nil {
+		return err
+	}
+	return f.Tidy(step)
+}
+
+// Tidy clears away what a crash left beyond the step that the run continues from,
+// which is -1 for a fresh start. Damaged checkpoints are renamed, not deleted.
+func (f *Folder) Tidy(step int) error {
+	for _, path := range f.damaged {
+		if err := f.FS.Rename(path, unusedName(path+".damaged", "")); err != nil {
+			return err
+		}
+	}
+	for _, dir := range []string{"", Checkpoints, Previews, Validation} {
+		entries, _ := os.ReadDir(f.Path(dir)) // a folder that is absent has nothing to clear
+		for _, e := range entries {
+			if isLeftOver(dir, e.Name(), step) {
+				if err := f.FS.Remove(f.Path(dir, e.Name())); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// isLeftOver reports whether a file is one of a run's that is half written, or that belongs to a later step.
+func isLeftOver(dir, name string, step int) bool {
+	var own int
+	_, err := fmt.Sscanf(name, "step-%d-", &own)
+	hasStep := err == nil
+	if hasStep && own > step && (dir == Previews || dir == Validation) {
+		return true
+	}
+	final, unfinished := strings.CutSuffix(name, atomicfile.TempSuffix)
+	return unfinished && (hasStep || dir == Checkpoints || slices.Contains([]string{Model, Report, Status, Data, Metrics}, final))
+}
+
+func unusedName(stem, extension string) string {
+	path := stem + extension
+	for n := 2; ; n++ {
+		if _, err := os.Lstat(path); err != nil {
+			return path
+		}
+		path = fmt.Sprint(stem, "-", n, extension)
+	}
+}
+
+// SetAside renames a file, and returns its new path, or "" if there is none.
+func (f *Folder) SetAside(name string) (string, error) {
+	extension := filepath.Ext(name)
+	path := unusedName(f.Path(strings.TrimSuffix(name, extension)+"-previous"), extension)
+	err := f.FS.Rename(f.Path(name), path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	return path, err
+}

@@ -1,0 +1,78 @@
+// Package writers writes a run's records to its folder: metrics.jsonl, TensorBoard's
+// event files, previews and tables.
+package writers
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+
+	"github.com/stipple-ml/stipple/internal/base/atomicfile"
+	"github.com/stipple-ml/stipple/internal/train/score"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// Metrics appends a flat JSON object for each record.
+type Metrics struct {
+	file    atomicfile.File
+	rows    int
+	pending []byte // what a failed write left over, to be tried again
+}
+
+// OpenMetrics keeps the rows that a checkpoint knows of. The run will write the later ones again.
+func OpenMetrics(files atomicfile.FS, path string, rows int) (*Metrics, error) {
+	text, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	m, end := &Metrics{}, 0
+	for line := range bytes.Lines(text) {
+		if m.rows == rows || !bytes.HasSuffix(line, []byte("\n")) {
+			break
+		}
+		m.rows, end = m.rows+1, end+len(line)
+	}
+	if end < len(text) {
+		if err := os.Truncate(path, int64(end)); err != nil {
+			return nil, err
+		}
+	}
+	m.file, err = files.Append(path)
+	return m, err
+}
+
+// Write implements [task.Sink]. A row's epoch counts from 1, and is 0 before training.
+func (m *Metrics) Write(r task.Record) error {
+	if len(r.Figures) == 0 {
+		return nil
+	}
+	split, _ := json.Marshal(r.Split)
+	m.pending = fmt.Appendf(m.pending, `{"step":%d,"epoch":%d,"split":%s`, r.Step, int(math.Ceil(r.Epoch)), split)
+	if figures, _ := json.Marshal(score.Defined(r.Figures)); len(figures) > len("{}") {
+		m.pending = append(append(m.pending, ','), figures[1:len(figures)-1]...)
+	}
+	m.pending = append(m.pending, "}\n"...)
+	m.rows++
+	return m.flush()
+}
+
+func (m *Metrics) flush() error {
+	n, err := m.file.Write(m.pending)
+	m.pending = m.pending[n:]
+	return err
+}
+
+// Sync puts every row on the disk, and returns how many there are.
+func (m *Metrics) Sync() (int, error) {
+	if err := m.flush(); err != nil {
+		return 0, err
+	}
+	return m.rows, m.file.Sync()
+}
+
+// Close closes the file.
+func (m *Metrics) Close() error { return m.file.Close() }

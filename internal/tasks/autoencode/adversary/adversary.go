@@ -1,0 +1,83 @@
+// Package adversary is the second player of a GAN: the PatchGAN of Isola, Zhu, Zhou and Efros (2017),
+// both players' losses, and VQGAN's adaptive weight. Losses are sums over samples, as terms take them.
+package adversary
+
+import (
+	"strconv"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/ir/trace"
+	"github.com/stipple-ml/stipple/nn"
+)
+
+// A Discriminator judges overlapping patches. VQGAN's has width 64, 3 layers and the hinge loss,
+// and these tensor names.
+type Discriminator struct {
+	// Width is the first layer's channels. They double with each further one, three times at most.
+	Width int `key:"width" min:"1" max:"1024"`
+	// Layers is how many halve the resolution. Images need 3·2^Layers pixels a side.
+	Layers int    `key:"layers" min:"1" max:"8"`
+	Loss   string `key:"loss" oneof:"hinge vanilla"`
+}
+
+// LeastSide is the pixels that an image needs on each side.
+func (d Discriminator) LeastSide() int { return 3 << d.Layers }
+
+// Logits maps images of [batch, H, W, channels], from 0 to 1, to [batch, H/2^Layers - 2, W/2^Layers - 2, 1].
+// Real and fake images need separate calls, for batch norm. Both players can share the fake logits,
+// since an objective reaches only its own parameters.
+func (d Discriminator) Logits(s nn.Scope, images graph.Node) graph.Node {
+	if least := d.LeastSide(); min(images.Dim(1), images.Dim(2)) < least {
+		trace.Unwrap(s).Graph.Fail("a discriminator of %d layers needs %d pixels a side, not shape %v: "+
+			"use larger crops or fewer layers", d.Layers, least, images.Shape())
+	}
+	at := func(i int) nn.Scope { return s.In("main").In(strconv.Itoa(i)) }
+	leaky := func(x graph.Node) graph.Node { return graph.Max(x, graph.Scale(x, 0.2)) }
+	conv := nn.Conv{Out: d.Width, Size: 4, Stride: 2, Pad: 1, Init: nn.Normal(0, 0.02)}
+	x := leaky(conv.Apply(at(0), graph.Shift(graph.Scale(images, 2), -1)))
+	for layer := 1; layer <= d.Layers; layer++ {
+		conv.Out, conv.NoBias = d.Width<<min(layer, 3), true
+		if layer == d.Layers {
+			conv.Stride = 1
+		}
+		x = conv.Apply(at(3*layer-1), x)
+		at(3*layer).Param("weight", nn.Normal(1, 0.02), conv.Out) // the first to declare a parameter says how it starts
+		x = leaky(nn.BatchNorm{}.Apply(at(3*layer), x))
+	}
+	conv.Out, conv.NoBias = 1, false
+	return conv.Apply(at(3*d.Layers+2), x)
+}
+
+// OwnLoss is what the discriminator minimises, given its logits.
+func (d Discriminator) OwnLoss(genuine, fake graph.Node) graph.Node {
+	penalty := func(x graph.Node) graph.Node { return graph.ReLU(graph.Shift(x, 1)) }
+	if d.Loss == "vanilla" {
+		penalty = graph.Softplus
+	}
+	return graph.Scale(graph.Mean(graph.Add(penalty(graph.Neg(genuine)), penalty(fake))), 0.5*float64(fake.Dim(0)))
+}
+
+// GeneratorLoss is what the generator minimises, given the logits of its images.
+func GeneratorLoss(fake graph.Node) graph.Node {
+	return graph.Scale(graph.Mean(fake), -float64(fake.Dim(0)))
+}
+
+// AdaptiveWeight is the factor that makes the adversarial loss pull as hard as the reconstruction loss
+// does on the weight of the generator's last layer. Both are sums over this worker's samples, and all
+// workers get the same factor. No gradient flows through it. It is 0 unless that layer is training.
+func AdaptiveWeight(last nn.Scope, reconstruction, adversarial graph.Node, samples int) graph.Node {
+	place := trace.Unwrap(last)
+	weight := place.Lookup(place.Path + ".weight")
+	if weight == nil {
+		panic(&ir.Error{Layer: place.Path, Problem: "there is no weight here to balance losses on"})
+	}
+	if !last.Training() {
+		return adversarial.Scalar(0)
+	}
+	pull := func(sum graph.Node) graph.Node {
+		gradient := graph.AllReduce(graph.Grad(sum, ir.Wrap[graph.Node](weight.Node))[0])
+		return graph.Div(graph.Sqrt(graph.Sum(graph.Mul(gradient, gradient))), graph.AllReduce(sum.Scalar(float64(samples))))
+	}
+	return graph.StopGradient(graph.Min(graph.Div(pull(reconstruction), graph.Shift(pull(adversarial), 1e-4)), adversarial.Scalar(1e4)))
+}

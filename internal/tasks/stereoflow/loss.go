@@ -1,0 +1,98 @@
+package stereoflow
+
+import (
+	"math"
+	"strconv"
+
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// lossSettings are the keys of the loss section.
+type lossSettings struct {
+	Name string `key:"name" oneof:"l1 laplacian bounded bounded2"`
+	// Cap leaves out pixels whose truth is at least this long. 0 is none.
+	Cap float64 `key:"cap" min:"0"`
+	// Levels weighs the L1 losses of a pyramid's earlier estimates.
+	Levels float64 `key:"levels" min:"0"`
+}
+
+// The constants of the bounded losses.
+const (
+	leastScale, mostScale = 0.25, 4
+	logRange, logSlope    = 3, 3
+)
+
+// logScale is the logarithm of the error that a loss expects, given a model's doubt.
+func (l *lossSettings) logScale(c graph.Node) graph.Node {
+	switch l.Name {
+	case "bounded":
+		return graph.Log(graph.Shift(graph.Scale(graph.Sigmoid(c), mostScale-leastScale), leastScale))
+	case "bounded2":
+		return graph.Scale(graph.Shift(graph.Sigmoid(graph.Scale(c, 1.0/logSlope)), -0.5), 2*logRange)
+	}
+	return c
+}
+
+// scale is the exponential of [lossSettings.logScale], in pixels.
+func (l *lossSettings) scale(c float64) float64 {
+	switch l.Name {
+	case "bounded":
+		return leastScale + (mostScale-leastScale)*sigmoid(c)
+	case "bounded2":
+		c = 2 * logRange * (sigmoid(c/logSlope) - 0.5)
+	}
+	return math.Exp(min(c, 80))
+}
+
+// known returns 1 for each pixel of [batch, H, W, axes] that counts, and the truth with 0 elsewhere.
+func (l *lossSettings) known(truth graph.Node) (valid, clean graph.Node) {
+	valid = graph.Less(graph.Sum(graph.Abs(truth), -1), truth.Scalar(1e30))
+	clean = graph.Where(valid, truth, truth.Scalar(0))
+	if l.Cap > 0 {
+		valid = graph.Mul(valid, graph.Less(graph.Sum(graph.Mul(clean, clean), -1), truth.Scalar(l.Cap*l.Cap)))
+	}
+	return valid, graph.Mul(clean, valid)
+}
+
+func (s *setup) terms(p task.Pass) []task.Term {
+	valid, truth := s.losses.known(p.Batch[s.target])
+	count := graph.Sum(valid)
+	loss := graph.Sum(graph.Abs(graph.Sub(p.Outputs[s.target], truth)), -1)
+	if c := p.Outputs[doubt]; c.Present() {
+		t := s.losses.logScale(c)
+		loss = graph.MulAdd(loss, graph.Exp(graph.Neg(t)), t)
+	} else {
+		loss = graph.Scale(loss, 1/float64(s.axes))
+	}
+	if weights := p.Batch[dataset.Weights.Name]; weights.Present() {
+		loss = graph.Mul(loss, weights)
+	}
+	terms := []task.Term{{Sum: graph.Sum(graph.Where(valid, loss, loss.Scalar(0))), Count: count}}
+	if !p.Outputs[earlier+"0"].Present() || s.losses.Levels == 0 {
+		return terms
+	}
+	terms[0].Name = "match"
+	return append(terms, task.Term{
+		Name: "levels", Sum: graph.Scale(s.levels(p.Outputs, valid, truth), s.losses.Levels), Count: count,
+	})
+}
+
+// levels compares each earlier estimate with the mean truth under its pixels. An error counts
+// in the estimate's own pixels, once for each known pixel of the truth.
+func (s *setup) levels(outputs task.Nodes, valid, truth graph.Node) graph.Node {
+	sum := valid.Scalar(0)
+	pooled := graph.PadToMultiple(graph.Concat(-1, valid, truth), 1<<len(s.pyramid.Widths))
+	for i, stride := len(s.pyramid.Widths)-1, 1.0; i >= 0; i-- {
+		estimate := outputs[earlier+strconv.Itoa(i)]
+		for pooled.Dim(1) > estimate.Dim(1) {
+			pooled = graph.AvgPool(pooled, 2, graph.Window{Stride: 2})
+			stride = 2 * stride
+		}
+		share, total := graph.Slice(pooled, -1, 0, 1), graph.Slice(pooled, -1, 1, 1+s.axes)
+		miss := graph.Abs(graph.Sub(graph.Mul(estimate, share), graph.Scale(total, 1/stride)))
+		sum = graph.Add(sum, graph.Scale(graph.Sum(miss), stride*stride))
+	}
+	return sum
+}

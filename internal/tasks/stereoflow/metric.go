@@ -1,0 +1,199 @@
+package stereoflow
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/train/score"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// evalSettings are the keys of the eval section.
+type evalSettings struct {
+	// Subpixels is the rule for a truth of twice the image's size: the error against its mean, or the least of the four errors.
+	Subpixels string `key:"subpixels" oneof:"mean min"`
+	// Weights is how doubt weighs overlapping windows.
+	Weights string `key:"weights" oneof:"sigmoid exponential"`
+}
+
+// Scoring implements [tasks.Setup].
+func (s *setup) Scoring() tasks.Scoring {
+	return tasks.Scoring{
+		Metrics: []task.Metric{tasks.Covering(s.covered)},
+		Needs:   []string{s.best}, Remedy: "the files of " + s.target + " need some known pixel",
+		Protocol: map[string]any{
+			"averaging": "per image, then over the images that have a known pixel; figures named _pooled or by speed are over all known pixels",
+			"bad":       "percentage of errors above that many pixels; d1 and fl also need 5% of the truth's length",
+			"holes":     "a pixel with no prediction counts as 0",
+			"subpixels": s.eval.Subpixels,
+			"weights":   s.eval.Weights,
+			"enlarge":   s.Predict.Enlarge,
+		},
+	}
+}
+
+func (s *setup) covered(sample, prediction data.Sample) (covered, known int) {
+	truth, predicted := sample.Fields[s.target].Values, prediction.Fields[s.target].Values
+	for i := 0; i < len(truth); i += s.axes {
+		if tensor.Finite(truth[i]) {
+			known++
+			if tensor.Finite(predicted[i]) {
+				covered++
+			}
+		}
+	}
+	return covered, known
+}
+
+// A miss is one pixel's error, by length and summed over axes, and the length of its truth.
+type miss struct{ length, l1, speed float64 }
+
+// compare takes one or four truths for a pixel. It reports whether any is known. A hole in the prediction counts as 0.
+func compare(predicted, truths []float32) (best miss, known bool) {
+	if !tensor.Finite(predicted...) {
+		predicted = make([]float32, len(predicted))
+	}
+	speeds, n := 0.0, 0.0
+	best.length, best.l1 = math.Inf(1), math.Inf(1)
+	for truth := range slices.Chunk(truths, len(predicted)) {
+		if !tensor.Finite(truth...) {
+			continue
+		}
+		var squares, l1, speed float64
+		for c, v := range truth {
+			d := float64(predicted[c]) - float64(v)
+			squares, l1, speed = squares+d*d, l1+math.Abs(d), speed+float64(v)*float64(v)
+		}
+		best.length = min(best.length, math.Sqrt(squares))
+		best.l1 = min(best.l1, l1)
+		speeds += math.Sqrt(speed)
+		n++
+	}
+	best.speed = speeds / n
+	return best, n > 0
+}
+
+// A figure is a mean of some function of misses.
+type figure struct {
+	name   string
+	of     func(miss) float64
+	speeds []float64 // the range that counts, for a figure that is only pooled
+}
+
+func (p problem) figures() []figure {
+	length := func(m miss) float64 { return m.length }
+	outlier := func(m miss) float64 { return 100 * score.Count(m.length > 3 && m.length > 0.05*m.speed) }
+	bad := func(limit float64) figure {
+		return figure{name: fmt.Sprint("bad", limit), of: func(m miss) float64 { return 100 * score.Count(m.length > limit) }}
+	}
+	if p.axes == 1 {
+		return []figure{
+			{name: "avgerr", of: length},
+			{name: "rmse", of: func(m miss) float64 { return m.length * m.length }},
+			{name: "d1", of: outlier},
+			bad(0.5), bad(1), bad(2), bad(3),
+		}
+	}
+	return []figure{
+		{name: "epe", of: length},
+		{name: "l1err", of: func(m miss) float64 { return m.l1 }},
+		{name: "fl", of: outlier},
+		{name: "epe_s0_10", of: length, speeds: []float64{0, 10}},
+		{name: "epe_s10_40", of: length, speeds: []float64{10, 40}},
+		{name: "epe_s40", of: length, speeds: []float64{40, math.Inf(1)}},
+		bad(0.5), bad(1), bad(3), bad(5),
+	}
+}
+
+// The places within a figure's total.
+const (
+	overPixels = iota // the sum
+	pixelCount
+	overImages // the sum of their means
+	imageCount
+	totalLength
+)
+
+func (f figure) mean(sum, count float64) float64 {
+	if f.name == "rmse" {
+		return math.Sqrt(sum / count)
+	}
+	return sum / count
+}
+
+// errors gives each figure as a mean over images and, named _pooled, over pixels.
+func (s *setup) errors() task.Metric {
+	figures := s.figures()
+	return task.Metric{
+		LowerIsBetter: true,
+		Score:         func(sample, prediction data.Sample) task.Totals { return s.scoreErrors(figures, sample, prediction) },
+		Figures: func(t task.Totals) task.Figures {
+			results := task.Figures{}
+			for _, f := range figures {
+				sums := score.Sums(t, f.name, totalLength)
+				pooled := f.mean(sums[overPixels], sums[pixelCount])
+				if f.speeds != nil {
+					results[f.name] = pooled
+					continue
+				}
+				results[f.name] = sums[overImages] / sums[imageCount]
+				results[f.name+"_pooled"] = pooled
+			}
+			return results
+		},
+	}
+}
+
+func (s *setup) scoreErrors(figures []figure, sample, prediction data.Sample) task.Totals {
+	truth := sample.Fields[s.target]
+	predicted := prediction.Fields[s.target].Values
+	if fine, ok := sample.Fields[dataset.Subpixels]; ok && s.eval.Subpixels == "min" {
+		truth = fine
+	}
+	sums := make([][totalLength]float64, len(figures))
+	for pixel := range ir.Size(truth.Space()) {
+		m, known := compare(predicted[pixel*s.axes:][:s.axes], truth.Values[pixel*truth.Channels():][:truth.Channels()])
+		if !known {
+			continue
+		}
+		for i := range figures {
+			if f := &figures[i]; f.speeds == nil || m.speed >= f.speeds[0] && m.speed < f.speeds[1] {
+				sums[i][overPixels] += f.of(m)
+				sums[i][pixelCount]++
+			}
+		}
+	}
+	totals := task.Totals{}
+	for i, f := range figures {
+		total := sums[i][:]
+		if total[pixelCount] > 0 {
+			total[overImages], total[imageCount] = f.mean(total[overPixels], total[pixelCount]), 1
+		}
+		totals[f.name] = total
+	}
+	return totals
+}
+
+// empties counts the samples, or training crops, that have no known pixel.
+func (s *setup) empties() task.Metric {
+	const name = "empty"
+	return task.Metric{
+		LowerIsBetter: true,
+		Score: func(sample, _ data.Sample) task.Totals {
+			known := slices.ContainsFunc(sample.Fields[s.target].Values, func(v float32) bool { return tensor.Finite(v) })
+			return task.Totals{name: {score.Count(!known)}}
+		},
+		Tally: func(p task.Pass) task.Nodes {
+			valid, _ := s.losses.known(p.Batch[s.target])
+			return task.Nodes{name: graph.Sum(graph.Equal(graph.Sum(valid, 1, 2), valid.Scalar(0)))}
+		},
+		Figures: func(t task.Totals) task.Figures { return task.Figures{name: score.Sums(t, name, 1)[0]} },
+	}
+}

@@ -1,0 +1,99 @@
+// Package score turns a task's totals into the figures that are logged.
+package score
+
+import (
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/task"
+)
+
+const termPrefix = "term:"
+
+// TermKey names the total that holds a loss term's sum and count.
+func TermKey(t *task.Task, objective int, term string) string {
+	figure := "loss"
+	if objective > 0 {
+		figure += "_" + t.Objectives[objective].Name
+	}
+	return termPrefix + figure + ":" + term
+}
+
+// Losses gives each objective's loss and each named term. A term with a count of 0
+// is undefined, and adds nothing to its objective.
+func Losses(totals task.Totals) task.Figures {
+	figures := task.Figures{}
+	var empty []string
+	for _, key := range slices.Sorted(maps.Keys(totals)) {
+		name, isTerm := strings.CutPrefix(key, termPrefix)
+		if !isTerm {
+			continue
+		}
+		objective, term, _ := strings.Cut(name, ":")
+		mean := math.NaN()
+		if sum, count := totals[key][0], totals[key][1]; count > 0 {
+			mean = sum / count
+			figures[objective] += mean
+		} else {
+			empty = append(empty, objective)
+		}
+		if term != "" {
+			figures["loss_"+term] = mean
+		}
+	}
+	for _, objective := range empty {
+		if _, counted := figures[objective]; !counted {
+			figures[objective] = math.NaN()
+		}
+	}
+	return figures
+}
+
+// Tiled turns the losses of one window into totals for loss_tiled. A window with no targets adds nothing.
+func Tiled(losses task.Totals) task.Totals {
+	const key = termPrefix + "loss_tiled:"
+	if loss, ok := Losses(losses)["loss"]; ok && !math.IsNaN(loss) {
+		return task.Totals{key: {loss, 1}}
+	}
+	return task.Totals{key: {0, 0}}
+}
+
+// Figures gives the losses and the figures of some metrics.
+func Figures(metrics []task.Metric, totals task.Totals) task.Figures {
+	figures := Losses(totals)
+	for _, m := range metrics {
+		maps.Copy(figures, m.Figures(totals))
+	}
+	return figures
+}
+
+// Tables gives the tables of some metrics.
+func Tables(metrics []task.Metric, totals task.Totals) (tables []task.Table) {
+	for _, m := range metrics {
+		if m.Tables != nil {
+			tables = append(tables, m.Tables(totals)...)
+		}
+	}
+	return tables
+}
+
+// Tallied returns the metrics that are also measured on training batches.
+func Tallied(metrics []task.Metric) []task.Metric {
+	return slices.DeleteFunc(slices.Clone(metrics), func(m task.Metric) bool { return m.Tally == nil })
+}
+
+// Variant marks a figure's name, before any class: dice/car becomes dice_ema/car.
+func Variant(name, suffix string) string {
+	at := strings.Index(name+"/", "/")
+	return name[:at] + suffix + name[at:]
+}
+
+// Defined returns the figures that are numbers, which is all that JSON can hold.
+func Defined(figures task.Figures) task.Figures {
+	defined := maps.Clone(figures)
+	maps.DeleteFunc(defined, func(_ string, x float64) bool { return !tensor.Finite(x) })
+	return defined
+}
