@@ -68,7 +68,8 @@ func openLibrary(setting string) (library dynlib.Library, path string, err error
 	}
 	_, launcher := Launched()
 	for _, path := range candidates(launcher) {
-		if library, err = dynlib.Open(path); err == nil {
+		library, err = dynlib.Open(path)
+		if err == nil {
 			return library, path, nil
 		}
 	}

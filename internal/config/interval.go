@@ -66,7 +66,8 @@ const slack = 1e-9
 
 // Updates converts an interval to updates. Time is converted at the pace so far.
 func (c Clock) Updates(i Interval) float64 {
-	switch i = c.settle(i); {
+	i = c.settle(i)
+	switch {
 	case i.Amount == 0 || i.Unit == Updates:
 		return i.Amount
 	case i.Unit == Epochs:

@@ -38,7 +38,8 @@ func parse(r *reader, text []byte, overrides []string) (*Config, error) {
 		return nil, fault.Input("%s is not a config: it should hold keys such as task, data and train", r.name)
 	}
 	for _, setting := range overrides {
-		if tree, err = tree.override(setting); err != nil {
+		tree, err = tree.override(setting)
+		if err != nil {
 			return nil, err
 		}
 	}

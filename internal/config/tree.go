@@ -200,7 +200,8 @@ func (n *node) override(setting string) (*node, error) {
 	value := &node{kind: scalar, text: text, origin: r.name}
 	if text == "" || text == "null" || strings.ContainsAny(text[:1], `[{"'`) {
 		var err error
-		if value, err = r.parse([]byte(text)); err != nil {
+		value, err = r.parse([]byte(text))
+		if err != nil {
 			return nil, fmt.Errorf("%w, in the value of %s", err, key)
 		}
 	}

@@ -103,7 +103,8 @@ func foldChannels(a *imageio.Array, target []int, d *config.Data) *imageio.Array
 
 // place pairs a file's values with the grid's: by their affines, or one to one where that is safe.
 func (o *opened) place(stored *imageio.Array, path string, field Field, d *config.Data) (l layer, err error) {
-	if l.Array, err = stored.Canonical(); err != nil {
+	l.Array, err = stored.Canonical()
+	if err != nil {
 		return l, fault.Input("%s cannot be used (%w): correct its header", path, err)
 	}
 	l.path, l.space = path, l.Space()

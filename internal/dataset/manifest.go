@@ -136,7 +136,8 @@ func (m *manifest) entry(row csvtable.Row, name string) (e *Entry, err error) {
 		Tissue: m.cell(row, "tissue"), Files: map[string][]string{},
 	}
 	if scale := m.cell(row, "scale"); scale != "" {
-		if e.Scale, err = strconv.ParseFloat(scale, 64); err != nil || e.Scale <= 0 || !tensor.Finite(e.Scale) {
+		e.Scale, err = strconv.ParseFloat(scale, 64)
+		if err != nil || e.Scale <= 0 || !tensor.Finite(e.Scale) {
 			return nil, fmt.Errorf("the scale %q must be a number above 0, such as 256 or 0.5", scale)
 		}
 	}

@@ -118,7 +118,8 @@ func (s *Sets) addRoot(c *config.Config, heldOut []string) (err error) {
 		if hasVal {
 			s.Note("%s is not used, because this run has a split of its own", parts.Val.Name)
 		}
-		if train, val, err = s.split(c, train, heldOut); err != nil {
+		train, val, err = s.split(c, train, heldOut)
+		if err != nil {
 			return err
 		}
 		avoid := map[string]bool{}

@@ -319,7 +319,8 @@ func TestSlicesAndUnits(t *testing.T) {
 
 func TestTwinsAreFoundByName(t *testing.T) {
 	c := Must(config.Parse("test", "", "data.classes=b,LeftLung,RightLung,left ventricle,right ventricle,kidney_L,kidney_R,cleft,cright"))
-	if Check(InferAlone(c)); !slices.Equal(c.Data.TwinClasses(), []int{0, 2, 1, 3, 4, 6, 5, 7, 8}) {
+	Check(InferAlone(c))
+	if !slices.Equal(c.Data.TwinClasses(), []int{0, 2, 1, 3, 4, 6, 5, 7, 8}) {
 		t.Error(c.Data.Twins)
 	}
 }

@@ -98,7 +98,8 @@ func (l *Learner) Tensors(keep func(name string) bool) (checkpoint.Tensors, erro
 	for name := range l.saved {
 		if keep(name) {
 			var err error
-			if tensors[name], err = l.Engine.Get(name); err != nil {
+			tensors[name], err = l.Engine.Get(name)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -152,7 +153,8 @@ func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *Progre
 				continue
 			}
 			var err error
-			if last, err = l.accumulation(p, how, part); err != nil {
+			last, err = l.accumulation(p, how, part)
+			if err != nil {
 				return nil, err
 			}
 			results, err := last.Run(part.Fields, u.scalars, absent)
@@ -169,7 +171,8 @@ func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *Progre
 		return nil, err
 	}
 	u.cohorts = c.cohorts
-	if u.verdict, err = c.Run(l.rates(u, progress), u.scalars); err != nil {
+	u.verdict, err = c.Run(l.rates(u, progress), u.scalars)
+	if err != nil {
 		return nil, err
 	}
 	u.count(progress, 1)

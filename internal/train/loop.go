@@ -222,7 +222,8 @@ func (l *loop) save() error {
 	var err error
 	if l.world().Leads() {
 		var s *Snapshot
-		if s, err = l.snapshot(); err == nil {
+		s, err = l.snapshot()
+		if err == nil {
 			err = l.Keeper.Save(s)
 		}
 	}

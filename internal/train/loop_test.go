@@ -139,7 +139,8 @@ func TestValidationTimesAndSets(t *testing.T) {
 	last := map[float64]bool{}
 	for _, figure := range []string{"loss", "loss_flip", "loss_ema", "loss_ema_flip"} {
 		a, b := r.column("a", figure)[4], r.column("b", figure)[4]
-		if last[a], last[b] = true, true; r.column("average", figure)[4] != (a+b)/2 {
+		last[a], last[b] = true, true
+		if r.column("average", figure)[4] != (a+b)/2 {
 			t.Errorf("the average of %s is wrong", figure)
 		}
 	}
@@ -157,14 +158,16 @@ func TestWithoutAValidationSet(t *testing.T) {
 		t.Errorf("ended at %d, with the best weights from %d", r.outcome.Step, r.outcome.Best.Step)
 	}
 	r = &rig{task: regression(false), data: newSamples(8)}
-	if r.train(t, "train.steps=99", "validate.patience=2", "validate.min_delta=100"); r.outcome.Step != 6 || r.outcome.Best.Figure != "loss" {
+	r.train(t, "train.steps=99", "validate.patience=2", "validate.min_delta=100")
+	if r.outcome.Step != 6 || r.outcome.Best.Figure != "loss" {
 		t.Errorf("stopped at %d by %s", r.outcome.Step, r.outcome.Best.Figure)
 	}
 }
 
 func TestWallTimeEndsARun(t *testing.T) {
 	r := &rig{task: regression(false), data: newSamples(8), val: []Set{{Name: "val", Data: newSamples(1)}}}
-	if r.train(t, "train={max_time: 1ns}"); r.outcome.Reason != "reached train.max_time" || len(r.column("val", "loss")) != 1 {
+	r.train(t, "train={max_time: 1ns}")
+	if r.outcome.Reason != "reached train.max_time" || len(r.column("val", "loss")) != 1 {
 		t.Errorf("%+v", r.outcome)
 	}
 }
@@ -183,7 +186,8 @@ func TestCallbacks(t *testing.T) {
 	for _, verdict := range []error{failure, task.ErrStop} {
 		moments = nil
 		r := &rig{task: regression(false), data: newSamples(8), callbacks: []task.Callback{callback(func(e task.Event) error {
-			if moments = append(moments, e.Moment); e.Moment == task.Updated && e.Step == 3 {
+			moments = append(moments, e.Moment)
+			if e.Moment == task.Updated && e.Step == 3 {
 				return verdict
 			}
 			return nil

@@ -28,7 +28,8 @@ import (
 const panelSide = 140
 
 func main() {
-	if log.SetFlags(0); len(os.Args) != 3 {
+	log.SetFlags(0)
+	if len(os.Args) != 3 {
 		log.Fatal("usage: go run ./scripts/gallery DEMOS PICTURE")
 	}
 	var rows [3][]image.Image

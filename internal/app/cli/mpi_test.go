@@ -105,7 +105,8 @@ func TestRanksGiveTheSameLosses(t *testing.T) {
 func awaitLine(t *testing.T, lines *bufio.Reader, text string) (seen string) {
 	for !strings.Contains(seen, text) {
 		line, err := lines.ReadString('\n')
-		if seen += line; err != nil {
+		seen += line
+		if err != nil {
 			t.Fatalf("%q never came:\n%s", text, seen)
 		}
 	}

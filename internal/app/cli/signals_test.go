@@ -50,7 +50,8 @@ func TestKillsAtRandomMomentsChangeNothing(t *testing.T) {
 		command, said := start(t, append(args, broken)...)
 		timer := time.AfterFunc(time.Duration(r.Float64()*float64(longest)), func() { _ = command.Process.Kill() })
 		code, text := finish(command, said)
-		if timer.Stop(); code == 0 {
+		timer.Stop()
+		if code == 0 {
 			t.Logf("finished after %d kills", kills)
 			break
 		}

@@ -16,7 +16,8 @@ import (
 
 func (r *recipe) newLoop(ctx context.Context, p *platform, sets *dataset.Sets, past *past, k *keeper, how Training) (train.Loop, error) {
 	t, err := r.task()
-	if err = p.World.Agree(err); err == nil && past.snapshot == nil {
+	err = p.World.Agree(err)
+	if err == nil && past.snapshot == nil {
 		err = r.planMemory(p, t)
 	}
 	if err != nil {

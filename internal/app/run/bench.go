@@ -57,7 +57,8 @@ func Bench(ctx context.Context, name string, overrides []string, profile bool) (
 	var update *train.Update
 	m, err := r.measure(ctx, e, profile, func(step int) (err error) {
 		now := config.Clock{Step: step, PerEpoch: 1, Length: warmUp + *r.Train.Steps}
-		if update, err = learner.Update(batch, now, &progress); err == nil {
+		update, err = learner.Update(batch, now, &progress)
+		if err == nil {
 			err = e.Sync()
 		}
 		if err == nil && update.Rescale(&progress.Scale) {

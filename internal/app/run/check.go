@@ -29,7 +29,8 @@ func CheckData(ctx context.Context, source string, overrides []string, sheet str
 		return err
 	}
 	say := console.New(w).Say
-	if r, err = r.tuned(cluster.World{}, nil, say); err != nil {
+	r, err = r.tuned(cluster.World{}, nil, say)
+	if err != nil {
 		return err
 	}
 	sets, err := r.findData(ctx, cluster.World{}, &past{})
@@ -56,7 +57,8 @@ func CheckData(ctx context.Context, source string, overrides []string, sheet str
 		}
 		say("usable samples: %d; %s", len(usable), sizes(usable))
 	} else {
-		if t, err = r.task(); err != nil {
+		t, err = r.task()
+		if err != nil {
 			return err
 		}
 		if _, err := r.setup.Augmentation(sets); err != nil {

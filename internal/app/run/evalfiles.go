@@ -61,7 +61,8 @@ func scoreFiles(ctx context.Context, u Usage, out *console.Console) (*Evaluation
 	for i := 0; i < len(entries) && err == nil; i++ {
 		out.Count(i, len(entries))
 		var c *dataset.Case
-		if c, err = f.Open(entries[i], &r.Data); err == nil {
+		c, err = f.Open(entries[i], &r.Data)
+		if err == nil {
 			s, prediction := separate(c.Sample())
 			err = cmp.Or(card.add(s, prediction, task.Totals{}), context.Cause(ctx))
 		}

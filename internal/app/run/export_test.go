@@ -21,7 +21,8 @@ import (
 func predicted(t *testing.T, run, view string, batch int, space ...int) []onnxtest.Trial {
 	m := Must(loadEnsemble(run, nil, t.Logf))[0]
 	defer m.Engine.Close()
-	if m.Task.Decode = nil; view != "" {
+	m.Task.Decode = nil
+	if view != "" {
 		m.Data.Views, m.Prefix = nil, m.Prefix+view+"."
 	}
 	stack := func(all map[string]tensor.Tensor, name string, f data.Field) {
@@ -94,7 +95,8 @@ func TestVolumesAndViewsExport(t *testing.T) {
 
 	got := found["sagittal"].Metadata
 	want := map[string]string{"view": "sagittal", "view_rows": "inferior", "view_columns": "anterior", "view_weight": "0.2", "view_twins": "[0,2,1]", "window": "[0,200]"}
-	if maps.DeleteFunc(got, func(key, _ string) bool { return want[key] == "" }); !maps.Equal(got, want) {
+	maps.DeleteFunc(got, func(key, _ string) bool { return want[key] == "" })
+	if !maps.Equal(got, want) {
 		t.Errorf("metadata %v, want %v", got, want)
 	}
 }

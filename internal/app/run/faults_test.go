@@ -28,7 +28,8 @@ type failingDisk struct {
 }
 
 func (d *failingDisk) do(what, path string, operation func() error) error {
-	if d.log = append(d.log, what+" "+filepath.Base(path)); len(d.log) == d.n || d.lasts && len(d.log) > d.n {
+	d.log = append(d.log, what+" "+filepath.Base(path))
+	if len(d.log) == d.n || d.lasts && len(d.log) > d.n {
 		return &os.PathError{Op: what, Path: path, Err: syscall.ENOSPC}
 	}
 	return operation()

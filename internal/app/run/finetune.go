@@ -51,7 +51,8 @@ func (r *recipe) tuned(w cluster.World, newest *checkpoint.File, say func(string
 		return r, nil
 	}
 	if newest == nil {
-		if from, err = r.readOrigin(w, say); err != nil {
+		from, err = r.readOrigin(w, say)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -90,7 +90,8 @@ func (k *keeper) begin(past *past, sets *dataset.Sets, loop train.Loop) error {
 			return err
 		}
 	}
-	if k.metrics, err = writers.OpenMetrics(f.FS, f.Path(runfolder.Metrics), past.record.Rows); err != nil {
+	k.metrics, err = writers.OpenMetrics(f.FS, f.Path(runfolder.Metrics), past.record.Rows)
+	if err != nil {
 		return err
 	}
 	k.watch(past, loop.State).begin(now.Length, k.record.Planned)
@@ -152,7 +153,8 @@ func (k *keeper) newModel(s *train.Snapshot) *checkpoint.File {
 // Save implements [train.Keeper].
 func (k *keeper) Save(s *train.Snapshot) (err error) {
 	k.record.Loop = s.State
-	if k.record.Rows, err = k.metrics.Sync(); err != nil {
+	k.record.Rows, err = k.metrics.Sync()
+	if err != nil {
 		return err
 	}
 	state, err := json.Marshal(k.record)
@@ -160,7 +162,8 @@ func (k *keeper) Save(s *train.Snapshot) (err error) {
 		return err
 	}
 	file := &checkpoint.File{Tensors: s.Tensors, Config: k.config.YAML(nil), State: string(state)}
-	if err = k.folder.Save(s.State.Step, file, k.newModel(s), k.config.Checkpoint.Keep, s.State.Best.Step); err == nil {
+	err = k.folder.Save(s.State.Step, file, k.newModel(s), k.config.Checkpoint.Keep, s.State.Best.Step)
+	if err == nil {
 		k.watchers.saved(s.State)
 	}
 	return err

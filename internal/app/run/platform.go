@@ -77,10 +77,12 @@ func openTogether(c *config.Config, given cluster.World) (*platform, error) {
 	}
 	p.World = given
 	if launched() {
-		if p.mpi, err = cluster.Load(c.LibMPI); err != nil {
+		p.mpi, err = cluster.Load(c.LibMPI)
+		if err != nil {
 			return nil, fault.Input("a launcher has started several processes, but %w", err)
 		}
-		if p.World, err = p.mpi.Join(time.Duration(c.MPITimeout.Amount * float64(time.Second))); err != nil {
+		p.World, err = p.mpi.Join(time.Duration(c.MPITimeout.Amount * float64(time.Second)))
+		if err != nil {
 			return nil, err
 		}
 	}

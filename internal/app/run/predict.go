@@ -55,7 +55,8 @@ func Predict(ctx context.Context, u Usage) error {
 	results, done := m.setup.Results(u.Out, finder.Note), 0
 	for i := 0; i < len(entries) && err == nil; i++ {
 		out.Count(i, len(entries))
-		if err = predictCase(ctx, models, entries[i], results, u.Out, finder); err == nil {
+		err = predictCase(ctx, models, entries[i], results, u.Out, finder)
+		if err == nil {
 			done++
 		} else if errors.Is(err, fault.ErrInput) || errors.Is(err, predict.ErrNotFinite) {
 			finder.Problems = append(finder.Problems, err)

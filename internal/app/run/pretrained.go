@@ -19,7 +19,8 @@ import (
 func (r *recipe) initialise(ctx context.Context, l *train.Learner, out *console.Console) error {
 	if borrower, ok := r.setup.(tasks.Borrower); ok {
 		tensors, err := borrower.LossWeights(sharedLoader(ctx, l.World, out), l.Variables)
-		if err = l.World.Agree(cmp.Or(err, l.Restore(tensors))); err != nil {
+		err = l.World.Agree(cmp.Or(err, l.Restore(tensors)))
+		if err != nil {
 			return err
 		}
 	}

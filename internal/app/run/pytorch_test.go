@@ -46,7 +46,8 @@ func twinWeights(variables []*trace.Variable) checkpoint.Tensors {
 	for seed, v := range params {
 		scale, offset := float32(1/math.Sqrt(float64(ir.Size(v.Shape[1:])))), float32(0)
 		if len(v.Shape) == 1 {
-			if scale = 0.1; strings.HasSuffix(v.Name, "weight") {
+			scale = 0.1
+			if strings.HasSuffix(v.Name, "weight") {
 				offset = 1
 			}
 		}

@@ -59,7 +59,8 @@ func checkSameRun(w cluster.World, c *config.Config, out string) error {
 func fromLeader(w cluster.World, read func() (*checkpoint.File, error)) (file *checkpoint.File, err error) {
 	var encoded bytes.Buffer
 	if w.Leads() {
-		if file, err = read(); err == nil && file != nil && w.Others > 0 {
+		file, err = read()
+		if err == nil && file != nil && w.Others > 0 {
 			err = file.Encode(&encoded)
 		}
 	}

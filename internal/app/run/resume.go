@@ -45,11 +45,13 @@ func (c change) verdict(ended bool) string {
 
 // open locks the folder, and returns its newest checkpoint or nil.
 func (k *keeper) open(t Training) (file *checkpoint.File, err error) {
-	if k.folder, err = runfolder.Open(t.Out, cmp.Or[atomicfile.FS](t.FS, atomicfile.OS{})); err != nil {
+	k.folder, err = runfolder.Open(t.Out, cmp.Or[atomicfile.FS](t.FS, atomicfile.OS{}))
+	if err != nil {
 		return nil, err
 	}
 	k.files = append(k.files, k.folder)
-	if file, err = k.folder.Newest(k.Say); err == nil && file == nil && k.folder.LacksCheckpoints() {
+	file, err = k.folder.Newest(k.Say)
+	if err == nil && file == nil && k.folder.LacksCheckpoints() {
 		err = fault.Input("%s has a model but no checkpoints, so its run cannot go on: "+
 			"choose another --out (train.fine_tune=%[1]s starts from its weights)", t.Out)
 	}
@@ -66,7 +68,8 @@ func readPast(file *checkpoint.File, dir string, r *recipe) (_ *past, err error)
 		return nil, fault.Input("%s has no state (%w): move it out of the run folder", path, err)
 	}
 	p.snapshot = &train.Snapshot{State: p.record.Loop, Tensors: file.Tensors}
-	if p.recipe, err = newRecipe(config.Parse(path, file.Config)); err != nil {
+	p.recipe, err = newRecipe(config.Parse(path, file.Config))
+	if err != nil {
 		return nil, err
 	}
 	if r.Task == p.recipe.Task && r.Model.Name() == p.recipe.Model.Name() {

@@ -79,7 +79,8 @@ func newRecipe(c *config.Config, err error) (*recipe, error) {
 		c.Suggest("task", candidates[0])
 	}
 	r := &recipe{Config: c}
-	if r.kind, err = findKind(c.Task); err != nil {
+	r.kind, err = findKind(c.Task)
+	if err != nil {
 		return nil, c.Errorf("task", "names an %v", err)
 	}
 	r.setup, err = r.kind.Configure(c)

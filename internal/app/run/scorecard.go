@@ -39,7 +39,8 @@ func (r *recipe) newScorecard(t *task.Task, entries []*dataset.Entry, dir string
 	if dir == "" {
 		return card, nil
 	}
-	if err = r.claimDestinations(entries, dir); err == nil {
+	err = r.claimDestinations(entries, dir)
+	if err == nil {
 		card.rows, err = writers.CreateSamples(filepath.Join(dir, "samples.csv"))
 	}
 	return card, err

@@ -73,7 +73,8 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 	if err != nil {
 		return result, err
 	}
-	if r, err = r.tuned(w, newest, k.Say); err != nil {
+	r, err = r.tuned(w, newest, k.Say)
+	if err != nil {
 		return result, err
 	}
 	k.config = r.Config

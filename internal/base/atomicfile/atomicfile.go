@@ -58,10 +58,12 @@ func replace(fs FS, path string, write func(io.Writer) error, durable bool) erro
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)
 	}
-	if err = write(file); err == nil && durable {
+	err = write(file)
+	if err == nil && durable {
 		err = file.Sync()
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
+	err = errors.Join(err, file.Close())
+	if err == nil {
 		err = fs.Rename(temp, path)
 	}
 	if err == nil && durable {
@@ -100,7 +102,8 @@ func (OS) SyncDir(path string) error {
 	if err != nil {
 		return err
 	}
-	if err = dir.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+	err = dir.Sync()
+	if errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		err = nil
 	}
 	return errors.Join(err, dir.Close())

@@ -27,7 +27,8 @@ func NewDraft(path string) (*Draft, error) {
 
 // Publish gives the file its name, unless the writing ended in an error.
 func (d *Draft) Publish(err error) error {
-	if err = errors.Join(err, d.Close()); err == nil {
+	err = errors.Join(err, d.Close())
+	if err == nil {
 		err = os.Rename(d.Name(), d.path)
 	}
 	if err != nil {

@@ -97,7 +97,8 @@ func (p *Problems) Add(errs ...error) {
 // Err lists the first few problems, one to a line. It is nil if there is none.
 func (p Problems) Err() error {
 	const shown = 20
-	switch p = p.grouped(); {
+	p = p.grouped()
+	switch {
 	case len(p) == 0:
 		return nil
 	case len(p) == 1:

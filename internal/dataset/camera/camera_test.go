@@ -60,7 +60,8 @@ func TestCalibrations(t *testing.T) {
 		if got := Must(camera.ReadStereo(path, image.Point{})); got != want || Must(camera.ReadIntrinsics(path, image.Point{})) != want.Left {
 			t.Errorf("%+v, want %+v", got, want)
 		}
-		if Check(want.Left.Write(path)); Must(camera.ReadIntrinsics(path, image.Point{})) != want.Left {
+		Check(want.Left.Write(path))
+		if Must(camera.ReadIntrinsics(path, image.Point{})) != want.Left {
 			t.Errorf("%+v was not read back", want.Left)
 		}
 	}

@@ -75,7 +75,8 @@ func (l *Loader) samples(at Position, indices []int32) ([]data.Sample, error) {
 	group.SetLimit(runtime.GOMAXPROCS(0))
 	for i, index := range indices {
 		group.Go(func() (err error) {
-			if samples[i], err = l.Data.Sample(int(index)); err == nil && l.Transform != nil {
+			samples[i], err = l.Data.Sample(int(index))
+			if err == nil && l.Transform != nil {
 				samples[i] = l.Transform(samples[i], seed.Rand(l.seed, "augment", at.Epoch, at.Cursor+i))
 			}
 			return err

@@ -108,7 +108,8 @@ func TestMagnitudesSpanTheirRange(t *testing.T) {
 				octaves[max(math.Ilogb(math.Hypot(motionAt(pair, i)))+2, 0)] += 1 / float64(pairs*len(pair.Visible))
 			}
 		}
-		if t.Logf("%s: %.3f", name, octaves); slices.Min(octaves[:]) < 0.01 || slices.Max(octaves[:]) > 0.3 {
+		t.Logf("%s: %.3f", name, octaves)
+		if slices.Min(octaves[:]) < 0.01 || slices.Max(octaves[:]) > 0.3 {
 			t.Fail()
 		}
 	}

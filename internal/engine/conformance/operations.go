@@ -101,7 +101,8 @@ func (c *testCase) build(tr *trial) (y node, x []node) {
 	for i, shape := range c.Shapes {
 		values := golden.Noise(i, ir.Size(shape))
 		for j, v := range values {
-			if values[j] = float32(v*c.Scale) + c.Offset; c.Whole {
+			values[j] = float32(v*c.Scale) + c.Offset
+			if c.Whole {
 				values[j] = float32(math.RoundToEven(float64(values[j])))
 			}
 		}

@@ -37,7 +37,8 @@ func each(shape []int, visit func(i int, at []int)) {
 	for i := range ir.Size(shape) {
 		visit(i, at)
 		for axis := len(shape) - 1; axis >= 0; axis-- {
-			if at[axis]++; at[axis] < shape[axis] {
+			at[axis]++
+			if at[axis] < shape[axis] {
 				break
 			}
 			at[axis] = 0

@@ -21,7 +21,8 @@ func reflect(n *ir.Node, result, input []float64) {
 	from := make([]int, len(in))
 	each(out, func(i int, at []int) {
 		for axis, size := range in {
-			if from[axis] = at[axis] - (out[axis]-size)/2; from[axis] < 0 {
+			from[axis] = at[axis] - (out[axis]-size)/2
+			if from[axis] < 0 {
 				from[axis] = -from[axis]
 			} else if from[axis] >= size {
 				from[axis] = 2*(size-1) - from[axis]

@@ -24,7 +24,8 @@ func Program(p *ir.Program, expand func(*ir.Node) bool) *ir.Program {
 		for i, input := range inputs {
 			in[i] = ir.Wrap[graph.Node](input)
 		}
-		if results[n] = simpler(n, in); results[n] == nil {
+		results[n] = simpler(n, in)
+		if results[n] == nil {
 			return nil
 		}
 		return ir.Unwrap(results[n][0])

@@ -41,7 +41,8 @@ func Mixed(p *ir.Program, narrow ir.Type) *ir.Program {
 		typed := inputs // those that take the node's type; the others are float32 already
 		switch {
 		case n.Op == ir.Pick:
-			if typed = nil; n.Index == 0 || inputs[0].Op == ir.AttentionGrad {
+			typed = nil
+			if n.Index == 0 || inputs[0].Op == ir.AttentionGrad {
 				attr.Type = inputs[0].Type
 			}
 		case n.Op == ir.Sum: // which adds in float32 anyway

@@ -39,7 +39,8 @@ func newTimeline(p *ir.Program) *timeline {
 	for i, n := range slices.Backward(t.nodes) {
 		t.place[n], t.last[n] = i, max(t.last[n], i)
 		for _, x := range n.Inputs {
-			if t.last[x] = max(t.last[x], i); isView(n) {
+			t.last[x] = max(t.last[x], i)
+			if isView(n) {
 				t.last[x] = max(t.last[x], t.last[n])
 			}
 		}
@@ -48,7 +49,8 @@ func newTimeline(p *ir.Program) *timeline {
 	}
 	held := 0
 	for i, by := range change {
-		if held += by; held > t.peak {
+		held += by
+		if held > t.peak {
 			t.peak, t.turn = held, i
 		}
 	}
@@ -71,7 +73,8 @@ func (t *timeline) dropped(stretches int) map[*ir.Node]bool {
 	small := t.peak >> 12 // statistics and the like, which cost more to find than to keep
 	stretch, dropped, saved := map[*ir.Node]int{}, map[*ir.Node]bool{}, 0
 	for _, n := range t.nodes[:t.turn+1] {
-		if stretch[n] = min(saved*stretches/max(t.peak, 1), stretches-1); n.Op == ir.Pick {
+		stretch[n] = min(saved*stretches/max(t.peak, 1), stretches-1)
+		if n.Op == ir.Pick {
 			stretch[n] = stretch[n.Inputs[0]]
 		}
 		if t.last[n] > t.turn {

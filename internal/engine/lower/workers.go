@@ -34,7 +34,8 @@ func Together(p *ir.Program, present string) *ir.Program {
 func bucketsEarly(nodes []*ir.Node) []*ir.Node {
 	early := map[*ir.Node]bool{}
 	for _, n := range slices.Backward(nodes) {
-		if early[n] = early[n] || n.Op == ir.AllReduce && n.Index == ir.Bucket; early[n] {
+		early[n] = early[n] || n.Op == ir.AllReduce && n.Index == ir.Bucket
+		if early[n] {
 			for _, x := range n.Inputs {
 				early[x] = x.Layer == n.Layer
 			}

@@ -54,7 +54,8 @@ type store struct {
 func (s *store) take(n int) (values []float32, err error) {
 	const slabFloats = 4 << 20
 	if len(s.spare) < room(n) {
-		if s.spare, err = allocate(max(room(n), slabFloats)); err != nil {
+		s.spare, err = allocate(max(room(n), slabFloats))
+		if err != nil {
 			return nil, err
 		}
 		s.slabs = append(s.slabs, s.spare)

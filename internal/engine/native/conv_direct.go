@@ -41,7 +41,8 @@ func (im *image) copySpans(w *worker, dst []float32, dstRow, sample int, p point
 			i = whole - 1
 			continue
 		}
-		if clear(dst[i*dstRow:][:span*im.channels]); from < to {
+		clear(dst[i*dstRow:][:span*im.channels])
+		if from < to {
 			copy(dst[i*dstRow+(from-i*stride)*im.channels:], src[(from-begin)*im.pixel:][:(to-from)*im.channels])
 		}
 	}
@@ -141,7 +142,8 @@ func (d *direct) multiply(w *worker, sums []float32, row, phase int, pixels, sha
 	for index := range ceilDiv(len(s.taps), d.stretch) {
 		taps := blockOf(index, d.stretch, len(s.taps))
 		p := kernel.Product{M: pixels.size, K: taps.size * d.rows, ACol: 1, CRow: row}
-		if p.A, p.ARow = s.gather(w, scratch, &d.x, s.taps[taps.begin:taps.end()], pixels); d.paired {
+		p.A, p.ARow = s.gather(w, scratch, &d.x, s.taps[taps.begin:taps.end()], pixels)
+		if d.paired {
 			pairs := scratch[2*p.M*p.K:]
 			w.PairAlong(pairs, p.K, p.A, p.ARow, p.M, 2*p.K)
 			p.A, p.ARow = pairs, p.K
@@ -149,7 +151,8 @@ func (d *direct) multiply(w *worker, sums []float32, row, phase int, pixels, sha
 		for begin := share.begin; begin < share.end(); begin += panel {
 			channels := blockOf(begin/panel, panel, d.y.channels)
 			p.N, p.B, p.BRow, p.C = channels.size, d.weightsOf(phase, taps.begin, channels), channels.size, sums[begin-share.begin:]
-			if p.Start = d.biasFrom(begin); index > 0 {
+			p.Start = d.biasFrom(begin)
+			if index > 0 {
 				p.Start, p.StartRow = p.C, row
 			}
 			w.gemm(&p, d.paired)
@@ -185,7 +188,8 @@ func (g *weightGradient) direct(paired bool) *step {
 		for index := group * perGroup; index < (group+1)*perGroup && index*size < total; index++ {
 			pixels := blockOf(index, size, total)
 			p.A, p.ACol = g.gather(w, w.scratch, &g.x, g.taps[taps.begin:taps.end()], pixels)
-			if p.B, p.BRow, p.K = g.dy.data()[pixels.begin*g.dy.pixel+channels.begin:], g.dy.pixel, pixels.size; paired {
+			p.B, p.BRow, p.K = g.dy.data()[pixels.begin*g.dy.pixel+channels.begin:], g.dy.pixel, pixels.size
+			if paired {
 				a, b := w.scratch[gathered:], w.scratch[2*gathered:]
 				w.PairAcross(a, p.M, p.A, p.ACol, p.K, p.M)
 				w.PairAcross(b, p.N, p.B, p.BRow, p.K, p.N)

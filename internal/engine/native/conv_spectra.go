@@ -39,7 +39,8 @@ func (s *spectral) spreadWeights(w *worker, dst spectrum, row, planeRows int, fr
 func multiply(w *worker, y, x, u spectrum, col, row, rows, depth, cols int, adds bool) {
 	p := kernel.Product{M: rows, N: cols, K: depth, ARow: x.row, ACol: 1, BRow: u.row, CRow: y.row, StartRow: y.row}
 	for i := range positions {
-		if p.A, p.B, p.C = x.data[i*x.matrix+col:], u.data[i*u.matrix+row*u.row:], y.data[i*y.matrix:]; adds {
+		p.A, p.B, p.C = x.data[i*x.matrix+col:], u.data[i*u.matrix+row*u.row:], y.data[i*y.matrix:]
+		if adds {
 			p.Start = p.C
 		}
 		w.fetch()

@@ -22,7 +22,8 @@ func (c *compiler) convGradWeight(n *ir.Node) view {
 	in, out := g.x.channels, g.dy.channels
 	var s *step
 	if suitsWinograd(n.Window, in) {
-		if s = g.winograd(planesOf(g.stencil, n.Window)); g.groups == 1 && len(g.slots) == planeTaps {
+		s = g.winograd(planesOf(g.stencil, n.Window))
+		if g.groups == 1 && len(g.slots) == planeTaps {
 			c.emit(s, []view{g.result}, g.x.view, g.dy.view)
 			return g.result
 		}

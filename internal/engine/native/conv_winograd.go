@@ -37,7 +37,8 @@ func planesOf(s stencil, w ir.Window) (planes []plane) {
 		if _, at := size.split(i); at[1]%3 == 0 && at[2]%3 == 0 {
 			p := plane{offset: first.offset}
 			for k := range p.indices {
-				if p.indices[k] = -1; at[1]+k/3 < size[1] && at[2]+k%3 < size[2] {
+				p.indices[k] = -1
+				if at[1]+k/3 < size[1] && at[2]+k%3 < size[2] {
 					p.indices[k] = s.taps[i+k/3*size[2]+k%3].index
 				}
 			}

@@ -34,14 +34,16 @@ func (l *lookahead) expect(t tiling, im *image, tiles block, offset point, side 
 // fetch asks for the next share.
 func (w *worker) fetch() {
 	l := &w.ahead
-	if l.left--; l.left < 0 {
+	l.left--
+	if l.left < 0 {
 		return
 	}
 	for rest := l.floats - l.floats/(l.left+1); l.floats > rest; {
 		a := &l.areas[l.next]
 		rows := min(ceilDiv(l.floats-rest, a.cols), a.rows)
 		w.Rows(kernel.PrefetchRows, a.data, a.row, a.data, a.row, rows, a.cols)
-		if l.floats, a.rows = l.floats-rows*a.cols, a.rows-rows; a.rows == 0 {
+		l.floats, a.rows = l.floats-rows*a.cols, a.rows-rows
+		if a.rows == 0 {
 			l.next++
 		} else {
 			a.data = a.data[rows*a.row:]

@@ -119,7 +119,8 @@ func (c *compiler) newLoop(g *group) *step {
 		}
 	}
 	s := &step{tasks: ceilDiv(l.units, l.batch), scratch: regions * regionFloats, run: l.run}
-	if s.cost = (Cost{Part: Part{"fused_loop", g.layer}, Bytes: bytesOf(views...)}); l.reductions != nil {
+	s.cost = (Cost{Part: Part{"fused_loop", g.layer}, Bytes: bytesOf(views...)})
+	if l.reductions != nil {
 		s.cost.Operation = "fused_reduction"
 	}
 	if l.parts > 1 {

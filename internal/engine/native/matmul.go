@@ -40,7 +40,8 @@ func (c *compiler) matMul(ch chain) view {
 	}
 	last := len(p.a.shape) - 1
 	p.m, p.k, p.n = p.a.shape[last-1], p.a.shape[last], p.b.shape[last]
-	if p.paired = c.multipliesPairs(n) && last == 1 && slices.Contains(p.a.strides, 1) && slices.Contains(p.b.strides, 1); p.paired {
+	p.paired = c.multipliesPairs(n) && last == 1 && slices.Contains(p.a.strides, 1) && slices.Contains(p.b.strides, 1)
+	if p.paired {
 		p.a = c.pairs(p.a)
 	}
 
@@ -59,7 +60,8 @@ func (c *compiler) matMul(ch chain) view {
 		part, at := grid.split(task)
 		y := p.y.data()[(part*items+at[0])*p.m*p.n:]
 		rows, cols := blockOf(at[1], size, p.m), blockOf(at[2], panel, p.n)
-		if p.multiply(w, y, at[0], rows, cols, blockOf(part, share, p.k)); parts == 1 {
+		p.multiply(w, y, at[0], rows, cols, blockOf(part, share, p.k))
+		if parts == 1 {
 			p.epilogue.apply(w, y[rows.begin*p.n+cols.begin:], p.n, at[0]*p.m+rows.begin, 1, rows.size, cols)
 		}
 	}}

@@ -143,7 +143,8 @@ func TestAWideConvolutionHasTheSameBitsEitherWay(t *testing.T) {
 		p := &ir.Program{Inputs: []*ir.Node{x}, Outputs: []*ir.Node{ir.Unwrap(graph.Conv(ir.Wrap[graph.Node](x), weights, graph.Node{}, graph.Window{Pad: 1}))}}
 		plan, err := open(t, Options{Threads: threads}).Compile(p)
 		outputs := engine.Outputs(p)
-		if err = cmp.Or(err, plan.Run([][]float32{slices.Repeat(golden.Noise(2, pixels*channels), batch)}, outputs)); err != nil {
+		err = cmp.Or(err, plan.Run([][]float32{slices.Repeat(golden.Noise(2, pixels*channels), batch)}, outputs))
+		if err != nil {
 			t.Fatal(err)
 		}
 		results = append(results, outputs[0][:pixels*130])

@@ -98,7 +98,8 @@ func (c *compiler) mix(x view, axis int, mixtures []mixture) view {
 			m := &mixtures[i]
 			run := min(m.run, rows.end()-row)
 			w.Blend(dst[row*inner:][:run*inner], src[outer*x.shape[axis]*inner:], m.offsets, m.weights)
-			if row, i = row+run, i+run; i == len(mixtures) {
+			row, i = row+run, i+run
+			if i == len(mixtures) {
 				outer, i = outer+1, 0
 			}
 		}

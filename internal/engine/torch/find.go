@@ -32,7 +32,8 @@ func Find(setting string) (file, source string, err error) {
 		if named[1] == "" {
 			continue
 		}
-		if file = within(named[1]); file == "" {
+		file = within(named[1])
+		if file == "" {
 			return "", "", fmt.Errorf("%s is %s, which holds no %s", named[0], named[1], libraryFile("libtorch"))
 		}
 		return file, named[0], nil
@@ -45,7 +46,8 @@ func Find(setting string) (file, source string, err error) {
 		places = append(places, [2]string{"pip's user packages", filepath.Join(home, ".local")})
 	}
 	for _, place := range append(places, [2]string{"the system's packages", "/usr/local"}) {
-		if file = within(place[1]); file != "" {
+		file = within(place[1])
+		if file != "" {
 			return file, place[0], nil
 		}
 	}

@@ -93,7 +93,8 @@ func (p *plan) avgPool(n *ir.Node) handle {
 		axis := i + 1
 		outer, inner := ir.Size(shape[:axis]), ir.Size(shape[axis+1:])
 		name, args := "avg_pool2d", []any{p.channelsFirst(p.reshape(t, outer, shape[axis], inner), 3)}
-		if shape[axis] = n.Shape[axis]; n.Op == ir.AvgPoolGrad {
+		shape[axis] = n.Shape[axis]
+		if n.Op == ir.AvgPoolGrad {
 			name, args = name+"_backward", append(args, p.channelsFirst(p.empty(typeOf(n), outer, shape[axis], inner), 3))
 		}
 		args = append(args, []int{1, w.Size[i]}, []int{1, w.Stride[i]}, []int{0, w.Pad[i]}, false, n.Index != ir.WithoutPadding, nil)

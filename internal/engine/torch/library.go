@@ -84,7 +84,8 @@ func Load(setting string, tf32 bool) (*Library, error) {
 func (l *Library) open() (err error) {
 	// A pip wheel names its CUDA libraries here. If that fails, so does the next, with the better message.
 	_, _ = dynlib.Open(filepath.Join(filepath.Dir(l.Path), libraryFile("libtorch_global_deps")))
-	if l.so, err = dynlib.Open(l.Path); err != nil {
+	l.so, err = dynlib.Open(l.Path)
+	if err != nil {
 		return err
 	}
 	if version := l.so.Symbol("aoti_torch_abi_version"); version != 0 {

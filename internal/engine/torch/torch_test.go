@@ -19,7 +19,8 @@ func open(t *testing.T, o Options) *Engine {
 	if err != nil {
 		testenv.Lacks(t, "%v", err)
 	}
-	if o.GPU = CPU; testenv.Device() == "cuda" {
+	o.GPU = CPU
+	if testenv.Device() == "cuda" {
 		o.GPU = 0
 	}
 	e, err := New(l, o)

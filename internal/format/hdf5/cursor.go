@@ -35,8 +35,11 @@ func (f *file) at(address int) *cursor {
 func (c *cursor) take(n int) []byte {
 	if n < 0 || n > len(c.rest) {
 		c.fail("a part of it is cut short")
-	} else if c.budget -= n; c.budget < 0 {
-		c.fail("its parts overlap or form a loop")
+	} else {
+		c.budget -= n
+		if c.budget < 0 {
+			c.fail("its parts overlap or form a loop")
+		}
 	}
 	if c.err != nil {
 		return nil

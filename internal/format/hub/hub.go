@@ -89,8 +89,11 @@ func (c *client) fetch(ctx context.Context, spec string) (string, error) {
 	}
 	if cached == "" {
 		err = c.retry(ctx, look)
-	} else if err = look(); err != nil && ctx.Err() == nil && status(err) != http.StatusNotFound {
-		return cached, nil
+	} else {
+		err = look()
+		if err != nil && ctx.Err() == nil && status(err) != http.StatusNotFound {
+			return cached, nil
+		}
 	}
 	if err != nil {
 		return "", c.explain(spec, s, err)
@@ -107,7 +110,8 @@ func (c *client) fetch(ctx context.Context, spec string) (string, error) {
 
 func (c *client) describeFirst(ctx context.Context, s source) (file remote, err error) {
 	for _, name := range s.files {
-		if file, err = c.describe(ctx, s, name); status(err) != http.StatusNotFound {
+		file, err = c.describe(ctx, s, name)
+		if status(err) != http.StatusNotFound {
 			break
 		}
 	}

@@ -51,7 +51,8 @@ func serve(t *testing.T) *fake {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			f.Lock()
 			handler := answer
-			if note(r); len(*mishaps) > 0 {
+			note(r)
+			if len(*mishaps) > 0 {
 				handler, *mishaps = (*mishaps)[0], (*mishaps)[1:]
 			}
 			f.Unlock()
@@ -62,7 +63,8 @@ func serve(t *testing.T) *fake {
 	}
 	f.hub = start(&f.hubMishaps, func(r *http.Request) { f.tokens = append(f.tokens, r.Header.Get("Authorization")) }, f.resolve)
 	f.storage = start(&f.storageMishaps, func(r *http.Request) {
-		if f.ranges = append(f.ranges, r.Header.Get("Range")); r.Header.Get("Authorization") != "" {
+		f.ranges = append(f.ranges, r.Header.Get("Range"))
+		if r.Header.Get("Authorization") != "" {
 			t.Error("the token left the Hub")
 		}
 	}, func(w http.ResponseWriter, r *http.Request) {
@@ -111,7 +113,8 @@ func send(data []byte, stall bool) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Length", fmt.Sprint(len(content)))
 		Must(w.Write(data))
-		if w.(http.Flusher).Flush(); stall {
+		w.(http.Flusher).Flush()
+		if stall {
 			<-r.Context().Done()
 		}
 	}
@@ -154,7 +157,8 @@ func TestRivalsShareADownload(t *testing.T) {
 	for range 4 {
 		rivals.Go(func() { expect(t, hurried(), "hf:a/b", content) })
 	}
-	if rivals.Wait(); len(f.ranges) != 1 {
+	rivals.Wait()
+	if len(f.ranges) != 1 {
 		t.Errorf("%d downloads", len(f.ranges))
 	}
 }
@@ -216,7 +220,8 @@ func TestMishapsAreOvercome(t *testing.T) {
 			if name == "stalled" {
 				c.downloadTimeout = 500 * time.Millisecond
 			}
-			if expect(t, c, "hf:a/b", content); f.ranges[len(f.ranges)-1] != test.lastRange {
+			expect(t, c, "hf:a/b", content)
+			if f.ranges[len(f.ranges)-1] != test.lastRange {
 				t.Errorf("ranges %q", f.ranges)
 			}
 		})
@@ -235,7 +240,8 @@ func TestAnInterruptedDownloadResumes(t *testing.T) {
 	}); !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}
-	if expect(t, hurried(), "hf:a/b", content); !slices.Equal(f.ranges, []string{"", "bytes=3000-"}) {
+	expect(t, hurried(), "hf:a/b", content)
+	if !slices.Equal(f.ranges, []string{"", "bytes=3000-"}) {
 		t.Errorf("ranges %q", f.ranges)
 	}
 }

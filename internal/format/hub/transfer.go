@@ -64,7 +64,8 @@ func (c *client) download(ctx context.Context, r remote, partial string) error {
 		} else if err != nil {
 			return err
 		}
-		if err = r.verify(partial); errors.Is(err, errChecksum) {
+		err = r.verify(partial)
+		if errors.Is(err, errChecksum) {
 			return cmp.Or[error](file.Truncate(0), transient{error: err})
 		}
 		return err

@@ -105,7 +105,8 @@ func TestWrittenFieldsReadBack(t *testing.T) {
 				if random.IntN(4) == 0 {
 					pixel[random.IntN(channels)] = []float32{inf, -inf, nan}[random.IntN(3)]
 				}
-				if r.Values = append(r.Values, pixel...); !tensor.Finite(pixel...) {
+				r.Values = append(r.Values, pixel...)
+				if !tensor.Finite(pixel...) {
 					pixel = slices.Repeat([]float32{inf}, channels)
 				}
 				want = append(want, pixel...)

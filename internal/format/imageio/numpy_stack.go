@@ -27,7 +27,8 @@ func OpenStack(path string) (*Stack, error) {
 	}
 	defer file.Close()
 	s := &Stack{Path: path}
-	if s.layout, err = readNPYLayout(file); err == nil {
+	s.layout, err = readNPYLayout(file)
+	if err == nil {
 		s.start, err = file.Seek(0, io.SeekCurrent)
 	}
 	if err == nil {

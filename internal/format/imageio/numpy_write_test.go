@@ -19,7 +19,8 @@ func TestWrittenArraysReadBack(t *testing.T) {
 			t.Fatal(err)
 		}
 		var got []float32
-		if a.Each(func(v float64) { got = append(got, float32(v)) }); a.Type != kind || !slices.Equal(a.Shape, shape) || !slices.Equal(got, want) {
+		a.Each(func(v float64) { got = append(got, float32(v)) })
+		if a.Type != kind || !slices.Equal(a.Shape, shape) || !slices.Equal(got, want) {
 			t.Errorf("%v came back as %v of %v, starting %v", kind, a.Type, a.Shape, got[:3])
 		}
 	}

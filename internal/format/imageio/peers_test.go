@@ -70,7 +70,8 @@ func TestNibabelReadsResultsOnTheirInputsGrid(t *testing.T) {
 		}
 		paths = append(paths, path, copied+origin.Extension(), labels+origin.Extension())
 	}
-	if Python(t, "nibabel", "check_scans.py", paths...); len(paths) < 3*14 {
+	Python(t, "nibabel", "check_scans.py", paths...)
+	if len(paths) < 3*14 {
 		t.Errorf("only %d volumes", len(paths)/3)
 	}
 }

@@ -109,10 +109,12 @@ func fuzz(f *testing.F, pattern string) {
 			return
 		}
 		count := 0
-		if a.Each(func(float64) { count++ }); count != a.Len() {
+		a.Each(func(float64) { count++ })
+		if count != a.Len() {
 			t.Errorf("%d values in shape %v", count, a.Shape)
 		}
-		if a, err = a.Canonical(); err != nil {
+		a, err = a.Canonical()
+		if err != nil {
 			return
 		}
 		if r := a.Intensities(); len(r.Values) != ir.Size(r.Shape) {

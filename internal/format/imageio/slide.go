@@ -128,7 +128,8 @@ func pyramidPages(file source) ([]page, error) {
 	pages, err := limited.pages(0)
 	for i := 0; err == nil && len(pages) > 0 && i < pages[0].count(tagSubPages); i++ {
 		var under []page
-		if under, err = limited.pages(pages[0].offset(tagSubPages, i)); err == nil {
+		under, err = limited.pages(pages[0].offset(tagSubPages, i))
+		if err == nil {
 			pages = append(pages, under[0])
 		}
 	}

@@ -120,12 +120,14 @@ func TestWrittenIDsReadBack(t *testing.T) {
 	for _, size := range idSizes {
 		want, got := writeIDs(filepath.Join(folder, "ids.tif"), size), []int32{}
 		a := Must(Must(imageio.Open(filepath.Join(folder, "ids.tif"))).Decode())
-		if a.Each(func(v float64) { got = append(got, int32(v)) }); a.Shape[1] != size.X || !slices.Equal(got, want) {
+		a.Each(func(v float64) { got = append(got, int32(v)) })
+		if a.Shape[1] != size.X || !slices.Equal(got, want) {
 			t.Errorf("%v came back changed, as %v", size, a.Shape)
 		}
 	}
 	w := Must(imageio.CreateIDs(filepath.Join(folder, "short.tif"), image.Pt(2, 2)))
-	if Check(w.Write([]int32{1, 2})); w.Close() == nil || len(Must(os.ReadDir(folder))) != 1 {
+	Check(w.Write([]int32{1, 2}))
+	if w.Close() == nil || len(Must(os.ReadDir(folder))) != 1 {
 		t.Error("half a map was kept")
 	}
 }
@@ -160,7 +162,8 @@ func TestASweepKeepsLittleOfASlide(t *testing.T) {
 	}
 	var memory runtime.MemStats
 	runtime.GC()
-	if runtime.ReadMemStats(&memory); memory.HeapAlloc > 150<<20 {
+	runtime.ReadMemStats(&memory)
+	if memory.HeapAlloc > 150<<20 {
 		t.Errorf("%d MB are in use", memory.HeapAlloc>>20)
 	}
 }

@@ -124,7 +124,8 @@ func (f File) decodeNIfTI(h header, l niftiLayout, values io.Reader) (*Array, er
 	if magic == "n+" {
 		return a.readFrom(values, int64(max(offset, float64(l.size+4))))
 	}
-	if values, err = f.separateValues(); err != nil {
+	values, err = f.separateValues()
+	if err != nil {
 		return nil, err
 	}
 	return a.readFrom(values, int64(offset))
@@ -144,7 +145,8 @@ func (f File) separateValues() (io.Reader, error) {
 // Companion opens the .img file of the same name.
 func (f File) Companion() (file File, err error) {
 	for _, extension := range []string{".img", ".img.gz", ".IMG"} {
-		if file, err = Open(Stem(f.Path) + extension); !errors.Is(err, os.ErrNotExist) {
+		file, err = Open(Stem(f.Path) + extension)
+		if !errors.Is(err, os.ErrNotExist) {
 			break
 		}
 	}

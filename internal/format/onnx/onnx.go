@@ -57,7 +57,8 @@ func Convert(n Network) (*Model, error) {
 	for i := range axes {
 		axes[i].Fixed = true
 	}
-	if m, err = convert(n, axes); err != nil {
+	m, err = convert(n, axes)
+	if err != nil {
 		return nil, err
 	}
 	for i, given := range n.Axes {

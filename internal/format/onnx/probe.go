@@ -46,7 +46,8 @@ func probe(n Network, axes []Axis) (*survey, error) {
 		sizes[i] = axis.Size
 	}
 	var err error
-	if s.outputs, err = n.Trace(sizes); err != nil {
+	s.outputs, err = n.Trace(sizes)
+	if err != nil {
 		return nil, err
 	}
 	s.nodes = needed(s.outputs)

@@ -85,7 +85,8 @@ func (f net) tried(t *testing.T, name string, m *Model, weights map[string]tenso
 func exampleInput(n *ir.Node) []float32 {
 	values := golden.Noise(0, ir.Size(n.Shape))
 	for i, v := range values {
-		if values[i] = (v + 1) / 2; n.Name == trace.KeysInput {
+		values[i] = (v + 1) / 2
+		if n.Name == trace.KeysInput {
 			values[i] *= 1 << 24
 		}
 	}

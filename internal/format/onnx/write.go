@@ -47,7 +47,8 @@ func (m *Model) Write(path string) error {
 	if err != nil {
 		return err
 	}
-	if err = atomicfile.Publish(path, atomicfile.Text(string(m.header().nest(modelGraph, graph)))); err != nil {
+	err = atomicfile.Publish(path, atomicfile.Text(string(m.header().nest(modelGraph, graph))))
+	if err != nil {
 		_ = os.Remove(files[1])
 	}
 	return err

@@ -41,7 +41,8 @@ func collect(root pickle.Value, room allowance, read func(key string) ([]byte, e
 		if err != nil {
 			return nil, err
 		}
-		if tensors[name], err = v.gather(data, &room); err != nil {
+		tensors[name], err = v.gather(data, &room)
+		if err != nil {
 			return nil, err
 		}
 	}

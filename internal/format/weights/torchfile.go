@@ -149,7 +149,8 @@ func decodeLegacy(content []byte) (checkpoint.Tensors, error) {
 	rest := content
 	for i := range pickles {
 		var err error
-		if pickles[i], rest, err = pickle.Decode(rest, note); err != nil {
+		pickles[i], rest, err = pickle.Decode(rest, note)
+		if err != nil {
 			return nil, err
 		}
 	}

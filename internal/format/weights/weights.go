@@ -27,7 +27,8 @@ func Load(ctx context.Context, spec string, progress func(done, total int64)) (c
 	path := spec
 	if strings.HasPrefix(spec, hub.Scheme) {
 		var err error
-		if path, err = hub.Fetch(ctx, spec, maxBytes, progress); err != nil {
+		path, err = hub.Fetch(ctx, spec, maxBytes, progress)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -57,7 +58,8 @@ func decode(path string, content []byte) (checkpoint.Tensors, error) {
 	if len(tensors) == 0 {
 		return nil, fault.Input("%s holds no named tensors: save the model's state_dict", path)
 	}
-	if tensors, err = renamed(tensors, withoutWrappers); err == nil {
+	tensors, err = renamed(tensors, withoutWrappers)
+	if err == nil {
 		tensors, err = withTimmNames(tensors)
 	}
 	if err != nil {

@@ -101,7 +101,8 @@ type Run struct {
 // Update reads what is new.
 func (r *Run) Update() (err error) {
 	r.Status = r.Folder.Status()
-	if r.Settings, err = r.Folder.Settings(); err != nil {
+	r.Settings, err = r.Folder.Settings()
+	if err != nil {
 		return err
 	}
 	r.files = map[int][]string{}

@@ -102,7 +102,8 @@ func (t *Tracker) round(ctx context.Context, state string) error {
 	t.remote = nil
 	if fresh {
 		var err error
-		if r, err = connect(ctx, client(t.settings.URL), cmp.Or(t.settings.Experiment, "stipple"), t.id, t.folder); err != nil {
+		r, err = connect(ctx, client(t.settings.URL), cmp.Or(t.settings.Experiment, "stipple"), t.id, t.folder)
+		if err != nil {
 			return err
 		}
 		t.announce(r)

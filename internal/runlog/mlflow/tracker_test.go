@@ -102,7 +102,8 @@ func TestWhatIsWrongWithAServerIsSaid(t *testing.T) {
 		tracker := mlflow.Start(config.MLflow{URL: config.Address(server.URL + path)}, history.Folder(t.TempDir()), "id")
 		expect(t, tracker.Close(t.Context(), history.Finished).Error(), want)
 		warnings := 0
-		if tracker.Tell(func(string, ...any) { warnings++ }); warnings != 1 {
+		tracker.Tell(func(string, ...any) { warnings++ })
+		if warnings != 1 {
 			t.Errorf("%s gave %d warnings", path, warnings)
 		}
 	}

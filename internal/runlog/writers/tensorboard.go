@@ -54,7 +54,8 @@ func OpenTensorBoard(dir string, byEpoch bool, after *task.Record) (*TensorBoard
 		}
 	}
 	t := &TensorBoard{byEpoch: byEpoch}
-	if t.file, err = os.Create(filepath.Join(dir, fmt.Sprint(prefix, stamp, ".stipple"))); err != nil {
+	t.file, err = os.Create(filepath.Join(dir, fmt.Sprint(prefix, stamp, ".stipple")))
+	if err != nil {
 		return nil, err
 	}
 	from := 0

@@ -46,7 +46,8 @@ func (s *setup) addCamera(e *dataset.Entry, c *clip) (err error) {
 	}
 	if c.camera == nil {
 		var k camera.Intrinsics
-		if k, err = s.findCamera(c); err != nil {
+		k, err = s.findCamera(c)
+		if err != nil {
 			k = camera.Intrinsics{}
 		}
 		c.camera = &k

@@ -25,10 +25,12 @@ func (r results) create(id string, size image.Point) (_ *cellFiles, err error) {
 	if !slices.ContainsFunc(r.Predict.Values, config.Label.IsColour) {
 		f.values = r.Predict.Values
 	}
-	if f.records, err = instances.CreateRecords(stem, r.Data.Classes); err != nil {
+	f.records, err = instances.CreateRecords(stem, r.Data.Classes)
+	if err != nil {
 		return nil, err
 	}
-	if f.ids, err = createMap(stem, size); err == nil && r.Data.Classes != nil {
+	f.ids, err = createMap(stem, size)
+	if err == nil && r.Data.Classes != nil {
 		f.types, err = createMap(filepath.Join(r.dir, types, id), size)
 	}
 	if err != nil {

@@ -46,7 +46,8 @@ func listPanNuke(paths []string) (entries []*dataset.Entry, err error) {
 		if path == "" {
 			continue
 		}
-		if stacks[i], err = imageio.OpenStack(path); err != nil {
+		stacks[i], err = imageio.OpenStack(path)
+		if err != nil {
 			return nil, err
 		} else if stacks[i].Len != stacks[0].Len {
 			return nil, fault.Input("%s has %d items, but %s has %d: they must be of one fold",
@@ -73,7 +74,8 @@ func listPanNuke(paths []string) (entries []*dataset.Entry, err error) {
 			}
 		}
 		if stacks[2] != nil {
-			if e.Tissue, err = stacks[2].Text(i); err != nil {
+			e.Tissue, err = stacks[2].Text(i)
+			if err != nil {
 				return nil, err
 			}
 		}

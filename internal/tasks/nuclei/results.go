@@ -53,7 +53,8 @@ func (r results) Write(c *dataset.Case, prediction data.Sample) error {
 	for _, cell := range cells(prediction) {
 		err = cmp.Or(err, out.addCell(cell))
 	}
-	if err = cmp.Or(err, out.addRows(m.IDs)); err != nil {
+	err = cmp.Or(err, out.addRows(m.IDs))
+	if err != nil {
 		return err
 	}
 	return out.close()
@@ -91,7 +92,8 @@ func (r results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (dat
 		if blank {
 			skipped++
 		}
-		if err = cmp.Or(c.Err, err); err == nil {
+		err = cmp.Or(c.Err, err)
+		if err == nil {
 			err = stitcher.Add(found)
 		}
 		if err != nil {
@@ -102,7 +104,8 @@ func (r results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (dat
 		r.warn("%d of the %d regions of %s were skipped as blank: if it has fainter nuclei, lower predict.blank",
 			skipped, len(regions), c.Origin.Path)
 	}
-	if err = out.close(); err == nil && r.Predict.Previews {
+	err = out.close()
+	if err == nil && r.Predict.Previews {
 		err = imageio.WritePNG(filepath.Join(r.dir, "previews", c.ID+".png"), preview.Captioned(overview, "a dot for each cell"))
 	}
 	return data.Sample{}, err

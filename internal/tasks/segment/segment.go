@@ -47,7 +47,8 @@ type setup struct {
 
 func configure(c *config.Config) (_ tasks.Setup, err error) {
 	s := &setup{Config: c, loss: lossSettings{CE: 1, Dice: 1}, eval: evalSettings{Tolerance: 1}}
-	if s.name, s.network, err = tasks.ChooseModel(c, "unet", "resnet_unet", "quicknat"); err != nil {
+	s.name, s.network, err = tasks.ChooseModel(c, "unet", "resnet_unet", "quicknat")
+	if err != nil {
 		return nil, err
 	}
 	switch s.name {

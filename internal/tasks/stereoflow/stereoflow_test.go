@@ -105,7 +105,8 @@ func TestFiguresMatchTheirTwins(t *testing.T) {
 	for i, height := range []int{9, 4, 1} {
 		truth, predicted := parity.Sparse(fmt.Sprint("truth", i), 70, 0, height, 7, 2), parity.Noise(fmt.Sprint("miss", i), 5, 0, height, 7, 2)
 		for k, v := range truth {
-			if predicted[k] += min(v, 1000); height == 1 { // an image with no known pixel must change nothing
+			predicted[k] += min(v, 1000)
+			if height == 1 { // an image with no known pixel must change nothing
 				truth[k] = data.Flow.Unknown()
 			}
 		}

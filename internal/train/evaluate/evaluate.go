@@ -83,7 +83,8 @@ func (j Job) row(ctx context.Context, index int) (Row, error) {
 	row := Row{ID: s.ID, Totals: make(Totals, len(j.Variants))}
 	predictions := make([]data.Sample, len(j.Variants))
 	for v := 0; v < len(j.Variants) && err == nil; v++ {
-		if predictions[v], row.Totals[v], err = j.Variants[v].Predict(ctx, s, j.Now); err == nil {
+		predictions[v], row.Totals[v], err = j.Variants[v].Predict(ctx, s, j.Now)
+		if err == nil {
 			Score(j.Variants[v].Predictor.Task.Metrics, j.Now.Step, s, predictions[v], row.Totals[v])
 		}
 	}

@@ -94,7 +94,8 @@ func (j Job) Prediction(ctx context.Context) (data.Sample, error) {
 	case tensor.Volume(larger) > imageio.MaxPixels/16:
 		err = fault.Input("%s is too thin to be enlarged to predict.tile: set predict.enlarge=false", grid.ID)
 	default:
-		if outputs, err = j.resized(larger, data.ResizeCubic).outputs(ctx, nil); err == nil {
+		outputs, err = j.resized(larger, data.ResizeCubic).outputs(ctx, nil)
+		if err == nil {
 			outputs = data.ResizeCubic(outputs, space)
 		}
 	}

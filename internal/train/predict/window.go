@@ -73,16 +73,18 @@ func (p *Predictor) respaced(space []int, spacing []float64, viewName string) []
 func (p *Predictor) window(s data.Sample, viewName string, keys *rand.Rand) (outputs data.Sample, err error) {
 	space, v := s.Space(), slicing.Named(viewName)
 	inputs := data.Resize(s, p.respaced(space, s.Spacing, viewName))
-	if viewName == "" {
-		outputs, err = p.forward(inputs, viewName, keys)
-	} else if outputs, err = p.forward(v.Slices(inputs), viewName, keys); err == nil {
+	if viewName != "" {
+		inputs = v.Slices(inputs)
+	}
+	outputs, err = p.forward(inputs, viewName, keys)
+	if err != nil {
+		return outputs, err
+	}
+	if viewName != "" {
 		outputs = v.Volume(outputs)
 		if v.Sideless(p.Config.Data.Views) {
 			slicing.MergeSides(outputs, s.Twins)
 		}
-	}
-	if err != nil {
-		return outputs, err
 	}
 	s.Fields = data.Resize(outputs, space).Fields
 	return s, nil

@@ -39,7 +39,10 @@ func (c Codebook) open(s nn.Scope) *book {
 	init := nn.Uniform(1 / float64(c.Codes))
 	if c.EMA {
 		b.codes, b.sums = b.scope.Buffer("weight", init, c.Codes, c.Width), b.scope.Buffer("embed_avg", nn.Constant(0), c.Codes, c.Width)
-	} else if b.codes = b.scope.Param("weight", init, c.Codes, c.Width); c.Restart > 0 {
+	} else {
+		b.codes = b.scope.Param("weight", init, c.Codes, c.Width)
+	}
+	if !c.EMA && c.Restart > 0 {
 		b.offset = b.scope.Buffer("offset", nn.Constant(0), c.Codes, c.Width)
 		b.codes = graph.Add(b.codes, b.offset)
 	}

@@ -113,7 +113,8 @@ func TestDeadCodesRestartAtVectorsOfTheBatch(t *testing.T) {
 					t.Fatalf("%+v: code %d went from %v to %v, with count %v", c, k, old, code, count)
 				}
 				if source, distance := nearest(code, got["vectors"].Values); k >= c.Codes/2 {
-					if restarts++; distance < 0.02 {
+					restarts++
+					if distance < 0.02 {
 						exact, sources[source] = exact+1, true
 					}
 				}

@@ -28,7 +28,8 @@ func TestTrueOutputsGiveTheInstancesBack(t *testing.T) {
 				}
 				bpq = append(bpq, untyped.Figures(totals)["bpq"])
 			}
-			if t.Logf("bPQ at 40×, at 20×, and as published at 40×: %.3f", bpq); !(min(bpq[0], bpq[1]) > 0.9) {
+			t.Logf("bPQ at 40×, at 20×, and as published at 40×: %.3f", bpq)
+			if !(min(bpq[0], bpq[1]) > 0.9) {
 				t.Fail()
 			}
 		})

@@ -59,7 +59,8 @@ func TestTilesGiveTheCellsOfTheWhole(t *testing.T) {
 			} {
 				cells, tiled := stitch(t, tiles, see)
 				f1 := untyped.Figures(untyped.Score(untiled, tiled))["f1"]
-				if t.Logf("%s: %d cells of %v, F1 %.4f", name, len(cells), want, f1); math.Abs(float64(len(cells))-want) > want/100 || f1 < 0.99 {
+				t.Logf("%s: %d cells of %v, F1 %.4f", name, len(cells), want, f1)
+				if math.Abs(float64(len(cells))-want) > want/100 || f1 < 0.99 {
 					t.Fail()
 				}
 			}

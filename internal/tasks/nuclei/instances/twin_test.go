@@ -64,7 +64,8 @@ func (c twin) check(t *testing.T, seed int) {
 		for _, p := range cell.Contour {
 			wholes = append(wholes, p.X, p.Y)
 		}
-		if golden.Close(t, "centroid and confidence", []float64{cell.X, cell.Y, cell.Confidence}, want.Numbers, 1e-12); !slices.Equal(wholes, want.Wholes) {
+		golden.Close(t, "centroid and confidence", []float64{cell.X, cell.Y, cell.Confidence}, want.Numbers, 1e-12)
+		if !slices.Equal(wholes, want.Wholes) {
 			t.Errorf("case %d: cell %d is %v, want %v", seed, i, wholes, want.Wholes)
 		}
 	}

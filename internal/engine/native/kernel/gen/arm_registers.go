@@ -24,7 +24,8 @@ func lastUses(lines []line) map[any]int {
 	for i, l := range lines {
 		for _, operand := range l.operands {
 			top, seen := first[operand]
-			if last[operand] = i; !seen {
+			last[operand] = i
+			if !seen {
 				first[operand] = i
 			}
 			if _, isTarget := operand.(target); isTarget && seen && !strings.HasSuffix(l.format, ":") {
