@@ -104,7 +104,7 @@ func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 	stride := max(set.Data.Len()/max(l.Config.Log.Previews, 1), 1)
 	totals, err := evaluate.Job{
 		World: l.world(), Variants: l.variants, Set: set.Data, Now: l.now,
-		Inspect: func(index int, s data.Sample, predictions []data.Sample) (drawn *preview.Sheet, _ error) {
+		Inspect: func(index int, s data.Sample, predictions []data.Sample) (drawn *preview.Montage, _ error) {
 			if index%stride == 0 && index/stride < l.Config.Log.Previews && l.Learner.Task.Preview != nil {
 				drawn = l.preview(s, predictions[l.watch.variant])
 			}
@@ -150,7 +150,7 @@ func (l *loop) previewTraining() (task.Record, error) {
 	return r, nil
 }
 
-func (l *loop) preview(s, prediction data.Sample) *preview.Sheet {
+func (l *loop) preview(s, prediction data.Sample) *preview.Montage {
 	return preview.Captioned(l.Learner.Task.Preview(s, prediction), s.ID)
 }
 

@@ -38,9 +38,9 @@ func (m *model) describe(network *onnx.Model, viewName string) {
 	}
 	v := slicing.Named(viewName)
 	if viewName != "" {
-		notes["view"], notes["view_rows"], notes["view_columns"] = v.Name, v.Towards(1), v.Towards(2)
-		lists["view_weight"] = v.Share
-		if v.Sideless(d.Views) {
+		notes["view"], notes["view_rows"], notes["view_columns"] = v.Name, v.Direction(1), v.Direction(2)
+		lists["view_weight"] = v.Weight
+		if v.MergesMirrored(d.Views) {
 			lists["view_twins"] = d.TwinClasses()
 		}
 	}

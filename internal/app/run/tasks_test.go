@@ -102,7 +102,7 @@ func TestDepthFiguresDoNotDependOnTheWorkers(t *testing.T) {
 		variants := []evaluate.Variant{{Predictor: &predict.Predictor{Engine: p, Task: model, Options: r.prediction(), Config: r.Config}}}
 		totals, err := evaluate.Job{
 			World: w, Variants: variants, Set: dataset.NewReader(&r.Data, r.kind.Schema, 0).Dataset(sets.Val[0].Entries[:4]),
-			Inspect: func(int, data.Sample, []data.Sample) (*preview.Sheet, error) { return nil, nil }, Collect: func(evaluate.Row) error { return nil },
+			Inspect: func(int, data.Sample, []data.Sample) (*preview.Montage, error) { return nil, nil }, Collect: func(evaluate.Row) error { return nil },
 		}.Run(t.Context())
 		mu.Lock()
 		defer mu.Unlock()

@@ -13,8 +13,8 @@ import (
 // KITTI's raw data and 2015 set, and in its 2012 and odometry sets.
 var rigs = [][2]string{{"cam0", "cam1"}, {"P_rect_02", "P_rect_03"}, {"P2", "P3"}}
 
-// LeastFocal is the shortest focal length that can be in pixels. Anything less is a share of the image's size.
-const LeastFocal = 5
+// MinFocalLength is the shortest focal length that can be in pixels. Anything less is a share of the image's size.
+const MinFocalLength = 5
 
 // ReadIntrinsics takes a bare 3×3 matrix, or the left camera of what [ReadStereo] reads, and fits it likewise.
 func ReadIntrinsics(path string, size image.Point) (Intrinsics, error) {
@@ -98,7 +98,7 @@ func (t text) camera(key string) (k Intrinsics, shift Vector, err error) {
 	n := len(m) / 3 // the columns
 	if (len(m) == 9 || len(m) == 12) && m[0] > 0 && m[n+1] > 0 &&
 		m[1] == 0 && m[n] == 0 && slices.Equal(m[2*n:][:3], []float64{0, 0, 1}) {
-		if focal := min(m[0], m[n+1]); focal < LeastFocal {
+		if focal := min(m[0], m[n+1]); focal < MinFocalLength {
 			return k, shift, fault.Input("%s has a focal length of %v, which cannot be in pixels: "+
 				"multiply the first row by the images' width, and the second by their height", t.path, focal)
 		}

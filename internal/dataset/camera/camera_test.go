@@ -84,7 +84,7 @@ func TestACalibrationFollowsResizedImagesAndNoOthers(t *testing.T) {
 func TestMistakesNameTheFile(t *testing.T) {
 	intrinsics := func(path string) error { _, err := camera.ReadIntrinsics(path, image.Point{}); return err }
 	stereo := func(path string) error { _, err := camera.ReadStereo(path, image.Point{}); return err }
-	poses := func(path string) error { _, err := camera.ReadPath(path); return err }
+	poses := func(path string) error { _, err := camera.ReadTrajectory(path); return err }
 	for _, c := range []struct {
 		read          func(string) error
 		content, want string
@@ -113,7 +113,7 @@ func TestPaths(t *testing.T) {
 	folder := t.TempDir()
 	want := []float64{0, -1, 0, 1, 1, 0, 0, 2, 0, 0, 1, 3}
 	for _, content := range []string{tum, "0 -1 0 1 1 0 0 2 0 0 1 3", "0,-1,0,1,1,0,0,2,0,0,1,3,0,0,0,1"} {
-		golden.Close(t, content, flat(Must(camera.ReadPath(write(folder, "poses.txt", content))).Poses[0]), want, 1e-12)
+		golden.Close(t, content, flat(Must(camera.ReadTrajectory(write(folder, "poses.txt", content))).Poses[0]), want, 1e-12)
 	}
 	golden.Close(t, "a quarter turn", flat(camera.NewPose(camera.Vector{2: math.Pi / 2}, camera.Vector{1, 2, 3})), want, 1e-12)
 
@@ -121,18 +121,18 @@ func TestPaths(t *testing.T) {
 	vector := func() camera.Vector {
 		return camera.Vector{2 * r.NormFloat64(), 2 * r.NormFloat64(), 2 * r.NormFloat64()}
 	}
-	var path camera.Path
+	var path camera.Trajectory
 	for i := range 200 {
 		p, q, v := camera.NewPose(vector(), vector()), camera.NewPose(vector(), vector()), vector()
 		if i < 4 { // half turns about each axis, and none
 			p = camera.NewPose([]camera.Vector{{0: math.Pi}, {1: math.Pi}, {2: math.Pi}, {}}[i], v)
 		}
-		back := q.Inverse().Apply(p.Inverse().Apply(p.Times(q).Apply(v)))
+		back := q.Inverse().Apply(p.Inverse().Apply(p.Compose(q).Apply(v)))
 		golden.Close(t, "a point moved and moved back", back[:], v[:], 1e-12)
 		path.Poses, path.Times = append(path.Poses, p), append(path.Times, 1341841278.8427+float64(i))
 	}
 	Check(path.Write(filepath.Join(folder, "path.txt")))
-	got := Must(camera.ReadPath(filepath.Join(folder, "path.txt")))
+	got := Must(camera.ReadTrajectory(filepath.Join(folder, "path.txt")))
 	golden.Close(t, "poses", flat(got.Poses...), flat(path.Poses...), 1e-8)
 	golden.Close(t, "times", got.Times, path.Times, 0)
 }
@@ -183,7 +183,7 @@ func TestCloud(t *testing.T) {
 		{{[3]float32{-1, 0, 4}, [3]uint8{255, 0, 51}}, {[3]float32{2, 2, 8}, [3]uint8{0, 255, 0}}}: {1, 0, 0.2, 9, 9, 9, 9, 9, 9, -1, 2, 0},
 		{{[3]float32{-1, 0, 4}, [3]uint8{51, 51, 51}}, {[3]float32{2, 2, 8}, [3]uint8{}}}:          {0.2, 9, 9, 0},
 	} {
-		Check(k.WriteCloud(path, []float32{4, inf, 0, 8}, colours, 2))
+		Check(k.WritePointCloud(path, []float32{4, inf, 0, 8}, colours, 2))
 		header, body, _ := bytes.Cut(Must(os.ReadFile(path)), []byte("end_header\n"))
 		var got [2]vertex
 		if Must(binary.Decode(body, binary.LittleEndian, &got)) != len(body) || got != want || !bytes.Contains(header, []byte("element vertex 2\n")) {
@@ -202,7 +202,7 @@ func TestPublishedFiles(t *testing.T) {
 		t.Errorf("%+v", rig)
 	}
 	for set, frames := range map[string]int{"tum_cabinet": 12, "seven_scenes": 24} {
-		if path := Must(camera.ReadPath(filepath.Join(Data(t, set), "poses.txt"))); len(path.Poses) != frames {
+		if path := Must(camera.ReadTrajectory(filepath.Join(Data(t, set), "poses.txt"))); len(path.Poses) != frames {
 			t.Errorf("%s has %d poses", set, len(path.Poses))
 		}
 	}
@@ -217,7 +217,7 @@ func FuzzText(f *testing.F) {
 		path := write(folder, "calib_cam_to_cam.txt", content)
 		rig, stereoErr := camera.ReadStereo(path, image.Point{})
 		_, kittiErr := camera.ReadKITTI(folder, 2)
-		_, pathErr := camera.ReadPath(path)
+		_, pathErr := camera.ReadTrajectory(path)
 		_, lidarErr := sound.LidarDepth(path)
 		_, gpsErr := sound.Poses([]string{path})
 		for _, err := range []error{stereoErr, kittiErr, pathErr, lidarErr, gpsErr} {

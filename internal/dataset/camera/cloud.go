@@ -23,9 +23,9 @@ property uchar blue
 end_header
 `
 
-// WriteCloud saves a binary PLY file with a point for each pixel whose depth is known. Depth is
+// WritePointCloud saves a binary PLY file with a point for each pixel whose depth is known. Depth is
 // [height, width], and colours are [height, width, channels], from 0 to 1. Under 3 channels are grey.
-func (k Intrinsics) WriteCloud(path string, depth, colours []float32, width int) error {
+func (k Intrinsics) WritePointCloud(path string, depth, colours []float32, width int) error {
 	known := func(z float32) bool { return z > 0 && z < unknown }
 	count := 0
 	for _, z := range depth {
@@ -42,7 +42,7 @@ func (k Intrinsics) WriteCloud(path string, depth, colours []float32, width int)
 			}
 			vertex := out.AvailableBuffer()
 			channels := len(colours) / len(depth)
-			for _, v := range k.Point(float64(i%width), float64(i/width), float64(z)) {
+			for _, v := range k.Unproject(float64(i%width), float64(i/width), float64(z)) {
 				vertex = binary.LittleEndian.AppendUint32(vertex, math.Float32bits(float32(v)))
 			}
 			for c := range 3 {

@@ -15,13 +15,13 @@ func (v Vector) Dot(w Vector) float64 { return v[0]*w[0] + v[1]*w[1] + v[2]*w[2]
 // Intrinsics are a camera's focal lengths and centre, in pixels.
 type Intrinsics struct{ FX, FY, CX, CY float64 }
 
-// Point is what a pixel shows at a depth.
-func (k Intrinsics) Point(x, y, depth float64) Vector {
+// Unproject is what a pixel shows at a depth.
+func (k Intrinsics) Unproject(x, y, depth float64) Vector {
 	return Vector{(x - k.CX) / k.FX * depth, (y - k.CY) / k.FY * depth, depth}
 }
 
-// Pixel is where a point is seen.
-func (k Intrinsics) Pixel(v Vector) (x, y float64) {
+// Project is where a point is seen.
+func (k Intrinsics) Project(v Vector) (x, y float64) {
 	return k.FX*v[0]/v[2] + k.CX, k.FY*v[1]/v[2] + k.CY
 }
 
@@ -71,8 +71,8 @@ func (p Pose) Apply(v Vector) Vector {
 	return Vector{v[0] + p[0][3], v[1] + p[1][3], v[2] + p[2][3]}
 }
 
-// Times is the motion that does q first, and then p.
-func (p Pose) Times(q Pose) (product Pose) {
+// Compose is the motion that does q first, and then p.
+func (p Pose) Compose(q Pose) (product Pose) {
 	for row := range 3 {
 		for column := range 4 {
 			product[row][column] = Vector(p[row][:3]).Dot(Vector{q[0][column], q[1][column], q[2][column]})
@@ -94,7 +94,7 @@ func (p Pose) Inverse() (inverse Pose) {
 // rigid allows for the few digits that files keep.
 func (p Pose) rigid() bool {
 	const tolerance = 0.02
-	square, handedness := p.Times(p.Inverse()), 0.0
+	square, handedness := p.Compose(p.Inverse()), 0.0
 	for i := range 3 {
 		handedness += p[0][i] * (p[1][(i+1)%3]*p[2][(i+2)%3] - p[1][(i+2)%3]*p[2][(i+1)%3])
 		square[i][i]--

@@ -40,8 +40,8 @@ func ReadKITTI(folder string, camera int) (KITTI, error) {
 	return KITTI{k, int(size[1]), int(size[0]), folder, fromCamera}, nil
 }
 
-// For gives the camera of the images after they were resized.
-func (k KITTI) For(size image.Point) (Intrinsics, error) {
+// ResizedIntrinsics gives the camera of the images after they were resized.
+func (k KITTI) ResizedIntrinsics(size image.Point) (Intrinsics, error) {
 	return k.fitted(filepath.Join(k.folder, "calib_cam_to_cam.txt"), image.Pt(k.Width, k.Height), size)
 }
 
@@ -72,7 +72,7 @@ func (k KITTI) from(names ...string) (Pose, error) {
 		if err != nil {
 			return chain, err
 		}
-		chain = chain.Times(link)
+		chain = chain.Compose(link)
 	}
 	return chain, nil
 }
@@ -96,7 +96,7 @@ func (k KITTI) LidarDepth(scan string) ([]float32, error) {
 			point[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(stored[4*i:])))
 		}
 		point = fromLidar.Apply(point)
-		x, y := k.Pixel(point)
+		x, y := k.Project(point)
 		x, y = math.Floor(x+0.5), math.Floor(y+0.5)
 		if float32(point[2]) > 0 && x >= 0 && y >= 0 && x < float64(k.Width) && y < float64(k.Height) {
 			pixel := &depth[int(y)*k.Width+int(x)]
@@ -134,10 +134,10 @@ func (k KITTI) Poses(oxts []string) ([]Pose, error) {
 			origin = at
 		}
 		yawed := NewPose(Vector{2: v[5]}, Vector{at[0] - origin[0], at[1] - origin[1], at[2] - origin[2]})
-		poses[i] = yawed.Times(NewPose(Vector{1: v[4]}, Vector{})).Times(NewPose(Vector{0: v[3]}, Vector{})).Times(fromIMU.Inverse())
+		poses[i] = yawed.Compose(NewPose(Vector{1: v[4]}, Vector{})).Compose(NewPose(Vector{0: v[3]}, Vector{})).Compose(fromIMU.Inverse())
 	}
 	for i, p := range slices.Backward(poses) {
-		poses[i] = poses[0].Inverse().Times(p)
+		poses[i] = poses[0].Inverse().Compose(p)
 	}
 	return poses, nil
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/fault"
 )
 
-// A Path is where a camera was for each frame.
-type Path struct {
+// A Trajectory is where a camera was for each frame.
+type Trajectory struct {
 	Poses []Pose    // from camera to world
 	Times []float64 // in seconds, or nil
 }
 
-// ReadPath takes a line for each frame: TUM's time tx ty tz qx qy qz qw, or a row-major 3×4 or 4×4 matrix.
-func ReadPath(file string) (path Path, err error) {
+// ReadTrajectory takes a line for each frame: TUM's time tx ty tz qx qy qz qw, or a row-major 3×4 or 4×4 matrix.
+func ReadTrajectory(file string) (path Trajectory, err error) {
 	t, err := readText(file)
 	if err != nil {
 		return path, err
@@ -31,7 +31,7 @@ func ReadPath(file string) (path Path, err error) {
 			p = Pose{[4]float64(v), [4]float64(v[4:]), [4]float64(v[8:])}
 		}
 		if !p.rigid() || len(l.values) != len(t.lines[0].values) {
-			return Path{}, fault.Input("%s:%d is not a pose: give every line as time tx ty tz qx qy qz qw, "+
+			return Trajectory{}, fault.Input("%s:%d is not a pose: give every line as time tx ty tz qx qy qz qw, "+
 				"or as the 12 numbers of [rotation | translation]", file, l.number)
 		}
 		path.Poses = append(path.Poses, p)
@@ -43,7 +43,7 @@ func ReadPath(file string) (path Path, err error) {
 }
 
 // Write saves the path in TUM's form. Without times, frames are numbered from 0.
-func (p Path) Write(file string) error {
+func (p Trajectory) Write(file string) error {
 	var out strings.Builder
 	out.WriteString("# time tx ty tz qx qy qz qw\n")
 	for i, pose := range p.Poses {

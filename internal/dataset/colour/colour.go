@@ -9,8 +9,8 @@ import (
 // Luma is the grey of a pixel, by ITU-R BT.601.
 func Luma(rgb []float32) float32 { return rgb[1] + 0.299*(rgb[0]-rgb[1]) + 0.114*(rgb[2]-rgb[1]) }
 
-// Saturate multiplies each pixel's distance from its grey.
-func Saturate(values []float32, factor float64) {
+// ScaleSaturation multiplies each pixel's distance from its grey.
+func ScaleSaturation(values []float32, factor float64) {
 	for rgb := range slices.Chunk(values, 3) {
 		grey := Luma(rgb)
 		for c, v := range rgb {
@@ -19,8 +19,8 @@ func Saturate(values []float32, factor float64) {
 	}
 }
 
-// TurnHue adds some turns to the hue of HSV.
-func TurnHue(values []float32, turns float64) {
+// ShiftHue adds some turns to the hue of HSV.
+func ShiftHue(values []float32, turns float64) {
 	shift := float32(6 * (turns - math.Floor(turns)))
 	for rgb := range slices.Chunk(values, 3) {
 		top := 0
@@ -76,8 +76,8 @@ func MeanGrey(values []float32, channels int) (mean float64) {
 // The optical densities of haematoxylin and eosin, after Ruifrok and Johnston (2001).
 var stains = [2][3]float64{{0.65, 0.70, 0.29}, {0.07, 0.99, 0.11}}
 
-// Restain multiplies the amount of each stain in values from 0 to 1, and adds to it.
-func Restain(values []float32, gains, offsets [2]float64) {
+// JitterStains multiplies the amount of each stain in values from 0 to 1, and adds to it.
+func JitterStains(values []float32, gains, offsets [2]float64) {
 	dot := func(a, b [3]float64) float64 { return a[0]*b[0] + a[1]*b[1] + a[2]*b[2] }
 	h, e := stains[0], stains[1]
 	determinant := dot(h, h)*dot(e, e) - dot(h, e)*dot(h, e)

@@ -8,9 +8,9 @@ import (
 
 func TestHuesTurnFromRedThroughGreen(t *testing.T) {
 	values := []float32{1, 0, 0, 0.2, 0.6, 0.8, 0.5, 0.5, 0.5}
-	TurnHue(values, 1.0/3)
+	ShiftHue(values, 1.0/3)
 	golden.Close(t, "a third", values, []float32{0, 1, 0, 0.8, 0.2, 0.6, 0.5, 0.5, 0.5}, 1e-5)
-	TurnHue(values, -1.0/6)
+	ShiftHue(values, -1.0/6)
 	golden.Close(t, "a sixth back", values, []float32{1, 1, 0, 0.4, 0.2, 0.8, 0.5, 0.5, 0.5}, 1e-5)
 }
 

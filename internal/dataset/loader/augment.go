@@ -39,8 +39,8 @@ func Augmentation(c *config.Config, inputs []string) Transform {
 		for _, name := range d.Views {
 			v := slicing.Named(name)
 			slice := v.Slices(a.apply(s, inputs, v.Box(1, d.CropSpace()), v.Axes[1:]))
-			if v.Sideless(d.Views) {
-				slicing.MergeSides(slice, s.Twins)
+			if v.MergesMirrored(d.Views) {
+				slicing.MergeMirrored(slice, s.Twins)
 			}
 			for name, f := range slice.Fields {
 				f.Shape[0] = len(d.Views)

@@ -53,9 +53,9 @@ func (c change) apply(factor float64, images ...data.Field) {
 		case c.kind == gamma:
 			colour.Gamma(f.Values, 0, 1, factor)
 		case c.kind == saturation && f.Channels() == 3:
-			colour.Saturate(f.Values, factor)
+			colour.ScaleSaturation(f.Values, factor)
 		case c.kind == hue && f.Channels() == 3:
-			colour.TurnHue(f.Values, factor)
+			colour.ShiftHue(f.Values, factor)
 		}
 		for i, v := range f.Values {
 			v = gain*v + (1-gain)*float32(mean)

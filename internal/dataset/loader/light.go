@@ -24,13 +24,13 @@ func (a augmenter) recolour(f data.Field) {
 	if a.tries(a.Stain) && isRGB && a.settings.Normalize == "unit" {
 		gains := [2]float64{1 + a.Stain*a.either(), 1 + a.Stain*a.either()}
 		offsets := [2]float64{a.Stain * a.either() / 4, a.Stain * a.either() / 4}
-		colour.Restain(f.Values, gains, offsets)
+		colour.JitterStains(f.Values, gains, offsets)
 	}
 	if a.tries(a.Saturation) && isRGB {
-		colour.Saturate(f.Values, 1+a.Saturation*a.either())
+		colour.ScaleSaturation(f.Values, 1+a.Saturation*a.either())
 	}
 	if a.tries(a.Hue) && isRGB {
-		colour.TurnHue(f.Values, a.Hue*a.either())
+		colour.ShiftHue(f.Values, a.Hue*a.either())
 	}
 	if a.tries(a.Gamma) {
 		colour.Gamma(f.Values, slices.Min(f.Values), slices.Max(f.Values), math.Pow(1+a.Gamma, a.either()))

@@ -25,8 +25,8 @@ func paint(f data.Field, colour func(pixel []float32) color.RGBA) *image.RGBA {
 	return im
 }
 
-// Thickened spreads the known pixels of a sparse field, such as lidar gives, so that they can be seen.
-func Thickened(f data.Field) data.Field {
+// Dilated spreads the known pixels of a sparse field, such as lidar gives, so that they can be seen.
+func Dilated(f data.Field) data.Field {
 	v, n := newView(f), f.Channels()
 	var known []int
 	for i := range v.height * v.width {
@@ -105,8 +105,8 @@ var wheel = func() (hues []color.RGBA) {
 	return hues
 }()
 
-// Heat shows [height, width, 1] from dark blue at low to pale yellow at high, which may be the smaller.
-func Heat(f data.Field, low, high float64) *image.RGBA {
+// Colourmap shows [height, width, 1] from dark blue at low to pale yellow at high, which may be the smaller.
+func Colourmap(f data.Field, low, high float64) *image.RGBA {
 	shades := heatShades()
 	return paint(f, func(pixel []float32) color.RGBA {
 		share := 0.5

@@ -36,7 +36,7 @@ func TestHeatBrightensEvenly(t *testing.T) {
 	}
 	f.Values = append(f.Values, inf)
 	low, high := Range(f)
-	im := Heat(f, low, high)
+	im := Colourmap(f, low, high)
 	lightness := func(x int) float64 {
 		c, linear := im.RGBAAt(x, 0), func(v uint8) float64 { return math.Pow((float64(v)/255+0.055)/1.055, 2.4) }
 		return 116*math.Cbrt(0.2126*linear(c.R)+0.7152*linear(c.G)+0.0722*linear(c.B)) - 16
@@ -46,7 +46,7 @@ func TestHeatBrightensEvenly(t *testing.T) {
 			t.Errorf("step %d is %.1f", x, step)
 		}
 	}
-	if im.RGBAAt(17, 0) != (color.RGBA{A: 255}) || Heat(f, high, low).RGBAAt(0, 0) != im.RGBAAt(16, 0) || Heat(f, 1, 1).RGBAAt(0, 0) != im.RGBAAt(8, 0) {
+	if im.RGBAAt(17, 0) != (color.RGBA{A: 255}) || Colourmap(f, high, low).RGBAAt(0, 0) != im.RGBAAt(16, 0) || Colourmap(f, 1, 1).RGBAAt(0, 0) != im.RGBAAt(8, 0) {
 		t.Error("an unknown value, a reversed range or an empty one has the wrong colour")
 	}
 }
@@ -69,7 +69,7 @@ func TestOnlySparseFieldsAreThickened(t *testing.T) {
 		"[NaN 1 1 1 NaN]": {nan, nan, 1, nan, nan},
 		"[NaN 1 NaN 2 3]": {nan, 1, nan, 2, 3},
 	} {
-		if got := fmt.Sprint(Thickened(data.Field{Shape: []int{1, 5, 1}, Values: values}).Values); got != want {
+		if got := fmt.Sprint(Dilated(data.Field{Shape: []int{1, 5, 1}, Values: values}).Values); got != want {
 			t.Errorf("%s, want %s", got, want)
 		}
 	}

@@ -38,7 +38,7 @@ func write(im *image.RGBA, x, y int, text string, c color.Color) {
 }
 
 // Captioned adds a line of text above a picture.
-func Captioned(im image.Image, text string) *Sheet {
+func Captioned(im image.Image, text string) *Montage {
 	size := im.Bounds().Size()
 	out := blank(size.X, size.Y+lineHeight)
 	write(out, 1, 1, text, ink)
@@ -47,7 +47,7 @@ func Captioned(im image.Image, text string) *Sheet {
 		part = Part{Parts: []Part{part}}
 	}
 	part.Caption = text
-	return &Sheet{out, part}
+	return &Montage{out, part}
 }
 
 // Row puts pictures side by side.
@@ -66,7 +66,7 @@ func arrange(pictures []image.Image, direction image.Point) image.Image {
 		whole = whole.Union(places[len(places)-1])
 		at = at.Add(image.Pt((size.X+gap)*direction.X, (size.Y+gap)*direction.Y))
 	}
-	out := &Sheet{RGBA: blank(whole.Dx(), whole.Dy()), Layout: Part{Row: direction.X > 0}}
+	out := &Montage{RGBA: blank(whole.Dx(), whole.Dy()), Layout: Part{Row: direction.X > 0}}
 	for i, im := range pictures {
 		out.Layout.Parts = append(out.Layout.Parts, paste(out.RGBA, places[i].Min, im))
 	}

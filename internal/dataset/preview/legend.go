@@ -41,5 +41,5 @@ func WithLegend(im image.Image, names []string, colour func(class int) color.RGB
 		named++
 	}
 	out.Rect.Max.Y = at.Y + lineHeight - 1
-	return &Sheet{out, layout}
+	return &Montage{out, layout}
 }

@@ -13,9 +13,9 @@ import (
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
-// A Sheet is a picture that remembers what it was put together from, so that the
+// A Montage is a picture that remembers what it was put together from, so that the
 // dashboard can lay its panels out again, and fade one into another.
-type Sheet struct {
+type Montage struct {
 	*image.RGBA
 	Layout Part
 }
@@ -32,7 +32,7 @@ type Part struct {
 func paste(onto *image.RGBA, at image.Point, im image.Image) Part {
 	size := im.Bounds().Size()
 	layout := Part{Box: []int{0, 0, size.X, size.Y}}
-	if sheet, ok := im.(*Sheet); ok {
+	if sheet, ok := im.(*Montage); ok {
 		im, layout = sheet.RGBA, sheet.Layout
 	}
 	draw.Draw(onto, image.Rectangle{at, at.Add(size)}, im, im.Bounds().Min, draw.Src)
@@ -59,7 +59,7 @@ const (
 
 // Encode writes a PNG, with the layout of a [Sheet].
 func Encode(w io.Writer, im image.Image) error {
-	sheet, ok := im.(*Sheet)
+	sheet, ok := im.(*Montage)
 	if !ok {
 		return imageio.EncodePNG(w, im)
 	}

@@ -21,7 +21,7 @@ func Heatmap(t task.Table) image.Image {
 	im := blank(max(corner.X+cell.X*len(t.Columns), charWidth*len(t.Corner)), corner.Y+cell.Y*len(t.Rows))
 	write(im, 1, 1, t.Corner, ink)
 	for row, values := range t.Values {
-		for col, share := range Shares(values) {
+		for col, share := range Fractions(values) {
 			at := corner.Add(image.Pt(col*cell.X, row*cell.Y))
 			fill(im, image.Rectangle{at, at.Add(cell)}, mix(paper, color.RGBA{40, 120, 220, 255}, share))
 			if !labelled {
@@ -43,8 +43,8 @@ func Heatmap(t task.Table) image.Image {
 	return im
 }
 
-// Shares divides counts by their sum.
-func Shares(counts []float64) []float64 {
+// Fractions divides counts by their sum.
+func Fractions(counts []float64) []float64 {
 	sum, shares := 1e-300, make([]float64, len(counts))
 	for _, n := range counts {
 		sum += n

@@ -7,9 +7,9 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
-// Planes makes images to draw from a volume: its axial, coronal and sagittal slices through a voxel,
+// OrthogonalSlices makes images to draw from a volume: its axial, coronal and sagittal slices through a voxel,
 // in true proportion and with superior and anterior at the top. An image, or a stack of up to three, is just taken apart.
-func Planes(s data.Sample, through []int) (planes []data.Sample) {
+func OrthogonalSlices(s data.Sample, through []int) (planes []data.Sample) {
 	space := s.Space()
 	if len(space) == 2 {
 		return []data.Sample{s}
@@ -49,8 +49,8 @@ func slice(s data.Sample, axis, at int) data.Sample {
 	return s
 }
 
-// Busiest gives, along each axis, the slice with most labels above 0, or the middle one.
-func Busiest(labels data.Field) []int {
+// MostLabelledSlices gives, along each axis, the slice with most labels above 0, or the middle one.
+func MostLabelledSlices(labels data.Field) []int {
 	space := labels.Space()
 	counts, through := make([][]int, len(space)), make([]int, len(space))
 	for axis, side := range space {

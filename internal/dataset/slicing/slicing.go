@@ -10,8 +10,8 @@ import (
 // A View is a direction to slice in. Its rows and columns run as in QuickNAT, so that published weights fit.
 type View struct {
 	Name string
-	// Share is its weight among the views of a model.
-	Share float64
+	// Weight is its weight among the views of a model.
+	Weight float64
 	// Axes has the volume's axis that runs across the slices, along the rows and along the columns.
 	Axes     [3]int
 	swaps    [][2]int
@@ -49,8 +49,8 @@ func (v View) Slices(s data.Sample) data.Sample {
 	return s
 }
 
-// Towards names the direction in which an axis of [View.Slices] runs.
-func (v View) Towards(axis int) string {
+// Direction names the direction in which an axis of [View.Slices] runs.
+func (v View) Direction(axis int) string {
 	if slices.Contains(v.reversed, axis) {
 		return [...]string{"inferior", "posterior", "left"}[v.Axes[axis]]
 	}
@@ -68,12 +68,12 @@ func (v View) Volume(s data.Sample) data.Sample {
 	return s
 }
 
-// Sideless reports whether the view's network takes twins for one class. A sagittal slice
+// MergesMirrored reports whether the view's network takes twins for one class. A sagittal slice
 // cannot tell left from right, so it leaves that to the other views, if there are any.
-func (v View) Sideless(all []string) bool { return v.Name == "sagittal" && len(all) > 1 }
+func (v View) MergesMirrored(all []string) bool { return v.Name == "sagittal" && len(all) > 1 }
 
-// MergeSides gives twins the lower one's label, and both that one's score. It changes the sample in place.
-func MergeSides(s data.Sample, twins []int) {
+// MergeMirrored gives twins the lower one's label, and both that one's score. It changes the sample in place.
+func MergeMirrored(s data.Sample, twins []int) {
 	if twins == nil {
 		return
 	}

@@ -8,8 +8,8 @@ import (
 // Pairs makes training pairs from layers of textures.
 type Pairs struct {
 	Textures
-	Height, Width int
-	Largest       float64 // disparity, or length of flow, in pixels
+	Height, Width   int
+	MaxDisplacement float64 // disparity, or length of flow, in pixels
 	// Mismatch scales the noise and the changes of light that tell the views apart. 1 is like real cameras.
 	Mismatch float64
 }
@@ -87,11 +87,11 @@ func (p *Pairs) Flow(r *rand.Rand) Pair {
 
 // magnitude is the largest in one scene. Most are spread evenly, and the rest evenly over their logarithms.
 func (p *Pairs) magnitude(r *rand.Rand, smallest float64) float64 {
-	smallest = min(smallest, p.Largest)
-	if p.Largest == 0 || chance(r, 0.6) {
-		return uniform(r, smallest, p.Largest)
+	smallest = min(smallest, p.MaxDisplacement)
+	if p.MaxDisplacement == 0 || chance(r, 0.6) {
+		return uniform(r, smallest, p.MaxDisplacement)
 	}
-	return logUniform(r, smallest, p.Largest)
+	return logUniform(r, smallest, p.MaxDisplacement)
 }
 
 func (p *Pairs) backdrop(r *rand.Rand) *layer {

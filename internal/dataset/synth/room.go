@@ -66,17 +66,17 @@ func (room *Room) Render(frame, height, width int) (picture, depth []float32) {
 	k := room.Intrinsics(height, width)
 	views := make([]camera.Pose, len(room.solids)) // from the camera to each solid
 	for i, s := range room.solids {
-		views[i] = s.fromWorld.Times(pose)
+		views[i] = s.fromWorld.Compose(pose)
 	}
 	texelsPerMetre := k.FX / 4 // one for each pixel, half way across the room
 	look := func(x, y float64) (colour, float64) {
-		ray, nearest, z := k.Point(x, y, 1), 0, math.Inf(1)
+		ray, nearest, z := k.Unproject(x, y, 1), 0, math.Inf(1)
 		for i := range views {
 			if distance := room.solids[i].meet(views[i].Translation(), views[i].Rotate(ray)); distance < z {
 				nearest, z = i, distance
 			}
 		}
-		return room.solids[nearest].shade(views[nearest].Apply(k.Point(x, y, z)), texelsPerMetre), z
+		return room.solids[nearest].shade(views[nearest].Apply(k.Unproject(x, y, z)), texelsPerMetre), z
 	}
 	for i := range height * width {
 		x, y := float64(i%width), float64(i/width)

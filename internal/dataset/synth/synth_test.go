@@ -74,7 +74,7 @@ func awayFromEdges(pair synth.Pair, i, width int) bool {
 }
 
 func TestTheFieldWarpsOneViewOntoTheOther(t *testing.T) {
-	p := &synth.Pairs{Height: 96, Width: 128, Largest: 40}
+	p := &synth.Pairs{Height: 96, Width: 128, MaxDisplacement: 40}
 	for name, draw := range kinds(p) {
 		var hidden mismatch
 		for seed := range 16 {
@@ -98,7 +98,7 @@ func TestTheFieldWarpsOneViewOntoTheOther(t *testing.T) {
 }
 
 func TestMagnitudesSpanTheirRange(t *testing.T) {
-	p := &synth.Pairs{Height: 48, Width: 128, Largest: 64, Mismatch: 1}
+	p := &synth.Pairs{Height: 48, Width: 128, MaxDisplacement: 64, Mismatch: 1}
 	for name, draw := range kinds(p) {
 		var octaves [8]float64 // under 0.5, under 1, ... up to 64
 		const pairs = 200
@@ -118,14 +118,14 @@ func TestMagnitudesSpanTheirRange(t *testing.T) {
 func TestAnySettingsGiveSoundAndRepeatablePairs(t *testing.T) {
 	for seed := range 150 {
 		r := random(seed)
-		p := &synth.Pairs{Height: 1 + r.IntN(40), Width: 1 + r.IntN(90), Largest: []float64{0, 0.3, 20, 500}[r.IntN(4)], Mismatch: 1}
+		p := &synth.Pairs{Height: 1 + r.IntN(40), Width: 1 + r.IntN(90), MaxDisplacement: []float64{0, 0.3, 20, 500}[r.IntN(4)], Mismatch: 1}
 		side, channels := 1+r.IntN(40), 1+2*r.IntN(2)
 		p.Add(golden.Noise(seed, side*20*channels), side, 20)
 		for name, draw := range kinds(p) {
 			pair := draw(random(seed))
 			for i := range pair.Visible {
-				if u, v := motionAt(pair, i); !(math.Hypot(u, v) <= p.Largest+1e-3) || name == "stereo" && u > 0 {
-					t.Fatalf("%s %d moves by %v, %v, with a limit of %v", name, seed, u, v, p.Largest)
+				if u, v := motionAt(pair, i); !(math.Hypot(u, v) <= p.MaxDisplacement+1e-3) || name == "stereo" && u > 0 {
+					t.Fatalf("%s %d moves by %v, %v, with a limit of %v", name, seed, u, v, p.MaxDisplacement)
 				}
 			}
 			both := slices.Concat(pair.First, pair.Second)
@@ -142,9 +142,9 @@ func TestDepthAndPosesWarpOneFrameOntoTheNext(t *testing.T) {
 		room, frame := new(synth.Textures).NewRoom(random(seed)), 20*seed
 		picture, depth := room.Render(frame, height, width)
 		next, _ := room.Render(frame+1, height, width)
-		k, motion, nudged := room.Intrinsics(height, width), room.Pose(frame+1).Inverse().Times(room.Pose(frame)), [5]mismatch{}
+		k, motion, nudged := room.Intrinsics(height, width), room.Pose(frame+1).Inverse().Compose(room.Pose(frame)), [5]mismatch{}
 		for i, z := range depth {
-			x, y := k.Pixel(motion.Apply(k.Point(float64(i%width), float64(i/width), float64(z))))
+			x, y := k.Project(motion.Apply(k.Unproject(float64(i%width), float64(i/width), float64(z))))
 			for n, nudge := range nudges {
 				nudged[n].add(picture[3*i:], next, width, x+nudge[0], y+nudge[1])
 			}
@@ -157,7 +157,7 @@ func TestDepthAndPosesWarpOneFrameOntoTheNext(t *testing.T) {
 }
 
 func BenchmarkPairs(b *testing.B) {
-	for name, draw := range kinds(&synth.Pairs{Height: 128, Width: 192, Largest: 64, Mismatch: 1}) {
+	for name, draw := range kinds(&synth.Pairs{Height: 128, Width: 192, MaxDisplacement: 64, Mismatch: 1}) {
 		b.Run(name, func(b *testing.B) {
 			r := random(1)
 			for draw(r); b.Loop(); {

@@ -164,10 +164,10 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 
 // Augmentation implements [tasks.Setup]. Noise spreads each of the 256 levels over its interval.
 func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
-	if d, crop := s.loss.Discriminator, s.Data.CropSpace(); s.loss.Adversarial > 0 && slices.Min(crop) < d.LeastSide() {
+	if d, crop := s.loss.Discriminator, s.Data.CropSpace(); s.loss.Adversarial > 0 && slices.Min(crop) < d.MinImageSize() {
 		return nil, s.Errorf("loss.discriminator.layers", "is %d, which needs %d pixels a side, but data.crop is %v: "+
 			"lower it, enlarge the crop, or set loss.adversarial=0",
-			d.Layers, d.LeastSide(), crop)
+			d.Layers, d.MinImageSize(), crop)
 	}
 	for _, set := range sets.Val {
 		if n := len(set.Entries); s.eval.Features != "none" && n < s.eval.Samples {

@@ -112,7 +112,7 @@ func (s *setup) compareFeatures(t task.Totals) task.Figures {
 	if x, err := fid.Frechet(genuine, made); err == nil {
 		figures[frechet] = x
 	}
-	if x, err := fid.Kernel(genuine, made); err == nil {
+	if x, err := fid.KID(genuine, made); err == nil {
 		figures[kernel] = x
 	}
 	return figures

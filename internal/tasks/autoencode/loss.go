@@ -61,7 +61,7 @@ func (s *setup) discriminatorTerms(p task.Pass) []task.Term {
 		return nil
 	}
 	p.Outputs[genuineLogits] = s.loss.Discriminator.Logits(p.Scope.In(discriminator), p.Batch[images])
-	return []task.Term{{Sum: s.loss.Discriminator.OwnLoss(p.Outputs[genuineLogits], p.Outputs[fakeLogits])}}
+	return []task.Term{{Sum: s.loss.Discriminator.DiscriminatorLoss(p.Outputs[genuineLogits], p.Outputs[fakeLogits])}}
 }
 
 // generatorTerms has an adversarial one only in training, so that a validation loss is about reconstruction.

@@ -50,7 +50,7 @@ func (s *setup) usage() task.Metric {
 		},
 		Figures: func(t task.Totals) task.Figures {
 			used, nats := 0.0, 0.0
-			for _, share := range preview.Shares(t[name]) {
+			for _, share := range preview.Fractions(t[name]) {
 				if share > 0 {
 					used, nats = used+1, nats-share*math.Log(share)
 				}

@@ -103,7 +103,7 @@ func (r *results) writeHypotheses(p *predict.Predictor, id string, indices data.
 	var panels []image.Image
 	for i, f := range made {
 		err = cmp.Or(err, tasks.WritePhoto(filepath.Join(r.dir, "hypotheses", id, strconv.Itoa(i)), f))
-		panels = append(panels, preview.Captioned(preview.Exact(f), fmt.Sprint("hypothesis ", i)))
+		panels = append(panels, preview.Captioned(preview.Unstretched(f), fmt.Sprint("hypothesis ", i)))
 	}
 	if err != nil || panels == nil || !r.Predict.Previews {
 		return err

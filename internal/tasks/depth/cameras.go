@@ -76,7 +76,7 @@ func (s *setup) findCamera(c *clip) (k camera.Intrinsics, err error) {
 		if err != nil {
 			return k, err
 		}
-		return rig.For(c.size())
+		return rig.ResizedIntrinsics(c.size())
 	}
 	return k, nil
 }
@@ -89,10 +89,10 @@ func (c *clip) readPoses() (err error) {
 	}
 	c.poses = func(int) (camera.Pose, bool) { return camera.Pose{}, false }
 	file := cmp.Or(c.near(posesFile), c.near("groundtruth.txt"))
-	path := camera.Path{}
+	path := camera.Trajectory{}
 	switch {
 	case file != "":
-		path, err = camera.ReadPath(file)
+		path, err = camera.ReadTrajectory(file)
 	case kittiFrame.MatchString(filepath.ToSlash(c.frames[0])):
 		path.Poses, err = kittiPoses(c)
 	default:

@@ -27,7 +27,7 @@ func demo(root string) (string, error) {
 	const height, width = 96, 144
 	room := new(synth.Textures).NewRoom(seed.Rand(0, "demo"))
 	for split, frames := range map[string][2]int{"train": {0, 48}, "val": {52, 58}} {
-		dir, path := filepath.Join(root, split), camera.Path{}
+		dir, path := filepath.Join(root, split), camera.Trajectory{}
 		for frame := frames[0]; frame < frames[1]; frame++ {
 			name := fmt.Sprintf("synthetic-%02d", frame)
 			photo, truth := room.Render(frame, height, width)

@@ -88,7 +88,7 @@ func configure(c *config.Config) (tasks.Setup, error) {
 		return nil, c.Errorf("augment.recipe", "must be depth for this task")
 	case len(k) == 3:
 		return nil, c.Errorf("data.intrinsics", "must be [f], [fx, fy] or [fx, fy, cx, cy], in pixels of the files")
-	case len(k) > 0 && slices.Min(k[:min(len(k), 2)]) < camera.LeastFocal:
+	case len(k) > 0 && slices.Min(k[:min(len(k), 2)]) < camera.MinFocalLength:
 		return nil, c.Errorf("data.intrinsics", "has a focal length too short to be in pixels: "+
 			"multiply fx and cx by the files' width, and fy and cy by their height")
 	}

@@ -66,7 +66,7 @@ func TestCamerasFollowTheirImages(t *testing.T) {
 	photo, truth := room.Render(3, height, width)
 	other, _ := room.Render(5, height, width)
 	setCamera(e, room.Intrinsics(height, width))
-	setPose(e, next, room.Pose(5).Inverse().Times(room.Pose(3)))
+	setPose(e, next, room.Pose(5).Inverse().Compose(room.Pose(3)))
 	s, shape := depths(truth, height, width), []int{height, width, 3}
 	s.Fields[images], s.Fields[next] = data.Field{Shape: shape, Values: photo}, data.Field{Shape: shape, Values: other}
 	maps.Copy(s.Fields, e.Constants)

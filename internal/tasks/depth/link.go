@@ -112,7 +112,7 @@ func (s *setup) link(e *dataset.Entry, c *clip, avoid map[string]bool) error {
 		}
 		from, hasFrom := c.poses(frame)
 		if to, hasTo := c.poses(other); hasFrom && hasTo {
-			setPose(e, name, to.Inverse().Times(from))
+			setPose(e, name, to.Inverse().Compose(from))
 		} else {
 			e.Untrainable = cmp.Or(e.Untrainable,
 				"their poses are not known (put "+posesFile+" beside the images' folder, or set model.poses=network)")

@@ -18,7 +18,7 @@ func drawPreview(s, prediction data.Sample) image.Image {
 			f = dataset.Resized(f, s.Space())
 			near, far := preview.Range(f)
 			caption := fmt.Sprintf("%s, %.3g to %.3g", captions[i], near, far)
-			panels = append(panels, preview.Captioned(preview.Panel(preview.Heat(preview.Thickened(f), far, near)), caption))
+			panels = append(panels, preview.Captioned(preview.Panel(preview.Colourmap(preview.Dilated(f), far, near)), caption))
 		}
 	}
 	return preview.Grid(2600, panels...)

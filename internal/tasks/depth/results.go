@@ -45,7 +45,7 @@ func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 	err := tasks.WriteField(filepath.Join(r.dir, c.ID+".pfm"), f)
 	if k := s.Fields[intrinsics].Values; k != nil && err == nil {
 		lens := camera.Intrinsics{FX: float64(k[0]), FY: float64(k[1]), CX: float64(k[2]), CY: float64(k[3])}
-		err = lens.WriteCloud(filepath.Join(r.dir, "clouds", c.ID+".ply"), f.Values, s.Fields[images].Values, f.Shape[1])
+		err = lens.WritePointCloud(filepath.Join(r.dir, "clouds", c.ID+".ply"), f.Values, s.Fields[images].Values, f.Shape[1])
 	}
 	if motion := prediction.Fields[poseOf+next].Values; motion != nil {
 		r.addStep(c, motion)
@@ -77,9 +77,9 @@ func (r *results) Close() (err error) {
 			if moves(first - 1) {
 				continue
 			}
-			path := camera.Path{Poses: []camera.Pose{camera.NewPose(camera.Vector{}, camera.Vector{})}}
+			path := camera.Trajectory{Poses: []camera.Pose{camera.NewPose(camera.Vector{}, camera.Vector{})}}
 			for frame := first; moves(frame); frame++ {
-				path.Poses = append(path.Poses, path.Poses[frame-first].Times(steps[frame].motion.Inverse()))
+				path.Poses = append(path.Poses, path.Poses[frame-first].Compose(steps[frame].motion.Inverse()))
 			}
 			path.Times = clip.numbers[first:][:len(path.Poses)]
 			err = errors.Join(err, path.Write(filepath.Join(r.dir, "paths", start.id+".txt")))

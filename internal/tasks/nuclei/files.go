@@ -13,7 +13,7 @@ import (
 
 // cellFiles are one sample's results: its records, its map of ids and, if the model has types, a map of those.
 type cellFiles struct {
-	records    *instances.Records
+	records    *instances.CellWriter
 	ids, types mapFile
 	values     []config.Label // to write, by type
 	byID       []int32        // the value of each cell's type
@@ -25,7 +25,7 @@ func (r results) create(id string, size image.Point) (_ *cellFiles, err error) {
 	if !slices.ContainsFunc(r.Predict.Values, config.Label.IsColour) {
 		f.values = r.Predict.Values
 	}
-	f.records, err = instances.CreateRecords(stem, r.Data.Classes)
+	f.records, err = instances.NewCellWriter(stem, r.Data.Classes)
 	if err != nil {
 		return nil, err
 	}

@@ -60,7 +60,7 @@ func (s *setup) decode(outputs data.Sample) data.Sample {
 		splitter = instances.At20x
 	}
 	if s.Predict.Watershed == "published" {
-		splitter.Slopes = [2]float32{}
+		splitter.GradientRange = [2]float32{}
 		splitter.KeepUnmarked = false
 	}
 	found := data.Field{Kind: data.Instances, Shape: shape}

@@ -61,7 +61,7 @@ func (s *setup) quality() task.Metric {
 			return totals
 		},
 		Figures: func(t task.Totals) task.Figures {
-			figures := scorer.Figures(t)
+			figures := scorer.Metrics(t)
 			if s.Data.Tissues == nil {
 				return figures
 			}

@@ -21,7 +21,7 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 	}
 	var groups []image.Image
 	var drawn []data.Field
-	for axis, plane := range preview.Planes(shown, preview.Busiest(guide)) {
+	for axis, plane := range preview.OrthogonalSlices(shown, preview.MostLabelledSlices(guide)) {
 		photo, caption := preview.Photo(plane.Fields[images]), "input"
 		if space := sample.Space(); len(space) == 3 && space[0] > 3 && sample.Spacing != nil {
 			caption += ", " + slicing.Names()[axis]

@@ -26,7 +26,7 @@ func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 		return nil, s.Errorf("data.synthetic", "makes grey or colour pairs, but the images have %d channels: set it to 0",
 			channels)
 	}
-	pairs := &synth.Pairs{Height: crop[0], Width: crop[1], Largest: cmp.Or(s.Data.Largest, float64(crop[1])/4), Mismatch: 1}
+	pairs := &synth.Pairs{Height: crop[0], Width: crop[1], MaxDisplacement: cmp.Or(s.Data.Largest, float64(crop[1])/4), Mismatch: 1}
 	if err := s.addTextures(&pairs.Textures, sets.Train.Entries); err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 		var painted *image.RGBA
 		low, high := preview.Range(guide)
 		if s.axes == 1 {
-			painted = preview.Heat(f, low, high)
+			painted = preview.Colourmap(f, low, high)
 			caption += fmt.Sprintf(", %.3g to %.3g px", low, high)
 		} else {
 			painted = preview.Flow(f, high)
@@ -29,13 +29,13 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 		panels = append(panels, preview.Captioned(preview.Panel(painted), caption))
 	}
 	if hasTruth {
-		add("truth", preview.Thickened(truth))
+		add("truth", preview.Dilated(truth))
 	}
 	if hasPrediction {
 		add("prediction", predicted)
 	}
 	if expected, ok := s.uncertainty(prediction); ok {
-		panels = append(panels, preview.Captioned(preview.Panel(preview.Heat(expected, 0, mostScale)), "expected error, 0 to 4 px"))
+		panels = append(panels, preview.Captioned(preview.Panel(preview.Colourmap(expected, 0, mostScale)), "expected error, 0 to 4 px"))
 	}
 	return preview.Grid(2600, panels...)
 }

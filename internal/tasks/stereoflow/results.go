@@ -63,7 +63,7 @@ func (r results) Write(c *dataset.Case, prediction data.Sample) error {
 	}
 	f.Values = rig.Depth(f.Values)
 	return cmp.Or(tasks.WriteField(filepath.Join(r.dir, "depth", c.ID+".pfm"), f),
-		rig.Left.WriteCloud(filepath.Join(r.dir, "clouds", c.ID+".ply"), f.Values, c.Sample().Fields[r.first].Values, f.Shape[1]))
+		rig.Left.WritePointCloud(filepath.Join(r.dir, "clouds", c.ID+".ply"), f.Values, c.Sample().Fields[r.first].Values, f.Shape[1]))
 }
 
 // calibration is predict.calibration, or the file where Middlebury, ETH3D or KITTI keep it.

@@ -31,7 +31,7 @@ type Job struct {
 	Now      config.Clock
 	// Inspect sees each sample with its predictions, by variant, on the worker that has
 	// it. It may return a picture for the sample's row.
-	Inspect func(index int, s data.Sample, predictions []data.Sample) (*preview.Sheet, error)
+	Inspect func(index int, s data.Sample, predictions []data.Sample) (*preview.Montage, error)
 	// Collect gets every row, in order, on every worker.
 	Collect func(Row) error
 }
@@ -40,7 +40,7 @@ type Job struct {
 type Row struct {
 	ID      string
 	Totals  Totals
-	Picture *preview.Sheet
+	Picture *preview.Montage
 }
 
 // Totals has one entry for each variant.

@@ -124,7 +124,7 @@ func (j Job) outputs(ctx context.Context, early Emit) (data.Sample, error) {
 	for _, s := range sweeps {
 		err := j.sweep(ctx, s, func(offset []int, piece data.Sample) error {
 			if j.Watch != nil && s.draw > 0 &&
-				(grid.Twins == nil || !slicing.Named(s.view).Sideless(s.members[0].Config.Data.Views)) {
+				(grid.Twins == nil || !slicing.Named(s.view).MergesMirrored(s.members[0].Config.Data.Views)) {
 				j.Watch(s.draw, offset, piece)
 			}
 			values := 0

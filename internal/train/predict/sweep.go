@@ -26,7 +26,7 @@ func (j Job) sweeps() (sweeps []sweep) {
 	for i, m := range j.Members {
 		shares, total := map[string]float64{}, 0.0
 		for _, name := range m.Config.Data.Views {
-			shares[name], total = slicing.Named(name).Share, total+slicing.Named(name).Share
+			shares[name], total = slicing.Named(name).Weight, total+slicing.Named(name).Weight
 		}
 		if total == 0 {
 			shares[""], total = 1, 1

@@ -82,8 +82,8 @@ func (p *Predictor) window(s data.Sample, viewName string, keys *rand.Rand) (out
 	}
 	if viewName != "" {
 		outputs = v.Volume(outputs)
-		if v.Sideless(p.Config.Data.Views) {
-			slicing.MergeSides(outputs, s.Twins)
+		if v.MergesMirrored(p.Config.Data.Views) {
+			slicing.MergeMirrored(outputs, s.Twins)
 		}
 	}
 	s.Fields = data.Resize(outputs, space).Fields

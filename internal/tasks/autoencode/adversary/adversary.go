@@ -21,14 +21,14 @@ type Discriminator struct {
 	Loss   string `key:"loss" oneof:"hinge vanilla"`
 }
 
-// LeastSide is the pixels that an image needs on each side.
-func (d Discriminator) LeastSide() int { return 3 << d.Layers }
+// MinImageSize is the pixels that an image needs on each side.
+func (d Discriminator) MinImageSize() int { return 3 << d.Layers }
 
 // Logits maps images of [batch, H, W, channels], from 0 to 1, to [batch, H/2^Layers - 2, W/2^Layers - 2, 1].
 // Real and fake images need separate calls, for batch norm. Both players can share the fake logits,
 // since an objective reaches only its own parameters.
 func (d Discriminator) Logits(s nn.Scope, images graph.Node) graph.Node {
-	if least := d.LeastSide(); min(images.Dim(1), images.Dim(2)) < least {
+	if least := d.MinImageSize(); min(images.Dim(1), images.Dim(2)) < least {
 		trace.Unwrap(s).Graph.Fail("a discriminator of %d layers needs %d pixels a side, not shape %v: "+
 			"use larger crops or fewer layers", d.Layers, least, images.Shape())
 	}
@@ -49,8 +49,8 @@ func (d Discriminator) Logits(s nn.Scope, images graph.Node) graph.Node {
 	return conv.Apply(at(3*d.Layers+2), x)
 }
 
-// OwnLoss is what the discriminator minimises, given its logits.
-func (d Discriminator) OwnLoss(genuine, fake graph.Node) graph.Node {
+// DiscriminatorLoss is what the discriminator minimises, given its logits.
+func (d Discriminator) DiscriminatorLoss(genuine, fake graph.Node) graph.Node {
 	penalty := func(x graph.Node) graph.Node { return graph.ReLU(graph.Shift(x, 1)) }
 	if d.Loss == "vanilla" {
 		penalty = graph.Softplus

@@ -39,7 +39,7 @@ func TestTheDiscriminatorMatchesItsTwin(t *testing.T) {
 	parity.Check(t, path, "vanilla", 1e-4, parity.Network{Training: true, Build: func(s nn.Scope) task.Nodes {
 		genuine := d.Logits(s, parity.Between(s, "genuine", 0, 1, 2, 32, 27, 3))
 		fake := d.Logits(s, parity.Between(s, "fake", 0, 1, 2, 32, 27, 3))
-		return task.Nodes{"fake": fake, "loss": graph.Scale(d.OwnLoss(genuine, fake), 0.5)}
+		return task.Nodes{"fake": fake, "loss": graph.Scale(d.DiscriminatorLoss(genuine, fake), 0.5)}
 	}})
 }
 
@@ -60,7 +60,7 @@ func TestBothPlayersMatchTheirTwins(t *testing.T) {
 		for _, term := range quantised.Terms {
 			total = graph.Add(total, term.Sum)
 		}
-		return task.Nodes{"generator": graph.Scale(total, 1.0/batch), "discriminator": graph.Scale(d.OwnLoss(genuine, fake), 1.0/batch), "weight": weight}
+		return task.Nodes{"generator": graph.Scale(total, 1.0/batch), "discriminator": graph.Scale(d.DiscriminatorLoss(genuine, fake), 1.0/batch), "weight": weight}
 	}})
 }
 

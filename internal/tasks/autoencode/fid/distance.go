@@ -60,10 +60,10 @@ func moments(features [][]float32) (mean []float64, factor *mat.Dense) {
 
 const subsets, subsetSize = 100, 1000
 
-// Kernel is KID: the unbiased squared maximum mean discrepancy under the kernel (x·y/width + 1)³,
+// KID is KID: the unbiased squared maximum mean discrepancy under the kernel (x·y/width + 1)³,
 // which may be below 0. It is the mean over 100 fixed random subsets of 1000 or, where that is less
 // work, the value for the whole sets, which is that mean's expectation.
-func Kernel(a, b [][]float32) (float64, error) {
+func KID(a, b [][]float32) (float64, error) {
 	if err := check(a, b); err != nil {
 		return 0, err
 	}

@@ -115,15 +115,15 @@ func TestFrechetIsRealWithFewerSamplesThanFeatures(t *testing.T) {
 
 func TestSubsetsEstimateTheKernelDistanceOfTheWholeSets(t *testing.T) {
 	a, b := sets(600, 40, 8)
-	whole := Must(Kernel(a[:400], b))
+	whole := Must(KID(a[:400], b))
 	golden.Close(t, "small sets", []float64{whole}, []float64{discrepancy(a[:400], b)}, 0)
-	golden.Close(t, "subsets", []float64{Must(Kernel(a, b))}, []float64{discrepancy(a, b)}, 0.05)
+	golden.Close(t, "subsets", []float64{Must(KID(a, b))}, []float64{discrepancy(a, b)}, 0.05)
 }
 
 func TestUnusableFeaturesAreRefused(t *testing.T) {
 	good := [][]float32{{1}, {2}}
 	for _, bad := range [][][]float32{nil, {{1}}, {{1}, {1, 2}}, {{1}, {float32(math.NaN())}}} {
-		for _, distance := range []func(a, b [][]float32) (float64, error){Frechet, Kernel} {
+		for _, distance := range []func(a, b [][]float32) (float64, error){Frechet, KID} {
 			if d, err := distance(good, bad); err == nil {
 				t.Errorf("%v gives %v", bad, d)
 			}

@@ -91,12 +91,12 @@ func (o outputs) part(box image.Rectangle) outputs {
 	return part
 }
 
-func (o outputs) split(s instances.Splitter) instances.Map {
+func (o outputs) split(s instances.Watershed) instances.Map {
 	return instances.Map{Width: o.width, IDs: s.Split(o.nucleus, o.hv, o.width)}
 }
 
-func asPublished(s instances.Splitter) instances.Splitter {
-	return instances.Splitter{Window: s.Window, SmallestMarker: s.SmallestMarker}
+func asPublished(s instances.Watershed) instances.Watershed {
+	return instances.Watershed{SobelSize: s.SobelSize, MinMarkerSize: s.MinMarkerSize}
 }
 
 // shaken changes the outputs a little, as a network does when it sees the same place in another tile.

@@ -17,8 +17,8 @@ import (
 	"github.com/stipple-ml/stipple/internal/runlog/writers"
 )
 
-// Records streams cells to a CSV file, and to a GeoJSON file for QuPath. Each is whole or absent.
-type Records struct {
+// CellWriter streams cells to a CSV file, and to a GeoJSON file for QuPath. Each is whole or absent.
+type CellWriter struct {
 	stem   string
 	types  []string
 	file   *atomicfile.Draft
@@ -32,13 +32,13 @@ type spool struct {
 	*bufio.Writer
 }
 
-// CreateRecords starts stem.csv and stem.geojson. Types are names by number, and nil if there are none.
-func CreateRecords(stem string, types []string) (*Records, error) {
+// NewCellWriter starts stem.csv and stem.geojson. Types are names by number, and nil if there are none.
+func NewCellWriter(stem string, types []string) (*CellWriter, error) {
 	file, err := atomicfile.NewDraft(stem + ".csv")
 	if err != nil {
 		return nil, err
 	}
-	r := &Records{stem: stem, types: []string{"nucleus"}, file: file, table: csv.NewWriter(file)}
+	r := &CellWriter{stem: stem, types: []string{"nucleus"}, file: file, table: csv.NewWriter(file)}
 	if len(types) > 1 {
 		r.types = append([]string{"unclassified"}, types[1:]...)
 	}
@@ -47,7 +47,7 @@ func CreateRecords(stem string, types []string) (*Records, error) {
 }
 
 // Write adds a cell. One that is only a line of pixels has no polygon.
-func (r *Records) Write(c Cell) error {
+func (r *CellWriter) Write(c Cell) error {
 	whole := strconv.Itoa
 	decimal := func(v float64, digits int) string { return strconv.FormatFloat(v, 'f', digits, 64) }
 	err := r.table.Write([]string{
@@ -75,7 +75,7 @@ func (r *Records) Write(c Cell) error {
 }
 
 // Close finishes both files.
-func (r *Records) Close() error {
+func (r *CellWriter) Close() error {
 	defer r.Discard()
 	if err := atomicfile.Publish(r.stem+".geojson", r.writeFeatures); err != nil {
 		return err
@@ -85,7 +85,7 @@ func (r *Records) Close() error {
 }
 
 // Discard removes what is unfinished. It can be deferred.
-func (r *Records) Discard() {
+func (r *CellWriter) Discard() {
 	r.file.Discard()
 	for _, s := range r.spools {
 		if s != nil {
@@ -97,7 +97,7 @@ func (r *Records) Discard() {
 const featureStart = `%s{"type":"Feature","id":"%s","properties":{"objectType":"annotation",` +
 	`"classification":{"name":%s,"color":[%d,%d,%d]}},"geometry":{"type":"MultiPolygon","coordinates":[`
 
-func (r *Records) writeFeatures(w io.Writer) error {
+func (r *CellWriter) writeFeatures(w io.Writer) error {
 	out, separator := bufio.NewWriter(w), "" // it keeps its first error for Flush
 	fmt.Fprint(out, "[")
 	for kind, s := range r.spools {

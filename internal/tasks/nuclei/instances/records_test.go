@@ -19,7 +19,7 @@ func TestRecords(t *testing.T) {
 		Types: []int32{2, 2, 1, 0, 2, 2, 0, 2, 1, 0, 0, 2, 2, 0},
 	}
 	folder := t.TempDir()
-	r := Must(instances.CreateRecords(filepath.Join(folder, "slide"), []string{"background", "=a", `b, "c"`}))
+	r := Must(instances.NewCellWriter(filepath.Join(folder, "slide"), []string{"background", "=a", `b, "c"`}))
 	defer r.Discard()
 	for _, c := range m.Cells() {
 		Check(r.Write(c))
@@ -49,10 +49,10 @@ func TestRecords(t *testing.T) {
 		}
 	}
 
-	abandoned := Must(instances.CreateRecords(filepath.Join(folder, "abandoned"), nil))
+	abandoned := Must(instances.NewCellWriter(filepath.Join(folder, "abandoned"), nil))
 	Check(abandoned.Write(instances.Map{Width: m.Width, IDs: m.IDs}.Cells()[0]))
 	abandoned.Discard()
-	Check(Must(instances.CreateRecords(filepath.Join(folder, "empty"), nil)).Close())
+	Check(Must(instances.NewCellWriter(filepath.Join(folder, "empty"), nil)).Close())
 	if files := Must(os.ReadDir(folder)); len(files) != 4 || string(Must(os.ReadFile(filepath.Join(folder, "empty.geojson")))) != "[]\n" {
 		t.Errorf("the folder holds %v", files)
 	}

@@ -121,8 +121,8 @@ func (s Scorer) detect(totals task.Totals, truths, predictions []Cell) {
 	}
 }
 
-// Figures divides totals. It gives every name, with NaN for what is undefined.
-func (s Scorer) Figures(totals task.Totals) task.Figures {
+// Metrics divides totals. It gives every name, with NaN for what is undefined.
+func (s Scorer) Metrics(totals task.Totals) task.Figures {
 	figures := task.Figures{}
 	for name := range s.Score(Map{Width: 1}, Map{Width: 1}) {
 		figures[name] = math.NaN()

@@ -15,7 +15,7 @@ func TestImagesWithoutNucleiCountOnlyWhenPooled(t *testing.T) {
 	truth := instances.Map{Width: 6, IDs: []int32{5, 5, 5, 5, 0, 0}, Types: []int32{1, 1, 1, 1, 0, 0}}
 	predicted := instances.Map{Width: 6, IDs: []int32{1, 1, 1, 0, 0, 2}, Types: []int32{0, 0, 1, 0, 0, 2}}
 	totals := task.Totals{}
-	for name, v := range s.Figures(totals) {
+	for name, v := range s.Metrics(totals) {
 		if !math.IsNaN(v) {
 			t.Errorf("%s of nothing is %v", name, v)
 		}
@@ -23,7 +23,7 @@ func TestImagesWithoutNucleiCountOnlyWhenPooled(t *testing.T) {
 	for _, pair := range [][2]instances.Map{{truth, predicted}, {empty, predicted}, {empty, empty}, {truth, empty}} {
 		totals.Add(s.Score(pair[0], pair[1]))
 	}
-	figures := s.Figures(totals)
+	figures := s.Metrics(totals)
 	for name, want := range map[string]float64{
 		"bpq": 0.25, "dq": 1.0 / 3, "sq": 0.375, "mpq": 0.375, "pq/a": 0.375, "pq/b": math.NaN(), "bpq_pooled": 0.25,
 		"f1": 1.0 / 3, "precision": 0.25, "recall": 0.5, "f1/a": 0.5, "f1/b": 0, "dice": 0.375, "dice_image": 0.375,
@@ -43,7 +43,7 @@ func TestPairsAreTheBestOverallAtAnySize(t *testing.T) {
 		}
 		predicted.IDs[len(predicted.IDs)-21] = 1 << 20
 		s := instances.Scorer{Radius: 3}
-		if f := s.Figures(s.Score(truth, predicted)); f["recall"] != 1 || f["precision"] != float64(2*rows)/float64(2*rows+1) {
+		if f := s.Metrics(s.Score(truth, predicted)); f["recall"] != 1 || f["precision"] != float64(2*rows)/float64(2*rows+1) {
 			t.Errorf("%d rows: %v", rows, f)
 		}
 	}

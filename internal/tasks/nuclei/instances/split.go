@@ -7,22 +7,22 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
-// A Splitter turns a network's outputs into instances. Within one, HV rises, and between two it falls.
-type Splitter struct {
-	Window         int // of the Sobel filter: odd, and at least 3
-	SmallestMarker int // in pixels
-	// Slopes are HV's changes per pixel that count as wholly an edge, and as wholly none. If both are
+// A Watershed turns a network's outputs into instances. Within one, HV rises, and between two it falls.
+type Watershed struct {
+	SobelSize     int // of the Sobel filter: odd, and at least 3
+	MinMarkerSize int // in pixels
+	// GradientRange are HV's changes per pixel that count as wholly an edge, and as wholly none. If both are
 	// 0, they are the least and greatest on each axis of each map, as published. That makes a
 	// nucleus depend on all the others in view, and so on how a slide is cut into tiles.
-	Slopes [2]float32
+	GradientRange [2]float32
 	// KeepUnmarked makes an instance of a blob that is too small or thin for a marker, if HV runs across it. As published, it vanishes.
 	KeepUnmarked bool
 }
 
 // The settings for tissue at 0.25 and 0.5 µm a pixel.
 var (
-	At40x = Splitter{Window: 21, SmallestMarker: 10, Slopes: [2]float32{-0.2, 0.12}, KeepUnmarked: true}
-	At20x = Splitter{Window: 11, SmallestMarker: 3, Slopes: [2]float32{-0.35, 0.2}, KeepUnmarked: true}
+	At40x = Watershed{SobelSize: 21, MinMarkerSize: 10, GradientRange: [2]float32{-0.2, 0.12}, KeepUnmarked: true}
+	At20x = Watershed{SobelSize: 11, MinMarkerSize: 3, GradientRange: [2]float32{-0.35, 0.2}, KeepUnmarked: true}
 )
 
 const (
@@ -33,7 +33,7 @@ const (
 
 // Split takes the probability of a nucleus, of [height, width], and HV of [height, width, 2].
 // It returns ids of [height, width], counted from 1.
-func (s Splitter) Split(nucleus, hv []float32, width int) []int32 {
+func (s Watershed) Split(nucleus, hv []float32, width int) []int32 {
 	g := grid{width, len(nucleus) / width}
 	mask := make([]bool, len(nucleus))
 	for at, p := range nucleus {
@@ -53,7 +53,7 @@ func (s Splitter) Split(nucleus, hv []float32, width int) []int32 {
 
 	ids, count := make([]int32, len(mask)), int32(0)
 	g.components(g.opened(cores), true, func(pixels []int) {
-		if len(pixels) < s.SmallestMarker {
+		if len(pixels) < s.MinMarkerSize {
 			return
 		}
 		pixels = slices.DeleteFunc(pixels, func(at int) bool { return !mask[at] })
@@ -82,10 +82,10 @@ func (s Splitter) Split(nucleus, hv []float32, width int) []int32 {
 }
 
 // innerness is [height, width], from 0 on an edge to 1 far from any.
-func (s Splitter) innerness(g grid, hv []float32) []float32 {
+func (s Watershed) innerness(g grid, hv []float32) []float32 {
 	inner := slices.Repeat([]float32{1}, len(hv)/2)
 	channel := make([]float32, len(hv)/2)
-	taps := [2][]float32{derivative(s.Window), binomial(s.Window)}
+	taps := [2][]float32{derivative(s.SobelSize), binomial(s.SobelSize)}
 	for axis := range 2 {
 		for at := range channel {
 			channel[at] = hv[2*at+axis]
@@ -94,8 +94,8 @@ func (s Splitter) innerness(g grid, hv []float32) []float32 {
 			}
 		}
 		slopes := g.filtered(channel, taps[axis], taps[1-axis])
-		low := s.Slopes[0]
-		high := s.Slopes[1]
+		low := s.GradientRange[0]
+		high := s.GradientRange[1]
 		if low == 0 && high == 0 {
 			low, high = slices.Min(slopes), slices.Max(slopes)
 		}

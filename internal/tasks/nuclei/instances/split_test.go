@@ -21,12 +21,12 @@ func TestTrueOutputsGiveTheInstancesBack(t *testing.T) {
 				maps = realMaps(t, set)
 			}
 			var bpq []float64
-			for _, s := range []instances.Splitter{instances.At40x, instances.At20x, asPublished(instances.At40x)} {
+			for _, s := range []instances.Watershed{instances.At40x, instances.At20x, asPublished(instances.At40x)} {
 				totals := task.Totals{}
 				for _, m := range maps {
 					totals.Add(untyped.Score(m, perfect(m).split(s)))
 				}
-				bpq = append(bpq, untyped.Figures(totals)["bpq"])
+				bpq = append(bpq, untyped.Metrics(totals)["bpq"])
 			}
 			t.Logf("bPQ at 40×, at 20×, and as published at 40×: %.3f", bpq)
 			if !(min(bpq[0], bpq[1]) > 0.9) {
@@ -37,7 +37,7 @@ func TestTrueOutputsGiveTheInstancesBack(t *testing.T) {
 }
 
 func TestEmptyFullAndTinyMaps(t *testing.T) {
-	for _, s := range []instances.Splitter{instances.At40x, asPublished(instances.At40x)} {
+	for _, s := range []instances.Watershed{instances.At40x, asPublished(instances.At40x)} {
 		for _, size := range []image.Point{{1, 1}, {40, 1}, {1, 40}, {4, 3}, {30, 20}} {
 			for _, hv := range []float32{0, float32(math.NaN()), float32(math.Inf(1))} {
 				n := size.X * size.Y

@@ -43,7 +43,7 @@ type candidate struct {
 	clearance int
 }
 
-// clearView is how far the edge of a tile disturbs a [Splitter].
+// clearView is how far the edge of a tile disturbs a [Watershed].
 const clearView = 12
 
 // NewStitcher takes tiles that cover an image from the origin, in order of their top edges. It

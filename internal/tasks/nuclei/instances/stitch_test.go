@@ -58,7 +58,7 @@ func TestTilesGiveTheCellsOfTheWhole(t *testing.T) {
 				"other noise in each tile": func(i int) instances.Map { return o.part(tiles[i]).shaken(i).split(instances.At40x) },
 			} {
 				cells, tiled := stitch(t, tiles, see)
-				f1 := untyped.Figures(untyped.Score(untiled, tiled))["f1"]
+				f1 := untyped.Metrics(untyped.Score(untiled, tiled))["f1"]
 				t.Logf("%s: %d cells of %v, F1 %.4f", name, len(cells), want, f1)
 				if math.Abs(float64(len(cells))-want) > want/100 || f1 < 0.99 {
 					t.Fail()

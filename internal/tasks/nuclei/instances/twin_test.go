@@ -48,7 +48,7 @@ func (c twin) check(t *testing.T, seed int) {
 	}
 	golden.Close(t, "HV", []float64{product}, []float64{c.HV}, 1e-9)
 	wrong := 0
-	for at, id := range o.split(asPublished([]instances.Splitter{instances.At40x, instances.At20x}[seed%2])).IDs {
+	for at, id := range o.split(asPublished([]instances.Watershed{instances.At40x, instances.At20x}[seed%2])).IDs {
 		if id != predicted.IDs[at] {
 			wrong++
 		}
@@ -70,7 +70,7 @@ func (c twin) check(t *testing.T, seed int) {
 		}
 	}
 	scorer := instances.Scorer{Types: []string{"0", "1", "2", "3"}, Radius: 12}
-	figures := scorer.Figures(scorer.Score(truth, predicted))
+	figures := scorer.Metrics(scorer.Score(truth, predicted))
 	for name, want := range c.Figures {
 		if got, ok := figures[name]; !ok || !(math.Abs(got-want) < 1e-12) {
 			t.Errorf("case %d: %s is %v, want %v", seed, name, got, want)
