@@ -30,7 +30,7 @@ func TestResNetsHaveTorchvisionsSizes(t *testing.T) {
 	}
 }
 
-// The golden files come from reference/golden_segmenters.py.
+// The golden files come from reference/golden/segmenters.py.
 func TestResNetsMatchTheirTwins(t *testing.T) {
 	const path = "testdata/resnet.safetensors"
 	parity.Check(t, path, "resnet50", 1e-4, features("resnet50", 1, 33, 20, 2))
@@ -53,7 +53,7 @@ func TestResNetsMatchTimmOnRealWeights(t *testing.T) {
 		t.Run(name+" "+channels, func(t *testing.T) {
 			Downloads(t)
 			theirs := filepath.Join(t.TempDir(), "features.safetensors")
-			Python(t, "timm", "run_timm.py", name, "96", "75", channels, theirs)
+			Python(t, "timm", "oracles.run_timm", name, "96", "75", channels, theirs)
 
 			n := features(test.ResNet, 1, 96, 75, test.channels)
 			_, variables, err := n.Trace()

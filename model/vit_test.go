@@ -30,7 +30,7 @@ func tinyViT(family string, depth int) ViT {
 	return ViT{Family: family, Transformer: Transformer{12, depth, 2}}
 }
 
-// The golden file comes from reference/golden_transformers.py.
+// The golden file comes from reference/golden/transformers.py.
 func TestViTsMatchTheirTwins(t *testing.T) {
 	for family, size := range map[string][3]int{"vit": {4, 224, 224}, "vit256": {4, 40, 250}, "dinov2": {4, 42, 30}, "sam": {5, 250, 470}} {
 		parity.Check(t, "testdata/vit.safetensors", family, 1e-4, tokens(tinyViT(family, size[0]), 2, size[1], size[2]))
@@ -87,7 +87,7 @@ func TestViTsMatchTransformersOnRealWeights(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			Downloads(t)
 			theirs := filepath.Join(t.TempDir(), "features.safetensors")
-			Python(t, "transformers", "run_transformers.py", name, "112", "224", theirs)
+			Python(t, "transformers", "oracles.run_transformers", name, "112", "224", theirs)
 
 			n := tokens(test.ViT, 1, 112, 224)
 			_, variables, err := n.Trace()

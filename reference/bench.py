@@ -12,7 +12,6 @@ import multiprocessing
 import os
 import statistics
 import subprocess
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,17 +19,17 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from workloads import WORKLOADS
+from benchmarks.timing import median_ms
+from benchmarks.workloads import WORKLOADS
 
-WARM_UP = 3
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def peer(workload: str, compiled: bool, device: str, precision: str) -> Callable[[], None]:
     """Returns a function that makes one whole update, and waits for it."""
     with torch.device(device):
-        players, objectives = WORKLOADS[workload]()
-    groups = [list(player.parameters()) for player in players]
+        models, objectives = WORKLOADS[workload]()
+    groups = [list(model.parameters()) for model in models]
     optimisers = [torch.optim.AdamW(group, lr=1e-4, fused=True) for group in groups]
     kind = torch.device(device).type
 
@@ -53,15 +52,6 @@ def peer(workload: str, compiled: bool, device: str, precision: str) -> Callable
             torch.cuda.synchronize()
 
     return step
-
-
-def median_ms(step: Callable[[], object], steps: int) -> float:
-    times = []
-    for _ in range(WARM_UP + steps):
-        began = time.perf_counter()
-        step()
-        times.append(1000 * (time.perf_counter() - began))
-    return statistics.median(times[WARM_UP:])
 
 
 def modes(args: argparse.Namespace) -> dict[str, bool]:
@@ -110,7 +100,7 @@ def peak_megabytes(workload: str, compiled: bool, args: argparse.Namespace) -> f
 
 def compare_memory(workload: str, args: argparse.Namespace) -> float:
     """Prints a row of peaks, less 16 bytes for each parameter, and returns Stipple's share of the peer's."""
-    state = 16 * sum(p.numel() for player in WORKLOADS[workload]()[0] for p in player.parameters()) / 2**20
+    state = 16 * sum(p.numel() for model in WORKLOADS[workload]()[0] for p in model.parameters()) / 2**20
     peaks = {}
     for name, compiled in modes(args).items():
         with multiprocessing.get_context("spawn").Pool(1) as pool:

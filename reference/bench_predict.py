@@ -17,8 +17,8 @@ import numpy as np
 import onnxruntime
 from safetensors.torch import save_file
 
-from bench import median_ms
-from unet import UNet
+from benchmarks.timing import median_ms
+from networks.unet import UNet
 
 WIDTHS, CLASSES = [32, 64, 128, 256], 12
 
@@ -27,7 +27,7 @@ def peer(stipple: str, size: int, threads: int) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     with tempfile.TemporaryDirectory() as folder:
-        weights, config, model, file = (Path(folder, name) for name in ["twin.safetensors", "unet.yaml", "model.safetensors", "unet.onnx"])
+        weights, config, model, file = (Path(folder, name) for name in ["torch.safetensors", "unet.yaml", "model.safetensors", "unet.onnx"])
         save_file(UNet(3, WIDTHS, CLASSES).state_dict(), weights)
         config.write_text(json.dumps({"task": "segment", "data": {"channels": 3, "classes": CLASSES}, "model": {"widths": WIDTHS}}))
         for command in [["import", weights, config, "--out", model], ["export", model, "--batch=1", f"--size={size}", "--onnx", file]]:

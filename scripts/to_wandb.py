@@ -1,4 +1,4 @@
-"""Copies a Stipple run to Weights & Biases: its config, and the figures and pictures in its event files.
+"""Copies a Stipple run to Weights & Biases: its config, and the metrics and images in its event files.
 
 Needs: pip install wandb tensorboard pillow pyyaml
 """

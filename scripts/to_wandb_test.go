@@ -86,7 +86,7 @@ func TestWeightsAndBiasesFollowsARunThatResumes(t *testing.T) {
 		Rows     []map[string]any
 		Pictures int
 	}
-	Check(json.Unmarshal(Python(t, "wandb", "read_wandb.py", dir), &got))
+	Check(json.Unmarshal(Python(t, "wandb", "oracles.read_wandb", dir), &got))
 	if got.ID != status.ID || got.Config.Optim.LR != 0.03 || got.Pictures != 16 {
 		t.Errorf("the run %s became %s, with the config %v and %d pictures", status.ID, got.ID, got.Config, got.Pictures)
 	}

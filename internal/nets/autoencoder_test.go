@@ -8,7 +8,7 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// The golden file comes from reference/golden_autoencoder.py.
+// The golden file comes from reference/golden/autoencoder.py.
 func TestTheAutoencoderMatchesItsTwin(t *testing.T) {
 	a := Autoencoder{Widths: []int{12, 64}, Blocks: 1, Attention: 1, Latent: 6}
 	parity.Check(t, "testdata/autoencoder.safetensors", "autoencoder", 2e-4, parity.Network{Training: true, Build: func(s nn.Scope) task.Nodes {

@@ -30,7 +30,7 @@ func TestCellViTHasThePublishedSizes(t *testing.T) {
 	}
 }
 
-// The golden file comes from reference/golden_transformers.py.
+// The golden file comes from reference/golden/transformers.py.
 func TestCellViTMatchesItsTwin(t *testing.T) {
 	const path = "testdata/cellvit.safetensors"
 	parity.Check(t, path, "vit256", 1e-4, cellViT(CellViT{Encoder: tinyViT("vit256", 4), Width: 4}, 3, 5, true))

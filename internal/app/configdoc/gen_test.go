@@ -30,5 +30,5 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 	for _, slip := range []string{"train: {stpes: 1}", "precision: fp8", "train: {batch: 0}", "{task: segment, model: {name: quicknat, widths: [4]}}", "{task: depth, eval: {crop: gorg}}"} {
 		add("bad.yaml", slip)
 	}
-	Python(t, "jsonschema", "check_schema.py", append([]string{Repository("docs/stipple.schema.json")}, paths...)...)
+	Python(t, "jsonschema", "oracles.check_schema", append([]string{Repository("docs/stipple.schema.json")}, paths...)...)
 }

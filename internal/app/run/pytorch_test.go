@@ -26,7 +26,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/train/score"
 )
 
-// The inputs here have twins in reference/golden_training.py.
+// The same inputs are in reference/golden/training.py.
 
 func twinBatch(step int) *loader.Batch {
 	pixels := golden.Noise(1000+step, 3*45*38*3)
@@ -106,7 +106,7 @@ func TestTensorBoardReadsAResumedRun(t *testing.T) {
 		a.must(t)
 
 		var got map[string][][2]float64
-		Check(json.Unmarshal(Python(t, "tensorboard", "read_events.py", a.Out), &got))
+		Check(json.Unmarshal(Python(t, "tensorboard", "oracles.read_events", a.Out), &got))
 		want := map[string][][2]float64{}
 		for _, row := range Rows(a.Out) {
 			for name, value := range row {
@@ -133,7 +133,7 @@ func TestPyTorchOpensTheModel(t *testing.T) {
 	a := eventful(t, "train.steps=8", "data.channels=3")
 	a.must(t)
 	var want []float64
-	Check(json.Unmarshal(Python(t, "torch", "run_model.py", filepath.Join(a.Out, runfolder.Model)), &want))
+	Check(json.Unmarshal(Python(t, "torch", "oracles.run_model", filepath.Join(a.Out, runfolder.Model)), &want))
 	m := Must(loadEnsemble(a.Out, nil, t.Logf))[0]
 	defer m.Engine.Close()
 	input := data.Sample{Fields: map[string]data.Field{"images": {Shape: []int{9, 7, 3}, Values: golden.Noise(0, 9*7*3)}}}

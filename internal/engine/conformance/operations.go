@@ -14,7 +14,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/testutil/golden"
 )
 
-// goldens comes from reference/golden_operations.py, which also lists the cases.
+// goldens comes from reference/golden/operations.py, which also lists the cases.
 //
 //go:embed testdata/operations.safetensors
 var goldens []byte

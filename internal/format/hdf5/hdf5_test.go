@@ -19,7 +19,7 @@ import (
 	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
-// An example is a file from reference/write_hdf5.py, and what h5py reads from it.
+// An example is a file from reference/oracles/write_hdf5.py, and what h5py reads from it.
 type example struct {
 	File, Error, Name, Type, Digest string
 	Shape                           []int
@@ -67,7 +67,7 @@ func TestEachFeatureIsReadOrRefused(t *testing.T) { compare(t, "testdata") }
 
 func TestRandomFilesReadAsH5pyReadsThem(t *testing.T) {
 	folder := t.TempDir()
-	Python(t, "h5py", "write_hdf5.py", folder, "400")
+	Python(t, "h5py", "oracles.write_hdf5", folder, "400")
 	compare(t, folder)
 }
 

@@ -291,7 +291,7 @@ func TestHuggingFaceHubSharesTheCache(t *testing.T) {
 	f.files["theirs.pt"] = content[1:]
 	t.Setenv("HF_HUB_DISABLE_TELEMETRY", "1")
 	ours := expect(t, hurried(), "hf:a/b", content)
-	paths := strings.Fields(string(Python(t, "huggingface_hub", "share_cache.py", "a/b", "model.safetensors", "theirs.pt")))
+	paths := strings.Fields(string(Python(t, "huggingface_hub", "oracles.share_cache", "a/b", "model.safetensors", "theirs.pt")))
 	t.Setenv("HF_HUB_OFFLINE", "1")
 	if theirs := expect(t, hurried(), "hf:a/b/theirs.pt", content[1:]); !slices.Equal(paths, []string{ours, theirs}) {
 		t.Errorf("Python has %v, and we have %s and %s", paths, ours, theirs)

@@ -151,7 +151,7 @@ func TestOtherLibrariesReadWrittenFields(t *testing.T) {
 		Check(imageio.WriteField(args[len(args)-1], c.field))
 	}
 	var read [][]string
-	Check(json.Unmarshal(Python(t, "cv2", "exchange_fields.py", args...), &read))
+	Check(json.Unmarshal(Python(t, "cv2", "oracles.exchange_fields", args...), &read))
 	for i, c := range cases {
 		golden.Close(t, c.name, floats(read[i]), c.stored, 0)
 	}

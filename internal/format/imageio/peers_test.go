@@ -20,7 +20,7 @@ func TestFilesReadAsOtherLibrariesReadThem(t *testing.T) {
 		Shape        []int
 		Affine       [][]float64
 	}
-	Check(json.Unmarshal(Python(t, "nibabel", "read_images.py", t.TempDir(), Data(t, "formats")), &cases))
+	Check(json.Unmarshal(Python(t, "nibabel", "oracles.read_images", t.TempDir(), Data(t, "formats")), &cases))
 	t.Logf("%d files", len(cases))
 	for _, c := range cases {
 		t.Run(filepath.Base(c.Path), func(t *testing.T) {
@@ -70,7 +70,7 @@ func TestNibabelReadsResultsOnTheirInputsGrid(t *testing.T) {
 		}
 		paths = append(paths, path, copied+origin.Extension(), labels+origin.Extension())
 	}
-	Python(t, "nibabel", "check_scans.py", paths...)
+	Python(t, "nibabel", "oracles.check_scans", paths...)
 	if len(paths) < 3*14 {
 		t.Errorf("only %d volumes", len(paths)/3)
 	}

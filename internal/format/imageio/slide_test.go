@@ -24,7 +24,7 @@ import (
 
 const slides = "testdata/slides/"
 
-// checkRamp knows the pattern in reference/exchange_slides.py.
+// checkRamp knows the pattern in reference/oracles/exchange_slides.py.
 func checkRamp(t *testing.T, name string, a *imageio.Array, corner image.Point, step int) {
 	for i, v := range a.Raster().Values {
 		x, y := corner.X+i/3%a.Shape[1]*step, corner.Y+i/3/a.Shape[1]*step
@@ -139,7 +139,7 @@ func TestTifffileReadsWrittenIDs(t *testing.T) {
 		ids := Must(binary.Append(nil, binary.LittleEndian, writeIDs(args[len(args)-1], size)))
 		want += fmt.Sprintf("uint32 %d %d %x\n", size.Y, size.X, sha256.Sum256(ids))
 	}
-	if got := string(Python(t, "tifffile", "exchange_slides.py", args...)); got != want {
+	if got := string(Python(t, "tifffile", "oracles.exchange_slides", args...)); got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }

@@ -20,7 +20,7 @@ import (
 	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
-// The files in testdata come from reference/golden_weights.py.
+// The files in testdata come from reference/golden/weights.py.
 func fixture(name string) []byte { return Must(os.ReadFile(filepath.Join("testdata", name))) }
 
 func differences(want, got checkpoint.Tensors) string {

@@ -63,7 +63,7 @@ func update(t *testing.T, silenced int) (map[string][]float32, task.Figures) {
 	return changes, score.Figures(both.Metrics, u.Totals())
 }
 
-// The golden file comes from reference/golden_tasks.py.
+// The golden file comes from reference/golden/tasks.py.
 func TestAnUpdateOfBothPlayersMatchesItsTwin(t *testing.T) {
 	changes, figures := update(t, -1)
 	want := parity.Tensors("testdata/update.safetensors")

@@ -30,14 +30,14 @@ func depths(values []float32, height, width int) data.Sample {
 	return data.Sample{Fields: map[string]data.Field{depth: {Kind: data.Depth, Shape: []int{height, width, 1}, Values: values}}}
 }
 
-// The golden file comes from reference/golden_tasks.py.
+// The golden file comes from reference/golden/tasks.py.
 func TestFiguresMatchTheirTwins(t *testing.T) {
 	s := &setup{eval: evalSettings{MinDepth: 2, MaxDepth: 9, Crop: "garg"}}
 	prediction := postProcess(depths(parity.Noise("plain", 5, 6, 8, 30), 8, 30), depths(parity.Noise("mirrored", 5, 6, 8, 30), 8, 30))
 	totals := s.eval.score(depths(parity.Sparse("truth", 5, 6, 19, 41, 1), 19, 41), prediction)
 	totals.Add(s.eval.score(depths([]float32{data.Depth.Unknown()}, 1, 1), prediction))
 	got := score.Figures(s.metrics(), totals)
-	for name, want := range parity.Tensors("testdata/figures.safetensors") {
+	for name, want := range parity.Tensors("testdata/metrics.safetensors") {
 		golden.Close(t, name, []float64{got[name]}, want.Values, 1e-5)
 	}
 	if got["empty"] != 1 || len(got) != 33 {

@@ -19,7 +19,7 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// The golden file comes from reference/golden_tasks.py.
+// The golden file comes from reference/golden/tasks.py.
 func TestTheLossMatchesItsTwin(t *testing.T) {
 	s := Must(configure(Must(config.Parse("test", "")))).(*setup)
 	parity.Check(t, "testdata/loss.safetensors", "loss", 2e-5, parity.Network{Build: func(scope nn.Scope) task.Nodes {

@@ -25,7 +25,7 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// The golden files come from reference/golden_tasks.py.
+// The golden files come from reference/golden/tasks.py.
 
 func configured(p problem, settings ...string) *setup {
 	return Must(p.configure(Must(config.Parse("test", "", settings...)))).(*setup)

@@ -11,7 +11,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// Noise returns n numbers in [-1, 1). Its twin is in reference/noise.py.
+// Noise returns n numbers in [-1, 1). reference/testutil/noise.py gives the same.
 func Noise(seed, n int) []float32 {
 	values := make([]float32, n)
 	for i := range values {
@@ -43,7 +43,7 @@ func Close[A, B float32 | float64](t testing.TB, what string, got []A, want []B,
 	}
 }
 
-// Cases reads a JSON list written by a script in reference/.
+// Cases reads a JSON list written by a script in reference/golden.
 func Cases[T any](t testing.TB, path string) (cases []T) {
 	t.Helper()
 	text, err := os.ReadFile(path)

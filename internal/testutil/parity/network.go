@@ -77,8 +77,8 @@ func (n Network) Run(t *testing.T, e engine.Engine) program.Feed {
 	return values
 }
 
-// Together runs each network as one worker, on the native engine.
-func Together(t *testing.T, networks ...Network) []program.Feed {
+// DataParallel runs each network as one worker, on the native engine.
+func DataParallel(t *testing.T, networks ...Network) []program.Feed {
 	results := make([]program.Feed, len(networks))
 	cluster.InProcess(len(networks), func(w cluster.World) {
 		e := testenv.Must(native.New(native.Options{Threads: 1, Reducer: w.Transport}))

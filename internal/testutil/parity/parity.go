@@ -1,7 +1,7 @@
-// Package parity serves tests that compare graph code with its PyTorch twin: results, the
+// Package parity serves tests that compare graph code with its PyTorch reference: results, the
 // gradient of every parameter and input, and new buffers, on each engine. Both sides make
 // weights and inputs from their names, and a golden file has only digests of what comes out.
-// The other side is reference/twin.py, which computes in float64.
+// The other side is reference/testutil/parity.py, which computes in float64.
 package parity
 
 import (
@@ -76,7 +76,7 @@ func Check(t *testing.T, path, name string, tolerance float64, n Network) {
 		}
 	}
 	build := n.Build
-	n.Build = func(s nn.Scope) task.Nodes { return everything(s, build(s), largestGradient > 0) }
+	n.Build = func(s nn.Scope) task.Nodes { return withGradients(s, build(s), largestGradient > 0) }
 	t.Run(name, func(t *testing.T) {
 		OnEachEngine(t, func(t *testing.T, e engine.Engine) {
 			got := n.Run(t, e)
@@ -104,8 +104,8 @@ func Check(t *testing.T, path, name string, tolerance float64, n Network) {
 	})
 }
 
-// everything adds gradients and new buffers to a network's results.
-func everything(s nn.Scope, results task.Nodes, gradients bool) task.Nodes {
+// withGradients adds gradients and new buffers to a network's results.
+func withGradients(s nn.Scope, results task.Nodes, gradients bool) task.Nodes {
 	all, mixture := task.Nodes{}, graph.Node{}
 	for _, name := range slices.Sorted(maps.Keys(results)) {
 		x := results[name]

@@ -55,10 +55,11 @@ func PythonWith(t testing.TB, module string) string {
 	return python
 }
 
-// Python runs a script from reference/ that needs a module, and returns what it prints.
+// Python runs a script from reference/, such as oracles.run_onnx, that needs a module. It returns what the script prints.
 func Python(t testing.TB, module, script string, args ...string) []byte {
 	t.Helper()
-	command := exec.CommandContext(t.Context(), PythonWith(t, module), append([]string{"-B", Repository("reference/" + script)}, args...)...)
+	command := exec.CommandContext(t.Context(), PythonWith(t, module), append([]string{"-B", "-m", script}, args...)...)
+	command.Env = append(os.Environ(), "PYTHONPATH="+Repository("reference"))
 	command.Stderr = t.Output()
 	out, err := command.Output()
 	if err != nil {

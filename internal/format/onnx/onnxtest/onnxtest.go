@@ -54,7 +54,7 @@ func Run(t *testing.T, files ...File) map[string]Summary {
 	}
 	Write(filepath.Join(dir, "jobs.json"), string(Must(json.Marshal(jobs))))
 	var list []Summary
-	Check(json.Unmarshal(Python(t, "onnxruntime", "run_onnx.py", filepath.Join(dir, "jobs.json")), &list))
+	Check(json.Unmarshal(Python(t, "onnxruntime", "oracles.run_onnx", filepath.Join(dir, "jobs.json")), &list))
 
 	summaries := map[string]Summary{}
 	for i, f := range files {

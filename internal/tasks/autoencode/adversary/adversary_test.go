@@ -31,8 +31,8 @@ func TestTheDiscriminatorHasThePublishedSize(t *testing.T) {
 	}
 }
 
-// The golden file comes from reference/golden_autoencoder.py.
-const path = "testdata/twins.safetensors"
+// The golden file comes from reference/golden/autoencoder.py.
+const path = "testdata/parity.safetensors"
 
 func TestTheDiscriminatorMatchesItsTwin(t *testing.T) {
 	d := Discriminator{Width: 4, Layers: 3, Loss: "vanilla"}
@@ -73,7 +73,7 @@ func TestTheAdaptiveWeightCoversAllWorkers(t *testing.T) {
 		}}
 	}
 	whole := balancing(true, 0, 3).Run(t, parity.Native(t))["weight"].Values
-	for _, part := range parity.Together(t, balancing(true, 0, 1), balancing(true, 1, 3)) {
+	for _, part := range parity.DataParallel(t, balancing(true, 0, 1), balancing(true, 1, 3)) {
 		golden.Close(t, "a worker's weight", part["weight"].Values, whole, 1e-5)
 	}
 	if idle := balancing(false, 0, 3).Run(t, parity.Native(t))["weight"].Values; idle[0] != 0 || whole[0] <= 0 || whole[0] >= 1e4 {

@@ -22,8 +22,8 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// The golden files come from reference/golden_judges.py.
-const path = "testdata/twins.safetensors"
+// The golden files come from reference/golden/metric_networks.py.
+const path = "testdata/parity.safetensors"
 
 var network = parity.Network{Build: func(s nn.Scope) task.Nodes {
 	return task.Nodes{"features": inception(s, parity.Input(s, "image", 1, 107, 75, 3))}
@@ -52,7 +52,7 @@ func TestResizingMatchesPyTorchAndPillow(t *testing.T) {
 
 func TestFeaturesMatchThePackageFromItsFile(t *testing.T) {
 	folder := t.TempDir()
-	Python(t, "pytorch_fid", "judges.py", "inception", folder)
+	Python(t, "pytorch_fid", "oracles.metric_networks", "inception", folder)
 	tensors, want := Must(weights.Load(t.Context(), filepath.Join(folder, "inception.pth"), nil)), Must(weights.Load(t.Context(), filepath.Join(folder, "results.safetensors"), nil))
 	parity.OnEachEngine(t, func(t *testing.T, e engine.Engine) {
 		n := Must(Open(e, "inception.pth", tensors))

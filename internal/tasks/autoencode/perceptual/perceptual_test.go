@@ -20,9 +20,9 @@ func lpips(height, width int) parity.Network {
 	}}
 }
 
-// The golden file comes from reference/golden_judges.py.
+// The golden file comes from reference/golden/metric_networks.py.
 func TestDistancesMatchTheirTwins(t *testing.T) {
-	const path = "testdata/twins.safetensors"
+	const path = "testdata/parity.safetensors"
 	parity.Check(t, path, "lpips", 1e-4, lpips(16, 19))
 	parity.Check(t, path, "resnet", 2e-5, parity.Network{Build: func(s nn.Scope) task.Nodes {
 		return task.Nodes{"distance": OnResNet(s, "resnet18", parity.Between(s, "a", 0, 1, 2, 16, 19, 1), parity.Between(s, "b", 0, 1, 2, 16, 19, 1))}
@@ -32,7 +32,7 @@ func TestDistancesMatchTheirTwins(t *testing.T) {
 // The linear weights are the package's own, and VGG-16's are seeded.
 func TestLPIPSMatchesThePackageFromItsFiles(t *testing.T) {
 	folder := t.TempDir()
-	Python(t, "lpips", "judges.py", "lpips", folder)
+	Python(t, "lpips", "oracles.metric_networks", "lpips", folder)
 	load := func(name string) checkpoint.Tensors {
 		return Must(weights.Load(t.Context(), filepath.Join(folder, name), nil))
 	}

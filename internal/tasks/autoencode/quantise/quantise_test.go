@@ -35,7 +35,7 @@ func quantising(q Quantiser, training bool) parity.Network {
 	}}
 }
 
-// The golden file comes from reference/golden_autoencoder.py.
+// The golden file comes from reference/golden/autoencoder.py.
 func TestQuantisersMatchTheirTwins(t *testing.T) {
 	for name, n := range map[string]parity.Network{
 		"learned":    quantising(Quantiser{Codebook: learned}, true),
@@ -43,7 +43,7 @@ func TestQuantisersMatchTheirTwins(t *testing.T) {
 		"hypotheses": quantising(Quantiser{Codebook: learned, Hypotheses: 4, SecondCodebook: true}, true),
 		"narrow":     quantising(Quantiser{Codebook: running, Hypotheses: 4, MaskWidth: 3, SmoothL1: true}, false),
 	} {
-		parity.Check(t, "testdata/twins.safetensors", name, 5e-5, n)
+		parity.Check(t, "testdata/parity.safetensors", name, 5e-5, n)
 	}
 }
 
@@ -139,7 +139,7 @@ func TestWorkersMakeTheCodebookOfTheWholeBatch(t *testing.T) {
 		for _, count := range []float32{0, 1} {
 			c := Codebook{Codes: 20, Width: 4, EMA: ema, Decay: 0.9, Restart: 0.95}
 			state := stranded(c, count)
-			whole, parts := updating(c, state, 0, batch).Run(t, parity.Native(t)), parity.Together(t, updating(c, state, 0, 1), updating(c, state, 1, batch))
+			whole, parts := updating(c, state, 0, batch).Run(t, parity.Native(t)), parity.DataParallel(t, updating(c, state, 0, 1), updating(c, state, 1, batch))
 			for name, want := range whole {
 				golden.Close(t, name, parts[0][name].Values, want.Values, 1e-5)
 				golden.Close(t, name, parts[1][name].Values, parts[0][name].Values, 0)

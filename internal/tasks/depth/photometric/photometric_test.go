@@ -14,7 +14,7 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// These inputs have twins in reference/golden_depth.py.
+// The same inputs are in reference/golden/depth.py.
 
 const batch, height, width = 2, 12, 18
 
@@ -56,7 +56,7 @@ func loss(t task.Term) task.Nodes {
 }
 
 func check(t *testing.T, name string, build func(s nn.Scope) task.Nodes) {
-	parity.Check(t, "testdata/twins.safetensors", name, 5e-5, parity.Network{Build: build})
+	parity.Check(t, "testdata/parity.safetensors", name, 5e-5, parity.Network{Build: build})
 }
 
 func TestGeometryMatchesItsTwin(t *testing.T) {
@@ -183,7 +183,7 @@ func TestPooledLossesCoverAllWorkers(t *testing.T) {
 			return results
 		}}
 	}
-	shared := parity.Together(t, pooling(0, 1), pooling(1, batch))[0]
+	shared := parity.DataParallel(t, pooling(0, 1), pooling(1, batch))[0]
 	for name, want := range pooling(0, batch).Run(t, parity.Native(t)) {
 		golden.Close(t, name, shared[name].Values, want.Values, 1e-5)
 	}

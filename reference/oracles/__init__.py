@@ -1,0 +1,1 @@
+"""Scripts that Go tests run, to compare Stipple with other libraries."""
