@@ -40,9 +40,9 @@ func gradient(n *ir.Node, i int, dy Node) Node {
 	case ir.Concat:
 		begin := 0
 		for _, before := range n.Inputs[:i] {
-			begin += before.Shape[n.Index]
+			begin += before.Shape[n.Axis]
 		}
-		return Slice(dy, n.Index, begin, begin+x.Dim(n.Index))
+		return Slice(dy, n.Axis, begin, begin+x.Dim(n.Axis))
 	case ir.Flip:
 		return Flip(dy, n.Axes...)
 	case ir.Reflect:
@@ -60,11 +60,11 @@ func gradient(n *ir.Node, i int, dy Node) Node {
 	case ir.MaxPool:
 		return Unpool(dy, Places{y})
 	case ir.Unpool:
-		return apply(ir.Repool, x.Shape(), n.Attr, dy, wrap(n.Inputs[1]))
+		return apply(ir.UnpoolGrad, x.Shape(), n.Attr, dy, wrap(n.Inputs[1]))
 	case ir.AvgPool:
 		return apply(ir.AvgPoolGrad, x.Shape(), n.Attr, dy)
 	case ir.Resize:
-		return apply(ir.ResizeGrad, x.Shape(), ir.Attr{Index: n.Index}, dy)
+		return apply(ir.ResizeGrad, x.Shape(), n.Attr, dy)
 	case ir.Correlate:
 		return correlateGradient(n, i, dy)
 	case ir.Sample:

@@ -64,7 +64,7 @@ func differentiable(n *ir.Node) bool {
 	case ir.Less, ir.Equal, ir.Floor, ir.ArgMax, ir.Bincount, ir.Random, ir.StopGradient:
 		return false
 	case ir.Pick:
-		return n.Index == 0
+		return n.Output == 0
 	}
 	return true
 }
@@ -92,7 +92,7 @@ func accumulate(a, b Node) Node {
 
 // partsAlong undoes a Concat along one axis.
 func partsAlong(axis int, n *ir.Node) (parts []Node) {
-	if n.Op != ir.Concat || n.Index != axis {
+	if n.Op != ir.Concat || n.Axis != axis {
 		return []Node{wrap(n)}
 	}
 	for _, x := range n.Inputs {

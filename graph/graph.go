@@ -92,6 +92,6 @@ func apply(op ir.Op, shape []int, attr ir.Attr, inputs ...Node) Node {
 }
 
 // pick returns one result of an operation that gives several.
-func pick(results Node, index int, shape []int) Node {
-	return apply(ir.Pick, shape, ir.Attr{Index: index}, results)
+func pick(results Node, output int, shape []int) Node {
+	return apply(ir.Pick, shape, ir.Attr{Output: output}, results)
 }

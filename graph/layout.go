@@ -121,7 +121,7 @@ func Concat(axis int, first Node, rest ...Node) Node {
 		}
 		shape[axis] += other[axis]
 	}
-	return rearrange(ir.Concat, shape, ir.Attr{Index: axis}, append([]Node{first}, rest...)...)
+	return rearrange(ir.Concat, shape, ir.Attr{Axis: axis}, append([]Node{first}, rest...)...)
 }
 
 // rearrange applies an operation that does nothing unless it changes the shape.

@@ -22,7 +22,7 @@ func GroupNorm(x, scale, shift Node, groups int, epsilon float64) Node {
 	if groups < 1 || x.Dim(-1)%groups != 0 {
 		x.fail("group norm: the channels of shape %v do not make %d equal groups", x.Shape(), groups)
 	}
-	attr := ir.Attr{Index: groups, Epsilon: epsilon}
+	attr := ir.Attr{Groups: groups, Epsilon: epsilon}
 	for axis := 1; axis < x.Rank()-1; axis++ {
 		attr.Axes = append(attr.Axes, axis)
 	}
@@ -33,7 +33,7 @@ func GroupNorm(x, scale, shift Node, groups int, epsilon float64) Node {
 // scale and shift, of [channels].
 func LayerNorm(x, scale, shift Node, epsilon float64) Node {
 	checkNorm("layer norm", x, scale, shift)
-	return pick(apply(ir.GroupNorm, x.Shape(), ir.Attr{Index: 1, Epsilon: epsilon}, x, scale, shift), 0, x.Shape())
+	return pick(apply(ir.GroupNorm, x.Shape(), ir.Attr{Groups: 1, Epsilon: epsilon}, x, scale, shift), 0, x.Shape())
 }
 
 func checkNorm(what string, x Node, params ...Node) {

@@ -13,14 +13,14 @@ func MatMul(a, b Node) Node {
 		a.fail("matmul: shapes %v and %v do not fit", a.Shape(), b.Shape())
 	}
 	if b.Rank() == 2 {
-		return product(a, b, 0)
+		return product(a, b, ir.Attr{})
 	}
 	batch, ok := broadcastShapes(a.Shape()[:a.Rank()-2], b.Shape()[:b.Rank()-2])
 	if !ok {
 		a.fail("matmul: shapes %v and %v do not broadcast", a.Shape(), b.Shape())
 	}
 	each := func(x Node) Node { return Broadcast(x, slices.Concat(batch, x.Shape()[x.Rank()-2:])...) }
-	return product(each(a), each(b), 0)
+	return product(each(a), each(b), ir.Attr{})
 }
 
 // Dense is a fully connected layer: it maps x of [batch, ..., in] to [batch, ..., out] with
@@ -29,45 +29,45 @@ func Dense(x, weights, bias Node) Node {
 	if x.Rank() < 2 || weights.Rank() != 2 || weights.Dim(1) != x.Dim(-1) {
 		x.fail("dense: input of shape %v does not fit weights of shape %v", x.Shape(), weights.Shape())
 	}
+	linear := ir.Attr{TransposeB: true, Autocast: true}
 	if !bias.Present() {
-		return product(x, weights, ir.TransposeB|ir.Learnt)
+		return product(x, weights, linear)
 	}
 	if !slices.Equal(bias.Shape(), weights.Shape()[:1]) {
 		x.fail("dense: bias of shape %v does not fit weights of shape %v", bias.Shape(), weights.Shape())
 	}
-	return product(x, weights, ir.TransposeB|ir.Learnt, bias)
+	return product(x, weights, linear, bias)
 }
 
-func product(a, b Node, flags int, bias ...Node) Node {
+func product(a, b Node, attr ir.Attr, bias ...Node) Node {
 	rows, cols := a.Dim(-2), b.Dim(-1)
-	if flags&ir.TransposeA != 0 {
+	if attr.TransposeA {
 		rows = a.Dim(-1)
 	}
-	if flags&ir.TransposeB != 0 {
+	if attr.TransposeB {
 		cols = b.Dim(-2)
 	}
-	return apply(ir.MatMul, append(a.Shape()[:a.Rank()-2], rows, cols), ir.Attr{Index: flags}, append([]Node{a, b}, bias...)...)
+	return apply(ir.MatMul, append(a.Shape()[:a.Rank()-2], rows, cols), attr, append([]Node{a, b}, bias...)...)
 }
 
 // productGradient makes each gradient in the layout of its input, so that nothing is transposed in memory.
 func productGradient(n *ir.Node, i int, dy Node) Node {
 	a := wrap(n.Inputs[0])
 	b := wrap(n.Inputs[1])
-	learnt := n.Index & ir.Learnt
 	switch {
-	case n.Index&ir.TransposeA != 0:
+	case n.TransposeA:
 		return noGradient(n)
 	case i == 2:
 		return dy
 	case i == 0:
-		return product(dy, b, n.Index^ir.TransposeB)
+		return product(dy, b, ir.Attr{TransposeB: !n.TransposeB, Autocast: n.Autocast})
 	case b.Rank() == 2:
 		a, dy = Reshape(a, -1, a.Dim(-1)), Reshape(dy, -1, dy.Dim(-1))
 	}
-	if n.Index&ir.TransposeB != 0 {
+	if n.TransposeB {
 		a, dy = dy, a
 	}
-	return product(a, dy, ir.TransposeA|learnt)
+	return product(a, dy, ir.Attr{TransposeA: true, Autocast: n.Autocast})
 }
 
 // Attention is softmax(scale · q·kᵀ)·v for each head of each sample, without ever storing all the scores.
@@ -87,7 +87,7 @@ func Attention(q, k, v Node, scale float64) Node {
 	}
 	shape := q.Shape()
 	shape[len(shape)-1] = v.Dim(-1)
-	return pick(apply(ir.Attention, shape, ir.Attr{Numbers: []float64{scale}}, q, k, v), 0, shape)
+	return pick(apply(ir.Attention, shape, ir.Attr{Scale: scale}, q, k, v), 0, shape)
 }
 
 func attentionGradient(n *ir.Node, i int, dy Node) Node {

@@ -12,9 +12,9 @@ type Interpolation int
 
 // The interpolations, from a size of in to a size of out.
 const (
-	Nearest       Interpolation = ir.Nearest       // pixel ⌊i·in/out⌋
-	Linear        Interpolation = ir.Linear        // at (i+½)·in/out - ½, as with PyTorch's align_corners=False
-	LinearAligned Interpolation = ir.LinearAligned // at i·(in-1)/(out-1), as with align_corners=True
+	Nearest       Interpolation = Interpolation(ir.Nearest)       // pixel ⌊i·in/out⌋
+	Linear        Interpolation = Interpolation(ir.Linear)        // at (i+½)·in/out - ½, as with PyTorch's align_corners=False
+	LinearAligned Interpolation = Interpolation(ir.LinearAligned) // at i·(in-1)/(out-1), as with align_corners=True
 )
 
 // Resize gives x, of [batch, space..., channels], the spatial size of like.
@@ -25,7 +25,7 @@ func Resize(x, like Node, mode Interpolation) Node {
 		x.fail("resize: shape %v cannot be sized like %v", x.Shape(), like.Shape())
 	}
 	shape := slices.Concat([]int{x.Dim(0)}, like.Shape()[1:x.Rank()-1], []int{x.Dim(-1)})
-	return resize(x, shape, ir.Attr{Index: int(mode)})
+	return resize(x, shape, mode)
 }
 
 // Upsample makes each spatial axis of x a whole number of times as long.
@@ -35,12 +35,12 @@ func Upsample(x Node, factor int, mode Interpolation) Node {
 	for axis := 1; axis < len(shape)-1; axis++ {
 		shape[axis] *= factor
 	}
-	return resize(x, shape, ir.Attr{Index: int(mode)})
+	return resize(x, shape, mode)
 }
 
-func resize(x Node, shape []int, attr ir.Attr) Node {
-	if attr.Index < ir.Nearest || attr.Index > ir.LinearAligned {
-		x.fail("resize: there is no interpolation %d", attr.Index)
+func resize(x Node, shape []int, mode Interpolation) Node {
+	if mode < Nearest || mode > LinearAligned {
+		x.fail("resize: there is no interpolation %d", mode)
 	}
-	return rearrange(ir.Resize, shape, attr, x)
+	return rearrange(ir.Resize, shape, ir.Attr{Interpolation: ir.Interpolation(mode)}, x)
 }

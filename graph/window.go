@@ -59,17 +59,17 @@ func Unpool(y Node, places Places) Node {
 }
 
 // AvgPool averages each window with sides of the given size. Padding counts as zeros.
-func AvgPool(x Node, size int, w Window) Node { return avgPool(x, size, w, 0) }
+func AvgPool(x Node, size int, w Window) Node { return avgPool(x, size, w, false) }
 
 // AvgPoolInside is [AvgPool] over only those pixels of each window that lie inside x.
-func AvgPoolInside(x Node, size int, w Window) Node { return avgPool(x, size, w, ir.WithoutPadding) }
+func AvgPoolInside(x Node, size int, w Window) Node { return avgPool(x, size, w, true) }
 
-func avgPool(x Node, size int, w Window, divisor int) Node {
+func avgPool(x Node, size int, w Window, excludePadding bool) Node {
 	window := poolWindow("average pool", x, size, w)
 	if w.Dilation > 1 {
 		x.fail("average pool: window %+v must not be dilated", w)
 	}
-	return apply(ir.AvgPool, slide(x, window, x.Dim(-1)), ir.Attr{Window: window, Index: divisor}, x)
+	return apply(ir.AvgPool, slide(x, window, x.Dim(-1)), ir.Attr{Window: window, ExcludePadding: excludePadding}, x)
 }
 
 func poolWindow(what string, x Node, size int, w Window) ir.Window {

@@ -83,7 +83,7 @@ type ResNetUNet struct {
 // Apply maps [batch, H, W, channels] to [batch, H, W, outputs].
 func (u ResNetUNet) Apply(s nn.Scope, input graph.Node, outputs int) graph.Node {
 	blocks.Require(s, len(u.Widths) <= 5, "the decoder has at most 5 levels, not %d", len(u.Widths))
-	input = blocks.LikeImageNet(input)
+	input = blocks.NormaliseImageNet(input)
 	skips := append([]graph.Node{input}, u.Encoder.Features(s.In("encoder"), input)...)
 	slices.Reverse(skips)
 	x := skips[0]

@@ -30,7 +30,7 @@ type ViT struct {
 
 type vitFamily struct {
 	patch, grid          int     // the side of a patch, and that of the table of positions
-	slack                float64 // see [blocks.FitTable]
+	slack                float64 // see [blocks.InterpolatePositions]
 	normEpsilon          float64
 	layerScale, imageNet bool
 	windowed             bool
@@ -72,7 +72,7 @@ func (v ViT) Features(s nn.Scope, images graph.Node) (maps []graph.Node, summary
 		dropPath: v.DropPath, dropout: v.AttentionDropout, batch: images.Dim(0),
 	}
 	if t.imageNet {
-		images = blocks.LikeImageNet(images)
+		images = blocks.NormaliseImageNet(images)
 	} else {
 		images = blocks.Signed(images)
 	}
@@ -84,7 +84,7 @@ func (v ViT) Features(s nn.Scope, images graph.Node) (maps []graph.Node, summary
 	table := s.Param("pos_embed", blocks.SmallNormal, 1, 1+t.grid*t.grid, t.Width)
 	class := graph.Add(s.Param("cls_token", blocks.SmallNormal, 1, 1, t.Width), graph.Slice(table, 1, 0, 1))
 	table = graph.Reshape(graph.Slice(table, 1, 1, table.Dim(1)), t.grid, t.grid, t.Width)
-	x := graph.Reshape(graph.Add(patches, blocks.FitTable(table, patches, t.slack)), t.batch, -1, t.Width)
+	x := graph.Reshape(graph.Add(patches, blocks.InterpolatePositions(table, patches, t.slack)), t.batch, -1, t.Width)
 	x = graph.Concat(1, graph.Broadcast(class, t.batch, 1, t.Width), x)
 	for i := range t.Depth {
 		block := blocks.Item(s, "blocks", i)

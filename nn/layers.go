@@ -72,14 +72,14 @@ func (b BatchNorm) Apply(s Scope, x graph.Node) graph.Node {
 	oldVariance := s.Buffer("running_var", Constant(1), channels)
 	if !s.Training() {
 		gain := graph.Div(scale, graph.Sqrt(graph.Shift(oldVariance, epsilon)))
-		y := graph.MulAdd(x, gain, graph.Sub(shift, graph.Mul(oldMean, gain)))
-		return ir.Wrap[graph.Node](ir.Marked(ir.Unwrap(y), ir.Normalises))
+		y := ir.Unwrap(graph.MulAdd(x, gain, graph.Sub(shift, graph.Mul(oldMean, gain))))
+		return ir.Wrap[graph.Node](y.Graph.Add(y.Op, y.Shape, ir.Attr{NormAffine: true}, y.Inputs...))
 	}
 	y, mean, variance := graph.BatchNorm(x, scale, shift, epsilon)
 	pixels := float64(x.Size() / channels)
 	unbiased := graph.Scale(variance, momentum*pixels/max(pixels-1, 1))
-	if trace.Unwrap(s).SyncNorms {
-		y, mean, variance = acrossWorkers(y), acrossWorkers(mean), acrossWorkers(variance)
+	if trace.Unwrap(s).SyncBatchNorm {
+		y, mean, variance = synchronised(y), synchronised(mean), synchronised(variance)
 		all := graph.Scale(graph.AllReduce(x.Scalar(float64(x.Dim(0)))), pixels/float64(x.Dim(0)))
 		unbiased = graph.Mul(variance, graph.Div(graph.Scale(all, momentum), graph.Max(graph.Shift(all, -1), x.Scalar(1))))
 	}
@@ -88,10 +88,13 @@ func (b BatchNorm) Apply(s Scope, x graph.Node) graph.Node {
 	return y
 }
 
-// acrossWorkers returns the same result of a batch norm whose statistics cover all workers.
-func acrossWorkers(result graph.Node) graph.Node {
+// synchronised returns the same result of a batch norm whose statistics cover all workers.
+func synchronised(result graph.Node) graph.Node {
 	pick := ir.Unwrap(result)
-	return ir.Wrap[graph.Node](pick.Graph.Add(ir.Pick, pick.Shape, pick.Attr, ir.Marked(pick.Inputs[0], ir.AcrossWorkers)))
+	g, norm := pick.Graph, pick.Inputs[0]
+	attr := norm.Attr
+	attr.Sync = true
+	return ir.Wrap[graph.Node](g.Add(ir.Pick, pick.Shape, pick.Attr, g.Add(norm.Op, norm.Shape, attr, norm.Inputs...)))
 }
 
 // Dropout zeroes a share of its input in training, and scales up the rest. So it does in
@@ -104,7 +107,7 @@ type Dropout struct {
 // Apply maps [batch, ..., channels] to the same shape.
 func (d Dropout) Apply(s Scope, x graph.Node) graph.Node {
 	defer s.enter()()
-	if d.Rate == 0 || !s.Training() && !trace.Unwrap(s).Samples {
+	if d.Rate == 0 || !s.Training() && !trace.Unwrap(s).MCDropout {
 		return x
 	}
 	shape := x.Shape()

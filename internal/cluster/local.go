@@ -39,7 +39,7 @@ func (c channels) Exchange(message []byte) (all [][]byte) {
 	return all
 }
 
-func (c channels) StartSum(values []float32) func() {
+func (c channels) StartAllReduce(values []float32) func() {
 	own, _ := binary.Append(nil, binary.NativeEndian, values) // floats always encode
 	all := c.Exchange(own)
 	return func() {

@@ -137,8 +137,8 @@ func (m *MPI) start(job func()) (wait func()) {
 // Do runs a function on MPI's thread.
 func (m *MPI) Do(job func()) { m.start(job)() }
 
-// StartSum implements [Transport].
-func (m *MPI) StartSum(values []float32) func() {
+// StartAllReduce implements [Transport].
+func (m *MPI) StartAllReduce(values []float32) func() {
 	return m.start(func() {
 		for piece := range slices.Chunk(values, 1<<28) { // counts are 32 bits
 			m.check(m.allreduce.Call(m.inPlace, uintptr(unsafe.Pointer(unsafe.SliceData(piece))), uintptr(len(piece)), m.float, m.sumOp, m.world))

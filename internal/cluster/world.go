@@ -16,8 +16,8 @@ import (
 
 // A Transport moves data between workers, in the order of the calls.
 type Transport interface {
-	// StartSum replaces values with their sum over all workers by the time that wait returns.
-	StartSum(values []float32) (wait func())
+	// StartAllReduce replaces values with their sum over all workers by the time that wait returns.
+	StartAllReduce(values []float32) (wait func())
 	// Exchange returns what each worker gave, by rank.
 	Exchange(message []byte) [][]byte
 }
@@ -84,7 +84,7 @@ func (w World) Any(yes bool) bool {
 		votes[0] = 1
 	}
 	if w.Others > 0 {
-		w.StartSum(votes)()
+		w.StartAllReduce(votes)()
 	}
 	return votes[0] > 0
 }
@@ -99,7 +99,7 @@ func (w World) Time(seconds float64) float64 {
 		parts[0] = float32(seconds)
 		parts[1] = float32(seconds - float64(parts[0]))
 	}
-	w.StartSum(parts)()
+	w.StartAllReduce(parts)()
 	return float64(parts[0]) + float64(parts[1])
 }
 

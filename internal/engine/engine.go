@@ -39,8 +39,8 @@ type Plan interface {
 // A Reducer sums arrays over workers, which all ask for the same sums in the same
 // order. An engine without one takes AllReduce for the identity.
 type Reducer interface {
-	// StartSum replaces values with their sum by the time that wait returns.
-	StartSum(values []float32) (wait func())
+	// StartAllReduce replaces values with their sum by the time that wait returns.
+	StartAllReduce(values []float32) (wait func())
 }
 
 // CheckShape refuses to give a variable another shape than it has.

@@ -30,7 +30,7 @@ func Size(shape []int) int {
 // IsArray is false for an operation that gives several results, and for the second of MaxPool and Attention.
 func (n *Node) IsArray() bool {
 	if n.Op == Pick {
-		return n.Inputs[0].Op != MaxPool && n.Inputs[0].Op != Attention || n.Index == 0
+		return n.Inputs[0].Op != MaxPool && n.Inputs[0].Op != Attention || n.Output == 0
 	}
 	return !slices.Contains([]Op{
 		Attention, AttentionGrad, MaxPool, BatchNorm, BatchNormGrad, GroupNorm, GroupNormGrad, AdamW,
@@ -89,18 +89,11 @@ func (g *Graph) Add(op Op, shape []int, attr Attr, inputs ...*Node) *Node {
 
 // key is the same for nodes that compute the same.
 func (n *Node) key() string {
-	key := fmt.Appendf(nil, "%d%v%#v", n.Op, n.Shape, n.Attr)
+	key := n.appendKey(fmt.Appendf(nil, "%d%v", n.Op, n.Shape))
 	for _, input := range n.Inputs {
-		key = fmt.Append(key, " ", input.ID)
+		key = fmt.Append(key, " #", input.ID)
 	}
 	return string(key)
-}
-
-// Marked returns the same operation as n, with one of the values of Index.
-func Marked(n *Node, index int) *Node {
-	attr := n.Attr
-	attr.Index = index
-	return n.Graph.Add(n.Op, n.Shape, attr, n.Inputs...)
 }
 
 // Named returns an Input or a Var.

@@ -1,9 +1,6 @@
 package ir
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 // An Op is what a node computes. Every value is a dense, row-major array, and
 // images are channels-last: [batch, space..., channels].
@@ -54,7 +51,7 @@ const (
 	Permute // Axes
 	Slice   // Offset of the result in the input
 	Pad     // Offset of the input in the result; the rest is 0
-	Concat  // Index is the axis
+	Concat  // Axis
 	Flip    // Axes
 
 	Reflect     // mirrors each spatial axis outwards about its end pixels, equally at both ends
@@ -64,11 +61,11 @@ const (
 	Gather     // (table, indices)
 	ScatterAdd // (values, indices), its transpose
 
-	// MatMul takes (a, b, optional bias). Index is a set of [TransposeA], [TransposeB] and [Learnt].
-	// b is one matrix, or one for each of a's. Only a Learnt product with TransposeB has a bias.
+	// MatMul takes (a, b, optional bias). It has TransposeA, TransposeB and Autocast.
+	// b is one matrix, or one for each of a's. Only an Autocast product with TransposeB has a bias.
 	MatMul
 
-	// Attention's arrays are [batch, tokens..., heads, width], and Numbers is the scale of the scores.
+	// Attention's arrays are [batch, tokens..., heads, width], and Scale multiplies the logits.
 	Attention     // (q, k, v) gives y, and its softmax's totals in a form that only AttentionGrad reads
 	AttentionGrad // (q, k, v, y, totals, dy) gives the gradients of q, k and v
 
@@ -77,14 +74,14 @@ const (
 	ConvGradInput  // (dy, weights, optional bias), which is also the transposed convolution
 	ConvGradWeight // (x, dy)
 
-	MaxPool // Window; gives values and where they were, in a form that only Unpool and Repool read
-	Unpool  // (values, where), Window: adds each value at its place among zeros
-	Repool  // (x, where), Window: the values of x at those places
+	MaxPool    // Window; gives values and where they were, in a form that only Unpool and UnpoolGrad read
+	Unpool     // (values, where), Window: adds each value at its place among zeros
+	UnpoolGrad // (x, where), Window: the values of x at those places
 
-	AvgPool     // Window; Index may be [WithoutPadding]
+	AvgPool     // Window, ExcludePadding
 	AvgPoolGrad // its transpose
 
-	Resize     // Index is the interpolation; see [Source]
+	Resize     // Interpolation; see [Interpolation.Source]
 	ResizeGrad // its transpose
 
 	// Correlation has a Window's Size of offsets, from Offset on; both are y then x.
@@ -96,12 +93,11 @@ const (
 	SampleGradImage     // (dy, positions)
 	SampleGradPositions // (image, positions, dy)
 
-	// Batch normalisation is over all axes but the last, with Epsilon. If Index is
-	// [AcrossWorkers], it is over all workers too.
+	// Batch normalisation is over all axes but the last, with Epsilon. With Sync, it is over all workers too.
 	BatchNorm     // (x, scale, shift) gives y, the mean and the biased variance
 	BatchNormGrad // (dy, x, scale, mean, variance) gives the gradients of x, scale and shift
 
-	// Group normalisation is over Axes, and over each of Index groups of the last axis, with Epsilon.
+	// Group normalisation is over Axes, and over each of Groups groups of the last axis, with Epsilon.
 	// Axes is all the spatial axes, or none for layer normalisation, which has one group.
 	// The statistics have size 1 along Axes, and the groups as their last axis.
 	GroupNorm     // (x, scale, shift) gives y, the mean and the inverse of the deviation
@@ -111,16 +107,16 @@ const (
 	LogSoftmax // along the last axis
 
 	// AdamW takes (apply, rate, step, two bias corrections), then a parameter, its gradient
-	// and its two averages for each of several parameters. Numbers is β₁, β₂, ε and the
-	// decay. It gives each parameter and its averages anew, unchanged if apply is 0.
+	// and its two averages for each of several parameters. Adam has its hyperparameters.
+	// It gives each parameter and its averages anew, unchanged if apply is 0.
 	// The corrections are 1/(1-β₁ˢᵗᵉᵖ) and 1/√(1-β₂ˢᵗᵉᵖ), which float32 is too coarse to work out.
 	AdamW
 
 	Bincount     // how often each whole number from 0 occurs; other values are left out
-	Random       // (keys of [batch, 2]), Index as the salt; see [Uniform]
-	AllReduce    // the sum over all workers; Index may be [Bucket]
+	Random       // (keys of [batch, 2]), Salt; see [Uniform]
+	AllReduce    // the sum over all workers; Bucket
 	StopGradient // its input
-	Pick         // result Index of an operation that gives several
+	Pick         // result Output of an operation that gives several: XLA's GetTupleElement
 
 	// OpCount is the number of operations.
 	OpCount
@@ -134,7 +130,7 @@ var opNames = [OpCount]string{
 	"sum", "reduce_max", "argmax",
 	"reshape", "broadcast", "permute", "slice", "pad", "concat", "flip", "reflect", "reflect_grad", "gather", "scatter_add",
 	"matmul", "attention", "attention_grad",
-	"conv", "conv_grad_input", "conv_grad_weight", "max_pool", "unpool", "repool", "avg_pool",
+	"conv", "conv_grad_input", "conv_grad_weight", "max_pool", "unpool", "unpool_grad", "avg_pool",
 	"avg_pool_grad", "resize", "resize_grad",
 	"correlate", "correlate_grad_a", "correlate_grad_b", "sample", "sample_grad_image", "sample_grad_positions",
 	"batch_norm", "batch_norm_grad", "group_norm", "group_norm_grad", "softmax", "log_softmax",
@@ -146,103 +142,18 @@ func (o Op) String() string { return opNames[o] }
 // Elementwise reports whether each result depends on one element of each input.
 func (o Op) Elementwise() bool { return o >= Cast && o <= Where }
 
-// Values of Index.
-const (
-	AcrossWorkers  = 1
-	Normalises     = 1 // marks a MulAdd that applies a norm to its first input, whose type it keeps
-	WithoutPadding = 1 // marks an average whose divisor counts only real pixels
-	Repeats        = 1 // marks a Reshape that changes nothing, so that what follows it is not taken for work already done
-	Bucket         = 1 // marks a sum of gradients, which starts as early as it can
-)
-
-// The flags of a MatMul.
-const (
-	TransposeA = 1 << iota
-	TransposeB
-	Learnt // a layer or its gradient, which may run in a narrow type
-)
-
-// The interpolations.
-const (
-	Nearest = iota
-	Linear
-	LinearAligned
-)
-
-// Source defines Resize along an axis that goes from size in to size out:
-// position i lies a fraction of the way from the input's first to the one after.
-func Source(interpolation, i, in, out int) (first int, fraction float64) {
-	switch interpolation {
-	case Nearest:
-		return i * in / out, 0
-	case Linear:
-		i = min(max((2*i+1)*in-out, 0), 2*out*(in-1))
-		out = 2 * out
-	default:
-		i, out = i*(in-1), max(out-1, 1)
-	}
-	return i / out, float64(i%out) / float64(out)
-}
-
 // GroupShape is the shape of the statistics of a GroupNorm or its gradient.
 func GroupShape(n *Node) []int {
 	shape := slices.Clone(n.Shape)
 	for _, axis := range n.Axes {
 		shape[axis] = 1
 	}
-	shape[len(shape)-1] = n.Index
+	shape[len(shape)-1] = n.Groups
 	return shape
 }
 
 // AdamWScalars is the number of AdamW's inputs before its first parameter.
 const AdamWScalars = 5
-
-// A Type is how a value is stored. Only the mixed-precision transform makes nodes
-// of the narrow types. Their operations add in float32, and round their result.
-type Type uint8
-
-// The types.
-const (
-	Float32 Type = iota
-	BFloat16
-	Float16
-)
-
-// Round returns the nearest value that a type holds, or the even one of two.
-func (t Type) Round(x float32) float32 {
-	if t == Float32 || x != x {
-		return x
-	}
-	digits, lowest, largest := 8, -125, 0x1.fep127
-	if t == Float16 {
-		digits, lowest, largest = 11, -13, 65504
-	}
-	_, exponent := math.Frexp(float64(x))
-	unit := math.Ldexp(1, max(exponent, lowest)-digits)
-	rounded := math.RoundToEven(float64(x)/unit) * unit
-	if math.Abs(rounded) > largest {
-		rounded = math.Copysign(math.Inf(1), rounded)
-	}
-	return float32(rounded)
-}
-
-// Attr holds the constants of an operation; each uses a few.
-type Attr struct {
-	Name    string
-	Values  []float32
-	Axes    []int
-	Offset  []int
-	Index   int
-	Epsilon float64
-	Numbers []float64
-	Type    Type // of the result, or of the first of several; of all three for AttentionGrad
-	Window  Window
-}
-
-// A Window slides over the spatial axes. Each slice has one entry per axis.
-type Window struct {
-	Size, Stride, Pad, Dilation []int
-}
 
 // Uniform defines Random: the number in [0, 1) for one element of one sample.
 // The two halves of a key are whole numbers below 2²⁴, which a float32 holds exactly.

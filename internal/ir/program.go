@@ -100,7 +100,7 @@ func products(n *Node) (sums, terms []int) {
 	switch n.Op {
 	case MatMul:
 		a := n.Inputs[0].Shape
-		if n.Index&TransposeA != 0 {
+		if n.TransposeA {
 			a = a[:len(a)-1]
 		}
 		return n.Shape, a[len(a)-1:]

@@ -41,7 +41,7 @@ func (c CroCo) Apply(s nn.Scope, first, second graph.Node, outputs int) graph.No
 	batch := first.Dim(0)
 	ofFirst := func(both graph.Node) graph.Node { return graph.Slice(both, 0, 0, batch) }
 
-	both := graph.PadToMultiple(blocks.LikeImageNet(graph.Concat(0, first, second)), 2*crocoPatch)
+	both := graph.PadToMultiple(blocks.NormaliseImageNet(graph.Concat(0, first, second)), 2*crocoPatch)
 	patches := nn.Conv{
 		Out: encoder.Width, Size: crocoPatch, Stride: crocoPatch, Init: xavier(both.Dim(-1)*crocoPatch*crocoPatch, encoder.Width),
 	}
@@ -82,7 +82,7 @@ func (c CroCo) addTable(s nn.Scope, name string, x graph.Node) graph.Node {
 	}
 	rows, cols, width := c.Table[0], c.Table[1], x.Dim(-1)
 	table := s.Buffer(name, sinusoids(cols, width), rows*cols, width)
-	return graph.Add(x, blocks.FitTable(graph.Reshape(table, rows, cols, width), x, 0))
+	return graph.Add(x, blocks.InterpolatePositions(graph.Reshape(table, rows, cols, width), x, 0))
 }
 
 type crocoStack struct {

@@ -27,10 +27,10 @@ type Pyramid struct {
 type Match struct {
 	// Field is disparity of [batch, H, W, 1] or flow of [batch, H, W, 2].
 	Field graph.Node
-	// Doubt is [batch, H, W, 1], and grows with the expected error.
-	Doubt graph.Node
-	// Earlier has the estimates on the way, in their own pixels. They cover the input as padded to a multiple of 2^levels.
-	Earlier []graph.Node
+	// Uncertainty is [batch, H, W, 1], and grows with the expected error.
+	Uncertainty graph.Node
+	// Intermediate has the estimates on the way, in their own pixels. They cover the input as padded to a multiple of 2^levels.
+	Intermediate []graph.Node
 }
 
 // Apply takes two images of [batch, H, W, channels], with values from 0 to 1, and 1 axis for stereo or 2 for flow.
@@ -71,9 +71,9 @@ func (p Pyramid) Apply(s nn.Scope, first, second graph.Node, axes int) Match {
 	last := len(estimates) - 1
 	doubt := graph.Upsample(conv1(s.In("doubt"), hidden, 1), 2, graph.Linear)
 	return Match{
-		Field:   graph.CropLike(estimates[last], first),
-		Doubt:   graph.CropLike(graph.Scale(doubt, 4), first),
-		Earlier: estimates[:last],
+		Field:        graph.CropLike(estimates[last], first),
+		Uncertainty:  graph.CropLike(graph.Scale(doubt, 4), first),
+		Intermediate: estimates[:last],
 	}
 }
 

@@ -25,9 +25,9 @@ type role struct {
 func (r role) alone() bool { return r.first && r.last }
 
 func (l *Learner) mode(how role) program.Mode {
-	mode := program.Mode{Precision: l.config.Precision, Together: l.World.Others > 0, Recompute: l.config.Train.Recompute}
+	mode := program.Mode{Precision: l.config.Precision, DataParallel: l.World.Others > 0, Recompute: l.config.Train.Recompute}
 	if how.standIn {
-		mode.Present = presentInput
+		mode.HasSamples = presentInput
 	}
 	return mode
 }
@@ -93,7 +93,7 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 		t.Waiting = append(t.Waiting, !active)
 	}
 	t.Trains = func(path string) bool { return l.inTraining(p, path) }
-	t.SyncNorms = l.config.Train.SyncBN && l.World.Others > 0
+	t.SyncBatchNorm = l.config.Train.SyncBN && l.World.Others > 0
 	forward := t.Forward(part.Fields)
 
 	terms := make([][]task.Term, len(p.active))

@@ -44,7 +44,7 @@ func (l *Learner) diagnose(u *Update) (string, error) {
 }
 
 func coversWorkers(n *ir.Node) bool {
-	return n.Op == ir.AllReduce || n.Op == ir.Pick && n.Inputs[0].Index == ir.AcrossWorkers
+	return n.Op == ir.AllReduce || n.Op == ir.Pick && n.Inputs[0].Sync
 }
 
 func (l *Learner) onSamples(u *Update) string {

@@ -56,7 +56,7 @@ func (t *tracedPass) shareGradients(names []string) {
 		}
 		t.Graph.Layer = gradientsLayer
 		joined := ir.Unwrap(t.join(bucket))
-		sums := t.Graph.Add(ir.AllReduce, joined.Shape, ir.Attr{Index: ir.Bucket}, joined)
+		sums := t.Graph.Add(ir.AllReduce, joined.Shape, ir.Attr{Bucket: true}, joined)
 		t.Graph.Layer = fmt.Sprint("the bucket of ", name)
 		t.split(bucket, ir.Wrap[graph.Node](sums))
 		bucket, size = nil, 0

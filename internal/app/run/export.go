@@ -153,7 +153,7 @@ func (m *model) traceForExport(viewName string, sizes []int) (map[string]*ir.Nod
 	b := &program.Builder{Task: m.Task, Views: m.Data.Views, Only: viewName}
 	feed := program.Feed{}
 	b.Graph.Verbatim = true
-	b.Samples = m.Predict.Samples > 0
+	b.MCDropout = m.Predict.Samples > 0
 	for _, name := range m.Task.Inputs {
 		feed[name] = tensor.Tensor{Shape: append(slices.Clip(sizes), *m.Data.Channels)}
 	}

@@ -122,7 +122,7 @@ func (p *platform) open(c *config.Config) error {
 		return nil
 	}
 
-	err := p.openTorch(c, torch.Options{GPU: torch.CPU, Threads: threads, Reducer: reducer, DirectSums: true})
+	err := p.openTorch(c, torch.Options{GPU: torch.CPU, Threads: threads, Reducer: reducer, AllReduceOnDevice: true})
 	if err != nil && p.gpu && c.Device == "auto" {
 		p.Notes = append(p.Notes, fmt.Sprintf(unusedGPU, err))
 		p.gpu = false
@@ -149,7 +149,7 @@ func (p *platform) openTorch(c *config.Config, options torch.Options) error {
 		if index, given := strings.CutPrefix(c.Device, "cuda:"); given {
 			p.index, _ = strconv.Atoi(index) // the config has checked it
 		}
-		options.GPU, options.DirectSums = p.index, p.mpi != nil && c.MPICUDA && p.mpi.ReachesGPUs()
+		options.GPU, options.AllReduceOnDevice = p.index, p.mpi != nil && c.MPICUDA && p.mpi.ReachesGPUs()
 	}
 	e, err := torch.New(p.library, options)
 	if err != nil {
@@ -159,7 +159,7 @@ func (p *platform) openTorch(c *config.Config, options torch.Options) error {
 	if p.gpu && p.mpi != nil {
 		p.mpi.Do(e.UseDevice)
 		route := "through the host"
-		if options.DirectSums {
+		if options.AllReduceOnDevice {
 			route = "straight from the GPU"
 		}
 		p.Notes = append(p.Notes, "gradients go to MPI "+route)

@@ -149,7 +149,7 @@ func (r *recipe) sampleSpace() []int {
 // trace runs the model on the shapes of one training sample, without computing anything.
 func (r *recipe) trace(t *task.Task, sampling bool) (b *program.Builder, outputs task.Nodes, err error) {
 	b = &program.Builder{Task: t, Views: r.Data.Views}
-	b.Samples = sampling
+	b.MCDropout = sampling
 	example := program.Feed{}
 	if r.Data.Channels == nil {
 		return nil, nil, r.Errorf("data.channels", "is not set: say how many the input has")

@@ -64,7 +64,7 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 	case ir.Const:
 		y = widen(n.Values)
 	case ir.Pick:
-		y = o[n.Inputs[0]][n.Index]
+		y = o[n.Inputs[0]][n.Output]
 	case ir.Reshape, ir.StopGradient, ir.AllReduce, ir.Cast:
 		y = x[0]
 	case ir.Sum, ir.ReduceMax:
@@ -85,7 +85,7 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 		for i, where := range x[1] {
 			y[int(where)] += x[0][i]
 		}
-	case ir.Repool:
+	case ir.UnpoolGrad:
 		for i, where := range x[1] {
 			y[i] = x[0][int(where)]
 		}
@@ -110,7 +110,7 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 	case ir.GroupNormGrad:
 		return groupNormGrad(n, x[0], x[1], x[2], x[3], x[4])
 	case ir.AdamW:
-		return adamW(x, n.Numbers)
+		return adamW(x, n.Adam)
 	case ir.Bincount:
 		for _, v := range x[0] {
 			if v >= 0 && v < float64(len(y)) && v == math.Floor(v) {
@@ -120,7 +120,7 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 	case ir.Random:
 		size := ir.Size(n.Shape[1:])
 		for i := range y {
-			y[i] = float64(ir.Uniform(uint32(x[0][i/size*2]), uint32(x[0][i/size*2+1]), uint32(n.Index), uint32(i%size)))
+			y[i] = float64(ir.Uniform(uint32(x[0][i/size*2]), uint32(x[0][i/size*2+1]), n.Salt, uint32(i%size)))
 		}
 	default:
 		each(n.Shape, func(i int, at []int) {
@@ -225,7 +225,7 @@ func rearrange(n *ir.Node, y []float64, x [][]float64) {
 	default:
 		for k, input := range n.Inputs {
 			each(input.Shape, func(i int, at []int) { y[index(n.Shape, moved(at, from))] = x[k][i] })
-			from[n.Index] += input.Shape[n.Index]
+			from[n.Axis] += input.Shape[n.Axis]
 		}
 	}
 }

@@ -48,7 +48,7 @@ func avgPool(n *ir.Node, result, input []float64) {
 	eachTap(n.Window, in, out, func(_, outPixel, _ int) { inside[outPixel]++ })
 	eachTap(n.Window, in, out, func(inPixel, outPixel, _ int) {
 		for c := range channels {
-			link(inPixel*channels+c, outPixel*channels+c, 1/choose(n.Index == ir.WithoutPadding, inside[outPixel], float64(ir.Size(n.Window.Size))))
+			link(inPixel*channels+c, outPixel*channels+c, 1/choose(n.ExcludePadding, inside[outPixel], float64(ir.Size(n.Window.Size))))
 		}
 	})
 }
@@ -61,7 +61,7 @@ func resize(n *ir.Node, result, input []float64) {
 			weight := 1.0
 			copy(from, at)
 			for k, side := range corner {
-				first, fraction := ir.Source(n.Index, at[k+1], in[k+1], out[k+1])
+				first, fraction := n.Interpolation.Source(at[k+1], in[k+1], out[k+1])
 				from[k+1], weight = first+side, weight*choose(side == 0, 1-fraction, fraction)
 			}
 			if weight != 0 {

@@ -109,7 +109,7 @@ func eachGrouped(n *ir.Node, visit func(i, channel, group int, share float64)) {
 	shape, last := ir.GroupShape(n), len(n.Shape)-1
 	share := float64(ir.Size(shape)) / float64(ir.Size(n.Shape))
 	each(n.Shape, func(i int, at []int) {
-		visit(i, at[last], index(shape[:last], at[:last])*n.Index+at[last]*n.Index/n.Shape[last], share)
+		visit(i, at[last], index(shape[:last], at[:last])*n.Groups+at[last]*n.Groups/n.Shape[last], share)
 	})
 }
 
@@ -139,9 +139,9 @@ func groupNormGrad(n *ir.Node, dy, x, scale, mean, inverse []float64) [][]float6
 	return [][]float64{dx, dScale, dShift}
 }
 
-func adamW(x [][]float64, numbers []float64) (results [][]float64) {
+func adamW(x [][]float64, h ir.Adam) (results [][]float64) {
 	apply, rate, step := x[0][0], x[1][0], x[2][0]
-	beta1, beta2, epsilon, decay := numbers[0], numbers[1], numbers[2], numbers[3]
+	beta1, beta2, epsilon, decay := h.Beta1, h.Beta2, h.Epsilon, h.WeightDecay
 	for set := range slices.Chunk(x[ir.AdamWScalars:], 4) {
 		p, m, v := slices.Clone(set[0]), slices.Clone(set[2]), slices.Clone(set[3])
 		for i, g := range set[1] {

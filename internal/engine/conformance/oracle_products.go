@@ -15,10 +15,10 @@ func matMul(n *ir.Node, y []float64, x [][]float64) {
 		a, b := x[0][item*rows*depth:], x[1][item*depth*cols%len(x[1]):]
 		for k := range depth {
 			left, right := row*depth+k, k*cols+col
-			if n.Index&ir.TransposeA != 0 {
+			if n.TransposeA {
 				left = k*rows + row
 			}
-			if n.Index&ir.TransposeB != 0 {
+			if n.TransposeB {
 				right = col*depth + k
 			}
 			y[i] += a[left] * b[right]
@@ -44,7 +44,7 @@ func addScaled(to, x []float64, factor float64) {
 
 // attention gives the results of Attention or its gradient. It has no use for the totals.
 func attention(n *ir.Node, x [][]float64) [][]float64 {
-	q, k, v, scale := x[0], x[1], x[2], n.Numbers[0]
+	q, k, v, scale := x[0], x[1], x[2], n.Scale
 	shape := n.Inputs[0].Shape
 	batch, heads, width := shape[0], shape[len(shape)-2], shape[len(shape)-1]
 	queries, keys, out := len(q)/(batch*heads*width), len(k)/(batch*heads*width), len(v)*width/len(k)

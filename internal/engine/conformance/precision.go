@@ -79,10 +79,10 @@ func checkMixed(t *testing.T, e engine.Engine, build network, narrow ir.Type, la
 		p.Outputs = append(p.Outputs, ir.Unwrap(y))
 	}
 
-	mixed, copied := lower.Mixed(p, narrow), map[*ir.Node][]float64{}
+	mixed, copied := lower.MixedPrecision(p, narrow), map[*ir.Node][]float64{}
 	for _, n := range mixed.Nodes() {
 		for original, values := range given {
-			if n.Op == original.Op && n.Name == original.Name && n.Index == original.Index {
+			if n.Op == original.Op && n.Name == original.Name {
 				copied[n] = values
 			}
 		}

@@ -120,7 +120,7 @@ func testRandomConvolutions(t *testing.T, e engine.Engine) {
 func testRandomNumbers(t *testing.T, e engine.Engine) {
 	var tr trial
 	keys := ir.Unwrap(tr.input([]float32{0, 0, 1<<24 - 1, 12345, 7, 1<<24 - 1}, 3, 2))
-	y := tr.graph.Add(ir.Random, []int{3, 201, 167}, ir.Attr{Index: 1<<31 - 5}, keys)
+	y := tr.graph.Add(ir.Random, []int{3, 201, 167}, ir.Attr{Salt: 1<<31 - 5}, keys)
 	got := tr.run(t, e, ir.Wrap[node](y))[0]
 	golden.Close(t, "random numbers", got, evaluate(y, tr.given()), 0)
 

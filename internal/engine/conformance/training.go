@@ -40,10 +40,10 @@ func testAdamW(t *testing.T, e engine.Engine) {
 					inputs = append(inputs, tr.variable(t, e, given, i == 3, shape...))
 				}
 			}
-			op := tr.graph.Add(ir.AdamW, nil, ir.Attr{Numbers: []float64{0.9, 0.99, 1e-3, 0.2}}, inputs...)
+			op := tr.graph.Add(ir.AdamW, nil, ir.Attr{Adam: ir.Adam{Beta1: 0.9, Beta2: 0.99, Epsilon: 1e-3, WeightDecay: 0.2}}, inputs...)
 			for i := range 9 {
 				v := inputs[ir.AdamWScalars+i/3*4+[]int{0, 2, 3}[i%3]]
-				p.Updates = append(p.Updates, ir.Update{Name: v.Name, Value: tr.graph.Add(ir.Pick, v.Shape, ir.Attr{Index: i}, op)})
+				p.Updates = append(p.Updates, ir.Update{Name: v.Name, Value: tr.graph.Add(ir.Pick, v.Shape, ir.Attr{Output: i}, op)})
 			}
 			p.Outputs = []*ir.Node{ir.Unwrap(graph.Neg(ir.Wrap[node](inputs[ir.AdamWScalars])))}
 			results, err := engine.RunOnce(e, p, tr.values...)
@@ -63,7 +63,7 @@ func testAdamW(t *testing.T, e engine.Engine) {
 // A tripler stands for three workers with the same values. It does its sums as late as it may.
 type tripler struct{ log []string }
 
-func (r *tripler) StartSum(values []float32) func() {
+func (r *tripler) StartAllReduce(values []float32) func() {
 	r.log = append(r.log, fmt.Sprint("start ", len(values)))
 	return func() {
 		r.log = append(r.log, fmt.Sprint("wait ", len(values)))

@@ -10,12 +10,12 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// Program expands the operations for which expand is true and that have a simpler form.
-func Program(p *ir.Program, expand func(*ir.Node) bool) *ir.Program {
+// Decompose expands the operations for which expand is true and that have a simpler form.
+func Decompose(p *ir.Program, expand func(*ir.Node) bool) *ir.Program {
 	results := map[*ir.Node][]graph.Node{}
 	return p.Rewrite(func(_ *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
 		if n.Op == ir.Pick && results[n.Inputs[0]] != nil {
-			return ir.Unwrap(results[n.Inputs[0]][n.Index])
+			return ir.Unwrap(results[n.Inputs[0]][n.Output])
 		}
 		if !expand(n) {
 			return nil
@@ -84,13 +84,13 @@ func argMax(x graph.Node) graph.Node {
 // adamW follows Loshchilov and Hutter (2019).
 func adamW(n *ir.Node, in []graph.Node) (results []graph.Node) {
 	apply, rate, first, second := in[0], in[1], in[3], in[4]
-	constant := func(i int) graph.Node { return rate.Scalar(n.Numbers[i]) }
+	constant, h := rate.Scalar, n.Adam
 	for set := range slices.Chunk(in[ir.AdamWScalars:], 4) {
 		param, gradient := set[0], set[1]
-		mean := graph.Where(apply, graph.MulAdd(set[2], constant(0), graph.Scale(gradient, 1-n.Numbers[0])), set[2])
-		square := graph.Where(apply, graph.MulAdd(set[3], constant(1), graph.Scale(graph.Mul(gradient, gradient), 1-n.Numbers[1])), set[3])
-		direction := graph.Div(graph.Mul(mean, first), graph.MulAdd(graph.Sqrt(square), second, constant(2)))
-		next := graph.Sub(param, graph.Mul(graph.MulAdd(param, constant(3), direction), rate))
+		mean := graph.Where(apply, graph.MulAdd(set[2], constant(h.Beta1), graph.Scale(gradient, 1-h.Beta1)), set[2])
+		square := graph.Where(apply, graph.MulAdd(set[3], constant(h.Beta2), graph.Scale(graph.Mul(gradient, gradient), 1-h.Beta2)), set[3])
+		direction := graph.Div(graph.Mul(mean, first), graph.MulAdd(graph.Sqrt(square), second, constant(h.Epsilon)))
+		next := graph.Sub(param, graph.Mul(graph.MulAdd(param, constant(h.WeightDecay), direction), rate))
 		results = append(results, graph.Where(apply, next, param), mean, square)
 	}
 	return results

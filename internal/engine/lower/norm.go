@@ -38,12 +38,13 @@ func share(x graph.Node) graph.Node {
 }
 
 func normalise(x, gain, offset graph.Node) graph.Node {
-	return ir.Wrap[graph.Node](ir.Marked(ir.Unwrap(graph.MulAdd(x, gain, offset)), ir.Normalises))
+	y := ir.Unwrap(graph.MulAdd(x, gain, offset))
+	return ir.Wrap[graph.Node](y.Graph.Add(y.Op, y.Shape, ir.Attr{NormAffine: true}, y.Inputs...))
 }
 
 func batchNorm(n *ir.Node, x, scale, shift graph.Node) []graph.Node {
 	mean, variance := moments(x)
-	if n.Index == ir.AcrossWorkers {
+	if n.Sync {
 		own := mean
 		mean = graph.AllReduce(graph.Mul(own, share(x)))
 		apart := graph.Sub(own, mean)
@@ -63,7 +64,7 @@ func batchNormGrad(n *ir.Node, dy, x, scale, mean, variance graph.Node) []graph.
 	dScale := graph.Div(moment, deviation)
 
 	allShift, allScale, perPixel := dShift, dScale, x.Scalar(-float64(channels)/float64(x.Size()))
-	if n.Index == ir.AcrossWorkers {
+	if n.Sync {
 		both := graph.AllReduce(graph.Concat(0, dShift, dScale))
 		allShift, allScale, perPixel = graph.Slice(both, 0, 0, channels), graph.Slice(both, 0, channels, 2*channels), graph.Mul(perPixel, share(x))
 	}
@@ -87,7 +88,7 @@ func (g grouping) overPixels(x graph.Node) graph.Node {
 // mean turns sums over pixels into the mean of each group.
 func (g grouping) mean(sums graph.Node) graph.Node {
 	shape := ir.GroupShape(g.Node)
-	if g.Index > 1 {
+	if g.Groups > 1 {
 		sums = graph.Reshape(sums, ir.Size(shape), -1)
 	}
 	return graph.Scale(graph.Reshape(graph.Sum(sums, -1), shape...), float64(ir.Size(shape))/float64(ir.Size(g.Shape)))
@@ -95,10 +96,10 @@ func (g grouping) mean(sums graph.Node) graph.Node {
 
 // spread repeats the value of each group for its channels.
 func (g grouping) spread(x graph.Node) graph.Node {
-	if g.Index == 1 {
+	if g.Groups == 1 {
 		return x
 	}
-	repeated := graph.Broadcast(graph.Reshape(x, -1, 1), x.Size(), g.Shape[x.Rank()-1]/g.Index)
+	repeated := graph.Broadcast(graph.Reshape(x, -1, 1), x.Size(), g.Shape[x.Rank()-1]/g.Groups)
 	return graph.Reshape(repeated, append(x.Shape()[:x.Rank()-1], -1)...)
 }
 

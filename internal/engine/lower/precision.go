@@ -16,45 +16,45 @@ func cast(g *ir.Graph, x *ir.Node, to ir.Type) *ir.Node {
 
 // exact reports whether an operation only moves or selects values, and so needs no rounding.
 func exact(n *ir.Node) bool {
-	return n.Op == ir.Resize && n.Index == ir.Nearest || slices.Contains([]ir.Op{
+	return n.Op == ir.Resize && n.Interpolation == ir.Nearest || slices.Contains([]ir.Op{
 		ir.Reshape, ir.Broadcast, ir.Permute, ir.Slice, ir.Pad, ir.Concat, ir.Flip, ir.Reflect,
-		ir.MaxPool, ir.Repool, ir.ReLU, ir.Gate, ir.StopGradient,
+		ir.MaxPool, ir.UnpoolGrad, ir.ReLU, ir.Gate, ir.StopGradient,
 	}, n.Op)
 }
 
 // tolerant operations round, but lose no more than their narrow inputs have.
 var tolerant = []ir.Op{ir.Add, ir.ELU, ir.Swish, ir.GELU, ir.SwishGrad, ir.GELUGrad}
 
-// Mixed runs a program's learnt convolutions, dense layers and attention in a narrow type, and
+// MixedPrecision runs a program's learnt convolutions, dense layers and attention in a narrow type, and
 // keeps their results narrow through batch norms, activations, max pooling and additions.
 // Everything else is widened first. So variables, inputs, results, other norms, losses and
 // geometry stay float32.
-func Mixed(p *ir.Program, narrow ir.Type) *ir.Program {
+func MixedPrecision(p *ir.Program, narrow ir.Type) *ir.Program {
 	if narrow == ir.Float32 {
 		return p
 	}
 	mixed := p.Rewrite(func(g *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
 		attr, kept := n.Attr, ir.Float32
-		if n.Op == ir.MulAdd && n.Index == ir.Normalises {
+		if n.NormAffine {
 			kept = inputs[0].Type
 		}
 		typed := inputs // those that take the node's type; the others are float32 already
 		switch {
 		case n.Op == ir.Pick:
 			typed = nil
-			if n.Index == 0 || inputs[0].Op == ir.AttentionGrad {
+			if n.Output == 0 || inputs[0].Op == ir.AttentionGrad {
 				attr.Type = inputs[0].Type
 			}
 		case n.Op == ir.Sum: // which adds in float32 anyway
 			typed = nil
 		case n.Op == ir.ConvGradWeight || (n.Op == ir.Conv || n.Op == ir.ConvGradInput) && inputs[1].Op == ir.Var:
 			attr.Type = narrow
-		case n.Op == ir.MatMul && n.Index&ir.Learnt != 0 || n.Op == ir.Attention:
+		case n.Op == ir.MatMul && n.Autocast || n.Op == ir.Attention:
 			attr.Type = narrow
 		case n.Op == ir.AttentionGrad:
 			attr.Type, typed = narrow, inputs[:4]
 			inputs[5] = cast(g, inputs[5], narrow)
-		case n.Op == ir.BatchNorm || n.Op == ir.Unpool || n.Op == ir.Repool:
+		case n.Op == ir.BatchNorm || n.Op == ir.Unpool || n.Op == ir.UnpoolGrad:
 			attr.Type, typed = inputs[0].Type, nil
 		case n.Op == ir.BatchNormGrad:
 			attr.Type, typed = inputs[1].Type, inputs[:1]
@@ -85,10 +85,10 @@ func Mixed(p *ir.Program, narrow ir.Type) *ir.Program {
 	return wide
 }
 
-// Rounded is for an engine that stores only float32. It gives the same values, by
+// EmulatePrecision is for an engine that stores only float32. It gives the same values, by
 // rounding the result of each narrow operation. Only those casts have a type afterwards, and
 // convolutions and matrix products: the engine rounds their results itself, and their weights as it packs them.
-func Rounded(p *ir.Program) *ir.Program {
+func EmulatePrecision(p *ir.Program) *ir.Program {
 	return p.Rewrite(func(g *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
 		if n.Op == ir.Cast && n.Type == ir.Float32 {
 			return inputs[0]

@@ -103,7 +103,7 @@ func (t *timeline) repeating(dropped map[*ir.Node]bool) *ir.Program {
 			g.Layer = n.Layer
 			repeats[n] = g.Add(n.Op, n.Shape, n.Attr, inputs...)
 		case n.IsArray() && n.Op != ir.Var && n.Op != ir.Const:
-			repeats[n] = g.Add(ir.Reshape, n.Shape, ir.Attr{Index: ir.Repeats, Type: n.Type}, copies[n])
+			repeats[n] = g.Add(ir.Reshape, n.Shape, ir.Attr{Barrier: true, Type: n.Type}, copies[n])
 		default:
 			repeats[n] = copies[n]
 		}

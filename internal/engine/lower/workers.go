@@ -8,20 +8,18 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// Alone drops the sums over workers, for a program that each worker runs by itself.
-func Alone(p *ir.Program) *ir.Program {
-	return Program(p, func(n *ir.Node) bool { return n.Op == ir.AllReduce })
+// SingleProcess drops the sums over workers, for a program that each worker runs by itself.
+func SingleProcess(p *ir.Program) *ir.Program {
+	return Decompose(p, func(n *ir.Node) bool { return n.Op == ir.AllReduce })
 }
 
-// Together prepares a program that all workers run at once. If present names an input,
+// DataParallel prepares a program that all workers run at once. If present names an input,
 // the worker adds nothing to any sum but the buckets while that is 0. That lets one
 // with no samples keep step with the others.
-func Together(p *ir.Program, present string) *ir.Program {
-	p = Program(p, func(n *ir.Node) bool {
-		return (n.Op == ir.BatchNorm || n.Op == ir.BatchNormGrad) && n.Index == ir.AcrossWorkers
-	})
+func DataParallel(p *ir.Program, present string) *ir.Program {
+	p = Decompose(p, func(n *ir.Node) bool { return n.Sync })
 	return p.RewriteInOrder(bucketsEarly(p.Nodes()), func(g *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
-		if n.Op != ir.AllReduce || n.Index == ir.Bucket || present == "" {
+		if n.Op != ir.AllReduce || n.Bucket || present == "" {
 			return nil
 		}
 		x := ir.Wrap[graph.Node](inputs[0])
@@ -34,7 +32,7 @@ func Together(p *ir.Program, present string) *ir.Program {
 func bucketsEarly(nodes []*ir.Node) []*ir.Node {
 	early := map[*ir.Node]bool{}
 	for _, n := range slices.Backward(nodes) {
-		early[n] = early[n] || n.Op == ir.AllReduce && n.Index == ir.Bucket
+		early[n] = early[n] || n.Bucket
 		if early[n] {
 			for _, x := range n.Inputs {
 				early[x] = x.Layer == n.Layer

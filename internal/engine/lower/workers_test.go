@@ -19,10 +19,10 @@ func TestABucketLeavesBeforeTheRestOfTheBackwardPass(t *testing.T) {
 	g.Layer = "buckets"
 	for _, gradient := range gradients {
 		flat := ir.Unwrap(graph.Reshape(gradient, -1))
-		p.Outputs = append(p.Outputs, g.Add(ir.AllReduce, flat.Shape, ir.Attr{Index: ir.Bucket}, flat))
+		p.Outputs = append(p.Outputs, g.Add(ir.AllReduce, flat.Shape, ir.Attr{Bucket: true}, flat))
 	}
 	var order []ir.Op
-	for _, n := range Together(p, "").Nodes() {
+	for _, n := range DataParallel(p, "").Nodes() {
 		if n.Op == ir.AllReduce || n.Op == ir.ConvGradWeight {
 			order = append(order, n.Op)
 		}

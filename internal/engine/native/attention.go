@@ -40,7 +40,7 @@ func tokenShape(shape []int) []int {
 }
 
 func (c *compiler) newAttention(n *ir.Node) *attention {
-	a := &attention{q: c.byHead(n.Inputs[0]), k: c.byHead(n.Inputs[1]), v: c.byHead(n.Inputs[2]), scale: []float32{float32(n.Numbers[0])}}
+	a := &attention{q: c.byHead(n.Inputs[0]), k: c.byHead(n.Inputs[1]), v: c.byHead(n.Inputs[2]), scale: []float32{float32(n.Scale)}}
 	a.items, a.queries, a.keys, a.width, a.out = ir.Size(a.q.shape[:2]), a.q.shape[2], a.k.shape[2], a.q.shape[3], a.v.shape[3]
 	return a
 }

@@ -17,7 +17,7 @@ func benchmark(b *testing.B, name string, build func(x []graph.Node) graph.Node,
 		var values [][]float32
 		var x []graph.Node
 		input := func(shape []int) graph.Node {
-			n := g.Add(ir.Input, shape, ir.Attr{Index: len(values)})
+			n := g.Named(ir.Input, fmt.Sprint(len(values)), shape...)
 			p.Inputs, values = append(p.Inputs, n), append(values, golden.Noise(len(values), ir.Size(shape)))
 			return ir.Wrap[graph.Node](n)
 		}

@@ -29,7 +29,7 @@ type compiler struct {
 
 // Compile implements [engine.Engine].
 func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
-	lowered := lower.Program(lower.Rounded(p), func(n *ir.Node) bool { return n.Op != ir.AllReduce || e.reducer == nil })
+	lowered := lower.Decompose(lower.EmulatePrecision(p), func(n *ir.Node) bool { return n.Op != ir.AllReduce || e.reducer == nil })
 	nodes := lowered.Nodes()
 	users := countUsers(nodes, lowered.Results())
 	c := &compiler{
@@ -109,7 +109,7 @@ func (c *compiler) compile(n *ir.Node) error {
 		c.results[n] = c.maxPool(n)
 	case ir.Unpool:
 		c.views[n] = c.unpool(n)
-	case ir.Repool:
+	case ir.UnpoolGrad:
 		c.views[n] = c.repool(n)
 	case ir.Resize, ir.ResizeGrad, ir.AvgPool, ir.AvgPoolGrad, ir.Reflect, ir.ReflectGrad, ir.Flip:
 		c.views[n] = c.separable(n)
@@ -142,7 +142,7 @@ func (c *compiler) reinterpret(n *ir.Node) view {
 	x := n.Inputs[0]
 	switch n.Op {
 	case ir.Reshape:
-		if n.Index == ir.Repeats {
+		if n.Barrier {
 			return c.views[x]
 		}
 		return c.reshaped(x, n.Shape...)
@@ -153,7 +153,7 @@ func (c *compiler) reinterpret(n *ir.Node) view {
 	case ir.Slice:
 		return c.views[x].slice(n.Offset, n.Shape)
 	}
-	return c.results[x][n.Index]
+	return c.results[x][n.Output]
 }
 
 func (c *compiler) clear(v view) {
@@ -166,7 +166,7 @@ func (c *compiler) clear(v view) {
 func (c *compiler) startSum(n *ir.Node) view {
 	v, reducer, wait := c.allocate(n.Shape...), c.engine.reducer, new(func())
 	c.fuse(n.Inputs[0], v, nil)
-	c.emit(&step{tasks: 1, run: func(*worker, int) { *wait = reducer.StartSum(v.data()) }}, []view{v}, v)
+	c.emit(&step{tasks: 1, run: func(*worker, int) { *wait = reducer.StartAllReduce(v.data()) }}, []view{v}, v)
 	c.sums[n] = wait
 	return v
 }

@@ -68,7 +68,7 @@ func chooseChains(nodes []*ir.Node, users map[*ir.Node]int, inline map[*ir.Node]
 		var from *ir.Node
 		for _, x := range n.Inputs {
 			// A product waits for its operands. A weight's gradient would hold its layer's activations meanwhile.
-			waits := chains[x] != nil && (x.Op != ir.MatMul || x.Index&ir.TransposeA == 0)
+			waits := chains[x] != nil && (x.Op != ir.MatMul || !x.TransposeA)
 			if waits && users[x] == 1 && finishes(n, x, inline) && (from == nil || x.ID > from.ID) {
 				from = x
 			}

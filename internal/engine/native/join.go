@@ -18,8 +18,8 @@ type seat struct {
 func chooseSeats(nodes []*ir.Node) map[*ir.Node]seat {
 	seats := map[*ir.Node]seat{}
 	for _, n := range nodes {
-		for i := 0; n.Op == ir.Concat && n.Index == len(n.Shape)-1 && n.Index > 0 && i < len(n.Inputs); i++ {
-			if x := n.Inputs[i]; seats[x].join == nil && x.Shape[n.Index] >= lineFloats {
+		for i := 0; n.Op == ir.Concat && n.Axis == len(n.Shape)-1 && n.Axis > 0 && i < len(n.Inputs); i++ {
+			if x := n.Inputs[i]; seats[x].join == nil && x.Shape[n.Axis] >= lineFloats {
 				seats[x] = seat{n, i}
 			}
 		}
@@ -43,7 +43,7 @@ func (c *compiler) place(s seat) view {
 	}
 	offset := make([]int, len(n.Shape))
 	for _, x := range n.Inputs[:s.input] {
-		offset[n.Index] += x.Shape[n.Index]
+		offset[n.Axis] += x.Shape[n.Axis]
 	}
 	return c.joins[n].slice(offset, slices.Clone(n.Inputs[s.input].Shape))
 }

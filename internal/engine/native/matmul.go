@@ -29,10 +29,10 @@ func (c *compiler) matMul(ch chain) view {
 	if shape := p.a.shape; len(shape) > len(p.b.shape) {
 		p.a = c.reshaped(n.Inputs[0], ir.Size(shape[:len(shape)-1]), shape[len(shape)-1])
 	}
-	if n.Index&ir.TransposeA != 0 {
+	if n.TransposeA {
 		p.a = p.a.transpose()
 	}
-	if n.Index&ir.TransposeB != 0 {
+	if n.TransposeB {
 		p.b = p.b.transpose()
 	}
 	if len(n.Inputs) > 2 {
@@ -49,7 +49,7 @@ func (c *compiler) matMul(ch chain) view {
 	// A gradient of few weights from many rows has too few tasks, unless its depth is shared out too.
 	const leastShare = 2048
 	share := p.k
-	if n.Index&ir.TransposeA != 0 {
+	if n.TransposeA {
 		share = max(roundUp(ceilDiv(p.k, ceilDiv(wantedTasks, grid.volume())), 2), leastShare)
 	}
 	parts, items := ceilDiv(p.k, share), ir.Size(p.a.shape[:last-1])

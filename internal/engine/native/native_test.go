@@ -2,6 +2,7 @@ package native
 
 import (
 	"cmp"
+	"fmt"
 	"runtime"
 	"slices"
 	"testing"
@@ -42,7 +43,7 @@ func network(batch int, normalise bool) (*ir.Program, [][]float32) {
 	var values [][]float32
 	var params []graph.Node
 	input := func(shape ...int) graph.Node {
-		n := g.Add(ir.Input, shape, ir.Attr{Index: len(values)})
+		n := g.Named(ir.Input, fmt.Sprint(len(values)), shape...)
 		p.Inputs, values = append(p.Inputs, n), append(values, golden.Noise(len(values), ir.Size(shape)))
 		params = append(params, ir.Wrap[graph.Node](n))
 		return params[len(params)-1]

@@ -23,7 +23,7 @@ func (c *compiler) bincount(n *ir.Node) view {
 
 func (c *compiler) random(n *ir.Node) view {
 	keys, out := c.dense(n.Inputs[0]), c.allocate(n.Shape...)
-	perSample, salt := ir.Size(n.Shape[1:]), uint32(n.Index)
+	perSample, salt := ir.Size(n.Shape[1:]), n.Salt
 	blocks := ceilDiv(perSample, scalarsPerTask)
 	c.emit(&step{tasks: n.Shape[0] * blocks, run: func(_ *worker, task int) {
 		sample, elements := task/blocks, blockOf(task%blocks, scalarsPerTask, perSample)

@@ -77,12 +77,12 @@ func sources(n *ir.Node, axis, i, in, out int) (first int, weights []float64) {
 	case ir.AvgPool, ir.AvgPoolGrad:
 		size, begin := n.Window.Size[axis-1], i*n.Window.Stride[axis-1]-n.Window.Pad[axis-1]
 		inside := min(begin+size, in) - max(begin, 0)
-		if n.Index == ir.WithoutPadding {
+		if n.ExcludePadding {
 			size = inside
 		}
 		return max(begin, 0), slices.Repeat([]float64{1 / float64(size)}, inside)
 	}
-	first, fraction := ir.Source(n.Index, i, in, out)
+	first, fraction := n.Interpolation.Source(i, in, out)
 	return first, []float64{1 - fraction, fraction}
 }
 

@@ -97,7 +97,7 @@ func (p *plan) avgPool(n *ir.Node) handle {
 		if n.Op == ir.AvgPoolGrad {
 			name, args = name+"_backward", append(args, p.channelsFirst(p.empty(typeOf(n), outer, shape[axis], inner), 3))
 		}
-		args = append(args, []int{1, w.Size[i]}, []int{1, w.Stride[i]}, []int{0, w.Pad[i]}, false, n.Index != ir.WithoutPadding, nil)
+		args = append(args, []int{1, w.Size[i]}, []int{1, w.Stride[i]}, []int{0, w.Pad[i]}, false, !n.ExcludePadding, nil)
 		t = p.channelsLast(p.op(name, args...), 3)
 	}
 	return p.reshape(t, n.Shape...)
@@ -135,6 +135,6 @@ func (p *plan) adamW(n *ir.Node) (results []handle) {
 	skip := p.to(p.op("eq.Tensor", p.value(n.Inputs[0]), p.scalar(0, float32Type)), float32Type)
 	steps := slices.Repeat([]handle{p.value(n.Inputs[2])}, len(lists[0]))
 	p.ops(0, "_fused_adamw_.tensor_lr", lists[0], lists[1], lists[2], lists[3], []handle{}, steps, p.value(n.Inputs[1]),
-		n.Numbers[0], n.Numbers[1], n.Numbers[3], n.Numbers[2], false, false, nil, some{skip})
+		n.Adam.Beta1, n.Adam.Beta2, n.Adam.WeightDecay, n.Adam.Epsilon, false, false, nil, some{skip})
 	return results
 }

@@ -36,7 +36,7 @@ func (p *plan) groupNorm(n *ir.Node) []handle {
 		return p.ops(3, "native_layer_norm", p.value(x), n.Inputs[1].Shape, scale, shift, n.Epsilon)
 	}
 	batch, channels, pixels := groupSizes(n)
-	results, shape := p.ops(3, "native_group_norm", p.grouped(x), scale, shift, batch, channels, pixels, n.Index, n.Epsilon), ir.GroupShape(n)
+	results, shape := p.ops(3, "native_group_norm", p.grouped(x), scale, shift, batch, channels, pixels, n.Groups, n.Epsilon), ir.GroupShape(n)
 	return []handle{p.ungrouped(results[0], n), p.reshape(results[1], shape...), p.reshape(results[2], shape...)}
 }
 
@@ -48,11 +48,11 @@ func (p *plan) groupNormGrad(n *ir.Node) []handle {
 	}
 	batch, channels, pixels := groupSizes(n)
 	results := p.ops(3, "native_group_norm_backward", p.grouped(dy), p.grouped(x), p.reshape(mean, batch, -1), p.reshape(inverse, batch, -1),
-		scale, batch, channels, pixels, n.Index, all)
+		scale, batch, channels, pixels, n.Groups, all)
 	return []handle{p.ungrouped(results[0], n), results[1], results[2]}
 }
 
-func isLayerNorm(n *ir.Node) bool { return len(n.Axes) == 0 && n.Index == 1 }
+func isLayerNorm(n *ir.Node) bool { return len(n.Axes) == 0 && n.Groups == 1 }
 
 func groupSizes(n *ir.Node) (batch, channels, pixels int) {
 	last := len(n.Shape) - 1

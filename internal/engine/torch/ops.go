@@ -135,7 +135,7 @@ func (p *plan) single(n *ir.Node) handle {
 		for _, other := range n.Inputs[1:] {
 			parts = append(parts, p.value(other))
 		}
-		return p.op("cat", parts, n.Index)
+		return p.op("cat", parts, n.Axis)
 	case ir.Flip:
 		return p.op("flip", x, n.Axes)
 	case ir.Reflect, ir.ReflectGrad:
@@ -154,7 +154,7 @@ func (p *plan) single(n *ir.Node) handle {
 		return p.convGradWeight(n)
 	case ir.Unpool:
 		return p.unpool(n)
-	case ir.Repool:
+	case ir.UnpoolGrad:
 		return p.repool(n)
 	case ir.Resize, ir.ResizeGrad:
 		return p.resize(n)
@@ -218,7 +218,7 @@ func (p *plan) random(keys handle, n *ir.Node) handle {
 		h = low32(p.op("mul.Tensor", xor(h, shift(h, 13)), whole(0xc2b2ae35)))
 		return xor(h, shift(h, 16))
 	}
-	a := mix(add(p.op("narrow", keys, 1, 0, 1), whole(float64(n.Index))))
+	a := mix(add(p.op("narrow", keys, 1, 0, 1), whole(float64(n.Salt))))
 	b := mix(add(add(p.op("narrow", keys, 1, 1, 1), a), whole(0x9e3779b9)))
 	fromOne := p.op("cumsum", p.op("expand", whole(1), []int{ir.Size(n.Shape[1:])}, false), 0, nil)
 	bits := shift(mix(xor(mix(add(fromOne, add(a, whole(-1)))), b)), 8)

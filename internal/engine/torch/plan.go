@@ -30,7 +30,7 @@ type plan struct {
 
 // Compile implements [engine.Engine].
 func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
-	p = lower.Program(p, func(n *ir.Node) bool {
+	p = lower.Decompose(p, func(n *ir.Node) bool {
 		return n.Op == ir.StopGradient || n.Op == ir.AllReduce && e.options.Reducer == nil
 	})
 	pl := &plan{Engine: e, program: p, nodes: p.Nodes(), constants: map[*ir.Node]handle{}, waits: map[*ir.Node]func(){}, replaced: map[string]bool{}}
@@ -148,7 +148,7 @@ func (p *plan) step(n *ir.Node) {
 		p.store(n, p.constants[n])
 	case ir.Pick: // takes the reference over, so that the result is freed with its own last use
 		results := p.values[n.Inputs[0].ID]
-		p.values[n.ID], results[n.Index] = []handle{results[n.Index]}, 0
+		p.values[n.ID], results[n.Output] = []handle{results[n.Output]}, 0
 	default:
 		p.store(n, p.compute(n)...)
 	}
@@ -211,14 +211,14 @@ func (p *plan) startSum(n *ir.Node) handle {
 	} else {
 		t = p.clone(t)
 	}
-	if p.options.DirectSums {
+	if p.options.AllReduceOnDevice {
 		p.fence()
-		p.waits[n] = p.options.Reducer.StartSum(p.memory(t, size))
+		p.waits[n] = p.options.Reducer.StartAllReduce(p.memory(t, size))
 		return t
 	}
 	host := make([]float32, size)
 	p.transfer(t, host, n.Shape, false)
-	wait := p.options.Reducer.StartSum(host)
+	wait := p.options.Reducer.StartAllReduce(host)
 	p.waits[n] = func() {
 		wait()
 		p.transfer(p.value(n), host, n.Shape, true)

@@ -11,10 +11,10 @@ func (p *plan) matMul(n *ir.Node) handle {
 	if len(n.Inputs) > 2 {
 		return p.op("linear", a, b, some{p.value(n.Inputs[2])})
 	}
-	if n.Index&ir.TransposeA != 0 {
+	if n.TransposeA {
 		a = p.op("transpose.int", a, -1, -2)
 	}
-	if n.Index&ir.TransposeB != 0 {
+	if n.TransposeB {
 		b = p.op("transpose.int", b, -1, -2)
 	}
 	return p.op("matmul", a, b)
@@ -22,13 +22,13 @@ func (p *plan) matMul(n *ir.Node) handle {
 
 func (p *plan) attention(n *ir.Node) []handle {
 	width := commonWidth(n)
-	y, totals := p.device.attend(&p.caller, p.byHead(n.Inputs[0], width), p.byHead(n.Inputs[1], width), p.byHead(n.Inputs[2], width), n.Numbers[0])
+	y, totals := p.device.attend(&p.caller, p.byHead(n.Inputs[0], width), p.byHead(n.Inputs[1], width), p.byHead(n.Inputs[2], width), n.Scale)
 	return []handle{p.byToken(y, n.Shape), totals}
 }
 
 func (p *plan) attentionGrad(n *ir.Node) []handle {
 	in := func(i int) handle { return p.byHead(n.Inputs[i], commonWidth(n)) }
-	results := p.device.attendGrad(&p.caller, in(5), in(0), in(1), in(2), in(3), p.value(n.Inputs[4]), n.Numbers[0])
+	results := p.device.attendGrad(&p.caller, in(5), in(0), in(1), in(2), in(3), p.value(n.Inputs[4]), n.Scale)
 	for i, t := range results {
 		results[i] = p.byToken(t, n.Inputs[i].Shape)
 	}

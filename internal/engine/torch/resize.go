@@ -15,7 +15,7 @@ func (p *plan) resize(n *ir.Node) handle {
 		in, out, suffix = out, in, "_backward"
 	}
 	last := len(in) - 1
-	if n.Index == ir.Nearest && !slices.EqualFunc(in, out, growsByDoubling) {
+	if n.Interpolation == ir.Nearest && !slices.EqualFunc(in, out, growsByDoubling) {
 		return p.nearest(n, in, out)
 	}
 	size := atLeastTwo(out[1:last], 1)
@@ -23,8 +23,8 @@ func (p *plan) resize(n *ir.Node) handle {
 	if n.Op == ir.ResizeGrad {
 		args = append(args, append([]int{in[0], in[last]}, atLeastTwo(in[1:last], 1)...))
 	}
-	if n.Index != ir.Nearest {
-		name, args = map[int]string{2: "bilinear", 3: "trilinear"}[len(size)], append(args, n.Index == ir.LinearAligned)
+	if n.Interpolation != ir.Nearest {
+		name, args = map[int]string{2: "bilinear", 3: "trilinear"}[len(size)], append(args, n.Interpolation == ir.LinearAligned)
 	}
 	noScales := make([]any, len(size))
 	return p.channelsLast(p.op(fmt.Sprintf("upsample_%s%dd%s", name, len(size), suffix), append(args, noScales...)...), len(in))

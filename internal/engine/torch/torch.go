@@ -21,8 +21,8 @@ type Options struct {
 	GPU     int
 	Threads int
 	Reducer engine.Reducer
-	// DirectSums hands the reducer the device's own memory, rather than a copy on the host.
-	DirectSums bool
+	// AllReduceOnDevice hands the reducer the device's own memory, rather than a copy on the host.
+	AllReduceOnDevice bool
 }
 
 // Engine implements [engine.Engine]. Its runs only queue work on a GPU.

@@ -23,14 +23,16 @@ func (t *translator) resize(n *ir.Node) value {
 	switch {
 	case len(factors) == len(in):
 		args = append(args, t.floats(factors, len(factors)))
-	case n.Index == ir.Nearest:
+	case n.Interpolation == ir.Nearest:
 		return value{t.nearest(t.image(n.Inputs[0]), in, out), order}
 	default:
 		args = append(args, "", t.sizes(out...))
 	}
 	mode := "linear"
-	source := map[int]string{ir.Nearest: "asymmetric", ir.Linear: "half_pixel", ir.LinearAligned: "align_corners"}[n.Index]
-	if n.Index == ir.Nearest {
+	source := map[ir.Interpolation]string{
+		ir.Nearest: "asymmetric", ir.Linear: "half_pixel", ir.LinearAligned: "align_corners",
+	}[n.Interpolation]
+	if n.Interpolation == ir.Nearest {
 		mode = "nearest"
 		args = append(args, attribute{"nearest_mode", "floor"})
 	}

@@ -7,14 +7,14 @@ import (
 )
 
 func (t *translator) matMul(n *ir.Node) value {
-	operand := func(x *ir.Node, transposed int) string {
+	operand := func(x *ir.Node, transposed bool) string {
 		order := natural(len(x.Shape))
-		if n.Index&transposed != 0 {
+		if transposed {
 			slices.Reverse(order[len(order)-2:])
 		}
 		return t.as(x, order)
 	}
-	y := t.op("MatMul", operand(n.Inputs[0], ir.TransposeA), operand(n.Inputs[1], ir.TransposeB))
+	y := t.op("MatMul", operand(n.Inputs[0], n.TransposeA), operand(n.Inputs[1], n.TransposeB))
 	if len(n.Inputs) > 2 {
 		y = t.op("Add", y, t.natural(n.Inputs[2]))
 	}
@@ -37,7 +37,7 @@ func (t *translator) attention(n *ir.Node) value {
 	q := byHead(n.Inputs[0], headsFirst...)
 	k := byHead(n.Inputs[1], 0, 2, 3, 1)
 	v := byHead(n.Inputs[2], headsFirst...)
-	y := t.op("MatMul", t.op("Softmax", t.op("MatMul", t.op("Mul", q, t.scalar(n.Numbers[0])), k)), v)
+	y := t.op("MatMul", t.op("Softmax", t.op("MatMul", t.op("Mul", q, t.scalar(n.Scale)), k)), v)
 	if len(n.Shape) == len(headsFirst) {
 		return value{y, headsFirst}
 	}
@@ -87,7 +87,7 @@ func (t *translator) leftOver(n *ir.Node) (pixels []int) {
 
 func (t *translator) avgPool(n *ir.Node) value {
 	counted := attribute{"count_include_pad", 1}
-	if n.Index == ir.WithoutPadding {
+	if n.ExcludePadding {
 		counted = attribute{"count_include_pad", 0}
 	}
 	return value{t.op("AveragePool", append(t.window(n), counted)...), channelsFirst(len(n.Shape))}
@@ -96,7 +96,7 @@ func (t *translator) avgPool(n *ir.Node) value {
 // pooled gives a max pool's values and, only if something needs them, their places.
 func (t *translator) pooled(n *ir.Node) []string {
 	results := 1
-	if slices.ContainsFunc(t.nodes, func(p *ir.Node) bool { return p.Op == ir.Pick && p.Index == 1 && p.Inputs[0] == n }) {
+	if slices.ContainsFunc(t.nodes, func(p *ir.Node) bool { return p.Op == ir.Pick && p.Output == 1 && p.Inputs[0] == n }) {
 		results = 2
 	}
 	return t.results(results, "MaxPool", t.window(n)...)
@@ -150,12 +150,12 @@ func (t *translator) groupNorm(n *ir.Node) value {
 	scale := n.Inputs[1]
 	shift := n.Inputs[2]
 	epsilon := attribute{"epsilon", n.Epsilon}
-	if len(n.Axes) == 0 && n.Index == 1 {
+	if len(n.Axes) == 0 && n.Groups == 1 {
 		return value{t.op("LayerNormalization", t.natural(x), t.natural(scale), t.natural(shift), epsilon), natural(len(n.Shape))}
 	}
 	order := channelsFirst(len(n.Shape))
-	each := func(v float32) string { return t.floats(slices.Repeat([]float32{v}, n.Index), n.Index) }
-	groups := t.op("InstanceNormalization", t.op("Reshape", t.image(x), t.ints(0, n.Index, -1)), each(1), each(0), epsilon)
+	each := func(v float32) string { return t.floats(slices.Repeat([]float32{v}, n.Groups), n.Groups) }
+	groups := t.op("InstanceNormalization", t.op("Reshape", t.image(x), t.ints(0, n.Groups, -1)), each(1), each(0), epsilon)
 	y := t.op("Mul", t.reshape(groups, pick(t.shapes[n], order)...), t.as(scale, order))
 	return value{t.op("Add", y, t.as(shift, order)), order}
 }

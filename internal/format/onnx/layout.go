@@ -69,7 +69,7 @@ func (t *translator) pad(n *ir.Node) value {
 
 func (t *translator) concat(n *ir.Node) value {
 	x, order := t.operands(n)
-	return value{t.op("Concat", append(x, attribute{"axis", slices.Index(order, n.Index)})...), order}
+	return value{t.op("Concat", append(x, attribute{"axis", slices.Index(order, n.Axis)})...), order}
 }
 
 func (t *translator) flip(n *ir.Node) value {

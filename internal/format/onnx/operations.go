@@ -46,9 +46,9 @@ func unchanged(t *translator, n *ir.Node) value { return t.value(n.Inputs[0]) }
 
 // result translates a Pick. An operation that gives several stands for its first.
 func (t *translator) result(n *ir.Node) value {
-	if n.Index > 0 && n.Inputs[0].Op == ir.BatchNorm {
+	if n.Output > 0 && n.Inputs[0].Op == ir.BatchNorm {
 		mean, variance := t.moments(n.Inputs[0].Inputs[0])
-		return value{[]string{mean, variance}[n.Index-1], natural(1)}
+		return value{[]string{mean, variance}[n.Output-1], natural(1)}
 	}
 	return unchanged(t, n)
 }
@@ -153,7 +153,7 @@ func (t *translator) where(n *ir.Node) value {
 }
 
 func (t *translator) mulAdd(n *ir.Node) value {
-	if n.Index == ir.Normalises {
+	if n.NormAffine {
 		return t.runningNorm(n)
 	}
 	x, order := t.operands(n)
@@ -191,7 +191,7 @@ func (t *translator) random(n *ir.Node) value {
 	key := func(i int) string {
 		return t.op("Gather", t.cast(t.natural(n.Inputs[0]), typeInt64), t.ints(i), attribute{"axis", 1})
 	}
-	a := mix(t.op("Add", key(0), t.ints(n.Index)))
+	a := mix(t.op("Add", key(0), t.ints(int(n.Salt))))
 	b := mix(t.op("Add", t.op("Add", key(1), a), t.ints(0x9e3779b9)))
 	bits := mix(t.op("BitwiseXor", mix(t.op("Add", t.count(t.product(t.shapes[n][1:]...)), a)), b))
 	uniform := t.op("Div", t.cast(t.op("Div", bits, t.ints(1<<8)), typeFloat), t.scalar(1<<24))

@@ -19,7 +19,7 @@ import (
 
 // trainingOnly arise from gradients, optimisers and mixed precision alone.
 var trainingOnly = []ir.Op{
-	ir.Cast, ir.SwishGrad, ir.GELUGrad, ir.Gate, ir.ReflectGrad, ir.AttentionGrad, ir.ConvGradWeight, ir.Repool, ir.AvgPoolGrad,
+	ir.Cast, ir.SwishGrad, ir.GELUGrad, ir.Gate, ir.ReflectGrad, ir.AttentionGrad, ir.ConvGradWeight, ir.UnpoolGrad, ir.AvgPoolGrad,
 	ir.ResizeGrad, ir.CorrelateGradA, ir.CorrelateGradB, ir.SampleGradImage, ir.SampleGradPositions, ir.BatchNormGrad, ir.GroupNormGrad, ir.AdamW,
 }
 

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/ir"
@@ -146,10 +147,12 @@ func appendEach[T any](lists [][]T, values []T) {
 	}
 }
 
+// sameOperation compares all but what is given a formula: the shape, the offset and a constant's values.
 func sameOperation(a, b *ir.Node) bool {
-	return a.Op == b.Op && len(a.Shape) == len(b.Shape) && a.Name == b.Name && a.Index == b.Index && a.Epsilon == b.Epsilon &&
-		slices.EqualFunc(a.Inputs, b.Inputs, func(x, y *ir.Node) bool { return a.ID-x.ID == b.ID-y.ID }) &&
-		slices.Equal(a.Axes, b.Axes) && slices.Equal(a.Numbers, b.Numbers) &&
-		slices.Equal(a.Window.Size, b.Window.Size) && slices.Equal(a.Window.Stride, b.Window.Stride) &&
-		slices.Equal(a.Window.Pad, b.Window.Pad) && slices.Equal(a.Window.Dilation, b.Window.Dilation)
+	fixed := func(attr ir.Attr) ir.Attr {
+		attr.Offset, attr.Values = nil, nil
+		return attr
+	}
+	return a.Op == b.Op && len(a.Shape) == len(b.Shape) && reflect.DeepEqual(fixed(a.Attr), fixed(b.Attr)) &&
+		slices.EqualFunc(a.Inputs, b.Inputs, func(x, y *ir.Node) bool { return a.ID-x.ID == b.ID-y.ID })
 }

@@ -140,7 +140,7 @@ func (t *translator) measure(n *ir.Node) {
 	case ir.Concat:
 		total := t.one.number(0)
 		for _, input := range n.Inputs {
-			total = t.shapes[input][n.Index].with("Add", total)
+			total = t.shapes[input][n.Axis].with("Add", total)
 		}
 		if t.explain(total.at, nil) == nil {
 			t.learn(total)

@@ -9,16 +9,16 @@ import (
 
 // A Kernel weighs pixels by their distance, up to its reach.
 type Kernel struct {
-	Reach  float64
+	Radius float64
 	Weight func(distance float64) float64
 	Inside bool // give no weight to what lies beyond the edges
 }
 
 // Linear interpolates between two neighbours.
-var Linear = Kernel{Reach: 1, Weight: func(d float64) float64 { return 1 - d }}
+var Linear = Kernel{Radius: 1, Weight: func(d float64) float64 { return 1 - d }}
 
 // Cubic is the bicubic filter of Pillow.
-var Cubic = Kernel{Reach: 2, Inside: true, Weight: func(d float64) float64 {
+var Cubic = Kernel{Radius: 2, Inside: true, Weight: func(d float64) float64 {
 	if d < 1 {
 		return (1.5*d-2.5)*d*d + 1
 	}
@@ -26,7 +26,7 @@ var Cubic = Kernel{Reach: 2, Inside: true, Weight: func(d float64) float64 {
 }}
 
 // SharpCubic is the bicubic filter of PyTorch and OpenCV.
-var SharpCubic = Kernel{Reach: 2, Weight: func(d float64) float64 {
+var SharpCubic = Kernel{Radius: 2, Weight: func(d float64) float64 {
 	if d < 1 {
 		return (1.25*d-2.25)*d*d + 1
 	}
@@ -35,12 +35,12 @@ var SharpCubic = Kernel{Reach: 2, Weight: func(d float64) float64 {
 
 // Gaussian blurs, with a deviation in pixels.
 func Gaussian(sigma float64) Kernel {
-	return Kernel{Reach: 3*sigma + 0.5, Weight: func(d float64) float64 { return math.Exp(-d * d / (2 * sigma * sigma)) }}
+	return Kernel{Radius: 3*sigma + 0.5, Weight: func(d float64) float64 { return math.Exp(-d * d / (2 * sigma * sigma)) }}
 }
 
 // Widened stretches a kernel, which keeps a shrunken image from aliasing.
 func (k Kernel) Widened(factor float64) Kernel {
-	return Kernel{k.Reach * factor, func(d float64) float64 { return k.Weight(d / factor) }, k.Inside}
+	return Kernel{k.Radius * factor, func(d float64) float64 { return k.Weight(d / factor) }, k.Inside}
 }
 
 // Filter gives one axis a size, by weighing the values around each new pixel's centre.
@@ -55,7 +55,7 @@ func Filter(t Tensor, axis, size int, k Kernel) Tensor {
 	for i := range taps {
 		centre := (float64(i)+0.5)*float64(old)/float64(size) - 0.5
 		sum := float32(0)
-		for j := math.Floor(centre-k.Reach) + 1; j < centre+k.Reach; j++ {
+		for j := math.Floor(centre-k.Radius) + 1; j < centre+k.Radius; j++ {
 			if k.Inside && (j < 0 || int(j) >= old) {
 				continue
 			}

@@ -39,10 +39,10 @@ type Trace struct {
 	// Storage names the engine's variable that holds v. Nil means v's own name.
 	Storage func(v *Variable) string
 
-	// Samples keeps dropout on outside training.
-	Samples bool
-	// SyncNorms takes batch statistics over all workers.
-	SyncNorms bool
+	// MCDropout keeps dropout on outside training.
+	MCDropout bool
+	// SyncBatchNorm takes batch statistics over all workers.
+	SyncBatchNorm bool
 
 	Variables []*Variable
 	byName    map[string]*Variable
@@ -91,7 +91,7 @@ func (t *Trace) Uniform(path string, shape []int) *ir.Node {
 	}
 	t.draws[path]++
 	salt := ir.Mix(crc32.ChecksumIEEE([]byte(path))+uint32(t.draws[path])) >> 1
-	return t.Graph.Add(ir.Random, shape, ir.Attr{Index: int(salt)}, t.Graph.Named(ir.Input, KeysInput, shape[0], 2))
+	return t.Graph.Add(ir.Random, shape, ir.Attr{Salt: salt}, t.Graph.Named(ir.Input, KeysInput, shape[0], 2))
 }
 
 // A Place is a path within a trace.

@@ -30,8 +30,8 @@ func (c ConvNorm) Apply(conv, norm nn.Scope, x graph.Node) graph.Node {
 	return nn.BatchNorm{}.Apply(norm, x)
 }
 
-// LikeImageNet standardises by ImageNet's statistics: each colour's own, or else their averages.
-func LikeImageNet(x graph.Node) graph.Node {
+// NormaliseImageNet standardises by ImageNet's statistics: each colour's own, or else their averages.
+func NormaliseImageNet(x graph.Node) graph.Node {
 	mean, deviation := x.Scalar(0.449), x.Scalar(0.226)
 	if x.Dim(-1) == 3 {
 		mean, deviation = x.Const([]float32{0.485, 0.456, 0.406}, 3), x.Const([]float32{0.229, 0.224, 0.225}, 3)

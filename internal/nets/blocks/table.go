@@ -4,10 +4,10 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 )
 
-// FitTable resizes a table of [rows, cols, width] bicubically to the grid of tokens, of [batch, H, W, width].
+// InterpolatePositions resizes a table of [rows, cols, width] bicubically to the grid of tokens, of [batch, H, W, width].
 // Unless the table fits already, it spaces the samples as if each side of the grid were longer by slack.
 // The graph makes that choice, so that it holds at every size of an exported model.
-func FitTable(table, tokens graph.Node, slack float64) graph.Node {
+func InterpolatePositions(table, tokens graph.Node, slack float64) graph.Node {
 	side := func(x graph.Node, axis int) graph.Node { return x.Scalar(float64(x.Dim(axis))) }
 	fits := graph.Mul(graph.Equal(side(table, 0), side(tokens, 1)), graph.Equal(side(table, 1), side(tokens, 2)))
 	for axis := 1; axis <= 2; axis++ {

@@ -48,7 +48,7 @@ func psnr(a, b tensor.Tensor) float64 {
 func ssim(a, b tensor.Tensor) []float64 {
 	const margin, c1, c2 = 5, 1e-4, 9e-4
 	window := tensor.Gaussian(1.5)
-	window.Reach = margin + 0.5
+	window.Radius = margin + 0.5
 	local := func(x, y tensor.Tensor) []float32 {
 		t := tensor.Tensor{Shape: a.Shape, Values: slices.Clone(x.Values)}
 		for i, v := range y.Values {

@@ -177,16 +177,16 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 		m = s.pyramid.Apply(scope, first, second, s.axes)
 	case hasDoubt:
 		y := s.croco.Apply(scope, first, second, s.axes+1)
-		m.Field, m.Doubt = graph.Slice(y, -1, 0, s.axes), graph.Slice(y, -1, s.axes, s.axes+1)
+		m.Field, m.Uncertainty = graph.Slice(y, -1, 0, s.axes), graph.Slice(y, -1, s.axes, s.axes+1)
 	default:
 		m.Field = s.croco.Apply(scope, first, second, s.axes)
 	}
 	outputs := task.Nodes{s.target: m.Field}
 	if hasDoubt {
-		outputs[doubt] = m.Doubt
+		outputs[doubt] = m.Uncertainty
 	}
 	if scope.Training() {
-		for i, estimate := range m.Earlier {
+		for i, estimate := range m.Intermediate {
 			outputs[earlier+strconv.Itoa(i)] = estimate
 		}
 	}

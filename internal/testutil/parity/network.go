@@ -62,7 +62,7 @@ func (n Network) Run(t *testing.T, e engine.Engine) program.Feed {
 		}
 		testenv.Check(e.Set(v.Name, value))
 	}
-	compiled := testenv.Must(program.Compile(e, program.Mode{Together: true}, results, nil))
+	compiled := testenv.Must(program.Compile(e, program.Mode{DataParallel: true}, results, nil))
 	defer compiled.Close()
 	keys := program.Feed{}
 	for _, input := range compiled.Inputs { // only the keys of random numbers

@@ -91,10 +91,11 @@ func adamW(o config.Optimiser, apply graph.Node, decay float64, params []*Param)
 		inputs = append(inputs, ir.Unwrap(p.Get("")), ir.Unwrap(p.Gradient), ir.Unwrap(p.Get("mean")), ir.Unwrap(p.Get("square")))
 	}
 	g := inputs[0].Graph
-	results := g.Add(ir.AdamW, nil, ir.Attr{Numbers: []float64{o.Betas[0], o.Betas[1], *o.Eps, decay}}, inputs...)
+	adam := ir.Adam{Beta1: o.Betas[0], Beta2: o.Betas[1], Epsilon: *o.Eps, WeightDecay: decay}
+	results := g.Add(ir.AdamW, nil, ir.Attr{Adam: adam}, inputs...)
 	for i, p := range params {
 		for j, state := range []string{"", "mean", "square"} {
-			p.Set(state, ir.Wrap[graph.Node](g.Add(ir.Pick, p.Gradient.Shape(), ir.Attr{Index: 3*i + j}, results)))
+			p.Set(state, ir.Wrap[graph.Node](g.Add(ir.Pick, p.Gradient.Shape(), ir.Attr{Output: 3*i + j}, results)))
 		}
 	}
 }

@@ -97,7 +97,7 @@ func (p *Predictor) forward(inputs data.Sample, view string, keys *rand.Rand) (d
 	feed[trace.KeysInput] = drawn
 	results, err := p.run(fmt.Sprint("forward", view, keys != nil), feed, config.Clock{}, func() task.Nodes {
 		b := p.builder()
-		b.Only, b.Samples = view, keys != nil
+		b.Only, b.MCDropout = view, keys != nil
 		return p.convertScores(b.Forward(feed).Outputs, graph.Softmax)
 	})
 	for name, t := range results {

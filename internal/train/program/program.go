@@ -20,10 +20,10 @@ type Program struct {
 
 // A Mode says how a program runs.
 type Mode struct {
-	Precision string // as in the config; empty is fp32
-	Together  bool   // all workers run it at once, and its sums cover them
-	Recompute bool   // see [lower.Recompute]
-	Present   string // see [lower.Together]
+	Precision    string // as in the config; empty is fp32
+	DataParallel bool   // all workers run it at once, and its sums cover them
+	Recompute    bool   // see [lower.Recompute]
+	HasSamples   string // see [lower.DataParallel]
 }
 
 var narrowTypes = map[string]ir.Type{"bf16": ir.BFloat16, "fp16": ir.Float16}
@@ -37,12 +37,12 @@ func Compile(e engine.Engine, mode Mode, outputs, updates task.Nodes) (*Program,
 	for _, name := range slices.Sorted(maps.Keys(updates)) {
 		p.Updates = append(p.Updates, ir.Update{Name: name, Value: ir.Unwrap(updates[name])})
 	}
-	if mode.Together {
-		p.Program = lower.Together(p.Program, mode.Present)
+	if mode.DataParallel {
+		p.Program = lower.DataParallel(p.Program, mode.HasSamples)
 	} else {
-		p.Program = lower.Alone(p.Program)
+		p.Program = lower.SingleProcess(p.Program)
 	}
-	p.Program = lower.Mixed(p.Program, narrowTypes[mode.Precision])
+	p.Program = lower.MixedPrecision(p.Program, narrowTypes[mode.Precision])
 	if mode.Recompute {
 		p.Program = lower.Recompute(p.Program)
 	}
