@@ -51,7 +51,7 @@ type Training struct {
 // cancelled, it saves a checkpoint and returns the cause. Under mpirun or srun every
 // rank calls it once, and only rank 0 uses its messages, sinks and callbacks.
 func Train(ctx context.Context, t Training) (model string, err error) {
-	defer cluster.Leave()
+	defer cluster.Finalize()
 	result, err := run.Train(ctx, run.Training{
 		Source: t.Source, Overrides: t.Settings, Out: t.Out, Messages: t.Messages, Sinks: t.Sinks, Callbacks: t.Callbacks,
 	})

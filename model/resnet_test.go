@@ -58,11 +58,11 @@ func TestResNetsMatchTimmOnRealWeights(t *testing.T) {
 			n := features(test.ResNet, 1, 96, 75, test.channels)
 			_, variables, err := n.Trace()
 			Check(err)
-			fitted := weights.Fit(Must(weights.Load(t.Context(), "hf:timm/"+name, nil)), variables[1:]) // all but the input
-			if !fitted.Complete() || !slices.Equal(fitted.Extra, []string{"fc.bias", "fc.weight"}) {
+			fitted := weights.Match(Must(weights.Load(t.Context(), "hf:timm/"+name, nil)), variables[1:]) // all but the input
+			if !fitted.Complete() || !slices.Equal(fitted.Unexpected, []string{"fc.bias", "fc.weight"}) {
 				t.Fatal(fitted)
 			}
-			n.Weights = fitted.Fitting
+			n.Weights = fitted.Matched
 			got := n.Run(t, parity.Native(t))
 			for level, want := range Must(weights.Load(t.Context(), theirs, nil)) {
 				golden.Close(t, "level "+level, got[level].Values, want.Values, 5e-5)

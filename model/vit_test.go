@@ -92,11 +92,11 @@ func TestViTsMatchTransformersOnRealWeights(t *testing.T) {
 			n := tokens(test.ViT, 1, 112, 224)
 			_, variables, err := n.Trace()
 			Check(err)
-			fitted := weights.Fit(Must(weights.Load(t.Context(), "hf:"+name, nil)), variables[1:]) // all but the input
-			if !fitted.Complete() || !slices.Equal(fitted.Extra, test.extra) {
+			fitted := weights.Match(Must(weights.Load(t.Context(), "hf:"+name, nil)), variables[1:]) // all but the input
+			if !fitted.Complete() || !slices.Equal(fitted.Unexpected, test.extra) {
 				t.Fatal(fitted)
 			}
-			n.Weights = fitted.Fitting
+			n.Weights = fitted.Matched
 			got, want := n.Run(t, parity.Native(t)), Must(weights.Load(t.Context(), theirs, nil))
 			for result := range got {
 				golden.Close(t, result, got[result].Values, want[result].Values, 5e-5)

@@ -13,9 +13,9 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/dynlib"
 )
 
-// Launched reports how many processes a launcher says that it started, and by which
+// LauncherSize reports how many processes a launcher says that it started, and by which
 // variable. Slurm's is that of srun's step, which a batch script alone does not set.
-func Launched() (size int, variable string) {
+func LauncherSize() (size int, variable string) {
 	for _, name := range []string{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"} {
 		if size, err := strconv.Atoi(os.Getenv(name)); err == nil {
 			return size, name
@@ -24,8 +24,8 @@ func Launched() (size int, variable string) {
 	return 1, ""
 }
 
-// advice says how to get MPI.
-const advice = "install Open MPI or MPICH, load its module, or set libmpi to its library"
+// installHint says how to get MPI.
+const installHint = "install Open MPI or MPICH, load its module, or set libmpi to its library"
 
 // candidates lists the libraries that could belong to the launcher, those beside it first.
 func candidates(launcher string) (paths []string) {
@@ -52,7 +52,7 @@ func candidates(launcher string) (paths []string) {
 
 // openLibrary loads the one that the user names, or else the first that it finds.
 func openLibrary(setting string) (library dynlib.Library, path string, err error) {
-	if err := dynlib.Possible(); err != nil {
+	if err := dynlib.Supported(); err != nil {
 		return 0, "", err
 	}
 	// These libraries would replace Go's signal handlers with their own.
@@ -66,18 +66,18 @@ func openLibrary(setting string) (library dynlib.Library, path string, err error
 		library, err = dynlib.Open(setting)
 		return library, setting, err
 	}
-	_, launcher := Launched()
+	_, launcher := LauncherSize()
 	for _, path := range candidates(launcher) {
 		library, err = dynlib.Open(path)
 		if err == nil {
 			return library, path, nil
 		}
 	}
-	return 0, "", fmt.Errorf("no MPI library was found (%w): %s", err, advice)
+	return 0, "", fmt.Errorf("no MPI library was found (%w): %s", err, installHint)
 }
 
-// place says which processors of which machine this process may use.
-func place() (host, processors string) {
+// affinity says which processors of which machine this process may use.
+func affinity() (host, processors string) {
 	host, _ = os.Hostname()
 	status, _ := os.ReadFile("/proc/self/status")
 	_, processors, _ = strings.Cut(string(status), "Cpus_allowed_list:")
@@ -85,15 +85,15 @@ func place() (host, processors string) {
 	return host, processors
 }
 
-// findNeighbours fills in what depends on where the other workers are.
-func (w *World) findNeighbours() {
-	host, processors := place()
-	for rank, other := range Gather(*w, [2]string{host, processors}) {
+// findLocalRanks fills in what depends on where the other workers are.
+func (w *World) findLocalRanks() {
+	host, processors := affinity()
+	for rank, other := range AllGather(*w, [2]string{host, processors}) {
 		if other[0] == host && rank < w.Rank {
 			w.LocalRank++
 		}
 		if other == [2]string{host, processors} && rank != w.Rank {
-			w.Sharers++
+			w.LocalPeers++
 		}
 	}
 }

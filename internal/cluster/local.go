@@ -18,7 +18,7 @@ func InProcess(n int, work func(World)) {
 	var workers sync.WaitGroup
 	for rank := range n {
 		workers.Go(func() {
-			work(World{Transport: channels{rank, links}, Rank: rank, Others: n - 1, LocalRank: rank, Sharers: n - 1})
+			work(World{Transport: channels{rank, links}, Rank: rank, Peers: n - 1, LocalRank: rank, LocalPeers: n - 1})
 		})
 	}
 	workers.Wait()
@@ -29,7 +29,7 @@ type channels struct {
 	links [][]chan []byte
 }
 
-func (c channels) Exchange(message []byte) (all [][]byte) {
+func (c channels) AllGatherBytes(message []byte) (all [][]byte) {
 	for _, link := range c.links[c.rank] {
 		link <- bytes.Clone(message)
 	}
@@ -41,7 +41,7 @@ func (c channels) Exchange(message []byte) (all [][]byte) {
 
 func (c channels) StartAllReduce(values []float32) func() {
 	own, _ := binary.Append(nil, binary.NativeEndian, values) // floats always encode
-	all := c.Exchange(own)
+	all := c.AllGatherBytes(own)
 	return func() {
 		clear(values)
 		part := make([]float32, len(values))

@@ -22,12 +22,12 @@ type MPI struct {
 	// Log, if set, also gets the reason when MPI ends the process.
 	Log func(line string)
 
-	so      dynlib.Library
-	jobs    chan func() // one thread makes every call, in order
-	left    sync.Once
-	timeout time.Duration
-	rank    int
-	size    int
+	so        dynlib.Library
+	jobs      chan func() // one thread makes every call, in order
+	finalised sync.Once
+	timeout   time.Duration
+	rank      int
+	size      int
 
 	allreduce, allgather, allgatherv             dynlib.Func
 	world, float, integer, bytes, sumOp, inPlace uintptr
@@ -58,12 +58,12 @@ func Load(setting string) (*MPI, error) {
 	return m, nil
 }
 
-var joined atomic.Pointer[MPI]
+var initialised atomic.Pointer[MPI]
 
-// Join starts MPI, which a process can do once. A wait for the other workers that
+// Init starts MPI, which a process can do once. A wait for the other workers that
 // lasts longer than the timeout ends the process.
-func (m *MPI) Join(timeout time.Duration) (w World, err error) {
-	if !joined.CompareAndSwap(nil, m) {
+func (m *MPI) Init(timeout time.Duration) (w World, err error) {
+	if !initialised.CompareAndSwap(nil, m) {
 		return w, errors.New("MPI can start only once in a process")
 	}
 	m.jobs, m.timeout = make(chan func(), 1<<12), timeout
@@ -81,18 +81,18 @@ func (m *MPI) Join(timeout time.Duration) (w World, err error) {
 		m.check(m.so.Symbol("MPI_Comm_size").Call(m.world, uintptr(unsafe.Pointer(&size))))
 	})
 	m.rank, m.size = int(rank), int(size)
-	if expected, variable := Launched(); m.size != expected {
+	if expected, variable := LauncherSize(); m.size != expected {
 		return w, fault.Input("%s is %d, but %s counts %d: "+
 			"set libmpi to the launcher's own library, or give srun --mpi=pmix (Open MPI) or --mpi=pmi2 (MPICH)",
 			variable, expected, m.Path, size)
 	}
-	w = World{Transport: m, Rank: m.rank, Others: m.size - 1}
-	w.findNeighbours()
+	w = World{Transport: m, Rank: m.rank, Peers: m.size - 1}
+	w.findLocalRanks()
 	return w, nil
 }
 
-// ReachesGPUs reports whether the library takes CUDA memory. Ask after joining.
-func (m *MPI) ReachesGPUs() (aware bool) {
+// CUDAAware reports whether the library takes CUDA memory. Ask after joining.
+func (m *MPI) CUDAAware() (aware bool) {
 	if query := m.so.Symbol("MPIX_Query_cuda_support"); query != 0 {
 		m.Do(func() { aware = int32(query.Call()) == 1 })
 	}
@@ -146,8 +146,8 @@ func (m *MPI) StartAllReduce(values []float32) func() {
 	})
 }
 
-// Exchange implements [Transport].
-func (m *MPI) Exchange(message []byte) (all [][]byte) {
+// AllGatherBytes implements [Transport].
+func (m *MPI) AllGatherBytes(message []byte) (all [][]byte) {
 	m.Do(func() {
 		own := int32(len(message))
 		sizes := make([]int32, m.size)
@@ -170,11 +170,11 @@ func (m *MPI) Exchange(message []byte) (all [][]byte) {
 	return all
 }
 
-// Leave ends MPI together with the other workers, if this process has joined them.
+// Finalize ends MPI together with the other workers, if this process has joined them.
 // Print everything first: once another rank has exited with an error, this one may be killed.
-func Leave() {
-	if m := joined.Load(); m != nil {
-		m.left.Do(func() { m.Do(m.finalize) })
+func Finalize() {
+	if m := initialised.Load(); m != nil {
+		m.finalised.Do(func() { m.Do(m.finalize) })
 	}
 }
 

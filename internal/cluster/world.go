@@ -18,28 +18,31 @@ import (
 type Transport interface {
 	// StartAllReduce replaces values with their sum over all workers by the time that wait returns.
 	StartAllReduce(values []float32) (wait func())
-	// Exchange returns what each worker gave, by rank.
-	Exchange(message []byte) [][]byte
+	// AllGatherBytes returns what each worker gave, by rank.
+	AllGatherBytes(message []byte) [][]byte
 }
 
 // A World is one worker's view of the job. The zero value is a process on its own.
 type World struct {
 	Transport
-	Rank, Others int
+	Rank, Peers int
 
-	LocalRank int // among the workers on this machine
-	Sharers   int // other workers on this machine that use the same processors
+	LocalRank  int // among the workers on this machine
+	LocalPeers int // other workers on this machine that use the same processors
 }
 
 // Size is the number of workers.
-func (w World) Size() int { return w.Others + 1 }
+func (w World) Size() int { return w.Peers + 1 }
 
-// Leads reports whether this is the one worker that writes files and talks to the user.
-func (w World) Leads() bool { return w.Rank == 0 }
+// Distributed reports whether there is more than one rank.
+func (w World) Distributed() bool { return w.Peers > 0 }
 
-// Gather returns each worker's value, by rank. Only exported fields travel.
-func Gather[T any](w World, value T) []T {
-	if w.Others == 0 {
+// IsRankZero reports whether this is the one worker that writes files and talks to the user.
+func (w World) IsRankZero() bool { return w.Rank == 0 }
+
+// AllGather returns each worker's value, by rank. Only exported fields travel.
+func AllGather[T any](w World, value T) []T {
+	if !w.Distributed() {
 		return []T{value}
 	}
 	type envelope struct{ Value T } // lets the value be nil
@@ -48,7 +51,7 @@ func Gather[T any](w World, value T) []T {
 		panic(err)
 	}
 	var values []T
-	for _, message := range w.Exchange(message.Bytes()) {
+	for _, message := range w.AllGatherBytes(message.Bytes()) {
 		var e envelope
 		if err := gob.NewDecoder(bytes.NewReader(message)).Decode(&e); err != nil {
 			panic(fmt.Errorf("are all workers the same build? %w", err))
@@ -61,16 +64,16 @@ func Gather[T any](w World, value T) []T {
 // Broadcast returns the leader's bytes, however many they are.
 func (w World) Broadcast(content []byte) []byte {
 	const piece = 64 << 20
-	size := Gather(w, len(content))[0]
-	if !w.Leads() {
+	size := AllGather(w, len(content))[0]
+	if !w.IsRankZero() {
 		content = make([]byte, 0, size)
 	}
-	if w.Others > 0 {
+	if w.Distributed() {
 		for at := 0; at < size; at += piece {
-			if w.Leads() {
-				w.Exchange(content[at:min(at+piece, size)])
+			if w.IsRankZero() {
+				w.AllGatherBytes(content[at:min(at+piece, size)])
 			} else {
-				content = append(content, w.Exchange(nil)[0]...)
+				content = append(content, w.AllGatherBytes(nil)[0]...)
 			}
 		}
 	}
@@ -83,19 +86,19 @@ func (w World) Any(yes bool) bool {
 	if yes {
 		votes[0] = 1
 	}
-	if w.Others > 0 {
+	if w.Distributed() {
 		w.StartAllReduce(votes)()
 	}
 	return votes[0] > 0
 }
 
-// Time returns the leader's seconds, to a microsecond.
-func (w World) Time(seconds float64) float64 {
-	if w.Others == 0 {
+// BroadcastTime returns the leader's seconds, to a microsecond.
+func (w World) BroadcastTime(seconds float64) float64 {
+	if !w.Distributed() {
 		return seconds
 	}
 	parts := []float32{0, 0}
-	if w.Leads() {
+	if w.IsRankZero() {
 		parts[0] = float32(seconds)
 		parts[1] = float32(seconds - float64(parts[0]))
 	}
@@ -103,35 +106,35 @@ func (w World) Time(seconds float64) float64 {
 	return float64(parts[0]) + float64(parts[1])
 }
 
-type shared struct{ error }
+type syncedError struct{ error }
 
-func (s shared) Unwrap() error { return s.error }
+func (s syncedError) Unwrap() error { return s.error }
 
-// Agree returns nil, or else the same error on every worker: that of the lowest rank that has one.
-func (w World) Agree(err error) error {
-	if w.Others == 0 || !w.Any(err != nil) {
+// SyncError returns nil, or else the same error on every worker: that of the lowest rank that has one.
+func (w World) SyncError(err error) error {
+	if !w.Distributed() || !w.Any(err != nil) {
 		return err
 	}
-	var own fault.Portable
+	var own fault.Remote
 	if err != nil {
-		own = fault.ToPortable(err)
+		own = fault.ToRemote(err)
 	}
-	all := Gather(w, own)
-	rank := slices.IndexFunc(all, func(p fault.Portable) bool { return p.Code != 0 })
+	all := AllGather(w, own)
+	rank := slices.IndexFunc(all, func(p fault.Remote) bool { return p.Code != 0 })
 	if rank != w.Rank {
 		err = all[rank]
 	}
 	if rank > 0 {
 		err = fmt.Errorf("rank %d: %w", rank, err)
 	}
-	return shared{err}
+	return syncedError{err}
 }
 
-// Everywhere marks an error that every worker is known to have reached by itself.
-func Everywhere(err error) error { return shared{err} }
+// OnAllRanks marks an error that every worker is known to have reached by itself.
+func OnAllRanks(err error) error { return syncedError{err} }
 
-// InStep reports whether the workers can still talk after an error. They cannot if only this one knows of it.
-func (w World) InStep(err error) bool {
-	_, agreed := errors.AsType[shared](err)
-	return err == nil || agreed || w.Others == 0
+// InSync reports whether the workers can still talk after an error. They cannot if only this one knows of it.
+func (w World) InSync(err error) bool {
+	_, agreed := errors.AsType[syncedError](err)
+	return err == nil || agreed || !w.Distributed()
 }

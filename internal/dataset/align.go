@@ -94,8 +94,8 @@ func foldChannels(a *imageio.Array, target []int, d *config.Data) *imageio.Array
 	}
 	for _, axis := range []int{0, 2} {
 		bySettings := d.Dims == 2 && d.Channels != nil && *d.Channels == a.Shape[axis] && len(target) == 3
-		if bySettings || slices.Equal(a.Folded(axis).Space(), target) {
-			return a.Folded(axis)
+		if bySettings || slices.Equal(a.AxisAsChannels(axis).Space(), target) {
+			return a.AxisAsChannels(axis)
 		}
 	}
 	return a
@@ -141,7 +141,7 @@ func (o *opened) place(stored *imageio.Array, path string, field Field, d *confi
 		return l, fault.Input("only one of %s and %s says how it is oriented: "+
 			"set data.align=index to pair their voxels as stored", path, grid.path)
 	default:
-		l.Array = stored.TurnedLike(grid.Array)
+		l.Array = stored.ReorientedLike(grid.Array)
 	}
 	return l, nil
 }
@@ -208,7 +208,7 @@ func (l layer) labels(byColour bool) ([]int32, error) {
 // intensities gives a box of the sample's grid, as [space..., channels].
 func (l layer) intensities(kind data.Kind, offset, space []int) data.Field {
 	if l.locate == nil {
-		r := l.Part(offset, space).Intensities()
+		r := l.Crop(offset, space).Intensities()
 		return data.Field{Kind: kind, Shape: r.Shape, Values: r.Values}
 	}
 	positions := data.Field{Shape: append(slices.Clone(space), 3), Values: make([]float32, 0, 3*ir.Size(space))}

@@ -115,7 +115,7 @@ func readClassSheet(path string) (classTable, error) {
 		return t, err
 	}
 	for _, row := range rows[1:] {
-		cell := func(titles ...string) string { return row.Under(rows[0], titles...) }
+		cell := func(titles ...string) string { return row.Lookup(rows[0], titles...) }
 		text := cell("value", "id", "label", "colour", "color")
 		var r, g, b uint8
 		if _, err := fmt.Sscan(cell("r")+" "+cell("g")+" "+cell("b"), &r, &g, &b); err == nil && text == "" {

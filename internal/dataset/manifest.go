@@ -70,7 +70,7 @@ func (f *Finder) manifest(path, root string) (parts Parts, err error) {
 }
 
 func (m *manifest) cell(row csvtable.Row, titles ...string) string {
-	return row.Under(csvtable.Row{Cells: m.titles}, titles...)
+	return row.Lookup(csvtable.Row{Cells: m.titles}, titles...)
 }
 
 // locate also takes the backslashes of a table made on Windows.

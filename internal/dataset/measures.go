@@ -82,7 +82,7 @@ func (f *Facts) addMeasures(l layer, field Field, e *Entry, d *config.Data) erro
 		return err
 	}
 	if field.Kind != data.Flow {
-		f.Divisor = cmp.Or(scale, l.UsualScale(), 1)
+		f.Divisor = cmp.Or(scale, l.DefaultScale(), 1)
 	}
 	f.Empty = true
 	f.Unscaled = field.Kind == data.Depth && l.Type.Kind != 'f' && cmp.Or(e.Scale, d.Scale) == 0

@@ -36,7 +36,7 @@ func (s Schema) openSlide(e *Entry, d *config.Data) (*Case, error) {
 		s := stack{{Array: a, path: path, space: a.Space()}}
 		return s, s.read([]int{0, 0}, a.Space(), *d.Channels)
 	}
-	overview, err := slide.Overview(overviewSide)
+	overview, err := slide.Thumbnail(overviewSide)
 	if err == nil {
 		err = checkChannels(d, path, overview.Colours(), 1)
 	}
@@ -60,7 +60,7 @@ func (s Schema) openSlide(e *Entry, d *config.Data) (*Case, error) {
 		overview: data.Sample{ID: e.ID, Fields: map[string]data.Field{name: normalise(small, scalings)}},
 	}
 	c.large = map[string]func(offset, space []int) data.Field{name: func(offset, space []int) data.Field {
-		region, err := slide.Region(0, image.Rect(0, 0, space[1], space[0]).Add(image.Pt(offset[1], offset[0])))
+		region, err := slide.ReadRegion(0, image.Rect(0, 0, space[1], space[0]).Add(image.Pt(offset[1], offset[0])))
 		c.Err = cmp.Or(c.Err, err)
 		if err != nil {
 			return data.Field{

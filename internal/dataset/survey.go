@@ -66,10 +66,10 @@ func (s Schema) Survey(ctx context.Context, w cluster.World, entries []*Entry, d
 			return context.Cause(ctx)
 		})
 	}
-	if err := w.Agree(group.Wait()); err != nil {
+	if err := w.SyncError(group.Wait()); err != nil {
 		return err
 	}
-	all := cluster.Gather(w, own)
+	all := cluster.AllGather(w, own)
 	for i, e := range entries {
 		e.Facts = all[i%w.Size()][i/w.Size()]
 	}

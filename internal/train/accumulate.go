@@ -25,7 +25,7 @@ type role struct {
 func (r role) alone() bool { return r.first && r.last }
 
 func (l *Learner) mode(how role) program.Mode {
-	mode := program.Mode{Precision: l.config.Precision, DataParallel: l.World.Others > 0, Recompute: l.config.Train.Recompute}
+	mode := program.Mode{Precision: l.config.Precision, DataParallel: l.World.Distributed(), Recompute: l.config.Train.Recompute}
 	if how.standIn {
 		mode.HasSamples = presentInput
 	}
@@ -93,7 +93,7 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 		t.Waiting = append(t.Waiting, !active)
 	}
 	t.Trains = func(path string) bool { return l.inTraining(p, path) }
-	t.SyncBatchNorm = l.config.Train.SyncBN && l.World.Others > 0
+	t.SyncBatchNorm = l.config.Train.SyncBN && l.World.Distributed()
 	forward := t.Forward(part.Fields)
 
 	terms := make([][]task.Term, len(p.active))
@@ -133,7 +133,7 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 		}
 	}
 	names := l.addGradients(t, p, terms, wholeBatch)
-	if l.World.Others > 0 {
+	if l.World.Distributed() {
 		t.shareBuffers()
 		if how.last {
 			t.shareGradients(names)

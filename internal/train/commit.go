@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	ratesInput    = "rates" // the EMA's share, then [optim.RateCount] for each cohort
+	ratesInput    = "rates" // the EMA's share, then [optim.ScalarCount] for each cohort
 	appliedOutput = "applied"
 	forwardOutput = "forward" // whether the loss and the buffers were finite
 	normOutput    = "gradient norm"
@@ -61,7 +61,7 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 	if len(c.cohorts) == 0 {
 		return nil, l.config.Errorf("optim", "freezes every parameter, so there is nothing to train")
 	}
-	rates := b.Input(ratesInput, 1+len(c.cohorts)*optim.RateCount)
+	rates := b.Input(ratesInput, 1+len(c.cohorts)*optim.ScalarCount)
 	gradients, squares := l.clippedGradients(b, c.cohorts)
 
 	buffers := task.Nodes{}
@@ -100,8 +100,8 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 				Get: func(state string) graph.Node { return b.Var(key(state), v.Shape...) },
 				Set: func(state string, value graph.Node) { updates[key(state)], l.saved[key(state)] = value, true },
 			}
-			for r := range param.Rates {
-				param.Rates[r] = program.Element(rates, 1+i*optim.RateCount+r)
+			for r := range param.Scalars {
+				param.Scalars[r] = program.Element(rates, 1+i*optim.ScalarCount+r)
 			}
 			params = append(params, param)
 		}

@@ -125,10 +125,10 @@ func (l *loop) judge(figures task.Figures, diverged bool) error {
 	if !measured {
 		value = math.NaN()
 	}
-	changed := best.Step >= 0 && best.Criterion != c.identity
+	changed := best.Step >= 0 && best.Monitor != c.identity
 	if changed {
-		l.Keeper.Say("the validation data or metric has changed, so the search for the best weights starts again")
-		if err := l.Keeper.SetModelAside(); err != nil {
+		l.Recorder.Logf("the validation data or metric has changed, so the search for the best weights starts again")
+		if err := l.Recorder.BackUpModel(); err != nil {
 			return err
 		}
 		best = Best{Step: -1}
@@ -145,27 +145,27 @@ func (l *loop) judge(figures task.Figures, diverged bool) error {
 		if err != nil {
 			return err
 		}
-		l.bestWeights, l.saveDue = weights.Under(prefix), true
+		l.bestWeights, l.saveDue = weights.WithPrefix(prefix), true
 		best.Step = l.Step
 		best.Diverged = diverged
-		best.Criterion = c.identity
+		best.Monitor = c.identity
 		best.Set = c.set
-		best.Figure = c.figure
+		best.Metric = c.figure
 		best.LowerIsBetter = c.sign < 0
 		if tensor.Finite(value) && !diverged {
 			best.Value = &value
 		}
 	}
-	best.Stale++
-	if beats(best.Mark, l.Config.Validate.MinDelta) {
-		best.Mark, best.Stale = &value, 0
+	best.WaitCount++
+	if beats(best.EarlyStopBest, l.Config.Validate.MinDelta) {
+		best.EarlyStopBest, best.WaitCount = &value, 0
 	}
 	l.Best = best
-	for i := range l.Progress.Plateaus {
+	for i := range l.Optim.Plateaus {
 		if changed {
-			l.Progress.Plateaus[i].Best = nil
+			l.Optim.Plateaus[i].Best = nil
 		}
-		l.Progress.Plateaus[i].Observe(l.Learner.groups[i].Schedule, c.sign*value)
+		l.Optim.Plateaus[i].Observe(l.Learner.groups[i].Schedule, c.sign*value)
 	}
 	return nil
 }

@@ -33,7 +33,7 @@ func (l *Learner) diagnose(u *Update) (string, error) {
 		if origin != nil {
 			own.Origin, own.Second = origin.String(), coversWorkers(origin) || part.StandIn
 		}
-		all := cluster.Gather(l.World, own)
+		all := cluster.AllGather(l.World, own)
 		for _, second := range []bool{false, true} {
 			if i := slices.IndexFunc(all, func(f finding) bool { return f.Origin != "" && f.Second == second }); i >= 0 {
 				return fmt.Sprintf("it first appeared in %s, on %s", all[i].Origin, fault.List(all[i].Samples)), nil
@@ -48,7 +48,7 @@ func coversWorkers(n *ir.Node) bool {
 }
 
 func (l *Learner) onSamples(u *Update) string {
-	return "on " + fault.List(slices.Concat(cluster.Gather(l.World, u.Batch.IDs())...))
+	return "on " + fault.List(slices.Concat(cluster.AllGather(l.World, u.Batch.IDs())...))
 }
 
 // probe returns the node at the start of the chain that spoilt a result. A value that is

@@ -5,18 +5,18 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// A Keeper stores a run and talks to its user.
-type Keeper interface {
+// A Recorder stores a run and talks to its user.
+type Recorder interface {
 	// Save makes a checkpoint, and the best weights in it the run's model.
 	Save(*Snapshot) error
-	// SetModelAside keeps the run's model under another name, before a new criterion replaces it.
-	SetModelAside() error
+	// BackUpModel keeps the run's model under another name, before a new criterion replaces it.
+	BackUpModel() error
 	// Samples opens the table of one validation's results by sample.
 	Samples(set string, step int) (Table, error)
 	// Validated follows the last record of a validation.
 	Validated(step int) error
-	Say(format string, args ...any)
-	Show(now config.Clock, loss float64)
+	Logf(format string, args ...any)
+	ShowProgress(now config.Clock, loss float64)
 }
 
 // A Table takes one row for each sample.
@@ -25,14 +25,14 @@ type Table interface {
 	Close() error
 }
 
-// silent is the keeper of every worker but the leader.
-type silent struct{}
+// nopRecorder is the keeper of every worker but the leader.
+type nopRecorder struct{}
 
-func (silent) Save(*Snapshot) error               { return nil }
-func (silent) SetModelAside() error               { return nil }
-func (silent) Samples(string, int) (Table, error) { return silent{}, nil }
-func (silent) Validated(int) error                { return nil }
-func (silent) Say(string, ...any)                 {}
-func (silent) Show(config.Clock, float64)         {}
-func (silent) Write(string, task.Figures) error   { return nil }
-func (silent) Close() error                       { return nil }
+func (nopRecorder) Save(*Snapshot) error               { return nil }
+func (nopRecorder) BackUpModel() error                 { return nil }
+func (nopRecorder) Samples(string, int) (Table, error) { return nopRecorder{}, nil }
+func (nopRecorder) Validated(int) error                { return nil }
+func (nopRecorder) Logf(string, ...any)                {}
+func (nopRecorder) ShowProgress(config.Clock, float64) {}
+func (nopRecorder) Write(string, task.Figures) error   { return nil }
+func (nopRecorder) Close() error                       { return nil }

@@ -75,7 +75,7 @@ func NewLearner(e engine.Engine, w cluster.World, t *task.Task, c *config.Config
 // A weight that comes without its average starts a new one.
 func (l *Learner) Restore(tensors checkpoint.Tensors) error {
 	tensors = maps.Clone(tensors)
-	for name, value := range tensors.Under("") {
+	for name, value := range tensors.WithPrefix("") {
 		if _, averaged := tensors[checkpoint.EMA+name]; !averaged {
 			tensors[checkpoint.EMA+name] = value
 		}
@@ -115,19 +115,19 @@ func (l *Learner) scalesLoss() bool { return l.config.Precision == "fp16" }
 // The next update then depends on knowing that.
 func (l *Learner) mayGoOn() bool { return l.config.Train.NonFinite == "skip" || l.scalesLoss() }
 
-// Progress is the optimisers' state on the host.
-type Progress struct {
-	Applied  int             `json:"applied"` // updates that were not skipped
-	Cohorts  map[string]int  `json:"cohorts"` // likewise, for parameters that started together
-	Plateaus []optim.Plateau `json:"plateaus"`
-	Scale    LossScale       `json:"loss_scale"`
+// OptimState is the optimisers' state on the host.
+type OptimState struct {
+	Applied    int             `json:"applied"` // updates that were not skipped
+	StepCounts map[string]int  `json:"cohorts"` // likewise, for parameters that started together
+	Plateaus   []optim.Plateau `json:"plateaus"`
+	Scale      LossScale       `json:"loss_scale"`
 }
 
 // An Update has been handed to the engine. Its results are ready after a Sync.
 type Update struct {
 	Batch  *loader.Batch
 	Before config.Clock
-	Rates  []float64 // by group
+	LRs    []float64 // by group
 
 	from    loader.Position
 	parts   []program.Feed
@@ -138,8 +138,8 @@ type Update struct {
 }
 
 // Update starts an update, and counts it in progress. If it turns out not to be
-// finite it has changed nothing in the engine, and [Update.Uncount] corrects progress.
-func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *Progress) (*Update, error) {
+// finite it has changed nothing in the engine, and [Update.Revert] corrects progress.
+func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *OptimState) (*Update, error) {
 	u := &Update{Batch: batch, Before: now, scaled: l.scalesLoss(), scalars: program.Clock(now)}
 	p := l.phaseAt(now)
 	if u.scaled {
@@ -180,10 +180,10 @@ func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *Progre
 }
 
 // rates works out the numbers that a commit takes.
-func (l *Learner) rates(u *Update, progress *Progress) program.Feed {
+func (l *Learner) rates(u *Update, progress *OptimState) program.Feed {
 	progress.Plateaus = append(progress.Plateaus, make([]optim.Plateau, max(len(l.groups)-len(progress.Plateaus), 0))...)
 	for i, g := range l.groups {
-		u.Rates = append(u.Rates, optim.Rate(g.Optimiser, u.Before, progress.Applied, progress.Plateaus[i]))
+		u.LRs = append(u.LRs, optim.LearningRate(g.Optimiser, u.Before, progress.Applied, progress.Plateaus[i]))
 	}
 	decay := l.config.Train.EMA
 	if l.config.Train.EMAWarmup {
@@ -191,27 +191,27 @@ func (l *Learner) rates(u *Update, progress *Progress) program.Feed {
 	}
 	values := []float32{float32(1 - decay)}
 	for _, c := range u.cohorts {
-		rates := optim.Rates(l.groups[c.group].Optimiser, u.Rates[c.group], progress.Cohorts[c.name])
+		rates := optim.Scalars(l.groups[c.group].Optimiser, u.LRs[c.group], progress.StepCounts[c.name])
 		values = append(values, rates[:]...)
 	}
 	return program.Feed{ratesInput: tensor.Tensor{Shape: []int{len(values)}, Values: values}}
 }
 
-func (u *Update) count(progress *Progress, n int) {
-	if progress.Cohorts == nil {
-		progress.Cohorts = map[string]int{}
+func (u *Update) count(progress *OptimState, n int) {
+	if progress.StepCounts == nil {
+		progress.StepCounts = map[string]int{}
 	}
 	progress.Applied += n
 	for _, c := range u.cohorts {
-		progress.Cohorts[c.name] += n
-		if progress.Cohorts[c.name] == 0 {
-			delete(progress.Cohorts, c.name)
+		progress.StepCounts[c.name] += n
+		if progress.StepCounts[c.name] == 0 {
+			delete(progress.StepCounts, c.name)
 		}
 	}
 }
 
-// Uncount takes an update that was not applied out of progress.
-func (u *Update) Uncount(progress *Progress) { u.count(progress, -1) }
+// Revert takes an update that was not applied out of progress.
+func (u *Update) Revert(progress *OptimState) { u.count(progress, -1) }
 
 // Applied reports whether the update reached the weights.
 func (u *Update) Applied() bool { return u.verdict[appliedOutput].Values[0] != 0 }

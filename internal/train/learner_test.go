@@ -43,7 +43,7 @@ func TestOptimisersMatchPyTorch(t *testing.T) {
 		testenv.Check(l.Restore(checkpoint.Tensors{
 			"weight": {Shape: []int{4, 3}, Values: golden.Noise(0, 12)}, "bias": {Shape: []int{3}, Values: golden.Noise(1, 3)},
 		}))
-		var progress Progress
+		var progress OptimState
 		for step := range 12 {
 			testenv.Must(l.Update(&loader.Batch{Parts: []loader.Part{testenv.Must(loader.Stack(target(step)))}}, config.Clock{Step: step, Length: 12}, &progress))
 		}
@@ -91,7 +91,7 @@ func TestFrozenGroupsKeepWeightsAndStatistics(t *testing.T) {
 		}
 		initial = after
 	}
-	if got := r.saved.State.Progress.Cohorts["group 0, objectives 0"]; got != 4 {
+	if got := r.saved.State.Optim.StepCounts["group 0, objectives 0"]; got != 4 {
 		t.Errorf("Adam counts %d updates for a group that had 4", got)
 	}
 }

@@ -28,7 +28,7 @@ func (p *pace) add(samples int, waited time.Duration) {
 }
 
 func (l *loop) trainingFigures(totals task.Totals) task.Figures {
-	figures := score.Figures(score.Tallied(l.Learner.Task.Metrics), totals)
+	figures := score.Compute(score.Tallied(l.Learner.Task.Metrics), totals)
 	if norm := totals[normTotal]; norm != nil {
 		figures["grad_norm"] = norm[0] / norm[1]
 	}
@@ -39,12 +39,12 @@ func (l *loop) trainingFigures(totals task.Totals) task.Figures {
 func (l *loop) logTraining(last *Update, epochEnded bool) {
 	r := task.Record{Split: "train", Figures: l.trainingFigures(l.SinceLog)}
 	r.Figures["loss_smooth"] = l.smoothLoss()
-	r.Figures["skipped"] = float64(l.Step - l.Progress.Applied)
+	r.Figures["skipped"] = float64(l.Step - l.Optim.Applied)
 	for i, g := range l.Learner.groups {
-		r.Figures[strings.TrimSuffix("lr/"+strings.Join(g.Params, "+"), "/")] = last.Rates[i]
+		r.Figures[strings.TrimSuffix("lr/"+strings.Join(g.Params, "+"), "/")] = last.LRs[i]
 	}
 	if l.Learner.scalesLoss() {
-		r.Figures["loss_scale"] = l.Progress.Scale.Scale
+		r.Figures["loss_scale"] = l.Optim.Scale.Scale
 	}
 	r.Figures["seconds"] = l.Seconds
 	r.Figures["samples_per_second"] = float64(l.pace.samples) / time.Since(l.pace.since).Seconds()

@@ -29,7 +29,7 @@ type Run struct {
 	Validation []Set
 	Prediction predict.Options
 	Resume     *Snapshot // nil starts afresh
-	Keeper     Keeper
+	Recorder   Recorder
 	Sinks      []task.Sink
 	Callbacks  []task.Callback
 }
@@ -75,8 +75,8 @@ type Loop struct{ *loop }
 // New checks the settings that depend on the task, and restores a snapshot.
 func New(r Run) (Loop, error) {
 	l := &loop{Run: r, State: newState()}
-	if !l.world().Leads() {
-		l.Keeper, l.Sinks = silent{}, nil
+	if !l.world().IsRankZero() {
+		l.Recorder, l.Sinks = nopRecorder{}, nil
 	}
 	if r.Resume != nil {
 		if err := l.restore(r.Resume); err != nil {
@@ -95,7 +95,7 @@ func New(r Run) (Loop, error) {
 	l.variants = l.newVariants()
 	var err error
 	l.watch, err = l.newCriterion()
-	if l.Best.Criterion == l.watch.identity { // a checkpoint may lack these
+	if l.Best.Monitor == l.watch.identity { // a checkpoint may lack these
 		l.Best.Set = l.watch.set
 		l.Best.LowerIsBetter = l.watch.sign < 0
 	}
@@ -141,11 +141,11 @@ func (l Loop) Train(ctx context.Context) (Outcome, error) {
 
 func (l *loop) finish() error {
 	if l.Best.Diverged {
-		return cluster.Everywhere(fmt.Errorf("the run has diverged: %w. Start again with a lower optim.lr and another --out",
+		return cluster.OnAllRanks(fmt.Errorf("the run has diverged: %w. Start again with a lower optim.lr and another --out",
 			predict.ErrNotFinite))
 	}
 	l.notify(task.Finished, nil)
-	return l.world().Agree(l.observerFail)
+	return l.world().SyncError(l.observerFail)
 }
 
 func (l *loop) world() cluster.World { return l.Learner.World }
@@ -161,14 +161,14 @@ func (l *loop) clock() config.Clock {
 func (l *loop) reasonToEnd() string { return l.outcome().Reason }
 
 func (l *loop) outcome() Outcome {
-	o := Outcome{Step: l.Step, Skipped: l.Step - l.Progress.Applied, Best: l.Best}
+	o := Outcome{Step: l.Step, Skipped: l.Step - l.Optim.Applied, Best: l.Best}
 	patience := l.Config.Validate.Patience
 	switch {
 	case l.Length > 0 && l.Step >= l.Length:
 		o.Reason, o.Remedy = "finished", "raise train.steps or train.epochs"
 	case l.now.MaxTime > 0 && l.Seconds >= l.now.MaxTime:
 		o.Reason, o.Remedy = "reached train.max_time", "raise it"
-	case patience > 0 && l.Best.Stale >= patience && l.Best.Criterion == l.watch.identity:
+	case patience > 0 && l.Best.WaitCount >= patience && l.Best.Monitor == l.watch.identity:
 		o.Reason, o.Remedy = "stopped early, for lack of improvement", "raise validate.patience"
 	case l.stopped:
 		o.Reason = "stopped by a callback"
@@ -181,18 +181,18 @@ func (l *loop) update(ctx context.Context, next func() (*loader.Batch, error)) e
 	began := time.Now()
 	batch, err := next()
 	waited := time.Since(began)
-	if err := l.world().Agree(cmp.Or(context.Cause(ctx), l.observerFail, err)); err != nil {
+	if err := l.world().SyncError(cmp.Or(context.Cause(ctx), l.observerFail, err)); err != nil {
 		return err
 	}
 	l.pace.add(batch.Size, waited)
-	u, err := l.Learner.Update(batch, l.now, &l.Progress)
+	u, err := l.Learner.Update(batch, l.now, &l.Optim)
 	if err != nil {
 		return err
 	}
 	u.from, l.unsettled = l.Position, append(l.unsettled, u)
 	l.Step++
 	l.Position = batch.Next
-	l.Seconds = l.world().Time(time.Since(l.origin).Seconds())
+	l.Seconds = l.world().BroadcastTime(time.Since(l.origin).Seconds())
 	l.dirty = true
 	l.now = l.clock()
 
@@ -220,14 +220,14 @@ func (l *loop) save() error {
 		return nil
 	}
 	var err error
-	if l.world().Leads() {
+	if l.world().IsRankZero() {
 		var s *Snapshot
 		s, err = l.snapshot()
 		if err == nil {
-			err = l.Keeper.Save(s)
+			err = l.Recorder.Save(s)
 		}
 	}
-	if err := l.world().Agree(err); err != nil {
+	if err := l.world().SyncError(err); err != nil {
 		return fmt.Errorf("saving step %d: %w", l.Step, err)
 	}
 	l.dirty = false
@@ -237,23 +237,23 @@ func (l *loop) save() error {
 
 // abandon saves what has been learnt, and returns the cause.
 func (l *loop) abandon(cause error) error {
-	if l.world().InStep(cause) {
+	if l.world().InSync(cause) {
 		cause = cmp.Or(l.settle(), cause)
 	}
-	if len(l.unsettled) > 0 || !l.world().InStep(cause) { // an engine has failed
+	if len(l.unsettled) > 0 || !l.world().InSync(cause) { // an engine has failed
 		return cause
 	}
 	if err := l.save(); err != nil {
 		return fmt.Errorf("%w (after: %s)", err, cause.Error())
 	}
 	if l.Step > 0 {
-		l.Keeper.Say("saved step %d: the same command resumes from there", l.Step)
+		l.Recorder.Logf("saved step %d: the same command resumes from there", l.Step)
 	}
 	return cause
 }
 
 func (l *loop) notify(moment task.Moment, figures task.Figures) {
-	if !l.world().Leads() {
+	if !l.world().IsRankZero() {
 		return
 	}
 	for _, c := range l.Callbacks {

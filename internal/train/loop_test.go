@@ -133,8 +133,8 @@ func TestValidationTimesAndSets(t *testing.T) {
 			steps = append(steps, record.Step)
 		}
 	}
-	if !slices.Equal(steps, []int{0, 6, 8, 10, 11}) || r.outcome.Best.Figure != "loss_ema" {
-		t.Errorf("validated at %v, by %s", steps, r.outcome.Best.Figure)
+	if !slices.Equal(steps, []int{0, 6, 8, 10, 11}) || r.outcome.Best.Metric != "loss_ema" {
+		t.Errorf("validated at %v, by %s", steps, r.outcome.Best.Metric)
 	}
 	last := map[float64]bool{}
 	for _, figure := range []string{"loss", "loss_flip", "loss_ema", "loss_ema_flip"} {
@@ -144,7 +144,7 @@ func TestValidationTimesAndSets(t *testing.T) {
 			t.Errorf("the average of %s is wrong", figure)
 		}
 	}
-	if len(last) != 8 || r.outcome.Best.Step != 11 || changed(got.Under(checkpoint.Best), got.Under(checkpoint.EMA)) != "" {
+	if len(last) != 8 || r.outcome.Best.Step != 11 || changed(got.WithPrefix(checkpoint.Best), got.WithPrefix(checkpoint.EMA)) != "" {
 		t.Errorf("%d different losses; the best weights, from step %d, should be the last averages", len(last), r.outcome.Best.Step)
 	}
 	if unwatched := (&rig{task: r.task, data: r.data}).train(t, settings[:2]...); changed(got, unwatched) != "" {
@@ -154,13 +154,13 @@ func TestValidationTimesAndSets(t *testing.T) {
 
 func TestWithoutAValidationSet(t *testing.T) {
 	r := &rig{task: regression(false), data: newSamples(8)}
-	if got := r.train(t, "train.epochs=3"); r.outcome.Step != 6 || changed(got, got.Under(checkpoint.Best)) != "" {
+	if got := r.train(t, "train.epochs=3"); r.outcome.Step != 6 || changed(got, got.WithPrefix(checkpoint.Best)) != "" {
 		t.Errorf("ended at %d, with the best weights from %d", r.outcome.Step, r.outcome.Best.Step)
 	}
 	r = &rig{task: regression(false), data: newSamples(8)}
 	r.train(t, "train.steps=99", "validate.patience=2", "validate.min_delta=100")
-	if r.outcome.Step != 6 || r.outcome.Best.Figure != "loss" {
-		t.Errorf("stopped at %d by %s", r.outcome.Step, r.outcome.Best.Figure)
+	if r.outcome.Step != 6 || r.outcome.Best.Metric != "loss" {
+		t.Errorf("stopped at %d by %s", r.outcome.Step, r.outcome.Best.Metric)
 	}
 }
 

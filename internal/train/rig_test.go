@@ -79,11 +79,11 @@ func (r *rig) Save(s *Snapshot) error {
 	r.saved = &Snapshot{Tensors: s.Tensors}
 	return json.Unmarshal(testenv.Must(json.Marshal(s.State)), &r.saved.State)
 }
-func (r *rig) SetModelAside() error               { return nil }
-func (r *rig) Samples(string, int) (Table, error) { return silent{}, nil }
+func (r *rig) BackUpModel() error                 { return nil }
+func (r *rig) Samples(string, int) (Table, error) { return nopRecorder{}, nil }
 func (r *rig) Validated(int) error                { return nil }
-func (r *rig) Say(format string, args ...any)     { r.said += fmt.Sprintf(format+"\n", args...) }
-func (r *rig) Show(config.Clock, float64)         {}
+func (r *rig) Logf(format string, args ...any)    { r.said += fmt.Sprintf(format+"\n", args...) }
+func (r *rig) ShowProgress(config.Clock, float64) {}
 func (r *rig) Write(record task.Record) error {
 	r.records = append(r.records, record)
 	return nil
@@ -93,7 +93,7 @@ const baseConfig = "{train: {steps: 6, batch: 4}, optim: {lr: 0.05, schedule: co
 
 func newLearner(t *testing.T, w cluster.World, kind *task.Task, c *config.Config, example data.Sample) (*Learner, error) {
 	options := native.Options{}
-	if w.Others > 0 {
+	if w.Distributed() {
 		options.Reducer = w
 	}
 	e := testenv.Must(native.New(options))
@@ -111,7 +111,7 @@ func (r *rig) try(t *testing.T, settings ...string) error {
 	sampler := testenv.Must(loader.NewSampler(c, slices.Repeat([]int{1}, n), slices.Repeat([]float64{1}, n)))
 	loop, err := New(Run{
 		Config: c, Learner: learner, Loader: &loader.Loader{Sampler: sampler, Data: r.data, Accumulate: c.Train.Accumulate, World: r.world},
-		Validation: r.val, Resume: r.saved, Keeper: r, Sinks: []task.Sink{r}, Callbacks: r.callbacks,
+		Validation: r.val, Resume: r.saved, Recorder: r, Sinks: []task.Sink{r}, Callbacks: r.callbacks,
 	})
 	if err == nil {
 		r.outcome, err = loop.Train(context.Background())
@@ -140,7 +140,7 @@ func (r *rig) column(split, figure string) (values []float64) {
 // changed lists the first parts of the names of the weights that differ.
 func changed(a, b checkpoint.Tensors) string {
 	var parts []string
-	for name, value := range a.Under("") {
+	for name, value := range a.WithPrefix("") {
 		if !slices.Equal(value.Values, b[name].Values) {
 			parts = append(parts, strings.Split(name, ".")[0])
 		}

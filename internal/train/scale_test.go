@@ -40,7 +40,7 @@ func TestLossScaleFallsUntilGradientsFit(t *testing.T) {
 func TestLossScaleGrows(t *testing.T) {
 	r := &rig{task: regression(false), data: newSamples(8)}
 	r.train(t, "precision=fp16", "train.steps=1")
-	r.saved.State.Progress.Scale = LossScale{Scale: 8, Good: updatesToGrow - 2}
+	r.saved.State.Optim.Scale = LossScale{Scale: 8, GrowthTracker: updatesToGrow - 2}
 	r.train(t, "precision=fp16", "train.steps=4")
 	if got := r.column("train", "loss_scale")[1:]; !slices.Equal(got, []float64{8, 16, 16}) {
 		t.Error(got)

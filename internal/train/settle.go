@@ -31,10 +31,10 @@ func (l *loop) settle() error {
 	for i, u := range updates {
 		own[i] = u.Totals()
 	}
-	all := cluster.Gather(l.world(), own)
+	all := cluster.AllGather(l.world(), own)
 	for i, u := range updates {
-		if u.Rescale(&l.Progress.Scale) {
-			u.Uncount(&l.Progress)
+		if u.UpdateScale(&l.Optim.Scale) {
+			u.Revert(&l.Optim)
 		} else if u.Applied() {
 			totals := task.Totals{}
 			for _, worker := range all {
@@ -45,7 +45,7 @@ func (l *loop) settle() error {
 			return err
 		}
 	}
-	l.Keeper.Show(l.now, l.smoothLoss())
+	l.Recorder.ShowProgress(l.now, l.smoothLoss())
 	return nil
 }
 
@@ -75,14 +75,14 @@ func (l *loop) reject(updates []*Update) error {
 	const mostFailures, diagnosed = 100, 3
 	u := updates[0]
 	for _, later := range updates {
-		later.Uncount(&l.Progress)
+		later.Revert(&l.Optim)
 	}
 	stopping := l.Config.Train.NonFinite == "stop" || l.Failures+1 >= mostFailures
 	cause := l.Learner.onSamples(u)
 	if stopping || l.Failures < diagnosed {
 		if found, err := l.Learner.diagnose(u); err == nil {
 			cause = found
-		} else if l.world().Others > 0 {
+		} else if l.world().Distributed() {
 			return err
 		} else {
 			cause += fmt.Sprintf(" (finding the operation failed: %v)", err)
@@ -91,7 +91,7 @@ func (l *loop) reject(updates []*Update) error {
 	problem := fmt.Sprintf("the loss or a gradient is not finite in update %d: %s", u.Before.Step+1, cause)
 	if !stopping {
 		l.Failures++
-		l.Keeper.Say("skipping: %s", problem)
+		l.Recorder.Logf("skipping: %s", problem)
 		return nil
 	}
 	l.Step = u.Before.Step
@@ -99,9 +99,9 @@ func (l *loop) reject(updates []*Update) error {
 	l.ValidationDue = false
 	l.now = l.clock()
 	if l.Config.Train.NonFinite == "stop" {
-		return cluster.Everywhere(fmt.Errorf("%s. It was not applied. Check those samples or set train.non_finite=skip; "+
+		return cluster.OnAllRanks(fmt.Errorf("%s. It was not applied. Check those samples or set train.non_finite=skip; "+
 			"if the loss had been growing, start again with a lower optim.lr and another --out", problem))
 	}
-	return cluster.Everywhere(fmt.Errorf("%s. That is %d in a row: check the data, or start again with a lower optim.lr",
+	return cluster.OnAllRanks(fmt.Errorf("%s. That is %d in a row: check the data, or start again with a lower optim.lr",
 		problem, mostFailures))
 }

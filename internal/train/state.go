@@ -15,7 +15,7 @@ type State struct {
 	Length   int             `json:"length"` // in updates, or 0
 	Position loader.Position `json:"position"`
 	Seconds  float64         `json:"seconds"`
-	Progress Progress        `json:"optimisers"`
+	Optim    OptimState      `json:"optimisers"`
 	Failures int             `json:"failures"` // updates skipped in a row
 
 	ValidationDue bool `json:"validation_due"`
@@ -33,14 +33,14 @@ type Best struct {
 	Step          int      `json:"step"` // or -1
 	Value         *float64 `json:"value"`
 	Set           string   `json:"set"`
-	Figure        string   `json:"figure"`
+	Metric        string   `json:"figure"`
 	LowerIsBetter bool     `json:"lower_is_better"`
 	Diverged      bool     `json:"diverged"`  // even these weights give outputs that are not finite
-	Criterion     string   `json:"criterion"` // only to compare: it changes when scores stop being comparable
+	Monitor       string   `json:"criterion"` // only to compare: it changes when scores stop being comparable
 
 	// Early stopping has its own mark, which only moves by more than min_delta.
-	Mark  *float64 `json:"mark"`
-	Stale int      `json:"stale"`
+	EarlyStopBest *float64 `json:"mark"`
+	WaitCount     int      `json:"stale"`
 }
 
 func newState() State {
@@ -67,10 +67,10 @@ func (l *loop) snapshot() (*Snapshot, error) {
 }
 
 func (l *loop) restore(s *Snapshot) error {
-	if match := s.Tensors.Under("").Match(l.Learner.Variables); !match.Complete() || len(match.Extra) > 0 {
+	if match := s.Tensors.WithPrefix("").Match(l.Learner.Variables); !match.Complete() || len(match.Unexpected) > 0 {
 		return fmt.Errorf("the checkpoint does not fit the model: %s", match)
 	}
-	l.State, l.bestWeights = s.State, s.Tensors.Under(checkpoint.Best)
+	l.State, l.bestWeights = s.State, s.Tensors.WithPrefix(checkpoint.Best)
 	l.Position = l.Loader.Wrap(l.Position) // the epoch may have shrunk
 	return l.Learner.Restore(s.Tensors)
 }

@@ -53,12 +53,12 @@ func (l *loop) validate(ctx context.Context) error {
 		if err == nil || !l.world().Any(errors.Is(err, predict.ErrNotFinite)) {
 			return err
 		}
-		l.Keeper.Say("warning: no validation at step %d: %v", l.Step, err)
+		l.Recorder.Logf("warning: no validation at step %d: %v", l.Step, err)
 		diverged = true
 		return nil
 	}
 	training, err := l.previewTraining()
-	if err := tolerate(l.world().Agree(err)); err != nil {
+	if err := tolerate(l.world().SyncError(err)); err != nil {
 		return err
 	}
 	var records []task.Record
@@ -79,7 +79,7 @@ func (l *loop) validate(ctx context.Context) error {
 			watched = r.Figures
 		}
 	}
-	if err := l.world().Agree(l.judge(watched, diverged)); err != nil {
+	if err := l.world().SyncError(l.judge(watched, diverged)); err != nil {
 		return err
 	}
 	for _, r := range append([]task.Record{training}, records...) {
@@ -91,13 +91,13 @@ func (l *loop) validate(ctx context.Context) error {
 	l.dirty = true
 	l.pace.since = l.pace.since.Add(time.Since(began))
 	l.notify(task.Validated, watched)
-	return l.world().Agree(l.Keeper.Validated(l.Step))
+	return l.world().SyncError(l.Recorder.Validated(l.Step))
 }
 
 func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 	r := task.Record{Split: set.Name}
-	table, err := l.Keeper.Samples(set.Name, l.Step)
-	if err := l.world().Agree(err); err != nil {
+	table, err := l.Recorder.Samples(set.Name, l.Step)
+	if err := l.world().SyncError(err); err != nil {
 		return r, err
 	}
 	var previews []image.Image
@@ -114,13 +114,13 @@ func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 			if row.Picture != nil {
 				previews = append(previews, row.Picture)
 			}
-			return table.Write(row.ID, row.Totals.Figures(l.variants))
+			return table.Write(row.ID, row.Totals.Compute(l.variants))
 		},
 	}.Run(ctx)
-	if err := cmp.Or(err, l.world().Agree(table.Close())); err != nil {
+	if err := cmp.Or(err, l.world().SyncError(table.Close())); err != nil {
 		return r, err
 	}
-	r.Figures = totals.Figures(l.variants)
+	r.Figures = totals.Compute(l.variants)
 	r.Tables = score.Tables(l.Learner.Task.Metrics, totals[l.watch.variant])
 	r.Pictures = sheet(previews)
 	return r, nil
@@ -130,7 +130,7 @@ func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 func (l *loop) previewTraining() (task.Record, error) {
 	t := l.Learner.Task
 	r := task.Record{Split: "train", Tables: score.Tables(score.Tallied(t.Metrics), l.SinceValidation)}
-	if t.Preview == nil || !l.world().Leads() {
+	if t.Preview == nil || !l.world().IsRankZero() {
 		return r, nil
 	}
 	samples, err := l.Loader.First(l.Config.Log.Previews)
@@ -140,7 +140,7 @@ func (l *loop) previewTraining() (task.Record, error) {
 	var previews []image.Image
 	p := l.variants[l.watch.variant].Predictor
 	for _, s := range samples {
-		prediction, err := p.Direct(s)
+		prediction, err := p.Untiled(s)
 		if err != nil {
 			return r, err
 		}

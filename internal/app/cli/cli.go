@@ -25,7 +25,7 @@ import (
 func Run(args []string, stdout, stderr io.Writer) int {
 	ctx, stop := cancelOnSignal()
 	defer stop()
-	defer cluster.Leave()
+	defer cluster.Finalize()
 	parsed := false
 	root := &cobra.Command{
 		Use:   "stipple",

@@ -16,7 +16,7 @@ import (
 
 func (r *recipe) newLoop(ctx context.Context, p *platform, sets *dataset.Sets, past *past, k *keeper, how Training) (train.Loop, error) {
 	t, err := r.task()
-	err = p.World.Agree(err)
+	err = p.World.SyncError(err)
 	if err == nil && past.snapshot == nil {
 		err = r.planMemory(p, t)
 	}
@@ -24,10 +24,10 @@ func (r *recipe) newLoop(ctx context.Context, p *platform, sets *dataset.Sets, p
 		return train.Loop{}, err
 	}
 	parts, err := r.assemble(p, t, sets)
-	if err == nil && past.snapshot == nil && p.World.Leads() && r.Log.Previews > 0 && sets.Train.Entries != nil {
+	if err == nil && past.snapshot == nil && p.World.IsRankZero() && r.Log.Previews > 0 && sets.Train.Entries != nil {
 		k.contactSheet, err = r.contactSheet(t, sets.Train.Entries, 2*r.Log.Previews)
 	}
-	if err := p.World.Agree(err); err != nil {
+	if err := p.World.SyncError(err); err != nil {
 		return train.Loop{}, err
 	}
 	if err := r.openMetrics(ctx, p.World, p.Engine, k.Console); err != nil {
@@ -40,11 +40,11 @@ func (r *recipe) newLoop(ctx context.Context, p *platform, sets *dataset.Sets, p
 			return train.Loop{}, err
 		}
 	}
-	parts.Keeper = k
+	parts.Recorder = k
 	parts.Sinks = append([]task.Sink{k}, how.Sinks...)
 	parts.Callbacks = how.Callbacks
 	loop, err := train.New(parts)
-	return loop, p.World.Agree(err)
+	return loop, p.World.SyncError(err)
 }
 
 func (r *recipe) assemble(p *platform, t *task.Task, sets *dataset.Sets) (train.Run, error) {

@@ -53,7 +53,7 @@ func Bench(ctx context.Context, name string, overrides []string, profile bool) (
 		return nil, err
 	}
 
-	var progress train.Progress
+	var progress train.OptimState
 	var update *train.Update
 	m, err := r.measure(ctx, e, profile, func(step int) (err error) {
 		now := config.Clock{Step: step, PerEpoch: 1, Length: warmUp + *r.Train.Steps}
@@ -61,8 +61,8 @@ func Bench(ctx context.Context, name string, overrides []string, profile bool) (
 		if err == nil {
 			err = e.Sync()
 		}
-		if err == nil && update.Rescale(&progress.Scale) {
-			update.Uncount(&progress)
+		if err == nil && update.UpdateScale(&progress.Scale) {
+			update.Revert(&progress)
 		}
 		return err
 	})
@@ -70,11 +70,11 @@ func Bench(ctx context.Context, name string, overrides []string, profile bool) (
 		return nil, err
 	}
 	own, err := learner.FLOPs(update)
-	for _, share := range cluster.Gather(e.World, own) {
+	for _, share := range cluster.AllGather(e.World, own) {
 		m.GFLOPPerStep += share / 1e9
 	}
 	m.Workload = name
-	if !e.World.Leads() {
+	if !e.World.IsRankZero() {
 		return nil, err
 	}
 	return m, err
@@ -102,7 +102,7 @@ func (r *recipe) measure(ctx context.Context, e *platform, profile bool, do func
 			runtime.ReadMemStats(&before)
 		}
 		if step == warmUp+steps/2 {
-			halfway = sysmem.PeakResident()
+			halfway = sysmem.PeakRSS()
 		}
 		began := time.Now()
 		if err := cmp.Or(do(step), context.Cause(ctx)); err != nil {
@@ -120,8 +120,8 @@ func (r *recipe) measure(ctx context.Context, e *platform, profile bool, do func
 		Engine: e.String(), Precision: r.Precision, Steps: steps,
 		MsPerStep:     (times[(steps-1)/2] + times[steps/2]).Seconds() * 1000 / 2,
 		FirstStepMs:   first.Seconds() * 1000,
-		PeakRSSMB:     float64(sysmem.PeakResident()) / (1 << 20),
-		RSSGrowthMB:   float64(sysmem.PeakResident()-halfway) / (1 << 20),
+		PeakRSSMB:     float64(sysmem.PeakRSS()) / (1 << 20),
+		RSSGrowthMB:   float64(sysmem.PeakRSS()-halfway) / (1 << 20),
 		AllocsPerStep: float64(after.Mallocs-before.Mallocs) / float64(steps),
 		KBPerStep:     float64(after.TotalAlloc-before.TotalAlloc) / 1024 / float64(steps),
 		Profile:       newProfile(costs, steps),

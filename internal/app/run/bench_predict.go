@@ -46,7 +46,7 @@ func BenchPrediction(ctx context.Context, name string, overrides []string, profi
 	t.Decode = nil
 	predictor := &predict.Predictor{Engine: e, Task: t, Config: r.Config}
 	m, err := r.measure(ctx, e, profile, func(int) error {
-		_, err := predictor.Direct(sample)
+		_, err := predictor.Untiled(sample)
 		return err
 	})
 	if err != nil {

@@ -28,7 +28,7 @@ func CheckData(ctx context.Context, source string, overrides []string, sheet str
 	if err != nil {
 		return err
 	}
-	say := console.New(w).Say
+	say := console.New(w).Logf
 	r, err = r.tuned(cluster.World{}, nil, say)
 	if err != nil {
 		return err

@@ -41,7 +41,7 @@ func Demo(ctx context.Context, taskName, dir string, overrides []string, message
 		return nil, fault.Input("cannot create --out: %w", err)
 	}
 	out := console.New(messages)
-	out.Say("Drawing synthetic images in %s. They are made up, so the scores say nothing about real data.", root)
+	out.Logf("Drawing synthetic images in %s. They are made up, so the scores say nothing about real data.", root)
 	yaml, err := kind.Demo(root)
 	if err != nil {
 		return nil, err
@@ -50,7 +50,7 @@ func Demo(ctx context.Context, taskName, dir string, overrides []string, message
 		return nil, err
 	}
 
-	show := func(words ...[]string) { out.Say("\n$ stipple %s", strings.Join(slices.Concat(words...), " ")) }
+	show := func(words ...[]string) { out.Logf("\n$ stipple %s", strings.Join(slices.Concat(words...), " ")) }
 	show([]string{"train", config}, overrides, []string{"--out", run})
 	if _, err := Train(ctx, Training{Source: config, Overrides: overrides, Out: run, Messages: messages}); err != nil {
 		return nil, err

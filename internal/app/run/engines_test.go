@@ -75,9 +75,9 @@ func TestWorkersResumeExactlyAndInAnyNumber(t *testing.T) {
 		cluster.InProcess(workers, func(w cluster.World) {
 			own := a
 			own.World = w
-			if text, err := own.try(t); a.stopAt == 0 && err != nil || !w.Leads() && text != "" {
+			if text, err := own.try(t); a.stopAt == 0 && err != nil || !w.IsRankZero() && text != "" {
 				t.Errorf("rank %d: %v %s", w.Rank, err, text)
-			} else if w.Leads() {
+			} else if w.IsRankZero() {
 				said = text
 			}
 		})

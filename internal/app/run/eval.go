@@ -41,7 +41,7 @@ func Evaluate(ctx context.Context, u Usage) (*Evaluation, error) {
 	if u.Predictions != "" {
 		return scoreFiles(ctx, u, out)
 	}
-	models, err := loadEnsemble(u.Model, u.Overrides, out.Say)
+	models, err := loadEnsemble(u.Model, u.Overrides, out.Logf)
 	if err != nil {
 		return nil, err
 	}
@@ -54,9 +54,9 @@ func Evaluate(ctx context.Context, u Usage) (*Evaluation, error) {
 		return nil, err
 	}
 	f := &dataset.Finder{Schema: m.kind.Schema, Modalities: append([]string{}, m.Data.Modalities...)}
-	entries, err := m.listLabelled(ctx, f, u, out.Say)
+	entries, err := m.listLabelled(ctx, f, u, out.Logf)
 	if err != nil || entries == nil {
-		return nil, cmp.Or(err, reportFailures(f, 0, out.Say))
+		return nil, cmp.Or(err, reportFailures(f, 0, out.Logf))
 	}
 	if err := m.vet(entries); err != nil {
 		return nil, err
@@ -68,16 +68,16 @@ func Evaluate(ctx context.Context, u Usage) (*Evaluation, error) {
 	card.recordScale(entries)
 	m.noteInheritedScale(u, f, entries)
 	results := m.setup.Results(u.Out, f.Note)
-	variant := evaluate.Variant{Predictor: m.Predictor, Flip: m.Predict.Flip, Draws: m.Predict.Samples}
+	variant := evaluate.Variant{Predictor: m.Predictor, Flip: m.Predict.Flip, MCSamples: m.Predict.Samples}
 	for i := 0; i < len(entries) && err == nil; i++ {
-		out.Count(i, len(entries))
+		out.ShowCount(i, len(entries))
 		err = m.evaluateCase(ctx, entries[i], variant, card, results, u.Out)
 	}
 	card.Protocol["flip"] = m.Predict.Flip
 	card.Protocol["tile"] = predict.Tile(m.recipe.Config)
 	card.Protocol["overlap"] = m.Predict.Overlap
 	out.Finish()
-	return card.conclude(errors.Join(err, results.Close()), f, out.Say)
+	return card.conclude(errors.Join(err, results.Close()), f, out.Logf)
 }
 
 func (m *model) evaluateCase(

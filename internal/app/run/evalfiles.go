@@ -23,7 +23,7 @@ const predictedPrefix = "predicted "
 
 // scoreFiles evaluates predictions that are on disk. A model, if one is named, only says how to read the truth.
 func scoreFiles(ctx context.Context, u Usage, out *console.Console) (*Evaluation, error) {
-	r, err := scoringRecipe(u, out.Say)
+	r, err := scoringRecipe(u, out.Logf)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ func scoreFiles(ctx context.Context, u Usage, out *console.Console) (*Evaluation
 	card.recordScale(entries)
 	r.noteInheritedScale(u, f, entries)
 	for i := 0; i < len(entries) && err == nil; i++ {
-		out.Count(i, len(entries))
+		out.ShowCount(i, len(entries))
 		var c *dataset.Case
 		c, err = f.Open(entries[i], &r.Data)
 		if err == nil {
@@ -68,7 +68,7 @@ func scoreFiles(ctx context.Context, u Usage, out *console.Console) (*Evaluation
 		}
 	}
 	out.Finish()
-	return card.conclude(err, f, out.Say)
+	return card.conclude(err, f, out.Logf)
 }
 
 // separate takes the predicted fields out of a sample, and gives them the names of their truths.

@@ -40,7 +40,7 @@ func (e Export) Run(ctx context.Context) (paths []string, err error) {
 	if filepath.Ext(e.Out) != ".onnx" {
 		return nil, fault.Input("--onnx is %q: give a file name that ends in .onnx", e.Out)
 	}
-	m, weights, err := loadModel(e.Model, e.Overrides, out.Say)
+	m, weights, err := loadModel(e.Model, e.Overrides, out.Logf)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (e Export) Run(ctx context.Context) (paths []string, err error) {
 		if len(views) > 1 {
 			path = strings.TrimSuffix(path, "onnx") + name + ".onnx"
 		}
-		written, err := m.export(name, axes, weights, path, out.Say)
+		written, err := m.export(name, axes, weights, path, out.Logf)
 		paths, err = append(paths, written...), cmp.Or(err, context.Cause(ctx))
 		if err != nil {
 			for _, path := range paths {

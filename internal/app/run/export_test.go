@@ -36,7 +36,7 @@ func predicted(t *testing.T, run, view string, batch int, space ...int) []onnxte
 			s.Fields[name] = data.Field{Shape: shape, Values: golden.Noise(10*i+j, ir.Size(shape))}
 			stack(trial.Inputs, name, s.Fields[name])
 		}
-		for name, f := range Must(m.Direct(s)).Fields {
+		for name, f := range Must(m.Untiled(s)).Fields {
 			if slices.Contains(m.Task.Inputs, name) {
 				name = "output_" + name
 			}

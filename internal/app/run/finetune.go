@@ -63,7 +63,7 @@ func (r *recipe) tuned(w cluster.World, newest *checkpoint.File, say func(string
 		settings = r.lacking(earlier)
 	}
 	next, err := newRecipe(r.written.Adopt(spec, settings))
-	if err := w.Agree(err); err != nil {
+	if err := w.SyncError(err); err != nil {
 		return nil, err
 	}
 	if newest == nil {
@@ -97,14 +97,14 @@ func (r *recipe) fineTune(l *train.Learner, say func(string, ...any)) error {
 	spec, source := r.Train.FineTune, r.origin
 	r.origin = nil // frees the weights
 	match := source.Tensors.Match(l.Variables)
-	if len(match.Fitting) == 0 {
-		return cluster.Everywhere(fault.Input("train.fine_tune: nothing in %s fits this model (%s)", spec, match))
+	if len(match.Matched) == 0 {
+		return cluster.OnAllRanks(fault.Input("train.fine_tune: nothing in %s fits this model (%s)", spec, match))
 	}
 	say("fine-tuning from %s: %s", spec, match)
 	var all, fitting int
 	for _, v := range l.Variables {
 		all += ir.Size(v.Shape)
-		fitting += len(match.Fitting[v.Name].Values)
+		fitting += len(match.Matched[v.Name].Values)
 	}
 	if 2*fitting < all {
 		say("warning: only %d%% of the weights come from it: compare the model.* keys with stipple inspect %s", 100*fitting/all, spec)
@@ -112,5 +112,5 @@ func (r *recipe) fineTune(l *train.Learner, say func(string, ...any)) error {
 	if c, err := config.Parse(spec, source.Config); err == nil && source.Config != "" && c.Data.Normalize != r.Data.Normalize {
 		say("warning: it was trained with data.normalize=%s", c.Data.Normalize)
 	}
-	return l.World.Agree(l.Restore(match.Fitting))
+	return l.World.SyncError(l.Restore(match.Matched))
 }

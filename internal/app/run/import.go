@@ -54,19 +54,19 @@ func (i Import) Run(ctx context.Context) (string, error) {
 		return "", err
 	}
 	if importer, ok := r.setup.(tasks.Importer); ok {
-		importer.Import(tensors, func(format string, args ...any) { out.Say("warning: "+format, args...) })
+		importer.Import(tensors, func(format string, args ...any) { out.Logf("warning: "+format, args...) })
 	}
 	variables, err := r.variables()
 	if err != nil {
 		return "", err
 	}
-	fitted := weights.Fit(tensors, variables)
-	if len(fitted.Fitting) < len(variables) || len(fitted.Adapted) > 0 || len(fitted.Scopes) > 1 {
+	fitted := weights.Match(tensors, variables)
+	if len(fitted.Matched) < len(variables) || len(fitted.Adapted) > 0 || len(fitted.Scopes) > 1 {
 		return "", fault.Input("%s does not fill the model that %s describes (%s): "+
 			"correct the config, or map names with --rename OLD=NEW", i.Weights, i.Config, fitted)
 	}
-	out.Say("tensors from %s: %s", i.Weights, fitted)
-	return path, atomicfile.Publish(path, (&checkpoint.File{Tensors: fitted.Fitting, Config: r.YAML(belongsInModel)}).Encode)
+	out.Logf("tensors from %s: %s", i.Weights, fitted)
+	return path, atomicfile.Publish(path, (&checkpoint.File{Tensors: fitted.Matched, Config: r.YAML(belongsInModel)}).Encode)
 }
 
 // variables lists those of the whole model, with the parts that only optional inputs reach.
@@ -88,10 +88,10 @@ func download(ctx context.Context, spec string, out *console.Console) (checkpoin
 	said := int64(-1)
 	return weights.Load(ctx, spec, func(done, total int64) {
 		const quarters = 4
-		out.Count(int(done>>20), int(max(total>>20, 1)))
+		out.ShowCount(int(done>>20), int(max(total>>20, 1)))
 		if total > 0 && quarters*done/total > said {
 			said = quarters * done / total
-			out.Say("downloading %s: %d of %d MB", spec, done>>20, total>>20)
+			out.Logf("downloading %s: %d of %d MB", spec, done>>20, total>>20)
 		}
 	})
 }

@@ -113,7 +113,7 @@ func inspectSlide(slide *imageio.Slide) (*Description, error) {
 		return nil, err
 	}
 	d := &Description{
-		Kind: "slide", Format: pixel.Format, Channels: pixel.Shape[2], DType: pixel.Type.String(), Microns: slide.Microns,
+		Kind: "slide", Format: pixel.Format, Channels: pixel.Shape[2], DType: pixel.Type.String(), Microns: slide.MPP,
 	}
 	for _, size := range slide.Levels {
 		d.Levels = append(d.Levels, [2]int{size.X, size.Y})

@@ -61,11 +61,11 @@ func (k *keeper) begin(past *past, sets *dataset.Sets, loop train.Loop) error {
 	}
 	f, text := k.folder, k.config.YAML(nil)
 	if past.snapshot == nil && f.Damaged() {
-		k.Say("no checkpoint is usable, so the run starts again from step 0")
+		k.Logf("no checkpoint is usable, so the run starts again from step 0")
 		if err := k.setAside(runfolder.Metrics); err != nil {
 			return err
 		}
-		if err := k.SetModelAside(); err != nil {
+		if err := k.BackUpModel(); err != nil {
 			return err
 		}
 	}
@@ -131,7 +131,7 @@ func (k *keeper) restoreModel(s *train.Snapshot) error {
 	path := k.folder.Path(runfolder.Model)
 	old, err := checkpoint.Read(path)
 	if sameWeights := err == nil && model != nil && old.Tensors.Equal(model.Tensors); !sameWeights {
-		if err := k.SetModelAside(); err != nil || model == nil {
+		if err := k.BackUpModel(); err != nil || model == nil {
 			return err
 		}
 	} else if old.Config == model.Config {
@@ -142,15 +142,15 @@ func (k *keeper) restoreModel(s *train.Snapshot) error {
 
 // newModel returns the best weights as a model, unless they were returned before.
 func (k *keeper) newModel(s *train.Snapshot) *checkpoint.File {
-	which := fmt.Sprint(s.State.Best.Step, s.State.Best.Criterion)
+	which := fmt.Sprint(s.State.Best.Step, s.State.Best.Monitor)
 	if s.State.Best.Step < 0 || which == k.modelOf {
 		return nil
 	}
 	k.modelOf = which
-	return &checkpoint.File{Tensors: s.Tensors.Under(checkpoint.Best), Config: k.config.YAML(belongsInModel)}
+	return &checkpoint.File{Tensors: s.Tensors.WithPrefix(checkpoint.Best), Config: k.config.YAML(belongsInModel)}
 }
 
-// Save implements [train.Keeper].
+// Save implements [train.Recorder].
 func (k *keeper) Save(s *train.Snapshot) (err error) {
 	k.record.Loop = s.State
 	k.record.Rows, err = k.metrics.Sync()
@@ -169,23 +169,23 @@ func (k *keeper) Save(s *train.Snapshot) (err error) {
 	return err
 }
 
-// SetModelAside implements [train.Keeper].
-func (k *keeper) SetModelAside() error { return k.setAside(runfolder.Model) }
+// BackUpModel implements [train.Recorder].
+func (k *keeper) BackUpModel() error { return k.setAside(runfolder.Model) }
 
 func (k *keeper) setAside(name string) error {
-	path, err := k.folder.SetAside(name)
+	path, err := k.folder.BackUp(name)
 	if path != "" && err == nil {
-		k.Say("%s so far is kept as %s", name, path)
+		k.Logf("%s so far is kept as %s", name, path)
 	}
 	return err
 }
 
-// Samples implements [train.Keeper].
+// Samples implements [train.Recorder].
 func (k *keeper) Samples(set string, step int) (train.Table, error) {
 	return writers.CreateSamples(k.folder.Path(runfolder.Validation, runfolder.StepName(step, set+".csv")))
 }
 
-// Validated implements [train.Keeper].
+// Validated implements [train.Recorder].
 func (k *keeper) Validated(int) error {
 	k.watchers.report.Refresh()
 	return nil
@@ -202,7 +202,7 @@ func (k *keeper) Write(r task.Record) (err error) {
 func (k *keeper) close(ctx context.Context, failure error) (err error) {
 	k.Finish()
 	if failure != nil {
-		k.Note(console.Printable(failure.Error()))
+		k.AppendToLog(console.Printable(failure.Error()))
 	}
 	if k.watchers != nil {
 		k.watchers.close(ctx, failure)

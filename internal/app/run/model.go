@@ -63,7 +63,7 @@ func readWeights(spec string, say func(string, ...any)) (weights checkpoint.Tens
 	if which == "best" && file.State == "" {
 		which = ""
 	}
-	weights = file.Tensors.Under(weightPrefixes[which])
+	weights = file.Tensors.WithPrefix(weightPrefixes[which])
 	if len(weights) == 0 && err == nil {
 		err = fault.Input("%s has no %s weights: %s", path, which, whereWeightsAre[which])
 	}

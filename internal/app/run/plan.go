@@ -22,18 +22,18 @@ import (
 func (r *recipe) findData(ctx context.Context, w cluster.World, past *past) (*dataset.Sets, error) {
 	unheeded := r.CheckAugment()
 	if unheeded != nil && past.snapshot == nil {
-		return nil, w.Agree(unheeded)
+		return nil, w.SyncError(unheeded)
 	}
 	sets, err := dataset.Find(r.Config, r.kind.Schema, past.record.HeldOut)
-	if err := w.Agree(err); err != nil {
+	if err := w.SyncError(err); err != nil {
 		return nil, r.orUnlabelled(err)
 	}
 	if unheeded != nil { // a run that has begun may always go on
 		sets.Note("%v", unheeded)
 	}
 	entries := sets.Entries()
-	if len(slices.Compact(cluster.Gather(w, digest(dataset.Set{Entries: entries})))) > 1 {
-		return nil, cluster.Everywhere(fault.Input("the ranks see different files: give every machine the same data"))
+	if len(slices.Compact(cluster.AllGather(w, digest(dataset.Set{Entries: entries})))) > 1 {
+		return nil, cluster.OnAllRanks(fault.Input("the ranks see different files: give every machine the same data"))
 	}
 	if err := sets.Survey(ctx, w, entries, &r.Data); err != nil {
 		return nil, err
@@ -66,7 +66,7 @@ func (r *recipe) findData(ctx context.Context, w cluster.World, past *past) (*da
 	if len(sets.Problems) == 0 {
 		sets.Problems.Add(r.vet(entries[len(sets.Train.Entries):]))
 	}
-	return sets, w.Agree(sets.Problems.Err())
+	return sets, w.SyncError(sets.Problems.Err())
 }
 
 // orUnlabelled adds the tasks that need no labels to the error for a folder that fits no other.
@@ -96,7 +96,7 @@ func (r *recipe) vet(entries []*dataset.Entry) error {
 // planMemory splits the batch into parts that fit in half the memory of the smallest worker.
 func (r *recipe) planMemory(p *platform, t *task.Task) error {
 	_, outputs, err := r.trace(t, false)
-	if err := p.World.Agree(err); err != nil {
+	if err := p.World.SyncError(err); err != nil {
 		return err
 	}
 	// Training keeps about one more array for each that a layer gives, and then some for gradients.
@@ -107,7 +107,7 @@ func (r *recipe) planMemory(p *platform, t *task.Task) error {
 			perSample += bytesPerValue * tensor.Volume(n.Shape)
 		}
 	}
-	if room := slices.Min(cluster.Gather(p.World, p.memory())) / 2; room > 0 {
+	if room := slices.Min(cluster.AllGather(p.World, p.memory())) / 2; room > 0 {
 		fits := max(int(float64(room)/perSample), 1) * p.World.Size()
 		if parts := (r.Train.Batch + fits - 1) / fits; parts > 1 {
 			r.Suggest("train.accumulate", parts)

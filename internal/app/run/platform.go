@@ -81,12 +81,12 @@ func openTogether(c *config.Config, given cluster.World) (*platform, error) {
 		if err != nil {
 			return nil, fault.Input("a launcher has started several processes, but %w", err)
 		}
-		p.World, err = p.mpi.Join(time.Duration(c.MPITimeout.Amount * float64(time.Second)))
+		p.World, err = p.mpi.Init(time.Duration(c.MPITimeout.Amount * float64(time.Second)))
 		if err != nil {
 			return nil, err
 		}
 	}
-	if err := p.World.Agree(p.open(c)); err != nil {
+	if err := p.World.SyncError(p.open(c)); err != nil {
 		return nil, p.leave(err)
 	}
 	p.compareNotes()
@@ -94,17 +94,17 @@ func openTogether(c *config.Config, given cluster.World) (*platform, error) {
 }
 
 func launched() bool {
-	size, _ := cluster.Launched()
+	size, _ := cluster.LauncherSize()
 	return size > 1
 }
 
 func (p *platform) open(c *config.Config) error {
 	threads := c.Threads
 	if threads == 0 || threads > runtime.GOMAXPROCS(0) {
-		threads = max(runtime.GOMAXPROCS(0)/(p.World.Sharers+1), 1)
+		threads = max(runtime.GOMAXPROCS(0)/(p.World.LocalPeers+1), 1)
 	}
 	var reducer engine.Reducer
-	if p.World.Others > 0 {
+	if p.World.Distributed() {
 		reducer = p.World
 	}
 	if p.library == nil {
@@ -149,7 +149,7 @@ func (p *platform) openTorch(c *config.Config, options torch.Options) error {
 		if index, given := strings.CutPrefix(c.Device, "cuda:"); given {
 			p.index, _ = strconv.Atoi(index) // the config has checked it
 		}
-		options.GPU, options.AllReduceOnDevice = p.index, p.mpi != nil && c.MPICUDA && p.mpi.ReachesGPUs()
+		options.GPU, options.AllReduceOnDevice = p.index, p.mpi != nil && c.MPICUDA && p.mpi.CUDAAware()
 	}
 	e, err := torch.New(p.library, options)
 	if err != nil {
@@ -172,11 +172,11 @@ func (p *platform) memory() int64 {
 	if p.gpu {
 		return torch.GPUs().Memory[p.index]
 	}
-	return sysmem.Memory() / int64(p.World.Sharers+1)
+	return sysmem.Memory() / int64(p.World.LocalPeers+1)
 }
 
 func (p *platform) String() string {
-	if p.World.Others == 0 {
+	if !p.World.Distributed() {
 		return p.Engine.String()
 	}
 	return fmt.Sprintf("%s, first of %d ranks", p.Engine, p.World.Size())
@@ -184,15 +184,15 @@ func (p *platform) String() string {
 
 // leave closes the platform at the end of work that had the given result. An error that
 // only this worker knows of ends the whole job, since the others would wait for ever.
-// Otherwise [cluster.Leave] must follow, once the result has been reported.
+// Otherwise [cluster.Finalize] must follow, once the result has been reported.
 func (p *platform) leave(err error) error {
-	if p.mpi != nil && !p.World.InStep(err) {
+	if p.mpi != nil && !p.World.InSync(err) {
 		p.mpi.Abort(err)
 	}
 	if p.Engine != nil {
 		p.Close()
 	}
-	if err != nil && !p.World.Leads() {
+	if err != nil && !p.World.IsRankZero() {
 		return fault.Reported{Err: err}
 	}
 	return err

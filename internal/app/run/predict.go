@@ -38,14 +38,14 @@ func Predict(ctx context.Context, u Usage) error {
 				input, u.Model)
 		}
 	}
-	models, err := loadEnsemble(u.Model, u.Overrides, out.Say)
+	models, err := loadEnsemble(u.Model, u.Overrides, out.Logf)
 	if err != nil {
 		return err
 	}
 	m := models[0]
 	defer m.Engine.Close()
 	finder := &dataset.Finder{Schema: m.kind.Schema.Inputs(), Modalities: append([]string{}, m.Data.Modalities...)}
-	entries, err := listInputs(finder, u, m.Data.Root, out.Say)
+	entries, err := listInputs(finder, u, m.Data.Root, out.Logf)
 	if err == nil {
 		err = m.claimDestinations(entries, u.Out)
 	}
@@ -54,7 +54,7 @@ func Predict(ctx context.Context, u Usage) error {
 	}
 	results, done := m.setup.Results(u.Out, finder.Note), 0
 	for i := 0; i < len(entries) && err == nil; i++ {
-		out.Count(i, len(entries))
+		out.ShowCount(i, len(entries))
 		err = predictCase(ctx, models, entries[i], results, u.Out, finder)
 		if err == nil {
 			done++
@@ -68,9 +68,9 @@ func Predict(ctx context.Context, u Usage) error {
 		return err
 	}
 	if done > 0 {
-		out.Say("wrote the predictions for %d of %d samples to %s", done, done+len(finder.Problems), u.Out)
+		out.Logf("wrote the predictions for %d of %d samples to %s", done, done+len(finder.Problems), u.Out)
 	}
-	return reportFailures(finder, done, out.Say)
+	return reportFailures(finder, done, out.Logf)
 }
 
 // reportFailures ends a batch in which bad files did not stop the others.
@@ -115,7 +115,7 @@ func predictCase(ctx context.Context, models []*model, e *dataset.Entry, results
 
 // newJob has each model read the entry in its own way. It also gives the first one's reading.
 func newJob(models []*model, schema dataset.Schema, e *dataset.Entry) (job predict.Job, first *dataset.Case, err error) {
-	job = predict.Job{Flip: models[0].Predict.Flip, Draws: models[0].Predict.Samples}
+	job = predict.Job{Flip: models[0].Predict.Flip, MCSamples: models[0].Predict.Samples}
 	for _, m := range models {
 		c, err := schema.Open(e, &m.Data)
 		if err != nil {

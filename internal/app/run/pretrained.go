@@ -19,13 +19,13 @@ import (
 func (r *recipe) initialise(ctx context.Context, l *train.Learner, out *console.Console) error {
 	if borrower, ok := r.setup.(tasks.Borrower); ok {
 		tensors, err := borrower.LossWeights(sharedLoader(ctx, l.World, out), l.Variables)
-		err = l.World.Agree(cmp.Or(err, l.Restore(tensors)))
+		err = l.World.SyncError(cmp.Or(err, l.Restore(tensors)))
 		if err != nil {
 			return err
 		}
 	}
 	if r.Train.FineTune != "" {
-		return r.fineTune(l, out.Say)
+		return r.fineTune(l, out.Logf)
 	}
 	spec := r.Model.Pretrained
 	if spec == "" {
@@ -35,16 +35,16 @@ func (r *recipe) initialise(ctx context.Context, l *train.Learner, out *console.
 	if err != nil {
 		return fmt.Errorf("model.pretrained: %w", err)
 	}
-	fitted := weights.Fit(tensors, l.Variables)
-	if len(fitted.Fitting) == 0 || fitted.Partial && 2*len(fitted.Fitting) < len(tensors) {
+	fitted := weights.Match(tensors, l.Variables)
+	if len(fitted.Matched) == 0 || fitted.Partial && 2*len(fitted.Matched) < len(tensors) {
 		advice := ""
 		if _, isResNet := tensors["layer1.0.conv1.weight"]; isResNet && slices.Contains(r.Model.Names(), "resnet_unet") {
 			advice = ". It looks like a ResNet: set model.name=resnet_unet, and model.encoder to its depth"
 		}
-		return cluster.Everywhere(r.Errorf("model.pretrained", "is for another network than model.name describes: %s%s", fitted, advice))
+		return cluster.OnAllRanks(r.Errorf("model.pretrained", "is for another network than model.name describes: %s%s", fitted, advice))
 	}
-	out.Say("pretrained weights from %s: %s", spec, fitted)
-	return l.World.Agree(l.Restore(fitted.Fitting))
+	out.Logf("pretrained weights from %s: %s", spec, fitted)
+	return l.World.SyncError(l.Restore(fitted.Matched))
 }
 
 // sharedLoader has the leader read for all.
@@ -64,7 +64,7 @@ func sharedLoader(ctx context.Context, w cluster.World, out *console.Console) ta
 // openMetrics readies any networks that a task's metrics use.
 func (r *recipe) openMetrics(ctx context.Context, w cluster.World, e engine.Engine, out *console.Console) error {
 	if borrower, ok := r.setup.(tasks.Borrower); ok {
-		return w.Agree(borrower.OpenMetrics(sharedLoader(ctx, w, out), e))
+		return w.SyncError(borrower.OpenMetrics(sharedLoader(ctx, w, out), e))
 	}
 	return nil
 }

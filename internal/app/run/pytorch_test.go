@@ -67,7 +67,7 @@ func followPyTorch(t *testing.T, settings ...string) {
 	defer e.Close()
 	l := Must(train.NewLearner(e, e.World, Must(r.task()), r.Config, twinBatch(0).Parts[0]))
 	Check(l.Restore(twinWeights(l.Variables)))
-	var progress train.Progress
+	var progress train.OptimState
 	worst := 0.0
 	for step, loss := range want.Losses {
 		u := Must(l.Update(twinBatch(step), config.Clock{Step: step, Length: 10}, &progress))
@@ -143,5 +143,5 @@ func TestPyTorchOpensTheModel(t *testing.T) {
 // logits are the model's outputs before they become probabilities.
 func logits(p *predict.Predictor, input data.Sample) []float32 {
 	p.Task.Outputs, p.Task.Decode = nil, nil
-	return Must(p.Direct(input)).Fields["scores"].Values
+	return Must(p.Untiled(input)).Fields["scores"].Values
 }

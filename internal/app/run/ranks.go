@@ -26,7 +26,7 @@ func (p *platform) compareNotes() {
 	if p.gpu {
 		own.GPU = host + torch.GPUs().IDs[p.index]
 	}
-	all := cluster.Gather(p.World, own)
+	all := cluster.AllGather(p.World, own)
 	for rank, other := range all {
 		if other.Engine != own.Engine {
 			p.Notes = append(p.Notes, fmt.Sprintf("warning: rank %d uses %s", rank, strings.Join(other.Notes, "; ")))
@@ -45,10 +45,10 @@ func checkSameRun(w cluster.World, c *config.Config, out string) error {
 		return config.Within(s.Key, "engine", "device", "threads", "instruction_set", "libtorch", "libmpi", "mpi_cuda", "mpi_timeout",
 			"data.root", "data.manifest", "data.class_table", "model.pretrained", "data.cache_mb", "data.prefetch")
 	})
-	all := cluster.Gather(w, own)
+	all := cluster.AllGather(w, own)
 	for rank, other := range all {
 		if changes := compare(all[0], other); len(changes) > 0 {
-			return cluster.Everywhere(fault.Input("ranks 0 and %d were given different runs, with %s: "+
+			return cluster.OnAllRanks(fault.Input("ranks 0 and %d were given different runs, with %s: "+
 				"all the processes of one mpirun or srun train one model", rank, changes[0]))
 		}
 	}
@@ -58,17 +58,17 @@ func checkSameRun(w cluster.World, c *config.Config, out string) error {
 // fromLeader gives every rank the file that the leader reads, which may be nil.
 func fromLeader(w cluster.World, read func() (*checkpoint.File, error)) (file *checkpoint.File, err error) {
 	var encoded bytes.Buffer
-	if w.Leads() {
+	if w.IsRankZero() {
 		file, err = read()
-		if err == nil && file != nil && w.Others > 0 {
+		if err == nil && file != nil && w.Distributed() {
 			err = file.Encode(&encoded)
 		}
 	}
-	if err := w.Agree(err); err != nil {
+	if err := w.SyncError(err); err != nil {
 		return nil, err
 	}
-	if content := w.Broadcast(encoded.Bytes()); !w.Leads() && len(content) > 0 {
+	if content := w.Broadcast(encoded.Bytes()); !w.IsRankZero() && len(content) > 0 {
 		file, err = checkpoint.Decode("the leader's file", content)
 	}
-	return file, w.Agree(err)
+	return file, w.SyncError(err)
 }

@@ -50,7 +50,7 @@ func (k *keeper) open(t Training) (file *checkpoint.File, err error) {
 		return nil, err
 	}
 	k.files = append(k.files, k.folder)
-	file, err = k.folder.Newest(k.Say)
+	file, err = k.folder.Newest(k.Logf)
 	if err == nil && file == nil && k.folder.LacksCheckpoints() {
 		err = fault.Input("%s has a model but no checkpoints, so its run cannot go on: "+
 			"choose another --out (train.fine_tune=%[1]s starts from its weights)", t.Out)
@@ -165,12 +165,12 @@ func (p *past) scheduleChange(r *recipe, now config.Clock) string {
 	then := now
 	then.Length, then.MaxTime = p.record.Loop.Length, p.recipe.Train.MaxTime.Amount
 	var plateau optim.Plateau
-	progress := p.record.Loop.Progress
+	progress := p.record.Loop.Optim
 	if n := len(progress.Plateaus); n > 0 {
 		plateau = progress.Plateaus[n-1]
 	}
-	before := optim.Rate(p.recipe.Optim.Optimiser, then, progress.Applied, plateau)
-	after := optim.Rate(r.Optim.Optimiser, now, progress.Applied, plateau)
+	before := optim.LearningRate(p.recipe.Optim.Optimiser, then, progress.Applied, plateau)
+	after := optim.LearningRate(r.Optim.Optimiser, now, progress.Applied, plateau)
 	if before == after {
 		return fmt.Sprintf("the %s schedule goes on from the same learning rate, %.3g", *r.Optim.Schedule.Name, after)
 	}

@@ -195,14 +195,14 @@ func TestFineTuningSaysWhatFits(t *testing.T) {
 	base.must(t)
 	tuned := base.elsewhere(t)
 	contains(t, tuned.must(t, "train.fine_tune="+base.Out+"@last", "model.widths=8,8,8", "data.classes=5", "optim.lr=0"),
-		"32 fit", "22 missing: encoder.2.conv1.weight", "2 misshapen: head.weight ([3 8 1 1] in the file, [5 8 1 1] in the model)")
+		"32 fit", "22 missing: encoder.2.conv1.weight", "2 mismatched: head.weight ([3 8 1 1] in the file, [5 8 1 1] in the model)")
 	const name = "encoder.1.conv2.weight"
 	from, _, _ := readWeights(base.Out+"@last", t.Logf)
 	to, _, _ := readWeights(tuned.Out+"@last", t.Logf)
 	if len(from[name].Values) == 0 || !slices.Equal(from[name].Values, to[name].Values) {
 		t.Error("the weights did not carry over")
 	}
-	contains(t, base.elsewhere(t).must(t, "train.fine_tune="+tuned.Out), "22 extra: decoder.1.conv1.weight")
+	contains(t, base.elsewhere(t).must(t, "train.fine_tune="+tuned.Out), "22 unexpected: decoder.1.conv1.weight")
 }
 
 func TestAFinishedRunKeepsItsRecord(t *testing.T) {

@@ -53,7 +53,7 @@ func (c *scorecard) add(s, prediction data.Sample, losses task.Totals) error {
 	if c.rows == nil {
 		return nil
 	}
-	return c.rows.Write(s.ID, score.Figures(c.metrics, totals))
+	return c.rows.Write(s.ID, score.Compute(c.metrics, totals))
 }
 
 func (c *scorecard) conclude(err error, f *dataset.Finder, say func(string, ...any)) (*Evaluation, error) {
@@ -66,7 +66,7 @@ func (c *scorecard) conclude(err error, f *dataset.Finder, say func(string, ...a
 	if err != nil {
 		return nil, err
 	}
-	c.Problems, c.Metrics = len(f.Problems), score.Defined(score.Figures(c.metrics, c.totals))
+	c.Problems, c.Metrics = len(f.Problems), score.Defined(score.Compute(c.metrics, c.totals))
 	if share, ok := c.Metrics[tasks.Coverage]; ok && share < 1 {
 		f.Note("the predictions have a value at only %.4g%% of the known pixels, "+
 			"so the figures are not those of a dense method: %s", 100*share, c.Protocol["holes"])

@@ -112,10 +112,10 @@ func (r *recipe) contactSheet(t *task.Task, entries []*dataset.Entry, count int)
 
 func (k *keeper) describe(r *recipe, p *platform, sets *dataset.Sets, l *train.Learner) {
 	for _, line := range r.summary(sets) {
-		k.Say("%s", line)
+		k.Logf("%s", line)
 	}
 	for _, note := range sets.Notes {
-		k.Say("warning: %s", note)
+		k.Logf("warning: %s", note)
 	}
 	params := 0
 	for _, v := range l.Variables {
@@ -124,26 +124,26 @@ func (k *keeper) describe(r *recipe, p *platform, sets *dataset.Sets, l *train.L
 		}
 	}
 	for _, note := range p.Notes {
-		k.Say("%s", note)
+		k.Logf("%s", note)
 	}
 	if workers := p.World.Size(); r.Train.Batch/r.Train.Accumulate < workers {
-		k.Say("warning: train.batch is shared by all %d ranks, and is too small to keep them busy", workers)
+		k.Logf("warning: train.batch is shared by all %d ranks, and is too small to keep them busy", workers)
 	}
-	k.Say("task: %s; parameters: %d; %s; engine: %s", r.Task, params, r.Precision, p)
+	k.Logf("task: %s; parameters: %d; %s; engine: %s", r.Task, params, r.Precision, p)
 }
 
 func (k *keeper) conclude(o train.Outcome, now config.Clock, past *past) {
 	k.Finish()
 	if past.snapshot != nil && past.record.Loop.Step == o.Step {
-		k.Say("this run had already ended at step %d (%s): to go on, %s", o.Step, o.Reason, o.Remedy)
+		k.Logf("this run had already ended at step %d (%s): to go on, %s", o.Step, o.Reason, o.Remedy)
 	} else {
-		k.Say("%s: step %d, after %s", o.Reason, o.Step, console.Duration(now.Seconds))
+		k.Logf("%s: step %d, after %s", o.Reason, o.Step, console.Duration(now.Seconds))
 	}
 	if o.Skipped > 0 {
-		k.Say("updates skipped for not being finite: %d", o.Skipped)
+		k.Logf("updates skipped for not being finite: %d", o.Skipped)
 	}
 	if o.Best.Value != nil {
-		k.Say("best %s: %.4f, at step %d", o.Best.Figure, *o.Best.Value, o.Best.Step)
+		k.Logf("best %s: %.4f, at step %d", o.Best.Metric, *o.Best.Value, o.Best.Step)
 	}
-	k.Say("report: %s", k.folder.Path(runfolder.Report))
+	k.Logf("report: %s", k.folder.Path(runfolder.Report))
 }

@@ -106,7 +106,7 @@ func TestDepthFiguresDoNotDependOnTheWorkers(t *testing.T) {
 		}.Run(t.Context())
 		mu.Lock()
 		defer mu.Unlock()
-		all = append(all, totals.Figures(variants))
+		all = append(all, totals.Compute(variants))
 		return err
 	}
 	Check(validate(cluster.World{}))

@@ -57,14 +57,14 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 		return result, err
 	}
 	w := p.World
-	if !w.Leads() {
+	if !w.IsRankZero() {
 		t.Messages = nil
 	}
 	k := &keeper{Console: console.New(t.Messages), config: r.Config}
 	defer func() { err = p.leave(errors.Join(err, k.close(ctx, err))) }()
 
 	if p.mpi != nil {
-		p.mpi.Log = k.Note
+		p.mpi.Log = k.AppendToLog
 	}
 	if err := checkSameRun(w, r.Config, t.Out); err != nil {
 		return result, err
@@ -73,13 +73,13 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 	if err != nil {
 		return result, err
 	}
-	r, err = r.tuned(w, newest, k.Say)
+	r, err = r.tuned(w, newest, k.Logf)
 	if err != nil {
 		return result, err
 	}
 	k.config = r.Config
 	past, err := readPast(newest, t.Out, r)
-	if err := w.Agree(err); err != nil {
+	if err := w.SyncError(err); err != nil {
 		return result, err
 	}
 	sets, err := r.findData(ctx, w, past)
@@ -90,20 +90,20 @@ func Train(ctx context.Context, t Training) (result Trained, err error) {
 	if err != nil {
 		return result, err
 	}
-	if w.Leads() {
-		past.explain(r, loop, sets, k.folder, k.Say)
+	if w.IsRankZero() {
+		past.explain(r, loop, sets, k.folder, k.Logf)
 		if loop.Ended() {
 			err = k.reopen(past, loop)
 		} else {
 			err = k.begin(past, sets, loop)
 		}
 	}
-	if err := w.Agree(err); err != nil {
+	if err := w.SyncError(err); err != nil {
 		return result, err
 	}
 	outcome, err := loop.Train(ctx)
-	if err == nil && w.Leads() {
+	if err == nil && w.IsRankZero() {
 		k.conclude(outcome, loop.Clock(), past)
 	}
-	return Trained{outcome, filepath.Join(t.Out, runfolder.Model), w.Leads()}, err
+	return Trained{outcome, filepath.Join(t.Out, runfolder.Model), w.IsRankZero()}, err
 }

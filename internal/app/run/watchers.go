@@ -33,7 +33,7 @@ type watchers struct {
 
 // watch takes over the identity of a run that resumes. The state is the one that the loop starts from.
 func (k *keeper) watch(past *past, state train.State) *watchers {
-	w := &watchers{folder: history.Folder(k.folder.Dir), say: k.Say, mlflow: k.config.Log.MLflow}
+	w := &watchers{folder: history.Folder(k.folder.Dir), say: k.Logf, mlflow: k.config.Log.MLflow}
 	if past.snapshot != nil {
 		w.status = w.folder.Status()
 		w.status.Planned = past.record.Planned
@@ -66,7 +66,7 @@ func (w *watchers) track() {
 // Write implements [task.Sink]. The tracker reads the folder by itself, but only the loop may use the console.
 func (w *watchers) Write(task.Record) error {
 	if w.tracker != nil {
-		w.tracker.Tell(w.say)
+		w.tracker.FlushMessages(w.say)
 	}
 	return nil
 }
@@ -85,7 +85,7 @@ func (w *watchers) note(s train.State) {
 	if best := s.Best; best.Step >= 0 {
 		w.status.Best = &history.Best{Step: best.Step, Set: best.Set}
 		if best.Value != nil {
-			w.status.Best.Figure, w.status.Best.LowerIsBetter = best.Figure, best.LowerIsBetter
+			w.status.Best.Metric, w.status.Best.LowerIsBetter = best.Metric, best.LowerIsBetter
 		}
 	}
 }
@@ -139,6 +139,6 @@ func (w *watchers) close(ctx context.Context, failure error) {
 		defer cancel()
 	}
 	err := w.tracker.Close(ctx, w.status.State)
-	w.tracker.Tell(w.say)
+	w.tracker.FlushMessages(w.say)
 	w.warn(err)
 }

@@ -20,7 +20,7 @@ func TestARunKeepsItsIdentityOutsideItsModel(t *testing.T) {
 	if stopped.State != history.Stopped || stopped.Step != 5 || finished.State != history.Finished || finished.ID != stopped.ID || len(finished.ID) != 16 {
 		t.Errorf("the run was %+v, and then %+v", stopped, finished)
 	}
-	if want := (history.Best{Step: 8, Set: "val", Figure: "loss", LowerIsBetter: true}); *finished.Best != want {
+	if want := (history.Best{Step: 8, Set: "val", Metric: "loss", LowerIsBetter: true}); *finished.Best != want {
 		t.Errorf("the best is %+v, want %+v", finished.Best, want)
 	}
 	for _, path := range []string{filepath.Join(a.Out, runfolder.Model), Must(runfolder.List(a.Out))[0].Path} {

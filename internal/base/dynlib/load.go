@@ -4,8 +4,8 @@ package dynlib
 
 import "github.com/ebitengine/purego"
 
-// Possible is nil in a build that can load libraries.
-func Possible() error { return nil }
+// Supported is nil in a build that can load libraries.
+func Supported() error { return nil }
 
 // Open loads a library, and makes its symbols visible to those loaded later.
 func Open(path string) (Library, error) {

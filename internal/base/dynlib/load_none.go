@@ -4,13 +4,13 @@ package dynlib
 
 import "errors"
 
-// Possible says why this build cannot load libraries.
-func Possible() error {
+// Supported says why this build cannot load libraries.
+func Supported() error {
 	return errors.New("this build cannot load libraries: that needs 64-bit Linux or macOS, without the build tag static")
 }
 
 // Open always fails in this build.
-func Open(string) (Library, error) { return 0, Possible() }
+func Open(string) (Library, error) { return 0, Supported() }
 
 // Close does nothing in this build.
 func (Library) Close() {}

@@ -22,7 +22,7 @@ func ExitCode(err error) int {
 	if i, ok := errors.AsType[Interrupted](err); ok {
 		return ExitSignal + int(i.Signal)
 	}
-	if p, ok := errors.AsType[Portable](err); ok {
+	if p, ok := errors.AsType[Remote](err); ok {
 		return p.Code
 	}
 	if errors.Is(err, ErrInput) {
@@ -31,19 +31,19 @@ func ExitCode(err error) int {
 	return ExitFailed
 }
 
-// A Portable is an error as it travels to another process.
-type Portable struct {
+// A Remote is an error as it travels to another process.
+type Remote struct {
 	Code    int
 	Message string
 }
 
-// ToPortable keeps an error's message and exit code.
-func ToPortable(err error) Portable { return Portable{ExitCode(err), err.Error()} }
+// ToRemote keeps an error's message and exit code.
+func ToRemote(err error) Remote { return Remote{ExitCode(err), err.Error()} }
 
-func (p Portable) Error() string { return p.Message }
+func (p Remote) Error() string { return p.Message }
 
 // Is keeps a mistake in the input recognisable.
-func (p Portable) Is(target error) bool { return target == ErrInput && p.Code == ExitBadInput }
+func (p Remote) Is(target error) bool { return target == ErrInput && p.Code == ExitBadInput }
 
 // Reported wraps an error that another process shows to the user.
 type Reported struct{ Err error }

@@ -19,8 +19,8 @@ func Memory() int64 {
 	return total
 }
 
-// PeakResident is the most bytes that the process has held, or 0 where that is unknown.
-func PeakResident() int64 {
+// PeakRSS is the most bytes that the process has held, or 0 where that is unknown.
+func PeakRSS() int64 {
 	if peak := kilobytes("/proc/self/status", "VmHWM:"); peak > 0 {
 		return peak
 	}

@@ -53,7 +53,7 @@ func Load(setting string, tf32 bool) (*Library, error) {
 	loaded.Lock()
 	defer loaded.Unlock()
 	file, source, err := Find(setting)
-	if err := cmp.Or(dynlib.Possible(), err); err != nil {
+	if err := cmp.Or(dynlib.Supported(), err); err != nil {
 		return nil, err
 	}
 	if l := loaded.Library; l != nil {

@@ -40,8 +40,8 @@ const (
 // Tensors are arrays by name.
 type Tensors map[string]tensor.Tensor
 
-// Under returns the weights that have a prefix, or none, by their plain names.
-func (t Tensors) Under(prefix string) Tensors {
+// WithPrefix returns the weights that have a prefix, or none, by their plain names.
+func (t Tensors) WithPrefix(prefix string) Tensors {
 	found := Tensors{}
 	for name, value := range t {
 		if rest, ok := strings.CutPrefix(name, prefix); ok && !strings.Contains(rest, "/") {

@@ -14,41 +14,41 @@ import (
 
 // A Match says how a file's weights fit a model.
 type Match struct {
-	Fitting                   Tensors
-	Missing, Extra, Misshapen []string
+	Matched                         Tensors
+	Missing, Unexpected, Mismatched []string
 }
 
 // Match compares weights with a model's variables, by name and shape.
 func (t Tensors) Match(variables []*trace.Variable) Match {
-	m, extra := Match{Fitting: Tensors{}}, maps.Clone(t)
+	m, extra := Match{Matched: Tensors{}}, maps.Clone(t)
 	for _, v := range variables {
 		switch value, ok := t[v.Name]; {
 		case !ok:
 			m.Missing = append(m.Missing, v.Name)
 		case !slices.Equal(value.Shape, v.Shape):
-			m.Misshapen = append(m.Misshapen, fmt.Sprintf("%s (%v in the file, %v in the model)", v.Name, value.Shape, v.Shape))
+			m.Mismatched = append(m.Mismatched, fmt.Sprintf("%s (%v in the file, %v in the model)", v.Name, value.Shape, v.Shape))
 		default:
-			m.Fitting[v.Name] = value
+			m.Matched[v.Name] = value
 		}
 		delete(extra, v.Name)
 	}
-	m.Extra = slices.Sorted(maps.Keys(extra))
+	m.Unexpected = slices.Sorted(maps.Keys(extra))
 	return m
 }
 
 // Complete reports whether every variable has a value.
-func (m Match) Complete() bool { return len(m.Missing)+len(m.Misshapen) == 0 }
+func (m Match) Complete() bool { return len(m.Missing)+len(m.Mismatched) == 0 }
 
 func (m Match) String() string {
-	parts := []string{fmt.Sprintf("%d fit", len(m.Fitting))}
+	parts := []string{fmt.Sprintf("%d fit", len(m.Matched))}
 	tell := func(what string, names []string) {
 		if len(names) > 0 {
 			parts = append(parts, fmt.Sprintf("%d %s: %s", len(names), what, fault.List(names)))
 		}
 	}
 	tell("missing", m.Missing)
-	tell("extra", m.Extra)
-	tell("misshapen", m.Misshapen)
+	tell("unexpected", m.Unexpected)
+	tell("mismatched", m.Mismatched)
 	return strings.Join(parts, "; ")
 }
 

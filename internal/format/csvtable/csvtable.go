@@ -26,8 +26,8 @@ func (r Row) Cell(column int) string {
 	return r.Cells[column]
 }
 
-// Under is the cell in the first column that has one of some lower-case titles, or "".
-func (r Row) Under(header Row, titles ...string) string {
+// Lookup is the cell in the first column that has one of some lower-case titles, or "".
+func (r Row) Lookup(header Row, titles ...string) string {
 	for column, title := range header.Cells {
 		if slices.Contains(titles, strings.ToLower(title)) {
 			return r.Cell(column)

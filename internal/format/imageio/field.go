@@ -89,8 +89,8 @@ func (r *Raster) grey() bool {
 	return true
 }
 
-// UsualScale is what disparities or depths of the array's type are divided by if no scale is given, or 0 if there is none.
-func (a *Array) UsualScale() float64 {
+// DefaultScale is what disparities or depths of the array's type are divided by if no scale is given, or 0 if there is none.
+func (a *Array) DefaultScale() float64 {
 	switch {
 	case a.Type.Kind == 'f':
 		return 1
@@ -108,8 +108,8 @@ func (a *Array) scaled(r *Raster, what string, scale float64, zeroIsValid bool) 
 	case scale < 0 || !tensor.Finite(scale):
 		return nil, fmt.Errorf("has the scale %v: give a positive number", scale)
 	case scale > 0:
-	case a.UsualScale() > 0:
-		scale = a.UsualScale()
+	case a.DefaultScale() > 0:
+		scale = a.DefaultScale()
 	default:
 		return nil, fmt.Errorf("is %d-bit %s, which %w: set the scale, the number to divide its values by",
 			8*a.Type.Bytes, what, ErrNoScale)

@@ -83,9 +83,9 @@ func (a *Array) StoredSpace() []int {
 	return space
 }
 
-// TurnedLike gives an array as stored, whose values pair one to one with those in another's
+// ReorientedLike gives an array as stored, whose values pair one to one with those in another's
 // file, the other's axes.
-func (a *Array) TurnedLike(other *Array) *Array {
+func (a *Array) ReorientedLike(other *Array) *Array {
 	volume := *a
 	if len(a.Shape) == 3 && other.turn.from != nil {
 		volume.Shape, volume.strides = append([]int{1}, a.Shape...), append([]int{0}, a.strides...)

@@ -62,7 +62,7 @@ func (a *Array) alphaMask() *Array {
 		return nil
 	}
 	isFlat := func(a *Array) bool {
-		first := a.Part(nil, slices.Repeat([]int{1}, len(a.Shape)-1)).Raster().Values
+		first := a.Crop(nil, slices.Repeat([]int{1}, len(a.Shape)-1)).Raster().Values
 		return !slices.ContainsFunc(a.slabs(), func(slab *Array) bool {
 			values := slab.Raster().Values
 			return !slices.Equal(values[:len(first)], first) ||

@@ -42,8 +42,8 @@ func (a *Array) opaque() int {
 	return a.Shape[len(a.Shape)-1]
 }
 
-// Part returns a box within the array, which shares its memory.
-func (a *Array) Part(offset, space []int) *Array {
+// Crop returns a box within the array, which shares its memory.
+func (a *Array) Crop(offset, space []int) *Array {
 	part := *a
 	part.Shape = append(slices.Clone(space), a.Shape[len(space)])
 	for axis, at := range offset {
@@ -59,7 +59,7 @@ func (a *Array) slabs() (slabs []*Array) {
 	for begin := 0; begin < a.Shape[0]; begin += thickness {
 		space := a.Space()
 		space[0] = min(thickness, a.Shape[0]-begin)
-		slabs = append(slabs, a.Part([]int{begin}, space))
+		slabs = append(slabs, a.Crop([]int{begin}, space))
 	}
 	return slabs
 }
@@ -116,8 +116,8 @@ func (a *Array) Intensities() *Raster {
 	return r
 }
 
-// Folded takes one axis of a volume of single values for the channels of an image.
-func (a *Array) Folded(axis int) *Array {
+// AxisAsChannels takes one axis of a volume of single values for the channels of an image.
+func (a *Array) AxisAsChannels(axis int) *Array {
 	folded := *a
 	folded.Shape = append(slices.Delete(a.Space(), axis, axis+1), a.Shape[axis])
 	folded.strides = append(slices.Delete(slices.Clone(a.strides[:3]), axis, axis+1), a.strides[axis])

@@ -24,9 +24,9 @@ const (
 
 // A Slide is a TIFF image that stays on disk, and is read region by region. It is safe for concurrent use.
 type Slide struct {
-	Path    string
-	Levels  []image.Point // the sizes in its pyramid, from the full one down
-	Microns float64       // the side of a full-size pixel where Aperio's description gives it, or else 0
+	Path   string
+	Levels []image.Point // the sizes in its pyramid, from the full one down
+	MPP    float64       // the side of a full-size pixel where Aperio's description gives it, or else 0
 
 	// Huge says that it is beyond the limits of [Open] and [File.Decode].
 	Huge bool
@@ -98,7 +98,7 @@ func (s *Slide) findLevels(file source) error {
 		return fmt.Errorf("it is %d×%d pixels, and a side is from 1 to %d", full.width, full.height, longestSlide)
 	}
 	if m := aperioMicrons.FindSubmatch(first.tags[tagDescription].bytes); m != nil {
-		s.Microns, _ = strconv.ParseFloat(string(m[1]), 64)
+		s.MPP, _ = strconv.ParseFloat(string(m[1]), 64)
 	}
 	slices.SortStableFunc(pages[1:], func(a, b page) int { return b.form().width - a.form().width })
 	for i, p := range pages {
@@ -185,8 +185,8 @@ func (s *Slide) Pixel() (*Array, error) { return s.mosaics[0].page.blank(image.P
 // Close releases the file.
 func (s *Slide) Close() error { return s.file.Close() }
 
-// Region reads a box that lies within one level, in that level's pixels. Tiles that the file leaves out are 0.
-func (s *Slide) Region(level int, box image.Rectangle) (*Array, error) {
+// ReadRegion reads a box that lies within one level, in that level's pixels. Tiles that the file leaves out are 0.
+func (s *Slide) ReadRegion(level int, box image.Rectangle) (*Array, error) {
 	m := s.mosaics[level]
 	if box.Empty() || !box.In(m.bounds) {
 		return nil, fmt.Errorf("%v is not within %v of %s", box, m.bounds, s.Path)
@@ -201,9 +201,9 @@ func (s *Slide) Region(level int, box image.Rectangle) (*Array, error) {
 	return a, nil
 }
 
-// Overview is the whole slide, with no side longer than the given one. It takes every
+// Thumbnail is the whole slide, with no side longer than the given one. It takes every
 // so-many-th pixel of the smallest level that has enough, so without a pyramid it decodes everything.
-func (s *Slide) Overview(side int) (*Array, error) {
+func (s *Slide) Thumbnail(side int) (*Array, error) {
 	longest := func(size image.Point) int { return max(size.X, size.Y) }
 	level := len(s.Levels) - 1
 	for level > 0 && longest(s.Levels[level]) < side {
@@ -222,7 +222,7 @@ func (s *Slide) Overview(side int) (*Array, error) {
 	for top := 0; top < size.Y; top += count {
 		for left := 0; left < size.X; left += count {
 			box := image.Rect(left, top, min(left+count, size.X), min(top+count, size.Y))
-			part, err := s.Region(level, image.Rectangle{box.Min.Mul(step), box.Max.Mul(step).Sub(image.Pt(step-1, step-1))})
+			part, err := s.ReadRegion(level, image.Rectangle{box.Min.Mul(step), box.Max.Mul(step).Sub(image.Pt(step-1, step-1))})
 			if err != nil {
 				return nil, err
 			}

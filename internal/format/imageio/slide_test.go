@@ -46,8 +46,8 @@ func TestRegionsOfSlides(t *testing.T) {
 	} {
 		s := Must(imageio.OpenSlide(slides + name))
 		defer s.Close()
-		if !slices.Equal(s.Levels, levels) || s.Microns != map[string]float64{"aperio.svs": 0.499}[name] {
-			t.Fatalf("%s has the levels %v, at %v µm", name, s.Levels, s.Microns)
+		if !slices.Equal(s.Levels, levels) || s.MPP != map[string]float64{"aperio.svs": 0.499}[name] {
+			t.Fatalf("%s has the levels %v, at %v µm", name, s.Levels, s.MPP)
 		}
 		var readers sync.WaitGroup
 		for seed := range uint64(30) {
@@ -56,13 +56,13 @@ func TestRegionsOfSlides(t *testing.T) {
 				level := r.IntN(len(levels))
 				box := image.Rect(r.IntN(levels[level].X), r.IntN(levels[level].Y), r.IntN(levels[level].X), r.IntN(levels[level].Y))
 				box.Max = box.Max.Add(image.Pt(1, 1))
-				checkRamp(t, name, Must(s.Region(level, box)), box.Min, 1)
+				checkRamp(t, name, Must(s.ReadRegion(level, box)), box.Min, 1)
 			})
 		}
 		readers.Wait()
 		checkRamp(t, name, Must(Must(imageio.Open(s.Path)).Decode()), image.Point{}, 1)
-		checkRamp(t, name, Must(s.Overview(10)), image.Point{}, (levels[len(levels)-1].X+9)/10)
-		if _, err := s.Region(0, image.Rect(90, 0, 101, 1)); err == nil {
+		checkRamp(t, name, Must(s.Thumbnail(10)), image.Point{}, (levels[len(levels)-1].X+9)/10)
+		if _, err := s.ReadRegion(0, image.Rect(90, 0, 101, 1)); err == nil {
 			t.Errorf("%s was read beyond its edge", name)
 		}
 	}
@@ -86,7 +86,7 @@ func TestWhatIsNoSlideIsRefused(t *testing.T) {
 		Check(os.WriteFile(path, content, 0o666))
 		s, err := imageio.OpenSlide(path)
 		if err == nil {
-			_, err = s.Overview(100)
+			_, err = s.Thumbnail(100)
 			s.Close()
 		}
 		if !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), want) || !strings.HasPrefix(err.Error(), path) {
@@ -155,7 +155,7 @@ func TestASweepKeepsLittleOfASlide(t *testing.T) {
 	Check(w.Close())
 	s := Must(imageio.OpenSlide(path))
 	defer s.Close()
-	for i, v := range Must(s.Overview(256)).Raster().Values {
+	for i, v := range Must(s.Thumbnail(256)).Raster().Values {
 		if v != float32(i%256/255*(i/256)*32) {
 			t.Fatalf("pixel %d of the overview is %v", i, v)
 		}
@@ -211,7 +211,7 @@ func FuzzSlidesAndStacks(f *testing.F) {
 		if s, err := imageio.OpenSlide(path); check(s, err) {
 			defer s.Close()
 			for level, size := range s.Levels {
-				if a, err := s.Region(level, image.Rect(max(size.X-40, 0), max(size.Y-40, 0), size.X, size.Y)); check(a, err) {
+				if a, err := s.ReadRegion(level, image.Rect(max(size.X-40, 0), max(size.Y-40, 0), size.X, size.Y)); check(a, err) {
 					a.Intensities()
 				}
 			}

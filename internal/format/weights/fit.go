@@ -12,19 +12,19 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/trace"
 )
 
-// Fitted says where a file's weights land in a model. Extra has the file's names,
+// MatchResult says where a file's weights land in a model. Extra has the file's names,
 // and the rest of the match has the model's.
-type Fitted struct {
+type MatchResult struct {
 	checkpoint.Match
 	Scopes  []string // such as "encoder.", or "" for the whole model; none if no name matches
 	Adapted []string // first kernels that were given another number of channels
 	Partial bool     // some variable within the scopes has no value
 }
 
-// Fit puts tensors in the scope where most of their names match, or in each scope that
+// Match puts tensors in the scope where most of their names match, or in each scope that
 // ties for it. variables must be in the order of their declaration.
-func Fit(tensors checkpoint.Tensors, variables []*trace.Variable) Fitted {
-	f := Fitted{Scopes: bestScopes(tensors, variables)}
+func Match(tensors checkpoint.Tensors, variables []*trace.Variable) MatchResult {
+	f := MatchResult{Scopes: bestScopes(tensors, variables)}
 	placed := checkpoint.Tensors{}
 	extra := maps.Clone(tensors)
 	for _, scope := range f.Scopes {
@@ -50,11 +50,11 @@ func Fit(tensors checkpoint.Tensors, variables []*trace.Variable) Fitted {
 		}
 	}
 	f.Match = placed.Match(variables)
-	f.Extra = slices.Sorted(maps.Keys(extra))
+	f.Unexpected = slices.Sorted(maps.Keys(extra))
 	return f
 }
 
-func (f Fitted) String() string {
+func (f MatchResult) String() string {
 	text := f.Match.String()
 	if len(f.Scopes) > 0 && f.Scopes[0] != "" {
 		text = "under " + strings.ReplaceAll(fault.List(f.Scopes)+", ", "., ", ", ") + text

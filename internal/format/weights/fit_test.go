@@ -37,15 +37,15 @@ func TestFit(t *testing.T) {
 		partial   bool
 		want      string
 	}{
-		{encoder("", 3, 3), false, "2 fit; 1 extra: fc.bias"},
-		{slices.Concat(encoder("encoder.", 3, 3), head), false, "under encoder, 2 fit; 1 missing: head.conv.weight; 1 extra: fc.bias"},
+		{encoder("", 3, 3), false, "2 fit; 1 unexpected: fc.bias"},
+		{slices.Concat(encoder("encoder.", 3, 3), head), false, "under encoder, 2 fit; 1 missing: head.conv.weight; 1 unexpected: fc.bias"},
 		{slices.Concat(encoder("axial.encoder.", 3, 3), encoder("coronal.encoder.", 1, 3)), false,
-			"under axial.encoder, coronal.encoder, 4 fit; 1 extra: fc.bias; adapted to the input's channels: coronal.encoder.conv.weight"},
-		{encoder("", 3, 6), true, "1 fit; 1 extra: fc.bias; 1 misshapen: layer.conv.weight ([2 3 1 1] in the file, [2 6 1 1] in the model)"},
-		{slices.Concat(encoder("", 3, 3), head), true, "2 fit; 1 missing: head.conv.weight; 1 extra: fc.bias"},
-		{[]*trace.Variable{{Name: "other"}}, false, "0 fit; 1 missing: other; 3 extra: conv.weight, fc.bias, layer.conv.weight"},
+			"under axial.encoder, coronal.encoder, 4 fit; 1 unexpected: fc.bias; adapted to the input's channels: coronal.encoder.conv.weight"},
+		{encoder("", 3, 6), true, "1 fit; 1 unexpected: fc.bias; 1 mismatched: layer.conv.weight ([2 3 1 1] in the file, [2 6 1 1] in the model)"},
+		{slices.Concat(encoder("", 3, 3), head), true, "2 fit; 1 missing: head.conv.weight; 1 unexpected: fc.bias"},
+		{[]*trace.Variable{{Name: "other"}}, false, "0 fit; 1 missing: other; 3 unexpected: conv.weight, fc.bias, layer.conv.weight"},
 	} {
-		if got := Fit(pretrained, test.variables); got.String() != test.want || got.Partial != test.partial {
+		if got := Match(pretrained, test.variables); got.String() != test.want || got.Partial != test.partial {
 			t.Errorf("%s (partial: %v), want %s", got, got.Partial, test.want)
 		}
 	}
@@ -59,7 +59,7 @@ func TestTheFirstKernelTakesAnyChannels(t *testing.T) {
 		4: {0.75, 1.5, 2.25, 0.75, 3, 3.75, 4.5, 3},
 		6: {0.5, 1, 1.5, 0.5, 1, 1.5, 2, 2.5, 3, 2, 2.5, 3},
 	} {
-		if got := Fit(pretrained, encoder("", channels, 3)).Fitting["conv.weight"].Values; !slices.Equal(got, want) {
+		if got := Match(pretrained, encoder("", channels, 3)).Matched["conv.weight"].Values; !slices.Equal(got, want) {
 			t.Errorf("%d channels: %v, want %v", channels, got, want)
 		}
 	}

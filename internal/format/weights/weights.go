@@ -108,7 +108,7 @@ func decodeSafetensors(path string, content []byte) (checkpoint.Tensors, error) 
 	case err != nil:
 		return nil, err
 	default:
-		return file.Tensors.Under(""), nil
+		return file.Tensors.WithPrefix(""), nil
 	}
 }
 

@@ -17,16 +17,16 @@ import (
 // A Table has what differs between some runs, and how well each did.
 type Table struct {
 	Keys    []string `json:"keys"`    // the settings that differ
-	Figures []string `json:"figures"` // the main ones, led by those that picked the best weights
+	Metrics []string `json:"figures"` // the main ones, led by those that picked the best weights
 	Groups  []*Group `json:"groups"`
 }
 
 // A Group is the folds or seeds of one experiment. With several, it has the mean and the sample
 // standard deviation of each figure that all of them have.
 type Group struct {
-	Entries   []*Entry     `json:"entries"`
-	Mean      task.Figures `json:"mean,omitempty"`
-	Deviation task.Figures `json:"deviation,omitempty"`
+	Entries []*Entry     `json:"entries"`
+	Mean    task.Figures `json:"mean,omitempty"`
+	StdDev  task.Figures `json:"deviation,omitempty"`
 }
 
 // An Entry is one run, at its best step.
@@ -34,7 +34,7 @@ type Entry struct {
 	Name  string `json:"name"`
 	State string `json:"state"`
 	history.Best
-	Figures task.Figures `json:"figures"`
+	Metrics task.Figures `json:"figures"`
 
 	settings map[string]string
 	planned  []string
@@ -42,11 +42,11 @@ type Entry struct {
 
 // Runs compares some runs. It keeps their order, except to bring a group together.
 func Runs(runs []*history.Run) *Table {
-	t := &Table{Keys: []string{}, Figures: []string{}}
+	t := &Table{Keys: []string{}, Metrics: []string{}}
 	for _, r := range runs {
 		result := r.Result()
-		e := &Entry{r.Name, r.Status.State, result.Best, result.Figures, map[string]string{}, r.Status.Planned}
-		delete(e.Figures, "epoch")
+		e := &Entry{r.Name, r.Status.State, result.Best, result.Metrics, map[string]string{}, r.Status.Planned}
+		delete(e.Metrics, "epoch")
 		for _, s := range r.Settings {
 			e.settings[s.Key] = s.Value
 			if !slices.Contains(t.Keys, s.Key) {
@@ -61,7 +61,7 @@ func Runs(runs []*history.Run) *Table {
 	}
 	entries := t.entries()
 	t.Keys = slices.DeleteFunc(t.Keys, func(key string) bool { return shared(entries, key) })
-	t.Figures = append(t.Figures, slices.DeleteFunc(t.allFigures(), func(name string) bool { return t.rank(name) > loss })...)
+	t.Metrics = append(t.Metrics, slices.DeleteFunc(t.allFigures(), func(name string) bool { return t.rank(name) > loss })...)
 	for _, g := range t.Groups {
 		g.summarise()
 	}
@@ -96,16 +96,16 @@ func (g *Group) summarise() {
 	if len(g.Entries) < 2 {
 		return
 	}
-	g.Mean, g.Deviation = task.Figures{}, task.Figures{}
-	for name := range g.Entries[0].Figures {
+	g.Mean, g.StdDev = task.Figures{}, task.Figures{}
+	for name := range g.Entries[0].Metrics {
 		var values []float64
 		for _, e := range g.Entries {
-			if value, ok := e.Figures[name]; ok {
+			if value, ok := e.Metrics[name]; ok {
 				values = append(values, value)
 			}
 		}
 		if len(values) == len(g.Entries) {
-			g.Mean[name], g.Deviation[name] = stat.MeanStdDev(values, nil)
+			g.Mean[name], g.StdDev[name] = stat.MeanStdDev(values, nil)
 		}
 	}
 }
@@ -124,7 +124,7 @@ var housekeeping = strings.Fields("data_wait_ms grad_norm lr samples_per_second 
 
 func (t *Table) rank(figure string) int {
 	switch {
-	case slices.ContainsFunc(t.entries(), func(e *Entry) bool { return e.Figure == figure }):
+	case slices.ContainsFunc(t.entries(), func(e *Entry) bool { return e.Metric == figure }):
 		return watched
 	case !history.Overall(figure):
 		return byClass
@@ -139,7 +139,7 @@ func (t *Table) rank(figure string) int {
 // varies reports whether a figure is a part or a variant of another, as loss_ce and dice_flip are.
 func (t *Table) varies(figure string) bool {
 	for _, e := range t.entries() {
-		for other := range e.Figures {
+		for other := range e.Metrics {
 			if strings.HasPrefix(figure, other+"_") {
 				return true
 			}
@@ -151,7 +151,7 @@ func (t *Table) varies(figure string) bool {
 func (t *Table) allFigures() []string {
 	ranks := map[string]int{}
 	for _, e := range t.entries() {
-		for name := range e.Figures {
+		for name := range e.Metrics {
 			if _, known := ranks[name]; !known {
 				ranks[name] = t.rank(name)
 			}

@@ -30,7 +30,7 @@ func (t *Table) WriteText(w io.Writer) error {
 		}
 		rows = append(rows, nil)
 	}
-	rows = append(rows, slices.Concat([]string{"run"}, keys, []string{"set", "step"}, t.Figures))
+	rows = append(rows, slices.Concat([]string{"run"}, keys, []string{"set", "step"}, t.Metrics))
 	for i, g := range t.Groups {
 		for _, e := range g.Entries {
 			name := e.Name
@@ -38,12 +38,12 @@ func (t *Table) WriteText(w io.Writer) error {
 				name += " (" + e.State + ")"
 			}
 			best := []string{e.Set, strconv.Itoa(e.Step)}
-			rows = append(rows, slices.Concat([]string{name}, each(keys, e.brief), best, cells(t.Figures, e.Figures, "%.4f")))
+			rows = append(rows, slices.Concat([]string{name}, each(keys, e.brief), best, cells(t.Metrics, e.Metrics, "%.4f")))
 		}
 		if g.Mean != nil {
 			gap := make([]string, len(keys)+2)
-			rows = append(rows, slices.Concat([]string{fmt.Sprint("  mean of ", len(g.Entries))}, gap, cells(t.Figures, g.Mean, "%.4f")),
-				slices.Concat([]string{"  ± sd"}, gap, cells(t.Figures, g.Deviation, "%.4f")))
+			rows = append(rows, slices.Concat([]string{fmt.Sprint("  mean of ", len(g.Entries))}, gap, cells(t.Metrics, g.Mean, "%.4f")),
+				slices.Concat([]string{"  ± sd"}, gap, cells(t.Metrics, g.StdDev, "%.4f")))
 		}
 		if g.Mean != nil && i+1 < len(t.Groups) {
 			rows = append(rows, make([]string, len(rows[len(rows)-1])))
@@ -104,11 +104,11 @@ func (t *Table) WriteCSV(w io.Writer) error {
 				settings, []string{writers.Text(of[0].Set), step}, cells(figures, values, "%v")))
 		}
 		for _, e := range g.Entries {
-			add("", e.Name, e.State, strconv.Itoa(e.Step), []*Entry{e}, e.Figures)
+			add("", e.Name, e.State, strconv.Itoa(e.Step), []*Entry{e}, e.Metrics)
 		}
 		if g.Mean != nil {
 			add("mean", "", "", "", g.Entries, g.Mean)
-			add("sd", "", "", "", g.Entries, g.Deviation)
+			add("sd", "", "", "", g.Entries, g.StdDev)
 		}
 	}
 	return csv.NewWriter(w).WriteAll(rows)

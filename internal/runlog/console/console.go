@@ -64,18 +64,18 @@ func Printable(text string) string {
 	}, text)
 }
 
-// Say writes a line.
-func (c *Console) Say(format string, args ...any) {
+// Logf writes a line.
+func (c *Console) Logf(format string, args ...any) {
 	line := Printable(fmt.Sprintf(format, args...))
-	c.Note(line)
+	c.AppendToLog(line)
 	if c.bar != "" {
 		fmt.Fprint(c.out, clearLine)
 	}
 	fmt.Fprint(c.out, line, "\n", c.bar)
 }
 
-// Note writes a line to the log only.
-func (c *Console) Note(line string) {
+// AppendToLog writes a line to the log only.
+func (c *Console) AppendToLog(line string) {
 	line = time.Now().Format(time.DateTime) + "  " + line + "\n"
 	if c.log != nil {
 		fmt.Fprint(c.log, line)
@@ -89,8 +89,8 @@ const clearLine = "\r\x1b[K"
 // Start sets the moment from which the pace is measured.
 func (c *Console) Start(now config.Clock) { c.origin = now }
 
-// Show updates the progress bar.
-func (c *Console) Show(now config.Clock, loss float64) {
+// ShowProgress updates the progress bar.
+func (c *Console) ShowProgress(now config.Clock, loss float64) {
 	rate := float64(now.Step-c.origin.Step) / max(now.Seconds-c.origin.Seconds, 1e-9)
 	done, left := 0.0, math.Inf(1)
 	steps := fmt.Sprint(now.Step)
@@ -106,8 +106,8 @@ func (c *Console) Show(now config.Clock, loss float64) {
 	c.draw(done, fmt.Sprintf(" %s  loss %.4f  %s", steps, loss, c.status))
 }
 
-// Count shows a bar for work on a number of files.
-func (c *Console) Count(done, total int) {
+// ShowCount shows a bar for work on a number of files.
+func (c *Console) ShowCount(done, total int) {
 	c.draw(float64(done)/float64(total), fmt.Sprintf(" %d/%d", done, total))
 }
 
@@ -156,13 +156,13 @@ func (c *Console) Write(r task.Record) error {
 	}
 	overall := func(name string) bool { return !strings.Contains(name, "/") }
 	if r.Split != "train" {
-		c.Say("%s", line(func(name string) bool {
+		c.Logf("%s", line(func(name string) bool {
 			variant := strings.Contains(name, "_pooled") || strings.Contains(name, "_pp")
 			return overall(name) && !strings.HasPrefix(name, "loss_") && !variant
 		}))
 		return nil
 	}
-	c.Note(line(overall))
+	c.AppendToLog(line(overall))
 	if c.terminal < 0 && time.Since(c.printed) > pause {
 		c.printed = time.Now()
 		brief := line(func(name string) bool { return name == "loss" || name == "lr" || name == "grad_norm" })

@@ -9,7 +9,7 @@ import (
 // A Curve is one figure over the steps, in a bounded number of points. When it is
 // full, neighbours merge into their mean and range, so that a spike still shows.
 type Curve struct {
-	Split, Figure string
+	Split, Metric string
 	points        []point
 	last          point
 	most, width   int // points in all, and values in each
@@ -58,5 +58,5 @@ func (c *Curve) MarshalJSON() ([]byte, error) {
 		}
 		written = append(written, append(text, ']'))
 	}
-	return json.Marshal(map[string]any{"split": c.Split, "figure": c.Figure, "points": written})
+	return json.Marshal(map[string]any{"split": c.Split, "figure": c.Metric, "points": written})
 }

@@ -133,7 +133,7 @@ func (r *Run) Step() int { return max(r.Status.Step, r.latest.Step) }
 // A Result is the figures that a run is judged by.
 type Result struct {
 	Best
-	Figures task.Figures
+	Metrics task.Figures
 }
 
 // Result is the validation of the best weights, or the last one if the run has not said which those are.
@@ -145,7 +145,7 @@ func (r *Run) Result() Result {
 	result := Result{Best: *cmp.Or(r.Status.Best, &Best{Step: last.Step, Set: last.Split})}
 	rows := r.rowsAt(result.Step)
 	if i := slices.IndexFunc(rows, func(row Row) bool { return row.Split == result.Set }); i >= 0 {
-		result.Figures = rows[i].Figures
+		result.Metrics = rows[i].Metrics
 	}
 	return result
 }

@@ -20,7 +20,7 @@ import (
 type Row struct {
 	Step    int
 	Split   string
-	Figures task.Figures // with the epoch
+	Metrics task.Figures // with the epoch
 	Start   int64        // in the file
 	line    []byte
 }
@@ -53,12 +53,12 @@ func (r *Row) parse() bool {
 		return false
 	}
 	r.Split, _ = fields["split"].(string)
-	r.Figures = task.Figures{}
+	r.Metrics = task.Figures{}
 	for name, field := range fields {
 		if value, ok := field.(float64); ok && name == "step" {
 			r.Step = int(value)
 		} else if ok {
-			r.Figures[name] = value
+			r.Metrics[name] = value
 		}
 	}
 	return r.Split != ""
@@ -96,9 +96,9 @@ func (l *log) follow(file io.ReaderAt) error {
 		if !slices.Contains(l.Splits, row.Split) {
 			l.Splits = append(l.Splits, row.Split)
 		}
-		for _, figure := range slices.Sorted(maps.Keys(row.Figures)) {
+		for _, figure := range slices.Sorted(maps.Keys(row.Metrics)) {
 			if c := l.curve(row.Split, figure); c != nil {
-				c.add(row.Step, row.Figures[figure])
+				c.add(row.Step, row.Metrics[figure])
 			}
 		}
 		return true
@@ -113,7 +113,7 @@ func (l *log) curve(split, figure string) *Curve {
 	if c := l.curves[key]; c != nil {
 		return c
 	}
-	c := &Curve{Split: split, Figure: figure, most: fine, width: 1}
+	c := &Curve{Split: split, Metric: figure, most: fine, width: 1}
 	if !Overall(figure) && !strings.HasPrefix(figure, "lr/") {
 		c.most = coarse
 		if split == Train || len(l.Curves) >= mostCurves {

@@ -30,7 +30,7 @@ const (
 type Best struct {
 	Step          int    `json:"step"`
 	Set           string `json:"set"`
-	Figure        string `json:"figure,omitempty"` // none if the newest weights count as the best
+	Metric        string `json:"figure,omitempty"` // none if the newest weights count as the best
 	LowerIsBetter bool   `json:"lower_is_better"`
 }
 

@@ -14,7 +14,7 @@ import (
 // A Validation is what a run recorded of one split at one step. Files are given by their names within the run.
 type Validation struct {
 	Split    string
-	Figures  task.Figures
+	Metrics  task.Figures
 	Samples  string            // the file of figures by sample, or ""
 	Pictures map[string]string // by title
 	Tables   map[string]string
@@ -43,7 +43,7 @@ func (r *Run) At(step int) []Validation {
 	}
 	for _, row := range r.rowsAt(step) {
 		if i := slices.Index(r.Splits, row.Split); i >= 0 {
-			all[i].Figures = row.Figures
+			all[i].Metrics = row.Metrics
 		}
 	}
 	for _, name := range r.files[step] {
@@ -71,6 +71,6 @@ func (r *Run) At(step int) []Validation {
 		}
 	}
 	return slices.DeleteFunc(all, func(v Validation) bool {
-		return v.Samples == "" && len(v.Figures)+len(v.Pictures)+len(v.Tables) == 0
+		return v.Samples == "" && len(v.Metrics)+len(v.Pictures)+len(v.Tables) == 0
 	})
 }

@@ -176,11 +176,11 @@ func (r *remote) sendMetrics(ctx context.Context) error {
 	}
 	err = history.ReadRows(file, r.read, func(row history.Row) bool {
 		r.read = row.End()
-		r.seconds = max(r.seconds, row.Figures["seconds"])
-		for _, name := range slices.Sorted(maps.Keys(row.Figures)) {
+		r.seconds = max(r.seconds, row.Metrics["seconds"])
+		for _, name := range slices.Sorted(maps.Keys(row.Metrics)) {
 			key := metricName(row.Split + "/" + name)
 			if latest, sent := r.steps[key]; !sent || row.Step > latest {
-				batch = append(batch, metric{key, row.Figures[name], row.Step, r.started + int64(1000*r.seconds)})
+				batch = append(batch, metric{key, row.Metrics[name], row.Step, r.started + int64(1000*r.seconds)})
 			}
 			if len(batch) == mostMetrics {
 				flush()

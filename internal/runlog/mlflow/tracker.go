@@ -43,8 +43,8 @@ func Start(settings config.MLflow, folder history.Folder, id string) *Tracker {
 	return t
 }
 
-// Tell passes on what the user should know. It does not wait.
-func (t *Tracker) Tell(say func(format string, args ...any)) {
+// FlushMessages passes on what the user should know. It does not wait.
+func (t *Tracker) FlushMessages(say func(format string, args ...any)) {
 	for len(t.notes) > 0 {
 		say("%s", <-t.notes)
 	}

@@ -102,7 +102,7 @@ func TestWhatIsWrongWithAServerIsSaid(t *testing.T) {
 		tracker := mlflow.Start(config.MLflow{URL: config.Address(server.URL + path)}, history.Folder(t.TempDir()), "id")
 		expect(t, tracker.Close(t.Context(), history.Finished).Error(), want)
 		warnings := 0
-		tracker.Tell(func(string, ...any) { warnings++ })
+		tracker.FlushMessages(func(string, ...any) { warnings++ })
 		if warnings != 1 {
 			t.Errorf("%s gave %d warnings", path, warnings)
 		}

@@ -20,7 +20,7 @@ import (
 // A detail is one split at one validation, in a size that does not grow with the data.
 type detail struct {
 	Split    string         `json:"split"`
-	Figures  task.Figures   `json:"figures,omitempty"`
+	Metrics  task.Figures   `json:"figures,omitempty"`
 	Previews []previewImage `json:"previews,omitempty"`
 	Matrices []matrix       `json:"matrices,omitempty"`
 	Ranking  *ranking       `json:"ranking,omitempty"`
@@ -37,7 +37,7 @@ type previewImage struct {
 func details(r *history.Run, step int, link func(name string, png []byte) string) []detail {
 	all := []detail{}
 	for _, v := range r.At(step) {
-		d := detail{Split: v.Split, Figures: v.Figures, Ranking: newRanking(readCSV(r, v.Samples), r.Status.Best)}
+		d := detail{Split: v.Split, Metrics: v.Metrics, Ranking: newRanking(readCSV(r, v.Samples), r.Status.Best)}
 		for _, title := range slices.Sorted(maps.Keys(v.Pictures)) {
 			content, _ := r.Read(v.Pictures[title])
 			if header, err := png.DecodeConfig(bytes.NewReader(content)); err == nil {
@@ -132,7 +132,7 @@ func heaviest(totals []float64) []int {
 
 // A ranking is the worst samples by one figure, and how all of them are spread.
 type ranking struct {
-	Figure    string   `json:"figure"`
+	Metric    string   `json:"figure"`
 	Worst     []sample `json:"worst"`
 	Low       float64  `json:"low"`
 	High      float64  `json:"high"`
@@ -141,7 +141,7 @@ type ranking struct {
 
 type sample struct {
 	Name    string       `json:"name"`
-	Figures task.Figures `json:"figures"`
+	Metrics task.Figures `json:"figures"`
 }
 
 // newRanking goes by the figure that picks the best weights, or by the loss where no sample has that.
@@ -149,8 +149,8 @@ func newRanking(cells [][]string, best *history.Best) *ranking {
 	if len(cells) == 0 {
 		return nil
 	}
-	if best != nil && best.Figure != "" {
-		if r := rankBy(cells, best.Figure, best.LowerIsBetter); r != nil {
+	if best != nil && best.Metric != "" {
+		if r := rankBy(cells, best.Metric, best.LowerIsBetter); r != nil {
 			return r
 		}
 	}
@@ -174,7 +174,7 @@ func rankBy(cells [][]string, figure string, lowerIsBetter bool) *ranking {
 		return nil
 	}
 	slices.SortStableFunc(rows, func(a, b scored) int { return cmp.Compare(a.value, b.value) })
-	r := &ranking{Figure: figure, Low: rows[0].value, High: rows[len(rows)-1].value}
+	r := &ranking{Metric: figure, Low: rows[0].value, High: rows[len(rows)-1].value}
 	for _, row := range rows {
 		bins := len(r.Histogram)
 		r.Histogram[min(max(int(float64(bins)*(row.value-r.Low)/max(r.High-r.Low, 1e-30)), 0), bins-1)]++
@@ -186,7 +186,7 @@ func rankBy(cells [][]string, figure string, lowerIsBetter bool) *ranking {
 		s := sample{text(row.cells[0]), task.Figures{}}
 		for j, name := range cells[0] {
 			if value, defined := number(row.cells[j]); defined && j > 0 && (j == column || history.Overall(name)) {
-				s.Figures[text(name)] = value
+				s.Metrics[text(name)] = value
 			}
 		}
 		r.Worst = append(r.Worst, s)

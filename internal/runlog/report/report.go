@@ -135,7 +135,7 @@ func byInterest(steps []int, best int) []int {
 func (w *Writer) embed(step int) (e embedded, err error) {
 	e.version = fmt.Sprint(w.run.At(step))
 	if best := w.run.Status.Best; best != nil {
-		e.version += best.Figure
+		e.version += best.Metric
 	}
 	for _, name := range w.run.Files(step) {
 		if info, err := os.Lstat(filepath.Join(string(w.run.Folder), name)); err == nil {

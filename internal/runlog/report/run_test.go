@@ -70,7 +70,7 @@ func (r *run) validate(step int, epe float64) {
 }
 
 func (r *run) say(state string, best int) {
-	Check(history.Folder(r.Dir).SetStatus(history.Status{State: state, Length: 40, Best: &history.Best{Step: best, Set: "val", Figure: "epe", LowerIsBetter: true}}))
+	Check(history.Folder(r.Dir).SetStatus(history.Status{State: state, Length: 40, Best: &history.Best{Step: best, Set: "val", Metric: "epe", LowerIsBetter: true}}))
 }
 
 // shortRun has validations at 10, 20 and 30, and the second is the best.

@@ -141,8 +141,8 @@ func unusedName(stem, extension string) string {
 	}
 }
 
-// SetAside renames a file, and returns its new path, or "" if there is none.
-func (f *Folder) SetAside(name string) (string, error) {
+// BackUp renames a file, and returns its new path, or "" if there is none.
+func (f *Folder) BackUp(name string) (string, error) {
 	extension := filepath.Ext(name)
 	path := unusedName(f.Path(strings.TrimSuffix(name, extension)+"-previous"), extension)
 	err := f.FS.Rename(f.Path(name), path)

@@ -50,7 +50,7 @@ func update(t *testing.T, silenced int) (map[string][]float32, task.Figures) {
 		before[v.Name] = parity.Seeded(v)
 	}
 	Check(l.Restore(before))
-	u := Must(l.Update(&loader.Batch{Parts: []loader.Part{part}, Size: 2}, config.Clock{PerEpoch: 1, Length: 1}, &train.Progress{}))
+	u := Must(l.Update(&loader.Batch{Parts: []loader.Part{part}, Size: 2}, config.Clock{PerEpoch: 1, Length: 1}, &train.OptimState{}))
 	Check(e.Sync())
 	changes := map[string][]float32{}
 	for _, v := range l.Variables {
@@ -60,7 +60,7 @@ func update(t *testing.T, silenced int) (map[string][]float32, task.Figures) {
 			}
 		}
 	}
-	return changes, score.Figures(both.Metrics, u.Totals())
+	return changes, score.Compute(both.Metrics, u.Totals())
 }
 
 // The golden file comes from reference/golden/tasks.py.

@@ -125,5 +125,5 @@ func (s *setup) LossWeights(load tasks.Loader, variables []*trace.Variable) (che
 	if !match.Complete() {
 		return nil, s.Errorf("loss.weights", "must list the files that hold the weights of %s: %s", s.loss.Perceptual, match)
 	}
-	return match.Fitting, nil
+	return match.Matched, nil
 }

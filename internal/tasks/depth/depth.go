@@ -131,7 +131,7 @@ func (s *setup) learnsPoses() bool {
 
 // Import implements [tasks.Importer]. A pose network is part of a model that learns from video.
 func (s *setup) Import(tensors checkpoint.Tensors, warn tasks.Warn) {
-	if len(tensors.Under(poseScope+".")) > 0 {
+	if len(tensors.WithPrefix(poseScope+".")) > 0 {
 		s.Suggest("loss.reprojection.weight", 1)
 		if !s.learnsPoses() {
 			warn("the pose network is left out: " +

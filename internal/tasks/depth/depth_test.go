@@ -36,7 +36,7 @@ func TestFiguresMatchTheirTwins(t *testing.T) {
 	prediction := postProcess(depths(parity.Noise("plain", 5, 6, 8, 30), 8, 30), depths(parity.Noise("mirrored", 5, 6, 8, 30), 8, 30))
 	totals := s.eval.score(depths(parity.Sparse("truth", 5, 6, 19, 41, 1), 19, 41), prediction)
 	totals.Add(s.eval.score(depths([]float32{data.Depth.Unknown()}, 1, 1), prediction))
-	got := score.Figures(s.metrics(), totals)
+	got := score.Compute(s.metrics(), totals)
 	for name, want := range parity.Tensors("testdata/metrics.safetensors") {
 		golden.Close(t, name, []float64{got[name]}, want.Values, 1e-5)
 	}

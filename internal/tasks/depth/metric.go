@@ -23,9 +23,9 @@ func (e *evalSettings) measure(truths, predictions []float64, scale float64) []f
 		logSquares += logRatio * logRatio
 		logs += logRatio
 		ratio := max(found/wanted, wanted/found)
-		a1 += score.Count(ratio < 1.25)
-		a2 += score.Count(ratio < 1.25*1.25)
-		a3 += score.Count(ratio < 1.25*1.25*1.25)
+		a1 += score.Indicator(ratio < 1.25)
+		a2 += score.Indicator(ratio < 1.25*1.25)
+		a3 += score.Indicator(ratio < 1.25*1.25*1.25)
 	}
 	n := float64(len(truths))
 	silog := 100 * math.Sqrt(max(logSquares/n-(logs/n)*(logs/n), 0))

@@ -15,8 +15,8 @@ func (s *setup) decide(entries []*dataset.Entry) {
 		return
 	}
 	s.decided = true
-	s.Suggest("loss.supervised.weight", score.Count(dataset.AnyHas(entries, depth)))
-	s.Suggest("loss.reprojection.weight", score.Count(s.loss.Supervised.Weight == 0))
+	s.Suggest("loss.supervised.weight", score.Indicator(dataset.AnyHas(entries, depth)))
+	s.Suggest("loss.reprojection.weight", score.Indicator(s.loss.Supervised.Weight == 0))
 }
 
 // Plan implements [tasks.Setup]. Images shrink to about the area of KITTI's usual 192×640, or half that for few.

@@ -55,7 +55,7 @@ func (s *setup) quality() task.Metric {
 					totals[name+"_tissue/"+s.Data.Tissues[int(own[0])]] = totals[name]
 				}
 				if guess := prediction.Fields[tissue].Values; guess != nil {
-					totals["tissue_accuracy"] = []float64{score.Count(guess[0] == own[0]), 1}
+					totals["tissue_accuracy"] = []float64{score.Indicator(guess[0] == own[0]), 1}
 				}
 			}
 			return totals

@@ -30,9 +30,9 @@ func (s *setup) Results(dir string, _ tasks.Warn) tasks.Results {
 
 // Run implements [tasks.Results].
 func (r *results) Run(ctx context.Context, _ *dataset.Case, job predict.Job) (data.Sample, error) {
-	if job.Draws > 0 {
+	if job.MCSamples > 0 {
 		r.spread = newSpread(job.Space(), len(r.Data.Classes))
-		job.Watch = r.spread.add
+		job.OnMCSample = r.spread.add
 	}
 	return job.Prediction(ctx)
 }

@@ -89,9 +89,9 @@ type figure struct {
 
 func (p problem) figures() []figure {
 	length := func(m miss) float64 { return m.length }
-	outlier := func(m miss) float64 { return 100 * score.Count(m.length > 3 && m.length > 0.05*m.speed) }
+	outlier := func(m miss) float64 { return 100 * score.Indicator(m.length > 3 && m.length > 0.05*m.speed) }
 	bad := func(limit float64) figure {
-		return figure{name: fmt.Sprint("bad", limit), of: func(m miss) float64 { return 100 * score.Count(m.length > limit) }}
+		return figure{name: fmt.Sprint("bad", limit), of: func(m miss) float64 { return 100 * score.Indicator(m.length > limit) }}
 	}
 	if p.axes == 1 {
 		return []figure{
@@ -188,7 +188,7 @@ func (s *setup) empties() task.Metric {
 		LowerIsBetter: true,
 		Score: func(sample, _ data.Sample) task.Totals {
 			known := slices.ContainsFunc(sample.Fields[s.target].Values, func(v float32) bool { return tensor.Finite(v) })
-			return task.Totals{name: {score.Count(!known)}}
+			return task.Totals{name: {score.Indicator(!known)}}
 		},
 		Tally: func(p task.Pass) task.Nodes {
 			valid, _ := s.losses.known(p.Batch[s.target])

@@ -20,7 +20,7 @@ type Variant struct {
 	Suffix    string
 	Predictor *predict.Predictor
 	Flip      bool
-	Draws     int
+	MCSamples int
 }
 
 // A Job scores a set. Workers take its samples in turns, and all get the same totals.
@@ -63,10 +63,10 @@ func (j Job) Run(ctx context.Context) (Totals, error) {
 			own = append(own, Row{})
 			own[len(own)-1], err = j.row(ctx, i)
 		}
-		if err := j.World.Agree(err); err != nil {
+		if err := j.World.SyncError(err); err != nil {
 			return nil, err
 		}
-		all := cluster.Gather(j.World, own)
+		all := cluster.AllGather(j.World, own)
 		for i := range end - start {
 			row := all[i%workers][i/workers]
 			for v := range sums {
@@ -75,7 +75,7 @@ func (j Job) Run(ctx context.Context) (Totals, error) {
 			err = cmp.Or(err, j.Collect(row))
 		}
 	}
-	return sums, j.World.Agree(err)
+	return sums, j.World.SyncError(err)
 }
 
 func (j Job) row(ctx context.Context, index int) (Row, error) {
@@ -99,7 +99,7 @@ func (j Job) row(ctx context.Context, index int) (Row, error) {
 func (v Variant) Predict(ctx context.Context, s data.Sample, now config.Clock) (data.Sample, task.Totals, error) {
 	totals := task.Totals{}
 	job := predict.Job{
-		Members: []predict.Member{{Predictor: v.Predictor, Source: predict.Whole(s)}}, Flip: v.Flip, Draws: v.Draws,
+		Members: []predict.Member{{Predictor: v.Predictor, Source: predict.Whole(s)}}, Flip: v.Flip, MCSamples: v.MCSamples,
 	}
 	job.Inspect = func(s, outputs data.Sample) error {
 		losses, err := v.Predictor.Losses(s, outputs, now)
@@ -127,11 +127,11 @@ func Score(metrics []task.Metric, step int, s, prediction data.Sample, totals ta
 	return totals
 }
 
-// Figures gives every variant's figures.
-func (t Totals) Figures(variants []Variant) task.Figures {
+// Compute gives every variant's figures.
+func (t Totals) Compute(variants []Variant) task.Figures {
 	figures := task.Figures{}
 	for i, v := range variants {
-		for name, value := range score.Figures(v.Predictor.Task.Metrics, t[i]) {
+		for name, value := range score.Compute(v.Predictor.Task.Metrics, t[i]) {
 			figures[score.Variant(name, v.Suffix)] = value
 		}
 	}

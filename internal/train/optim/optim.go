@@ -20,8 +20,8 @@ type Param struct {
 	// parameter itself for "". Set gives one its next value.
 	Get func(state string) graph.Node
 	Set func(state string, value graph.Node)
-	// Rates is the scalars from [Rates].
-	Rates [RateCount]graph.Node
+	// Scalars is the scalars from [Scalars].
+	Scalars [ScalarCount]graph.Node
 
 	apply graph.Node
 }
@@ -32,12 +32,12 @@ const (
 	stepNumber
 	firstCorrection
 	secondCorrection
-	RateCount
+	ScalarCount
 )
 
-// Rates computes them for a parameter that has had the given number of updates.
-func Rates(o config.Optimiser, lr float64, updates int) [RateCount]float32 {
-	rates := [RateCount]float32{learningRate: float32(lr), stepNumber: float32(updates + 1)}
+// Scalars computes them for a parameter that has had the given number of updates.
+func Scalars(o config.Optimiser, lr float64, updates int) [ScalarCount]float32 {
+	rates := [ScalarCount]float32{learningRate: float32(lr), stepNumber: float32(updates + 1)}
 	if o.Betas != nil {
 		t := float64(updates + 1)
 		rates[firstCorrection] = float32(1 / (1 - math.Pow(o.Betas[0], t)))
@@ -63,7 +63,7 @@ func Update(o config.Optimiser, apply graph.Node, params []*Param) {
 		for _, next := range parts(o) {
 			direction = next(p, direction)
 		}
-		p.Set("", graph.Where(apply, graph.Sub(p.Get(""), graph.Mul(direction, p.Rates[learningRate])), p.Get("")))
+		p.Set("", graph.Where(apply, graph.Sub(p.Get(""), graph.Mul(direction, p.Scalars[learningRate])), p.Get("")))
 	}
 }
 
@@ -84,7 +84,7 @@ func adamW(o config.Optimiser, apply graph.Node, decay float64, params []*Param)
 		return
 	}
 	inputs := []*ir.Node{ir.Unwrap(apply)}
-	for _, rate := range params[0].Rates {
+	for _, rate := range params[0].Scalars {
 		inputs = append(inputs, ir.Unwrap(rate))
 	}
 	for _, p := range params {
@@ -146,8 +146,8 @@ func adam(betas []float64, epsilon float64) part {
 	return func(p *Param, d graph.Node) graph.Node {
 		mean := p.average("mean", betas[0], d)
 		square := p.average("square", betas[1], graph.Mul(d, d))
-		size := graph.MulAdd(graph.Sqrt(square), p.Rates[secondCorrection], d.Scalar(epsilon))
-		return graph.Div(graph.Mul(mean, p.Rates[firstCorrection]), size)
+		size := graph.MulAdd(graph.Sqrt(square), p.Scalars[secondCorrection], d.Scalar(epsilon))
+		return graph.Div(graph.Mul(mean, p.Scalars[firstCorrection]), size)
 	}
 }
 

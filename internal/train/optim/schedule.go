@@ -7,9 +7,9 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
-// Rate is the learning rate of the next update. A skipped update does not advance
+// LearningRate is the learning rate of the next update. A skipped update does not advance
 // a schedule, so applied counts only the others.
-func Rate(o config.Optimiser, now config.Clock, applied int, plateau Plateau) float64 {
+func LearningRate(o config.Optimiser, now config.Clock, applied int, plateau Plateau) float64 {
 	s, peak, floor := o.Schedule, *o.LR, 0.0
 	if s.MinLR != nil {
 		floor = min(*s.MinLR, peak)
@@ -37,7 +37,7 @@ func Rate(o config.Optimiser, now config.Clock, applied int, plateau Plateau) fl
 	case "cosine":
 		return floor + (peak-floor)*halfCosine(progress)
 	case "plateau":
-		return max(peak*math.Pow(*s.Gamma, float64(plateau.Cuts)), floor)
+		return max(peak*math.Pow(*s.Gamma, float64(plateau.Reductions)), floor)
 	}
 	return peak
 }
@@ -82,10 +82,10 @@ func restarts(s *config.Schedule, peak, floor, t, warmup, cycle float64) float64
 
 // Plateau is the state of a schedule that cuts the rate when validation stalls.
 type Plateau struct {
-	Best     *float64 `json:"best"`
-	Stale    int      `json:"stale"`
-	Cooldown int      `json:"cooldown"`
-	Cuts     int      `json:"cuts"`
+	Best       *float64 `json:"best"`
+	NumBad     int      `json:"stale"`
+	Cooldown   int      `json:"cooldown"`
+	Reductions int      `json:"cuts"`
 }
 
 // Observe takes a fresh validation score, for which higher is better.
@@ -93,14 +93,14 @@ func (p *Plateau) Observe(s *config.Schedule, score float64) {
 	if *s.Name != "plateau" {
 		return
 	}
-	p.Stale++
+	p.NumBad++
 	if tensor.Finite(score) && (p.Best == nil || score > *p.Best+*s.Threshold*math.Abs(*p.Best)) {
-		p.Best, p.Stale = &score, 0
+		p.Best, p.NumBad = &score, 0
 	}
 	if p.Cooldown > 0 {
-		p.Cooldown, p.Stale = p.Cooldown-1, 0
+		p.Cooldown, p.NumBad = p.Cooldown-1, 0
 	}
-	if p.Stale > *s.Patience {
-		p.Cuts, p.Cooldown, p.Stale = p.Cuts+1, *s.Cooldown, 0
+	if p.NumBad > *s.Patience {
+		p.Reductions, p.Cooldown, p.NumBad = p.Reductions+1, *s.Cooldown, 0
 	}
 }

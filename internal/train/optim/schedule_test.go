@@ -18,7 +18,7 @@ func rates(schedule string, length int, losses []float64) (all []float64) {
 	o := withSchedule(schedule)
 	var plateau Plateau
 	for step := range length {
-		all = append(all, Rate(o, config.Clock{Step: step, Epoch: float64(step) / 4, PerEpoch: 4, Length: length}, step, plateau))
+		all = append(all, LearningRate(o, config.Clock{Step: step, Epoch: float64(step) / 4, PerEpoch: 4, Length: length}, step, plateau))
 		if step < len(losses) {
 			plateau.Observe(o.Schedule, -losses[step])
 		}
@@ -28,10 +28,10 @@ func rates(schedule string, length int, losses []float64) (all []float64) {
 
 func TestSchedulesMatchPyTorch(t *testing.T) {
 	for _, c := range golden.Cases[struct {
-		Schedule      string
-		Rates, Losses []float64
+		Schedule        string
+		Scalars, Losses []float64
 	}](t, "testdata/schedules.json") {
-		golden.Close(t, c.Schedule, rates(c.Schedule, len(c.Rates), c.Losses), c.Rates, 1e-12)
+		golden.Close(t, c.Schedule, rates(c.Schedule, len(c.Scalars), c.Losses), c.Scalars, 1e-12)
 	}
 }
 
@@ -46,7 +46,7 @@ func TestScheduleFollowsTimeWhenThatIsTheLength(t *testing.T) {
 	o := withSchedule("name: linear, warmup: 10%")
 	for seconds, want := range map[float64]float64{0: 0, 5: 0.5, 10: 1, 55: 0.5, 100: 0} {
 		step := int(7 * seconds)
-		if got := Rate(o, config.Clock{Step: step, Seconds: seconds, PerEpoch: 1, MaxTime: 100}, step, Plateau{}); !(math.Abs(got-want) < 1e-9) {
+		if got := LearningRate(o, config.Clock{Step: step, Seconds: seconds, PerEpoch: 1, MaxTime: 100}, step, Plateau{}); !(math.Abs(got-want) < 1e-9) {
 			t.Errorf("after %v of 100 seconds the rate is %v, want %v", seconds, got, want)
 		}
 	}
@@ -71,6 +71,6 @@ func TestPatterns(t *testing.T) {
 func TestEpochCadenceSurvivesANewBatchSize(t *testing.T) {
 	// 20 epochs of one update each, and now half-way through one of 8.
 	now := config.Clock{Step: 24, Epoch: 20.5, PerEpoch: 8, Length: 80}
-	got := []float64{Rate(withSchedule("name: linear, warmup: 0, cadence: epoch"), now, 24, Plateau{}), Rate(withSchedule("name: exponential"), now, 24, Plateau{})}
+	got := []float64{LearningRate(withSchedule("name: linear, warmup: 0, cadence: epoch"), now, 24, Plateau{}), LearningRate(withSchedule("name: exponential"), now, 24, Plateau{})}
 	golden.Close(t, "rates", got, []float64{0.75, math.Pow(0.95, 20)}, 1e-12)
 }

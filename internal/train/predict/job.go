@@ -39,10 +39,10 @@ type Member struct {
 type Job struct {
 	Members []Member
 	Flip    bool // also average over mirror images
-	// Draws is the passes with dropout on, for each model and view. 0 leaves dropout off.
-	Draws int
-	// Watch, if set, sees the outputs of each draw that can tell left from right.
-	Watch func(draw int, offset []int, outputs data.Sample)
+	// MCSamples is the passes with dropout on, for each model and view. 0 leaves dropout off.
+	MCSamples int
+	// OnMCSample, if set, sees the outputs of each draw that can tell left from right.
+	OnMCSample func(draw int, offset []int, outputs data.Sample)
 	// Inspect, if set, sees the final outputs beside that part of the sample, at any data.size. InspectWindow sees each window's.
 	Inspect, InspectWindow func(s, outputs data.Sample) error
 }
@@ -123,9 +123,9 @@ func (j Job) outputs(ctx context.Context, early Emit) (data.Sample, error) {
 	outputs := &canvas{grid, space}
 	for _, s := range sweeps {
 		err := j.sweep(ctx, s, func(offset []int, piece data.Sample) error {
-			if j.Watch != nil && s.draw > 0 &&
+			if j.OnMCSample != nil && s.draw > 0 &&
 				(grid.Twins == nil || !slicing.Named(s.view).MergesMirrored(s.members[0].Config.Data.Views)) {
-				j.Watch(s.draw, offset, piece)
+				j.OnMCSample(s.draw, offset, piece)
 			}
 			values := 0
 			for _, f := range piece.Fields {

@@ -60,8 +60,8 @@ func (p *Predictor) inputs(s data.Sample) data.Sample {
 	return s
 }
 
-// Direct predicts a training sample, which needs no windows.
-func (p *Predictor) Direct(s data.Sample) (data.Sample, error) {
+// Untiled predicts a training sample, which needs no windows.
+func (p *Predictor) Untiled(s data.Sample) (data.Sample, error) {
 	outputs, err := p.forward(p.inputs(s), "", nil)
 	if err != nil {
 		return outputs, err

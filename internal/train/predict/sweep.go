@@ -20,7 +20,7 @@ type sweep struct {
 }
 
 func (j Job) sweeps() (sweeps []sweep) {
-	if j.Draws == 0 && !slices.ContainsFunc(j.Members, func(m Member) bool { return len(m.Config.Data.Views) > 0 }) {
+	if j.MCSamples == 0 && !slices.ContainsFunc(j.Members, func(m Member) bool { return len(m.Config.Data.Views) > 0 }) {
 		return []sweep{{members: j.Members, share: 1}}
 	}
 	for i, m := range j.Members {
@@ -32,10 +32,10 @@ func (j Job) sweeps() (sweeps []sweep) {
 			shares[""], total = 1, 1
 		}
 		for _, name := range slices.Sorted(maps.Keys(shares)) {
-			for range max(j.Draws, 1) {
-				share := shares[name] / total / float64(len(j.Members)*max(j.Draws, 1))
+			for range max(j.MCSamples, 1) {
+				share := shares[name] / total / float64(len(j.Members)*max(j.MCSamples, 1))
 				next := sweep{members: j.Members[i : i+1], view: name, share: share}
-				if j.Draws > 0 {
+				if j.MCSamples > 0 {
 					next.draw = len(sweeps) + 1
 				}
 				sweeps = append(sweeps, next)

@@ -61,8 +61,8 @@ func Tiled(losses task.Totals) task.Totals {
 	return task.Totals{key: {0, 0}}
 }
 
-// Figures gives the losses and the figures of some metrics.
-func Figures(metrics []task.Metric, totals task.Totals) task.Figures {
+// Compute gives the losses and the figures of some metrics.
+func Compute(metrics []task.Metric, totals task.Totals) task.Figures {
 	figures := Losses(totals)
 	for _, m := range metrics {
 		maps.Copy(figures, m.Figures(totals))

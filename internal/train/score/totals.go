@@ -28,8 +28,8 @@ func Means(names ...string) func(task.Totals) task.Figures {
 	}
 }
 
-// Count is 1 if something holds, and else 0.
-func Count(holds bool) float64 {
+// Indicator is 1 if something holds, and else 0.
+func Indicator(holds bool) float64 {
 	if holds {
 		return 1
 	}

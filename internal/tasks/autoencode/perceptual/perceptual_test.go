@@ -40,7 +40,7 @@ func TestLPIPSMatchesThePackageFromItsFiles(t *testing.T) {
 	maps.Copy(tensors, load("vgg.pth"))
 	_, variables, err := n.Trace()
 	Check(err)
-	if match := tensors.Match(variables[2:]); !match.Complete() || len(match.Extra) > 0 { // all but the inputs
+	if match := tensors.Match(variables[2:]); !match.Complete() || len(match.Unexpected) > 0 { // all but the inputs
 		t.Fatal(match)
 	}
 	n.Weights = tensors
