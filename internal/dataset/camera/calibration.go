@@ -13,10 +13,10 @@ import (
 // KITTI's raw data and 2015 set, and in its 2012 and odometry sets.
 var rigs = [][2]string{{"cam0", "cam1"}, {"P_rect_02", "P_rect_03"}, {"P2", "P3"}}
 
-// MinFocalLength is the shortest focal length that can be in pixels. Anything less is a share of the image's size.
+// MinFocalLength is the shortest focal length that can be in pixels. Anything less is normalised by the image size.
 const MinFocalLength = 5
 
-// ReadIntrinsics takes a bare 3×3 matrix, or the left camera of what [ReadStereo] reads, and fits it likewise.
+// ReadIntrinsics takes a bare 3×3 matrix, or the left camera of what [ReadStereo] reads, and rescales it likewise.
 func ReadIntrinsics(path string, size image.Point) (Intrinsics, error) {
 	t, err := readText(path)
 	if err != nil {
@@ -26,11 +26,11 @@ func ReadIntrinsics(path string, size image.Point) (Intrinsics, error) {
 	if err != nil {
 		return k, err
 	}
-	return k.fitted(path, t.size(), size)
+	return k.rescaled(path, t.size(), size)
 }
 
 // ReadStereo takes Middlebury's calib.txt, KITTI's calib_cam_to_cam.txt, or a file from KITTI 2012's calib. If the file
-// states a size, the rig is fitted to images of the given one, which may be zero for not known.
+// states a size, the rig is rescaled to images of the given one, which is zero if unknown.
 func ReadStereo(path string, size image.Point) (Stereo, error) {
 	t, err := readText(path)
 	if err != nil {
@@ -57,7 +57,7 @@ func ReadStereo(path string, size image.Point) (Stereo, error) {
 		return Stereo{}, fault.Input("%s gives a baseline of %v m: it needs a positive one, with the left camera first",
 			path, s.Baseline)
 	}
-	s.Left, err = left.fitted(path, t.size(), size)
+	s.Left, err = left.rescaled(path, t.size(), size)
 	s.Offset *= s.Left.FX / left.FX
 	return s, err
 }
@@ -70,8 +70,8 @@ func (t text) size() image.Point {
 	return image.Point{}
 }
 
-// fitted follows images that were resized. Other proportions mean a crop or another camera, which cannot be followed.
-func (k Intrinsics) fitted(path string, stated, size image.Point) (Intrinsics, error) {
+// rescaled adapts intrinsics to resized images. Another aspect ratio means a crop or another camera, and is an error.
+func (k Intrinsics) rescaled(path string, stated, size image.Point) (Intrinsics, error) {
 	if stated == size || min(stated.X, stated.Y, size.X, size.Y) < 1 {
 		return k, nil
 	}
@@ -92,7 +92,7 @@ func (t text) rig() [2]string {
 	return [2]string{}
 }
 
-// camera splits a matrix K, or K·[I | shift].
+// camera decomposes a camera matrix K, or a projection matrix K·[I | shift].
 func (t text) camera(key string) (k Intrinsics, shift Vector, err error) {
 	m := t.find(key)
 	n := len(m) / 3 // the columns

@@ -109,7 +109,7 @@ func TestMistakesNameTheFile(t *testing.T) {
 	}
 }
 
-func TestPaths(t *testing.T) {
+func TestTrajectories(t *testing.T) {
 	folder := t.TempDir()
 	want := []float64{0, -1, 0, 1, 1, 0, 0, 2, 0, 0, 1, 3}
 	for _, content := range []string{tum, "0 -1 0 1 1 0 0 2 0 0 1 3", "0,-1,0,1,1,0,0,2,0,0,1,3,0,0,0,1"} {
@@ -173,7 +173,7 @@ func TestGPSPoses(t *testing.T) {
 	), 1e-6)
 }
 
-func TestCloud(t *testing.T) {
+func TestPointCloud(t *testing.T) {
 	path, k := filepath.Join(t.TempDir(), "a.ply"), camera.Intrinsics{FX: 2, FY: 4, CX: 0.5, CY: 0}
 	type vertex struct {
 		At     [3]float32

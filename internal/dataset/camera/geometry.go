@@ -12,15 +12,15 @@ type Vector [3]float64
 // Dot is the scalar product.
 func (v Vector) Dot(w Vector) float64 { return v[0]*w[0] + v[1]*w[1] + v[2]*w[2] }
 
-// Intrinsics are a camera's focal lengths and centre, in pixels.
+// Intrinsics are a camera's focal lengths and principal point, in pixels.
 type Intrinsics struct{ FX, FY, CX, CY float64 }
 
-// Unproject is what a pixel shows at a depth.
+// Unproject back-projects a pixel to the 3D point at a depth.
 func (k Intrinsics) Unproject(x, y, depth float64) Vector {
 	return Vector{(x - k.CX) / k.FX * depth, (y - k.CY) / k.FY * depth, depth}
 }
 
-// Project is where a point is seen.
+// Project maps a 3D point to its pixel.
 func (k Intrinsics) Project(v Vector) (x, y float64) {
 	return k.FX*v[0]/v[2] + k.CX, k.FY*v[1]/v[2] + k.CY
 }
@@ -29,7 +29,7 @@ func (k Intrinsics) Project(v Vector) (x, y float64) {
 type Stereo struct {
 	Left     Intrinsics
 	Baseline float64
-	Offset   float64 // the right camera's CX less the left one's
+	Offset   float64 // Middlebury's doffs: the right camera's CX minus the left one's
 }
 
 // Depth converts disparities. A point at or beyond infinity is not known.
@@ -46,10 +46,10 @@ func (s Stereo) Depth(disparity []float32) []float32 {
 
 var unknown = float32(math.Inf(1))
 
-// A Pose is a rigid motion, as the matrix [rotation | translation].
+// A Pose is a rigid transform in SE(3), as the matrix [rotation | translation].
 type Pose [3][4]float64
 
-// NewPose turns about an axis, by its length in radians, and then moves.
+// NewPose takes an axis-angle rotation, whose length is the angle in radians, and the translation that follows it.
 func NewPose(axis, translation Vector) Pose {
 	angle := math.Sqrt(axis.Dot(axis))
 	sin, cos := math.Sincos(angle / 2)
@@ -60,18 +60,18 @@ func NewPose(axis, translation Vector) Pose {
 // Translation is where the origin goes.
 func (p Pose) Translation() Vector { return Vector{p[0][3], p[1][3], p[2][3]} }
 
-// Rotate turns a direction.
+// Rotate applies the rotation alone.
 func (p Pose) Rotate(v Vector) Vector {
 	return Vector{v.Dot(Vector(p[0][:3])), v.Dot(Vector(p[1][:3])), v.Dot(Vector(p[2][:3]))}
 }
 
-// Apply moves a point.
+// Apply transforms a point.
 func (p Pose) Apply(v Vector) Vector {
 	v = p.Rotate(v)
 	return Vector{v[0] + p[0][3], v[1] + p[1][3], v[2] + p[2][3]}
 }
 
-// Compose is the motion that does q first, and then p.
+// Compose is the product p·q, which applies q first, and then p.
 func (p Pose) Compose(q Pose) (product Pose) {
 	for row := range 3 {
 		for column := range 4 {
@@ -82,7 +82,7 @@ func (p Pose) Compose(q Pose) (product Pose) {
 	return product
 }
 
-// Inverse undoes the motion.
+// Inverse is the inverse transform.
 func (p Pose) Inverse() (inverse Pose) {
 	for row := range 3 {
 		column := Vector{p[0][row], p[1][row], p[2][row]}
@@ -91,7 +91,7 @@ func (p Pose) Inverse() (inverse Pose) {
 	return inverse
 }
 
-// rigid allows for the few digits that files keep.
+// rigid reports whether the rotation is orthonormal and right-handed, allowing for the few digits that files keep.
 func (p Pose) rigid() bool {
 	const tolerance = 0.02
 	square, handedness := p.Compose(p.Inverse()), 0.0
@@ -116,7 +116,7 @@ func fromQuaternion(q [4]float64, t Vector) Pose {
 	}
 }
 
-// quaternion is x, y, z and w, with w ≥ 0. Each row of 4·q·qᵀ is a multiple
+// quaternion is x, y, z and w, with w ≥ 0, by Shepperd's method. Each row of 4·q·qᵀ is a multiple
 // of q, and the one with the largest diagonal loses the least to rounding.
 func (p Pose) quaternion() [4]float64 {
 	xy, xz, yz := p[0][1]+p[1][0], p[0][2]+p[2][0], p[1][2]+p[2][1]

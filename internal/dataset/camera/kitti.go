@@ -40,9 +40,9 @@ func ReadKITTI(folder string, camera int) (KITTI, error) {
 	return KITTI{k, int(size[1]), int(size[0]), folder, fromCamera}, nil
 }
 
-// ResizedIntrinsics gives the camera of the images after they were resized.
+// ResizedIntrinsics gives the intrinsics for images that were resized.
 func (k KITTI) ResizedIntrinsics(size image.Point) (Intrinsics, error) {
-	return k.fitted(filepath.Join(k.folder, "calib_cam_to_cam.txt"), image.Pt(k.Width, k.Height), size)
+	return k.rescaled(filepath.Join(k.folder, "calib_cam_to_cam.txt"), image.Pt(k.Width, k.Height), size)
 }
 
 func (t text) pose(key string, shift Vector) (p Pose, err error) {
@@ -59,8 +59,8 @@ func (t text) pose(key string, shift Vector) (p Pose, err error) {
 	return p, nil
 }
 
-// from follows a chain of calibration files, from camera 0 out to another sensor.
-func (k KITTI) from(names ...string) (Pose, error) {
+// extrinsics composes a chain of calibration files into the pose from another sensor to this camera.
+func (k KITTI) extrinsics(names ...string) (Pose, error) {
 	chain := k.fromCamera
 	for _, name := range names {
 		t, err := readText(filepath.Join(k.folder, name))
@@ -80,7 +80,7 @@ func (k KITTI) from(names ...string) (Pose, error) {
 // LidarDepth projects a scan from velodyne_points onto [Height, Width]. Each pixel keeps its nearest point.
 func (k KITTI) LidarDepth(scan string) ([]float32, error) {
 	const pointSize = 16 // x, y, z and reflectance
-	fromLidar, err := k.from("calib_velo_to_cam.txt")
+	fromLidar, err := k.extrinsics("calib_velo_to_cam.txt")
 	content, scanErr := readFile(scan)
 	if err := cmp.Or(err, scanErr); err != nil {
 		return nil, err
@@ -106,11 +106,11 @@ func (k KITTI) LidarDepth(scan string) ([]float32, error) {
 	return depth, nil
 }
 
-// Poses reads a file from oxts for each frame of one drive. They take each camera's points into
-// the first one's, so that they stay small enough for float32.
+// Poses reads an OXTS (GPS and IMU) file for each frame of one drive. The poses are relative to the first frame's
+// camera, so that they stay small enough for float32.
 func (k KITTI) Poses(oxts []string) ([]Pose, error) {
 	const earthRadius, degree = 6378137, math.Pi / 180
-	fromIMU, err := k.from("calib_velo_to_cam.txt", "calib_imu_to_velo.txt")
+	fromIMU, err := k.extrinsics("calib_velo_to_cam.txt", "calib_imu_to_velo.txt")
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +134,8 @@ func (k KITTI) Poses(oxts []string) ([]Pose, error) {
 			origin = at
 		}
 		yawed := NewPose(Vector{2: v[5]}, Vector{at[0] - origin[0], at[1] - origin[1], at[2] - origin[2]})
-		poses[i] = yawed.Compose(NewPose(Vector{1: v[4]}, Vector{})).Compose(NewPose(Vector{0: v[3]}, Vector{})).Compose(fromIMU.Inverse())
+		pitch, roll := NewPose(Vector{1: v[4]}, Vector{}), NewPose(Vector{0: v[3]}, Vector{})
+		poses[i] = yawed.Compose(pitch).Compose(roll).Compose(fromIMU.Inverse())
 	}
 	for i, p := range slices.Backward(poses) {
 		poses[i] = poses[0].Inverse().Compose(p)

@@ -1,4 +1,4 @@
-// Package colour changes the colours of [pixels, 3] values in place.
+// Package colour has the operations of colour jitter. They change [pixels, 3] values in place.
 package colour
 
 import (
@@ -19,7 +19,7 @@ func ScaleSaturation(values []float32, factor float64) {
 	}
 }
 
-// ShiftHue adds some turns to the hue of HSV.
+// ShiftHue rotates the hue of HSV. A full circle is 1 turn.
 func ShiftHue(values []float32, turns float64) {
 	shift := float32(6 * (turns - math.Floor(turns)))
 	for rgb := range slices.Chunk(values, 3) {
@@ -43,7 +43,7 @@ func ShiftHue(values []float32, turns float64) {
 	}
 }
 
-// Gamma raises values to a power, on a scale from black to white. They may have any number of channels.
+// Gamma is gamma correction: it raises values to a power, on a scale from black to white. Any channel count will do.
 func Gamma(values []float32, black, white float32, power float64) {
 	const steps = 1024 // a table is many times faster than a power for each value
 	var curve [steps + 2]float32
@@ -76,7 +76,8 @@ func MeanGrey(values []float32, channels int) (mean float64) {
 // The optical densities of haematoxylin and eosin, after Ruifrok and Johnston (2001).
 var stains = [2][3]float64{{0.65, 0.70, 0.29}, {0.07, 0.99, 0.11}}
 
-// JitterStains multiplies the amount of each stain in values from 0 to 1, and adds to it.
+// JitterStains is H&E stain augmentation by colour deconvolution: each stain's concentration is multiplied by a gain,
+// and shifted by an offset. Values are from 0 to 1.
 func JitterStains(values []float32, gains, offsets [2]float64) {
 	dot := func(a, b [3]float64) float64 { return a[0]*b[0] + a[1]*b[1] + a[2]*b[2] }
 	h, e := stains[0], stains[1]

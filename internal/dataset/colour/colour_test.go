@@ -6,7 +6,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/testutil/golden"
 )
 
-func TestHuesTurnFromRedThroughGreen(t *testing.T) {
+func TestHuesShiftFromRedThroughGreen(t *testing.T) {
 	values := []float32{1, 0, 0, 0.2, 0.6, 0.8, 0.5, 0.5, 0.5}
 	ShiftHue(values, 1.0/3)
 	golden.Close(t, "a third", values, []float32{0, 1, 0, 0.8, 0.2, 0.6, 0.5, 0.5, 0.5}, 1e-5)

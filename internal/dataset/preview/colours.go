@@ -50,7 +50,7 @@ func Dilated(f data.Field) data.Field {
 	return f
 }
 
-// Panel gives a picture the size that a [Photo] of the same grid has.
+// Panel resizes an image to the size that a [Photo] of the same field has.
 func Panel(im *image.RGBA) *image.RGBA {
 	v := newView(data.Field{Shape: []int{im.Rect.Dy(), im.Rect.Dx(), 1}})
 	out := image.NewRGBA(v.bounds())
@@ -62,7 +62,7 @@ func Panel(im *image.RGBA) *image.RGBA {
 	return out
 }
 
-// Range spans all but the outliers of a field's finite values, or with two channels of their lengths.
+// Range is the 0.5th and 99.5th percentiles of a field's finite values or, with two channels, of their magnitudes.
 func Range(f data.Field) (low, high float64) {
 	const samples, clipped = 1 << 16, 0.005
 	var values []float64
@@ -83,19 +83,19 @@ func Range(f data.Field) (low, high float64) {
 	return values[margin], values[len(values)-1-margin]
 }
 
-// Flow shows [height, width, 2] in the colours of the Middlebury benchmark: direction
-// is hue, and stillness is white. The colour is full from the given length on.
+// Flow shows [height, width, 2] with the Middlebury colour wheel: hue is direction, and saturation is magnitude, which
+// is full from the given length on.
 func Flow(f data.Field, longest float64) *image.RGBA {
 	return paint(f, func(pixel []float32) color.RGBA {
 		u, v := float64(pixel[0]), float64(pixel[1])
-		place := float64(len(wheel)-1) * (math.Atan2(-v, -u)/math.Pi + 1) / 2
-		hue := mix(wheel[int(place)], wheel[(int(place)+1)%len(wheel)], place-math.Floor(place))
+		place := float64(len(colourWheel)-1) * (math.Atan2(-v, -u)/math.Pi + 1) / 2
+		hue := mix(colourWheel[int(place)], colourWheel[(int(place)+1)%len(colourWheel)], place-math.Floor(place))
 		return mix(color.RGBA{255, 255, 255, 255}, hue, min(math.Hypot(u, v)/max(longest, 1e-12), 1))
 	})
 }
 
-// wheel has more steps between the hues that the eye tells apart best.
-var wheel = func() (hues []color.RGBA) {
+// colourWheel has more steps between the hues that the eye tells apart best.
+var colourWheel = func() (hues []color.RGBA) {
 	corners := []color.RGBA{{R: 255}, {R: 255, G: 255}, {G: 255}, {G: 255, B: 255}, {B: 255}, {R: 255, B: 255}, {R: 255}}
 	for corner, steps := range []int{15, 6, 4, 11, 13, 6} {
 		for step := range steps {
@@ -107,19 +107,19 @@ var wheel = func() (hues []color.RGBA) {
 
 // Colourmap shows [height, width, 1] from dark blue at low to pale yellow at high, which may be the smaller.
 func Colourmap(f data.Field, low, high float64) *image.RGBA {
-	shades := heatShades()
+	shades := colourmapShades()
 	return paint(f, func(pixel []float32) color.RGBA {
-		share := 0.5
+		fraction := 0.5
 		if low != high {
-			share = min(max((float64(pixel[0])-low)/(high-low), 0), 1)
+			fraction = min(max((float64(pixel[0])-low)/(high-low), 0), 1)
 		}
-		return shades[int(share*float64(len(shades)-1)+0.5)]
+		return shades[int(fraction*float64(len(shades)-1)+0.5)]
 	})
 }
 
-// heatShades is a spiral in the Oklab colour space. Its lightness
-// rises evenly, so equal steps look equal, and it reads the same in grey.
-var heatShades = sync.OnceValue(func() (shades [256]color.RGBA) {
+// colourmapShades is a perceptually uniform colour map: a spiral in Oklab whose lightness rises evenly, so equal steps look
+// equal, and it reads the same in grey.
+var colourmapShades = sync.OnceValue(func() (shades [256]color.RGBA) {
 	for i := range shades {
 		t := float64(i) / 255
 		sin, cos := math.Sincos((270 + 200*t) * math.Pi / 180)

@@ -29,7 +29,7 @@ func TestFlowColours(t *testing.T) {
 }
 
 // CIE lightness is a second opinion on Oklab's.
-func TestHeatBrightensEvenly(t *testing.T) {
+func TestTheColourmapBrightensEvenly(t *testing.T) {
 	f := data.Field{Shape: []int{1, 18, 1}}
 	for i := range 17 {
 		f.Values = append(f.Values, float32(i))
@@ -63,7 +63,7 @@ func TestOutlinesSeparateNeighbours(t *testing.T) {
 	}
 }
 
-func TestOnlySparseFieldsAreThickened(t *testing.T) {
+func TestOnlySparseFieldsAreDilated(t *testing.T) {
 	nan := float32(math.NaN())
 	for want, values := range map[string][]float32{
 		"[NaN 1 1 1 NaN]": {nan, nan, 1, nan, nan},

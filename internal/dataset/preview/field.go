@@ -35,7 +35,7 @@ func (v view) at(x, y int) []float32 {
 	return v.Values[(row*v.width+col)*v.Channels():][:v.Channels()]
 }
 
-// Photo shows an image, stretched so that a dim one can be seen. It is in colour if it has three channels.
+// Photo shows an image with contrast stretching, so that a dim one can be seen. Three channels are colour.
 func Photo(f data.Field) *image.RGBA {
 	const samples, clipped = 8192, 0.002
 	var values []float32
@@ -76,7 +76,7 @@ func Overlay(photo *image.RGBA, labels data.Field) *image.RGBA {
 				class != v.at(x, max(y-1, 0))[0] || class != v.at(x, min(y+1, last.Y))[0]
 			switch {
 			case class == data.Ignore && (x+y)%6 < 2:
-				c = mix(c, ink, 0.7)
+				c = mix(c, foreground, 0.7)
 			case class <= 0:
 			case edge:
 				c = ClassColour(int(class))
@@ -97,7 +97,7 @@ func ClassColour(class int) color.RGBA {
 	return color.RGBA{channel(0), channel(1), channel(2), 255}
 }
 
-func mix(a, b color.RGBA, share float64) color.RGBA {
-	blend := func(a, b uint8) uint8 { return uint8(float64(a) + share*(float64(b)-float64(a))) }
+func mix(a, b color.RGBA, fraction float64) color.RGBA {
+	blend := func(a, b uint8) uint8 { return uint8(float64(a) + fraction*(float64(b)-float64(a))) }
 	return color.RGBA{blend(a.R, b.R), blend(a.G, b.G), blend(a.B, b.B), 255}
 }

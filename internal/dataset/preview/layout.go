@@ -1,4 +1,4 @@
-// Package preview draws previews for people.
+// Package preview draws the images that show predictions: overlays, colour maps, tables and montages of them.
 package preview
 
 import (
@@ -18,13 +18,13 @@ const (
 )
 
 var (
-	paper = color.RGBA{24, 26, 31, 255}
-	ink   = color.RGBA{225, 228, 235, 255}
+	background = color.RGBA{24, 26, 31, 255}
+	foreground = color.RGBA{225, 228, 235, 255}
 )
 
 func blank(width, height int) *image.RGBA {
 	im := image.NewRGBA(image.Rect(0, 0, width, height))
-	fill(im, im.Rect, paper)
+	fill(im, im.Rect, background)
 	return im
 }
 
@@ -41,7 +41,7 @@ func write(im *image.RGBA, x, y int, text string, c color.Color) {
 func Captioned(im image.Image, text string) *Montage {
 	size := im.Bounds().Size()
 	out := blank(size.X, size.Y+lineHeight)
-	write(out, 1, 1, text, ink)
+	write(out, 1, 1, text, foreground)
 	part := paste(out, image.Pt(0, lineHeight), im)
 	if part.Caption != "" {
 		part = Part{Parts: []Part{part}}
@@ -73,7 +73,7 @@ func arrange(pictures []image.Image, direction image.Point) image.Image {
 	return out
 }
 
-// Grid puts pictures in rows, of at most a width where they allow it.
+// Grid puts pictures in rows, and starts a new row where one would exceed the width.
 func Grid(width int, pictures ...image.Image) image.Image {
 	var rows []image.Image
 	for len(pictures) > 0 {

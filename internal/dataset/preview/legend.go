@@ -9,9 +9,10 @@ import (
 	"github.com/stipple-ml/stipple/data"
 )
 
-// WithLegend names the classes from 1 that occur in some labels, below a picture. It adds nothing if there is only one to tell.
+// WithLegend adds a legend of the foreground classes that occur in some labels, below a picture. It adds nothing if
+// there is only one foreground class.
 func WithLegend(im image.Image, names []string, colour func(class int) color.RGBA, labels ...data.Field) image.Image {
-	const swatch, mostNamed = 9, 40
+	const swatch, maxNamed = 9, 40
 	present := make([]bool, len(names))
 	for _, f := range labels {
 		for _, class := range f.Values {
@@ -24,11 +25,11 @@ func WithLegend(im image.Image, names []string, colour func(class int) color.RGB
 		return im
 	}
 	size := im.Bounds().Size()
-	out := blank(size.X, size.Y+mostNamed*lineHeight)
+	out := blank(size.X, size.Y+maxNamed*lineHeight)
 	layout := paste(out, image.Point{}, im)
 	at, named := image.Pt(1, size.Y+1), 0
 	for class, name := range names {
-		if !present[class] || named == mostNamed {
+		if !present[class] || named == maxNamed {
 			continue
 		}
 		width := swatch + charWidth*(utf8.RuneCountInString(name)+2)
@@ -36,7 +37,7 @@ func WithLegend(im image.Image, names []string, colour func(class int) color.RGB
 			at = image.Pt(1, at.Y+lineHeight)
 		}
 		fill(out, image.Rect(0, 2, swatch, 2+swatch).Add(at), colour(class))
-		write(out, at.X+swatch+gap, at.Y, name, ink)
+		write(out, at.X+swatch+gap, at.Y, name, foreground)
 		at.X += width
 		named++
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
-// OrthogonalSlices makes images to draw from a volume: its axial, coronal and sagittal slices through a voxel,
-// in true proportion and with superior and anterior at the top. An image, or a stack of up to three, is just taken apart.
+// OrthogonalSlices returns a volume's axial, coronal and sagittal slices through a voxel, in their true aspect ratio
+// and with superior and anterior at the top. An image, or a stack of up to three, is returned slice by slice.
 func OrthogonalSlices(s data.Sample, through []int) (planes []data.Sample) {
 	space := s.Space()
 	if len(space) == 2 {
@@ -25,8 +25,8 @@ func OrthogonalSlices(s data.Sample, through []int) (planes []data.Sample) {
 		plane := slice(s, axis, at)
 		size := plane.Space()
 		if s.Spacing != nil {
-			const mostStretch = 16
-			stretch := min(max(plane.Spacing[0]/plane.Spacing[1], 1.0/mostStretch), mostStretch)
+			const maxStretch = 16
+			stretch := min(max(plane.Spacing[0]/plane.Spacing[1], 1.0/maxStretch), maxStretch)
 			plane = data.Flip(data.Resize(plane, []int{max(int(float64(size[0])*stretch+0.5), 1), size[1]}), 0)
 		}
 		planes = append(planes, plane)

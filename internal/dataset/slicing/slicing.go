@@ -7,10 +7,10 @@ import (
 	"github.com/stipple-ml/stipple/data"
 )
 
-// A View is a direction to slice in. Its rows and columns run as in QuickNAT, so that published weights fit.
+// A View is an anatomical plane to slice in. Its rows and columns run as in QuickNAT, so that published weights fit.
 type View struct {
 	Name string
-	// Weight is its weight among the views of a model.
+	// Weight is how much the view counts in multi-view aggregation.
 	Weight float64
 	// Axes has the volume's axis that runs across the slices, along the rows and along the columns.
 	Axes     [3]int
@@ -30,7 +30,7 @@ func Names() []string { return []string{"axial", "coronal", "sagittal"} }
 // Named takes a name that the config has checked.
 func Named(name string) View { return views[name] }
 
-// Box is the space within a volume of some slices with [rows, columns].
+// Box is the shape, in the volume's axes, of count slices of [rows, columns].
 func (v View) Box(count int, plane []int) []int {
 	box := make([]int, 3)
 	box[v.Axes[0]], box[v.Axes[1]], box[v.Axes[2]] = count, plane[0], plane[1]
@@ -68,13 +68,14 @@ func (v View) Volume(s data.Sample) data.Sample {
 	return s
 }
 
-// MergesMirrored reports whether the view's network takes twins for one class. A sagittal slice
+// MergesMirrored reports whether the view's network treats mirrored (left and right) classes as one. A sagittal slice
 // cannot tell left from right, so it leaves that to the other views, if there are any.
 func (v View) MergesMirrored(all []string) bool { return v.Name == "sagittal" && len(all) > 1 }
 
-// MergeMirrored gives twins the lower one's label, and both that one's score. It changes the sample in place.
-func MergeMirrored(s data.Sample, twins []int) {
-	if twins == nil {
+// MergeMirrored gives each pair of mirrored classes the label and the score of its lower class, in place. mirrorOf has
+// each class's counterpart, or the class itself.
+func MergeMirrored(s data.Sample, mirrorOf []int) {
+	if mirrorOf == nil {
 		return
 	}
 	for _, f := range s.Fields {
@@ -82,13 +83,13 @@ func MergeMirrored(s data.Sample, twins []int) {
 		case data.Labels:
 			for i, label := range f.Values {
 				if class := int(label); class >= 0 {
-					f.Values[i] = float32(min(class, twins[class]))
+					f.Values[i] = float32(min(class, mirrorOf[class]))
 				}
 			}
 		case data.Scores:
-			for pixel := range slices.Chunk(f.Values, len(twins)) {
-				for class, twin := range twins {
-					pixel[class] = pixel[min(class, twin)]
+			for pixel := range slices.Chunk(f.Values, len(mirrorOf)) {
+				for class, mirror := range mirrorOf {
+					pixel[class] = pixel[min(class, mirror)]
 				}
 			}
 		}

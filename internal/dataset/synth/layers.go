@@ -7,38 +7,38 @@ import (
 	"slices"
 )
 
-// A layer is one surface. Its points are named by where the first view shows them, relative to its centre.
+// A layer is one textured surface. Its coordinates u and v are those of the first view, relative to its centre.
 type layer struct {
-	centre, reach [2]float64
-	outline       *outline // nil covers everything
-	material      material
-	light         [2][3]float64 // in each view, a plane of brightness
+	centre, halfSize [2]float64
+	outline          *outline // nil covers everything
+	material         material
+	light            [2][3]float64 // for each view, the brightness as a linear function of u and v
 	motion
-	front float64 // in stereo, its largest disparity; in flow, its place in the pile
+	front float64 // in stereo, its largest disparity; in flow, its z-order
 }
 
-// extent is the distance from the centre at which a motion of some length may still be undone.
+// extent is the radius within which the layer's motion must be invertible, given the longest displacement.
 func (l *layer) extent(length float64) float64 {
 	if l.outline != nil {
 		length = 0
 	}
-	return max(l.reach[0], l.reach[1]) + length
+	return max(l.halfSize[0], l.halfSize[1]) + length
 }
 
 // A hit is the point of a layer that a pixel shows.
 type hit struct {
 	u, v, nearness float32
-	cover          float32
+	coverage       float32
 	layer          int32
 }
 
-// A pixel has the nearest layer that fills it, and the nearest edge of any other.
+// A pixel is an entry of the z-buffer: the nearest layer that covers it fully, and the nearest that covers it in part.
 type pixel struct{ solid, edge hit }
 
 func (p *pixel) blended() bool { return p.edge.nearness > p.solid.nearness }
 
 func (p *pixel) owner() *hit {
-	if p.blended() && p.edge.cover > 0.5 {
+	if p.blended() && p.edge.coverage > 0.5 {
 		return &p.edge
 	}
 	return &p.solid
@@ -51,13 +51,13 @@ func (p *Pairs) render(r *rand.Rand, layers []*layer, stereo bool) Pair {
 	pair := Pair{Field: make([]float32, 0, 2*len(pixels)), Visible: make([]bool, len(pixels))}
 	owners := make([]int32, len(pixels))
 
-	p.cast(pixels, layers, 1, stereo)
+	p.rasterise(pixels, layers, 1, stereo)
 	pair.Second = shade(r, pixels, layers, 1, noise)
 	for i := range pixels {
 		owners[i] = pixels[i].owner().layer
 	}
 
-	p.cast(pixels, layers, 0, stereo)
+	p.rasterise(pixels, layers, 0, stereo)
 	pair.First = shade(r, pixels, layers, 0, noise)
 	for i := range pixels {
 		h := pixels[i].owner()
@@ -74,17 +74,17 @@ func (p *Pairs) render(r *rand.Rand, layers []*layer, stereo bool) Pair {
 	return pair
 }
 
-// cast finds what each pixel of a view shows. The nearest layers come first, so that most hidden points are skipped.
-func (p *Pairs) cast(pixels []pixel, layers []*layer, view int, stereo bool) {
+// rasterise fills the z-buffer of one view. Layers go from front to back, so most occluded points are skipped.
+func (p *Pairs) rasterise(pixels []pixel, layers []*layer, view int, stereo bool) {
 	for i := range pixels {
 		pixels[i] = pixel{hit{nearness: -math.MaxFloat32}, hit{nearness: -math.MaxFloat32}}
 	}
 	for number, l := range layers {
 		left, right, top, bottom := 0, p.Width, 0, p.Height
-		spread, moved := l.spread(l.reach), float64(view)
+		deviation, moved := l.maxDeviation(l.halfSize), float64(view)
 		if l.outline != nil {
-			left, right = span(l.centre[0]+moved*l.shift[0], l.reach[0]+moved*spread[0], p.Width)
-			top, bottom = span(l.centre[1]+moved*l.shift[1], l.reach[1]+moved*spread[1], p.Height)
+			left, right = span(l.centre[0]+moved*l.shift[0], l.halfSize[0]+moved*deviation[0], p.Width)
+			top, bottom = span(l.centre[1]+moved*l.shift[1], l.halfSize[1]+moved*deviation[1], p.Height)
 		}
 		for row := top; row < bottom; row++ {
 			for column := left; column < right; column++ {
@@ -99,10 +99,10 @@ func (p *Pairs) cast(pixels []pixel, layers []*layer, view int, stereo bool) {
 func (l *layer) hit(at *pixel, x, y float64, number, view int, stereo bool) {
 	u, v, cover, nearness := x, y, float32(1), l.front
 	if view == 1 {
-		u, v = l.back(x, y)
+		u, v = l.inverse(x, y)
 	}
 	if l.outline != nil {
-		cover = l.outline.cover(u, v)
+		cover = l.outline.coverage(u, v)
 		if cover == 0 {
 			return
 		}
@@ -122,7 +122,7 @@ func (l *layer) hit(at *pixel, x, y float64, number, view int, stereo bool) {
 	}
 }
 
-// shade colours a view, and adds noise with a triangular distribution that reaches the given size.
+// shade colours a view, and adds triangular noise of the given amplitude.
 func shade(r *rand.Rand, pixels []pixel, layers []*layer, view int, noise float32) []float32 {
 	lit := func(h *hit) (red, green, blue float32) {
 		l, u, v := layers[h.layer], float64(h.u), float64(h.v)
@@ -138,10 +138,10 @@ func shade(r *rand.Rand, pixels []pixel, layers []*layer, view int, noise float3
 		out := picture[3*i:][:3]
 		bits := r.Uint64()
 		red, green, blue := lit(&at.solid)
-		share := at.edge.cover
+		fraction := at.edge.coverage
 		if at.blended() {
 			r, g, b := lit(&at.edge)
-			red, green, blue = red+share*(r-red), green+share*(g-green), blue+share*(b-blue)
+			red, green, blue = red+fraction*(r-red), green+fraction*(g-green), blue+fraction*(b-blue)
 		}
 		out[0], out[1], out[2] = noisy(red, bits), noisy(green, bits>>16), noisy(blue, bits>>32)
 	}

@@ -5,22 +5,22 @@ import (
 	"math/rand/v2"
 )
 
-// A motion takes a layer's points from the first view to the second, relative to its
-// centre. It is a chain of steps with exact inverses, so that both views can be drawn.
+// A motion warps a layer's points from the first view to the second, relative to its centre: a perspective term and a
+// ripple on each axis, then an affine map. Each step has an exact inverse, so both views can be rendered.
 type motion struct {
-	bend    [2]float64 // t becomes t / (1 - bend·t), on each axis
-	ripples [2]ripple
-	strain  [2][2]float64 // a matrix, less the identity
-	shift   [2]float64
+	perspective [2]float64 // t becomes t / (1 - perspective·t), on each axis
+	ripples     [2]ripple
+	strain      [2][2]float64 // the affine map's matrix, minus the identity
+	shift       [2]float64
 }
 
 func (m *motion) forward(u, v float64) (x, y float64) {
-	u = u/(1-m.bend[0]*u) + m.ripples[0].at(v)
-	v = v/(1-m.bend[1]*v) + m.ripples[1].at(u)
+	u = u/(1-m.perspective[0]*u) + m.ripples[0].at(v)
+	v = v/(1-m.perspective[1]*v) + m.ripples[1].at(u)
 	return u + m.strain[0][0]*u + m.strain[0][1]*v + m.shift[0], v + m.strain[1][0]*u + m.strain[1][1]*v + m.shift[1]
 }
 
-func (m *motion) back(x, y float64) (u, v float64) {
+func (m *motion) inverse(x, y float64) (u, v float64) {
 	a := 1 + m.strain[0][0]
 	b := m.strain[0][1]
 	c := m.strain[1][0]
@@ -28,66 +28,67 @@ func (m *motion) back(x, y float64) (u, v float64) {
 	x, y, scale := x-m.shift[0], y-m.shift[1], 1/(a*d-b*c)
 	u, v = scale*(d*x-b*y), scale*(a*y-c*x)
 	v -= m.ripples[1].at(u)
-	v /= 1 + m.bend[1]*v
+	v /= 1 + m.perspective[1]*v
 	u -= m.ripples[0].at(v)
-	return u / (1 + m.bend[0]*u), v
+	return u / (1 + m.perspective[0]*u), v
 }
 
-// spread bounds how far the points within a reach stray from the shift, along each axis.
-func (m *motion) spread(reach [2]float64) (spread [2]float64) {
-	for axis, side := range reach {
-		bent := math.Abs(m.bend[axis]) * side
-		spread[axis] = bent*side/(1-bent) + math.Abs(m.ripples[axis].height)
-		reach[axis] += spread[axis]
+// maxDeviation bounds, along each axis, how far a point within the half size moves on top of the shift.
+func (m *motion) maxDeviation(halfSize [2]float64) (maxDeviation [2]float64) {
+	for axis, side := range halfSize {
+		bent := math.Abs(m.perspective[axis]) * side
+		maxDeviation[axis] = bent*side/(1-bent) + math.Abs(m.ripples[axis].height)
+		halfSize[axis] += maxDeviation[axis]
 	}
 	for axis, row := range m.strain {
-		spread[axis] += math.Abs(row[0])*reach[0] + math.Abs(row[1])*reach[1]
+		maxDeviation[axis] += math.Abs(row[0])*halfSize[0] + math.Abs(row[1])*halfSize[1]
 	}
-	return spread
+	return maxDeviation
 }
 
-// limit weakens all but the shift, until no point strays further than a length. It returns how far any does.
-func (m *motion) limit(reach [2]float64, length float64) float64 {
-	spread := m.spread(reach)
-	longest := math.Hypot(spread[0], spread[1])
+// limit scales down all but the shift, until the deviation is at most a length. It returns that bound.
+func (m *motion) limit(halfSize [2]float64, length float64) float64 {
+	deviation := m.maxDeviation(halfSize)
+	longest := math.Hypot(deviation[0], deviation[1])
 	if longest <= length {
 		return longest
 	}
-	share := length / longest
+	fraction := length / longest
 	for axis := range 2 {
-		m.bend[axis] *= share
-		m.ripples[axis].height *= share
-		m.strain[axis] = [2]float64{share * m.strain[axis][0], share * m.strain[axis][1]}
+		m.perspective[axis] *= fraction
+		m.ripples[axis].height *= fraction
+		m.strain[axis] = [2]float64{fraction * m.strain[axis][0], fraction * m.strain[axis][1]}
 	}
 	return length
 }
 
-// curve may bend and ripple one axis. The bend stays far from its pole for twice the extent.
+// curve may add perspective and a ripple to one axis. The perspective's pole stays far beyond twice the extent.
 func (m *motion) curve(r *rand.Rand, axis int, extent, slope float64) {
 	if chance(r, 0.5) {
-		m.bend[axis] = signed(r, min(slope, 0.15)) / extent
+		m.perspective[axis] = symmetric(r, min(slope, 0.15)) / extent
 	}
 	if chance(r, 0.4) {
 		m.ripples[axis] = newRipple(r, extent*uniform(r, 0.7, 5), slope*r.Float64())
 	}
 }
 
-// surface is a slanted and curved one, seen by a stereo rig. Its disparity is 0 at its centre.
-func surface(r *rand.Rand, extent float64) (m motion) {
+// stereoSurface is the motion of a slanted, curved surface between the views of a stereo rig. Its disparity is 0 at its
+// centre.
+func stereoSurface(r *rand.Rand, extent float64) (m motion) {
 	slope := logUniform(r, 0.01, 0.35)
-	m.strain[0] = [2]float64{signed(r, slope), signed(r, slope)}
+	m.strain[0] = [2]float64{symmetric(r, slope), symmetric(r, slope)}
 	m.curve(r, 0, extent, slope)
 	return m
 }
 
-// deformation turns, zooms, shears and bends about the centre.
+// deformation is a random rotation, zoom, shear and non-rigid warp about the centre.
 func deformation(r *rand.Rand, extent float64) (m motion) {
 	slope := logUniform(r, 0.005, 0.25)
-	zoom := signed(r, slope)
-	turn := signed(r, slope) * r.Float64()
+	zoom := symmetric(r, slope)
+	turn := symmetric(r, slope) * r.Float64()
 	shear := slope * r.Float64() / 2
 	m.strain = [2][2]float64{
-		{zoom + signed(r, shear), signed(r, shear) - turn}, {signed(r, shear) + turn, zoom + signed(r, shear)},
+		{zoom + symmetric(r, shear), symmetric(r, shear) - turn}, {symmetric(r, shear) + turn, zoom + symmetric(r, shear)},
 	}
 	m.curve(r, 0, extent, slope)
 	m.curve(r, 1, extent, slope)

@@ -5,32 +5,34 @@ import (
 	"math/rand/v2"
 )
 
-// Pairs makes training pairs from layers of textures.
+// Pairs generates training pairs from textured 2D layers, in the manner of FlyingChairs and AutoFlow.
 type Pairs struct {
 	Textures
 	Height, Width   int
 	MaxDisplacement float64 // disparity, or length of flow, in pixels
-	// Mismatch scales the noise and the changes of light that tell the views apart. 1 is like real cameras.
+	// Mismatch scales the photometric differences between the views: noise and changes of light. 1 is like real
+	// cameras.
 	Mismatch float64
 }
 
-// A Pair is two pictures, left and right or earlier and later, and how the first maps onto the second.
+// A Pair is two images, left and right or earlier and later, with the ground truth from the first to the second.
 type Pair struct {
 	First, Second []float32
 	Field         []float32 // disparity of [height, width, 1] or flow of [height, width, 2], known everywhere
-	Visible       []bool    // [height, width]: whether the second picture shows the pixel
+	Visible       []bool    // [height, width]: false where the pixel is occluded or out of view in the second image
 }
 
-// Stereo draws objects before a backdrop, and often a floor or walls. Nearer surfaces hide those behind, and may cut through them.
+// Stereo renders objects before a backdrop, and often a floor or walls. Nearer surfaces occlude those behind, and may
+// intersect them.
 func (p *Pairs) Stereo(r *rand.Rand) Pair {
 	nearest := p.magnitude(r, 2)
 	furthest := nearest * max(uniform(r, -0.15, 0.75), 0)
 	// place puts a layer's largest disparity somewhere between the furthest and the nearest.
-	place := func(l *layer, share, depth float64) {
-		l.motion = surface(r, l.extent(nearest))
-		spread := l.limit(l.reach, depth*(nearest-furthest)/2)
-		l.front = furthest + 2*spread + share*(nearest-furthest-2*spread)
-		l.shift[0] = spread - l.front
+	place := func(l *layer, fraction, depth float64) {
+		l.motion = stereoSurface(r, l.extent(nearest))
+		deviation := l.limit(l.halfSize, depth*(nearest-furthest)/2)
+		l.front = furthest + 2*deviation + fraction*(nearest-furthest-2*deviation)
+		l.shift[0] = deviation - l.front
 	}
 	backdrop := p.backdrop(r)
 	place(backdrop, 0, r.Float64())
@@ -41,10 +43,10 @@ func (p *Pairs) Stereo(r *rand.Rand) Pair {
 		}
 		l := p.backdrop(r)
 		l.front = uniform(r, (furthest+nearest)/2, nearest)
-		sin, cos := math.Sincos(float64(wall)*math.Pi/2 + signed(r, 0.3)) // the floor, a side, the ceiling, the other side
-		slope := min((l.front-furthest)/(uniform(r, 0.4, 2)*(math.Abs(sin)*l.reach[0]+math.Abs(cos)*l.reach[1])), 0.45)
+		sin, cos := math.Sincos(float64(wall)*math.Pi/2 + symmetric(r, 0.3)) // the floor, a side, the ceiling, the other side
+		slope := min((l.front-furthest)/(uniform(r, 0.4, 2)*(math.Abs(sin)*l.halfSize[0]+math.Abs(cos)*l.halfSize[1])), 0.45)
 		l.strain[0] = [2]float64{-slope * sin, -slope * cos}
-		l.shift[0] = l.spread(l.reach)[0] - l.front
+		l.shift[0] = l.maxDeviation(l.halfSize)[0] - l.front
 		layers = append(layers, l)
 	}
 	for _, l := range p.objects(r) {
@@ -54,17 +56,17 @@ func (p *Pairs) Stereo(r *rand.Rand) Pair {
 	return p.render(r, layers, true)
 }
 
-// Flow draws objects that move over a moving backdrop. Many of them nearly follow it.
+// Flow renders objects that move over a moving backdrop. Many of them nearly follow it.
 func (p *Pairs) Flow(r *rand.Rand) Pair {
 	fastest := p.magnitude(r, 1)
 	// move adds a random shift to a given one, and keeps all of the layer within the fastest speed.
 	move := func(l *layer, dx, dy, speed float64) {
 		l.motion = deformation(r, l.extent(fastest))
-		room := fastest - l.limit(l.reach, fastest*uniform(r, 0.1, 0.8))
-		sin, cos := math.Sincos(angle(r))
+		room := fastest - l.limit(l.halfSize, fastest*uniform(r, 0.1, 0.8))
+		sin, cos := math.Sincos(randomAngle(r))
 		dx, dy = dx+speed*cos, dy+speed*sin
-		share := room / max(math.Hypot(dx, dy), room, 1e-9)
-		l.shift = [2]float64{share * dx, share * dy}
+		fraction := room / max(math.Hypot(dx, dy), room, 1e-9)
+		l.shift = [2]float64{fraction * dx, fraction * dy}
 	}
 	backdrop := p.backdrop(r)
 	if chance(r, 0.9) {
@@ -85,7 +87,7 @@ func (p *Pairs) Flow(r *rand.Rand) Pair {
 	return p.render(r, layers, false)
 }
 
-// magnitude is the largest in one scene. Most are spread evenly, and the rest evenly over their logarithms.
+// magnitude samples a scene's largest displacement: mostly uniform, and otherwise log-uniform.
 func (p *Pairs) magnitude(r *rand.Rand, smallest float64) float64 {
 	smallest = min(smallest, p.MaxDisplacement)
 	if p.MaxDisplacement == 0 || chance(r, 0.6) {
@@ -99,34 +101,34 @@ func (p *Pairs) backdrop(r *rand.Rand) *layer {
 	return p.newLayer(r, half, half)
 }
 
-// objects are of all sizes, and some are thin. A larger picture gets more of them.
+// objects are of all sizes, and some are thin. A larger image gets more of them.
 func (p *Pairs) objects(r *rand.Rand) (layers []*layer) {
 	side := math.Sqrt(float64(p.Width * p.Height))
 	for range 1 + int(uniform(r, 0.03, 0.15)*side) {
 		long := logUniform(r, 7, max(0.5*side, 7))
 		o := newOutline(r, long, long*uniform(r, 0.3, 1))
-		o.pierce(r)
+		o.perforate(r)
 		if chance(r, 0.15) {
 			o = newOutline(r, side*uniform(r, 0.15, 0.5), logUniform(r, 0.8, 4))
 		}
 		l := p.newLayer(r, [2]float64{
 			float64(p.Width) * uniform(r, -0.1, 1.1), float64(p.Height) * uniform(r, -0.1, 1.1),
-		}, o.reach)
+		}, o.halfSize)
 		l.outline, layers = o, append(layers, l)
 	}
 	return layers
 }
 
-func (p *Pairs) newLayer(r *rand.Rand, centre, reach [2]float64) *layer {
+func (p *Pairs) newLayer(r *rand.Rand, centre, halfSize [2]float64) *layer {
 	contrast := uniform(r, 0.5, 1.3)
 	if chance(r, 0.25) {
 		contrast = logUniform(r, 0.03, 0.4)
 	}
-	l := &layer{centre: centre, reach: reach, material: p.material(r, contrast)}
+	l := &layer{centre: centre, halfSize: halfSize, material: p.material(r, contrast)}
 	change := p.Mismatch * 0.2 * math.Pow(r.Float64(), 4)
-	for i, scale := range [3]float64{reach[0], reach[1], 1} {
-		l.light[0][i] = signed(r, 0.2) / scale
-		l.light[1][i] = l.light[0][i] + signed(r, change)/scale
+	for i, scale := range [3]float64{halfSize[0], halfSize[1], 1} {
+		l.light[0][i] = symmetric(r, 0.2) / scale
+		l.light[1][i] = l.light[0][i] + symmetric(r, change)/scale
 	}
 	return l
 }

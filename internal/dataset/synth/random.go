@@ -13,18 +13,18 @@ func logUniform(r *rand.Rand, low, high float64) float64 {
 	return low * math.Pow(high/low, r.Float64())
 }
 
-func signed(r *rand.Rand, largest float64) float64 { return uniform(r, -largest, largest) }
+func symmetric(r *rand.Rand, largest float64) float64 { return uniform(r, -largest, largest) }
 
-// angle is often nearly level or upright, as in things that people make.
-func angle(r *rand.Rand) float64 {
+// randomAngle is often nearly level or upright, as in things that people make.
+func randomAngle(r *rand.Rand) float64 {
 	if chance(r, 0.4) {
-		return float64(r.IntN(4))*math.Pi/2 + signed(r, 0.08)
+		return float64(r.IntN(4))*math.Pi/2 + symmetric(r, 0.08)
 	}
-	return signed(r, math.Pi)
+	return symmetric(r, math.Pi)
 }
 
-// paint is more often dull than vivid.
-func paint(r *rand.Rand) (c colour) {
+// randomColour is more often dull than vivid.
+func randomColour(r *rand.Rand) (c colour) {
 	grey := uniform(r, 0.1, 0.85)
 	vividness := r.Float64() * r.Float64()
 	for i := range c {
@@ -33,15 +33,15 @@ func paint(r *rand.Rand) (c colour) {
 	return c
 }
 
-// twoPaints differ enough to show a pattern.
-func twoPaints(r *rand.Rand) (one, other colour) {
+// contrastingColours differ enough to show a pattern.
+func contrastingColours(r *rand.Rand) (one, other colour) {
 	for math.Abs(float64(one[1]-other[1])) < 0.2 {
-		one, other = paint(r), paint(r)
+		one, other = randomColour(r), randomColour(r)
 	}
 	return one, other
 }
 
-// wave is like a sine of period 1, and cheaper. Its steepest slope is 8.
+// wave approximates a sine of period 1 by parabolas, which is cheaper. Its steepest slope is 8.
 func wave(t float64) float64 {
 	t = float64(int32(int64(t*(1<<32)))) / (1 << 32) // wraps around, to within a half of 0
 	return 8 * t * (1 - 2*math.Abs(t))

@@ -7,7 +7,8 @@ import (
 	"github.com/stipple-ml/stipple/internal/dataset/camera"
 )
 
-// A Room holds crates and balls, and a camera that circles in front of them. Depths are from 1 to 12 m or so.
+// A Room is a ray-cast scene of boxes and balls, with a camera that circles in front of them. Depths are from about 1
+// to 12 m.
 type Room struct {
 	solids []solid // of which the first is the room itself
 	phase  float64
@@ -27,40 +28,40 @@ func (t *Textures) NewRoom(r *rand.Rand) *Room {
 	place := func(half camera.Vector, yaw, x, z float64) solid {
 		s := solid{fromWorld: camera.NewPose(camera.Vector{1: yaw}, camera.Vector{x, floor - half[1], z}).Inverse(), half: half}
 		for axis := range s.faces {
-			s.faces[axis] = material{paint(r).towards(colour{0.6, 0.6, 0.6}, 0.3), []coat{
-				newCoat(r, t.pick(r), 1, 1), newCoat(r, t.pick(r), 4, 0.8),
+			s.faces[axis] = material{randomColour(r).lerp(colour{0.6, 0.6, 0.6}, 0.3), []textureMap{
+				newTextureMap(r, t.pick(r), 1, 1), newTextureMap(r, t.pick(r), 4, 0.8),
 			}}
 		}
 		return s
 	}
-	room := &Room{solids: []solid{place(camera.Vector{4.5, 1.7, 5.5}, 0, 0, 2.5)}, phase: signed(r, math.Pi)}
+	room := &Room{solids: []solid{place(camera.Vector{4.5, 1.7, 5.5}, 0, 0, 2.5)}, phase: symmetric(r, math.Pi)}
 	for i := range things {
 		half := camera.Vector{uniform(r, 0.2, 0.55), uniform(r, 0.25, 1.2), uniform(r, 0.2, 0.55)}
 		ball := i%3 == 2
 		if ball {
 			half = camera.Vector{half[0] + 0.25, half[0] + 0.25, half[0] + 0.25}
 		}
-		s := place(half, signed(r, math.Pi), -4+8*(float64(i)+r.Float64())/things, uniform(r, 2.8, 7))
+		s := place(half, symmetric(r, math.Pi), -4+8*(float64(i)+r.Float64())/things, uniform(r, 2.8, 7))
 		s.ball = ball
 		room.solids = append(room.solids, s)
 	}
 	return room
 }
 
-// Intrinsics are those of the frames that [Room.Render] draws.
+// Intrinsics are those of the frames that [Room.Render] returns.
 func (*Room) Intrinsics(height, width int) camera.Intrinsics {
 	focal := 0.8 * float64(max(height, width))
 	return camera.Intrinsics{FX: focal, FY: focal, CX: float64(width-1) / 2, CY: float64(height-1) / 2}
 }
 
-// Pose takes a frame's camera into the world. It moves 8 to 16 cm a frame, and never repeats itself.
+// Pose is a frame's camera-to-world pose. The camera moves 8 to 16 cm a frame, and never repeats itself.
 func (room *Room) Pose(frame int) camera.Pose {
 	t := room.phase + 0.08*float64(frame)
 	turn := camera.Vector{0.05*math.Sin(0.61*t) - 0.1, 0.25*math.Sin(0.37*t) - 0.15*math.Cos(t), 0.03 * math.Sin(0.83*t)}
 	return camera.NewPose(turn, camera.Vector{2 * math.Cos(t), 0.2 * math.Sin(0.71*t), math.Sin(t)})
 }
 
-// Render returns a frame's picture, and the depth of [height, width] at its pixels' centres.
+// Render returns a frame's image, and the depth of [height, width] at its pixels' centres.
 func (room *Room) Render(frame, height, width int) (picture, depth []float32) {
 	pose := room.Pose(frame)
 	k := room.Intrinsics(height, width)
@@ -72,7 +73,7 @@ func (room *Room) Render(frame, height, width int) (picture, depth []float32) {
 	look := func(x, y float64) (colour, float64) {
 		ray, nearest, z := k.Unproject(x, y, 1), 0, math.Inf(1)
 		for i := range views {
-			if distance := room.solids[i].meet(views[i].Translation(), views[i].Rotate(ray)); distance < z {
+			if distance := room.solids[i].intersect(views[i].Translation(), views[i].Rotate(ray)); distance < z {
 				nearest, z = i, distance
 			}
 		}
@@ -81,9 +82,9 @@ func (room *Room) Render(frame, height, width int) (picture, depth []float32) {
 	for i := range height * width {
 		x, y := float64(i%width), float64(i/width)
 		c, z := look(x, y)
-		for n, offset := range [][2]float64{{-0.4, -0.2}, {0.2, -0.4}, {0.4, 0.2}, {-0.2, 0.4}} { // against aliasing
+		for n, offset := range [][2]float64{{-0.4, -0.2}, {0.2, -0.4}, {0.4, 0.2}, {-0.2, 0.4}} { // supersampling
 			other, _ := look(x+offset[0], y+offset[1])
-			c = c.towards(other, 1/float32(n+2))
+			c = c.lerp(other, 1/float32(n+2))
 		}
 		picture = append(picture, clamp(c[0]), clamp(c[1]), clamp(c[2]))
 		depth = append(depth, float32(z))
@@ -91,8 +92,8 @@ func (room *Room) Render(frame, height, width int) (picture, depth []float32) {
 	return picture, depth
 }
 
-// meet is how many times its own length a ray goes to reach the surface, from within or without, or +Inf.
-func (s *solid) meet(origin, ray camera.Vector) float64 {
+// intersect returns the t at which origin + t·ray hits the surface, from inside or outside, or +Inf.
+func (s *solid) intersect(origin, ray camera.Vector) float64 {
 	enter, leave := math.Inf(-1), math.Inf(1)
 	if s.ball {
 		square := ray.Dot(ray)
@@ -103,7 +104,7 @@ func (s *solid) meet(origin, ray camera.Vector) float64 {
 	if !s.ball {
 		for axis := range 3 {
 			middle, half := -origin[axis]/ray[axis], s.half[axis]/math.Abs(ray[axis])
-			enter, leave = -least(-enter, half-middle), least(leave, middle+half)
+			enter, leave = -fastMin(-enter, half-middle), fastMin(leave, middle+half)
 		}
 	}
 	switch {
@@ -115,7 +116,7 @@ func (s *solid) meet(origin, ray camera.Vector) float64 {
 	return leave
 }
 
-// shade does not depend on the viewpoint, so that frames agree.
+// shade is Lambertian: it does not depend on the viewpoint, so frames are photometrically consistent.
 func (s *solid) shade(point camera.Vector, texelsPerMetre float64) colour {
 	axis := 0
 	for i := range point {

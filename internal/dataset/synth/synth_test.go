@@ -25,10 +25,10 @@ func motionAt(pair synth.Pair, i int) (u, v float64) {
 	return float64(pair.Field[2*i]), float64(pair.Field[2*i+1])
 }
 
-// A mismatch averages the differences between pixels and the places that they are said to be in another picture.
-type mismatch struct{ sum, count float64 }
+// A warpError is the mean absolute difference between pixels and their supposed matches in another image.
+type warpError struct{ sum, count float64 }
 
-func (m *mismatch) add(pixel, other []float32, width int, x, y float64) {
+func (m *warpError) add(pixel, other []float32, width int, x, y float64) {
 	if !(x >= 1 && y >= 1 && x < float64(width-2) && y < float64(len(other)/3/width-2)) {
 		return
 	}
@@ -42,21 +42,21 @@ func (m *mismatch) add(pixel, other []float32, width int, x, y float64) {
 	}
 }
 
-// cubic has Catmull and Rom's weights. Linear ones blur least on whole pixels, which would favour those.
+// cubic has the Catmull-Rom weights. Linear ones blur least on whole pixels, which would favour those.
 func cubic(t float64) [4]float64 {
 	return [4]float64{-t * (1 - t) * (1 - t) / 2, 1 + t*t*(1.5*t-2.5), t * (0.5 + t*(2-1.5*t)), -t * t * (1 - t) / 2}
 }
 
-func (m mismatch) mean() float64 { return m.sum / m.count }
+func (m warpError) mean() float64 { return m.sum / m.count }
 
-// nudges are what is added to the true place. Interpolation blurs, so even the first leaves some mismatch.
+// nudges are offsets from the true match. Interpolation blurs, so even the first leaves some error.
 var nudges = [5][2]float64{{}, {0.1, 0}, {-0.1, 0}, {0, 0.1}, {0, -0.1}}
 
-func checkBest(t *testing.T, name string, nudged [5]mismatch, tolerance float64) {
+func checkBest(t *testing.T, name string, nudged [5]warpError, tolerance float64) {
 	t.Helper()
 	for i, m := range nudged {
 		if !(nudged[0].mean() < tolerance) || i > 0 && m.mean() <= nudged[0].mean() {
-			t.Fatalf("%s: the mismatch is %.5f, and %.5f when nudged by %v", name, nudged[0].mean(), m.mean(), nudges[i])
+			t.Fatalf("%s: the photometric error is %.5f, and %.5f when nudged by %v", name, nudged[0].mean(), m.mean(), nudges[i])
 		}
 	}
 }
@@ -75,15 +75,15 @@ func awayFromEdges(pair synth.Pair, i, width int) bool {
 
 func TestTheFieldWarpsOneViewOntoTheOther(t *testing.T) {
 	p := &synth.Pairs{Height: 96, Width: 128, MaxDisplacement: 40}
-	for name, draw := range kinds(p) {
-		var hidden mismatch
+	for name, generate := range kinds(p) {
+		var occluded warpError
 		for seed := range 16 {
-			pair, nudged := draw(random(seed)), [5]mismatch{}
+			pair, nudged := generate(random(seed)), [5]warpError{}
 			for i, visible := range pair.Visible {
 				u, v := motionAt(pair, i)
 				x, y := float64(i%p.Width)+u, float64(i/p.Width)+v
 				if !visible {
-					hidden.add(pair.First[3*i:], pair.Second, p.Width, x, y)
+					occluded.add(pair.First[3*i:], pair.Second, p.Width, x, y)
 				}
 				for n, inner := 0, awayFromEdges(pair, i, p.Width); inner && n < len(nudges); n++ {
 					nudged[n].add(pair.First[3*i:], pair.Second, p.Width, x+nudges[n][0], y+nudges[n][1])
@@ -91,19 +91,19 @@ func TestTheFieldWarpsOneViewOntoTheOther(t *testing.T) {
 			}
 			checkBest(t, name, nudged, 0.02)
 		}
-		if !(hidden.mean() > 0.1) {
-			t.Errorf("%s: hidden pixels differ by only %.3f", name, hidden.mean())
+		if !(occluded.mean() > 0.1) {
+			t.Errorf("%s: occluded pixels differ by only %.3f", name, occluded.mean())
 		}
 	}
 }
 
 func TestMagnitudesSpanTheirRange(t *testing.T) {
 	p := &synth.Pairs{Height: 48, Width: 128, MaxDisplacement: 64, Mismatch: 1}
-	for name, draw := range kinds(p) {
+	for name, generate := range kinds(p) {
 		var octaves [8]float64 // under 0.5, under 1, ... up to 64
 		const pairs = 200
 		for seed := range pairs {
-			pair := draw(random(seed))
+			pair := generate(random(seed))
 			for i := range pair.Visible {
 				octaves[max(math.Ilogb(math.Hypot(motionAt(pair, i)))+2, 0)] += 1 / float64(pairs*len(pair.Visible))
 			}
@@ -121,15 +121,15 @@ func TestAnySettingsGiveSoundAndRepeatablePairs(t *testing.T) {
 		p := &synth.Pairs{Height: 1 + r.IntN(40), Width: 1 + r.IntN(90), MaxDisplacement: []float64{0, 0.3, 20, 500}[r.IntN(4)], Mismatch: 1}
 		side, channels := 1+r.IntN(40), 1+2*r.IntN(2)
 		p.Add(golden.Noise(seed, side*20*channels), side, 20)
-		for name, draw := range kinds(p) {
-			pair := draw(random(seed))
+		for name, generate := range kinds(p) {
+			pair := generate(random(seed))
 			for i := range pair.Visible {
 				if u, v := motionAt(pair, i); !(math.Hypot(u, v) <= p.MaxDisplacement+1e-3) || name == "stereo" && u > 0 {
 					t.Fatalf("%s %d moves by %v, %v, with a limit of %v", name, seed, u, v, p.MaxDisplacement)
 				}
 			}
 			both := slices.Concat(pair.First, pair.Second)
-			if len(both) != 6*p.Height*p.Width || !(slices.Min(both) >= 0 && slices.Max(both) <= 1) || !reflect.DeepEqual(pair, draw(random(seed))) {
+			if len(both) != 6*p.Height*p.Width || !(slices.Min(both) >= 0 && slices.Max(both) <= 1) || !reflect.DeepEqual(pair, generate(random(seed))) {
 				t.Fatalf("%s %d has bad colours, or does not repeat", name, seed)
 			}
 		}
@@ -142,7 +142,7 @@ func TestDepthAndPosesWarpOneFrameOntoTheNext(t *testing.T) {
 		room, frame := new(synth.Textures).NewRoom(random(seed)), 20*seed
 		picture, depth := room.Render(frame, height, width)
 		next, _ := room.Render(frame+1, height, width)
-		k, motion, nudged := room.Intrinsics(height, width), room.Pose(frame+1).Inverse().Compose(room.Pose(frame)), [5]mismatch{}
+		k, motion, nudged := room.Intrinsics(height, width), room.Pose(frame+1).Inverse().Compose(room.Pose(frame)), [5]warpError{}
 		for i, z := range depth {
 			x, y := k.Project(motion.Apply(k.Unproject(float64(i%width), float64(i/width), float64(z))))
 			for n, nudge := range nudges {
@@ -157,11 +157,11 @@ func TestDepthAndPosesWarpOneFrameOntoTheNext(t *testing.T) {
 }
 
 func BenchmarkPairs(b *testing.B) {
-	for name, draw := range kinds(&synth.Pairs{Height: 128, Width: 192, MaxDisplacement: 64, Mismatch: 1}) {
+	for name, generate := range kinds(&synth.Pairs{Height: 128, Width: 192, MaxDisplacement: 64, Mismatch: 1}) {
 		b.Run(name, func(b *testing.B) {
 			r := random(1)
-			for draw(r); b.Loop(); {
-				draw(r)
+			for generate(r); b.Loop(); {
+				generate(r)
 			}
 		})
 	}

@@ -14,10 +14,11 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
-// Frechet is ‖μa - μb‖² + tr(Σa + Σb - 2·√(Σa·Σb)) for two sets of features, of [samples][width].
+// Frechet is the Fréchet distance ‖μa - μb‖² + tr(Σa + Σb - 2·√(Σa·Σb)) between two sets of features, of
+// [samples][width].
 //
 // With Σ = FᵀF, the trace of the root is the sum of the singular values of Fa·Fbᵀ. So it is real with
-// any number of samples, needs no offset, and is quick when there are few.
+// any number of samples, needs no epsilon on the diagonal, and is quick when there are few.
 func Frechet(a, b [][]float32) (float64, error) {
 	if err := check(a, b); err != nil {
 		return 0, err
@@ -31,14 +32,14 @@ func Frechet(a, b [][]float32) (float64, error) {
 		return 0, errors.New("the Fréchet distance did not converge")
 	}
 	shift := floats.Distance(meanA, meanB, 2)
-	spreadA := factorA.Norm(2)
-	spreadB := factorB.Norm(2)
-	return max(shift*shift+spreadA*spreadA+spreadB*spreadB-2*floats.Sum(svd.Values(nil)), 0), nil
+	normA := factorA.Norm(2)
+	normB := factorB.Norm(2)
+	return max(shift*shift+normA*normA+normB*normB-2*floats.Sum(svd.Values(nil)), 0), nil
 }
 
 // moments returns the mean, and a factor F of the unbiased covariance FᵀF with no more rows than columns.
 func moments(features [][]float32) (mean []float64, factor *mat.Dense) {
-	x := widen(features)
+	x := toDense(features)
 	n, width := x.Dims()
 	mean = make([]float64, width)
 	for i := range n {
@@ -52,16 +53,16 @@ func moments(features [][]float32) (mean []float64, factor *mat.Dense) {
 		return mean, x
 	}
 	// The R of a QR factorisation, made in place and without its Q.
-	tau, room := make([]float64, width), []float64{0}
-	lapack64.Geqrf(x.RawMatrix(), tau, room, -1)
-	lapack64.Geqrf(x.RawMatrix(), tau, make([]float64, int(room[0])), int(room[0]))
+	tau, workSize := make([]float64, width), []float64{0}
+	lapack64.Geqrf(x.RawMatrix(), tau, workSize, -1)
+	lapack64.Geqrf(x.RawMatrix(), tau, make([]float64, int(workSize[0])), int(workSize[0]))
 	return mean, mat.DenseCopyOf(mat.NewTriDense(width, mat.Upper, x.RawMatrix().Data[:width*width]))
 }
 
 const subsets, subsetSize = 100, 1000
 
-// KID is KID: the unbiased squared maximum mean discrepancy under the kernel (x·y/width + 1)³,
-// which may be below 0. It is the mean over 100 fixed random subsets of 1000 or, where that is less
+// KID is the kernel Inception distance: the unbiased squared maximum mean discrepancy (MMD) under the polynomial kernel
+// (x·y/width + 1)³, which may be below 0. It is the mean over 100 fixed random subsets of 1000 or, where that is less
 // work, the value for the whole sets, which is that mean's expectation.
 func KID(a, b [][]float32) (float64, error) {
 	if err := check(a, b); err != nil {
@@ -70,7 +71,7 @@ func KID(a, b [][]float32) (float64, error) {
 	if size := min(len(a), len(b), subsetSize); max(len(a), len(b)) > size*int(math.Sqrt(subsets)) {
 		return overSubsets(a, b, size), nil
 	}
-	return discrepancy(a, b), nil
+	return squaredMMD(a, b), nil
 }
 
 func overSubsets(a, b [][]float32, size int) (mean float64) {
@@ -82,13 +83,13 @@ func overSubsets(a, b [][]float32, size int) (mean float64) {
 		return some
 	}
 	for range subsets {
-		mean += discrepancy(subset(a), subset(b)) / subsets
+		mean += squaredMMD(subset(a), subset(b)) / subsets
 	}
 	return mean
 }
 
-func discrepancy(a, b [][]float32) float64 {
-	x, y := widen(a), widen(b)
+func squaredMMD(a, b [][]float32) float64 {
+	x, y := toDense(a), toDense(b)
 	return meanKernel(x, x) + meanKernel(y, y) - 2*meanKernel(x, y)
 }
 
@@ -124,7 +125,7 @@ func check(a, b [][]float32) error {
 	return nil
 }
 
-func widen(features [][]float32) *mat.Dense {
+func toDense(features [][]float32) *mat.Dense {
 	x := mat.NewDense(len(features), len(features[0]), nil)
 	for i, row := range features {
 		for j, value := range row {

@@ -1,5 +1,5 @@
-// Package fid compares two sets of images by the statistics of a network's features: the Fréchet and
-// kernel distances, and the Inception network that makes those FID and KID.
+// Package fid has the Fréchet and kernel Inception distances (FID and KID), which compare two sets of images by the
+// statistics of their features, and the networks that extract those features.
 package fid
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// A Resize is a way to bring an image to the network's size. Scores compare only within one.
+// A Resize is a way to bring an image to the network's size. Scores from different ones are not comparable.
 type Resize string
 
 // The conventions of the two usual programs.
@@ -47,8 +47,8 @@ func (r Resize) prepare(image tensor.Tensor) tensor.Tensor {
 	return image
 }
 
-// A Network gives images their features, in float32 whatever the precision of a run.
-// Its variables meet no model's on the engine.
+// A Network is a feature extractor. It runs in float32 whatever the precision of a run. Its variables have a prefix of
+// their own on the engine, so they cannot clash with a model's.
 type Network struct {
 	engine  engine.Engine
 	program *program.Program
@@ -75,8 +75,8 @@ func OpenDINOv2(e engine.Engine, source string, weights checkpoint.Tensors) (*Ne
 	return open(e, source, weights, "DINOv2", "give its weights in timm's or Hugging Face's naming",
 		func(s nn.Scope, x graph.Node) graph.Node {
 			like := x.Const(make([]float32, trainedSide*trainedSide), 1, trainedSide, trainedSide, 1)
-			_, summary := vit.Features(s, graph.Resize(graph.Scale(graph.Shift(x, 1), 0.5), like, graph.Linear))
-			return summary
+			_, classToken := vit.Features(s, graph.Resize(graph.Scale(graph.Shift(x, 1), 0.5), like, graph.Linear))
+			return classToken
 		})
 }
 

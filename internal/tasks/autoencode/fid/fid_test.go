@@ -38,7 +38,7 @@ func picture() tensor.Tensor {
 	return image
 }
 
-func TestInceptionMatchesItsTwin(t *testing.T) { parity.Check(t, path, "inception", 2e-5, network) }
+func TestInceptionMatchesPyTorch(t *testing.T) { parity.Check(t, path, "inception", 2e-5, network) }
 
 func TestResizingMatchesPyTorchAndPillow(t *testing.T) {
 	parity.Check(t, path, "resizing", 1e-5, parity.Network{Build: func(s nn.Scope) task.Nodes {
@@ -99,7 +99,7 @@ func TestDistancesMatchThePackage(t *testing.T) {
 			tolerance = 1e-6
 		}
 		golden.Close(t, fmt.Sprint(c), []float64{Must(Frechet(a, b))}, []float64{c.Frechet}, tolerance)
-		golden.Close(t, fmt.Sprint(c), []float64{discrepancy(a, b)}, []float64{c.Kernel}, 1e-10)
+		golden.Close(t, fmt.Sprint(c), []float64{squaredMMD(a, b)}, []float64{c.Kernel}, 1e-10)
 	}
 }
 
@@ -116,8 +116,8 @@ func TestFrechetIsRealWithFewerSamplesThanFeatures(t *testing.T) {
 func TestSubsetsEstimateTheKernelDistanceOfTheWholeSets(t *testing.T) {
 	a, b := sets(600, 40, 8)
 	whole := Must(KID(a[:400], b))
-	golden.Close(t, "small sets", []float64{whole}, []float64{discrepancy(a[:400], b)}, 0)
-	golden.Close(t, "subsets", []float64{Must(KID(a, b))}, []float64{discrepancy(a, b)}, 0.05)
+	golden.Close(t, "small sets", []float64{whole}, []float64{squaredMMD(a[:400], b)}, 0)
+	golden.Close(t, "subsets", []float64{Must(KID(a, b))}, []float64{squaredMMD(a, b)}, 0.05)
 }
 
 func TestUnusableFeaturesAreRefused(t *testing.T) {

@@ -11,11 +11,11 @@ import (
 // published it in 2015, with torchvision's names: average pools leave their padding out, and the
 // last block has a max pool instead.
 func inception(s nn.Scope, x graph.Node) graph.Node {
-	x = halving(32).apply(s.In("Conv2d_1a_3x3"), x)
+	x = strided(32).apply(s.In("Conv2d_1a_3x3"), x)
 	x = unpadded(32).apply(s.In("Conv2d_2a_3x3"), x)
-	x = shrink(square(64, 3).apply(s.In("Conv2d_2b_3x3"), x))
+	x = maxPool(square(64, 3).apply(s.In("Conv2d_2b_3x3"), x))
 	x = square(80, 1).apply(s.In("Conv2d_3b_1x1"), x)
-	x = shrink(unpadded(192).apply(s.In("Conv2d_4a_3x3"), x))
+	x = maxPool(unpadded(192).apply(s.In("Conv2d_4a_3x3"), x))
 
 	for i, pooled := range []int{32, 64, 64} {
 		b := block{s.In("Mixed_5" + "bcd"[i:i+1]), x}
@@ -26,7 +26,7 @@ func inception(s nn.Scope, x graph.Node) graph.Node {
 			b.pooled(graph.AvgPoolInside, pooled))
 	}
 	b := block{s.In("Mixed_6a"), x}
-	x = graph.Concat(-1, b.branch("3x3", halving(384)), b.branch("3x3dbl_", square(64, 1), square(96, 3), halving(96)), shrink(x))
+	x = graph.Concat(-1, b.branch("3x3", strided(384)), b.branch("3x3dbl_", square(64, 1), square(96, 3), strided(96)), maxPool(x))
 
 	for i, inner := range []int{128, 160, 160, 192} {
 		b := block{s.In("Mixed_6" + "bcde"[i:i+1]), x}
@@ -38,9 +38,9 @@ func inception(s nn.Scope, x graph.Node) graph.Node {
 	}
 	b = block{s.In("Mixed_7a"), x}
 	x = graph.Concat(-1,
-		b.branch("3x3_", square(192, 1), halving(320)),
-		b.branch("7x7x3_", square(192, 1), wide(192, 7), tall(192, 7), halving(192)),
-		shrink(x))
+		b.branch("3x3_", square(192, 1), strided(320)),
+		b.branch("7x7x3_", square(192, 1), wide(192, 7), tall(192, 7), strided(192)),
+		maxPool(x))
 
 	for i, pool := range []pooling{graph.AvgPoolInside, graph.MaxPool} {
 		b := block{s.In("Mixed_7" + "bc"[i:i+1]), x}
@@ -55,7 +55,7 @@ func inception(s nn.Scope, x graph.Node) graph.Node {
 	return graph.Reshape(graph.Mean(x, 1, 2), x.Dim(0), -1)
 }
 
-func shrink(x graph.Node) graph.Node { return graph.MaxPool(x, 3, graph.Window{Stride: 2}) }
+func maxPool(x graph.Node) graph.Node { return graph.MaxPool(x, 3, graph.Window{Stride: 2}) }
 
 // A block is branches from one input.
 type block struct {
@@ -92,7 +92,7 @@ func square(out, size int) layer { return layer{out, size, size, graph.Window{Pa
 func wide(out, size int) layer   { return layer{out, 1, size, graph.Window{}} }
 func tall(out, size int) layer   { return layer{out, size, 1, graph.Window{}} }
 func unpadded(out int) layer     { return layer{out, 3, 3, graph.Window{}} }
-func halving(out int) layer      { return layer{out, 3, 3, graph.Window{Stride: 2}} }
+func strided(out int) layer      { return layer{out, 3, 3, graph.Window{Stride: 2}} }
 
 func (l layer) apply(s nn.Scope, x graph.Node) graph.Node {
 	if l.height != l.width { // a window pads all axes alike

@@ -21,7 +21,7 @@ func lpips(height, width int) parity.Network {
 }
 
 // The golden file comes from reference/golden/metric_networks.py.
-func TestDistancesMatchTheirTwins(t *testing.T) {
+func TestDistancesMatchPyTorch(t *testing.T) {
 	const path = "testdata/parity.safetensors"
 	parity.Check(t, path, "lpips", 1e-4, lpips(16, 19))
 	parity.Check(t, path, "resnet", 2e-5, parity.Network{Build: func(s nn.Scope) task.Nodes {

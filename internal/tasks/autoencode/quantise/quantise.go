@@ -1,5 +1,5 @@
 // Package quantise is the bottleneck of a discrete autoencoder: codebooks, and the multiple-hypothesis
-// dropout of Nguyen, Liebowitz, Nepal and Kanhere (2024). Arrays are [batch, h, w, channels].
+// dropout of Nguyen, Liebowitz, Nepal and Kanhere (2024). Tensors are [batch, h, w, channels].
 package quantise
 
 import (
@@ -10,32 +10,32 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// A Quantiser turns an encoder's result into indices, and those into what a decoder takes.
+// A Quantiser turns an encoder's latent into code indices, and those into a decoder's input.
 type Quantiser struct {
 	Codebook
 	// Hypotheses is how many corrections to the codes compete for each sample. 0 is plain quantisation.
 	Hypotheses int `key:"hypotheses" min:"0" max:"1024"`
-	// SecondCodebook makes the corrections from codes of their own, so each place has two indices.
+	// SecondCodebook makes the corrections from codes of their own, so each position has two indices.
 	SecondCodebook bool `key:"second_codebook"`
 	// MaskWidth narrows those codes before their channels are masked. 0 leaves them as they are.
 	MaskWidth int `key:"mask_width" min:"0" max:"8192"`
-	// SmoothL1 judges hypotheses by it, instead of by squared distance.
+	// SmoothL1 compares hypotheses by the smooth L1 loss, instead of by squared distance.
 	SmoothL1 bool `key:"smooth_l1"`
 }
 
 // Quantised is a batch after the bottleneck.
 type Quantised struct {
-	// Best is each sample's hypothesis that is nearest to the encoder's result, so the indices alone do
+	// Best is each sample's hypothesis that is nearest to the encoder's latent, so the indices alone do
 	// not determine it. First is one with a random mask, the same however many hypotheses there are.
 	// Without hypotheses both are the codes.
 	Best, First graph.Node
 	// Indices has a channel for each codebook.
 	Indices graph.Node
-	// Terms are vq and, with hypotheses, wta. They count samples.
+	// Terms are the losses vq and, with hypotheses, wta (winner takes all). Each is a sum over samples.
 	Terms []task.Term
 }
 
-// Apply quantises an encoder's result. In training it also updates the codebooks, so call it once for a batch.
+// Apply quantises an encoder's latent. In training it also updates the codebooks, so call it once for a batch.
 func (q Quantiser) Apply(s nn.Scope, latent graph.Node) Quantised {
 	project := nn.Conv{Out: q.Width, Size: 1}
 	target := project.Apply(s.In("quant_conv"), latent)
@@ -78,8 +78,8 @@ func (q Quantiser) Sample(s nn.Scope, indices graph.Node, n int) graph.Node {
 	return q.hypotheses(s.In("hypotheses"), base, secondary, n)
 }
 
-// hypotheses adds n corrections to base, giving [batch·n, h, w, Width]. Each sees a random half of the
-// secondary channels. Masks are not rescaled, and are drawn in prediction too.
+// hypotheses adds n corrections to base, giving [batch·n, h, w, Width]. Each comes from the secondary codes under
+// channel dropout of 0.5, which does not rescale, and stays on at inference.
 func (q Quantiser) hypotheses(s nn.Scope, base, secondary graph.Node, n int) graph.Node {
 	conv := func(s nn.Scope, x graph.Node, out, size int) graph.Node {
 		return nn.Conv{Out: out, Size: size, Pad: size / 2}.Apply(s, x)
@@ -107,10 +107,10 @@ func (q Quantiser) hypotheses(s nn.Scope, base, secondary graph.Node, n int) gra
 }
 
 func (q Quantiser) distance(a, b graph.Node) graph.Node {
-	miss := graph.Sub(a, b)
-	size := graph.Abs(miss)
+	difference := graph.Sub(a, b)
+	size := graph.Abs(difference)
 	if q.SmoothL1 {
-		return graph.Where(graph.Less(size, size.Scalar(1)), graph.Scale(square(miss), 0.5), graph.Shift(size, -0.5))
+		return graph.Where(graph.Less(size, size.Scalar(1)), graph.Scale(square(difference), 0.5), graph.Shift(size, -0.5))
 	}
-	return square(miss)
+	return square(difference)
 }

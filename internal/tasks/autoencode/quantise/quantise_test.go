@@ -36,7 +36,7 @@ func quantising(q Quantiser, training bool) parity.Network {
 }
 
 // The golden file comes from reference/golden/autoencoder.py.
-func TestQuantisersMatchTheirTwins(t *testing.T) {
+func TestQuantisersMatchPyTorch(t *testing.T) {
 	for name, n := range map[string]parity.Network{
 		"learned":    quantising(Quantiser{Codebook: learned}, true),
 		"ema":        quantising(Quantiser{Codebook: running}, true),

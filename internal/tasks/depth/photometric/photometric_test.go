@@ -59,7 +59,7 @@ func check(t *testing.T, name string, build func(s nn.Scope) task.Nodes) {
 	parity.Check(t, "testdata/parity.safetensors", name, 5e-5, parity.Network{Build: build})
 }
 
-func TestGeometryMatchesItsTwin(t *testing.T) {
+func TestGeometryMatchesPyTorch(t *testing.T) {
 	check(t, "pose", func(s nn.Scope) task.Nodes {
 		// The nudge is 0, and shows each motion's gradient, however small the motion.
 		motion, nudge := parity.Input(s, "motion", 5, 6), parity.Input(s, "nudge", 5, 6)
@@ -72,7 +72,7 @@ func TestGeometryMatchesItsTwin(t *testing.T) {
 	})
 }
 
-func TestSelfSupervisionMatchesItsTwin(t *testing.T) {
+func TestSelfSupervisionMatchesPyTorch(t *testing.T) {
 	check(t, "error", func(s nn.Scope) task.Nodes {
 		return task.Nodes{"ssim": SSIM(image(s, "a"), image(s, "b")), "error": Error(image(s, "a"), image(s, "b"), 0.85)}
 	})
@@ -93,7 +93,7 @@ func TestSelfSupervisionMatchesItsTwin(t *testing.T) {
 	}
 }
 
-func TestSupervisedLossesMatchTheirTwins(t *testing.T) {
+func TestSupervisedLossesMatchPyTorch(t *testing.T) {
 	cases := map[string]Supervised{"inverse l1": {weighting, "l1", true, 0.5, 5}}
 	for _, name := range supervisedNames {
 		cases[name] = Supervised{weighting, name, false, 0.5, 5}
@@ -154,7 +154,7 @@ func TestTheWarpOfAFlippedSampleIsTheMirroredWarp(t *testing.T) {
 	golden.Close(t, "the warp", got["flipped"].Values, got["mirrored"].Values, 1e-5)
 }
 
-func TestAStillCameraTeachesNothing(t *testing.T) {
+func TestAutomaskingIgnoresAStaticCamera(t *testing.T) {
 	got := parity.Network{Build: func(s nn.Scope) task.Nodes {
 		target, scales := image(s, "target"), depths(s)
 		term, kept := Reprojection{weighting, 0.85, true}.Term(s, scales, Frames{

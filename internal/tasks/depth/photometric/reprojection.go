@@ -22,18 +22,18 @@ func SSIM(a, b graph.Node) graph.Node {
 		graph.Mul(graph.Shift(squares, c1), graph.Shift(variances, c2)))
 }
 
-// Error is the photometric error at each pixel, [batch, H, W, 1]: a share from SSIM, and
-// the rest from absolute differences.
-func Error(a, b graph.Node, ssimShare float64) graph.Node {
+// Error is the photometric error at each pixel, [batch, H, W, 1]: α·(1 - SSIM)/2 + (1 - α)·L1.
+func Error(a, b graph.Node, alpha float64) graph.Node {
 	difference := graph.Abs(graph.Sub(a, b))
-	if ssimShare > 0 {
-		unlike := graph.Min(graph.ReLU(graph.Shift(graph.Scale(SSIM(a, b), -0.5), 0.5)), a.Scalar(1))
-		difference = graph.Add(graph.Scale(unlike, ssimShare), graph.Scale(difference, 1-ssimShare))
+	if alpha > 0 {
+		dssim := graph.Min(graph.ReLU(graph.Shift(graph.Scale(SSIM(a, b), -0.5), 0.5)), a.Scalar(1))
+		difference = graph.Add(graph.Scale(dssim, alpha), graph.Scale(difference, 1-alpha))
 	}
 	return graph.Mean(difference, -1)
 }
 
-// Frames are a target and its neighbours in time or space, without colour jitter.
+// Frames are a target and its contexts, without colour jitter. A context (Monodepth2's source frame) is a neighbour in
+// time, or the other camera of a stereo pair.
 type Frames struct {
 	Target, Intrinsics graph.Node
 	// Each pose takes the target camera's points into the camera of its context.
@@ -42,49 +42,49 @@ type Frames struct {
 	Mask graph.Node
 }
 
-// Reprojection is the error of the context that, once warped, looks most like the target at each pixel.
-// The published settings are weight 1, decay 1, ssim 0.85 and automask.
+// Reprojection is Monodepth2's minimum reprojection loss: at each pixel, the least photometric error of any warped
+// context. The published settings are weight 1, decay 1, ssim 0.85 and automask.
 type Reprojection struct {
 	Weighting
-	// SSIM is its share of the photometric error.
+	// SSIM is α, the weight of SSIM in the photometric error.
 	SSIM float64 `key:"ssim" min:"0" max:"1"`
-	// Automask leaves out the pixels that match better unwarped, as they do when the camera is still.
+	// Automask is auto-masking: it leaves out pixels that match better unwarped, as under a static camera.
 	Automask bool `key:"automask"`
 }
 
-// Term pools the pixels that count over all workers. It also returns their weights at the
-// finest scale, of [batch, H, W, 1].
+// Term averages over the unmasked pixels of all workers. It also returns the pixels' weights at the finest scale, of
+// [batch, H, W, 1].
 func (r Reprojection) Term(s nn.Scope, depths []graph.Node, f Frames) (term task.Term, kept graph.Node) {
-	unseen := f.Target.Scalar(1e9)
+	outOfView := f.Target.Scalar(1e9)
 	loss := r.combine(depths, func(depth graph.Node) graph.Node {
 		depth = graph.Resize(depth, f.Target, graph.LinearAligned)
-		best, bar := unseen, unseen
+		minError, identityError := outOfView, outOfView
 		for i, context := range f.Contexts {
 			warped, inView := Warp(context, depth, f.Intrinsics, f.Poses[i])
-			best = graph.Min(best, graph.Where(inView, Error(warped, f.Target, r.SSIM), unseen))
+			minError = graph.Min(minError, graph.Where(inView, Error(warped, f.Target, r.SSIM), outOfView))
 		}
 		if r.Automask {
 			for _, context := range f.Contexts {
-				bar = graph.Min(bar, Error(context, f.Target, r.SSIM))
+				identityError = graph.Min(identityError, Error(context, f.Target, r.SSIM))
 			}
-			bar = graph.Add(bar, graph.Scale(normal(s.In("automask"), bar.Shape()), 1e-5)) // breaks ties
+			identityError = graph.Add(identityError, graph.Scale(normal(s.In("automask"), identityError.Shape()), 1e-5)) // breaks ties
 		}
-		weights := masked(graph.Less(best, bar), f.Mask)
+		weights := masked(graph.Less(minError, identityError), f.Mask)
 		if !kept.Present() {
 			kept = weights
 		}
-		return pooledMean(best, weights)
+		return pooledMean(minError, weights)
 	})
 	return task.Term{Name: "reprojection", Sum: graph.Scale(loss, float64(f.Target.Dim(0)))}, kept
 }
 
-// normal draws by the method of Box and Muller.
+// normal samples the standard normal distribution by the Box-Muller transform.
 func normal(s nn.Scope, shape []int) graph.Node {
 	radius := graph.Sqrt(graph.Scale(graph.Log(graph.Shift(graph.Neg(s.Random(shape...)), 1)), -2))
 	return graph.Mul(radius, graph.Cos(graph.Scale(s.Random(shape...), 2*math.Pi)))
 }
 
-// Smoothness penalises steps in depth, relative to its mean, except where the image has an edge.
+// Smoothness is the edge-aware smoothness loss: it penalises gradients of mean-normalised depth, less so at image edges.
 // The published settings are weight 1e-4 and decay 0.5; Monodepth2's are 1e-3 and inverse.
 type Smoothness struct {
 	Weighting
@@ -101,15 +101,15 @@ func (m Smoothness) Term(depths []graph.Node, image graph.Node) task.Term {
 		depth = graph.Div(depth, graph.Shift(graph.Mean(depth, 1, 2), 1e-7))
 		small := graph.Resize(image, depth, graph.LinearAligned)
 		along := func(axis int) graph.Node {
-			return graph.Mean(graph.Mul(steps(depth, axis), graph.Exp(graph.Neg(graph.Mean(steps(small, axis), -1)))))
+			return graph.Mean(graph.Mul(absGradient(depth, axis), graph.Exp(graph.Neg(graph.Mean(absGradient(small, axis), -1)))))
 		}
 		return graph.Add(along(1), along(2))
 	})
 	return task.Term{Name: "smoothness", Sum: graph.Scale(loss, float64(image.Dim(0)))}
 }
 
-// steps is the absolute difference of neighbours along an axis.
-func steps(x graph.Node, axis int) graph.Node {
+// absGradient is the absolute difference of neighbours along an axis.
+func absGradient(x graph.Node, axis int) graph.Node {
 	n := x.Dim(axis)
 	return graph.Abs(graph.Sub(graph.Slice(x, axis, 1, n), graph.Slice(x, axis, 0, n-1)))
 }

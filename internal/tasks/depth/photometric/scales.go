@@ -6,7 +6,7 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 )
 
-// Weighting says how much a loss counts at each scale.
+// Weighting is the weight of each scale in a multi-scale loss.
 type Weighting struct {
 	Weight float64 `key:"weight" min:"0"`
 	// Decay is how much each scale counts, relative to the finer one before it.

@@ -42,33 +42,33 @@ func (s Supervised) Term(depths []graph.Node, truth, mask graph.Node) task.Term 
 
 // loss is each pixel's, or a scalar that stands for every pixel.
 func (s Supervised) loss(depth, truth, weights graph.Node) graph.Node {
-	miss := graph.Sub(depth, truth)
-	logMiss := graph.Log(graph.Div(depth, truth))
-	size := graph.Abs(miss)
+	residual := graph.Sub(depth, truth)
+	logResidual := graph.Log(graph.Div(depth, truth))
+	absError := graph.Abs(residual)
 	switch s.Name {
 	case "l1":
-		return size
+		return absError
 	case "l1log":
-		return graph.Abs(logMiss)
+		return graph.Abs(logResidual)
 	case "mse":
-		return square(miss)
+		return square(residual)
 	case "huber":
-		return graph.Where(graph.Less(size, size.Scalar(1)), graph.Scale(square(miss), 0.5), graph.Shift(size, -0.5))
+		return graph.Where(graph.Less(absError, absError.Scalar(1)), graph.Scale(square(residual), 0.5), graph.Shift(absError, -0.5))
 	case "abs_rel":
-		return graph.Div(size, truth)
+		return graph.Div(absError, truth)
 	case "root_abs_rel":
-		return graph.Sqrt(graph.Div(size, truth))
+		return graph.Sqrt(graph.Div(absError, truth))
 	case "square_abs_rel":
-		return square(graph.Div(miss, truth))
+		return square(graph.Div(residual, truth))
 	case "berhu":
-		largest := graph.ReduceMax(graph.Where(weights, size, size.Scalar(0)))
-		c := graph.StopGradient(graph.Max(graph.Scale(largest, 0.2), size.Scalar(1e-7)))
-		return graph.Where(graph.Less(c, size), graph.Div(graph.Add(square(miss), square(c)), graph.Scale(c, 2)), size)
+		largest := graph.ReduceMax(graph.Where(weights, absError, absError.Scalar(0)))
+		c := graph.StopGradient(graph.Max(graph.Scale(largest, 0.2), absError.Scalar(1e-7)))
+		return graph.Where(graph.Less(c, absError), graph.Div(graph.Add(square(residual), square(c)), graph.Scale(c, 2)), absError)
 	case "silog":
-		spread := graph.Sub(pooledMean(square(logMiss), weights), graph.Scale(square(pooledMean(logMiss, weights)), 0.85))
-		return graph.Scale(graph.Sqrt(graph.ReLU(spread)), 10)
+		variance := graph.Sub(pooledMean(square(logResidual), weights), graph.Scale(square(pooledMean(logResidual, weights)), 0.85))
+		return graph.Scale(graph.Sqrt(graph.ReLU(variance)), 10)
 	case "rmse":
-		return graph.Sqrt(pooledMean(square(miss), weights))
+		return graph.Sqrt(pooledMean(square(residual), weights))
 	}
 	ir.Unwrap(depth).Graph.Fail("there is no depth loss named %q", s.Name)
 	return graph.Node{}

@@ -1,5 +1,5 @@
-// Package photometric is the graph code that depth is learnt with: camera motion, the warp of one
-// frame into another, and losses with and without true depths.
+// Package photometric has the losses of monocular depth, as graph code: self-supervised ones as in Monodepth2, with
+// their poses and view synthesis, and supervised ones.
 //
 // Images are [batch, H, W, channels], from 0 to 1. Depths and masks have one channel. Cameras are
 // as in package camera: intrinsics are fx, fy, cx and cy, and a pose is the 3×4 matrix
@@ -12,8 +12,8 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 )
 
-// Pose turns motions of [batch, 6] into poses of [batch, 3, 4]. A motion is an axis times an
-// angle, and then a translation.
+// Pose turns motions of [batch, 6] into poses of [batch, 3, 4]. A motion is an axis-angle rotation, and then a
+// translation.
 func Pose(motion graph.Node) graph.Node {
 	r := graph.Reshape(graph.Slice(motion, 1, 0, 3), -1, 3, 1)
 	translation := graph.Reshape(graph.Slice(motion, 1, 3, 6), -1, 3, 1)
@@ -33,7 +33,7 @@ func Pose(motion graph.Node) graph.Node {
 	return graph.Concat(2, rotation, translation)
 }
 
-// Inverse undoes poses.
+// Inverse inverts poses.
 func Inverse(pose graph.Node) graph.Node {
 	pose = graph.Reshape(pose, pose.Dim(0), 3, 4)
 	rotation, translation := graph.Slice(pose, 2, 0, 3), graph.Slice(pose, 2, 3, 4)
@@ -41,10 +41,10 @@ func Inverse(pose graph.Node) graph.Node {
 	return graph.Permute(graph.Concat(1, rotation, back), 0, 2, 1)
 }
 
-// Warp redraws a context frame as the target camera would see it, given the target's depth and the
-// pose that takes its points into the context camera. Both cameras have the same intrinsics.
-// inView is 1 where the point lies within the context and before its camera; elsewhere the
-// context's border is repeated.
+// Warp is view synthesis by inverse warping: it samples a context frame where the target's pixels project to, given the
+// target's depth and the pose from the target camera to the context camera. Both cameras have the same intrinsics.
+// inView is 1 where the point lies within the context and in front of its camera; elsewhere the context's border is
+// repeated.
 func Warp(context, depth, intrinsics, pose graph.Node) (warped, inView graph.Node) {
 	k, t := perSample(intrinsics, 4), perSample(pose, 12)
 	fx, fy, cx, cy := k[0], k[1], k[2], k[3]
@@ -67,7 +67,7 @@ func Warp(context, depth, intrinsics, pose graph.Node) (warped, inView graph.Nod
 	return graph.Sample(context, graph.Concat(-1, x, y)), inView
 }
 
-// perSample splits n numbers for each sample into arrays of [batch, 1, 1, 1].
+// perSample splits n numbers for each sample into tensors of [batch, 1, 1, 1].
 func perSample(x graph.Node, n int) (numbers []graph.Node) {
 	x = graph.Reshape(x, x.Dim(0), 1, 1, n)
 	for i := range n {

@@ -1,5 +1,5 @@
-// Package instances handles maps of separate objects, such as nuclei: the targets that a
-// network learns from them, the way back from its outputs, their scores, and their records.
+// Package instances handles instance maps, such as those of nuclei: the HV targets that a network learns, the watershed
+// post-processing of its outputs, metrics such as panoptic quality, stitching tiles, and files of cells.
 //
 // The method is HoVer-Net's (Graham et al. 2019), as CellViT (Hörst et al. 2024) uses it.
 // Grids are row-major, x is the column, and pixel centres lie on whole numbers.
@@ -26,18 +26,19 @@ type Cell struct {
 	X, Y       float64 // the centroid
 	Area       int
 	Type       int     // the commonest among its pixels, and 0 only if they have no other
-	Confidence float64 // the share of its pixels that have that type
-	// Contour has the corners of a path through the outermost pixels. Of an instance in pieces, it rounds the first.
+	Confidence float64 // the fraction of its pixels that have that type
+	// Contour is the outer contour, as from OpenCV's findContours with CHAIN_APPROX_SIMPLE. If the instance is in
+	// pieces, it is that of the first.
 	Contour []image.Point
 
 	runs []run
 }
 
-// A run is the pixels of a row from begin to before end.
+// A run is part of a run-length encoding: the pixels of a row from begin to before end.
 type run struct{ y, begin, end int }
 
-// shapes lists the instances in order of id, with their geometry alone.
-func (m Map) shapes() (cells []Cell) {
+// regions lists the instances in order of id, with their geometry alone.
+func (m Map) regions() (cells []Cell) {
 	places := map[int32]int{}
 	for y := range len(m.IDs) / m.Width {
 		row := m.IDs[y*m.Width:][:m.Width]
@@ -66,8 +67,8 @@ func (m Map) shapes() (cells []Cell) {
 	return cells
 }
 
-// HV returns [height, width, 2]: how far right of its instance's centre each pixel is, and how far
-// below, scaled so that each side reaches ±1. Background is 0. Build it after any flip or turn.
+// HV returns HoVer-Net's horizontal and vertical maps, [height, width, 2]: each pixel's offset right of and below its
+// instance's centroid, scaled so that each side reaches ±1. Background is 0. Build it after any flip or rotation.
 func (m Map) HV() []float32 {
 	hv := make([]float32, 2*len(m.IDs))
 	scaled := func(at int, centroid float64, begin, end int) float32 {
@@ -77,7 +78,7 @@ func (m Map) HV() []float32 {
 		}
 		return float32(at-centre) / float32(max(end-1-centre, 1))
 	}
-	for _, c := range m.shapes() {
+	for _, c := range m.regions() {
 		for _, r := range c.runs {
 			for x, v := r.begin, scaled(r.y, c.Y, c.Box.Min.Y, c.Box.Max.Y); x < r.end; x++ {
 				at := 2 * (r.y*m.Width + x)
@@ -90,16 +91,16 @@ func (m Map) HV() []float32 {
 
 // Cells lists the instances in order of id.
 func (m Map) Cells() []Cell {
-	cells := m.shapes()
+	cells := m.regions()
 	for i := range cells {
 		c := &cells[i]
-		c.Type, c.Confidence = m.vote(c)
-		c.Contour = m.trace(image.Pt(c.runs[0].begin, c.runs[0].y))
+		c.Type, c.Confidence = m.majorityType(c)
+		c.Contour = m.traceContour(image.Pt(c.runs[0].begin, c.runs[0].y))
 	}
 	return cells
 }
 
-func (m Map) vote(c *Cell) (kind int, share float64) {
+func (m Map) majorityType(c *Cell) (kind int, fraction float64) {
 	votes, most := map[int]int{}, 0
 	if m.Types != nil {
 		for i := range c.runs {
@@ -130,11 +131,11 @@ func (c *Cell) Mean(values []float32, width int) (mean float64) {
 	return mean / float64(c.Area)
 }
 
-// compass starts at the right, and turns anticlockwise on a screen.
+// compass has the directions of Freeman's chain code: from the right, anticlockwise on a screen.
 var compass = [8]image.Point{{1, 0}, {1, -1}, {0, -1}, {-1, -1}, {-1, 0}, {-1, 1}, {0, 1}, {1, 1}}
 
-// trace walks round an instance from its first pixel, with the outside always on the right.
-func (m Map) trace(start image.Point) (corners []image.Point) {
+// traceContour is Moore-neighbour tracing. It walks round an instance from its first pixel, with the outside on the right.
+func (m Map) traceContour(start image.Point) (corners []image.Point) {
 	id := m.IDs[start.Y*m.Width+start.X]
 	bounds := image.Rect(0, 0, m.Width, len(m.IDs)/m.Width)
 	// onward is the first direction that stays inside, sweeping round from the pixel before.
@@ -162,8 +163,8 @@ func (m Map) trace(start image.Point) (corners []image.Point) {
 	return corners
 }
 
-// moved returns a copy that lies further along by an offset.
-func (c Cell) moved(by image.Point) Cell {
+// translated returns a copy that is shifted by an offset.
+func (c Cell) translated(by image.Point) Cell {
 	c.Box = c.Box.Add(by)
 	c.X += float64(by.X)
 	c.Y += float64(by.Y)

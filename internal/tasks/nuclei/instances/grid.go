@@ -2,7 +2,7 @@ package instances
 
 import "slices"
 
-// A grid is the size of some maps. Its pixels have four neighbours.
+// A grid is the size of some maps. Its pixels are 4-connected.
 type grid struct{ width, height int }
 
 // neighbours are above, left, right and below. Beyond an edge, the pixel stands in for them.
@@ -23,7 +23,7 @@ func (g grid) neighbours(at int) [4]int {
 	return near
 }
 
-// components visits each connected part of a mask, in order of its first pixel. A visit may
+// components visits each connected component of a mask, in order of its first pixel. A visit may
 // change the mask, and must not keep the pixels.
 func (g grid) components(mask []bool, wanted bool, visit func(pixels []int)) {
 	left := slices.Clone(mask)
@@ -60,7 +60,7 @@ func (g grid) fillHoles(mask []bool) {
 	})
 }
 
-// opened keeps what a disc 5 pixels wide can cover while it stays within the mask, or beyond the grid.
+// opened is the morphological opening with OpenCV's 5×5 ellipse. Pixels beyond the grid erode nothing.
 func (g grid) opened(mask []bool) []bool {
 	out := make([]bool, len(mask))
 	disc := func(x, y, dy int) (begin, end int) {
@@ -83,9 +83,9 @@ func (g grid) opened(mask []bool) []bool {
 	return out
 }
 
-// filtered correlates [height, width] with odd numbers of taps across and down.
-// Edges are mirrors that do not repeat their own pixel.
-func (g grid) filtered(values, across, down []float32) []float32 {
+// separableFilter applies a separable filter to [height, width], with odd numbers of taps across and down. The border is
+// reflected as by OpenCV's BORDER_REFLECT_101.
+func (g grid) separableFilter(values, across, down []float32) []float32 {
 	out := make([]float32, len(values))
 	reach := len(across) / 2
 	padded := make([]float32, g.width+2*reach)
@@ -93,22 +93,22 @@ func (g grid) filtered(values, across, down []float32) []float32 {
 	sources := make([][]float32, max(len(across), len(down)))
 	for y := range g.height {
 		for i := range down {
-			sources[i] = values[mirror(y+i-len(down)/2, g.height)*g.width:]
+			sources[i] = values[reflect101(y+i-len(down)/2, g.height)*g.width:]
 		}
-		weigh(middle, sources, down)
+		weightedSum(middle, sources, down)
 		for i := 1; i <= reach; i++ {
-			padded[reach-i], padded[reach+g.width-1+i] = middle[mirror(-i, g.width)], middle[mirror(g.width-1+i, g.width)]
+			padded[reach-i], padded[reach+g.width-1+i] = middle[reflect101(-i, g.width)], middle[reflect101(g.width-1+i, g.width)]
 		}
 		for i := range across {
 			sources[i] = padded[i:]
 		}
-		weigh(out[y*g.width:][:g.width], sources, across)
+		weightedSum(out[y*g.width:][:g.width], sources, across)
 	}
 	return out
 }
 
-// weigh sets dst to the sum of each tap times its source, from the middle one outwards.
-func weigh(dst []float32, sources [][]float32, taps []float32) {
+// weightedSum sets dst to the sum of each tap times its source, from the middle one outwards.
+func weightedSum(dst []float32, sources [][]float32, taps []float32) {
 	centre := len(taps) / 2
 	for x, v := range sources[centre][:len(dst)] {
 		dst[x] = taps[centre] * v
@@ -124,13 +124,13 @@ func weigh(dst []float32, sources [][]float32, taps []float32) {
 	}
 }
 
-func mirror(i, size int) int {
+func reflect101(i, size int) int {
 	period := max(2*size-2, 1)
 	i = (i%period + period) % period
 	return min(i, period-i)
 }
 
-// binomial has n taps that add up to 1.
+// binomial is the binomial approximation of a Gaussian: n taps that add up to 1.
 func binomial(n int) []float32 {
 	taps := make([]float32, n)
 	taps[0] = 1
@@ -143,8 +143,8 @@ func binomial(n int) []float32 {
 	return taps
 }
 
-// derivative is Sobel's, of n taps, scaled to give 1 on a ramp that rises by 1 a pixel.
-func derivative(n int) []float32 {
+// sobelDerivative is the Sobel derivative kernel of n taps, scaled to give 1 on a ramp that rises by 1 a pixel.
+func sobelDerivative(n int) []float32 {
 	taps := make([]float32, n)
 	for i, v := range binomial(n - 2) {
 		taps[i], taps[i+2] = taps[i]-v/2, v/2

@@ -66,8 +66,8 @@ func perfect(m instances.Map) outputs {
 	return o
 }
 
-// flawed blurs and weakens the outputs, and adds smooth noise.
-func (o outputs) flawed(seed uint64) outputs {
+// degraded blurs and weakens the outputs, and adds smooth noise.
+func (o outputs) degraded(seed uint64) outputs {
 	r := rand.New(rand.NewPCG(seed, 1))
 	spoil := func(values []float32, gain, noise float32) []float32 {
 		t := tensor.Tensor{Shape: []int{len(o.nucleus) / o.width, o.width, len(values) / len(o.nucleus)}}
@@ -99,8 +99,8 @@ func asPublished(s instances.Watershed) instances.Watershed {
 	return instances.Watershed{SobelSize: s.SobelSize, MinMarkerSize: s.MinMarkerSize}
 }
 
-// shaken changes the outputs a little, as a network does when it sees the same place in another tile.
-func (o outputs) shaken(seed int) outputs {
+// perturbed changes the outputs a little, as a network does when it sees the same place in another tile.
+func (o outputs) perturbed(seed int) outputs {
 	for i, v := range golden.Noise(seed, len(o.hv)) {
 		o.hv[i] += 0.05 * v
 		o.nucleus[i/2] += 0.02 * v

@@ -15,7 +15,7 @@ import (
 type goldenCase struct {
 	Width            int
 	Truth, Predicted []int32 // each id, and how often it repeats
-	HV               float64 // its product with noise
+	HV               float64 // a checksum: its dot product with noise
 	Cells            []struct {
 		Numbers []float64
 		Wholes  []int
@@ -70,9 +70,9 @@ func (c goldenCase) check(t *testing.T, seed int) {
 		}
 	}
 	scorer := instances.Scorer{Types: []string{"0", "1", "2", "3"}, Radius: 12}
-	figures := scorer.Metrics(scorer.Score(truth, predicted))
+	metrics := scorer.Metrics(scorer.Score(truth, predicted))
 	for name, want := range c.Figures {
-		if got, ok := figures[name]; !ok || !(math.Abs(got-want) < 1e-12) {
+		if got, ok := metrics[name]; !ok || !(math.Abs(got-want) < 1e-12) {
 			t.Errorf("case %d: %s is %v, want %v", seed, name, got, want)
 		}
 	}

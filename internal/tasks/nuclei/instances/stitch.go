@@ -23,8 +23,8 @@ func Tiles(size image.Point, side, overlap int) (tiles []image.Rectangle) {
 	return tiles
 }
 
-// A Stitcher joins the cells of overlapping tiles, and counts those on seams once. Of cells
-// that are the same, it keeps the largest among those seen best. It holds one row of tiles.
+// A Stitcher merges the cells of overlapping tiles, and counts those on seams once. Among duplicates it keeps the one
+// furthest from its tile's edge, and then the largest. It holds one row of tiles.
 type Stitcher struct {
 	tiles  []image.Rectangle
 	bounds image.Rectangle
@@ -34,7 +34,7 @@ type Stitcher struct {
 	added   int // tiles
 	waiting []candidate
 	count   int     // of cells kept
-	top     int     // the first row not yet given out
+	top     int     // the first row not yet emitted
 	band    []int32 // the ids from there on
 }
 
@@ -43,8 +43,8 @@ type candidate struct {
 	clearance int
 }
 
-// clearView is how far the edge of a tile disturbs a [Watershed].
-const clearView = 12
+// edgeMargin is how many pixels from its edge a tile disturbs a [Watershed].
+const edgeMargin = 12
 
 // NewStitcher takes tiles that cover an image from the origin, in order of their top edges. It
 // calls cell for each cell, numbered from 1 and in the image's coordinates, and rows with the next
@@ -62,7 +62,7 @@ func (s *Stitcher) Add(cells []Cell) error {
 	tile := s.tiles[s.added]
 	neighbours := slices.DeleteFunc(slices.Clone(s.tiles), func(other image.Rectangle) bool { return !other.Overlaps(tile) })
 	for _, c := range cells {
-		c = c.moved(tile.Min)
+		c = c.translated(tile.Min)
 		clearance := s.clearance(c.Box, tile)
 		if clearance > 0 || !slices.ContainsFunc(neighbours, func(other image.Rectangle) bool {
 			return s.clearance(c.Box, other) > 0
@@ -72,16 +72,16 @@ func (s *Stitcher) Add(cells []Cell) error {
 	}
 	s.added++
 	if s.added == len(s.tiles) {
-		return s.settle(s.bounds.Max.Y)
+		return s.flush(s.bounds.Max.Y)
 	} else if next := s.tiles[s.added].Min.Y; next > s.top {
-		return s.settle(next)
+		return s.flush(next)
 	}
 	return nil
 }
 
-// clearance is the gap between a box and the nearest edge where a tile cuts the image, up to what matters.
+// clearance is the gap between a box and the nearest edge where a tile cuts the image, up to edgeMargin.
 func (s *Stitcher) clearance(box, tile image.Rectangle) int {
-	least := clearView
+	least := edgeMargin
 	for _, side := range [4][2]int{
 		{box.Min.X - tile.Min.X, tile.Min.X}, {tile.Max.X - box.Max.X, s.bounds.Max.X - tile.Max.X},
 		{box.Min.Y - tile.Min.Y, tile.Min.Y}, {tile.Max.Y - box.Max.Y, s.bounds.Max.Y - tile.Max.Y},
@@ -93,8 +93,8 @@ func (s *Stitcher) clearance(box, tile image.Rectangle) int {
 	return least
 }
 
-// settle decides the cells that start above a row, which no later tile sees whole, and gives out the rows above it.
-func (s *Stitcher) settle(row int) error {
+// flush decides the cells that start above a row, which no later tile sees whole, and emits the rows above it.
+func (s *Stitcher) flush(row int) error {
 	slices.SortStableFunc(s.waiting, func(a, b candidate) int { return cmp.Or(b.clearance-a.clearance, b.Area-a.Area) })
 	bottom, width := row, s.bounds.Dx()
 	for _, c := range s.waiting {

@@ -50,12 +50,12 @@ func TestTilesGiveTheCellsOfTheWhole(t *testing.T) {
 			if set != "generated" {
 				truth, side = mosaic(realMaps(t, set), 6), 400
 			}
-			o, tiles := perfect(truth).flawed(1), instances.Tiles(image.Pt(truth.Width, len(truth.IDs)/truth.Width), side, 64)
+			o, tiles := perfect(truth).degraded(1), instances.Tiles(image.Pt(truth.Width, len(truth.IDs)/truth.Width), side, 64)
 			untiled := o.split(instances.At40x)
 			want := float64(len(untiled.Cells()))
 			for name, see := range map[string]func(int) instances.Map{
 				"the same outputs":         func(i int) instances.Map { return o.part(tiles[i]).split(instances.At40x) },
-				"other noise in each tile": func(i int) instances.Map { return o.part(tiles[i]).shaken(i).split(instances.At40x) },
+				"other noise in each tile": func(i int) instances.Map { return o.part(tiles[i]).perturbed(i).split(instances.At40x) },
 			} {
 				cells, tiled := stitch(t, tiles, see)
 				f1 := untyped.Metrics(untyped.Score(untiled, tiled))["f1"]

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// distances gives the exact distance from each pixel to the nearest target. Both lists are in order.
+// distances is the exact Euclidean distance transform of the targets, read at some pixels. Both lists are sorted.
 //
 // Squared distances add over axes, so the nearest target is found across planes, then across
 // rows, then along a row (Felzenszwalb and Huttenlocher, 2012). That is done one plane at a time,
@@ -89,34 +89,34 @@ func (c *columns) nearest(z, dy, dx int) (planes int, ok bool) {
 	return int(l.z) - z, true
 }
 
-// An envelope is the least of some parabolas (t - centre)² + floor.
-// They are added in order of centre, and then read in order of t.
+// An envelope is the lower envelope of some parabolas (t - centre)² + minimum. They are added in order of centre, and
+// then read in order of t.
 type envelope struct {
 	parabolas []parabola
 	current   int
 }
 
-type parabola struct{ centre, floor, leastFrom float64 }
+type parabola struct{ centre, minimum, lowestFrom float64 }
 
 func (e *envelope) reset() { e.parabolas, e.current = e.parabolas[:0], 0 }
 
-func (e *envelope) add(centre, floor float64) {
+func (e *envelope) add(centre, minimum float64) {
 	crossing := math.Inf(-1)
 	for len(e.parabolas) > 0 {
 		last := e.parabolas[len(e.parabolas)-1]
-		crossing = ((floor-last.floor)/(centre-last.centre) + centre + last.centre) / 2
-		if crossing > last.leastFrom {
+		crossing = ((minimum-last.minimum)/(centre-last.centre) + centre + last.centre) / 2
+		if crossing > last.lowestFrom {
 			break
 		}
 		e.parabolas = e.parabolas[:len(e.parabolas)-1]
 	}
-	e.parabolas = append(e.parabolas, parabola{centre, floor, crossing})
+	e.parabolas = append(e.parabolas, parabola{centre, minimum, crossing})
 }
 
 func (e *envelope) at(t float64) float64 {
-	for e.current+1 < len(e.parabolas) && e.parabolas[e.current+1].leastFrom < t {
+	for e.current+1 < len(e.parabolas) && e.parabolas[e.current+1].lowestFrom < t {
 		e.current++
 	}
 	p := e.parabolas[e.current]
-	return square(t-p.centre) + p.floor
+	return square(t-p.centre) + p.minimum
 }

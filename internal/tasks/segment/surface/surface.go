@@ -1,5 +1,5 @@
-// Package surface measures how far the boundaries in one label map are from those in another.
-// The definitions are MONAI's defaults.
+// Package surface has the boundary metrics of segmentation: the 95% Hausdorff distance (HD95), and surface Dice, also
+// called normalised surface distance (NSD). The definitions are MONAI's defaults.
 package surface
 
 import (
@@ -9,14 +9,14 @@ import (
 	"github.com/stipple-ml/stipple/data"
 )
 
-// A Result is one class's figures. Both are NaN if neither side has the class. If only one
+// A Result is one class's metrics. Both are NaN if neither side has the class. If only one
 // side has it, Dice is 0 and HD95 is the grid's diagonal, so that a miss is never rewarded.
 type Result struct {
 	HD95 float64 // the larger of the two directions' 95th percentiles of distance
-	Dice float64 // the share of both boundaries that is within the tolerance of the other
+	Dice float64 // surface Dice: the fraction of both boundaries that is within the tolerance of the other
 }
 
-// Compare measures each class but 0, whose figures are NaN.
+// Compare measures each class but 0, whose metrics are NaN.
 //
 //	truth, predicted  [space...], row-major; where truth is data.Ignore, neither has a class
 //	space, spacing    [2 or 3], in the same order; spacing is positive, in the unit of tolerance and HD95
@@ -48,10 +48,10 @@ func summarise(distances []float32, tolerance float64) (percentile float64, near
 	for near < len(distances) && distances[near] <= float32(tolerance) {
 		near++
 	}
-	rank, share := math.Modf(0.95 * float64(len(distances)-1))
+	rank, fraction := math.Modf(0.95 * float64(len(distances)-1))
 	low := float64(distances[int(rank)])
 	high := float64(distances[min(int(rank)+1, len(distances)-1)])
-	return low + share*(high-low), near
+	return low + fraction*(high-low), near
 }
 
 // A grid is planes of rows of pixels. Each row of an image is a plane of its own.

@@ -18,35 +18,35 @@ func labels(digits string) []float32 {
 	return values
 }
 
-func figures(results []Result) (hd95, dice []float64) {
+func metrics(results []Result) (hd95, dice []float64) {
 	for _, r := range results {
 		hd95, dice = append(hd95, r.HD95), append(dice, r.Dice)
 	}
 	return hd95, dice
 }
 
-func TestFiguresAreSciPys(t *testing.T) {
+func TestMetricsMatchSciPy(t *testing.T) {
 	for _, c := range golden.Cases[struct {
 		Space               []int
 		Spacing, HD95, Dice []float64
 		Tolerance           float64
 		Truth, Predicted    string
 	}](t, "testdata/scipy.json") {
-		hd95, dice := figures(Compare(labels(c.Truth), labels(c.Predicted), c.Space, c.Spacing, len(c.Dice)+1, c.Tolerance)[1:])
+		hd95, dice := metrics(Compare(labels(c.Truth), labels(c.Predicted), c.Space, c.Spacing, len(c.Dice)+1, c.Tolerance)[1:])
 		golden.Close(t, fmt.Sprint("HD95 in ", c.Space), hd95, c.HD95, 1e-7)
 		golden.Close(t, fmt.Sprint("Dice in ", c.Space), dice, c.Dice, 1e-15)
 	}
 }
 
 func TestAbsentClasses(t *testing.T) {
-	// Class 1 is right, 2 is missed, 3 is invented, and 4 is predicted only where truth is ignored.
-	hd95, dice := figures(Compare(labels("120"+"0/0"), labels("103"+"049"), []int{2, 3}, []float64{2, 1}, 5, 100))
+	// Class 1 is right, 2 is missed, 3 is a false positive, and 4 is predicted only where truth is ignored.
+	hd95, dice := metrics(Compare(labels("120"+"0/0"), labels("103"+"049"), []int{2, 3}, []float64{2, 1}, 5, 100))
 	nan := math.NaN()
 	golden.Close(t, "HD95", hd95, []float64{nan, 0, 5, 5, nan}, 1e-15)
 	golden.Close(t, "Dice", dice, []float64{nan, 1, 0, 0, nan}, 0)
 }
 
-func TestDistancesAreThoseOfTryingEveryPair(t *testing.T) {
+func TestDistancesMatchBruteForce(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
 		space, spacing := make([]int, 2+r.IntN(2)), []float64(nil)
@@ -55,9 +55,9 @@ func TestDistancesAreThoseOfTryingEveryPair(t *testing.T) {
 		}
 		g := newGrid(space, spacing)
 		some := func() (pixels []pixel) {
-			count, share := g.size[0]*g.size[1]*g.size[2], math.Pow(r.Float64(), 4)
+			count, fraction := g.size[0]*g.size[1]*g.size[2], math.Pow(r.Float64(), 4)
 			for p, certain := 0, r.IntN(count); p < count; p++ {
-				if p == certain || r.Float64() < share {
+				if p == certain || r.Float64() < fraction {
 					pixels = append(pixels, pixel(p))
 				}
 			}

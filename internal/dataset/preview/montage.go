@@ -32,20 +32,20 @@ type Part struct {
 func paste(onto *image.RGBA, at image.Point, im image.Image) Part {
 	size := im.Bounds().Size()
 	layout := Part{Box: []int{0, 0, size.X, size.Y}}
-	if sheet, ok := im.(*Montage); ok {
-		im, layout = sheet.RGBA, sheet.Layout
+	if montage, ok := im.(*Montage); ok {
+		im, layout = montage.RGBA, montage.Layout
 	}
 	draw.Draw(onto, image.Rectangle{at, at.Add(size)}, im, im.Bounds().Min, draw.Src)
-	return layout.moved(at)
+	return layout.translated(at)
 }
 
-func (p Part) moved(by image.Point) Part {
+func (p Part) translated(by image.Point) Part {
 	if p.Box != nil {
 		p.Box = []int{p.Box[0] + by.X, p.Box[1] + by.Y, p.Box[2], p.Box[3]}
 	}
 	p.Parts = slices.Clone(p.Parts)
 	for i, inner := range p.Parts {
-		p.Parts[i] = inner.moved(by)
+		p.Parts[i] = inner.translated(by)
 	}
 	return p
 }
@@ -57,9 +57,9 @@ const (
 	chunkStart  = chunkType + "stipple.layout\x00\x00\x00\x00\x00"
 )
 
-// Encode writes a PNG, with the layout of a [Sheet].
+// Encode writes a PNG, with the layout of a [Montage].
 func Encode(w io.Writer, im image.Image) error {
-	sheet, ok := im.(*Montage)
+	montage, ok := im.(*Montage)
 	if !ok {
 		return imageio.EncodePNG(w, im)
 	}
@@ -67,7 +67,7 @@ func Encode(w io.Writer, im image.Image) error {
 	if err := imageio.EncodePNG(&plain, im); err != nil {
 		return err
 	}
-	layout, err := json.Marshal(sheet.Layout)
+	layout, err := json.Marshal(montage.Layout)
 	if err != nil {
 		return err
 	}

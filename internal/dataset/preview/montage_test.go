@@ -10,7 +10,7 @@ import (
 	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
-func TestASavedSheetKnowsItsPanels(t *testing.T) {
+func TestASavedMontageKnowsItsPanels(t *testing.T) {
 	panel := func(red uint8, caption string) image.Image {
 		im := image.NewRGBA(image.Rect(5, 5, 25, 15))
 		fill(im, im.Rect, color.RGBA{red, 0, 0, 255})

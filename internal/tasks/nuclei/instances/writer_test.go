@@ -12,7 +12,7 @@ import (
 	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
-func TestRecords(t *testing.T) {
+func TestCellWriter(t *testing.T) {
 	m := instances.Map{
 		Width: 7,
 		IDs:   []int32{1, 1, 2, 2, 3, 3, 4, 1, 1, 2, 0, 3, 3, 0},

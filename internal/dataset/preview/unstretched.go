@@ -6,7 +6,7 @@ import (
 	"github.com/stipple-ml/stipple/data"
 )
 
-// Unstretched shows a grey or colour image from 0 to 1, without the stretching of a [Photo].
+// Unstretched shows a grey or colour image from 0 to 1, without the contrast stretching of a [Photo].
 func Unstretched(f data.Field) *image.RGBA {
 	im := image.NewRGBA(image.Rect(0, 0, f.Shape[1], f.Shape[0]))
 	n := f.Channels()

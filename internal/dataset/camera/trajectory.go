@@ -9,24 +9,24 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/fault"
 )
 
-// A Trajectory is where a camera was for each frame.
+// A Trajectory is a camera's pose at each frame.
 type Trajectory struct {
 	Poses []Pose    // from camera to world
 	Times []float64 // in seconds, or nil
 }
 
 // ReadTrajectory takes a line for each frame: TUM's time tx ty tz qx qy qz qw, or a row-major 3×4 or 4×4 matrix.
-func ReadTrajectory(file string) (path Trajectory, err error) {
+func ReadTrajectory(file string) (trajectory Trajectory, err error) {
 	t, err := readText(file)
 	if err != nil {
-		return path, err
+		return trajectory, err
 	}
 	for _, l := range t.lines {
 		var p Pose
 		switch v := l.values; len(v) {
 		case 8:
 			p = fromQuaternion([4]float64(v[4:]), Vector(v[1:]))
-			path.Times = append(path.Times, v[0])
+			trajectory.Times = append(trajectory.Times, v[0])
 		case 12, 16:
 			p = Pose{[4]float64(v), [4]float64(v[4:]), [4]float64(v[8:])}
 		}
@@ -34,15 +34,15 @@ func ReadTrajectory(file string) (path Trajectory, err error) {
 			return Trajectory{}, fault.Input("%s:%d is not a pose: give every line as time tx ty tz qx qy qz qw, "+
 				"or as the 12 numbers of [rotation | translation]", file, l.number)
 		}
-		path.Poses = append(path.Poses, p)
+		trajectory.Poses = append(trajectory.Poses, p)
 	}
-	if path.Poses == nil {
-		return path, fault.Input("%s has no poses: give a line for each frame", file)
+	if trajectory.Poses == nil {
+		return trajectory, fault.Input("%s has no poses: give a line for each frame", file)
 	}
-	return path, nil
+	return trajectory, nil
 }
 
-// Write saves the path in TUM's form. Without times, frames are numbered from 0.
+// Write saves the trajectory in TUM's format. Without times, frames are numbered from 0.
 func (p Trajectory) Write(file string) error {
 	var out strings.Builder
 	out.WriteString("# time tx ty tz qx qy qz qw\n")

@@ -6,12 +6,12 @@ import (
 	"slices"
 )
 
-// mostAssigned is how many cells, of both sides, one assignment takes. Its time grows with their cube.
-const mostAssigned = 4096
+// maxAssignment is the most cells, true and predicted, in one linear assignment. Its time grows with their cube.
+const maxAssignment = 4096
 
-// pairUp matches true cells to predicted ones with the least total distance, and drops the pairs
-// beyond a radius. In a crowded image, it does so within each group of cells that the radius links.
-func pairUp(truths, predictions []Cell, radius float64) (pairs [][2]*Cell) {
+// matchCentroids pairs true cells with predicted ones by linear assignment on the distance of their centroids, and drops the
+// pairs beyond a radius. In a crowded image, it does so within each group of cells that the radius links.
+func matchCentroids(truths, predictions []Cell, radius float64) (pairs [][2]*Cell) {
 	var all [2][]*Cell
 	for side, cells := range [2][]Cell{truths, predictions} {
 		for i := range cells {
@@ -19,15 +19,15 @@ func pairUp(truths, predictions []Cell, radius float64) (pairs [][2]*Cell) {
 		}
 	}
 	groups := [][2][]*Cell{all}
-	if len(truths)+len(predictions) > mostAssigned {
-		groups = linked(all, radius)
+	if len(truths)+len(predictions) > maxAssignment {
+		groups = linkedGroups(all, radius)
 	}
 	for _, group := range groups {
 		few := 0
 		if len(group[1]) < len(group[0]) {
 			few = 1
 		}
-		for column, row := range assign(group[few], group[1-few]) {
+		for column, row := range hungarian(group[few], group[1-few]) {
 			if row < 0 {
 				continue
 			}
@@ -43,8 +43,8 @@ func pairUp(truths, predictions []Cell, radius float64) (pairs [][2]*Cell) {
 
 func distance(a, b *Cell) float64 { return math.Sqrt((a.X-b.X)*(a.X-b.X) + (a.Y-b.Y)*(a.Y-b.Y)) }
 
-// linked finds the groups that are joined by steps within a radius, each from one side to the other.
-func linked(sides [2][]*Cell, radius float64) (groups [][2][]*Cell) {
+// linkedGroups finds the connected components of the bipartite graph that joins cells within a radius.
+func linkedGroups(sides [2][]*Cell, radius float64) (groups [][2][]*Cell) {
 	for _, cells := range sides {
 		slices.SortStableFunc(cells, func(a, b *Cell) int { return cmp.Compare(a.Y, b.Y) })
 	}
@@ -70,13 +70,13 @@ func linked(sides [2][]*Cell, radius float64) (groups [][2][]*Cell) {
 	return groups
 }
 
-// assign is the Hungarian method, by shortest augmenting paths. There are no more rows
+// hungarian is the Hungarian method, by shortest augmenting paths. There are no more rows
 // than columns. It returns each column's row, or -1.
-func assign(rows, columns []*Cell) []int {
+func hungarian(rows, columns []*Cell) []int {
 	n := len(columns) // the place of a spare column, from which each path starts
 	owner := slices.Repeat([]int{-1}, n+1)
 	previous := make([]int, n)
-	rowPrice, columnPrice := make([]float64, len(rows)), make([]float64, n+1)
+	rowPotential, columnPotential := make([]float64, len(rows)), make([]float64, n+1)
 	cost, reached := make([]float64, n+1), make([]bool, n+1)
 	for row := range rows {
 		for j := range cost {
@@ -85,14 +85,14 @@ func assign(rows, columns []*Cell) []int {
 		at := n
 		for owner[n], cost[n] = row, 0; owner[at] >= 0; {
 			from := rows[owner[at]]
-			base := cost[at] - rowPrice[owner[at]]
+			base := cost[at] - rowPotential[owner[at]]
 			nearest := -1
 			reached[at] = true
 			for j, to := range columns {
 				if reached[j] {
 					continue
 				}
-				if c := base + distance(from, to) - columnPrice[j]; c < cost[j] {
+				if c := base + distance(from, to) - columnPotential[j]; c < cost[j] {
 					cost[j], previous[j] = c, at
 				}
 				if nearest < 0 || cost[j] < cost[nearest] {
@@ -103,8 +103,8 @@ func assign(rows, columns []*Cell) []int {
 		}
 		for j := range reached {
 			if reached[j] {
-				rowPrice[owner[j]] += cost[at] - cost[j]
-				columnPrice[j] -= cost[at] - cost[j]
+				rowPotential[owner[j]] += cost[at] - cost[j]
+				columnPotential[j] -= cost[at] - cost[j]
 			}
 		}
 		for ; at != n; at = previous[at] {

@@ -63,7 +63,7 @@ func TestHVAndMean(t *testing.T) {
 
 func BenchmarkMegapixel(b *testing.B) {
 	m := tissue(1, 1024, 1024)
-	o := perfect(m).flawed(1)
+	o := perfect(m).degraded(1)
 	predicted := o.split(instances.At40x)
 	for name, work := range map[string]func(){
 		"HV": func() { m.HV() }, "Cells": func() { m.Cells() }, "Split": func() { o.split(instances.At40x) }, "Score": func() { untyped.Score(m, predicted) },

@@ -12,10 +12,10 @@ type Scorer struct {
 	Radius float64  // within which centroids pair up: 12 pixels at 40×, and 6 at 20×
 }
 
-// A panoptic counts pairs that overlap by more than half of their union, which makes them unique.
-type panoptic struct{ truths, predictions, pairs, overlap float64 }
+// A panoptic has the counts behind panoptic quality (PQ). A match needs an IoU above 0.5, which makes it unique.
+type panoptic struct{ truths, predictions, matches, iouSum float64 }
 
-func (p panoptic) quality() float64 { return 2 * p.overlap / (p.truths + p.predictions) }
+func (p panoptic) quality() float64 { return 2 * p.iouSum / (p.truths + p.predictions) }
 
 // Score returns one image's totals, each of which is a numerator and a denominator.
 // The maps have one size. A mean over images leaves out those with no true instance to find.
@@ -23,7 +23,7 @@ func (s Scorer) Score(truth, predicted Map) task.Totals {
 	truths, predictions := s.typed(truth), s.typed(predicted)
 	all := panoptic{truths: float64(len(truths)), predictions: float64(len(predictions))}
 	byType := make([]panoptic, len(s.Types)+1)
-	byID, area, shared := map[int32]*Cell{}, 0.0, 0.0
+	byID, area, intersection := map[int32]*Cell{}, 0.0, 0.0
 	for i, p := range predictions {
 		byID[int32(p.ID)] = &predictions[i]
 		area += float64(p.Area)
@@ -41,18 +41,18 @@ func (s Scorer) Score(truth, predicted Map) task.Totals {
 		area += float64(t.Area)
 		byType[t.Type].truths++
 		for id, n := range overlaps {
-			shared += float64(n)
+			intersection += float64(n)
 			if p := byID[id]; 3*n > t.Area+p.Area {
 				iou := float64(n) / float64(t.Area+p.Area-n)
-				all.pairs, all.overlap = all.pairs+1, all.overlap+iou
+				all.matches, all.iouSum = all.matches+1, all.iouSum+iou
 				if p.Type == t.Type {
-					byType[t.Type].overlap += iou
+					byType[t.Type].iouSum += iou
 				}
 			}
 		}
 	}
 
-	totals := task.Totals{"dice": {2 * shared, area}, "bpq_pooled": {2 * all.overlap, all.truths + all.predictions}}
+	totals := task.Totals{"dice": {2 * intersection, area}, "bpq_pooled": {2 * all.iouSum, all.truths + all.predictions}}
 	mean := func(name string, value float64, counts bool) {
 		totals[name] = []float64{0, 0}
 		if counts {
@@ -60,10 +60,10 @@ func (s Scorer) Score(truth, predicted Map) task.Totals {
 		}
 	}
 	mean("bpq", all.quality(), all.truths > 0)
-	mean("dq", 2*all.pairs/(all.truths+all.predictions), all.truths > 0)
-	mean("sq", all.overlap/max(all.pairs, 1), all.truths > 0)
-	mean("dice_image", 2*shared/area, all.truths > 0)
-	mean("jaccard_image", shared/(area-shared), all.truths > 0)
+	mean("dq", 2*all.matches/(all.truths+all.predictions), all.truths > 0)
+	mean("sq", all.iouSum/max(all.matches, 1), all.truths > 0)
+	mean("dice_image", 2*intersection/area, all.truths > 0)
+	mean("jaccard_image", intersection/(area-intersection), all.truths > 0)
 	sum, present := 0.0, 0.0
 	for kind := 1; kind < len(s.Types); kind++ {
 		p := byType[kind]
@@ -79,12 +79,12 @@ func (s Scorer) Score(truth, predicted Map) task.Totals {
 	return totals
 }
 
-// typed lists the cells, and takes a type with no name for none.
+// typed lists the cells with their types. A type that has no name counts as 0.
 func (s Scorer) typed(m Map) []Cell {
-	cells := m.shapes()
+	cells := m.regions()
 	if s.Types != nil {
 		for i := range cells {
-			if kind, _ := m.vote(&cells[i]); kind < len(s.Types) {
+			if kind, _ := m.majorityType(&cells[i]); kind < len(s.Types) {
 				cells[i].Type = kind
 			}
 		}
@@ -92,43 +92,44 @@ func (s Scorer) typed(m Map) []Cell {
 	return cells
 }
 
-// detect adds the pooled F1 of centroids. For a type, a pair whose sides disagree costs as much as two unpaired cells.
+// detect adds the detection F1, precision and recall of matched centroids. For a type, they are HoVer-Net's
+// classification scores, where a pair whose types disagree costs as much as two unpaired cells.
 func (s Scorer) detect(totals task.Totals, truths, predictions []Cell) {
 	n := len(s.Types) + 1
-	agreed, missed, invented := make([]float64, n), make([]float64, n), make([]float64, n)
+	tp, fn, fp := make([]float64, n), make([]float64, n), make([]float64, n)
 	for _, t := range truths {
-		missed[t.Type]++
+		fn[t.Type]++
 	}
 	for _, p := range predictions {
-		invented[p.Type]++
+		fp[p.Type]++
 	}
-	pairs := pairUp(truths, predictions, s.Radius)
+	pairs := matchCentroids(truths, predictions, s.Radius)
 	for _, pair := range pairs {
 		if t, p := pair[0].Type, pair[1].Type; t == p {
-			agreed[t], missed[t], invented[t] = agreed[t]+1, missed[t]-1, invented[t]-1
+			tp[t], fn[t], fp[t] = tp[t]+1, fn[t]-1, fp[t]-1
 		} else {
-			missed[t], invented[p] = missed[t]+1, invented[p]+1
+			fn[t], fp[p] = fn[t]+1, fp[p]+1
 		}
 	}
-	add := func(suffix string, agreed, missed, invented float64) {
-		totals["f1"+suffix] = []float64{2 * agreed, 2*agreed + missed + invented}
-		totals["precision"+suffix] = []float64{agreed, agreed + invented}
-		totals["recall"+suffix] = []float64{agreed, agreed + missed}
+	add := func(suffix string, tp, fn, fp float64) {
+		totals["f1"+suffix] = []float64{2 * tp, 2*tp + fn + fp}
+		totals["precision"+suffix] = []float64{tp, tp + fp}
+		totals["recall"+suffix] = []float64{tp, tp + fn}
 	}
 	add("", float64(len(pairs)), float64(len(truths)-len(pairs)), float64(len(predictions)-len(pairs)))
 	for kind := 1; kind < len(s.Types); kind++ {
-		add("/"+s.Types[kind], agreed[kind], missed[kind], invented[kind])
+		add("/"+s.Types[kind], tp[kind], fn[kind], fp[kind])
 	}
 }
 
 // Metrics divides totals. It gives every name, with NaN for what is undefined.
 func (s Scorer) Metrics(totals task.Totals) task.Figures {
-	figures := task.Figures{}
+	metrics := task.Figures{}
 	for name := range s.Score(Map{Width: 1}, Map{Width: 1}) {
-		figures[name] = math.NaN()
+		metrics[name] = math.NaN()
 		if len(totals[name]) == 2 {
-			figures[name] = totals[name][0] / totals[name][1]
+			metrics[name] = totals[name][0] / totals[name][1]
 		}
 	}
-	return figures
+	return metrics
 }

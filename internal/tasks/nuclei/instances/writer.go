@@ -17,7 +17,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/runlog/writers"
 )
 
-// CellWriter streams cells to a CSV file, and to a GeoJSON file for QuPath. Each is whole or absent.
+// A CellWriter streams cells to a CSV file, and to a GeoJSON file for QuPath. Each is written atomically.
 type CellWriter struct {
 	stem   string
 	types  []string

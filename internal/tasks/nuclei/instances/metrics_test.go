@@ -23,19 +23,19 @@ func TestImagesWithoutNucleiCountOnlyWhenPooled(t *testing.T) {
 	for _, pair := range [][2]instances.Map{{truth, predicted}, {empty, predicted}, {empty, empty}, {truth, empty}} {
 		totals.Add(s.Score(pair[0], pair[1]))
 	}
-	figures := s.Metrics(totals)
+	metrics := s.Metrics(totals)
 	for name, want := range map[string]float64{
 		"bpq": 0.25, "dq": 1.0 / 3, "sq": 0.375, "mpq": 0.375, "pq/a": 0.375, "pq/b": math.NaN(), "bpq_pooled": 0.25,
 		"f1": 1.0 / 3, "precision": 0.25, "recall": 0.5, "f1/a": 0.5, "f1/b": 0, "dice": 0.375, "dice_image": 0.375,
 	} {
-		if got := figures[name]; cmp.Compare(got, want) != 0 {
+		if got := metrics[name]; cmp.Compare(got, want) != 0 {
 			t.Errorf("%s is %v, want %v", name, got, want)
 		}
 	}
 }
 
 // In each row the nearest pair is wrong, since it would leave the other two too far apart.
-func TestPairsAreTheBestOverallAtAnySize(t *testing.T) {
+func TestMatchingIsOptimalAtAnySize(t *testing.T) {
 	for _, rows := range []int{3, 3000} {
 		truth, predicted := instances.Map{Width: 10, IDs: make([]int32, 60*rows)}, instances.Map{Width: 10, IDs: make([]int32, 60*rows)}
 		for row := range int32(rows) {
