@@ -1,4 +1,4 @@
-# Each nucleus in fluorescence images, from the 2018 Data Science Bowl (BBBC038).
+# Instance segmentation of nuclei in fluorescence images, from the 2018 Data Science Bowl (BBBC038).
 #   stipple train examples/dsb2018-nuclei.yaml data.root=FOLDER --out RUN
 task: nuclei
 data: {crop: [96, 96]}

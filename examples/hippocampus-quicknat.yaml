@@ -4,7 +4,7 @@ task: segment
 data:
   classes: [background, anterior, posterior]
   views: [axial, coronal, sagittal] # a network for each
-  normalize: zscore # a few very bright voxels would squeeze the published minmax
+  normalize: zscore # a few very bright voxels would compress the range under the published minmax
   crop: [48, 48]
 model: {name: quicknat, filters: 16, kernel: 5, se: scse, dropout: 0.1} # the paper has 64 filters, for whole brains
 loss: {balance: true, edge: 2}

@@ -1,4 +1,4 @@
-# Stereo from four Middlebury pairs (Scharstein, Szeliski and others), and generated ones cut from their images.
+# Stereo from four Middlebury pairs (Scharstein, Szeliski and others), and synthetic ones textured with their images.
 #   stipple train examples/middlebury-stereo.yaml data.root=FOLDER --out RUN
 task: stereo
 data:
@@ -8,4 +8,4 @@ data:
   largest: 96
 model: {name: pyramid}
 train: {steps: 7000, batch: 4}
-validate: {metric: last} # so the one validation pair has no say in the weights
+validate: {metric: last} # so the one validation pair does not select the weights

@@ -1,4 +1,4 @@
-# Depth from video alone, on a clip of 7-Scenes (Shotton et al., 2013). Its depths only score the result.
+# Self-supervised depth from video, on a clip of 7-Scenes (Shotton et al., 2013). Its depths are only for evaluation.
 #   stipple train examples/video-depth.yaml data.root=FOLDER --out RUN
 #   stipple eval RUN FOLDER
 task: depth

@@ -12,7 +12,7 @@ import (
 	"github.com/stipple-ml/stipple/nn"
 )
 
-// light adds up all five of the encoder's maps, at half the input's size.
+// light sums all five of the encoder's feature maps, at half the input's resolution.
 type light struct {
 	Encoder model.ResNet `key:"encoder" oneof:"resnet18 resnet34 resnet50"`
 	Width   int          `key:"width" min:"1"`

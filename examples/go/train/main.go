@@ -15,7 +15,7 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// dilated sees further with each layer.
+// dilated is a stack of dilated convolutions, so its receptive field grows with each layer.
 type dilated struct {
 	Width int `key:"width" min:"1"`
 }
@@ -27,7 +27,7 @@ func (d dilated) Apply(s nn.Scope, x graph.Node, outputs int) graph.Node {
 	return nn.Conv{Out: outputs, Size: 1}.Apply(s.In("head"), x)
 }
 
-// focal is cross-entropy that cares less for pixels that are already right.
+// focal is the focal loss: cross-entropy that down-weights pixels that are already right.
 type focal struct {
 	Gamma float64 `key:"gamma" min:"0"`
 }
