@@ -4,7 +4,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// gradient returns what input i of n receives when n's result receives dy.
+// gradient is the vector-Jacobian product: what input i of n receives when n's result receives dy.
 // It may still have the broadcast shape, and is the zero Node for nothing.
 func gradient(n *ir.Node, i int, dy Node) Node {
 	if n.Op.Elementwise() {
@@ -52,7 +52,7 @@ func gradient(n *ir.Node, i int, dy Node) Node {
 	case ir.ScatterAdd:
 		return Gather(dy, wrap(n.Inputs[1]))
 	case ir.MatMul:
-		return productGradient(n, i, dy)
+		return matMulGradient(n, i, dy)
 	case ir.Attention:
 		return attentionGradient(n, i, dy)
 	case ir.Conv, ir.ConvGradInput:

@@ -8,7 +8,8 @@ import (
 
 // Grad returns the gradient of a one-element loss with respect to each of the
 // given nodes, or zeros where the loss does not depend on one. It only adds nodes,
-// so gradients of different losses never mix.
+// so gradients of different losses never mix. It is reverse-mode automatic differentiation,
+// like torch.autograd.grad.
 func Grad(loss Node, wrt ...Node) []Node {
 	if loss.Size() != 1 {
 		loss.fail("gradient: the loss has shape %v, but must be a single number", loss.Shape())
@@ -69,8 +70,8 @@ func differentiable(n *ir.Node) bool {
 	return true
 }
 
-// accumulate adds two gradients. Those of neighbouring slices are joined instead, which
-// saves filling each out with zeros.
+// accumulate adds two gradients. Those of neighbouring slices are concatenated instead, which
+// saves padding each with zeros.
 func accumulate(a, b Node) Node {
 	first, second := a.node(), b.node()
 	if first.Op != ir.Pad || second.Op != ir.Pad {
@@ -101,7 +102,7 @@ func partsAlong(axis int, n *ir.Node) (parts []Node) {
 	return parts
 }
 
-// sumTo undoes broadcasting.
+// sumTo undoes broadcasting, like PyTorch's sum_to_size.
 func sumTo(x Node, shape []int) Node {
 	var axes []int
 	extra := x.Rank() - len(shape)

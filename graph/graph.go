@@ -45,7 +45,7 @@ func (x Node) Const(values []float32, shape ...int) Node {
 	return wrap(x.node().Graph.Add(ir.Const, shape, ir.Attr{Values: slices.Clone(values)}))
 }
 
-// StopGradient returns x as a value through which no gradient flows.
+// StopGradient returns x as a value through which no gradient flows, like PyTorch's detach.
 func StopGradient(x Node) Node { return apply(ir.StopGradient, x.Shape(), ir.Attr{}, x) }
 
 // AllReduce sums x over all workers. With one worker it is x.

@@ -25,7 +25,7 @@ func TestMistakesNameTheLayerAndTheShapes(t *testing.T) {
 		"[0 0] does not list each axis":                func() { Permute(x(2, 3), 0, 0) },
 		"parameters of shape [2]":                      func() { BatchNorm(x(4, 3), x(2), x(3), 1e-5) },
 		"[1 4 2] cannot be sized like [4 4]":           func() { Resize(x(1, 4, 2), x(4, 4), Linear) },
-		"do not fit places of shape [1 3 2]":           func() { _, at := MaxPoolPlaces(x(1, 4, 2), 2, Window{}); Unpool(x(1, 4, 2), at) },
+		"do not fit indices of shape [1 3 2]":          func() { _, at := MaxPoolPlaces(x(1, 4, 2), 2, Window{}); Unpool(x(1, 4, 2), at) },
 		"a shift of shape [1 4 4 3]":                   func() { Correlate(x(1, 4, 4, 8), x(1, 4, 4, 8), x(1, 4, 4, 3), Reach{}) },
 		"has no offsets":                               func() { Correlate(x(1, 4, 4, 8), x(1, 4, 4, 8), Node{}, Reach{Left: 2}) },
 		"does not fit positions of shape [1 4 4 1]":    func() { Sample(x(1, 4, 4, 8), x(1, 4, 4, 1)) },
@@ -55,7 +55,7 @@ func TestSecondDerivativesAreRefused(t *testing.T) {
 	}
 }
 
-func TestGradientsOfSlicesAreJoined(t *testing.T) {
+func TestGradientsOfSlicesAreConcatenated(t *testing.T) {
 	var g ir.Graph
 	x := wrap(g.Named(ir.Input, "x", 4, 6))
 	dx := Grad(Sum(MulAdd(Slice(x, 1, 0, 2), Slice(x, 1, 2, 4), Slice(x, 1, 4, 6))), x)[0].node()

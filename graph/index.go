@@ -6,16 +6,16 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// Iota is 0, 1, 2, ... along one axis of x, with size 1 along its other axes.
+// Iota is arange: 0, 1, 2, ... along one axis of x, with size 1 along its other axes.
 // It does not depend on the values of x.
 func Iota(x Node, axis int) Node {
 	axis = x.axis(axis)
 	shape := slices.Repeat([]int{1}, x.Rank())
 	shape[axis] = x.Dim(axis)
-	return x.Const(count(x.Dim(axis)), shape...)
+	return x.Const(arange(x.Dim(axis)), shape...)
 }
 
-func count(n int) []float32 {
+func arange(n int) []float32 {
 	values := make([]float32, n)
 	for i := range values {
 		values[i] = float32(i)
@@ -23,7 +23,7 @@ func count(n int) []float32 {
 	return values
 }
 
-// Gather looks rows up in a table of [rows, rest...], giving [shape of indices..., rest...].
+// Gather is an embedding lookup in a table of [rows, rest...], giving [shape of indices..., rest...].
 // An index is rounded down and clamped to the table, and NaN counts as 0. No gradient flows to it.
 func Gather(table, indices Node) Node {
 	table.axis(0)

@@ -19,7 +19,7 @@ func Reshape(x Node, shape ...int) Node {
 	return rearrange(ir.Reshape, sizes, ir.Attr{}, x)
 }
 
-// Broadcast repeats x to fill a shape.
+// Broadcast repeats x to fill a shape, like PyTorch's expand.
 func Broadcast(x Node, shape ...int) Node {
 	if joint, ok := broadcastShapes(x.Shape(), shape); !ok || !slices.Equal(joint, shape) {
 		x.fail("broadcast: shape %v cannot become %v", x.Shape(), shape)
@@ -71,7 +71,7 @@ func Pad(x Node, axis, before, after int) Node {
 	return rearrange(ir.Pad, shape, ir.Attr{Offset: offset}, x)
 }
 
-// PadReflect extends both ends of each spatial axis by n pixels, mirrored about the
+// PadReflect is reflection padding: it extends both ends of each spatial axis by n pixels, mirrored about the
 // end pixel, which is not repeated.
 func PadReflect(x Node, n int) Node {
 	checkSpatial("reflection", x)
@@ -109,7 +109,7 @@ func CropLike(x, like Node) Node {
 	return rearrange(ir.Slice, shape, ir.Attr{Offset: make([]int, x.Rank())}, x)
 }
 
-// Concat joins arrays along one axis.
+// Concat concatenates arrays along one axis, like torch.cat.
 func Concat(axis int, first Node, rest ...Node) Node {
 	axis = first.axis(axis)
 	shape := first.Shape()

@@ -46,7 +46,7 @@ func checkNorm(what string, x Node, params ...Node) {
 
 func groupNormGradient(n *ir.Node, i int, dy Node) Node {
 	shape := ir.GroupShape(n)
-	mean, inverse := pick(wrap(n), 1, shape), pick(wrap(n), 2, shape)
-	all := apply(ir.GroupNormGrad, n.Shape, n.Attr, dy, wrap(n.Inputs[0]), wrap(n.Inputs[1]), mean, inverse)
+	mean, invStd := pick(wrap(n), 1, shape), pick(wrap(n), 2, shape)
+	all := apply(ir.GroupNormGrad, n.Shape, n.Attr, dy, wrap(n.Inputs[0]), wrap(n.Inputs[1]), mean, invStd)
 	return pick(all, i, n.Inputs[i].Shape)
 }

@@ -50,7 +50,7 @@ func ArgMax(x Node) Node {
 // ArgMin is the position of the first smallest value, as [ArgMax] is that of the largest.
 func ArgMin(x Node) Node { return ArgMax(Neg(x)) }
 
-// Softmax turns scores along the last axis into probabilities.
+// Softmax turns logits along the last axis into probabilities.
 func Softmax(x Node) Node {
 	x.axis(-1)
 	return apply(ir.Softmax, x.Shape(), ir.Attr{}, x)
@@ -71,5 +71,5 @@ func OneHot(labels Node, classes int) Node {
 	if labels.Dim(-1) != 1 {
 		labels.fail("one-hot: labels have shape %v, but need a last axis of size 1", labels.Shape())
 	}
-	return Equal(labels, labels.Const(count(classes), classes))
+	return Equal(labels, labels.Const(arange(classes), classes))
 }

@@ -7,7 +7,7 @@ import (
 )
 
 // An Interpolation says where, along each axis, a resized pixel i reads its input.
-// None of them smooths before shrinking.
+// They are the modes of PyTorch's interpolate, without antialiasing.
 type Interpolation int
 
 // The interpolations, from a size of in to a size of out.

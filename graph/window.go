@@ -6,7 +6,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// A Window says how a kernel slides, alike along each spatial axis.
+// A Window is a kernel's stride, padding and dilation, alike along each spatial axis.
 // A Stride or Dilation of 0 means 1.
 type Window struct {
 	Stride, Pad, Dilation int
@@ -16,7 +16,7 @@ type Window struct {
 // over one to three spatial axes. The bias, of [out], may be the zero Node.
 func Conv(x, weights, bias Node, w Window) Node {
 	window := convWindow("conv", x, weights, 1, w)
-	return convolve(ir.Conv, slide(x, window, weights.Dim(0)), window, x, weights, bias)
+	return convolve(ir.Conv, outputShape(x, window, weights.Dim(0)), window, x, weights, bias)
 }
 
 // ConvTranspose is the transpose of [Conv], with weights of [in, out, kernel...].
@@ -37,23 +37,23 @@ func MaxPool(x Node, size int, w Window) Node {
 	return y
 }
 
-// Places says where in its input a max pool found each of its values.
+// Places is a max pool's indices: where in its input it found each of its values.
 type Places struct{ pool Node }
 
-// MaxPoolPlaces is [MaxPool], and also returns the places for [Unpool].
+// MaxPoolPlaces is [MaxPool], and also returns the indices for [Unpool].
 func MaxPoolPlaces(x Node, size int, w Window) (y Node, places Places) {
 	window := poolWindow("max pool", x, size, w)
-	shape := slide(x, window, x.Dim(-1))
+	shape := outputShape(x, window, x.Dim(-1))
 	pool := apply(ir.MaxPool, shape, ir.Attr{Window: window}, x)
 	return pick(pool, 0, shape), Places{pool}
 }
 
-// Unpool puts each value of y, which has the shape of a max pool's result, at its place among
-// zeros in the shape of that pool's input. Where overlapping windows chose one place, the values add.
+// Unpool is max unpooling. It puts each value of y, which has the shape of a max pool's result, at its index among
+// zeros in the shape of that pool's input. Where overlapping windows chose one index, the values add.
 func Unpool(y Node, places Places) Node {
 	pool := places.pool.node()
 	if !slices.Equal(y.Shape(), pool.Shape) {
-		y.fail("unpool: values of shape %v do not fit places of shape %v", y.Shape(), pool.Shape)
+		y.fail("unpool: values of shape %v do not fit indices of shape %v", y.Shape(), pool.Shape)
 	}
 	return apply(ir.Unpool, pool.Inputs[0].Shape, pool.Attr, y, pick(places.pool, 1, pool.Shape))
 }
@@ -61,7 +61,8 @@ func Unpool(y Node, places Places) Node {
 // AvgPool averages each window with sides of the given size. Padding counts as zeros.
 func AvgPool(x Node, size int, w Window) Node { return avgPool(x, size, w, false) }
 
-// AvgPoolInside is [AvgPool] over only those pixels of each window that lie inside x.
+// AvgPoolInside is [AvgPool] over only those pixels of each window that lie inside x,
+// as with PyTorch's count_include_pad=False.
 func AvgPoolInside(x Node, size int, w Window) Node { return avgPool(x, size, w, true) }
 
 func avgPool(x Node, size int, w Window, excludePadding bool) Node {
@@ -69,7 +70,7 @@ func avgPool(x Node, size int, w Window, excludePadding bool) Node {
 	if w.Dilation > 1 {
 		x.fail("average pool: window %+v must not be dilated", w)
 	}
-	return apply(ir.AvgPool, slide(x, window, x.Dim(-1)), ir.Attr{Window: window, ExcludePadding: excludePadding}, x)
+	return apply(ir.AvgPool, outputShape(x, window, x.Dim(-1)), ir.Attr{Window: window, ExcludePadding: excludePadding}, x)
 }
 
 func poolWindow(what string, x Node, size int, w Window) ir.Window {
@@ -112,8 +113,8 @@ func (w Window) along(x Node, size []int) ir.Window {
 	return ir.Window{Size: size, Stride: each(max(w.Stride, 1)), Pad: each(w.Pad), Dilation: each(max(w.Dilation, 1))}
 }
 
-// slide returns the shape that has one position for each place of the window on x.
-func slide(x Node, w ir.Window, channels int) []int {
+// outputShape is the shape that a convolution or pooling of x gives.
+func outputShape(x Node, w ir.Window, channels int) []int {
 	shape := x.Shape()
 	for i, size := range w.Size {
 		room := shape[i+1] + 2*w.Pad[i] - w.Dilation[i]*(size-1) - 1

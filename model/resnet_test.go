@@ -31,7 +31,7 @@ func TestResNetsHaveTorchvisionsSizes(t *testing.T) {
 }
 
 // The golden files come from reference/golden/segmenters.py.
-func TestResNetsMatchTheirTwins(t *testing.T) {
+func TestResNetsMatchPyTorch(t *testing.T) {
 	const path = "testdata/resnet.safetensors"
 	parity.Check(t, path, "resnet50", 1e-4, features("resnet50", 1, 33, 20, 2))
 	unet := func(channels int, training bool, widths ...int) parity.Network {

@@ -8,8 +8,8 @@ import (
 
 const samWindow, samNeck = 14, 256
 
-// sam is the encoder of Kirillov et al. (2023), from its patches on. The blocks that end a quarter
-// attend over the whole grid, and the others within windows.
+// sam is the image encoder of Segment Anything, by Kirillov et al. (2023), from its patches on. The blocks that end a quarter
+// have global attention, and the others windowed attention.
 func (t vitStack) sam(s nn.Scope, x graph.Node) (maps []graph.Node, summary graph.Node) {
 	blocks.Require(s, max(x.Dim(1), x.Dim(2)) <= t.grid, "SAM takes at most %d pixels a side: lower data.crop or predict.tile",
 		t.grid*t.patch)
@@ -37,7 +37,8 @@ func (t vitStack) sam(s nn.Scope, x graph.Node) (maps []graph.Node, summary grap
 	return maps, graph.Reshape(graph.Mean(x, 1, 2), t.batch, samNeck)
 }
 
-// inWindows pads x of [batch, H, W, width] with zeros, and applies f to its windows as a batch.
+// inWindows is window partition and its inverse: it pads x of [batch, H, W, width] with zeros,
+// and applies f to its windows as a batch.
 func inWindows(x graph.Node, f func(graph.Node) graph.Node) graph.Node {
 	padded := graph.PadToMultiple(x, samWindow)
 	across, width := padded.Dim(2)/samWindow, x.Dim(-1)
@@ -47,9 +48,10 @@ func inWindows(x graph.Node, f func(graph.Node) graph.Node) graph.Node {
 	return graph.CropLike(graph.Reshape(windows, padded.Shape()...), x)
 }
 
-// relativeAttention adds q·rows[Δy] + q·columns[Δx] to each score, from tables made for grids of the
+// relativeAttention has decomposed relative position embeddings:
+// it adds q·rows[Δy] + q·columns[Δx] to each logit, from tables made for grids of the
 // given side. A query carries its term for each row and column as further channels, and a key picks
-// its own with ones, so the scores are still a plain product.
+// its own with ones, so the logits are still a plain product.
 func (t vitStack) relativeAttention(s nn.Scope, x graph.Node, side int) graph.Node {
 	return t.SelfAttention(s, x, func(q, k, v graph.Node) graph.Node {
 		var terms, picks []graph.Node
@@ -66,7 +68,7 @@ func (t vitStack) relativeAttention(s nn.Scope, x graph.Node, side int) graph.No
 }
 
 // relativeTerms maps q of [groups, H, W, heads, width] to [groups, H, W, heads, n]: its product with the
-// table's entry for its offset from each of the n positions along an axis. The table is stretched to fit.
+// table's entry for its offset from each of the n positions along an axis. The table is interpolated to fit.
 func relativeTerms(q, table graph.Node, axis int) graph.Node {
 	n, width := q.Dim(axis), q.Dim(-1)
 	table = graph.Resize(graph.Reshape(table, 1, -1, width), graph.Broadcast(q.Scalar(0), 1, 2*n-1, 1), graph.Linear)

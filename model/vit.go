@@ -29,8 +29,8 @@ type ViT struct {
 }
 
 type vitFamily struct {
-	patch, grid          int     // the side of a patch, and that of the table of positions
-	slack                float64 // see [blocks.InterpolatePositions]
+	patch, grid          int     // the side of a patch, and that of the position embedding
+	interpolateOffset    float64 // see [blocks.InterpolatePositions]
 	normEpsilon          float64
 	layerScale, imageNet bool
 	windowed             bool
@@ -38,7 +38,7 @@ type vitFamily struct {
 
 var vitFamilies = map[string]vitFamily{
 	"vit":    {patch: 16, grid: 14, normEpsilon: 1e-12},
-	"vit256": {patch: 16, grid: 14, normEpsilon: 1e-6, slack: 0.1},
+	"vit256": {patch: 16, grid: 14, normEpsilon: 1e-6, interpolateOffset: 0.1},
 	"dinov2": {patch: 14, grid: 37, normEpsilon: 1e-6, layerScale: true, imageNet: true},
 	"sam":    {patch: 16, grid: 64, normEpsilon: 1e-6, windowed: true},
 }
@@ -84,7 +84,7 @@ func (v ViT) Features(s nn.Scope, images graph.Node) (maps []graph.Node, summary
 	table := s.Param("pos_embed", blocks.SmallNormal, 1, 1+t.grid*t.grid, t.Width)
 	class := graph.Add(s.Param("cls_token", blocks.SmallNormal, 1, 1, t.Width), graph.Slice(table, 1, 0, 1))
 	table = graph.Reshape(graph.Slice(table, 1, 1, table.Dim(1)), t.grid, t.grid, t.Width)
-	x := graph.Reshape(graph.Add(patches, blocks.InterpolatePositions(table, patches, t.slack)), t.batch, -1, t.Width)
+	x := graph.Reshape(graph.Add(patches, blocks.InterpolatePositions(table, patches, t.interpolateOffset)), t.batch, -1, t.Width)
 	x = graph.Concat(1, graph.Broadcast(class, t.batch, 1, t.Width), x)
 	for i := range t.Depth {
 		block := blocks.Item(s, "blocks", i)
@@ -103,7 +103,7 @@ func (v ViT) Features(s nn.Scope, images graph.Node) (maps []graph.Node, summary
 // quartersAfter counts the quarters of the stack that are complete after a block.
 func (t vitStack) quartersAfter(block int) int { return 4 * (block + 1) / t.Depth }
 
-// addBranch adds one of a block's two branches to its tokens.
+// addBranch adds one of a block's two residual branches to its tokens, with layer scale and stochastic depth (drop path).
 func (t vitStack) addBranch(s nn.Scope, block int, layerScale string, x, branch graph.Node) graph.Node {
 	if t.layerScale {
 		branch = graph.Mul(branch, s.In(layerScale).Param("gamma", nn.Constant(1), t.Width))

@@ -31,7 +31,7 @@ func tinyViT(family string, depth int) ViT {
 }
 
 // The golden file comes from reference/golden/transformers.py.
-func TestViTsMatchTheirTwins(t *testing.T) {
+func TestViTsMatchPyTorch(t *testing.T) {
 	for family, size := range map[string][3]int{"vit": {4, 224, 224}, "vit256": {4, 40, 250}, "dinov2": {4, 42, 30}, "sam": {5, 250, 470}} {
 		parity.Check(t, "testdata/vit.safetensors", family, 1e-4, tokens(tinyViT(family, size[0]), 2, size[1], size[2]))
 	}

@@ -55,7 +55,7 @@ func (c Conv) params(s Scope, x graph.Node, rows, cols int) (weights, bias graph
 }
 
 // BatchNorm normalises each channel: by the batch's statistics in training, and
-// otherwise by their running averages. The zero value has PyTorch's defaults.
+// otherwise by the running statistics. The zero value has PyTorch's defaults.
 type BatchNorm struct {
 	Epsilon  float64 // 0 means 1e-5
 	Momentum float64 // 0 means 0.1
@@ -88,7 +88,7 @@ func (b BatchNorm) Apply(s Scope, x graph.Node) graph.Node {
 	return y
 }
 
-// synchronised returns the same result of a batch norm whose statistics cover all workers.
+// synchronised returns the same result of a SyncBatchNorm, whose statistics cover all workers.
 func synchronised(result graph.Node) graph.Node {
 	pick := ir.Unwrap(result)
 	g, norm := pick.Graph, pick.Inputs[0]
@@ -98,10 +98,10 @@ func synchronised(result graph.Node) graph.Node {
 }
 
 // Dropout zeroes a share of its input in training, and scales up the rest. So it does in
-// the passes of Monte Carlo prediction.
+// prediction with Monte Carlo dropout.
 type Dropout struct {
 	Rate     float64
-	Channels bool // drop whole channels of a sample, not single elements
+	Channels bool // drop whole channels of a sample, as Dropout2d does, not single elements
 }
 
 // Apply maps [batch, ..., channels] to the same shape.

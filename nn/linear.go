@@ -11,7 +11,7 @@ import (
 type Linear struct {
 	Out    int
 	NoBias bool
-	// Init starts the weight, and the bias is then 0. Nil starts both as PyTorch does.
+	// Init initialises the weight, and the bias is then 0. Nil initialises both as PyTorch does.
 	Init Init
 }
 

@@ -26,7 +26,7 @@ func (s Scope) In(name string) Scope {
 	return trace.Wrap[Scope](p)
 }
 
-// Training reports whether this part is being trained. It is false in validation
+// Training reports whether this part is in training mode, not eval mode. It is false in validation
 // and prediction, and while the part is frozen.
 func (s Scope) Training() bool {
 	p := trace.Unwrap(s)
@@ -97,7 +97,7 @@ func Constant(value float64) Init {
 	}
 }
 
-// Uniform draws evenly between -bound and bound.
+// Uniform draws uniformly between -bound and bound.
 func Uniform(bound float64) Init {
 	return func(r *rand.Rand, values []float32) {
 		for i := range values {

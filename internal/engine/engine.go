@@ -36,10 +36,10 @@ type Plan interface {
 	Close()
 }
 
-// A Reducer sums arrays over workers, which all ask for the same sums in the same
+// A Reducer does all-reduces: it sums arrays over workers, which all ask for the same ones in the same
 // order. An engine without one takes AllReduce for the identity.
 type Reducer interface {
-	// StartAllReduce replaces values with their sum by the time that wait returns.
+	// StartAllReduce is asynchronous: it replaces values with their sum by the time that wait returns.
 	StartAllReduce(values []float32) (wait func())
 }
 

@@ -1,4 +1,4 @@
-// Package ir is the form in which package graph hands a computation to an engine.
+// Package ir is the intermediate representation in which package graph hands a computation to an engine.
 // It is internal so that the operation set can change without breaking anyone.
 package ir
 
@@ -52,7 +52,7 @@ func (n *Node) String() string {
 // A Graph makes nodes. Its zero value is ready to use.
 type Graph struct {
 	Layer string // given to new nodes
-	// Verbatim gives each call its own node, even one that repeats another or that changes nothing
+	// Verbatim turns off common subexpression elimination, and keeps operations that change nothing
 	// at these sizes. Traces of one model at different sizes then agree node for node.
 	Verbatim bool
 
@@ -60,7 +60,8 @@ type Graph struct {
 	count int
 }
 
-// Add returns the node for an operation. Graphs are pure, so asking twice gives the same node.
+// Add returns the node for an operation. Graphs are pure, so asking twice gives the same node:
+// common subexpression elimination, by hash consing.
 func (g *Graph) Add(op Op, shape []int, attr Attr, inputs ...*Node) *Node {
 	for _, input := range inputs {
 		if input == nil {

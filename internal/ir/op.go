@@ -12,7 +12,7 @@ const (
 	Var             // Name; lives in the engine
 	Const           // Values
 
-	// Elementwise operations broadcast as NumPy's do. Tests give 1 or 0.
+	// Elementwise operations broadcast as NumPy's do. Comparisons give 1 or 0.
 	Cast // rounds to the node's Type
 	Neg
 	Abs
@@ -38,7 +38,7 @@ const (
 	Min
 	Less
 	Equal
-	Gate   // (a, b): 0 where a ≤ 0, else b
+	Gate   // (a, b): 0 where a ≤ 0, else b; ReLU's gradient, or threshold_backward
 	MulAdd // (a, b, c): a·b + c
 	Where  // (a, b, c): b where a is not 0, else c
 
@@ -54,7 +54,7 @@ const (
 	Concat  // Axis
 	Flip    // Axes
 
-	Reflect     // mirrors each spatial axis outwards about its end pixels, equally at both ends
+	Reflect     // reflection padding of each spatial axis, equally at both ends
 	ReflectGrad // its transpose
 
 	// An index is rounded down and clamped to the rows, and NaN counts as 0.
@@ -62,21 +62,21 @@ const (
 	ScatterAdd // (values, indices), its transpose
 
 	// MatMul takes (a, b, optional bias). It has TransposeA, TransposeB and Autocast.
-	// b is one matrix, or one for each of a's. Only an Autocast product with TransposeB has a bias.
+	// b is one matrix, or one for each of a's. Only an Autocast MatMul with TransposeB has a bias.
 	MatMul
 
 	// Attention's arrays are [batch, tokens..., heads, width], and Scale multiplies the logits.
-	Attention     // (q, k, v) gives y, and its softmax's totals in a form that only AttentionGrad reads
-	AttentionGrad // (q, k, v, y, totals, dy) gives the gradients of q, k and v
+	Attention     // (q, k, v) gives y, and its softmax's log-sum-exp in a form that only AttentionGrad reads
+	AttentionGrad // (q, k, v, y, log-sum-exp, dy) gives the gradients of q, k and v
 
 	// Convolutions take a Window, and weights of [out, in, window...].
 	Conv           // (x, weights, optional bias)
 	ConvGradInput  // (dy, weights, optional bias), which is also the transposed convolution
 	ConvGradWeight // (x, dy)
 
-	MaxPool    // Window; gives values and where they were, in a form that only Unpool and UnpoolGrad read
-	Unpool     // (values, where), Window: adds each value at its place among zeros
-	UnpoolGrad // (x, where), Window: the values of x at those places
+	MaxPool    // Window; gives values and indices, in a form that only Unpool and UnpoolGrad read
+	Unpool     // (values, indices), Window: adds each value at its index among zeros
+	UnpoolGrad // (x, indices), Window: the values of x at those indices
 
 	AvgPool     // Window, ExcludePadding
 	AvgPoolGrad // its transpose
@@ -84,12 +84,12 @@ const (
 	Resize     // Interpolation; see [Interpolation.Source]
 	ResizeGrad // its transpose
 
-	// Correlation has a Window's Size of offsets, from Offset on; both are y then x.
+	// Correlation makes a cost volume, with a Window's Size of offsets, from Offset on; both are y then x.
 	Correlate      // (a, b, optional shift)
 	CorrelateGradA // (dy, b, optional shift)
 	CorrelateGradB // (dy, a, optional shift)
 
-	Sample              // (image, positions)
+	Sample              // (image, positions): a bilinear grid_sample
 	SampleGradImage     // (dy, positions)
 	SampleGradPositions // (image, positions, dy)
 
@@ -100,15 +100,15 @@ const (
 	// Group normalisation is over Axes, and over each of Groups groups of the last axis, with Epsilon.
 	// Axes is all the spatial axes, or none for layer normalisation, which has one group.
 	// The statistics have size 1 along Axes, and the groups as their last axis.
-	GroupNorm     // (x, scale, shift) gives y, the mean and the inverse of the deviation
+	GroupNorm     // (x, scale, shift) gives y, the mean and the inverse standard deviation
 	GroupNormGrad // (dy, x, scale, mean, inverse) gives the gradients of x, scale and shift
 
 	Softmax    // along the last axis
 	LogSoftmax // along the last axis
 
-	// AdamW takes (apply, rate, step, two bias corrections), then a parameter, its gradient
-	// and its two averages for each of several parameters. Adam has its hyperparameters.
-	// It gives each parameter and its averages anew, unchanged if apply is 0.
+	// AdamW takes (apply, learning rate, step, two bias corrections), then a parameter, its gradient
+	// and its two moments for each of several parameters. Adam has its hyperparameters.
+	// It gives each parameter and its moments anew, unchanged if apply is 0.
 	// The corrections are 1/(1-β₁ˢᵗᵉᵖ) and 1/√(1-β₂ˢᵗᵉᵖ), which float32 is too coarse to work out.
 	AdamW
 
@@ -155,7 +155,7 @@ func GroupShape(n *Node) []int {
 // AdamWScalars is the number of AdamW's inputs before its first parameter.
 const AdamWScalars = 5
 
-// Uniform defines Random: the number in [0, 1) for one element of one sample.
+// Uniform defines Random, a counter-based generator: the number in [0, 1) for one element of one sample.
 // The two halves of a key are whole numbers below 2²⁴, which a float32 holds exactly.
 func Uniform(key0, key1, salt, element uint32) float32 {
 	a := Mix(key0 + salt)

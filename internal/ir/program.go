@@ -31,7 +31,7 @@ func (p *Program) Results() []*Node {
 // Nodes lists the program's inputs and all that its results need, in order.
 func (p *Program) Nodes() []*Node { return Needed(append(p.Results(), p.Inputs...)...) }
 
-// Needed lists the roots and all that they depend on, inputs first.
+// Needed lists the roots and all that they depend on, in topological order.
 func Needed(roots ...*Node) []*Node {
 	seen := map[*Node]bool{}
 	var nodes []*Node
@@ -80,7 +80,8 @@ func (p *Program) RewriteInOrder(order []*Node, replace func(g *Graph, n *Node, 
 	return out
 }
 
-// FLOPs counts the multiplications and additions of the program's products, done directly.
+// FLOPs counts the multiplications and additions of the program's convolutions, matrix products, attention and
+// correlations, without the savings of Winograd.
 func (p *Program) FLOPs() float64 {
 	total := 0.0
 	for _, n := range Needed(p.Results()...) {

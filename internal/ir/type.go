@@ -2,8 +2,8 @@ package ir
 
 import "math"
 
-// A Type is how a value is stored. Only the mixed-precision transform makes nodes
-// of the narrow types. Their operations add in float32, and round their result.
+// A Type is a dtype. Only the mixed-precision transform makes nodes
+// of the narrow, 16-bit types. Their operations accumulate in float32, and round their result.
 type Type uint8
 
 // The types.
@@ -13,7 +13,7 @@ const (
 	Float16
 )
 
-// Round returns the nearest value that a type holds, or the even one of two.
+// Round rounds to the nearest value that a type holds, ties to even.
 func (t Type) Round(x float32) float32 {
 	if t == Float32 || x != x {
 		return x

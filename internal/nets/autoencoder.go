@@ -68,7 +68,7 @@ func (a Autoencoder) level(s nn.Scope, x graph.Node, level, depth int) graph.Nod
 	for i := range depth {
 		x = a.block(blocks.Item(s, "block", i), x, a.Widths[level])
 		if level >= len(a.Widths)-a.Attention {
-			x = attendOverPixels(blocks.Item(s, "attn", i), x)
+			x = selfAttention(blocks.Item(s, "attn", i), x)
 		}
 	}
 	return x
@@ -77,7 +77,7 @@ func (a Autoencoder) level(s nn.Scope, x graph.Node, level, depth int) graph.Nod
 func (a Autoencoder) middle(s nn.Scope, x graph.Node) graph.Node {
 	x = a.block(s.In("block_1"), x, x.Dim(-1))
 	if !a.Local {
-		x = attendOverPixels(s.In("attn_1"), x)
+		x = selfAttention(s.In("attn_1"), x)
 	}
 	return a.block(s.In("block_2"), x, x.Dim(-1))
 }
@@ -90,7 +90,7 @@ func (a Autoencoder) block(s nn.Scope, x graph.Node, width int) graph.Node {
 	return graph.Add(x, y)
 }
 
-func attendOverPixels(s nn.Scope, x graph.Node) graph.Node {
+func selfAttention(s nn.Scope, x graph.Node) graph.Node {
 	normed, width := groupNorm(s.In("norm"), x), x.Dim(-1)
 	head := func(name string) graph.Node {
 		return graph.Reshape(conv1(s.In(name), normed, width), x.Dim(0), -1, 1, width)

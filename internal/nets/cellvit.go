@@ -11,7 +11,7 @@ import (
 	"github.com/stipple-ml/stipple/nn"
 )
 
-// CellViT is the nucleus network of Hörst et al. (2024): a [model.ViT], skips that bring its maps and the image
+// CellViT is the nucleus network of Hörst et al. (2024): a [model.ViT], skip connections that bring its maps and the image
 // to four scales, and a decoder for each kind of output. Its tensors have the published names, but
 // the tissue head is classifier_head for every encoder, so that freezing the encoder leaves it out.
 type CellViT struct {

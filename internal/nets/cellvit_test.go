@@ -31,7 +31,7 @@ func TestCellViTHasThePublishedSizes(t *testing.T) {
 }
 
 // The golden file comes from reference/golden/transformers.py.
-func TestCellViTMatchesItsTwin(t *testing.T) {
+func TestCellViTMatchesPyTorch(t *testing.T) {
 	const path = "testdata/cellvit.safetensors"
 	parity.Check(t, path, "vit256", 1e-4, cellViT(CellViT{Encoder: tinyViT("vit256", 4), Width: 4}, 3, 5, true))
 	parity.Check(t, path, "dinov2", 1e-4, cellViT(CellViT{Encoder: tinyViT("dinov2", 4), Width: 4, Dropout: 0.2}, 0, 0, false))

@@ -11,7 +11,7 @@ import (
 )
 
 // CroCo is the stereo and flow network of Weinzaepfel et al. (2023): one encoder for both images,
-// a decoder in which the first attends to the second, and a DPT head. Its tensors have the
+// a decoder with cross-attention from the first to the second, and a DPT head. Its tensors have the
 // published names. The published sizes, as width, depth and heads, all have a Head of 256:
 //
 //	            Encoder       Decoder
@@ -45,7 +45,7 @@ func (c CroCo) Apply(s nn.Scope, first, second graph.Node, outputs int) graph.No
 	patches := nn.Conv{
 		Out: encoder.Width, Size: crocoPatch, Stride: crocoPatch, Init: xavier(both.Dim(-1)*crocoPatch*crocoPatch, encoder.Width),
 	}
-	both = c.addTable(s, "enc_pos_embed", patches.Apply(s.In("patch_embed").In("proj"), both))
+	both = c.addPositionEmbedding(s, "enc_pos_embed", patches.Apply(s.In("patch_embed").In("proj"), both))
 	var levels []graph.Node
 	for i := range encoder.Depth {
 		both = encoder.block(blocks.Item(s, "enc_blocks", i), both, graph.Node{})
@@ -55,7 +55,7 @@ func (c CroCo) Apply(s nn.Scope, first, second graph.Node, outputs int) graph.No
 		levels = append(levels, ofFirst(both))
 	}
 
-	both = c.addTable(s, "dec_pos_embed", decoder.Linear(s.In("decoder_embed"), both, decoder.Width))
+	both = c.addPositionEmbedding(s, "dec_pos_embed", decoder.Linear(s.In("decoder_embed"), both, decoder.Width))
 	x := ofFirst(both)
 	other := graph.Slice(both, 0, batch, 2*batch)
 	for i := range decoder.Depth {
@@ -76,7 +76,7 @@ func (c CroCo) Apply(s nn.Scope, first, second graph.Node, outputs int) graph.No
 
 func xavier(in, out int) nn.Init { return nn.Uniform(math.Sqrt(6 / float64(in+out))) }
 
-func (c CroCo) addTable(s nn.Scope, name string, x graph.Node) graph.Node {
+func (c CroCo) addPositionEmbedding(s nn.Scope, name string, x graph.Node) graph.Node {
 	if len(c.Table) == 0 {
 		return x
 	}
@@ -113,7 +113,7 @@ func (t crocoStack) block(s nn.Scope, x, other graph.Node) graph.Node {
 
 func (t crocoStack) attend(q, k, v graph.Node) graph.Node {
 	if t.rotary {
-		q, k = rotate(q), rotate(k)
+		q, k = applyRoPE(q), applyRoPE(k)
 	}
 	return graph.Attention(q, k, v, t.ScoreScale())
 }

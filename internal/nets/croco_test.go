@@ -26,7 +26,7 @@ func TestCroCoHasThePublishedSizes(t *testing.T) {
 }
 
 // The golden file comes from reference/golden/transformers.py.
-func TestCroCoMatchesItsTwin(t *testing.T) {
+func TestCroCoMatchesPyTorch(t *testing.T) {
 	const path = "testdata/croco.safetensors"
 	parity.Check(t, path, "rotary", 1e-4, croco(CroCo{size(24, 3, 2), size(16, 4, 2), 8, nil}, 3))
 	parity.Check(t, path, "table", 1e-4, croco(CroCo{size(24, 3, 2), size(16, 1, 1), 8, []int{3, 5}}, 3))

@@ -9,7 +9,7 @@ import (
 	"github.com/stipple-ml/stipple/nn"
 )
 
-// DepthNet is the monocular depth network of Godard, Mac Aodha, Firman and Brostow (2019).
+// DepthNet is Monodepth2, the monocular depth network of Godard, Mac Aodha, Firman and Brostow (2019).
 // It takes 2D images of over 32 pixels a side, with values from 0 to 1.
 type DepthNet struct {
 	Encoder model.ResNet `key:"encoder" oneof:"resnet18 resnet34 resnet50 resnet101 resnet152"`
@@ -41,8 +41,8 @@ func (d DepthNet) Apply(s nn.Scope, images graph.Node) []graph.Node {
 		}
 		x = graph.ELU(conv(blocks.Item(s, "decoder", first+1).In("conv"), x, width))
 		if scale < len(depths) {
-			nearness := graph.Sigmoid(conv(blocks.Item(s, "decoder", 10+scale), x, 1))
-			depths[scale] = graph.Div(x.Scalar(1), graph.Shift(graph.Scale(nearness, 1/d.MinDepth-1/d.MaxDepth), 1/d.MaxDepth))
+			disparity := graph.Sigmoid(conv(blocks.Item(s, "decoder", 10+scale), x, 1))
+			depths[scale] = graph.Div(x.Scalar(1), graph.Shift(graph.Scale(disparity, 1/d.MinDepth-1/d.MaxDepth), 1/d.MaxDepth))
 		}
 	}
 	return depths
@@ -53,8 +53,8 @@ type PoseNet struct {
 	Encoder model.ResNet `key:"encoder" oneof:"resnet18 resnet34 resnet50 resnet101 resnet152"`
 }
 
-// Apply maps two frames of [batch, H, W, channels] to [batch, 6]: the rotation, as an axis times an
-// angle, and then the translation that take points from the earlier camera into the later one.
+// Apply maps two frames of [batch, H, W, channels] to [batch, 6]: the rotation, in axis-angle
+// form, and then the translation that take points from the earlier camera into the later one.
 func (p PoseNet) Apply(s nn.Scope, earlier, later graph.Node) graph.Node {
 	x := p.Encoder.Features(s.In("encoder"), centred(graph.Concat(-1, earlier, later)))[4]
 	for i, size := range []int{1, 3, 3} {

@@ -15,7 +15,7 @@ func depths(d DepthNet, height int) parity.Network {
 }
 
 // The golden file comes from reference/golden/depth.py.
-func TestDepthNetworksMatchTheirTwins(t *testing.T) {
+func TestDepthNetworksMatchPyTorch(t *testing.T) {
 	const path = "testdata/depth.safetensors"
 	parity.Check(t, path, "depth", 1e-3, depths(DepthNet{"resnet18", 0.5, 10}, 37))
 	parity.Check(t, path, "pose", 1e-3, parity.Network{Training: true, Build: func(s nn.Scope) task.Nodes {

@@ -24,7 +24,7 @@ func dpt(s nn.Scope, taps [4]graph.Node, width, outputs int) graph.Node {
 		if x.Present() {
 			level = graph.Add(x, skip)
 		}
-		// The published order enlarges first, which gives the same for four times the products.
+		// The published order upsamples first, which gives the same for four times the FLOPs.
 		x = nn.Conv{Out: width, Size: 1}.Apply(fusion.In("out_conv"), residualUnit(fusion.In("resConfUnit2"), level))
 		x = graph.Upsample(x, 2, graph.LinearAligned)
 	}

@@ -10,8 +10,8 @@ import (
 )
 
 // Pyramid is a compact network for stereo and flow, which learns on a CPU. Like PWC-Net (Sun et
-// al., 2018) it goes from coarse to fine, and at each level correlates the two images around the
-// estimate so far. The correction is a soft choice among those offsets, so even an untrained
+// al., 2018) it goes from coarse to fine, and at each level builds a cost volume around the
+// estimate so far. The correction is a soft argmax over those offsets, so even an untrained
 // network matches. All levels but the finest share one decoder, so what is learnt on small
 // shifts carries over to large ones.
 type Pyramid struct {
@@ -29,7 +29,8 @@ type Match struct {
 	Field graph.Node
 	// Uncertainty is [batch, H, W, 1], and grows with the expected error.
 	Uncertainty graph.Node
-	// Intermediate has the estimates on the way, in their own pixels. They cover the input as padded to a multiple of 2^levels.
+	// Intermediate has the earlier estimates, for deep supervision, in their own pixels.
+	// They cover the input as padded to a multiple of 2^levels.
 	Intermediate []graph.Node
 }
 
@@ -47,7 +48,7 @@ func (p Pyramid) Apply(s nn.Scope, first, second graph.Node, axes int) Match {
 			d = matcher{Scope: s.In("finest"), width: p.Hidden / 2, blocks: 1, reach: max(p.Reach/2, 1), axes: axes}
 		}
 		own := blocks.Item(s, "levels", level)
-		keys := unit(conv1(own.In("keys"), x, min(x.Dim(-1), 32)))
+		keys := l2Normalise(conv1(own.In("keys"), x, min(x.Dim(-1), 32)))
 		context := conv1(own.In("context"), graph.Slice(x, 0, 0, n), d.width)
 		if hidden.Present() {
 			context = graph.Add(context, graph.Upsample(conv1(d.In("carry"), hidden, d.width), 2, graph.Linear))
@@ -56,11 +57,11 @@ func (p Pyramid) Apply(s nn.Scope, first, second graph.Node, axes int) Match {
 		}
 		a, b := graph.Slice(keys, 0, 0, n), graph.Slice(keys, 0, n, 2*n)
 		shift, hidden = d.refine(a, b, context, graph.StopGradient(shift))
-		if level == 1 { // the shared decoder's last level looks twice
+		if level == 1 { // the shared decoder's last level refines twice
 			estimates = append(estimates, shift)
 			shift, hidden = d.refine(a, b, graph.Add(context, graph.Scale(hidden, 0.5)), graph.StopGradient(shift))
 		}
-		shift = d.double(shift, hidden)
+		shift = d.convexUpsample(shift, hidden)
 		estimates = append(estimates, shift)
 	}
 	if axes == 1 {
@@ -69,10 +70,10 @@ func (p Pyramid) Apply(s nn.Scope, first, second graph.Node, axes int) Match {
 		}
 	}
 	last := len(estimates) - 1
-	doubt := graph.Upsample(conv1(s.In("doubt"), hidden, 1), 2, graph.Linear)
+	uncertainty := graph.Upsample(conv1(s.In("doubt"), hidden, 1), 2, graph.Linear) // the name that models store
 	return Match{
 		Field:        graph.CropLike(estimates[last], first),
-		Uncertainty:  graph.CropLike(graph.Scale(doubt, 4), first),
+		Uncertainty:  graph.CropLike(graph.Scale(uncertainty, 4), first),
 		Intermediate: estimates[:last],
 	}
 }
@@ -93,8 +94,8 @@ func (p Pyramid) encode(s nn.Scope, x graph.Node) (features []graph.Node) {
 	return features
 }
 
-// unit gives each pixel's channels a length of 1.
-func unit(x graph.Node) graph.Node {
+// l2Normalise gives each pixel's channels a length of 1.
+func l2Normalise(x graph.Node) graph.Node {
 	return graph.Div(x, graph.Sqrt(graph.Shift(graph.Sum(graph.Mul(x, x), -1), 1e-4)))
 }
 
@@ -117,52 +118,52 @@ func (m matcher) refine(a, b, context, shift graph.Node) (better, hidden graph.N
 			offsets = append(offsets, []float32{float32(dx), float32(dy)}[:m.axes]...)
 		}
 	}
-	likeness := graph.Correlate(a, b, shift, r)
+	costVolume := graph.Correlate(a, b, shift, r)
 	// The decoder sees how shifts differ nearby, and never their size.
-	relief := graph.Sub(graph.AvgPoolInside(shift, 3, graph.Window{Pad: 1}), shift)
-	relief = graph.Div(relief, graph.Shift(graph.Abs(relief), 0.5))
-	evidence := graph.Concat(-1, graph.Scale(likeness, 3), graph.Scale(relief, 3))
+	localContrast := graph.Sub(graph.AvgPoolInside(shift, 3, graph.Window{Pad: 1}), shift)
+	localContrast = graph.Div(localContrast, graph.Shift(graph.Abs(localContrast), 0.5))
+	evidence := graph.Concat(-1, graph.Scale(costVolume, 3), graph.Scale(localContrast, 3))
 	hidden = graph.ReLU(graph.Add(context, m.conv("mix", m.width, 1, evidence)))
 	for i := range m.blocks {
 		name := "block" + strconv.Itoa(i)
 		hidden = graph.Add(hidden, m.conv(name+"b", m.width, 3, graph.ReLU(m.conv(name+"a", m.width, 3, hidden))))
 	}
 	hidden = graph.ReLU(nn.LayerNorm{}.Apply(m.In("norm"), hidden))
-	sharpness := graph.Scale(m.Param("sharpness", nn.Constant(1), 1), 10)
-	choice := graph.Softmax(graph.MulAdd(likeness, sharpness, graph.Scale(m.conv("choose", likeness.Dim(-1), 1, hidden), 3)))
-	step := graph.MatMul(graph.Reshape(choice, 1, -1, likeness.Dim(-1)), a.Const(offsets, 1, likeness.Dim(-1), m.axes))
+	inverseTemperature := graph.Scale(m.Param("sharpness", nn.Constant(1), 1), 10)
+	probabilities := graph.Softmax(graph.MulAdd(costVolume, inverseTemperature, graph.Scale(m.conv("choose", costVolume.Dim(-1), 1, hidden), 3)))
+	step := graph.MatMul(graph.Reshape(probabilities, 1, -1, costVolume.Dim(-1)), a.Const(offsets, 1, costVolume.Dim(-1), m.axes))
 	better = graph.Add(shift, graph.Reshape(step, shift.Shape()...))
-	// Where the other image has no match, a pixel can take over a neighbour's.
-	return blend(better, 2, m.conv("borrow", 9, 1, hidden), 3), hidden
+	// An occluded pixel, which has no match in the other image, can take over a neighbour's.
+	return convexCombination(better, 2, m.conv("borrow", 9, 1, hidden), 3), hidden
 }
 
-// double enlarges shifts by choosing among neighbours, which keeps edges sharp (Teed and Deng, 2020).
-func (m matcher) double(shift, hidden graph.Node) graph.Node {
+// convexUpsample is the convex upsampling of RAFT (Teed and Deng, 2020), by 2, which keeps edges sharp.
+func (m matcher) convexUpsample(shift, hidden graph.Node) graph.Node {
 	n, h, w := shift.Dim(0), shift.Dim(1), shift.Dim(2)
 	var corners []graph.Node
 	for i := range 4 {
-		corners = append(corners, blend(shift, 1, m.conv("corner"+strconv.Itoa(i), 9, 1, hidden), 1))
+		corners = append(corners, convexCombination(shift, 1, m.conv("corner"+strconv.Itoa(i), 9, 1, hidden), 1))
 	}
 	rows := graph.Permute(graph.Reshape(graph.Concat(-1, corners[0], corners[1:]...), n, h, w, 2, 2*m.axes), 0, 1, 3, 2, 4)
 	return graph.Scale(graph.Reshape(rows, n, 2*h, 2*w, m.axes), 2)
 }
 
-// blend averages each pixel's 3×3 neighbours at some distance, by logits of [batch, h, w, 9].
-// The pixel itself has a head start, and the edges repeat.
-func blend(x graph.Node, distance int, logits graph.Node, headStart float32) graph.Node {
+// convexCombination averages each pixel's 3×3 neighbours at a dilation, by the softmax of logits of [batch, h, w, 9].
+// The centre's logit has a bias, and the edges are replicated.
+func convexCombination(x graph.Node, dilation int, logits graph.Node, centreBias float32) graph.Node {
 	h, w, padded := x.Dim(1), x.Dim(2), x
 	for axis := 1; axis <= 2; axis++ {
 		n := padded.Dim(axis)
-		before := slices.Repeat([]graph.Node{graph.Slice(padded, axis, 0, 1)}, distance)
-		after := slices.Repeat([]graph.Node{graph.Slice(padded, axis, n-1, n)}, distance)
+		before := slices.Repeat([]graph.Node{graph.Slice(padded, axis, 0, 1)}, dilation)
+		after := slices.Repeat([]graph.Node{graph.Slice(padded, axis, n-1, n)}, dilation)
 		padded = graph.Concat(axis, before[0], slices.Concat(before[1:], []graph.Node{padded}, after)...)
 	}
-	weights := graph.Softmax(graph.MulAdd(logits, x.Scalar(3), x.Const([]float32{0, 0, 0, 0, headStart, 0, 0, 0, 0}, 9)))
+	weights := graph.Softmax(graph.MulAdd(logits, x.Scalar(3), x.Const([]float32{0, 0, 0, 0, centreBias, 0, 0, 0, 0}, 9)))
 	var channels []graph.Node
 	for c := range x.Dim(-1) {
 		var neighbours []graph.Node
 		for i := range 9 {
-			top, left := i/3*distance, i%3*distance
+			top, left := i/3*dilation, i%3*dilation
 			rows := graph.Slice(graph.Slice(padded, -1, c, c+1), 1, top, top+h)
 			neighbours = append(neighbours, graph.Slice(rows, 2, left, left+w))
 		}

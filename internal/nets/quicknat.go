@@ -29,16 +29,16 @@ func (q QuickNAT) Apply(s nn.Scope, input graph.Node, outputs int) graph.Node {
 	blocks.Require(s, q.Kernel%2 == 1, "QuickNAT's kernel must be odd, not %d", q.Kernel)
 	const levels = 4
 	var skips [levels]graph.Node
-	var places [levels]graph.Places
+	var indices [levels]graph.Places
 	x := graph.PadToMultiple(input, 1<<levels)
 	for i := range levels {
 		skips[i] = q.level(s.In("encode"+strconv.Itoa(i+1)), x)
-		x, places[i] = graph.MaxPoolPlaces(skips[i], 2, graph.Window{Stride: 2})
+		x, indices[i] = graph.MaxPoolPlaces(skips[i], 2, graph.Window{Stride: 2})
 	}
 	x = q.dense(s.In("bottleneck"), x)
 	for n, name := range [levels]string{"decode4", "decode1", "decode2", "decode3"} { // the published order
 		i := levels - 1 - n
-		x = q.level(s.In(name), graph.Concat(-1, skips[i], graph.Unpool(x, places[i])))
+		x = q.level(s.In(name), graph.Concat(-1, skips[i], graph.Unpool(x, indices[i])))
 	}
 	return graph.CropLike(nn.Conv{Out: outputs, Size: 1}.Apply(s.In("classifier").In("conv"), x), input)
 }
@@ -47,18 +47,18 @@ func (q QuickNAT) level(s nn.Scope, x graph.Node) graph.Node {
 	x = q.dense(s, x)
 	switch se := s.In("SELayer"); q.SE {
 	case "cse":
-		x = exciteChannels(se, x)
+		x = channelSE(se, x)
 	case "sse":
-		x = excitePixels(se, x)
+		x = spatialSE(se, x)
 	case "scse":
-		x = graph.Max(exciteChannels(se.In("cSE"), x), excitePixels(se.In("sSE"), x))
+		x = graph.Max(channelSE(se.In("cSE"), x), spatialSE(se.In("sSE"), x))
 	default:
 		blocks.Require(s, q.SE == "none" || q.SE == "", "there is no squeeze and excitation named %q", q.SE)
 	}
 	return nn.Dropout{Rate: q.Dropout, Channels: true}.Apply(s.In("dropout"), x)
 }
 
-// dense is three convolutions that each see all before them, and share one PReLU slope.
+// dense is a dense block: three convolutions that each see all before them, and share one PReLU slope.
 func (q QuickNAT) dense(s nn.Scope, x graph.Node) graph.Node {
 	slope := s.In("prelu").Param("weight", nn.Constant(0.25), 1)
 	conv := func(n string, size int, x graph.Node) graph.Node {
@@ -71,11 +71,13 @@ func (q QuickNAT) dense(s nn.Scope, x graph.Node) graph.Node {
 	return conv("3", 1, graph.Concat(-1, x, a, b))
 }
 
-func exciteChannels(s nn.Scope, x graph.Node) graph.Node {
+// channelSE is squeeze-and-excitation (cSE).
+func channelSE(s nn.Scope, x graph.Node) graph.Node {
 	hidden := graph.ReLU(nn.Linear{Out: x.Dim(-1) / 2}.Apply(s.In("fc1"), graph.Mean(x, 1, 2)))
 	return graph.Mul(x, graph.Sigmoid(nn.Linear{Out: x.Dim(-1)}.Apply(s.In("fc2"), hidden)))
 }
 
-func excitePixels(s nn.Scope, x graph.Node) graph.Node {
+// spatialSE is spatial squeeze-and-excitation (sSE).
+func spatialSE(s nn.Scope, x graph.Node) graph.Node {
 	return graph.Mul(x, graph.Sigmoid(nn.Conv{Out: 1, Size: 1}.Apply(s.In("conv"), x)))
 }

@@ -22,7 +22,7 @@ func TestQuickNATHasThePublishedSize(t *testing.T) {
 	}
 }
 
-func TestQuickNATMatchesItsTwin(t *testing.T) {
+func TestQuickNATMatchesPyTorch(t *testing.T) {
 	const path = "testdata/quicknat.safetensors"
 	parity.Check(t, path, "scse", 1e-3, quickNAT(QuickNAT{6, 5, "scse", 0}, 3, true))
 	for se, kernel := range map[string]int{"cse": 3, "sse": 3, "none": 5} {

@@ -13,7 +13,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/testutil/golden"
 )
 
-// tolerance is the error allowed, as a share of the largest value of an array.
+// tolerance is the error allowed, relative to the largest value of an array.
 const tolerance = 2e-5
 
 // Run tests an engine. open returns a new one, with a reducer that may be nil, and
@@ -27,7 +27,7 @@ func Run(t *testing.T, open func(*testing.T, engine.Reducer) engine.Engine) {
 		{"random graphs", testRandomGraphs},
 		{"random convolutions", testRandomConvolutions},
 		{"random layers", testRandomLayers},
-		{"recomputation", testRecomputation},
+		{"activation checkpointing", testCheckpointing},
 		{"random numbers", testRandomNumbers},
 		{"non-finite values", testNonFinite},
 		{"wild positions", testWildPositions},
@@ -39,9 +39,9 @@ func Run(t *testing.T, open func(*testing.T, engine.Reducer) engine.Engine) {
 	} {
 		t.Run(part.name, func(t *testing.T) { part.test(t, open(t, nil)) })
 	}
-	t.Run("sums over workers", func(t *testing.T) {
+	t.Run("all-reduce", func(t *testing.T) {
 		r := &tripler{}
-		testSums(t, open(t, r), r)
+		testAllReduce(t, open(t, r), r)
 	})
 }
 
@@ -93,7 +93,7 @@ func (tr *trial) check(t *testing.T, e engine.Engine, outputs ...graph.Node) [][
 	return results
 }
 
-// withGradients returns y, then the gradients of a random weighting of y, which is the loss.
+// withGradients returns y, then a vector-Jacobian product: the gradients of a random weighting of y, which is the loss.
 func (tr *trial) withGradients(y graph.Node, wrt ...graph.Node) (outputs []graph.Node, loss graph.Node) {
 	loss = graph.Sum(graph.Mul(y, tr.noise(y.Shape()...)))
 	return append([]graph.Node{y}, graph.Grad(loss, wrt...)...), loss

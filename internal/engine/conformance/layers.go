@@ -14,7 +14,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/testutil/golden"
 )
 
-// randomLayers stacks products, what an engine may fold into them, and joins that it may not copy.
+// randomLayers stacks convolutions and GEMMs, what an engine may fuse into their epilogues, and concats that it may do in place.
 func randomLayers(r *rand.Rand, tr *trial, count int) (outputs []node) {
 	const width = 17
 	image := []int{2, 6, oneOf(r, 4, 10), width}
@@ -55,8 +55,8 @@ func randomLayers(r *rand.Rand, tr *trial, count int) (outputs []node) {
 	return outputs
 }
 
-// together joins results, so that one that cancels to nothing is measured against the others.
-func together(outputs []node) node {
+// flattenAll concatenates results, so that one that cancels to nothing is measured against the others.
+func flattenAll(outputs []node) node {
 	flat := make([]node, len(outputs))
 	for i, y := range outputs {
 		flat[i] = graph.Reshape(y, -1)
@@ -70,12 +70,12 @@ func testRandomLayers(t *testing.T, e engine.Engine) {
 			var tr trial
 			outputs := randomLayers(rand.New(rand.NewPCG(uint64(seed), 2)), &tr, 3)
 			tr.check(t, e, outputs[0])
-			tr.check(t, e, together(outputs[1:]))
+			tr.check(t, e, flattenAll(outputs[1:]))
 		})
 	}
 }
 
-func testRecomputation(t *testing.T, e engine.Engine) {
+func testCheckpointing(t *testing.T, e engine.Engine) {
 	for seed := range 6 {
 		var tr trial
 		outputs := randomLayers(rand.New(rand.NewPCG(uint64(seed), 3)), &tr, 12)
@@ -83,11 +83,11 @@ func testRecomputation(t *testing.T, e engine.Engine) {
 		for _, y := range outputs {
 			plain.Outputs = append(plain.Outputs, ir.Unwrap(y))
 		}
-		repeating := lower.Recompute(plain)
-		if repeating.FLOPs() <= plain.FLOPs() || repeating.FLOPs() > 1.34*plain.FLOPs() {
-			t.Errorf("seed %d: %v operations with recomputation, and %v without", seed, repeating.FLOPs(), plain.FLOPs())
+		checkpointed := lower.Recompute(plain)
+		if checkpointed.FLOPs() <= plain.FLOPs() || checkpointed.FLOPs() > 1.34*plain.FLOPs() {
+			t.Errorf("seed %d: %v FLOPs with recomputation, and %v without", seed, checkpointed.FLOPs(), plain.FLOPs())
 		}
-		got, err := engine.RunOnce(e, repeating, tr.values...)
+		got, err := engine.RunOnce(e, checkpointed, tr.values...)
 		if err != nil {
 			t.Fatal(err)
 		}

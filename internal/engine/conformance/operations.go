@@ -76,8 +76,8 @@ var others = map[string]func(x []node, args []int) node{
 		return graph.Attention(third(0), third(1), third(2), 0.25)
 	},
 	"unpool": func(x []node, a []int) node {
-		y, places := graph.MaxPoolPlaces(x[0], a[3], window(a))
-		return graph.Unpool(graph.Mul(y, x[1]), places)
+		y, indices := graph.MaxPoolPlaces(x[0], a[3], window(a))
+		return graph.Unpool(graph.Mul(y, x[1]), indices)
 	},
 	"resize":   func(x []node, a []int) node { return graph.Resize(x[0], x[1], graph.Interpolation(a[0])) },
 	"upsample": func(x []node, a []int) node { return graph.Upsample(x[0], a[1], graph.Interpolation(a[0])) },
@@ -171,7 +171,7 @@ func testOperations(t *testing.T, e engine.Engine) {
 				want := file.Tensors[fmt.Sprint(number, "/", i)].Values
 				golden.Close(t, fmt.Sprint("against PyTorch, output ", i), spaced(result, len(want)), want, tolerance)
 			}
-			tr.checkDifferences(t, loss, results[1:][:c.trueGradients()])
+			tr.checkFiniteDifferences(t, loss, results[1:][:c.trueGradients()])
 		})
 	}
 	for op := range ir.OpCount {
@@ -191,9 +191,9 @@ func spaced(values []float32, n int) []float32 {
 	return picked
 }
 
-// checkDifferences compares the engine's gradients with the slope of the oracle's
+// checkFiniteDifferences is a gradient check: it compares the engine's gradients with central differences of the oracle's
 // loss, along a random direction for each input.
-func (tr *trial) checkDifferences(t *testing.T, loss node, gradients [][]float32) {
+func (tr *trial) checkFiniteDifferences(t *testing.T, loss node, gradients [][]float32) {
 	const h = 1e-6
 	for i, gradient := range gradients {
 		direction := golden.Noise(100+i, len(gradient))

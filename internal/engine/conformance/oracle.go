@@ -7,7 +7,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// An oracle evaluates nodes in float64 by the plainest loops. It is the definition
+// An oracle is the reference implementation: it evaluates nodes in float64 by the plainest loops. It is the definition
 // of each operation, and far too slow to be an engine.
 type oracle map[*ir.Node][][]float64
 
@@ -149,8 +149,8 @@ func choose(condition bool, yes, no float64) float64 {
 	return no
 }
 
-func sigmoid(x float64) float64     { return 1 / (1 + math.Exp(-x)) }
-func normalBelow(x float64) float64 { return math.Erfc(-x/math.Sqrt2) / 2 }
+func sigmoid(x float64) float64   { return 1 / (1 + math.Exp(-x)) }
+func normalCDF(x float64) float64 { return math.Erfc(-x/math.Sqrt2) / 2 }
 
 var elementwise = map[ir.Op]func(a, b, c float64) float64{
 	ir.Broadcast: func(a, _, _ float64) float64 { return a },
@@ -167,9 +167,9 @@ var elementwise = map[ir.Op]func(a, b, c float64) float64{
 	ir.ELU:       func(a, _, _ float64) float64 { return choose(a > 0, a, math.Expm1(a)) },
 	ir.Softplus:  func(a, _, _ float64) float64 { return max(a, 0) + math.Log1p(math.Exp(-math.Abs(a))) },
 	ir.Swish:     func(a, _, _ float64) float64 { return a * sigmoid(a) },
-	ir.GELU:      func(a, _, _ float64) float64 { return a * normalBelow(a) },
+	ir.GELU:      func(a, _, _ float64) float64 { return a * normalCDF(a) },
 	ir.SwishGrad: func(a, b, _ float64) float64 { return b * sigmoid(a) * (1 + a*sigmoid(-a)) },
-	ir.GELUGrad:  func(a, b, _ float64) float64 { return b * (normalBelow(a) + a*math.Exp(-a*a/2)/math.Sqrt(2*math.Pi)) },
+	ir.GELUGrad:  func(a, b, _ float64) float64 { return b * (normalCDF(a) + a*math.Exp(-a*a/2)/math.Sqrt(2*math.Pi)) },
 	ir.Add:       func(a, b, _ float64) float64 { return a + b },
 	ir.Sub:       func(a, b, _ float64) float64 { return a - b },
 	ir.Mul:       func(a, b, _ float64) float64 { return a * b },

@@ -58,16 +58,16 @@ func convolve(n *ir.Node, result []float64, inputs [][]float64) {
 }
 
 func maxPool(n *ir.Node, x []float64) [][]float64 {
-	y, where := slices.Repeat([]float64{math.Inf(-1)}, ir.Size(n.Shape)), make([]float64, ir.Size(n.Shape))
+	y, indices := slices.Repeat([]float64{math.Inf(-1)}, ir.Size(n.Shape)), make([]float64, ir.Size(n.Shape))
 	channels := n.Shape[len(n.Shape)-1]
 	eachTap(n.Window, n.Inputs[0].Shape, n.Shape, func(inPixel, outPixel, _ int) {
 		for c := range channels {
 			if from, to := inPixel*channels+c, outPixel*channels+c; x[from] > y[to] || math.IsNaN(x[from]) {
-				y[to], where[to] = x[from], float64(from)
+				y[to], indices[to] = x[from], float64(from)
 			}
 		}
 	})
-	return [][]float64{y, where}
+	return [][]float64{y, indices}
 }
 
 func batchNorm(x, scale, shift []float64, epsilon float64) [][]float64 {
@@ -115,26 +115,26 @@ func eachGrouped(n *ir.Node, visit func(i, channel, group int, share float64)) {
 
 func groupNorm(n *ir.Node, x, scale, shift []float64) [][]float64 {
 	groups := ir.Size(ir.GroupShape(n))
-	y, mean, variance, inverse := make([]float64, len(x)), make([]float64, groups), make([]float64, groups), make([]float64, groups)
+	y, mean, variance, invStd := make([]float64, len(x)), make([]float64, groups), make([]float64, groups), make([]float64, groups)
 	eachGrouped(n, func(i, _, g int, share float64) { mean[g] += x[i] * share })
 	eachGrouped(n, func(i, _, g int, share float64) { variance[g] += (x[i] - mean[g]) * (x[i] - mean[g]) * share })
 	eachGrouped(n, func(i, c, g int, _ float64) {
-		inverse[g] = 1 / math.Sqrt(variance[g]+n.Epsilon)
-		y[i] = (x[i]-mean[g])*inverse[g]*scale[c] + shift[c]
+		invStd[g] = 1 / math.Sqrt(variance[g]+n.Epsilon)
+		y[i] = (x[i]-mean[g])*invStd[g]*scale[c] + shift[c]
 	})
-	return [][]float64{y, mean, inverse}
+	return [][]float64{y, mean, invStd}
 }
 
-func groupNormGrad(n *ir.Node, dy, x, scale, mean, inverse []float64) [][]float64 {
+func groupNormGrad(n *ir.Node, dy, x, scale, mean, invStd []float64) [][]float64 {
 	dx, dScale, dShift := make([]float64, len(x)), make([]float64, len(scale)), make([]float64, len(scale))
 	offset, slope := make([]float64, len(mean)), make([]float64, len(mean))
 	eachGrouped(n, func(i, c, g int, share float64) {
-		moment := dy[i] * (x[i] - mean[g]) * inverse[g]
+		moment := dy[i] * (x[i] - mean[g]) * invStd[g]
 		dShift[c], dScale[c] = dShift[c]+dy[i], dScale[c]+moment
 		offset[g], slope[g] = offset[g]+dy[i]*scale[c]*share, slope[g]+moment*scale[c]*share
 	})
 	eachGrouped(n, func(i, c, g int, _ float64) {
-		dx[i] = inverse[g] * (dy[i]*scale[c] - offset[g] - (x[i]-mean[g])*inverse[g]*slope[g])
+		dx[i] = invStd[g] * (dy[i]*scale[c] - offset[g] - (x[i]-mean[g])*invStd[g]*slope[g])
 	})
 	return [][]float64{dx, dScale, dShift}
 }

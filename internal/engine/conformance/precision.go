@@ -27,7 +27,7 @@ func testRounding(t *testing.T, e engine.Engine) {
 	}
 }
 
-// A network maps an image to four scores a pixel, then any other results.
+// A network maps an image to four logits a pixel, then any other results.
 type network func(image node, param func(shape ...int) node) []node
 
 func convolutional(image node, param func(...int) node) []node {
@@ -37,7 +37,7 @@ func convolutional(image node, param func(...int) node) []node {
 	return []node{graph.Conv(graph.Concat(-1, skip, up), param(4, 16, 1, 1), param(4), graph.Window{}), variance}
 }
 
-// transformer keeps its scores and values near 1, since a fused kernel rounds within its softmax too.
+// transformer keeps its logits and values near 1, since a fused kernel rounds within its softmax too.
 func transformer(image node, param func(...int) node) []node {
 	x := graph.Conv(graph.PadReflect(graph.ELU(graph.Dense(image, param(8, 3), param(8))), 1), param(8, 8, 3, 3), node{}, graph.Window{})
 	heads := func(x node) node { return graph.Reshape(x, 2, 10, 12, 2, 4) }
@@ -46,7 +46,7 @@ func transformer(image node, param func(...int) node) []node {
 	return []node{graph.Dense(graph.GELU(x), param(4, 8), param(4))}
 }
 
-// wide has products that take several blocks, of odd and even depths.
+// wide has GEMMs that take several blocks, of odd and even depths.
 func wide(image node, param func(...int) node) []node {
 	x := graph.Conv(image, param(70, 3, 3, 3), param(70), graph.Window{Pad: 1})
 	x = graph.Conv(graph.Scale(x, 0.2), param(66, 70, 4, 4), param(66), graph.Window{Stride: 2, Pad: 1})
@@ -55,16 +55,16 @@ func wide(image node, param func(...int) node) []node {
 }
 
 func testMixedPrecision(t *testing.T, e engine.Engine) {
-	for narrow, lastPlace := range map[ir.Type]float64{ir.BFloat16: 0x1p-7, ir.Float16: 0x1p-10} {
+	for narrow, ulp := range map[ir.Type]float64{ir.BFloat16: 0x1p-7, ir.Float16: 0x1p-10} {
 		for name, build := range map[string]network{"convolutional": convolutional, "transformer": transformer, "wide": wide} {
-			t.Run(fmt.Sprint(name, narrow), func(t *testing.T) { checkMixed(t, e, build, narrow, lastPlace) })
+			t.Run(fmt.Sprint(name, narrow), func(t *testing.T) { checkMixed(t, e, build, narrow, ulp) })
 		}
 	}
 }
 
 // checkMixed compares a network's results, loss and gradients with the oracle's for the same
-// roundings. One value that rounds the other way moves a result by about a last place.
-func checkMixed(t *testing.T, e engine.Engine, build network, narrow ir.Type, lastPlace float64) {
+// roundings. One value that rounds the other way moves a result by about an ulp.
+func checkMixed(t *testing.T, e engine.Engine, build network, narrow ir.Type, ulp float64) {
 	var tr trial
 	image, target := tr.noise(2, 10, 12, 3), tr.noise(2, 10, 12, 4)
 	given := tr.given()
@@ -96,10 +96,10 @@ func checkMixed(t *testing.T, e engine.Engine, build network, narrow ir.Type, la
 		t.Fatal(err)
 	}
 	for i, n := range mixed.Outputs {
-		golden.Close(t, fmt.Sprint("output ", i), results[i], evaluate(n, copied), 2*lastPlace)
+		golden.Close(t, fmt.Sprint("output ", i), results[i], evaluate(n, copied), 2*ulp)
 	}
 	if slices.ContainsFunc(results[0], func(x float32) bool { return narrow.Round(x) != x }) {
 		t.Error("the last layer's result was not narrow")
 	}
-	golden.Close(t, "against float32", results[0], evaluate(p.Outputs[0], given), 4*lastPlace)
+	golden.Close(t, "against float32", results[0], evaluate(p.Outputs[0], given), 4*ulp)
 }

@@ -83,7 +83,7 @@ func randomOperation(r *rand.Rand, nodes []node, shape []int) node {
 }
 
 func testRandomConvolutions(t *testing.T, e engine.Engine) {
-	// Wide layers take other ways through an engine: in, out, size and axes. Even sizes go directly.
+	// Wide layers take other paths through an engine: in, out, size and axes. Even sizes do not suit Winograd.
 	wides := [][4]int{{131, 130, 3, 2}, {140, 70, 3, 2}, {40, 9, 5, 2}, {67, 66, 5, 2}, {50, 10, 3, 3}, {9, 17, 7, 2}, {70, 131, 4, 2}, {131, 70, 2, 2}}
 	for seed := range 120 {
 		r := rand.New(rand.NewPCG(uint64(seed), 1))

@@ -60,7 +60,7 @@ func testAdamW(t *testing.T, e engine.Engine) {
 	}
 }
 
-// A tripler stands for three workers with the same values. It does its sums as late as it may.
+// A tripler stands for three workers with the same values. It does its all-reduces as late as it may.
 type tripler struct{ log []string }
 
 func (r *tripler) StartAllReduce(values []float32) func() {
@@ -73,7 +73,7 @@ func (r *tripler) StartAllReduce(values []float32) func() {
 	}
 }
 
-func testSums(t *testing.T, e engine.Engine, r *tripler) {
+func testAllReduce(t *testing.T, e engine.Engine, r *tripler) {
 	var tr trial
 	x := tr.input([]float32{1, 2, 3, 4, 5, 6}, 2, 3)
 	large := graph.AllReduce(graph.Permute(x, 1, 0))
@@ -84,6 +84,6 @@ func testSums(t *testing.T, e engine.Engine, r *tripler) {
 		golden.Close(t, fmt.Sprint("output ", i), results[i], want, 0)
 	}
 	if want := []string{"start 6", "start 1", "wait 1", "wait 6", "start 3", "wait 3"}; !slices.Equal(r.log, want) {
-		t.Errorf("the sums went %v, want %v", r.log, want)
+		t.Errorf("the all-reduces went %v, want %v", r.log, want)
 	}
 }

@@ -1,5 +1,5 @@
-// Package lower has the rewrites of programs that engines share: coarse operations
-// as elementwise ones and reductions, mixed precision, and sums over workers.
+// Package lower has the passes over programs that engines share: decomposition into elementwise
+// operations and reductions, mixed precision, activation checkpointing and data parallelism.
 package lower
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// Decompose expands the operations for which expand is true and that have a simpler form.
+// Decompose replaces the operations for which expand is true by their decompositions, where they have one.
 func Decompose(p *ir.Program, expand func(*ir.Node) bool) *ir.Program {
 	results := map[*ir.Node][]graph.Node{}
 	return p.Rewrite(func(_ *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
@@ -24,7 +24,7 @@ func Decompose(p *ir.Program, expand func(*ir.Node) bool) *ir.Program {
 		for i, input := range inputs {
 			in[i] = ir.Wrap[graph.Node](input)
 		}
-		results[n] = simpler(n, in)
+		results[n] = decomposition(n, in)
 		if results[n] == nil {
 			return nil
 		}
@@ -32,7 +32,7 @@ func Decompose(p *ir.Program, expand func(*ir.Node) bool) *ir.Program {
 	})
 }
 
-func simpler(n *ir.Node, in []graph.Node) []graph.Node {
+func decomposition(n *ir.Node, in []graph.Node) []graph.Node {
 	switch n.Op {
 	case ir.StopGradient, ir.AllReduce:
 		return in
@@ -43,10 +43,10 @@ func simpler(n *ir.Node, in []graph.Node) []graph.Node {
 	case ir.Softplus:
 		return []graph.Node{graph.Add(graph.ReLU(in[0]), log1p(graph.Exp(graph.Neg(graph.Abs(in[0])))))}
 	case ir.Softmax:
-		e := graph.Exp(belowMax(in[0]))
+		e := graph.Exp(subtractMax(in[0]))
 		return []graph.Node{graph.Div(e, graph.Sum(e, -1))}
 	case ir.LogSoftmax:
-		x := belowMax(in[0])
+		x := subtractMax(in[0])
 		return []graph.Node{graph.Sub(x, graph.Log(graph.Sum(graph.Exp(x), -1)))}
 	case ir.ArgMax:
 		return []graph.Node{argMax(in[0])}
@@ -70,7 +70,7 @@ func log1p(x graph.Node) graph.Node {
 	return graph.Add(graph.Log(sum), graph.Div(graph.Sub(x, graph.Shift(sum, -1)), sum))
 }
 
-func belowMax(x graph.Node) graph.Node { return graph.Sub(x, graph.ReduceMax(x, -1)) }
+func subtractMax(x graph.Node) graph.Node { return graph.Sub(x, graph.ReduceMax(x, -1)) }
 
 func argMax(x graph.Node) graph.Node {
 	negated := make([]float32, x.Dim(-1))

@@ -14,16 +14,16 @@ func perChannel(x graph.Node) graph.Node {
 	return graph.Reshape(graph.Sum(x, axes...), x.Dim(-1))
 }
 
-// moments finds each channel's mean and variance in one pass. They are taken about a
-// rough mean, from a few dozen pixels, so that a channel far from zero loses no digits.
+// moments finds each channel's mean and variance in one pass, by the shifted-data algorithm. The shift is a
+// rough mean, from a few dozen pixels, so that a channel far from zero suffers no cancellation.
 func moments(x graph.Node) (mean, variance graph.Node) {
 	const roughPixels = 64
 	channels := x.Dim(-1)
 	pixels := x.Size() / channels
 	few := min(roughPixels, pixels)
-	spread := graph.Slice(graph.Reshape(x, pixels, channels), 0, 0, pixels/few*few)
-	spread = graph.Slice(graph.Reshape(spread, few, -1, channels), 1, pixels/few/3, pixels/few/3+1)
-	rough := graph.Scale(perChannel(spread), 1/float64(few))
+	sampled := graph.Slice(graph.Reshape(x, pixels, channels), 0, 0, pixels/few*few)
+	sampled = graph.Slice(graph.Reshape(sampled, few, -1, channels), 1, pixels/few/3, pixels/few/3+1)
+	rough := graph.Scale(perChannel(sampled), 1/float64(few))
 
 	d := graph.Sub(x, rough)
 	sum, squares := perChannel(d), perChannel(graph.Mul(d, d))
@@ -31,8 +31,8 @@ func moments(x graph.Node) (mean, variance graph.Node) {
 	return graph.Add(rough, offset), graph.ReLU(graph.Sub(graph.Scale(squares, 1/float64(pixels)), graph.Mul(offset, offset)))
 }
 
-// share is this worker's part of the samples of all workers.
-func share(x graph.Node) graph.Node {
+// batchFraction is this worker's part of the global batch.
+func batchFraction(x graph.Node) graph.Node {
 	samples := x.Scalar(float64(x.Dim(0)))
 	return graph.Div(samples, graph.AllReduce(samples))
 }
@@ -46,9 +46,9 @@ func batchNorm(n *ir.Node, x, scale, shift graph.Node) []graph.Node {
 	mean, variance := moments(x)
 	if n.Sync {
 		own := mean
-		mean = graph.AllReduce(graph.Mul(own, share(x)))
+		mean = graph.AllReduce(graph.Mul(own, batchFraction(x)))
 		apart := graph.Sub(own, mean)
-		variance = graph.AllReduce(graph.Mul(graph.MulAdd(apart, apart, variance), share(x)))
+		variance = graph.AllReduce(graph.Mul(graph.MulAdd(apart, apart, variance), batchFraction(x)))
 	}
 	gain := graph.Div(scale, graph.Sqrt(graph.Shift(variance, n.Epsilon)))
 	return []graph.Node{normalise(x, gain, graph.Sub(shift, graph.Mul(mean, gain))), mean, variance}
@@ -66,7 +66,7 @@ func batchNormGrad(n *ir.Node, dy, x, scale, mean, variance graph.Node) []graph.
 	allShift, allScale, perPixel := dShift, dScale, x.Scalar(-float64(channels)/float64(x.Size()))
 	if n.Sync {
 		both := graph.AllReduce(graph.Concat(0, dShift, dScale))
-		allShift, allScale, perPixel = graph.Slice(both, 0, 0, channels), graph.Slice(both, 0, channels, 2*channels), graph.Mul(perPixel, share(x))
+		allShift, allScale, perPixel = graph.Slice(both, 0, 0, channels), graph.Slice(both, 0, channels, 2*channels), graph.Mul(perPixel, batchFraction(x))
 	}
 	a := graph.Div(scale, deviation)
 	b := graph.Mul(graph.Mul(a, graph.Div(allScale, deviation)), perPixel)
@@ -74,7 +74,7 @@ func batchNormGrad(n *ir.Node, dy, x, scale, mean, variance graph.Node) []graph.
 	return []graph.Node{normalise(dy, a, graph.MulAdd(centred, b, c)), dScale, dShift}
 }
 
-// A grouping says what a GroupNorm pools. Sums over pixels come first, and keep the
+// A grouping says what a GroupNorm averages over. Sums over pixels come first, and keep the
 // channels apart, so that only small arrays are ever cut into groups.
 type grouping struct{ *ir.Node }
 
@@ -94,8 +94,8 @@ func (g grouping) mean(sums graph.Node) graph.Node {
 	return graph.Scale(graph.Reshape(graph.Sum(sums, -1), shape...), float64(ir.Size(shape))/float64(ir.Size(g.Shape)))
 }
 
-// spread repeats the value of each group for its channels.
-func (g grouping) spread(x graph.Node) graph.Node {
+// broadcast repeats the value of each group for its channels.
+func (g grouping) broadcast(x graph.Node) graph.Node {
 	if g.Groups == 1 {
 		return x
 	}
@@ -106,18 +106,18 @@ func (g grouping) spread(x graph.Node) graph.Node {
 func groupNorm(n *ir.Node, x, scale, shift graph.Node) []graph.Node {
 	g := grouping{n}
 	mean := g.mean(g.overPixels(x))
-	centred := graph.Sub(x, g.spread(mean))
+	centred := graph.Sub(x, g.broadcast(mean))
 	variance := g.mean(g.overPixels(graph.Mul(centred, centred)))
-	inverse := graph.Div(x.Scalar(1), graph.Sqrt(graph.Shift(variance, n.Epsilon)))
-	return []graph.Node{graph.MulAdd(graph.Mul(centred, g.spread(inverse)), scale, shift), mean, inverse}
+	invStd := graph.Div(x.Scalar(1), graph.Sqrt(graph.Shift(variance, n.Epsilon)))
+	return []graph.Node{graph.MulAdd(graph.Mul(centred, g.broadcast(invStd)), scale, shift), mean, invStd}
 }
 
-func groupNormGrad(n *ir.Node, dy, x, scale, mean, inverse graph.Node) []graph.Node {
+func groupNormGrad(n *ir.Node, dy, x, scale, mean, invStd graph.Node) []graph.Node {
 	g := grouping{n}
-	normal := graph.Mul(graph.Sub(x, g.spread(mean)), g.spread(inverse))
+	normal := graph.Mul(graph.Sub(x, g.broadcast(mean)), g.broadcast(invStd))
 	sums, moments := g.overPixels(dy), g.overPixels(graph.Mul(dy, normal))
 	offset, slope := g.mean(graph.Mul(sums, scale)), g.mean(graph.Mul(moments, scale))
 	dShift, dScale := perChannel(sums), perChannel(moments)
-	dx := graph.Mul(graph.Sub(graph.Mul(dy, scale), graph.MulAdd(normal, g.spread(slope), g.spread(offset))), g.spread(inverse))
+	dx := graph.Mul(graph.Sub(graph.Mul(dy, scale), graph.MulAdd(normal, g.broadcast(slope), g.broadcast(offset))), g.broadcast(invStd))
 	return []graph.Node{dx, dScale, dShift}
 }

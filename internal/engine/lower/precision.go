@@ -25,10 +25,10 @@ func exact(n *ir.Node) bool {
 // tolerant operations round, but lose no more than their narrow inputs have.
 var tolerant = []ir.Op{ir.Add, ir.ELU, ir.Swish, ir.GELU, ir.SwishGrad, ir.GELUGrad}
 
-// MixedPrecision runs a program's learnt convolutions, dense layers and attention in a narrow type, and
-// keeps their results narrow through batch norms, activations, max pooling and additions.
-// Everything else is widened first. So variables, inputs, results, other norms, losses and
-// geometry stay float32.
+// MixedPrecision is automatic mixed precision (autocast). It runs a program's convolutions with learnt weights,
+// linear layers and attention in a narrow type, and keeps their results narrow through batch norms, activations,
+// max pooling and additions. Everything else is upcast first. So variables, inputs, results, other norms,
+// losses and geometry stay float32.
 func MixedPrecision(p *ir.Program, narrow ir.Type) *ir.Program {
 	if narrow == ir.Float32 {
 		return p
@@ -45,7 +45,7 @@ func MixedPrecision(p *ir.Program, narrow ir.Type) *ir.Program {
 			if n.Output == 0 || inputs[0].Op == ir.AttentionGrad {
 				attr.Type = inputs[0].Type
 			}
-		case n.Op == ir.Sum: // which adds in float32 anyway
+		case n.Op == ir.Sum: // which accumulates in float32 anyway
 			typed = nil
 		case n.Op == ir.ConvGradWeight || (n.Op == ir.Conv || n.Op == ir.ConvGradInput) && inputs[1].Op == ir.Var:
 			attr.Type = narrow
@@ -66,7 +66,7 @@ func MixedPrecision(p *ir.Program, narrow ir.Type) *ir.Program {
 		}
 		return cast(g, g.Add(n.Op, n.Shape, attr, inputs...), cmp.Or(kept, attr.Type))
 	})
-	// A result is widened where it is made, so that its narrow form can be freed.
+	// A result is upcast where it is made, so that its narrow form can be freed.
 	widened := map[*ir.Node]*ir.Node{}
 	results := mixed.Results()
 	wide := mixed.Rewrite(func(g *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {

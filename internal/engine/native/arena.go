@@ -53,14 +53,14 @@ type store struct {
 // take returns n zeros that start on a cache line.
 func (s *store) take(n int) (values []float32, err error) {
 	const slabFloats = 4 << 20
-	if len(s.spare) < room(n) {
-		s.spare, err = allocate(max(room(n), slabFloats))
+	if len(s.spare) < paddedSize(n) {
+		s.spare, err = allocate(max(paddedSize(n), slabFloats))
 		if err != nil {
 			return nil, err
 		}
 		s.slabs = append(s.slabs, s.spare)
 	}
-	values, s.spare = s.spare[:n:n], s.spare[room(n):]
+	values, s.spare = s.spare[:n:n], s.spare[paddedSize(n):]
 	return values, nil
 }
 
@@ -71,15 +71,15 @@ func (s *store) release() {
 	*s = store{}
 }
 
-// room is what an array takes up. The odd lines stop equal powers of two from sharing cache sets.
-func room(size int) int { return roundUp(size, lineFloats) + min(size>>14, 5)*lineFloats }
+// paddedSize is what an array takes up. The extra lines keep sizes that are powers of two from conflicting in the cache.
+func paddedSize(size int) int { return roundUp(size, lineFloats) + min(size>>14, 5)*lineFloats }
 
-// place gives each buffer the lowest offset that is free throughout its life,
-// largest first, and returns the floats needed.
-func place(buffers []*buffer) (total int) {
+// planMemory is static memory planning, greedy by size: it gives each buffer the lowest offset
+// that is free throughout its lifetime, largest first, and returns the floats needed.
+func planMemory(buffers []*buffer) (total int) {
 	var pending, placed []*buffer
 	for _, b := range buffers {
-		if b.home == nil && !b.external {
+		if b.aliasOf == nil && !b.external {
 			pending = append(pending, b)
 		}
 	}
@@ -89,10 +89,10 @@ func place(buffers []*buffer) (total int) {
 			if other.first > b.last || b.first > other.last {
 				continue
 			}
-			if b.offset+room(b.size) <= other.offset {
+			if b.offset+paddedSize(b.size) <= other.offset {
 				break
 			}
-			b.offset = max(b.offset, other.offset+room(other.size))
+			b.offset = max(b.offset, other.offset+paddedSize(other.size))
 		}
 		at, _ := slices.BinarySearchFunc(placed, b, func(a, b *buffer) int { return cmp.Compare(a.offset, b.offset) })
 		placed = slices.Insert(placed, at, b)

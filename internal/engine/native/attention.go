@@ -7,16 +7,16 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// Attention takes a panel of queries through the keys, a block at a time, with the running softmax
-// of Milakov and Gimelshein (2018). Its gradient computes the scores again, as in Dao et al. (2022).
-// Scores are held as [keys, queries], so that whatever belongs to a query lies along the vectors' lanes.
+// FlashAttention (Dao et al., 2022): a panel of queries goes through the keys, a block at a time, with the
+// online softmax of Milakov and Gimelshein (2018), and the backward pass recomputes the logits. These are
+// held as [keys, queries], so that whatever belongs to a query lies along the vectors' lanes.
 
 const keysPerBlock = 96
 
 // An attention's arrays are [batch, heads, tokens, width], and their last stride is 1.
 type attention struct {
 	q, k, v, y    view
-	shifts        view // [batch × heads, queries]: what turns a score into the logarithm of its weight
+	negLogSumExp  view // [batch × heads, queries]: minus the log-sum-exp of each query's logits
 	scale         []float32
 	items         int // heads of all samples
 	queries, keys int
@@ -108,38 +108,38 @@ func (c *compiler) attention(n *ir.Node) []view {
 	a := c.newAttention(n)
 	var y view
 	y, a.y = c.newByHead(n.Shape)
-	a.shifts = c.allocate(a.items, a.queries)
+	a.negLogSumExp = c.allocate(a.items, a.queries)
 	panels := ceilDiv(a.queries, panel)
 	c.emit(&step{tasks: a.items * panels, scratch: a.scratch(), run: func(w *worker, task int) {
 		a.forward(a.workspace(w, blockOf(task%panels, panel, a.queries)), task/panels)
-	}}, []view{y, a.shifts}, a.q, a.k, a.v)
-	return []view{y, a.shifts}
+	}}, []view{y, a.negLogSumExp}, a.q, a.k, a.v)
+	return []view{y, a.negLogSumExp}
 }
 
 var minusInfinity = []float32{float32(math.Inf(-1))}
 
 func (a *attention) forward(s workspace, item int) {
 	n, k, v, y := s.queries.size, a.k.matrix(item), a.v.matrix(item), a.y.matrix(item)
-	q, weights, top, decay := s.transposed(a.q.matrix(item), a.width), s.take(keysPerBlock), s.take(1), s.take(1)
+	q, weights, runningMax, rescale := s.transposed(a.q.matrix(item), a.width), s.take(keysPerBlock), s.take(1), s.take(1)
 	s.scale(q, a.scale)
-	// The weighted sums of the values, then the sum of the weights. A weight is exp(score - top).
+	// The weighted sums of the values, then the sum of the weights. A weight is exp(logit - runningMax).
 	sums := s.take(a.out + 1)
 	total := sums[a.out*n:]
 	clear(sums)
-	s.Fill(top, 0, 1, n, minusInfinity)
+	s.Fill(runningMax, 0, 1, n, minusInfinity)
 	for index := range ceilDiv(a.keys, keysPerBlock) {
 		keys := blockOf(index, keysPerBlock, a.keys)
 		weights := s.products(weights, k, keys, q, nil)
 		copy(s.spare, weights)
 		s.foldRows(kernel.Max, s.spare, keys.size, n)
-		copy(decay, top)
-		s.Maps[kernel.Max](top, top, s.spare, nil)
+		copy(rescale, runningMax)
+		s.Maps[kernel.Max](runningMax, runningMax, s.spare, nil)
 		if index > 0 {
-			s.Maps[kernel.Sub](decay, decay, top, nil)
-			s.Maps[kernel.Exp](decay, decay, nil, nil)
-			s.eachRow(kernel.Mul, sums, decay)
+			s.Maps[kernel.Sub](rescale, rescale, runningMax, nil)
+			s.Maps[kernel.Exp](rescale, rescale, nil, nil)
+			s.eachRow(kernel.Mul, sums, rescale)
 		}
-		s.eachRow(kernel.Sub, weights, top)
+		s.eachRow(kernel.Sub, weights, runningMax)
 		s.Maps[kernel.Exp](weights, weights, nil, nil)
 		s.addProduct(matrix{sums, n, 1}, v.below(keys.begin).transpose(), matrix{weights, n, 1}, a.out, n, keys.size)
 		s.foldRows(kernel.Add, weights, keys.size, n)
@@ -148,18 +148,18 @@ func (a *attention) forward(s workspace, item int) {
 	s.eachRow(kernel.Div, sums[:a.out*n], total)
 	s.Transpose(y.from(s.queries.begin, 0), y.row, sums, n, n, a.out)
 	s.Maps[kernel.Log](total, total, nil, nil)
-	s.Maps[kernel.Add](total, total, top, nil)
-	s.Maps[kernel.Neg](a.shiftsOf(item, s.queries), total, nil, nil)
+	s.Maps[kernel.Add](total, total, runningMax, nil)
+	s.Maps[kernel.Neg](a.negLogSumExpOf(item, s.queries), total, nil, nil)
 }
 
-func (a *attention) shiftsOf(item int, queries block) []float32 {
-	return a.shifts.data()[item*a.queries+queries.begin:][:queries.size]
+func (a *attention) negLogSumExpOf(item int, queries block) []float32 {
+	return a.negLogSumExp.data()[item*a.queries+queries.begin:][:queries.size]
 }
 
 // attentionGrad has one task for each head of each sample, since all its queries add to the same keys.
 func (c *compiler) attentionGrad(n *ir.Node) []view {
 	a, dy := c.newAttention(n), c.byHead(n.Inputs[5])
-	a.y, a.shifts = c.byHead(n.Inputs[3]), c.views[n.Inputs[4]]
+	a.y, a.negLogSumExp = c.byHead(n.Inputs[3]), c.views[n.Inputs[4]]
 	results, byHead := make([]view, 3), make([]view, 3)
 	for i := range results {
 		results[i], byHead[i] = c.newByHead(n.Inputs[i].Shape)
@@ -173,7 +173,7 @@ func (c *compiler) attentionGrad(n *ir.Node) []view {
 		for index := range ceilDiv(a.queries, panel) {
 			a.backward(a.workspace(w, blockOf(index, panel, a.queries)), item, dy.matrix(item), gradients[0], gradients[1], gradients[2])
 		}
-	}}, results, a.q, a.k, a.v, a.y, a.shifts, dy)
+	}}, results, a.q, a.k, a.v, a.y, a.negLogSumExp, dy)
 	return results
 }
 
@@ -191,7 +191,7 @@ func (a *attention) backward(s workspace, item int, dy, dq, dk, dv matrix) {
 	s.Maps[kernel.Neg](offset, s.spare, nil, nil)
 	for index := range ceilDiv(a.keys, keysPerBlock) {
 		keys := blockOf(index, keysPerBlock, a.keys)
-		t := s.products(weights, k, keys, scaledQ, a.shiftsOf(item, s.queries))
+		t := s.products(weights, k, keys, scaledQ, a.negLogSumExpOf(item, s.queries))
 		s.Maps[kernel.Exp](t, t, nil, nil)
 		s.addProduct(dv.below(keys.begin), matrix{t, n, 1}, dy.below(first), keys.size, a.out, n)
 		s.Maps[kernel.Mul](t, t, s.products(s.spare, v, keys, scaledDY, offset), nil)

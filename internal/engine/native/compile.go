@@ -12,19 +12,19 @@ import (
 // A compiler turns nodes, in order, into steps.
 type compiler struct {
 	*plan
-	views     map[*ir.Node]view
-	results   map[*ir.Node][]view // of an operation that has several
-	copies    map[*ir.Node]view   // dense copies of strided views
-	variables map[string]*buffer
-	sums      map[*ir.Node]*func() // the waits of those that are still under way
-	inline    map[*ir.Node]bool    // computed within other nodes' steps
-	chains    map[*ir.Node]chain
-	seats     map[*ir.Node]seat
-	taken     map[seat]bool
-	joins     map[*ir.Node]view
-	groups    []*group
-	open      int  // groups from here on can still take work
-	pending   Cost // what the next step is put down to
+	views          map[*ir.Node]view
+	results        map[*ir.Node][]view // of an operation that has several
+	copies         map[*ir.Node]view   // contiguous copies of strided views
+	variables      map[string]*buffer
+	allReduces     map[*ir.Node]*func() // the waits of those in flight
+	inline         map[*ir.Node]bool    // computed within other nodes' steps
+	chains         map[*ir.Node]chain
+	concatSlots    map[*ir.Node]concatSlot
+	writtenInPlace map[concatSlot]bool
+	concats        map[*ir.Node]view
+	groups         []*fusionGroup
+	open           int  // groups from here on can still take work
+	pending        Cost // what the profile charges to the next step
 }
 
 // Compile implements [engine.Engine].
@@ -35,9 +35,9 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 	c := &compiler{
 		plan:  &plan{engine: e, program: p},
 		views: map[*ir.Node]view{}, results: map[*ir.Node][]view{}, copies: map[*ir.Node]view{},
-		variables: map[string]*buffer{}, sums: map[*ir.Node]*func(){},
-		inline: chooseInline(nodes, lowered.Results(), users),
-		seats:  chooseSeats(nodes), taken: map[seat]bool{}, joins: map[*ir.Node]view{},
+		variables: map[string]*buffer{}, allReduces: map[*ir.Node]*func(){},
+		inline:      chooseInline(nodes, lowered.Results(), users),
+		concatSlots: chooseConcatSlots(nodes), writtenInPlace: map[concatSlot]bool{}, concats: map[*ir.Node]view{},
 	}
 	c.chains = chooseChains(nodes, users, c.inline)
 	for _, n := range lowered.Inputs {
@@ -49,7 +49,7 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 			return nil, err
 		}
 	}
-	c.awaitSums(lowered.Results())
+	c.awaitAllReduces(lowered.Results())
 	for _, n := range lowered.Outputs {
 		c.outputs = append(c.outputs, c.result(n))
 	}
@@ -60,7 +60,7 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 }
 
 func (c *compiler) compile(n *ir.Node) error {
-	c.awaitSums(n.Inputs)
+	c.awaitAllReduces(n.Inputs)
 	ch, main := c.chains[n], n
 	if ch != nil {
 		main = ch[0]
@@ -110,7 +110,7 @@ func (c *compiler) compile(n *ir.Node) error {
 	case ir.Unpool:
 		c.views[n] = c.unpool(n)
 	case ir.UnpoolGrad:
-		c.views[n] = c.repool(n)
+		c.views[n] = c.unpoolGrad(n)
 	case ir.Resize, ir.ResizeGrad, ir.AvgPool, ir.AvgPoolGrad, ir.Reflect, ir.ReflectGrad, ir.Flip:
 		c.views[n] = c.separable(n)
 	case ir.Gather:
@@ -126,7 +126,7 @@ func (c *compiler) compile(n *ir.Node) error {
 	case ir.SampleGradPositions:
 		c.views[n] = c.sampleGradPositions(n)
 	case ir.AllReduce:
-		c.views[n] = c.startSum(n)
+		c.views[n] = c.startAllReduce(n)
 	case ir.Bincount:
 		c.views[n] = c.bincount(n)
 	case ir.Random:
@@ -137,7 +137,7 @@ func (c *compiler) compile(n *ir.Node) error {
 	return nil
 }
 
-// reinterpret handles the operations that move no data.
+// reinterpret handles the views: operations that move no data.
 func (c *compiler) reinterpret(n *ir.Node) view {
 	x := n.Inputs[0]
 	switch n.Op {
@@ -162,21 +162,21 @@ func (c *compiler) clear(v view) {
 	c.fuse(n, v, nil)
 }
 
-// startSum lets other steps run until something needs the result.
-func (c *compiler) startSum(n *ir.Node) view {
+// startAllReduce is asynchronous: other steps run until something needs the result.
+func (c *compiler) startAllReduce(n *ir.Node) view {
 	v, reducer, wait := c.allocate(n.Shape...), c.engine.reducer, new(func())
 	c.fuse(n.Inputs[0], v, nil)
 	c.emit(&step{tasks: 1, run: func(*worker, int) { *wait = reducer.StartAllReduce(v.data()) }}, []view{v}, v)
-	c.sums[n] = wait
+	c.allReduces[n] = wait
 	return v
 }
 
-func (c *compiler) awaitSums(nodes []*ir.Node) {
+func (c *compiler) awaitAllReduces(nodes []*ir.Node) {
 	for _, n := range nodes {
-		if wait := c.sums[n]; wait != nil {
+		if wait := c.allReduces[n]; wait != nil {
 			c.pending = Cost{Part: Part{n.Op.String(), n.Layer}}
 			c.emit(&step{tasks: 1, run: func(*worker, int) { (*wait)() }}, []view{c.views[n]}, c.views[n])
-			delete(c.sums, n)
+			delete(c.allReduces, n)
 		}
 	}
 }
@@ -206,7 +206,7 @@ func (c *compiler) copyOf(n *ir.Node) view {
 	return v
 }
 
-// dense returns n's value with its elements next to each other.
+// dense returns n's value as a contiguous array.
 func (c *compiler) dense(n *ir.Node) view {
 	if v := c.views[n]; v.dense() {
 		return v
@@ -243,11 +243,11 @@ func (b *buffer) writeAt(step int) {
 	b.first, b.written, b.last = min(b.first, step), max(b.written, step), max(b.last, step)
 }
 
-// wantedTasks is how many a step should have if cutting it up changes the order of its sums, and so must not depend on the threads.
+// wantedTasks is how many a step should have if splitting it changes the order of its sums, and so must not depend on the threads.
 const wantedTasks = 16
 
-// cuts is how many pieces each of some tasks needs for the threads to finish together. Cutting must not change any sum.
-func (c *compiler) cuts(tasks int) int {
+// splits is how many pieces each of some tasks needs for the threads to finish together. Splitting must not change any sum.
+func (c *compiler) splits(tasks int) int {
 	threads := len(c.engine.pool.workers)
 	if tasks%threads == 0 {
 		return 1
@@ -282,8 +282,8 @@ func (c *compiler) finish(updates []ir.Update) error {
 		if err != nil {
 			return err
 		}
-		if value := values[i]; value.home == nil && c.canOverwrite(variable, value.buffer) {
-			value.home = variable
+		if value := values[i]; value.aliasOf == nil && c.canOverwrite(variable, value.buffer) {
+			value.aliasOf = variable
 		} else {
 			c.pending = Cost{Part: Part{"copy", u.Name}, Bytes: 2 * bytesOf(value)}
 			c.emit(&step{tasks: 1, run: func(*worker, int) { copy(variable.data, value.data()) }}, nil)
@@ -296,7 +296,7 @@ func (c *compiler) finish(updates []ir.Update) error {
 	for _, s := range c.steps {
 		c.scratch = max(c.scratch, s.scratch)
 	}
-	c.floats = place(c.buffers)
+	c.floats = planMemory(c.buffers)
 	return nil
 }
 

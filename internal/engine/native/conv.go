@@ -5,7 +5,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// panel is how many output channels one product computes: the widest GEMM tile.
+// panel is the width of a packed panel, in output channels: the widest GEMM tile, which BLIS calls NR.
 const panel = 64
 
 // A convolution is y = bias + Σ taps Σ channels x·weights, which covers both the
@@ -36,12 +36,12 @@ func (c *compiler) conv(ch chain) view {
 	if suitsWinograd(n.Window, v.x.channels) {
 		c.winogradConv(v, planesOf(phases[0], n.Window))
 	} else {
-		c.directConv(v, phases, c.multipliesPairs(n))
+		c.im2colConv(v, phases, c.usesBF16(n))
 	}
 	return v.y.view
 }
 
-func (c *compiler) multipliesPairs(n *ir.Node) bool {
+func (c *compiler) usesBF16(n *ir.Node) bool {
 	return n.Type == ir.BFloat16 && c.engine.MultipliesBF16()
 }
 
@@ -63,7 +63,7 @@ func (v *convolution) stage(w *worker, dst []float32, in, out block) {
 		w.move(dst, out.size, 1, weights, 1, v.outStride, in.size*v.taps, out.size)
 	}
 	for i := 0; v.inStride != v.taps && i < in.size; i++ {
-		// Whole squares are far quicker. The next channel overwrites the rows that are too many.
+		// Transposing whole blocks is far quicker. The next channel overwrites the rows that are too many.
 		from, rows := weights[i*v.inStride:], roundUp(v.taps, lineFloats)
 		if v.taps == 1 || (out.size-1)*v.taps+rows > len(from) {
 			rows = v.taps

@@ -1,151 +1,200 @@
 package native
 
-import (
-	"slices"
+import "github.com/stipple-ml/stipple/internal/engine/native/kernel"
 
-	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
-	"github.com/stipple-ml/stipple/internal/ir"
-)
-
-// Winograd's F(4×4, 3×3) turns a 3×3 convolution into 36 matrix products over
-// tiles of 4×4 pixels, with a quarter of the multiplications. A larger window is cut
-// into planes of 3×3 taps, as is the depth of a volume's, and those count as further input channels.
-
-const (
-	tileSide, patchSide = 4, 6
-	positions           = patchSide * patchSide
-	planeTaps           = 9
-	tilesPerBlock       = 24 // fills whole GEMM tiles, and its spectra fit the second-level cache
-)
-
-func suitsWinograd(w ir.Window, in int) bool {
-	const leastChannels = 8 // below this the transforms cost more than they save
-	size := toPoint(w.Size, 1)
-	fills := func(taps int) bool { return taps == 3 || taps >= 5 } // four taps would pay for six
-	return fills(size[1]) && fills(size[2]) && slices.Max(w.Stride) == 1 && slices.Max(w.Dilation) == 1 && in >= leastChannels
+// A winogradConvolution is an input transform, a batched GEMM with the transformed filters, and an output transform.
+// Its three schedules keep different things in the cache, but add in the same order, and so give the same bits.
+type winogradConvolution struct {
+	*convolution
+	tiling
+	planes  []plane
+	in, out int
 }
 
-// A plane is 3×3 taps from an offset on, each with its index in the kernel, or -1 beyond its edge.
-type plane struct {
-	offset  point
-	indices [planeTaps]int
+func (c *compiler) winogradConv(v *convolution, planes []plane) {
+	const fewTiles, manyWeights = 4 * tilesPerBlock, 128 * 128
+	s := &winogradConvolution{v, newTiling(v.y.batch, v.y.extent), planes, v.x.channels, v.y.channels}
+	if s.total <= fewTiles && len(planes)*s.in*s.out >= manyWeights {
+		s.byPanel(c)
+	} else {
+		s.byTiles(c)
+	}
 }
 
-func planesOf(s stencil, w ir.Window) (planes []plane) {
-	size := toPoint(w.Size, 1)
-	for i, first := range s.taps {
-		if _, at := size.split(i); at[1]%3 == 0 && at[2]%3 == 0 {
-			p := plane{offset: first.offset}
-			for k := range p.indices {
-				p.indices[k] = -1
-				if at[1]+k/3 < size[1] && at[2]+k%3 < size[2] {
-					p.indices[k] = s.taps[i+k/3*size[2]+k%3].index
+func (s *winogradConvolution) weightScratch() int {
+	return stageFloats(s.in, s.taps) + planeTaps*lineFloats*panel
+}
+
+// transformFilters is the filter transform of a cache line of input channels. The rows of dst for each plane are planeRows apart.
+func (s *winogradConvolution) transformFilters(w *worker, dst winogradTensor, row, planeRows int, from, to block) {
+	taps := kernel.Tiles{Data: w.scratch[stageFloats(s.in, s.taps):], Tile: to.size, Row: 3 * from.size * to.size, Col: from.size * to.size}
+	s.stage(w, w.scratch, from, to)
+	for i := range s.planes {
+		for k, index := range s.planes[i].indices {
+			s.pick(w, taps.Data[k*taps.Col:], w.scratch, index, from, to)
+		}
+		w.Transform(kernel.FilterTransform, dst.tiles(row+i*planeRows, 0), taps, from.size, to.size, nil)
+	}
+}
+
+// batchedGemm adds x·u to y at each position, or sets it, for rows × depth of x from a column and depth × cols of u from a row.
+func batchedGemm(w *worker, y, x, u winogradTensor, col, row, rows, depth, cols int, adds bool) {
+	p := kernel.Product{M: rows, N: cols, K: depth, ARow: x.row, ACol: 1, BRow: u.row, CRow: y.row, StartRow: y.row}
+	for i := range positions {
+		p.A, p.B, p.C = x.data[i*x.matrix+col:], u.data[i*u.matrix+row*u.row:], y.data[i*y.matrix:]
+		if adds {
+			p.Start = p.C
+		}
+		w.prefetch()
+		w.Gemm(&p)
+	}
+}
+
+// byTiles transforms all the filters first. A task then takes a block of tiles through
+// all or a share of them, and holds whichever is smaller: all transformed inputs, or all transformed outputs.
+func (s *winogradConvolution) byTiles(c *compiler) {
+	const size, maxDepth = tilesPerBlock, 128
+	k, panels, lines := len(s.planes)*s.in, ceilDiv(s.out, panel), ceilDiv(s.in, lineFloats)
+	layout := newWinogradTensor(k, min(s.out, panel))
+	packed := c.allocate(panels, layout.floats())
+	weightsOf := func(index int) winogradTensor {
+		u, _ := layout.in(packed.data()[index*layout.floats():])
+		return u
+	}
+	c.emit(&step{tasks: panels * lines, scratch: s.weightScratch(), run: func(w *worker, task int) {
+		from := blockOf(task%lines, lineFloats, s.in)
+		s.transformFilters(w, weightsOf(task/lines), from.begin, s.in, from, blockOf(task/lines, panel, s.out))
+	}}, []view{packed}, s.weights)
+
+	blocks := ceilDiv(s.total, size)
+	perTask := ceilDiv(panels, c.splits(blocks))
+	shares, depth, held := ceilDiv(panels, perTask), k, 1
+	if k > max(s.out, maxDepth) {
+		depth, held = min(s.in, maxDepth), perTask
+	}
+	inputs, outputs := newWinogradTensor(size, depth), newWinogradTensor(size, min(s.out, panel))
+	c.emit(&step{tasks: blocks * shares, scratch: patchFloats + inputs.floats() + held*outputs.floats(), run: func(w *worker, task int) {
+		tiles, share := blockOf(task%blocks, size, s.total), blockOf(task/blocks, perTask, panels)
+		x, rest := inputs.in(w.scratch[patchFloats:])
+		s.planPrefetch(&w.prefetcher, tiles, positions*share.size*ceilDiv(k, depth))
+		for begin := 0; begin < k; {
+			end := k
+			if depth < k {
+				end = min(begin+depth, (begin/s.in+1)*s.in)
+			}
+			for col := begin; col < end; {
+				channels := block{col % s.in, min(end-col, s.in-col%s.in, kernel.MaxChannels)}
+				s.transformInput(w, kernel.InputTransform, x, col-begin, &s.x, s.planes[col/s.in].offset, tiles, channels)
+				col += channels.size
+			}
+			for index := share.begin; index < share.end(); index++ {
+				y, _ := outputs.in(rest[index%held*outputs.floats():])
+				channels := blockOf(index, panel, s.out)
+				batchedGemm(w, y, x, weightsOf(index), 0, begin, tiles.size, end-begin, channels.size, begin > 0)
+				if end == k {
+					s.transformOutput(w, s.convolution, y, tiles, channels)
 				}
 			}
-			planes = append(planes, p)
+			begin = end
+		}
+	}}, []view{s.y.view}, s.epilogue.with(s.x.view, packed, s.bias)...)
+}
+
+// planPrefetch lists what the output transform and epilogue of some tiles touch, and what the next tiles read.
+func (s *winogradConvolution) planPrefetch(l *prefetcher, tiles block, products int) {
+	l.reset(products)
+	l.add(s.tiling, &s.y, tiles, point{}, tileSide, block{0, s.out})
+	for _, f := range s.epilogue {
+		if operand := s.y; f.operand.buffer != nil && f.operand.strides[0] > 0 {
+			operand.view, operand.pixel = f.operand, f.operand.strides[0]
+			l.add(s.tiling, &operand, tiles, point{}, tileSide, block{0, s.out})
 		}
 	}
-	return planes
+	l.add(s.tiling, &s.x, block{tiles.end(), tiles.size}, s.planes[len(s.planes)-1].offset, patchSide, block{0, s.in})
 }
 
-// A spectrum is 36 matrices, one for each position of a transformed patch.
-type spectrum struct {
-	data        []float32
-	row, matrix int // strides
-}
+// byPanel is for deep layers, whose weights outweigh their few tiles. It transforms all the tiles
+// first. A task then makes one panel of outputs, and its transformed filters never leave the cache.
+func (s *winogradConvolution) byPanel(c *compiler) {
+	const depth = 2 * lineFloats
+	all, layout, blocks := block{0, s.total}, newWinogradTensor(s.total, len(s.planes)*s.in), ceilDiv(s.in, panel)
+	inputs := c.allocate(layout.floats())
+	c.emit(&step{tasks: len(s.planes) * blocks, scratch: patchFloats, run: func(w *worker, task int) {
+		x, _ := layout.in(inputs.data())
+		channels := blockOf(task%blocks, panel, s.in)
+		s.transformInput(w, kernel.InputTransform, x, task/blocks*s.in+channels.begin, &s.x, s.planes[task/blocks].offset, all, channels)
+	}}, []view{inputs}, s.x.view)
 
-// newSpectrum staggers its matrices, because a transform touches all 36 at once.
-func newSpectrum(rows, cols int) spectrum {
-	return spectrum{row: cols, matrix: roundUp(rows*cols, 2*lineFloats) + lineFloats}
-}
-
-func (s spectrum) floats() int { return positions * s.matrix }
-
-// in places s at the start of memory, and returns what follows it.
-func (s spectrum) in(memory []float32) (spectrum, []float32) {
-	s.data = memory[:s.floats()]
-	return s, memory[s.floats():]
-}
-
-// tiles presents the rows from one on as tiles.
-func (s spectrum) tiles(row, col int) kernel.Tiles {
-	return kernel.Tiles{Data: s.data[row*s.row+col:], Tile: s.row, Row: patchSide * s.matrix, Col: s.matrix}
-}
-
-// A tiling covers a lattice with tiles, in the order of [batch, grid...].
-type tiling struct {
-	grid  point
-	total int
-}
-
-func newTiling(batch int, extent point) tiling {
-	grid := point{extent[0], ceilDiv(extent[1], tileSide), ceilDiv(extent[2], tileSide)}
-	return tiling{grid, batch * grid.volume()}
-}
-
-// patchFloats is the scratch for one patch at an image's border.
-const patchFloats = positions * kernel.MaxChannels
-
-// each visits the squares of the given side that start at offset from some tiles. Those inside
-// the image come in runs; one that crosses its border comes alone, with inside false.
-func (t tiling) each(im *image, tiles block, offset point, side int, visit func(sample int, at point, row, n int, inside bool)) {
-	eachRun(t.grid, tiles.begin, tiles.end(), func(sample int, q point, n, done int) {
-		at := point{q[0] + offset[0], q[1]*tileSide + offset[1], q[2]*tileSide + offset[2]}
-		rowsInside := at[0] >= 0 && at[0] < im.extent[0] && at[1] >= 0 && at[1]+side <= im.extent[1]
-		for i := 0; i < n; {
-			run, inside := 1, rowsInside && at[2] >= 0 && at[2]+side <= im.extent[2]
-			if inside {
-				run = min(n-i, (im.extent[2]-side-at[2])/tileSide+1)
-			}
-			visit(sample, at, done+i, run, inside)
-			i, at[2] = i+run, at[2]+run*tileSide
-		}
-	})
-}
-
-func (im *image) tiles(sample int, at point, channel int) kernel.Tiles {
-	return kernel.Tiles{Data: im.at(sample, at)[channel:], Tile: tileSide * im.pixel, Row: im.extent[2] * im.pixel, Col: im.pixel}
-}
-
-// spread transforms some channels of some tiles into dst, from column col on. Beyond the image are zeros.
-func (t tiling) spread(w *worker, transform kernel.Transform, dst spectrum, col int, im *image, offset point, tiles, channels block) {
-	side, cols := patchSide, channels.size
-	if transform == kernel.SpreadOutput {
-		side = tileSide
+	weights, outputs, spare := newWinogradTensor(depth, min(s.out, panel)), newWinogradTensor(s.total, min(s.out, panel)), max(patchFloats, s.weightScratch())
+	singly := make([]winogradConvolution, len(s.planes))
+	for i := range singly {
+		singly[i], singly[i].planes = *s, s.planes[i:i+1]
 	}
-	patch := kernel.Tiles{Data: w.scratch[:side*side*cols], Row: side * cols, Col: cols}
-	t.each(im, tiles, offset, side, func(sample int, at point, row, n int, inside bool) {
-		if inside {
-			w.Transform(transform, dst.tiles(row, col), im.tiles(sample, at, channels.begin), n, cols, nil)
-			return
-		}
-		clear(patch.Data)
-		for y := range side {
-			if first, begin, end := im.clip(point{at[0], at[1] + y, at[2]}, 1, side); begin < end {
-				w.Rows(kernel.CopyRows, patch.Data[y*patch.Row+begin*cols:], cols, im.at(sample, first)[channels.begin:], im.pixel, end-begin, cols)
+	width := max(panel/c.splits(ceilDiv(s.out, panel))/lineFloats, 1) * lineFloats
+	c.emit(&step{tasks: ceilDiv(s.out, width), scratch: spare + weights.floats() + outputs.floats(), run: func(w *worker, task int) {
+		x, _ := layout.in(inputs.data())
+		u, rest := weights.in(w.scratch[spare:])
+		y, _ := outputs.in(rest)
+		to := blockOf(task, width, s.out)
+		for i := range singly {
+			for begin := 0; begin < s.in; begin += depth {
+				rows := min(depth, s.in-begin)
+				for row := 0; row < rows; row += lineFloats {
+					singly[i].transformFilters(w, u, row, 0, block{begin + row, min(lineFloats, rows-row)}, to)
+				}
+				batchedGemm(w, y, x, u, i*s.in+begin, 0, s.total, rows, to.size, i > 0 || begin > 0)
 			}
 		}
-		w.Transform(transform, dst.tiles(row, col), patch, 1, cols, nil)
-	})
+		s.transformOutput(w, s.convolution, y, all, to)
+	}}, []view{s.y.view}, s.epilogue.with(inputs, s.weights, s.bias)...)
 }
 
-// collect transforms src back into some channels of some tiles, and finishes them.
-func (t tiling) collect(w *worker, v *convolution, src spectrum, tiles, channels block) {
-	im, bias, cols := &v.y, v.biasFrom(channels.begin), channels.size
-	patch := kernel.Tiles{Data: w.scratch, Row: tileSide * cols, Col: cols}
-	t.each(im, tiles, point{}, tileSide, func(sample int, at point, row, n int, inside bool) {
-		if inside {
-			w.Transform(kernel.GatherOutput, im.tiles(sample, at, channels.begin), src.tiles(row, 0), n, cols, bias)
-		} else {
-			w.Transform(kernel.GatherOutput, patch, src.tiles(row, 0), 1, cols, bias)
-		}
-		for y := range min(tileSide, im.extent[1]-at[1]) {
-			first, pixels := im.index(sample, point{at[0], at[1] + y, at[2]}), min(n*tileSide, im.extent[2]-at[2])
-			dst := im.data()[first*im.pixel+channels.begin:]
-			if !inside {
-				w.Rows(kernel.CopyRows, dst, im.pixel, patch.Data[y*patch.Row:], cols, pixels, cols)
+// winograd sums over tiles in the Winograd domain, and transforms back once.
+// A task has one group of tiles, one plane of taps and one panel of each kind of channel.
+func (g *weightGradient) winograd(planes []plane) *step {
+	const size = tilesPerBlock
+	in, out := g.x.channels, g.dy.channels
+	grid, t := point{len(planes), ceilDiv(in, panel), ceilDiv(out, panel)}, newTiling(g.dy.batch, g.dy.extent)
+	perGroup := g.split(ceilDiv(t.total, size), grid.volume())
+	for _, p := range planes {
+		g.slots = append(g.slots, p.indices[:]...)
+	}
+	inputs, outputs := newWinogradTensor(size, min(in, panel)), newWinogradTensor(size, min(out, panel))
+	weights := newWinogradTensor(inputs.row, outputs.row)
+	return &step{
+		tasks:   g.groups * grid.volume(),
+		scratch: patchFloats + inputs.floats() + outputs.floats() + weights.floats(),
+		run: func(w *worker, task int) {
+			group, at := grid.split(task)
+			from, to := blockOf(at[1], panel, in), blockOf(at[2], panel, out)
+			x, rest := inputs.in(w.scratch[patchFloats:])
+			dy, rest := outputs.in(rest)
+			sums, _ := weights.in(rest)
+			for index := group * perGroup; index < (group+1)*perGroup && index*size < t.total; index++ {
+				tiles := blockOf(index, size, t.total)
+				t.transformInput(w, kernel.InputTransform, x, 0, &g.x, planes[at[0]].offset, tiles, from)
+				t.transformInput(w, kernel.OutputGradTransform, dy, 0, &g.dy, point{}, tiles, to)
+				p := kernel.Product{M: from.size, N: to.size, K: tiles.size, ARow: 1, ACol: x.row, BRow: dy.row, CRow: sums.row, StartRow: sums.row}
+				w.prefetcher.reset(positions)
+				w.prefetcher.add(t, &g.x, block{tiles.end(), size}, planes[at[0]].offset, patchSide, from)
+				w.prefetcher.add(t, &g.dy, block{tiles.end(), size}, point{}, tileSide, to)
+				for i := range positions {
+					w.prefetch()
+					p.A, p.B, p.C = x.data[i*x.matrix:], dy.data[i*dy.matrix:], sums.data[i*sums.matrix:]
+					if index > group*perGroup {
+						p.Start = p.C
+					}
+					w.Gemm(&p)
+				}
 			}
-			v.epilogue.apply(w, dst, im.pixel, first, 1, pixels, channels)
-		}
-	})
+			if g.parts.buffer == nil {
+				taps := kernel.Tiles{Data: w.scratch[:patchFloats], Tile: planeTaps * to.size, Row: 3 * to.size, Col: to.size}
+				w.Transform(kernel.FilterGradTransform, taps, sums.tiles(0, 0), from.size, to.size, nil)
+				g.store(w, taps.Data, from, to)
+				return
+			}
+			part := g.parts.data()[((group*len(planes)+at[0])*planeTaps*in+from.begin)*out+to.begin:]
+			w.Transform(kernel.FilterGradTransform, kernel.Tiles{Data: part, Tile: out, Row: 3 * in * out, Col: in * out}, sums.tiles(0, 0), from.size, to.size, nil)
+		},
+	}
 }

@@ -7,18 +7,19 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// A correlation works on a grid of whole pixels of b for each pixel of a. All of a pixel's offsets
-// have the same fraction, so its results are a blend of two or four shifted copies of that grid.
+// A correlation makes a cost volume, as the correlation layers of FlowNet and PWC-Net do. It takes dot products
+// with a grid of whole pixels of b for each pixel of a. All of a pixel's offsets have the same fraction, so its
+// results interpolate bilinearly between two or four shifted copies of that grid.
 type correlation struct {
 	a, b, y, shift image
-	origin, reach  point
-	grid           point   // one larger than reach along each axis that is shifted
+	origin, window point
+	grid           point   // one larger than the window along each axis that is shifted
 	corners        []int   // where those copies start in the grid
 	taps           [][]int // by width: the offsets in b of the rows of a grid that is cut to it
 }
 
-// A match is the part of one pixel's grid that lies within b.
-type match struct {
+// An overlap is the part of one pixel's grid that lies within b.
+type overlap struct {
 	rows, cols  int
 	first       int     // in the grid
 	pixel       int     // of b's sample, at first
@@ -28,7 +29,7 @@ type match struct {
 // correlate runs Correlate or either gradient. Each is one sum of a·b·y, with one factor missing.
 func (c *compiler) correlate(n *ir.Node) view {
 	first, second, result := c.image(n.Inputs[0]), c.image(n.Inputs[1]), c.newImage(n.Shape)
-	v := &correlation{a: first, b: second, y: result, origin: toPoint(n.Offset, 0), reach: toPoint(n.Window.Size, 1)}
+	v := &correlation{a: first, b: second, y: result, origin: toPoint(n.Offset, 0), window: toPoint(n.Window.Size, 1)}
 	switch n.Op {
 	case ir.CorrelateGradA:
 		v.a, v.y = result, first
@@ -52,7 +53,7 @@ func (c *compiler) correlate(n *ir.Node) view {
 }
 
 func (v *correlation) layOut() {
-	v.grid = v.reach
+	v.grid = v.window
 	for i := range v.shift.channels {
 		v.grid[2-i]++
 	}
@@ -68,8 +69,8 @@ func (v *correlation) layOut() {
 // region is the room for a grid and for the margin that its corners reach.
 func (v *correlation) region() int { return roundUp(v.grid.volume()+v.grid[2]+4, lineFloats) }
 
-// match cuts a pixel's grid to some rows of b.
-func (v *correlation) match(sample, y, x int, rows block) (m match) {
+// overlap clips a pixel's grid to some rows of b.
+func (v *correlation) overlap(sample, y, x int, rows block) (m overlap) {
 	top, left := y+v.origin[1], x+v.origin[2]
 	if v.shift.channels > 0 {
 		shift := v.shift.at(sample, point{0, y, x})
@@ -81,7 +82,7 @@ func (v *correlation) match(sample, y, x int, rows block) (m match) {
 	y, x = max(top, rows.begin), max(left, 0)
 	m.rows, m.cols = min(top+v.grid[1], rows.end())-y, min(left+v.grid[2], v.b.extent[2])-x
 	if m.rows <= 0 || m.cols <= 0 {
-		return match{}
+		return overlap{}
 	}
 	m.first, m.pixel = (y-top)*v.grid[2]+x-left, y*v.b.extent[2]+x
 	return m
@@ -103,21 +104,21 @@ func bilinear(weights []float32, right, down float32) {
 }
 
 // byRows makes a step that visits each pixel of a.
-func (v *correlation) byRows(visit func(w *worker, a, y, b []float32, m match)) *step {
+func (v *correlation) byRows(visit func(w *worker, a, y, b []float32, m overlap)) *step {
 	height, width := v.a.extent[1], v.a.extent[2]
 	return &step{tasks: v.a.batch * height, run: func(w *worker, task int) {
 		sample, row := task/height, task%height
 		a, y, b := v.a.at(sample, point{0, row, 0}), v.y.at(sample, point{0, row, 0}), v.b.at(sample, point{})
 		clear(w.scratch[:v.region()])
 		for x := range width {
-			m := v.match(sample, row, x, block{0, height})
+			m := v.overlap(sample, row, x, block{0, height})
 			visit(w, a[x*v.a.pixel:][:v.a.channels], y[x*v.y.pixel:][:v.y.channels], b[m.pixel*v.b.pixel:], m)
 		}
 	}}
 }
 
-func (v *correlation) forward(w *worker, a, y, b []float32, m match) {
-	blended, grid, dots := regions(w, v.region())
+func (v *correlation) forward(w *worker, a, y, b []float32, m overlap) {
+	interpolated, grid, dots := regions(w, v.region())
 	weights := w.scratch[3*v.region():]
 	if len(v.corners) == 1 {
 		grid = y
@@ -133,20 +134,20 @@ func (v *correlation) forward(w *worker, a, y, b []float32, m match) {
 	}
 	if len(v.corners) > 1 {
 		bilinear(weights, m.right, m.down)
-		w.Blend(blended[:v.reach[1]*v.grid[2]-1], grid, v.corners, weights)
-		w.Rows(kernel.CopyRows, y, v.reach[2], blended, v.grid[2], v.reach[1], v.reach[2])
+		w.WeightedSum(interpolated[:v.window[1]*v.grid[2]-1], grid, v.corners, weights)
+		w.Rows(kernel.CopyRows, y, v.window[2], interpolated, v.grid[2], v.window[1], v.window[2])
 	}
 }
 
-// unblend is the transpose of what forward does after its dot products. It returns a weight for
-// each tap of the match. The first region of scratch must have started as zeros.
-func (v *correlation) unblend(w *worker, dy []float32, m match) []float32 {
+// interpolateGrad is the transpose of what forward does after its dot products. It returns a weight for
+// each tap of the overlap. The first region of scratch must have started as zeros.
+func (v *correlation) interpolateGrad(w *worker, dy []float32, m overlap) []float32 {
 	padded, grid, cut := regions(w, v.region())
 	if last := len(v.corners) - 1; last > 0 {
 		weights := w.scratch[3*v.region():]
 		bilinear(weights, 1-m.right, 1-m.down) // the corners in reverse
-		w.Rows(kernel.CopyRows, padded[v.corners[last]:], v.grid[2], dy, v.reach[2], v.reach[1], v.reach[2])
-		w.Blend(grid[:v.grid.volume()], padded, v.corners, weights[3-last:])
+		w.Rows(kernel.CopyRows, padded[v.corners[last]:], v.grid[2], dy, v.window[2], v.window[1], v.window[2])
+		w.WeightedSum(grid[:v.grid.volume()], padded, v.corners, weights[3-last:])
 		dy = grid
 	}
 	if m.cols == v.grid[2] || m.rows == 1 {
@@ -156,8 +157,8 @@ func (v *correlation) unblend(w *worker, dy []float32, m match) []float32 {
 	return cut
 }
 
-func (v *correlation) gradA(w *worker, da, dy, b []float32, m match) {
-	w.Blend(da, b, v.taps[m.cols][:m.rows*m.cols], v.unblend(w, dy, m))
+func (v *correlation) gradA(w *worker, da, dy, b []float32, m overlap) {
+	w.WeightedSum(da, b, v.taps[m.cols][:m.rows*m.cols], v.interpolateGrad(w, dy, m))
 }
 
 // gradB gives each task a band of rows to write, and has it look through all the pixels
@@ -177,9 +178,9 @@ func (v *correlation) gradB() *step {
 				continue
 			}
 			for x := range width {
-				if m, i := v.match(sample, row, x, band), row*width+x; m.rows > 0 {
-					weights := v.unblend(w, dy[i*v.y.pixel:], m)
-					w.Spread(a[i*v.a.pixel:][:v.a.channels], db[m.pixel*v.b.pixel:], v.taps[m.cols][:m.rows*m.cols], weights)
+				if m, i := v.overlap(sample, row, x, band), row*width+x; m.rows > 0 {
+					weights := v.interpolateGrad(w, dy[i*v.y.pixel:], m)
+					w.ScatterAdd(a[i*v.a.pixel:][:v.a.channels], db[m.pixel*v.b.pixel:], v.taps[m.cols][:m.rows*m.cols], weights)
 				}
 			}
 		}

@@ -7,18 +7,18 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// An epilogue is the elementwise work that a product does on each block of its result, while
-// that is in the cache. It takes in rounding, a batch norm that predicts, a residual sum, ReLU
-// and its gradient, none of which then needs a pass over memory.
-type epilogue []finish
+// An epilogue is the elementwise work fused into a convolution or GEMM, and done on each block of its
+// result while that is in the cache. It takes in rounding, a batch norm in eval mode, a residual sum,
+// ReLU and its gradient, none of which then needs a pass over memory.
+type epilogue []postOp
 
-// A finish changes a block in place. Its operand, if it has one, is [pixels, channels].
-type finish struct {
+// A postOp is one operation of an epilogue, in place. Its operand, if it has one, is [pixels, channels].
+type postOp struct {
 	op      kernel.RowOp
 	operand view
 }
 
-// apply finishes some channels of n pixels, from first on and step apart. y starts at the first of those values.
+// apply runs on some channels of n pixels, from first on and step apart. y starts at the first of those values.
 func (e epilogue) apply(w *worker, y []float32, yRow, first, step, n int, channels block) {
 	for i := range e {
 		if f := &e[i]; f.operand.buffer == nil {
@@ -53,12 +53,12 @@ func (e epilogue) all(w *worker, values []float32) {
 	e.apply(w, values, 0, 0, 0, 1, block{0, len(values)})
 }
 
-// A chain is a product, and then the nodes of its epilogue.
+// A chain is a convolution or GEMM, and then the nodes of its epilogue.
 type chain []*ir.Node
 
 func (ch chain) last() *ir.Node { return ch[len(ch)-1] }
 
-// chooseChains gives a chain for each product, by its last node, and marks the other nodes as inline.
+// chooseChains is epilogue fusion. It gives each chain by its last node, and marks the other nodes as inline.
 func chooseChains(nodes []*ir.Node, users map[*ir.Node]int, inline map[*ir.Node]bool) map[*ir.Node]chain {
 	chains := map[*ir.Node]chain{}
 	for _, n := range nodes {
@@ -67,9 +67,9 @@ func chooseChains(nodes []*ir.Node, users map[*ir.Node]int, inline map[*ir.Node]
 		}
 		var from *ir.Node
 		for _, x := range n.Inputs {
-			// A product waits for its operands. A weight's gradient would hold its layer's activations meanwhile.
-			waits := chains[x] != nil && (x.Op != ir.MatMul || !x.TransposeA)
-			if waits && users[x] == 1 && finishes(n, x, inline) && (from == nil || x.ID > from.ID) {
+			// Fusing delays a GEMM until the epilogue's operands exist. A weight gradient would hold its layer's activations meanwhile.
+			delayable := chains[x] != nil && (x.Op != ir.MatMul || !x.TransposeA)
+			if delayable && users[x] == 1 && fitsEpilogue(n, x, inline) && (from == nil || x.ID > from.ID) {
 				from = x
 			}
 		}
@@ -82,8 +82,8 @@ func chooseChains(nodes []*ir.Node, users map[*ir.Node]int, inline map[*ir.Node]
 	return chains
 }
 
-// finishes reports whether n can be done in place on x, with operands that are in memory anyway.
-func finishes(n, x *ir.Node, inline map[*ir.Node]bool) bool {
+// fitsEpilogue reports whether n can be done in place on x, with operands that are in memory anyway.
+func fitsEpilogue(n, x *ir.Node, inline map[*ir.Node]bool) bool {
 	at, channels := slices.Index(n.Inputs, x), x.Shape[len(x.Shape)-1:]
 	if !slices.Equal(n.Shape, x.Shape) {
 		return false
@@ -97,7 +97,7 @@ func finishes(n, x *ir.Node, inline map[*ir.Node]bool) bool {
 	return slices.Contains([]ir.Op{ir.Cast, ir.ReLU, ir.Add, ir.Mul}, n.Op) || n.Op == ir.MulAdd && at == 0 || n.Op == ir.Gate && at == 1
 }
 
-var finishOps = map[ir.Op][]kernel.RowOp{ // one for each operand
+var postOps = map[ir.Op][]kernel.RowOp{ // one for each operand
 	ir.Add: {kernel.AddRows}, ir.Mul: {kernel.MulRows}, ir.MulAdd: {kernel.MulRows, kernel.AddRows}, ir.Gate: {kernel.GateRows},
 }
 
@@ -108,11 +108,11 @@ func (c *compiler) epilogue(ch chain) epilogue {
 		case ir.Cast:
 			e = append(e, rounding(n.Type)...)
 		case ir.ReLU:
-			e = append(e, finish{op: kernel.ReLURows})
+			e = append(e, postOp{op: kernel.ReLURows})
 		}
 		operands := slices.DeleteFunc(slices.Clone(n.Inputs), func(x *ir.Node) bool { return x == ch[i] })
-		for k, op := range finishOps[n.Op] {
-			e = append(e, finish{op, c.asRows(operands[k])})
+		for k, op := range postOps[n.Op] {
+			e = append(e, postOp{op, c.asRows(operands[k])})
 		}
 	}
 	return e

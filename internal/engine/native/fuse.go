@@ -26,9 +26,9 @@ func countUsers(nodes, results []*ir.Node) map[*ir.Node]int {
 	return users
 }
 
-// chooseInline picks the elementwise nodes that get no memory, and are computed
-// within each loop that needs them: those with one user, and those that are
-// cheaper to repeat than to write and read back.
+// chooseInline is producer-consumer fusion. It picks the elementwise nodes that get no memory,
+// and are computed within each loop that needs them: those with one user, and those that are
+// cheaper to recompute than to write and read back.
 func chooseInline(nodes, results []*ir.Node, users map[*ir.Node]int) map[*ir.Node]bool {
 	const cheapOps, cheapReads = 3, 2
 	stored := map[*ir.Node]bool{}
@@ -73,11 +73,11 @@ func loopsOver(user, x *ir.Node) bool {
 	return user.Op.Elementwise() && slices.Equal(user.Shape, x.Shape)
 }
 
-// maxOperands keeps a loop's chunks within the first-level cache, more or less.
+// maxOperands keeps a loop's chunks within the L1 cache, more or less.
 const maxOperands = 16
 
-// A group is elementwise work and reductions that share one pass over one shape.
-type group struct {
+// A fusionGroup is elementwise work and reductions that share one pass over one shape.
+type fusionGroup struct {
 	step   int
 	layer  string // of its first result
 	shape  []int
@@ -124,7 +124,7 @@ func (c *compiler) fuse(x *ir.Node, to view, reduction *ir.Node) {
 }
 
 // groupFor returns an open group that shares data with x and runs late enough, or a new one.
-func (c *compiler) groupFor(x *ir.Node, shape, axes []int, after int) *group {
+func (c *compiler) groupFor(x *ir.Node, shape, axes []int, after int) *fusionGroup {
 	for _, g := range slices.Backward(c.groups[c.open:]) {
 		if g.step <= after || !slices.Equal(g.shape, shape) || len(g.loads) >= maxOperands {
 			continue
@@ -136,14 +136,14 @@ func (c *compiler) groupFor(x *ir.Node, shape, axes []int, after int) *group {
 			return g
 		}
 	}
-	g := &group{step: len(c.steps), layer: c.pending.Layer, shape: shape, byNode: map[*ir.Node]*value{}}
+	g := &fusionGroup{step: len(c.steps), layer: c.pending.Layer, shape: shape, byNode: map[*ir.Node]*value{}}
 	c.steps = append(c.steps, nil) // built by finish, once the group is complete
 	c.groups = append(c.groups, g)
 	return g
 }
 
 // fits reports whether all that x needs exists when g runs, and whether g already has some of it.
-func (c *compiler) fits(g *group, x *ir.Node) (ready, shares bool) {
+func (c *compiler) fits(g *fusionGroup, x *ir.Node) (ready, shares bool) {
 	if g.byNode[x] != nil {
 		return true, ir.Size(x.Shape) == ir.Size(g.shape)
 	}
@@ -160,7 +160,7 @@ func (c *compiler) fits(g *group, x *ir.Node) (ready, shares bool) {
 	return true, shares
 }
 
-func (c *compiler) evaluate(g *group, x *ir.Node) *value {
+func (c *compiler) evaluate(g *fusionGroup, x *ir.Node) *value {
 	if v := g.byNode[x]; v != nil {
 		return v
 	}
@@ -184,14 +184,14 @@ func (c *compiler) evaluate(g *group, x *ir.Node) *value {
 }
 
 // storedDirectly reports whether s's value is computed straight into its memory.
-func (g *group) storedDirectly(s *sink) bool {
+func (g *fusionGroup) storedDirectly(s *sink) bool {
 	first := slices.IndexFunc(g.sinks, func(other *sink) bool { return other.value == s.value && !other.reduces() })
 	return !s.reduces() && s.value.inputs != nil && s.to.dense() && g.sinks[first] == s
 }
 
 // canOverwrite reports whether the loop is done with each chunk of old when it
 // writes that chunk of value.
-func (g *group) canOverwrite(old, value *buffer) bool {
+func (g *fusionGroup) canOverwrite(old, value *buffer) bool {
 	i := slices.IndexFunc(g.sinks, func(s *sink) bool { return s.to.buffer == value })
 	if i < 0 || !g.storedDirectly(g.sinks[i]) || !g.sinks[i].to.whole() {
 		return false
@@ -208,9 +208,9 @@ func (g *group) canOverwrite(old, value *buffer) bool {
 	return true
 }
 
-// reuseMemory drops stores that nothing reads, and lets the others overwrite
-// operands that end here, whose lines are in the cache already.
-func (g *group) reuseMemory() {
+// reuseMemory drops dead stores, and makes the others in place: they overwrite
+// operands that die here, whose lines are in the cache already.
+func (g *fusionGroup) reuseMemory() {
 	g.sinks = slices.DeleteFunc(g.sinks, func(s *sink) bool {
 		if !s.to.read {
 			s.to.size = 0
@@ -220,9 +220,9 @@ func (g *group) reuseMemory() {
 	for _, s := range g.sinks {
 		for _, load := range g.loads {
 			old := load.from.root()
-			if s.to.home == nil && s.to.first == g.step && !old.external && old.last == g.step &&
+			if s.to.aliasOf == nil && s.to.first == g.step && !old.external && old.last == g.step &&
 				old.size == s.to.size && g.canOverwrite(load.from.buffer, s.to.buffer) {
-				s.to.home, old.last = old, s.to.last
+				s.to.aliasOf, old.last = old, s.to.last
 			}
 		}
 	}

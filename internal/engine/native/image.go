@@ -25,7 +25,7 @@ func (p point) split(index int) (sample int, at point) {
 	return index, at
 }
 
-// An image is a view of [batch, space..., channels] whose pixels lie evenly apart,
+// An image is a channels-last view of [batch, space..., channels] whose pixels lie evenly apart,
 // which a slice of channels is too.
 type image struct {
 	view
@@ -80,13 +80,14 @@ func (im *image) clip(p point, stride, n int) (first point, begin, end int) {
 	return p, begin, end
 }
 
-// A stencil links a lattice of output pixels to the input pixels that they depend on.
-// Lattice point q is output pixel origin + q·step, and its tap reads input pixel q·stride + offset.
+// A stencil links a grid of output pixels to the input pixels that they depend on.
+// Grid point q is output pixel origin + q·step, and its tap reads input pixel q·stride + offset.
 type stencil struct {
 	count, origin, step, stride point
 	taps                        []tap // by ascending offset
 }
 
+// A tap is one position of a kernel.
 type tap struct {
 	offset point
 	index  int // in the kernel
@@ -116,7 +117,7 @@ func forwardStencil(w ir.Window, out point) stencil {
 }
 
 // backwardStencils is the transpose of a window, whose input had the given extent.
-// A stride splits that input into phases, each reached by some of the taps.
+// It is the polyphase decomposition: a stride splits that input into phases, each reached by some of the taps.
 func backwardStencils(w ir.Window, in point) []stencil {
 	forward := forwardStencil(w, point{})
 	var phases []stencil

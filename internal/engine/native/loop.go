@@ -29,7 +29,7 @@ func mapKernel(n *ir.Node) kernel.Map {
 	return mapKernels[n.Op]
 }
 
-// A loop runs a group. It cuts the group's shape into chunks of rows × cols, and
+// A loop runs a fusion group. It tiles the group's shape into chunks of rows × cols, and
 // takes each chunk through all the kernels while it is in the cache.
 //
 // Chunks that are reduced into the same results form a cell. A deep cell is split
@@ -64,10 +64,10 @@ type axis struct {
 // An operand is a view as the loop sees it.
 type operand struct {
 	view
-	slot     int
-	row, col int
-	steps    []int // by axis
-	adjacent bool  // a chunk's elements are next to each other
+	slot       int
+	row, col   int
+	steps      []int // by axis
+	contiguous bool  // a chunk is contiguous
 }
 
 type reduction struct {
@@ -84,7 +84,7 @@ type instruction struct {
 	dst, a, b, c int
 }
 
-func (c *compiler) newLoop(g *group) *step {
+func (c *compiler) newLoop(g *fusionGroup) *step {
 	var views []view
 	for _, v := range g.loads {
 		views = append(views, v.from)
@@ -129,8 +129,8 @@ func (c *compiler) newLoop(g *group) *step {
 	return s
 }
 
-// mergeAxes returns at least two dimensions.
-func mergeAxes(g *group, views []view) []dimension {
+// mergeAxes coalesces dimensions, and returns at least two.
+func mergeAxes(g *fusionGroup, views []view) []dimension {
 	var dims []dimension
 	for a, size := range g.shape {
 		if size == 1 {
@@ -187,16 +187,16 @@ func (l *loop) cut(dims []dimension) {
 
 func (l *loop) operand(v view, index, slot int) operand {
 	o := operand{view: v, slot: slot, row: l.rows.strides[index], col: l.cols.strides[index]}
-	o.adjacent = o.col == 1 && (l.rows.block == 1 || o.row == l.cols.size)
+	o.contiguous = o.col == 1 && (l.rows.block == 1 || o.row == l.cols.size)
 	for _, a := range l.axes {
 		o.steps = append(o.steps, a.dim.block*a.dim.strides[index])
 	}
 	return o
 }
 
-// assemble writes the code, gives each value a region of scratch, and returns how
+// assemble writes the code, allocates regions of scratch like registers, and returns how
 // many there are. A computed value passes its region on after its last use.
-func (l *loop) assemble(g *group, kernels *kernel.Set) (regions int) {
+func (l *loop) assemble(g *fusionGroup, kernels *kernel.Set) (regions int) {
 	for _, s := range g.sinks {
 		s.value.lastUse = len(g.values)
 	}

@@ -6,7 +6,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
 )
 
-// regionFloats staggers the chunks of scratch, so that they do not share cache sets.
+// regionFloats pads the chunks of scratch against cache conflicts.
 const regionFloats = chunkFloats + lineFloats
 
 // loopState is a worker's place in a loop.
@@ -83,7 +83,7 @@ func (l *loop) compute(w *worker, s *loopState) {
 	for i := range l.loads {
 		o := &l.loads[i]
 		at := span{o.offsetAt(s.position), n}
-		if o.adjacent {
+		if o.contiguous {
 			s.slots[o.slot] = o.buffer.data[at.offset:][:n]
 		} else if s.gathered[i] != at {
 			s.gathered[i] = at
@@ -155,7 +155,7 @@ func (l *loop) combineParts(w *worker) {
 	}
 }
 
-// foldRows combines the rows of a dense matrix pairwise, into the first.
+// foldRows is a pairwise (tree) reduction of the rows of a dense matrix, into the first.
 func (w *worker) foldRows(combine kernel.Map, matrix []float32, rows, cols int) {
 	for rows > 1 {
 		half := rows / 2

@@ -7,19 +7,19 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// A task of a product makes one panel of columns for a block of rows. It packs a stretch of b
-// at a time, which is also what transposes it, and reads a where it lies.
+// GEMM is cache-blocked as in BLIS. A task makes one panel of columns for a block of MC rows. It packs
+// KC rows of b at a time, which is also what transposes it, and reads a unpacked.
 const (
-	productRows  = 576 // at most; enough that packing costs little
-	productDepth = 384
+	blockMC = 576 // at most; enough that packing costs little
+	blockKC = 384
 )
 
 // A matrixProduct's operands are [batch..., rows, cols], with any strides.
 type matrixProduct struct {
 	a, b, bias         view
-	y                  view // [parts, batch..., rows, cols]; each part sums over a share of the depth
+	y                  view // [parts, batch..., rows, cols]; the partial sums of split-K
 	m, n, k            int
-	paired             bool     // a holds pairs of bfloat16, and so has half the depth
+	bf16               bool     // a holds pairs of bfloat16, and so has half the depth
 	rounding, epilogue epilogue // of b, and of y
 }
 
@@ -40,23 +40,23 @@ func (c *compiler) matMul(ch chain) view {
 	}
 	last := len(p.a.shape) - 1
 	p.m, p.k, p.n = p.a.shape[last-1], p.a.shape[last], p.b.shape[last]
-	p.paired = c.multipliesPairs(n) && last == 1 && slices.Contains(p.a.strides, 1) && slices.Contains(p.b.strides, 1)
-	if p.paired {
-		p.a = c.pairs(p.a)
+	p.bf16 = c.usesBF16(n) && last == 1 && slices.Contains(p.a.strides, 1) && slices.Contains(p.b.strides, 1)
+	if p.bf16 {
+		p.a = c.packBF16(p.a)
 	}
 
-	grid := point{1, ceilDiv(p.m, productRows), ceilDiv(p.n, panel)}
-	// A gradient of few weights from many rows has too few tasks, unless its depth is shared out too.
+	grid := point{1, ceilDiv(p.m, blockMC), ceilDiv(p.n, panel)}
+	// Split-K: a gradient of few weights from many rows has too few tasks, unless its depth is split too.
 	const leastShare = 2048
 	share := p.k
 	if n.TransposeA {
 		share = max(roundUp(ceilDiv(p.k, ceilDiv(wantedTasks, grid.volume())), 2), leastShare)
 	}
 	parts, items := ceilDiv(p.k, share), ir.Size(p.a.shape[:last-1])
-	size := roundUp(ceilDiv(p.m, grid[1]*c.cuts(parts*items*grid.volume())), 12)
+	size := roundUp(ceilDiv(p.m, grid[1]*c.splits(parts*items*grid.volume())), 12)
 	grid[0], grid[1] = items, ceilDiv(p.m, size)
 	p.y = c.allocate(parts, items*p.m*p.n)
-	s := &step{tasks: parts * grid.volume(), scratch: 2 * productDepth * panel, run: func(w *worker, task int) {
+	s := &step{tasks: parts * grid.volume(), scratch: 2 * blockKC * panel, run: func(w *worker, task int) {
 		part, at := grid.split(task)
 		y := p.y.data()[(part*items+at[0])*p.m*p.n:]
 		rows, cols := blockOf(at[1], size, p.m), blockOf(at[2], panel, p.n)
@@ -82,34 +82,34 @@ func (p *matrixProduct) multiply(w *worker, y []float32, item int, rows, cols, d
 		g.Start = p.bias.data()[cols.begin:]
 	}
 	unit := 1
-	if p.paired {
+	if p.bf16 {
 		unit = 2
 	}
-	stretch := roundUp(ceilDiv(depth.size, ceilDiv(depth.size, unit*productDepth)), unit)
-	for k := depth.begin; k < depth.end(); k += stretch {
-		from, size := b.from(k, cols.begin), min(stretch, depth.end()-k)
+	kc := roundUp(ceilDiv(depth.size, ceilDiv(depth.size, unit*blockKC)), unit)
+	for k := depth.begin; k < depth.end(); k += kc {
+		from, size := b.from(k, cols.begin), min(kc, depth.end()-k)
 		g.K, g.A = ceilDiv(size, unit), a.from(rows.begin, k/unit)
 		switch {
-		case !p.paired:
+		case !p.bf16:
 			w.move(g.B, g.BRow, 1, from, b.row, b.col, g.K, g.N)
 			p.rounding.all(w, g.B[:g.K*g.N])
 		case b.col == 1:
-			w.PairAcross(g.B, g.BRow, from, b.row, size, g.N)
+			w.PackBF16VNNI(g.B, g.BRow, from, b.row, size, g.N)
 		default:
-			columns := w.scratch[productDepth*panel:]
-			w.PairAlong(columns, g.K, from, b.col, g.N, size)
+			columns := w.scratch[blockKC*panel:]
+			w.PackBF16(columns, g.K, from, b.col, g.N, size)
 			w.Transpose(g.B, g.BRow, columns, g.K, g.K, g.N)
 		}
-		w.gemm(&g, p.paired)
+		w.gemm(&g, p.bf16)
 		g.Start, g.StartRow = g.C, g.CRow
 	}
 }
 
-// pairs rounds a matrix of [rows, depth] to one of [rows, depth/2] that lies the same way in memory.
-func (c *compiler) pairs(a view) view {
-	lines, pair, halved := a, (*kernel.Set).PairAlong, 1
+// packBF16 rounds a matrix of [rows, depth] to pairs of [rows, depth/2] that lie the same way in memory.
+func (c *compiler) packBF16(a view) view {
+	lines, pair, halved := a, (*kernel.Set).PackBF16, 1
 	if a.strides[1] != 1 {
-		lines, pair, halved = a.transpose(), (*kernel.Set).PairAcross, 0
+		lines, pair, halved = a.transpose(), (*kernel.Set).PackBF16VNNI, 0
 	}
 	shape := slices.Clone(lines.shape)
 	shape[halved] = ceilDiv(shape[halved], 2)

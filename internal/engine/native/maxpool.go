@@ -5,7 +5,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// Pooling records which tap won, as a float.
+// A max pool's indices are the argmax within each window: the number of a tap, as a float.
 
 // rowStep makes a step that visits [batch, extent...] in runs that fit a chunk,
 // with scratch for three copies of a run.
@@ -35,17 +35,17 @@ func tapNumbers(window ir.Window) []float32 {
 }
 
 func (c *compiler) maxPool(n *ir.Node) []view {
-	x, y, where := c.image(n.Inputs[0]), c.newImage(n.Shape), c.newImage(n.Shape)
+	x, y, indices := c.image(n.Inputs[0]), c.newImage(n.Shape), c.newImage(n.Shape)
 	s, numbers, channels := forwardStencil(n.Window, y.extent), tapNumbers(n.Window), x.channels
 	c.emit(rowStep(y.batch, y.extent, channels, func(w *worker, sample int, q point, n int) {
 		w.Fill(y.at(sample, q), 0, 1, n*channels, minusInfinity)
-		clear(where.at(sample, q)[:n*channels])
+		clear(indices.at(sample, q)[:n*channels])
 		for _, t := range s.taps {
 			first, begin, end := x.clip(s.source(q, t), s.stride[2], n)
 			if begin == end {
 				continue
 			}
-			best, winner := y.at(sample, q)[begin*channels:end*channels], where.at(sample, q)[begin*channels:end*channels]
+			best, winner := y.at(sample, q)[begin*channels:end*channels], indices.at(sample, q)[begin*channels:end*channels]
 			value, wins, number := regions(w, len(best))
 			w.Rows(kernel.CopyRows, value, channels, x.at(sample, first), s.stride[2]*x.pixel, end-begin, channels)
 			w.Fill(number, 0, 1, len(number), numbers[t.index:])
@@ -53,12 +53,12 @@ func (c *compiler) maxPool(n *ir.Node) []view {
 			w.Maps[kernel.Where](winner, wins, number, winner)
 			w.Maps[kernel.Max](best, best, value, nil)
 		}
-	}), []view{y.view, where.view}, x.view)
-	return []view{y.view, where.view}
+	}), []view{y.view, indices.view}, x.view)
+	return []view{y.view, indices.view}
 }
 
-func (c *compiler) repool(n *ir.Node) view {
-	x, where, y := c.image(n.Inputs[0]), c.image(n.Inputs[1]), c.newImage(n.Shape)
+func (c *compiler) unpoolGrad(n *ir.Node) view {
+	x, indices, y := c.image(n.Inputs[0]), c.image(n.Inputs[1]), c.newImage(n.Shape)
 	s, numbers, channels := forwardStencil(n.Window, y.extent), tapNumbers(n.Window), x.channels
 	c.emit(rowStep(y.batch, y.extent, channels, func(w *worker, sample int, q point, n int) {
 		clear(y.at(sample, q)[:n*channels])
@@ -71,17 +71,17 @@ func (c *compiler) repool(n *ir.Node) view {
 			value, won, number := regions(w, len(chosen))
 			w.Rows(kernel.CopyRows, value, channels, x.at(sample, first), s.stride[2]*x.pixel, end-begin, channels)
 			w.Fill(number, 0, 1, len(number), numbers[t.index:])
-			w.Maps[kernel.Equal](won, where.at(sample, q)[begin*channels:], number, nil)
+			w.Maps[kernel.Equal](won, indices.at(sample, q)[begin*channels:], number, nil)
 			w.Maps[kernel.Where](chosen, won, value, chosen)
 		}
-	}), []view{y.view}, x.view, where.view)
+	}), []view{y.view}, x.view, indices.view)
 	return y.view
 }
 
 // unpool gathers rather than scatters, so that overlapping windows need no locks.
 func (c *compiler) unpool(n *ir.Node) view {
 	values, _ := asImage(c.dense(n.Inputs[0]))
-	where, y := c.image(n.Inputs[1]), c.newImage(n.Shape)
+	indices, y := c.image(n.Inputs[1]), c.newImage(n.Shape)
 	phases, numbers, channels := backwardStencils(n.Window, y.extent), tapNumbers(n.Window), y.channels
 	c.emit(rowStep(y.batch, phases[0].count, channels, func(w *worker, sample int, q point, n int) {
 		for i := range phases {
@@ -99,12 +99,12 @@ func (c *compiler) unpool(n *ir.Node) view {
 				}
 				part := sum[begin*channels : end*channels]
 				w.Fill(number, 0, 1, len(part), numbers[t.index:])
-				w.Maps[kernel.Equal](won[:len(part)], where.at(sample, first), number, nil)
+				w.Maps[kernel.Equal](won[:len(part)], indices.at(sample, first), number, nil)
 				w.Maps[kernel.Gate](won[:len(part)], won, values.at(sample, first), nil)
 				w.Maps[kernel.Add](part, part, won, nil)
 			}
 			w.Rows(kernel.CopyRows, y.at(sample, s.target(q)), s.step[2]*y.pixel, sum, channels, n, channels)
 		}
-	}), []view{y.view}, values.view, where.view)
+	}), []view{y.view}, values.view, indices.view)
 	return y.view
 }

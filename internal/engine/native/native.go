@@ -1,8 +1,8 @@
 // Package native is the embedded CPU engine. It compiles a program into a list of
-// steps over one planned arena, and runs each step as tasks on a pool of threads.
+// steps over one planned arena, and runs each step as tasks on a thread pool.
 //
-// Sums are cut up by shape alone, and partial sums are added in a fixed order, so
-// on one instruction set the results have the same bits for any number of threads.
+// It is deterministic. Reductions are split by shape alone, and partial sums are added in a fixed
+// order, so on one instruction set the results have the same bits for any number of threads.
 package native
 
 import (
@@ -27,7 +27,7 @@ type Options struct {
 // Engine implements [engine.Engine].
 type Engine struct {
 	kernels *kernel.Set
-	pool    *pool
+	pool    *threadPool
 	reducer engine.Reducer
 	arena   arena
 	store   store
@@ -41,19 +41,23 @@ func New(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	return start(kernels, o), nil
+}
+
+func start(kernels *kernel.Set, o Options) *Engine {
 	// More threads than processors would only wait for each other.
 	if o.Threads <= 0 || o.Threads > runtime.GOMAXPROCS(0) {
 		o.Threads = runtime.GOMAXPROCS(0)
 	}
-	return &Engine{kernels: kernels, reducer: o.Reducer, pool: newPool(o.Threads, kernels), vars: map[string]tensor.Tensor{}}, nil
+	return &Engine{kernels: kernels, reducer: o.Reducer, pool: newPool(o.Threads, kernels), vars: map[string]tensor.Tensor{}}
 }
 
 func (e *Engine) String() string {
 	return fmt.Sprintf("native (%s, threads: %d)", e.kernels.Name, len(e.pool.workers))
 }
 
-// MultipliesBF16 reports whether products in bfloat16 are quicker than in float32.
-func (e *Engine) MultipliesBF16() bool { return e.kernels.MultipliesPairs() }
+// MultipliesBF16 reports whether GEMMs in bfloat16 are quicker than in float32.
+func (e *Engine) MultipliesBF16() bool { return e.kernels.HasBF16() }
 
 // Set implements [engine.Engine].
 func (e *Engine) Set(name string, value tensor.Tensor) error {
@@ -153,10 +157,10 @@ func (p *plan) bind() error {
 	}
 	p.boundTo = a.generation
 	for _, b := range p.buffers {
-		if home := b.root(); home.external {
-			b.data = home.data
+		if root := b.root(); root.external {
+			b.data = root.data
 		} else {
-			b.data = a.floats[len(workers)*scratch+home.offset:][:b.size:b.size]
+			b.data = a.floats[len(workers)*scratch+root.offset:][:b.size:b.size]
 		}
 	}
 	return nil

@@ -26,13 +26,26 @@ func open(t testing.TB, o Options) *Engine {
 }
 
 func TestConformance(t *testing.T) {
-	for _, set := range kernel.Available() {
-		t.Run(set.Name, func(t *testing.T) {
+	for _, v := range kernel.Variants() {
+		t.Run(v.Name, func(t *testing.T) {
+			if v.Set == nil {
+				t.Skipf("the %s kernels are not run: they need %s", v.Name, v.Needs)
+			}
 			t.Parallel()
 			conformance.Run(t, func(t *testing.T, r engine.Reducer) engine.Engine {
-				return open(t, Options{InstructionSet: set.Name, Reducer: r})
+				e := start(v.Set, Options{Reducer: r})
+				t.Cleanup(e.Close)
+				return e
 			})
 		})
+	}
+}
+
+func TestAnInstructionSetIsChosenByName(t *testing.T) {
+	for _, set := range kernel.Available() {
+		if got := open(t, Options{InstructionSet: set.Name}).kernels.Name; got != set.Name {
+			t.Errorf("asked for %s, and got %s", set.Name, got)
+		}
 	}
 }
 
@@ -53,10 +66,10 @@ func network(batch int, normalise bool) (*ir.Program, [][]float32) {
 	if normalise {
 		x, _, _ = graph.BatchNorm(x, input(20), input(20), 1e-5)
 	}
-	x, places := graph.MaxPoolPlaces(x, 2, graph.Window{Stride: 2})
+	x, indices := graph.MaxPoolPlaces(x, 2, graph.Window{Stride: 2})
 	flow := graph.Slice(x, -1, 0, 2)
 	x = graph.Correlate(x, graph.Sample(x, graph.Abs(flow)), flow, graph.Reach{Left: -2, Right: 2, Up: -2, Down: 1})
-	x = graph.Resize(graph.Unpool(graph.Scale(x, 1e-3), places), flow, graph.Linear)
+	x = graph.Resize(graph.Unpool(graph.Scale(x, 1e-3), indices), flow, graph.Linear)
 	tokens := graph.Dense(graph.LayerNorm(graph.AvgPool(x, 3, graph.Window{Stride: 3}), input(20), input(20), 1e-5), input(20, 20), input(20))
 	tokens = graph.Reshape(graph.GELU(tokens), batch, -1, 2, 10)
 	x = graph.Add(x, graph.Reshape(graph.Mean(graph.Attention(tokens, graph.Flip(tokens, 1), tokens, 0.1), 1), batch, 1, 1, 20))
@@ -131,7 +144,7 @@ func TestAProfileCountsAllWork(t *testing.T) {
 	}
 }
 
-// A wide layer goes another way with few tiles than with many, and is cut up further for more threads.
+// A wide layer takes another Winograd schedule with few tiles than with many, and is split further for more threads.
 func TestAWideConvolutionHasTheSameBitsEitherWay(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(7))
 	const pixels, channels = 8 * 8, 144

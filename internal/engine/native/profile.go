@@ -10,7 +10,7 @@ type Part struct{ Operation, Layer string }
 type Cost struct {
 	Part
 	Time  time.Duration
-	FLOPs float64 // of products, as if done directly
+	FLOPs float64 // of convolutions and GEMMs, without the savings of Winograd
 	Bytes float64 // of operands and results, each counted once for each step
 }
 
@@ -23,7 +23,7 @@ func (e *Engine) Profile() Profile {
 	return e.profile
 }
 
-// Add puts a cost down to a part.
+// Add charges a cost to a part.
 func (p Profile) Add(part Part, c Cost) {
 	sum := p[part]
 	p[part] = Cost{part, sum.Time + c.Time, sum.FLOPs + c.FLOPs, sum.Bytes + c.Bytes}
@@ -35,7 +35,7 @@ func (p Profile) record(steps []*step) {
 	}
 }
 
-// bytesOf does not count what a view only repeats.
+// bytesOf does not count what a view only broadcasts.
 func bytesOf(views ...view) (total float64) {
 	for _, v := range views {
 		if v.buffer == nil {

@@ -6,11 +6,11 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// Resizing, averaging, reflecting and flipping all make each position along an axis a fixed
-// mixture of the input's. So do their gradients, with the roles of the two exchanged.
+// Resizing, average pooling, reflection padding and flipping are all separable linear filters: each position
+// along an axis is a fixed weighted sum of the input's. Their gradients are the transposed filters.
 
-// A mixture makes one position along an axis from some of the input's.
-type mixture struct {
+// A filterTaps makes one position along an axis from some of the input's.
+type filterTaps struct {
 	offsets []int
 	weights []float32
 	run     int // positions from this one on that are alike, each a stride further
@@ -28,15 +28,15 @@ func (c *compiler) separable(n *ir.Node) view {
 	}
 	for _, axis := range axes {
 		if resizes := n.Op == ir.Resize || n.Op == ir.ResizeGrad; !resizes || x.shape[axis] != n.Shape[axis] {
-			x = c.mix(x, axis, mixtures(n, axis, ir.Size(x.shape[axis+1:])))
+			x = c.filterAxis(x, axis, filters(n, axis, ir.Size(x.shape[axis+1:])))
 		}
 	}
 	return x
 }
 
-// mixtures describes each position along an axis of n, whose input has the given stride there.
-func mixtures(n *ir.Node, axis, stride int) []mixture {
-	all := make([]mixture, n.Shape[axis])
+// filters describes each position along an axis of n, whose input has the given stride there.
+func filters(n *ir.Node, axis, stride int) []filterTaps {
+	all := make([]filterTaps, n.Shape[axis])
 	in, out := n.Inputs[0].Shape[axis], n.Shape[axis]
 	transposed := n.Op == ir.ResizeGrad || n.Op == ir.AvgPoolGrad || n.Op == ir.ReflectGrad
 	if transposed {
@@ -55,7 +55,7 @@ func mixtures(n *ir.Node, axis, stride int) []mixture {
 			}
 		}
 	}
-	var next mixture
+	var next filterTaps
 	for i, m := range slices.Backward(all) {
 		all[i].run = 1
 		if slices.Equal(m.weights, next.weights) && slices.EqualFunc(m.offsets, next.offsets, func(a, b int) bool { return a+stride == b }) {
@@ -86,20 +86,20 @@ func sources(n *ir.Node, axis, i, in, out int) (first int, weights []float64) {
 	return first, []float64{1 - fraction, fraction}
 }
 
-func (c *compiler) mix(x view, axis int, mixtures []mixture) view {
+func (c *compiler) filterAxis(x view, axis int, filters []filterTaps) view {
 	shape := slices.Clone(x.shape)
-	shape[axis] = len(mixtures)
+	shape[axis] = len(filters)
 	y, inner, total := c.allocate(shape...), ir.Size(shape[axis+1:]), ir.Size(shape[:axis+1])
 	size := ceilDiv(chunkFloats*chunksPerTask, roundUp(inner, lineFloats))
 	c.emit(&step{tasks: ceilDiv(total, size), run: func(w *worker, task int) {
 		rows, src, dst := blockOf(task, size, total), x.data(), y.data()
-		outer, i := rows.begin/len(mixtures), rows.begin%len(mixtures)
+		outer, i := rows.begin/len(filters), rows.begin%len(filters)
 		for row := rows.begin; row < rows.end(); {
-			m := &mixtures[i]
+			m := &filters[i]
 			run := min(m.run, rows.end()-row)
-			w.Blend(dst[row*inner:][:run*inner], src[outer*x.shape[axis]*inner:], m.offsets, m.weights)
+			w.WeightedSum(dst[row*inner:][:run*inner], src[outer*x.shape[axis]*inner:], m.offsets, m.weights)
 			row, i = row+run, i+run
-			if i == len(mixtures) {
+			if i == len(filters) {
 				outer, i = outer+1, 0
 			}
 		}

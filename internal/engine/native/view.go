@@ -11,22 +11,22 @@ type buffer struct {
 	size     int
 	data     []float32
 	external bool    // an input, constant or variable, outside the arena
-	home     *buffer // whose memory it takes over
+	aliasOf  *buffer // whose memory it reuses, for an operation in place
 	offset   int     // in the arena
 
-	// By index of step. For an external buffer, first and written are -1.
+	// Its lifetime, by index of step. For an external buffer, first and written are -1.
 	first, written, last int
 	read                 bool
 }
 
 func (b *buffer) root() *buffer {
-	for b.home != nil {
-		b = b.home
+	for b.aliasOf != nil {
+		b = b.aliasOf
 	}
 	return b
 }
 
-// A view is an array within a buffer. Strides count floats, and 0 repeats.
+// A view is an array within a buffer. Strides count floats, and 0 broadcasts.
 type view struct {
 	*buffer
 	start          int

@@ -28,8 +28,8 @@ const (
 
 func typeOf(n *ir.Node) dtype { return [...]dtype{float32Type, bfloat16Type, float16Type}[n.Type] }
 
-// some marks an optional argument that is present. An absent one is nil.
-type some struct{ value any }
+// optional marks an optional argument that is present. An absent one is nil.
+type optional struct{ value any }
 
 // A caller makes calls on the library's thread. The tensors that they give are
 // temporary: they are freed by release, unless keep has taken another reference.
@@ -85,7 +85,7 @@ func (c *caller) ops(results int, name string, args ...any) []handle {
 	return stack[:results]
 }
 
-// word encodes an argument. The call takes over whatever it refers to, so each is made afresh.
+// word encodes an argument as a StableIValue. The call takes over whatever it refers to, so each is made afresh.
 func (c *caller) word(arg any) (word uintptr) {
 	switch x := arg.(type) {
 	case nil:
@@ -114,7 +114,7 @@ func (c *caller) word(arg any) (word uintptr) {
 		return list(c, x)
 	case []handle:
 		return list(c, x)
-	case some:
+	case optional:
 		return c.box(c.word(x.value))
 	}
 	panic(fmt.Sprintf("libtorch takes no %T", arg))
@@ -199,5 +199,5 @@ func (c *caller) addScaled(a, b handle, factor float64) (result handle) {
 func (c *caller) to(t handle, kind dtype) handle        { return c.op("to.dtype", t, kind, false, false, nil) }
 func (c *caller) zeros(t dtype, shape ...int) handle    { return c.op("zero_", c.empty(t, shape...)) }
 func (c *caller) reshape(t handle, shape ...int) handle { return c.op("reshape", t, shape) }
-func (c *caller) contiguous(t handle) handle            { return c.op("contiguous", t, c.inOrder) }
-func (c *caller) clone(t handle) handle                 { return c.op("clone", t, some{c.inOrder}) }
+func (c *caller) contiguous(t handle) handle            { return c.op("contiguous", t, c.contiguousFormat) }
+func (c *caller) clone(t handle) handle                 { return c.op("clone", t, optional{c.contiguousFormat}) }

@@ -14,51 +14,51 @@ type device struct {
 	name  string
 	kind  uintptr
 	index int
-	// roughMeans is set where batch norm adds its pixels one by one, which loses digits that its gradient needs.
-	roughMeans bool
+	// impreciseMeans is set where batch norm adds its pixels one by one, which loses digits that its gradient needs.
+	impreciseMeans bool
 	// enter makes the device current on the calling thread.
 	enter func()
-	// aside runs uploads so that they do not wait for the work that is queued.
+	// onCopyStream runs uploads on a side stream, so that they do not wait for the work that is queued.
 	// What they allocate must be kept until that work is done.
-	aside func(upload func())
-	attender
+	onCopyStream func(upload func())
+	fusedAttention
 }
 
-// An attender has a device's fused attention, on [batch, heads, tokens, width].
-type attender interface {
-	attend(c *caller, q, k, v handle, scale float64) (y, totals handle)
-	attendGrad(c *caller, dy, q, k, v, y, totals handle, scale float64) []handle
+// A fusedAttention is a device's scaled dot-product attention (SDPA), on [batch, heads, tokens, width].
+type fusedAttention interface {
+	sdpa(c *caller, q, k, v handle, scale float64) (y, logSumExp handle)
+	sdpaBackward(c *caller, dy, q, k, v, y, logSumExp handle, scale float64) []handle
 }
 
-type cpuAttender struct{}
+type cpuFlashAttention struct{}
 
-func (cpuAttender) attend(c *caller, q, k, v handle, scale float64) (y, totals handle) {
-	results := c.ops(2, "_scaled_dot_product_flash_attention_for_cpu", q, k, v, 0.0, false, nil, some{scale})
+func (cpuFlashAttention) sdpa(c *caller, q, k, v handle, scale float64) (y, logSumExp handle) {
+	results := c.ops(2, "_scaled_dot_product_flash_attention_for_cpu", q, k, v, 0.0, false, nil, optional{scale})
 	return results[0], results[1]
 }
 
-func (cpuAttender) attendGrad(c *caller, dy, q, k, v, y, totals handle, scale float64) []handle {
-	return c.ops(3, "_scaled_dot_product_flash_attention_for_cpu_backward", dy, q, k, v, y, totals, 0.0, false, nil, some{scale})
+func (cpuFlashAttention) sdpaBackward(c *caller, dy, q, k, v, y, logSumExp handle, scale float64) []handle {
+	return c.ops(3, "_scaled_dot_product_flash_attention_for_cpu_backward", dy, q, k, v, y, logSumExp, 0.0, false, nil, optional{scale})
 }
 
-// cudaAttender uses the memory-efficient kernel, the one that takes float32 as well.
-type cudaAttender struct{}
+// cudaEfficientAttention uses the memory-efficient kernel, the one that takes float32 as well.
+type cudaEfficientAttention struct{}
 
-func (cudaAttender) attend(c *caller, q, k, v handle, scale float64) (y, totals handle) {
-	results := c.ops(4, "_scaled_dot_product_efficient_attention", q, k, v, nil, true, 0.0, false, some{scale})
+func (cudaEfficientAttention) sdpa(c *caller, q, k, v handle, scale float64) (y, logSumExp handle) {
+	results := c.ops(4, "_scaled_dot_product_efficient_attention", q, k, v, nil, true, 0.0, false, optional{scale})
 	return results[0], results[1]
 }
 
-func (cudaAttender) attendGrad(c *caller, dy, q, k, v, y, totals handle, scale float64) []handle {
+func (cudaEfficientAttention) sdpaBackward(c *caller, dy, q, k, v, y, logSumExp handle, scale float64) []handle {
 	var noBias handle
 	c.check("making an absent tensor", c.undefined.Call(uintptr(unsafe.Pointer(&noBias))))
 	seed := c.empty(int64Type) // only dropout reads it
-	return c.ops(4, "_scaled_dot_product_efficient_attention_backward", dy, q, k, v, c.adopt(noBias), y, totals, seed, seed,
-		0.0, []bool{true, true, true, false}, false, some{scale})[:3]
+	return c.ops(4, "_scaled_dot_product_efficient_attention_backward", dy, q, k, v, c.adopt(noBias), y, logSumExp, seed, seed,
+		0.0, []bool{true, true, true, false}, false, optional{scale})[:3]
 }
 
 func (l *Library) cpu() device {
-	return device{name: "cpu", kind: l.cpuType, roughMeans: true, enter: func() {}, aside: func(upload func()) { upload() }, attender: cpuAttender{}}
+	return device{name: "cpu", kind: l.cpuType, impreciseMeans: true, enter: func() {}, onCopyStream: func(upload func()) { upload() }, fusedAttention: cpuFlashAttention{}}
 }
 
 // keepFreedMemory stops glibc from giving tensors' memory back after each step, only to
@@ -82,14 +82,14 @@ func findCUDA(need func(string) dynlib.Func) cudaABI {
 }
 
 func (l *Library) gpu(index int) device {
-	d := device{name: fmt.Sprintf("cuda:%d, %s", index, GPUs().Names[index]), kind: l.cudaType, index: index, attender: cudaAttender{}}
+	d := device{name: fmt.Sprintf("cuda:%d, %s", index, GPUs().Names[index]), kind: l.cudaType, index: index, fusedAttention: cudaEfficientAttention{}}
 	d.enter = func() { l.cuda.setDevice.Call(uintptr(index)) }
 	if status := int32(l.cuda.setDevice.Call(uintptr(index))); status != 0 {
 		panic(failure{fmt.Errorf("selecting cuda:%d gave CUDA error %d: the driver may be too old for this libtorch", index, status)})
 	}
 	var stream uintptr
 	l.check("making a stream", l.cuda.streamFromPool.Call(0, uintptr(index), uintptr(unsafe.Pointer(&stream))))
-	d.aside = func(upload func()) {
+	d.onCopyStream = func(upload func()) {
 		var guard uintptr
 		l.check("changing streams", l.cuda.guardStream.Call(stream, uintptr(index), uintptr(unsafe.Pointer(&guard))))
 		defer l.cuda.unguardStream.Call(guard)

@@ -45,15 +45,15 @@ func (p *plan) conv(n *ir.Node) handle {
 	}
 	var bias any
 	if len(n.Inputs) > 2 {
-		bias = some{p.value(n.Inputs[2])}
+		bias = optional{p.value(n.Inputs[2])}
 	}
 	w := n.Window
-	unreached := make([]int, len(w.Size)) // by any window, at the end of each axis
-	for i := 0; transposed && i < len(unreached); i++ {
-		unreached[i] = n.Shape[i+1] - ((x.Shape[i+1]-1)*w.Stride[i] - 2*w.Pad[i] + w.Dilation[i]*(w.Size[i]-1) + 1)
+	outputPadding := make([]int, len(w.Size)) // what no window reaches, at the end of each axis
+	for i := 0; transposed && i < len(outputPadding); i++ {
+		outputPadding[i] = n.Shape[i+1] - ((x.Shape[i+1]-1)*w.Stride[i] - 2*w.Pad[i] + w.Dilation[i]*(w.Size[i]-1) + 1)
 	}
 	w = planar(w)
-	y := p.op("convolution", p.image(x), weights, bias, w.Stride, w.Pad, w.Dilation, transposed, atLeastTwo(unreached, 0), 1)
+	y := p.op("convolution", p.image(x), weights, bias, w.Stride, w.Pad, w.Dilation, transposed, atLeastTwo(outputPadding, 0), 1)
 	return p.channelsLast(y, len(n.Shape))
 }
 
@@ -78,11 +78,11 @@ func (p *plan) unpool(n *ir.Node) handle {
 	return p.channelsLast(y, len(n.Shape))
 }
 
-// repool relies on libtorch's places being the numbers of pixels within a sample.
-func (p *plan) repool(n *ir.Node) handle {
+// unpoolGrad relies on libtorch's indices being the numbers of pixels within a sample.
+func (p *plan) unpoolGrad(n *ir.Node) handle {
 	flat := func(t handle) handle { return p.reshape(t, n.Shape[0], -1, n.Shape[len(n.Shape)-1]) }
-	places := p.channelsLast(p.value(n.Inputs[1]), len(n.Shape))
-	return p.reshape(p.op("gather", flat(p.value(n.Inputs[0])), 1, flat(places), false), n.Shape...)
+	indices := p.channelsLast(p.value(n.Inputs[1]), len(n.Shape))
+	return p.reshape(p.op("gather", flat(p.value(n.Inputs[0])), 1, flat(indices), false), n.Shape...)
 }
 
 // avgPool runs AvgPool or its gradient. It goes one axis at a time, because libtorch's
@@ -120,7 +120,7 @@ func (p *plan) reflect(n *ir.Node) handle {
 // adamW is one fused call for all its parameters. It works in place on a variable that
 // nothing else reads and that the program replaces, and on a copy of anything else.
 func (p *plan) adamW(n *ir.Node) (results []handle) {
-	var lists [4][]handle // parameters, gradients, means and squares
+	var lists [4][]handle // parameters, gradients, exp_avg and exp_avg_sq
 	for i, x := range n.Inputs[ir.AdamWScalars:] {
 		t := p.value(x)
 		if i%4 == 1 {
@@ -135,6 +135,6 @@ func (p *plan) adamW(n *ir.Node) (results []handle) {
 	skip := p.to(p.op("eq.Tensor", p.value(n.Inputs[0]), p.scalar(0, float32Type)), float32Type)
 	steps := slices.Repeat([]handle{p.value(n.Inputs[2])}, len(lists[0]))
 	p.ops(0, "_fused_adamw_.tensor_lr", lists[0], lists[1], lists[2], lists[3], []handle{}, steps, p.value(n.Inputs[1]),
-		n.Adam.Beta1, n.Adam.Beta2, n.Adam.WeightDecay, n.Adam.Epsilon, false, false, nil, some{skip})
+		n.Adam.Beta1, n.Adam.Beta2, n.Adam.WeightDecay, n.Adam.Epsilon, false, false, nil, optional{skip})
 	return results
 }

@@ -35,8 +35,8 @@ type abi struct {
 
 	newWord, operatorNew, lastError, setOpenMPThreads, setMKLThreads dynlib.Func
 
-	types                      map[dtype]uintptr
-	cpuType, cudaType, inOrder uintptr
+	types                               map[dtype]uintptr
+	cpuType, cudaType, contiguousFormat uintptr
 }
 
 // abiVersion is the version whose conventions the calls follow.
@@ -121,7 +121,7 @@ func (l *Library) open() (err error) {
 		lastError:        l.so.Symbol("torch_exception_get_what_without_backtrace"),
 		setOpenMPThreads: l.so.Symbol("omp_set_num_threads"), setMKLThreads: l.so.Symbol("MKL_Set_Num_Threads_Local"),
 
-		cpuType: constant("device_type_cpu"), cudaType: constant("device_type_cuda"), inOrder: constant("memory_format_contiguous_format"),
+		cpuType: constant("device_type_cpu"), cudaType: constant("device_type_cuda"), contiguousFormat: constant("memory_format_contiguous_format"),
 		types: map[dtype]uintptr{},
 	}
 	for _, t := range []dtype{float32Type, bfloat16Type, float16Type, float64Type, int64Type, boolType} {

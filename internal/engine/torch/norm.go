@@ -10,28 +10,28 @@ func (p *plan) rows(n *ir.Node) handle {
 // batchNorm takes the two halves of the fused operation apart, because only that gives the variance.
 func (p *plan) batchNorm(n *ir.Node) []handle {
 	x, channels := p.rows(n.Inputs[0]), n.Inputs[1].Shape[0]
-	// The running averages are thrown away, but make the statistics float32.
-	moments := p.ops(2, "batch_norm_update_stats", x, some{p.empty(float32Type, channels)}, some{p.empty(float32Type, channels)}, 0.0)
-	if p.device.roughMeans && n.Type == ir.Float32 {
-		moments[0] = p.op("mean.dim", x, some{[]int{0}}, false, nil)
+	// The running statistics are thrown away, but make the statistics float32.
+	moments := p.ops(2, "batch_norm_update_stats", x, optional{p.empty(float32Type, channels)}, optional{p.empty(float32Type, channels)}, 0.0)
+	if p.device.impreciseMeans && n.Type == ir.Float32 {
+		moments[0] = p.op("mean.dim", x, optional{[]int{0}}, false, nil)
 	}
-	y := p.ops(3, "native_batch_norm", x, some{p.vector(n.Inputs[1])}, some{p.vector(n.Inputs[2])},
-		some{moments[0]}, some{moments[1]}, false, 0.0, n.Epsilon)[0]
+	y := p.ops(3, "native_batch_norm", x, optional{p.vector(n.Inputs[1])}, optional{p.vector(n.Inputs[2])},
+		optional{moments[0]}, optional{moments[1]}, false, 0.0, n.Epsilon)[0]
 	return []handle{p.reshape(y, n.Shape...), moments[0], moments[1]}
 }
 
 func (p *plan) vector(n *ir.Node) handle { return p.contiguous(p.value(n)) }
 
 func (p *plan) batchNormGrad(n *ir.Node) []handle {
-	inverse := p.op("rsqrt", p.addScaled(p.value(n.Inputs[4]), p.scalar(n.Epsilon, float32Type), 1))
-	results := p.ops(3, "native_batch_norm_backward", p.rows(n.Inputs[0]), p.rows(n.Inputs[1]), some{p.vector(n.Inputs[2])}, nil, nil,
-		some{p.vector(n.Inputs[3])}, some{inverse}, true, n.Epsilon, []bool{true, true, true})
+	invStd := p.op("rsqrt", p.addScaled(p.value(n.Inputs[4]), p.scalar(n.Epsilon, float32Type), 1))
+	results := p.ops(3, "native_batch_norm_backward", p.rows(n.Inputs[0]), p.rows(n.Inputs[1]), optional{p.vector(n.Inputs[2])}, nil, nil,
+		optional{p.vector(n.Inputs[3])}, optional{invStd}, true, n.Epsilon, []bool{true, true, true})
 	return []handle{p.reshape(results[0], n.Shape...), results[1], results[2]}
 }
 
 // groupNorm serves layer norm too.
 func (p *plan) groupNorm(n *ir.Node) []handle {
-	x, scale, shift := n.Inputs[0], some{p.vector(n.Inputs[1])}, some{p.vector(n.Inputs[2])}
+	x, scale, shift := n.Inputs[0], optional{p.vector(n.Inputs[1])}, optional{p.vector(n.Inputs[2])}
 	if isLayerNorm(n) {
 		return p.ops(3, "native_layer_norm", p.value(x), n.Inputs[1].Shape, scale, shift, n.Epsilon)
 	}
@@ -41,13 +41,13 @@ func (p *plan) groupNorm(n *ir.Node) []handle {
 }
 
 func (p *plan) groupNormGrad(n *ir.Node) []handle {
-	dy, x, scale, all := n.Inputs[0], n.Inputs[1], some{p.vector(n.Inputs[2])}, []bool{true, true, true}
-	mean, inverse := p.value(n.Inputs[3]), p.value(n.Inputs[4])
-	if isLayerNorm(n) { // which reads only the shape of the shift
-		return p.ops(3, "native_layer_norm_backward", p.value(dy), p.value(x), n.Inputs[2].Shape, mean, inverse, scale, scale, all)
+	dy, x, scale, all := n.Inputs[0], n.Inputs[1], optional{p.vector(n.Inputs[2])}, []bool{true, true, true}
+	mean, invStd := p.value(n.Inputs[3]), p.value(n.Inputs[4])
+	if isLayerNorm(n) { // which reads only the shape of the bias
+		return p.ops(3, "native_layer_norm_backward", p.value(dy), p.value(x), n.Inputs[2].Shape, mean, invStd, scale, scale, all)
 	}
 	batch, channels, pixels := groupSizes(n)
-	results := p.ops(3, "native_group_norm_backward", p.grouped(dy), p.grouped(x), p.reshape(mean, batch, -1), p.reshape(inverse, batch, -1),
+	results := p.ops(3, "native_group_norm_backward", p.grouped(dy), p.grouped(x), p.reshape(mean, batch, -1), p.reshape(invStd, batch, -1),
 		scale, batch, channels, pixels, n.Groups, all)
 	return []handle{p.ungrouped(results[0], n), results[1], results[2]}
 }

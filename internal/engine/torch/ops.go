@@ -7,11 +7,11 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// isTest reports whether a node's tensor holds booleans, which are converted where numbers are needed.
-func isTest(n *ir.Node) bool { return n.Op == ir.Less || n.Op == ir.Equal }
+// isComparison reports whether a node's tensor holds booleans, which are converted where numbers are needed.
+func isComparison(n *ir.Node) bool { return n.Op == ir.Less || n.Op == ir.Equal }
 
 func (p *plan) value(n *ir.Node) handle {
-	if isTest(n) {
+	if isComparison(n) {
 		return p.to(p.values[n.ID][0], typeOf(n))
 	}
 	return p.values[n.ID][0]
@@ -77,7 +77,7 @@ func (p *plan) elementwise(n *ir.Node) handle {
 		return p.op("silu_backward", in(1), in(0))
 	}
 	name := operators[n.Op]
-	if inPlace, ok := inPlaceOperators[n.Op]; ok && p.spare(n.Inputs[0], n) {
+	if inPlace, ok := inPlaceOperators[n.Op]; ok && p.canOverwrite(n.Inputs[0], n) {
 		name = inPlace
 	}
 	if len(n.Inputs) == 1 {
@@ -86,9 +86,9 @@ func (p *plan) elementwise(n *ir.Node) handle {
 	return p.op(name, in(0), in(1))
 }
 
-// gate cannot use libtorch's own ReLU gradient, which takes a Scalar. Between layers it
+// gate cannot use threshold_backward, libtorch's ReLU gradient, which takes a Scalar. Between layers it
 // multiplies by the sign instead, in place, which is several times as fast as selecting.
-// That would let an infinity through a closed gate, so a loss's gradients are selected.
+// That would let an infinity through where ReLU gave 0, so a loss's gradients are selected.
 func (p *plan) gate(n *ir.Node) handle {
 	a, b := n.Inputs[0], n.Inputs[1]
 	if a.Op != ir.ReLU || b.Op.Elementwise() && b.Op != ir.Add || !slices.Equal(a.Shape, n.Shape) {
@@ -96,7 +96,7 @@ func (p *plan) gate(n *ir.Node) handle {
 		return p.op("where.self", p.op("le.Tensor", p.value(a), zero), zero, p.value(b))
 	}
 	sign := "sign"
-	if p.spare(a, n) {
+	if p.canOverwrite(a, n) {
 		sign = "sign_"
 	}
 	return p.op("mul_.Tensor", p.op(sign, p.value(a)), p.value(b))
@@ -104,16 +104,16 @@ func (p *plan) gate(n *ir.Node) handle {
 
 func (p *plan) single(n *ir.Node) handle {
 	if n.Op == ir.AllReduce {
-		return p.startSum(n)
+		return p.startAllReduce(n)
 	}
 	x := p.value(n.Inputs[0])
 	switch n.Op {
 	case ir.Sum:
-		return p.op("sum.dim_IntList", x, some{n.Axes}, true, some{float32Type})
+		return p.op("sum.dim_IntList", x, optional{n.Axes}, true, optional{float32Type})
 	case ir.ReduceMax:
 		return p.op("amax", x, n.Axes, true)
 	case ir.ArgMax:
-		return p.to(p.op("argmax", x, some{-1}, true), float32Type)
+		return p.to(p.op("argmax", x, optional{-1}, true), float32Type)
 	case ir.Softmax:
 		return p.op("_softmax", x, -1, false)
 	case ir.LogSoftmax:
@@ -155,7 +155,7 @@ func (p *plan) single(n *ir.Node) handle {
 	case ir.Unpool:
 		return p.unpool(n)
 	case ir.UnpoolGrad:
-		return p.repool(n)
+		return p.unpoolGrad(n)
 	case ir.Resize, ir.ResizeGrad:
 		return p.resize(n)
 	case ir.Correlate, ir.CorrelateGradA, ir.CorrelateGradB:
@@ -205,22 +205,22 @@ func (p *plan) bincount(x handle, bins int) handle {
 
 // random is [ir.Uniform] in 64-bit integers, cut to 32 bits after each step.
 func (p *plan) random(keys handle, n *ir.Node) handle {
-	whole := func(value float64) handle { return p.scalar(value, int64Type) }
-	low32 := func(h handle) handle { return p.op("bitwise_and.Tensor", h, whole(1<<32-1)) }
-	shift := func(h handle, by float64) handle { return p.op("bitwise_right_shift.Tensor", h, whole(by)) }
+	integer := func(value float64) handle { return p.scalar(value, int64Type) }
+	low32 := func(h handle) handle { return p.op("bitwise_and.Tensor", h, integer(1<<32-1)) }
+	shift := func(h handle, by float64) handle { return p.op("bitwise_right_shift.Tensor", h, integer(by)) }
 	xor := func(a, b handle) handle { return p.op("bitwise_xor.Tensor", a, b) }
 	// The only addition that the ABI offers is of floats.
 	add := func(a, b handle) handle {
 		return low32(p.to(p.addScaled(p.to(a, float64Type), p.to(b, float64Type), 1), int64Type))
 	}
 	mix := func(h handle) handle {
-		h = low32(p.op("mul.Tensor", xor(h, shift(h, 16)), whole(0x85ebca6b)))
-		h = low32(p.op("mul.Tensor", xor(h, shift(h, 13)), whole(0xc2b2ae35)))
+		h = low32(p.op("mul.Tensor", xor(h, shift(h, 16)), integer(0x85ebca6b)))
+		h = low32(p.op("mul.Tensor", xor(h, shift(h, 13)), integer(0xc2b2ae35)))
 		return xor(h, shift(h, 16))
 	}
-	a := mix(add(p.op("narrow", keys, 1, 0, 1), whole(float64(n.Salt))))
-	b := mix(add(add(p.op("narrow", keys, 1, 1, 1), a), whole(0x9e3779b9)))
-	fromOne := p.op("cumsum", p.op("expand", whole(1), []int{ir.Size(n.Shape[1:])}, false), 0, nil)
-	bits := shift(mix(xor(mix(add(fromOne, add(a, whole(-1)))), b)), 8)
+	a := mix(add(p.op("narrow", keys, 1, 0, 1), integer(float64(n.Salt))))
+	b := mix(add(add(p.op("narrow", keys, 1, 1, 1), a), integer(0x9e3779b9)))
+	fromOne := p.op("cumsum", p.op("expand", integer(1), []int{ir.Size(n.Shape[1:])}, false), 0, nil)
+	bits := shift(mix(xor(mix(add(fromOne, add(a, integer(-1)))), b)), 8)
 	return p.reshape(p.op("mul.Tensor", p.to(bits, float32Type), p.scalar(0x1p-24, float32Type)), n.Shape...)
 }

@@ -91,9 +91,9 @@ func (p *plan) owned(n *ir.Node) bool {
 	return len(n.Inputs) > 0 && !isView(n.Op) && !p.viewed[n.ID]
 }
 
-// spare reports whether user may overwrite its input x with its result.
-func (p *plan) spare(x, user *ir.Node) bool {
-	return p.owned(x) && p.lastUser[x.ID] == user && slices.Equal(x.Shape, user.Shape) && x.Type == user.Type && !isTest(x) &&
+// canOverwrite reports whether user may run in place on its input x.
+func (p *plan) canOverwrite(x, user *ir.Node) bool {
+	return p.owned(x) && p.lastUser[x.ID] == user && slices.Equal(x.Shape, user.Shape) && x.Type == user.Type && !isComparison(x) &&
 		!slices.Contains(user.Inputs[slices.Index(user.Inputs, x)+1:], x)
 }
 
@@ -117,7 +117,7 @@ func (p *plan) Run(inputs, outputs [][]float32) error {
 			p.sync()
 		}
 		defer p.dropValues()
-		p.device.aside(func() {
+		p.device.onCopyStream(func() {
 			for i, n := range p.program.Inputs {
 				t := p.upload(inputs[i], n.Shape...)
 				p.uploads = append(p.uploads, p.keep(t))
@@ -203,16 +203,16 @@ func (p *plan) finish(outputs [][]float32) {
 	}
 }
 
-// startSum begins a sum over workers, which runs until something needs its result.
-func (p *plan) startSum(n *ir.Node) handle {
+// startAllReduce is asynchronous: it runs until something needs its result.
+func (p *plan) startAllReduce(n *ir.Node) handle {
 	t, size := p.value(n.Inputs[0]), ir.Size(n.Shape)
-	if p.spare(n.Inputs[0], n) {
+	if p.canOverwrite(n.Inputs[0], n) {
 		t = p.contiguous(t)
 	} else {
 		t = p.clone(t)
 	}
 	if p.options.AllReduceOnDevice {
-		p.fence()
+		p.synchronise()
 		p.waits[n] = p.options.Reducer.StartAllReduce(p.memory(t, size))
 		return t
 	}

@@ -39,7 +39,7 @@ func (p *plan) nearest(n *ir.Node, in, out []int) handle {
 		if in[axis] == out[axis] {
 			continue
 		}
-		scaled := p.op("mul.Tensor", p.to(p.count(out[axis]), int64Type), p.scalar(float64(in[axis]), int64Type))
+		scaled := p.op("mul.Tensor", p.to(p.arange(out[axis]), int64Type), p.scalar(float64(in[axis]), int64Type))
 		sources := p.op("floor_divide", scaled, p.scalar(float64(out[axis]), int64Type))
 		if n.Op == ir.Resize {
 			t = p.op("index_select", t, axis, sources)
@@ -52,8 +52,8 @@ func (p *plan) nearest(n *ir.Node, in, out []int) handle {
 	return t
 }
 
-// count is 0, 1, ..., n-1 as float64. libtorch's arange takes Scalars.
-func (p *plan) count(n int) handle {
+// arange is 0, 1, ..., n-1 as float64. libtorch's own takes Scalars.
+func (p *plan) arange(n int) handle {
 	one := p.scalar(1, float64Type)
 	return p.addScaled(p.op("cumsum", p.op("expand", one, []int{n}, false), 0, nil), one, -1)
 }

@@ -21,7 +21,7 @@ type Options struct {
 	GPU     int
 	Threads int
 	Reducer engine.Reducer
-	// AllReduceOnDevice hands the reducer the device's own memory, rather than a copy on the host.
+	// AllReduceOnDevice hands the reducer the device's own memory, as CUDA-aware MPI allows, and not a copy on the host.
 	AllReduceOnDevice bool
 }
 
@@ -141,15 +141,15 @@ func (e *Engine) Get(name string) (tensor.Tensor, error) {
 func (e *Engine) Sync() error { return e.job(e.sync) }
 
 func (e *Engine) sync() {
-	e.fence()
+	e.synchronise()
 	for _, o := range e.unread {
 		e.transfer(o.handle, o.to, o.shape, false)
 	}
 	e.dropPending()
 }
 
-// fence waits for the device, as reading anything from it does.
-func (e *Engine) fence() { e.transfer(e.scalar(0, float32Type), make([]float32, 1), nil, false) }
+// synchronise waits for the device, as torch.cuda.synchronize does, by reading from it.
+func (e *Engine) synchronise() { e.transfer(e.scalar(0, float32Type), make([]float32, 1), nil, false) }
 
 func (e *Engine) dropPending() {
 	for _, o := range e.unread {
@@ -159,7 +159,7 @@ func (e *Engine) dropPending() {
 	e.unread, e.uploads = nil, nil
 }
 
-// scalar returns a constant that the engine keeps. Those of whole types may have 48 bits.
+// scalar returns a constant that the engine keeps. Those of integer types may have 48 bits.
 func (e *Engine) scalar(value float64, t dtype) handle {
 	key := scalar{value, t}
 	if e.scalars[key] == 0 {
@@ -175,7 +175,7 @@ func (e *Engine) Close() {
 	for p := range e.plans {
 		p.Close()
 	}
-	_ = e.job(e.fence) // a device that has failed has said so before
+	_ = e.job(e.synchronise) // a device that has failed has said so before
 	_ = e.job(func() {
 		e.dropPending()
 		for _, v := range e.vars {

@@ -115,8 +115,8 @@ func (b *builder) real(s *size) string {
 	return b.cast(b.op("Squeeze", b.sizes(s)), typeFloat)
 }
 
-// count is 0, 1, 2, ... below a size, as int64.
-func (b *builder) count(s *size) string {
+// arange is 0, 1, 2, ... below a size, as int64.
+func (b *builder) arange(s *size) string {
 	scalar := func(vector string) string { return b.op("Squeeze", vector) }
 	return b.op("Range", scalar(b.ints(0)), scalar(b.sizes(s)), scalar(b.ints(1)))
 }

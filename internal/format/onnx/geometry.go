@@ -44,7 +44,7 @@ func (t *translator) resize(n *ir.Node) value {
 // nearest works in whole numbers. Resize divides floats, which can land on the pixel before.
 func (t *translator) nearest(x string, in, out []*size) string {
 	for axis := 2; axis < len(in); axis++ {
-		sources := t.op("Div", t.op("Mul", t.count(out[axis]), t.sizes(in[axis])), t.sizes(out[axis]))
+		sources := t.op("Div", t.op("Mul", t.arange(out[axis]), t.sizes(in[axis])), t.sizes(out[axis]))
 		x = t.op("Gather", x, sources, attribute{"axis", axis})
 	}
 	return x
@@ -55,8 +55,8 @@ func (t *translator) extent(image *ir.Node) string {
 	return t.cast(t.sizes(t.shapes[image][2], t.shapes[image][1]), typeFloat)
 }
 
-// read samples an image at positions of [batch, h, w, 2] in pixels.
-func (t *translator) read(image *ir.Node, positions, padding string) string {
+// gridSample samples an image at positions of [batch, h, w, 2] in pixels.
+func (t *translator) gridSample(image *ir.Node, positions, padding string) string {
 	twice := t.op("Add", t.op("Mul", positions, t.scalar(2)), t.scalar(1))
 	grid := t.op("Sub", t.op("Div", twice, t.extent(image)), t.scalar(1))
 	return t.op("GridSample", t.image(image), grid, attribute{"padding_mode", padding})
@@ -65,10 +65,10 @@ func (t *translator) read(image *ir.Node, positions, padding string) string {
 func (t *translator) sample(n *ir.Node) value {
 	image := n.Inputs[0]
 	positions := t.clamp(t.natural(n.Inputs[1]), t.op("Sub", t.extent(image), t.scalar(1)))
-	return value{t.read(image, positions, "border"), channelsFirst(4)}
+	return value{t.gridSample(image, positions, "border"), channelsFirst(4)}
 }
 
-// correlate takes one product for each offset.
+// correlate builds the cost volume with one product for each offset.
 func (t *translator) correlate(n *ir.Node) value {
 	a, moved := t.image(n.Inputs[0]), t.shifted
 	if len(n.Inputs) == 2 {
@@ -99,8 +99,8 @@ func (t *translator) shifted(n *ir.Node, dx, dy int) string {
 	}
 	shift = t.op("Where", t.op("Less", t.op("Abs", shift), t.scalar(far)), shift, t.scalar(far))
 	along := func(axis int, unit []float32, shape ...int) string {
-		return t.op("Mul", t.op("Reshape", t.cast(t.count(t.shapes[n][axis]), typeFloat), t.ints(shape...)), t.floats(unit, 2))
+		return t.op("Mul", t.op("Reshape", t.cast(t.arange(t.shapes[n][axis]), typeFloat), t.ints(shape...)), t.floats(unit, 2))
 	}
 	pixels := t.op("Add", along(2, []float32{1, 0}, -1, 1), along(1, []float32{0, 1}, -1, 1, 1))
-	return t.read(n.Inputs[1], t.op("Add", t.op("Add", shift, pixels), t.floats([]float32{float32(dx), float32(dy)}, 2)), "zeros")
+	return t.gridSample(n.Inputs[1], t.op("Add", t.op("Add", shift, pixels), t.floats([]float32{float32(dx), float32(dy)}, 2)), "zeros")
 }

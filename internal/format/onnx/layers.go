@@ -64,14 +64,14 @@ func convolution(kind string) translation {
 			args = append(args, t.natural(x))
 		}
 		if n.Op == ir.ConvGradInput {
-			args = append(args, attribute{"output_padding", t.leftOver(n)})
+			args = append(args, attribute{"output_padding", t.outputPadding(n)})
 		}
 		return value{t.op(kind, args...), channelsFirst(len(n.Shape))}
 	}
 }
 
-// leftOver is the pixels beyond the last window of a transposed convolution. Only a gradient has any.
-func (t *translator) leftOver(n *ir.Node) (pixels []int) {
+// outputPadding is the pixels beyond the last window of a transposed convolution. Only a gradient has any.
+func (t *translator) outputPadding(n *ir.Node) (pixels []int) {
 	w := n.Window
 	for i, size := range w.Size {
 		lastStart := t.shapes[n.Inputs[0]][i+1].plus(-1).with("Mul", t.one.number(w.Stride[i]))
@@ -93,7 +93,7 @@ func (t *translator) avgPool(n *ir.Node) value {
 	return value{t.op("AveragePool", append(t.window(n), counted)...), channelsFirst(len(n.Shape))}
 }
 
-// pooled gives a max pool's values and, only if something needs them, their places.
+// pooled gives a max pool's values and, only if something needs them, their indices.
 func (t *translator) pooled(n *ir.Node) []string {
 	results := 1
 	if slices.ContainsFunc(t.nodes, func(p *ir.Node) bool { return p.Op == ir.Pick && p.Output == 1 && p.Inputs[0] == n }) {
@@ -109,15 +109,15 @@ func (t *translator) maxPool(n *ir.Node) value {
 // unpool is not MaxUnpool, which does not add where windows overlap.
 func (t *translator) unpool(n *ir.Node) value {
 	order := channelsFirst(len(n.Shape))
-	where := t.pooled(n.Inputs[1].Inputs[0])[1]
-	sums := t.addAt(t.product(t.shapes[n]...), t.flat(where), t.flat(t.image(n.Inputs[0])))
+	indices := t.pooled(n.Inputs[1].Inputs[0])[1]
+	sums := t.addAt(t.product(t.shapes[n]...), t.flat(indices), t.flat(t.image(n.Inputs[0])))
 	return value{t.reshape(sums, pick(t.shapes[n], order)...), order}
 }
 
-// runningNorm recovers the arguments of nn.BatchNorm from what it traces outside training:
+// evalBatchNorm recovers the arguments of nn.BatchNorm from what it traces in eval mode:
 //
 //	x·gain + (shift - mean·gain), where gain = scale / √(variance + ε)
-func (t *translator) runningNorm(n *ir.Node) value {
+func (t *translator) evalBatchNorm(n *ir.Node) value {
 	gain, offset := n.Inputs[1], n.Inputs[2]
 	sum := gain.Inputs[1].Inputs[0]
 	return t.normalise(n.Inputs[0], gain.Inputs[0], offset.Inputs[0],

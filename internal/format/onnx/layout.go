@@ -103,7 +103,7 @@ func (t *translator) scatterAdd(n *ir.Node) value {
 	shape := t.shapes[n]
 	width := t.product(shape[1:]...)
 	starts := t.op("Mul", t.op("Reshape", t.rows(n.Inputs[1], shape[0]), t.ints(-1, 1)), t.sizes(width))
-	sums := t.addAt(t.product(shape...), t.flat(t.op("Add", starts, t.count(width))), t.flat(t.natural(n.Inputs[0])))
+	sums := t.addAt(t.product(shape...), t.flat(t.op("Add", starts, t.arange(width))), t.flat(t.natural(n.Inputs[0])))
 	return value{t.reshape(sums, shape...), natural(len(shape))}
 }
 

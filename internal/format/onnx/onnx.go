@@ -1,8 +1,8 @@
 // Package onnx writes a traced network as an ONNX model.
 //
-// A trace holds plain numbers where a model used the size of its input. To leave sizes free, the
-// network is traced at many of them, and each number that varies is matched with a formula that
-// gives it in every trace. An axis for which that fails is fixed.
+// A trace holds plain numbers where a model used the size of its input. To make axes dynamic (free),
+// symbolic shapes are inferred: the network is traced at many sizes, and each number that varies is
+// matched with a formula that gives it in every trace. An axis for which that fails is static (fixed).
 package onnx
 
 import (

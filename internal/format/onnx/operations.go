@@ -14,7 +14,7 @@ var operations map[ir.Op]translation
 
 func init() {
 	operations = map[ir.Op]translation{
-		ir.Var: (*translator).variable, ir.Const: (*translator).table,
+		ir.Var: (*translator).variable, ir.Const: (*translator).constantNode,
 
 		ir.Neg: plain("Neg"), ir.Abs: plain("Abs"), ir.Exp: plain("Exp"), ir.Log: plain("Log"), ir.Sqrt: plain("Sqrt"),
 		ir.ReLU: plain("Relu"), ir.Sigmoid: plain("Sigmoid"), ir.Floor: plain("Floor"),
@@ -22,7 +22,7 @@ func init() {
 		ir.ELU: plain("Elu"), ir.Softplus: plain("Softplus"), ir.Swish: (*translator).swish, ir.GELU: (*translator).gelu,
 		ir.Add: plain("Add"), ir.Sub: plain("Sub"), ir.Mul: plain("Mul"), ir.Div: plain("Div"),
 		ir.Max: plain("Max"), ir.Min: plain("Min"),
-		ir.Less: (*translator).test, ir.Equal: (*translator).test, ir.MulAdd: (*translator).mulAdd, ir.Where: (*translator).where,
+		ir.Less: (*translator).compare, ir.Equal: (*translator).compare, ir.MulAdd: (*translator).mulAdd, ir.Where: (*translator).where,
 
 		ir.Sum: reduction("ReduceSum"), ir.ReduceMax: reduction("ReduceMax"), ir.ArgMax: (*translator).argMax,
 		ir.Softmax: alongChannels("Softmax"), ir.LogSoftmax: alongChannels("LogSoftmax"),
@@ -64,14 +64,14 @@ func (t *translator) variable(n *ir.Node) value {
 	return value{n.Name, natural(len(n.Shape))}
 }
 
-// table translates a constant, which may depend on the sizes.
-func (t *translator) table(n *ir.Node) value {
+// constantNode translates a constant, which may depend on the sizes.
+func (t *translator) constantNode(n *ir.Node) value {
 	r, shape := t.records[n], t.shapes[n]
 	switch {
 	case !r.varies:
 		return value{t.floats(n.Values, n.Shape...), natural(len(shape))}
 	case r.counts:
-		return value{t.reshape(t.cast(t.count(t.product(shape...)), typeFloat), shape...), natural(len(shape))}
+		return value{t.reshape(t.cast(t.arange(t.product(shape...)), typeFloat), shape...), natural(len(shape))}
 	case len(shape) == 0:
 		return value{t.element(n, r.values[0]), nil}
 	}
@@ -132,29 +132,29 @@ func (t *translator) gelu(n *ir.Node) value {
 	return value{t.op("Mul", t.op("Mul", x.name, twice), t.scalar(0.5)), x.order}
 }
 
-var tests = map[ir.Op]string{ir.Less: "Less", ir.Equal: "Equal"}
+var comparisons = map[ir.Op]string{ir.Less: "Less", ir.Equal: "Equal"}
 
-// truth gives a node as booleans.
-func (t *translator) truth(n *ir.Node, order []int) string {
-	if kind := tests[n.Op]; kind != "" {
+// boolean gives a node as booleans.
+func (t *translator) boolean(n *ir.Node, order []int) string {
+	if kind := comparisons[n.Op]; kind != "" {
 		return t.op(kind, t.as(n.Inputs[0], order), t.as(n.Inputs[1], order))
 	}
 	return t.cast(t.as(n, order), typeBool)
 }
 
-func (t *translator) test(n *ir.Node) value {
+func (t *translator) compare(n *ir.Node) value {
 	order := t.commonOrder(n)
-	return value{t.cast(t.truth(n, order), typeFloat), order}
+	return value{t.cast(t.boolean(n, order), typeFloat), order}
 }
 
 func (t *translator) where(n *ir.Node) value {
 	order := t.commonOrder(n)
-	return value{t.op("Where", t.truth(n.Inputs[0], order), t.as(n.Inputs[1], order), t.as(n.Inputs[2], order)), order}
+	return value{t.op("Where", t.boolean(n.Inputs[0], order), t.as(n.Inputs[1], order), t.as(n.Inputs[2], order)), order}
 }
 
 func (t *translator) mulAdd(n *ir.Node) value {
 	if n.NormAffine {
-		return t.runningNorm(n)
+		return t.evalBatchNorm(n)
 	}
 	x, order := t.operands(n)
 	return value{t.op("Add", t.op("Mul", x[0], x[1]), x[2]), order}
@@ -193,7 +193,7 @@ func (t *translator) random(n *ir.Node) value {
 	}
 	a := mix(t.op("Add", key(0), t.ints(int(n.Salt))))
 	b := mix(t.op("Add", t.op("Add", key(1), a), t.ints(0x9e3779b9)))
-	bits := mix(t.op("BitwiseXor", mix(t.op("Add", t.count(t.product(t.shapes[n][1:]...)), a)), b))
+	bits := mix(t.op("BitwiseXor", mix(t.op("Add", t.arange(t.product(t.shapes[n][1:]...)), a)), b))
 	uniform := t.op("Div", t.cast(t.op("Div", bits, t.ints(1<<8)), typeFloat), t.scalar(1<<24))
 	return value{t.reshape(uniform, t.shapes[n]...), natural(len(n.Shape))}
 }

@@ -7,7 +7,7 @@ import (
 	"strconv"
 )
 
-// A size is a whole number with a formula: a constant, an axis of an input, or arithmetic on two others.
+// A size is a symbolic dimension, a whole number with a formula: a constant, an axis of an input, or arithmetic on two others.
 type size struct {
 	at []int // its value in each probe
 
@@ -159,8 +159,8 @@ func (f *formulas) bases(near []*size) iter.Seq[*size] {
 	}
 }
 
-// staircase finds (base + shift) / run × rise + rest that equals some values, which covers windows,
-// padding to a multiple, and scaling. It is nil unless the probes leave just one such formula.
+// staircase finds the quasi-affine (base + shift) / run × rise + rest that equals some values, which covers
+// strided windows, padding to a multiple, and scaling. It is nil unless the probes leave just one such formula.
 func staircase(base *size, at []int) *size {
 	if base.constant() {
 		return nil

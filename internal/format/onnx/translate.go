@@ -9,8 +9,8 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
-// A value is the ONNX tensor for a node. Its axis i is the node's axis order[i]: a value
-// stays in the order in which it was made until an operation needs another.
+// A value is the ONNX tensor for a node. Its axis i is the node's axis order[i]. That is layout
+// propagation: a value keeps the layout in which it was made until an operation needs another.
 type value struct {
 	name  string
 	order []int
@@ -25,7 +25,7 @@ func natural(rank int) []int {
 	return order
 }
 
-// channelsFirst is the order of ONNX's images.
+// channelsFirst is the order of ONNX's images: NCHW.
 func channelsFirst(rank int) []int {
 	if rank < 3 {
 		return natural(rank)

@@ -21,7 +21,7 @@ const irVersion = 8
 // largestFile keeps below the 2 GiB of a protocol buffer, with room for the metadata.
 var largestFile = 1<<31 - 1<<24
 
-// Files lists what [Model.Write] makes: path itself, and a file of weights if one cannot hold all.
+// Files lists what [Model.Write] makes: path itself, and a file of external data if one cannot hold all.
 func (m *Model) Files(path string) []string {
 	length := len(m.graph.encoded)
 	for _, w := range m.graph.weights {

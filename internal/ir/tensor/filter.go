@@ -7,14 +7,14 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// A Kernel weighs pixels by their distance, up to its reach.
+// A Kernel is a resampling filter: it weighs pixels by their distance, up to its radius.
 type Kernel struct {
 	Radius float64
 	Weight func(distance float64) float64
 	Inside bool // give no weight to what lies beyond the edges
 }
 
-// Linear interpolates between two neighbours.
+// Linear is the triangle filter, which interpolates between two neighbours.
 var Linear = Kernel{Radius: 1, Weight: func(d float64) float64 { return 1 - d }}
 
 // Cubic is the bicubic filter of Pillow.
@@ -33,18 +33,18 @@ var SharpCubic = Kernel{Radius: 2, Weight: func(d float64) float64 {
 	return -0.75 * (d - 1) * (d - 2) * (d - 2)
 }}
 
-// Gaussian blurs, with a deviation in pixels.
+// Gaussian blurs, with a standard deviation in pixels.
 func Gaussian(sigma float64) Kernel {
 	return Kernel{Radius: 3*sigma + 0.5, Weight: func(d float64) float64 { return math.Exp(-d * d / (2 * sigma * sigma)) }}
 }
 
-// Widened stretches a kernel, which keeps a shrunken image from aliasing.
+// Widened scales a kernel's support, which antialiases downsampling.
 func (k Kernel) Widened(factor float64) Kernel {
 	return Kernel{k.Radius * factor, func(d float64) float64 { return k.Weight(d / factor) }, k.Inside}
 }
 
-// Filter gives one axis a size, by weighing the values around each new pixel's centre.
-// The edges repeat, unless the kernel stays inside them.
+// Filter resamples one axis to a size, by weighing the values around each new pixel's centre.
+// The edges are replicated, unless the kernel stays inside them.
 func Filter(t Tensor, axis, size int, k Kernel) Tensor {
 	old, run := t.Shape[axis], ir.Size(t.Shape[axis+1:])
 	type tap struct {

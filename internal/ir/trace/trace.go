@@ -39,7 +39,7 @@ type Trace struct {
 	// Storage names the engine's variable that holds v. Nil means v's own name.
 	Storage func(v *Variable) string
 
-	// MCDropout keeps dropout on outside training.
+	// MCDropout keeps dropout on outside training, for Monte Carlo dropout.
 	MCDropout bool
 	// SyncBatchNorm takes batch statistics over all workers.
 	SyncBatchNorm bool

@@ -1,4 +1,4 @@
-// Package blocks holds the pieces that the networks of packages model and network share.
+// Package blocks holds the pieces that the networks of packages model and nets share.
 package blocks
 
 import (
@@ -20,7 +20,7 @@ func Require(s nn.Scope, ok bool, format string, args ...any) {
 	}
 }
 
-// A ConvNorm is a padded convolution with He's initialisation, and then batch norm.
+// A ConvNorm is a padded convolution with He (Kaiming) initialisation, and then batch norm.
 type ConvNorm struct{ Out, Size, Stride int }
 
 // Apply maps [batch, space..., in] to [batch, space / Stride..., Out]. Each layer has a scope of its own.
@@ -30,7 +30,7 @@ func (c ConvNorm) Apply(conv, norm nn.Scope, x graph.Node) graph.Node {
 	return nn.BatchNorm{}.Apply(norm, x)
 }
 
-// NormaliseImageNet standardises by ImageNet's statistics: each colour's own, or else their averages.
+// NormaliseImageNet standardises by ImageNet's statistics: each channel's own, or else their averages.
 func NormaliseImageNet(x graph.Node) graph.Node {
 	mean, deviation := x.Scalar(0.449), x.Scalar(0.226)
 	if x.Dim(-1) == 3 {
@@ -42,5 +42,5 @@ func NormaliseImageNet(x graph.Node) graph.Node {
 // Signed moves values from [0, 1] to [-1, 1].
 func Signed(images graph.Node) graph.Node { return graph.Shift(graph.Scale(images, 2), -1) }
 
-// SmallNormal starts a transformer's weights.
+// SmallNormal initialises a transformer's weights.
 var SmallNormal = nn.Normal(0, 0.02)

@@ -133,7 +133,7 @@ func Element(vector graph.Node, i int) graph.Node {
 	return graph.Reshape(graph.Slice(vector, 0, i, i+1))
 }
 
-// Vector joins the elements of some arrays.
+// Vector flattens and concatenates some arrays.
 func Vector(arrays ...graph.Node) graph.Node {
 	flat := make([]graph.Node, len(arrays))
 	for i, x := range arrays {

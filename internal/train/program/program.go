@@ -21,8 +21,8 @@ type Program struct {
 // A Mode says how a program runs.
 type Mode struct {
 	Precision    string // as in the config; empty is fp32
-	DataParallel bool   // all workers run it at once, and its sums cover them
-	Recompute    bool   // see [lower.Recompute]
+	DataParallel bool   // all workers run it at once, and its all-reduces cover them
+	Recompute    bool   // activation checkpointing; see [lower.Recompute]
 	HasSamples   string // see [lower.DataParallel]
 }
 
@@ -90,7 +90,7 @@ func Totals(results Feed) task.Totals {
 	return totals
 }
 
-// A Cache keeps the most recently used of the things built for each shape and mode.
+// A Cache is an LRU cache of the things built for each shape and mode.
 type Cache[T interface{ Close() }] struct {
 	keys   []string // most recent last
 	values map[string]T

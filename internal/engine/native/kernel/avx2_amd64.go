@@ -149,28 +149,28 @@ func avx2MaxRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, c
 func avx2Transpose(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
-func avx2Blend(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+func avx2WeightedSum(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 
 //go:noescape
-func avx2Spread(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+func avx2ScatterAdd(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 
 //go:noescape
 func avx2Dots(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 
 //go:noescape
-func avx2SpreadInput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+func avx2InputTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
-func avx2SpreadWeights(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+func avx2FilterTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
-func avx2SpreadOutput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+func avx2OutputGradTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
-func avx2GatherOutput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+func avx2OutputTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
-func avx2GatherWeights(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+func avx2FilterGradTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 var avx2 = Set{
 	Name:  "avx2",
@@ -224,15 +224,15 @@ var avx2 = Set{
 	side:      8,
 	transpose: avx2Transpose,
 	taps: [tapOpCount]tapsFunc{
-		blendTaps:  avx2Blend,
-		spreadTaps: avx2Spread,
-		dotTaps:    avx2Dots,
+		weightedSumTaps: avx2WeightedSum,
+		scatterAddTaps:  avx2ScatterAdd,
+		dotTaps:         avx2Dots,
 	},
 	transforms: [transformCount]transformFunc{
-		SpreadInput:   avx2SpreadInput,
-		SpreadWeights: avx2SpreadWeights,
-		SpreadOutput:  avx2SpreadOutput,
-		GatherOutput:  avx2GatherOutput,
-		GatherWeights: avx2GatherWeights,
+		InputTransform:      avx2InputTransform,
+		FilterTransform:     avx2FilterTransform,
+		OutputGradTransform: avx2OutputGradTransform,
+		OutputTransform:     avx2OutputTransform,
+		FilterGradTransform: avx2FilterGradTransform,
 	},
 }

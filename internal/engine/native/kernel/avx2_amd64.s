@@ -3431,9 +3431,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx2Blend(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+// func avx2WeightedSum(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 // Requires: AVX, FMA3
-TEXT ·avx2Blend(SB), $0-48
+TEXT ·avx2WeightedSum(SB), $0-48
 	MOVQ    cols+40(FP), AX
 	MOVQ    AX, CX
 	ANDQ    $0x07, CX
@@ -3663,9 +3663,9 @@ l13:
 	VZEROUPPER
 	RET
 
-// func avx2Spread(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+// func avx2ScatterAdd(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 // Requires: AVX, FMA3
-TEXT ·avx2Spread(SB), $0-48
+TEXT ·avx2ScatterAdd(SB), $0-48
 	MOVQ    cols+40(FP), AX
 	MOVQ    AX, CX
 	ANDQ    $0x07, CX
@@ -4025,9 +4025,9 @@ l7:
 	VZEROUPPER
 	RET
 
-// func avx2SpreadInput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// func avx2InputTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 // Requires: AVX, FMA3
-TEXT ·avx2SpreadInput(SB), $1184-88
+TEXT ·avx2InputTransform(SB), $1184-88
 	LEAQ    31(SP), AX
 	ANDQ    $-32, AX
 	MOVQ    channels+32(FP), CX
@@ -5095,9 +5095,9 @@ GLOBL avx2_bf160000<>(SB), RODATA|NOPTR, $4
 DATA avx2_3fc00000<>+0(SB)/4, $0x3fc00000
 GLOBL avx2_3fc00000<>(SB), RODATA|NOPTR, $4
 
-// func avx2SpreadWeights(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// func avx2FilterTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 // Requires: AVX, FMA3
-TEXT ·avx2SpreadWeights(SB), $608-88
+TEXT ·avx2FilterTransform(SB), $608-88
 	LEAQ    31(SP), AX
 	ANDQ    $-32, AX
 	MOVQ    channels+32(FP), CX
@@ -5693,9 +5693,9 @@ GLOBL avx2_3df4c401<>(SB), RODATA|NOPTR, $4
 DATA avx2_3e379301<>+0(SB)/4, $0x3e379301
 GLOBL avx2_3e379301<>(SB), RODATA|NOPTR, $4
 
-// func avx2SpreadOutput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// func avx2OutputGradTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 // Requires: AVX, FMA3
-TEXT ·avx2SpreadOutput(SB), $800-88
+TEXT ·avx2OutputGradTransform(SB), $800-88
 	LEAQ    31(SP), AX
 	ANDQ    $-32, AX
 	MOVQ    channels+32(FP), CX
@@ -6379,9 +6379,9 @@ GLOBL avx2_3e7a0000<>(SB), RODATA|NOPTR, $4
 DATA avx2_40580000<>+0(SB)/4, $0x40580000
 GLOBL avx2_40580000<>(SB), RODATA|NOPTR, $4
 
-// func avx2GatherOutput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// func avx2OutputTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 // Requires: AVX, FMA3
-TEXT ·avx2GatherOutput(SB), $800-88
+TEXT ·avx2OutputTransform(SB), $800-88
 	LEAQ    31(SP), AX
 	ANDQ    $-32, AX
 	MOVQ    channels+32(FP), CX
@@ -7163,9 +7163,9 @@ l4:
 	VZEROUPPER
 	RET
 
-// func avx2GatherWeights(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// func avx2FilterGradTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 // Requires: AVX, FMA3
-TEXT ·avx2GatherWeights(SB), $608-88
+TEXT ·avx2FilterGradTransform(SB), $608-88
 	LEAQ    31(SP), AX
 	ANDQ    $-32, AX
 	MOVQ    channels+32(FP), CX

@@ -173,94 +173,94 @@ func avx512MaxRows(dst *float32, src *float32, dstRow int, srcRow int, rows int,
 func avx512Transpose(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
-func avx512Blend(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+func avx512WeightedSum(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 
 //go:noescape
-func avx512Spread(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+func avx512ScatterAdd(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 
 //go:noescape
 func avx512Dots(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 
 //go:noescape
-func avx512SpreadInput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+func avx512InputTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
-func avx512SpreadWeights(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+func avx512FilterTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
-func avx512SpreadOutput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+func avx512OutputGradTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
-func avx512GatherOutput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+func avx512OutputTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
-func avx512GatherWeights(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+func avx512FilterGradTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
-func avx512Pairs12xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm12xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs4xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm4xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs2xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm2xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs1xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm1xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs12x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm12x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs4x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm4x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs2x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm2x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs1x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm1x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs12x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm12x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs4x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm4x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs2x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm2x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs1x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm1x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs8x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm8x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs4x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm4x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs2x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm2x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs1x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm1x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs6x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm6x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs4x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm4x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs2x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm2x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512Pairs1x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+func avx512BF16Gemm1x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 
 //go:noescape
-func avx512PairAlong(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+func avx512PackBF16(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
-func avx512PairAcross(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+func avx512PackBF16VNNI(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 var avx512 = Set{
 	Name:  "avx512",
@@ -316,27 +316,27 @@ var avx512 = Set{
 	side:      8,
 	transpose: avx512Transpose,
 	taps: [tapOpCount]tapsFunc{
-		blendTaps:  avx512Blend,
-		spreadTaps: avx512Spread,
-		dotTaps:    avx512Dots,
+		weightedSumTaps: avx512WeightedSum,
+		scatterAddTaps:  avx512ScatterAdd,
+		dotTaps:         avx512Dots,
 	},
 	transforms: [transformCount]transformFunc{
-		SpreadInput:   avx512SpreadInput,
-		SpreadWeights: avx512SpreadWeights,
-		SpreadOutput:  avx512SpreadOutput,
-		GatherOutput:  avx512GatherOutput,
-		GatherWeights: avx512GatherWeights,
+		InputTransform:      avx512InputTransform,
+		FilterTransform:     avx512FilterTransform,
+		OutputGradTransform: avx512OutputGradTransform,
+		OutputTransform:     avx512OutputTransform,
+		FilterGradTransform: avx512FilterGradTransform,
 	},
 }
 
-var avx512Pairs = pairKernels{
+var avx512BF16 = bf16Kernels{
 	panels: [][]tile{
-		{{12, avx512Pairs12xTail}, {4, avx512Pairs4xTail}, {2, avx512Pairs2xTail}, {1, avx512Pairs1xTail}},
-		{{12, avx512Pairs12x16}, {4, avx512Pairs4x16}, {2, avx512Pairs2x16}, {1, avx512Pairs1x16}},
-		{{12, avx512Pairs12x32}, {4, avx512Pairs4x32}, {2, avx512Pairs2x32}, {1, avx512Pairs1x32}},
-		{{8, avx512Pairs8x48}, {4, avx512Pairs4x48}, {2, avx512Pairs2x48}, {1, avx512Pairs1x48}},
-		{{6, avx512Pairs6x64}, {4, avx512Pairs4x64}, {2, avx512Pairs2x64}, {1, avx512Pairs1x64}},
+		{{12, avx512BF16Gemm12xTail}, {4, avx512BF16Gemm4xTail}, {2, avx512BF16Gemm2xTail}, {1, avx512BF16Gemm1xTail}},
+		{{12, avx512BF16Gemm12x16}, {4, avx512BF16Gemm4x16}, {2, avx512BF16Gemm2x16}, {1, avx512BF16Gemm1x16}},
+		{{12, avx512BF16Gemm12x32}, {4, avx512BF16Gemm4x32}, {2, avx512BF16Gemm2x32}, {1, avx512BF16Gemm1x32}},
+		{{8, avx512BF16Gemm8x48}, {4, avx512BF16Gemm4x48}, {2, avx512BF16Gemm2x48}, {1, avx512BF16Gemm1x48}},
+		{{6, avx512BF16Gemm6x64}, {4, avx512BF16Gemm4x64}, {2, avx512BF16Gemm2x64}, {1, avx512BF16Gemm1x64}},
 	},
-	along:  avx512PairAlong,
-	across: avx512PairAcross,
+	pack:     avx512PackBF16,
+	packVNNI: avx512PackBF16VNNI,
 }

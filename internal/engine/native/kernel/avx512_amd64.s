@@ -4177,9 +4177,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Blend(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+// func avx512WeightedSum(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·avx512Blend(SB), $0-48
+TEXT ·avx512WeightedSum(SB), $0-48
 	MOVQ  cols+40(FP), AX
 	MOVQ  AX, CX
 	ANDQ  $0x0f, CX
@@ -4410,9 +4410,9 @@ l13:
 	VZEROUPPER
 	RET
 
-// func avx512Spread(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
+// func avx512ScatterAdd(v *float32, m *float32, weights *float32, offsets *int, taps int, cols int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·avx512Spread(SB), $0-48
+TEXT ·avx512ScatterAdd(SB), $0-48
 	MOVQ  cols+40(FP), AX
 	MOVQ  AX, CX
 	ANDQ  $0x0f, CX
@@ -4778,9 +4778,9 @@ l7:
 	VZEROUPPER
 	RET
 
-// func avx512SpreadInput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// func avx512InputTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·avx512SpreadInput(SB), $2368-88
+TEXT ·avx512InputTransform(SB), $2368-88
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
 	VBROADCASTSS avx512_3f610000<>+0(SB), Z0
@@ -5671,9 +5671,9 @@ GLOBL avx512_bfb40000<>(SB), RODATA|NOPTR, $4
 DATA avx512_bf160000<>+0(SB)/4, $0xbf160000
 GLOBL avx512_bf160000<>(SB), RODATA|NOPTR, $4
 
-// func avx512SpreadWeights(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// func avx512FilterTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·avx512SpreadWeights(SB), $1216-88
+TEXT ·avx512FilterTransform(SB), $1216-88
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
 	VBROADCASTSS avx512_3f91a2b4<>+0(SB), Z0
@@ -6192,9 +6192,9 @@ GLOBL avx512_bf303b34<>(SB), RODATA|NOPTR, $4
 DATA avx512_bedc4a01<>+0(SB)/4, $0xbedc4a01
 GLOBL avx512_bedc4a01<>(SB), RODATA|NOPTR, $4
 
-// func avx512SpreadOutput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// func avx512OutputGradTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·avx512SpreadOutput(SB), $1600-88
+TEXT ·avx512OutputGradTransform(SB), $1600-88
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
 	VBROADCASTSS avx512_3f200000<>+0(SB), Z0
@@ -6765,9 +6765,9 @@ GLOBL avx512_3e7a0000<>(SB), RODATA|NOPTR, $4
 DATA avx512_40580000<>+0(SB)/4, $0x40580000
 GLOBL avx512_40580000<>(SB), RODATA|NOPTR, $4
 
-// func avx512GatherOutput(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// func avx512OutputTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·avx512GatherOutput(SB), $1600-88
+TEXT ·avx512OutputTransform(SB), $1600-88
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
 	VBROADCASTSS avx512_3f200000<>+0(SB), Z0
@@ -7436,9 +7436,9 @@ l4:
 	VZEROUPPER
 	RET
 
-// func avx512GatherWeights(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// func avx512FilterGradTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·avx512GatherWeights(SB), $1216-88
+TEXT ·avx512FilterGradTransform(SB), $1216-88
 	LEAQ         63(SP), AX
 	ANDQ         $-64, AX
 	VBROADCASTSS avx512_3f91a2b4<>+0(SB), Z0
@@ -7915,9 +7915,9 @@ l4:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs12xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm12xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs12xTail(SB), $0-96
+TEXT ·avx512BF16Gemm12xTail(SB), $0-96
 	MOVQ  cols+48(FP), AX
 	ANDQ  $0x0f, AX
 	XORQ  CX, CX
@@ -8029,9 +8029,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs4xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm4xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs4xTail(SB), $0-96
+TEXT ·avx512BF16Gemm4xTail(SB), $0-96
 	MOVQ  cols+48(FP), AX
 	ANDQ  $0x0f, AX
 	XORQ  CX, CX
@@ -8091,9 +8091,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs2xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm2xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs2xTail(SB), $0-96
+TEXT ·avx512BF16Gemm2xTail(SB), $0-96
 	MOVQ  cols+48(FP), AX
 	ANDQ  $0x0f, AX
 	XORQ  CX, CX
@@ -8141,9 +8141,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs1xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm1xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512BW, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs1xTail(SB), $0-96
+TEXT ·avx512BF16Gemm1xTail(SB), $0-96
 	MOVQ  cols+48(FP), AX
 	ANDQ  $0x0f, AX
 	XORQ  CX, CX
@@ -8185,9 +8185,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs12x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm12x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs12x16(SB), $0-96
+TEXT ·avx512BF16Gemm12x16(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -8293,9 +8293,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs4x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm4x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs4x16(SB), $0-96
+TEXT ·avx512BF16Gemm4x16(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -8349,9 +8349,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs2x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm2x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs2x16(SB), $0-96
+TEXT ·avx512BF16Gemm2x16(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -8393,9 +8393,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs1x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm1x16(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs1x16(SB), $0-96
+TEXT ·avx512BF16Gemm1x16(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -8431,9 +8431,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs12x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm12x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs12x32(SB), $0-96
+TEXT ·avx512BF16Gemm12x32(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -8576,9 +8576,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs4x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm4x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs4x32(SB), $0-96
+TEXT ·avx512BF16Gemm4x32(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -8645,9 +8645,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs2x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm2x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs2x32(SB), $0-96
+TEXT ·avx512BF16Gemm2x32(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -8696,9 +8696,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs1x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm1x32(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs1x32(SB), $0-96
+TEXT ·avx512BF16Gemm1x32(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -8738,9 +8738,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs8x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm8x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs8x48(SB), $0-96
+TEXT ·avx512BF16Gemm8x48(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -8870,9 +8870,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs4x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm4x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs4x48(SB), $0-96
+TEXT ·avx512BF16Gemm4x48(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -8952,9 +8952,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs2x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm2x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs2x48(SB), $0-96
+TEXT ·avx512BF16Gemm2x48(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -9010,9 +9010,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs1x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm1x48(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs1x48(SB), $0-96
+TEXT ·avx512BF16Gemm1x48(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -9056,9 +9056,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs6x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm6x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs6x64(SB), $0-96
+TEXT ·avx512BF16Gemm6x64(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -9183,9 +9183,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs4x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm4x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs4x64(SB), $0-96
+TEXT ·avx512BF16Gemm4x64(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -9278,9 +9278,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs2x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm2x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs2x64(SB), $0-96
+TEXT ·avx512BF16Gemm2x64(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -9343,9 +9343,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512Pairs1x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
+// func avx512BF16Gemm1x64(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
 // Requires: AVX, AVX512F, AVX512VNNI
-TEXT ·avx512Pairs1x64(SB), $0-96
+TEXT ·avx512BF16Gemm1x64(SB), $0-96
 	MOVQ a+0(FP), AX
 	MOVQ c+16(FP), CX
 	MOVQ start+24(FP), DX
@@ -9393,9 +9393,9 @@ l2:
 	VZEROUPPER
 	RET
 
-// func avx512PairAlong(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// func avx512PackBF16(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·avx512PairAlong(SB), $0-48
+TEXT ·avx512PackBF16(SB), $0-48
 	MOVQ     dst+0(FP), AX
 	MOVQ     src+8(FP), CX
 	MOVQ     cols+40(FP), DX
@@ -9468,9 +9468,9 @@ DATA interleaving<>+56(SB)/4, $0x001e000e
 DATA interleaving<>+60(SB)/4, $0x001f000f
 GLOBL interleaving<>(SB), RODATA|NOPTR, $64
 
-// func avx512PairAcross(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+// func avx512PackBF16VNNI(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·avx512PairAcross(SB), $0-48
+TEXT ·avx512PackBF16VNNI(SB), $0-48
 	MOVQ    dst+0(FP), AX
 	MOVQ    src+8(FP), CX
 	MOVQ    cols+40(FP), DX

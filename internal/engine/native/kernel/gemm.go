@@ -1,7 +1,7 @@
 package kernel
 
-// A Product is C = Start + A·B, with A of M×K, B of K×N, and C and Start of M×N.
-// A has two free strides, so its transpose costs nothing. Start is C itself to
+// A Product is the arguments of a GEMM: C = Start + A·B, with A of M×K, B of K×N, and C and Start of M×N.
+// A has row and column strides, as in BLIS, so its transpose costs nothing. Start is C itself to
 // accumulate, a bias with StartRow 0, or nil for zeros.
 type Product struct {
 	M, N, K        int
@@ -11,8 +11,8 @@ type Product struct {
 	StartRow       int
 }
 
-// A tileFunc computes a column of tiles, each as wide as its panel; cols is the
-// width of a partial one.
+// A tileFunc is a GEMM microkernel. It computes a column of register tiles, each as wide as its panel;
+// cols is the width of a partial one.
 type tileFunc func(a, b, c, start *float32, tiles, k, cols, aRow, aCol, bRow, cRow, startRow int)
 
 type tile struct {
@@ -64,7 +64,7 @@ func portableGemm(p *Product) {
 			copy(c, p.Start[i*p.StartRow:])
 		}
 		k := 0
-		// Four products at a time save three of every four loads and stores of C.
+		// Unrolling by four saves three of every four loads and stores of C.
 		for ; k+4 <= p.K; k += 4 {
 			a0, a1, a2, a3 := a[k*p.ACol], a[(k+1)*p.ACol], a[(k+2)*p.ACol], a[(k+3)*p.ACol]
 			b0, b1 := p.B[k*p.BRow:][:len(c)], p.B[(k+1)*p.BRow:][:len(c)]

@@ -1,5 +1,5 @@
 // Package kernel holds the native engine's inner loops: generated assembly for
-// AVX-512, AVX2 and NEON, and a portable Go twin of each, which is also its definition.
+// AVX-512, AVX2 and NEON, and a portable Go kernel for each, which is also its definition.
 //
 // Rules for every kernel:
 //   - Strides count floats here; only the assembly takes bytes.
@@ -21,13 +21,13 @@ type Set struct {
 	Maps [mapCount]MapFunc
 
 	lanes      int
-	panels     [][]tile // by width in vectors, 0 being a partial one; tallest tile first
+	panels     [][]tile // GEMM microkernels by width in vectors, 0 being a partial one; tallest first
 	rows       [rowOpCount]rowsFunc
-	transpose  rowsFunc // of whole squares
+	transpose  rowsFunc // of whole square blocks
 	side       int      // of those
 	taps       [tapOpCount]tapsFunc
 	transforms [transformCount]transformFunc
-	pairs      *pairKernels // nil where they would be no quicker
+	bf16       *bf16Kernels // nil without AVX512-BF16
 }
 
 // Available lists the sets that this processor can run, fastest first.

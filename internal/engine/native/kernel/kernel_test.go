@@ -4,19 +4,40 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"testing"
 )
 
-// Each test gives an assembly kernel and its twin the same unaligned buffers,
+// Each test gives an assembly kernel and the portable one the same unaligned buffers,
 // wider than the kernel may write, and compares them whole.
 
-func forVectorSets(t *testing.T, test func(*testing.T, *Set, *rand.Rand)) {
-	if len(vectorSets()) == 0 {
-		t.Skip("this platform has only the portable kernels")
+// onVariants runs a subtest for each name, and skips those that this host cannot run.
+func onVariants(t *testing.T, test func(*testing.T, *Set, *rand.Rand), names ...string) {
+	all := Variants()
+	for _, name := range names {
+		v := all[slices.IndexFunc(all, func(v Variant) bool { return v.Name == name })]
+		t.Run(name, func(t *testing.T) {
+			if v.Set == nil {
+				t.Skipf("the %s kernels are not run: they need %s", name, v.Needs)
+			}
+			test(t, v.Set, rand.New(rand.NewPCG(1, 2)))
+		})
 	}
-	for _, set := range vectorSets() {
-		t.Run(set.Name, func(t *testing.T) { test(t, set, rand.New(rand.NewPCG(1, 2))) })
+}
+
+// forVectorSets leaves out avx512-bf16, whose float32 kernels are those of avx512.
+func forVectorSets(t *testing.T, test func(*testing.T, *Set, *rand.Rand)) {
+	onVariants(t, test, "avx512", "avx2", "neon")
+}
+
+func TestEveryAvailableSetIsAVariant(t *testing.T) {
+	for _, set := range Available() {
+		if !slices.ContainsFunc(Variants(), func(v Variant) bool {
+			return v.Set != nil && v.Set.Name == set.Name && v.Set.HasBF16() == set.HasBF16()
+		}) {
+			t.Errorf("no variant runs %s, so no test does", set.Name)
+		}
 	}
 }
 
@@ -52,45 +73,47 @@ func TestGemm(t *testing.T) {
 			}
 			p.BRow, p.CRow = p.N+r.IntN(3), p.N+r.IntN(3)
 			p.A, p.B, p.C = noise(r, (p.M+3)*(p.K+3)), noise(r, p.K*p.BRow), noise(r, p.M*p.CRow)
-			twin := p
-			twin.C = slices.Clone(p.C)
+			reference := p
+			reference.C = slices.Clone(p.C)
 			switch r.IntN(3) {
 			case 0:
-				p.Start, p.StartRow, twin.Start, twin.StartRow = p.C, p.CRow, twin.C, p.CRow
+				p.Start, p.StartRow, reference.Start, reference.StartRow = p.C, p.CRow, reference.C, p.CRow
 			case 1:
 				p.Start = noise(r, p.N)
-				twin.Start = p.Start
+				reference.Start = p.Start
 			}
 			set.Gemm(&p)
-			portable.Gemm(&twin)
-			compare(t, fmt.Sprint(p.M, p.N, p.K), p.C, twin.C, 1e-5, 1)
+			portable.Gemm(&reference)
+			compare(t, fmt.Sprint(p.M, p.N, p.K), p.C, reference.C, 1e-5, 1)
 		}
 	})
 }
 
+// TestPairs checks the BF16 GEMM against a float32 one on rounded operands, and the assembly's packing against the portable.
 func TestPairs(t *testing.T) {
-	for _, set := range Available() {
-		r := rand.New(rand.NewPCG(1, 2))
+	onVariants(t, func(t *testing.T, set *Set, r *rand.Rand) {
 		for range 300 {
 			m, n, k := 1+r.IntN(30), 1+r.IntN(140), 1+r.IntN(70)
 			a, b, half := noise(r, m*k), noise(r, k*n), (k+1)/2
 			p := Product{M: m, N: n, K: half, A: noise(r, m*(half+1)), ARow: half + 1, ACol: 1, B: noise(r, half*(n+1)), BRow: n + 1, C: noise(r, m*n), CRow: n}
 			wantA, wantB := slices.Clone(p.A), slices.Clone(p.B)
-			set.PairAlong(p.A, p.ARow, a, k, m, k)
-			set.PairAcross(p.B, p.BRow, b, n, k, n)
-			portable.PairAlong(wantA, p.ARow, a, k, m, k)
-			portable.PairAcross(wantB, p.BRow, b, n, k, n)
-			compare(t, set.Name+" along", p.A, wantA, 0, 0)
-			compare(t, set.Name+" across", p.B, wantB, 0, 0)
+			set.PackBF16(p.A, p.ARow, a, k, m, k)
+			set.PackBF16VNNI(p.B, p.BRow, b, n, k, n)
+			if set.HasBF16() {
+				portable.PackBF16(wantA, p.ARow, a, k, m, k)
+				portable.PackBF16VNNI(wantB, p.BRow, b, n, k, n)
+				compare(t, "packed A", p.A, wantA, 0, 0)
+				compare(t, "packed B", p.B, wantB, 0, 0)
+			}
 
 			portable.Maps[RoundBFloat16](a, a, nil, nil)
 			portable.Maps[RoundBFloat16](b, b, nil, nil)
 			want := Product{M: m, N: n, K: k, A: a, ARow: k, ACol: 1, B: b, BRow: n, C: slices.Clone(p.C), CRow: n}
-			set.GemmPairs(&p)
+			set.GemmBF16(&p)
 			portable.Gemm(&want)
-			compare(t, fmt.Sprint(set.Name, m, n, k), p.C, want.C, 1e-5, 1)
+			compare(t, fmt.Sprint(m, n, k), p.C, want.C, 1e-5, 1)
 		}
-	}
+	}, "avx512-bf16", "portable")
 }
 
 func TestMaps(t *testing.T) {
@@ -98,6 +121,9 @@ func TestMaps(t *testing.T) {
 	special := []float32{0, 1, -1, inf, -inf, float32(math.NaN()), 88.5, 90, -80, -200, 1e-30, 1e15, 257, 259, 2049, 2051, 65519, 65520, 1e-7}
 	forVectorSets(t, func(t *testing.T, set *Set, r *rand.Rand) {
 		for m := range mapCount {
+			if reflect.ValueOf(set.Maps[m]).Pointer() == reflect.ValueOf(portable.Maps[m]).Pointer() {
+				continue // it has no assembly
+			}
 			for n := range 150 {
 				a, b, c, got := noise(r, n), noise(r, n), noise(r, n), noise(r, n)
 				for range n / 2 {
@@ -146,7 +172,9 @@ func TestTranspose(t *testing.T) {
 			src, got := noise(r, cols*srcRow), noise(r, rows*dstRow)
 			want := slices.Clone(got)
 			set.Transpose(got, dstRow, src, srcRow, rows, cols)
-			portable.Transpose(want, dstRow, src, srcRow, rows, cols)
+			for i := range rows * cols { // the definition, since the assembly leaves its edges to the portable kernel
+				want[i/cols*dstRow+i%cols] = src[i%cols*srcRow+i/cols]
+			}
 			compare(t, fmt.Sprint(rows, cols), got, want, 0, 0)
 		}
 	})
@@ -181,7 +209,7 @@ func TestTransforms(t *testing.T) {
 				want := got
 				want.Data = slices.Clone(got.Data)
 				var bias []float32
-				if transform == GatherOutput {
+				if transform == OutputTransform {
 					bias = noise(r, channels)
 				}
 				set.Transform(transform, got, src, tiles, channels, bias)
@@ -209,8 +237,8 @@ func BenchmarkGemm(b *testing.B) {
 		for _, n := range []int{16, 32, 64} {
 			run(set.Name, n, 1, set.Gemm)
 		}
-		if set.MultipliesPairs() {
-			run(set.Name+"/bf16", 64, 2, set.GemmPairs)
+		if set.HasBF16() {
+			run(set.Name+"/bf16", 64, 2, set.GemmBF16)
 		}
 	}
 }

@@ -173,28 +173,28 @@ func neonMaxRows(dst, src *float32, dstRow, srcRow, rows, cols int)
 func neonTranspose(dst, src *float32, dstRow, srcRow, rows, cols int)
 
 //go:noescape
-func neonBlend(v, m, weights *float32, offsets *int, taps, cols int)
+func neonWeightedSum(v, m, weights *float32, offsets *int, taps, cols int)
 
 //go:noescape
-func neonSpread(v, m, weights *float32, offsets *int, taps, cols int)
+func neonScatterAdd(v, m, weights *float32, offsets *int, taps, cols int)
 
 //go:noescape
 func neonDots(v, m, weights *float32, offsets *int, taps, cols int)
 
 //go:noescape
-func neonSpreadInput(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+func neonInputTransform(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
 
 //go:noescape
-func neonSpreadWeights(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+func neonFilterTransform(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
 
 //go:noescape
-func neonSpreadOutput(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+func neonOutputGradTransform(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
 
 //go:noescape
-func neonGatherOutput(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+func neonOutputTransform(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
 
 //go:noescape
-func neonGatherWeights(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+func neonFilterGradTransform(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
 
 var neon = Set{
 	Name:  "neon",
@@ -250,15 +250,15 @@ var neon = Set{
 	side:      4,
 	transpose: neonTranspose,
 	taps: [tapOpCount]tapsFunc{
-		blendTaps:  neonBlend,
-		spreadTaps: neonSpread,
-		dotTaps:    neonDots,
+		weightedSumTaps: neonWeightedSum,
+		scatterAddTaps:  neonScatterAdd,
+		dotTaps:         neonDots,
 	},
 	transforms: [transformCount]transformFunc{
-		SpreadInput:   neonSpreadInput,
-		SpreadWeights: neonSpreadWeights,
-		SpreadOutput:  neonSpreadOutput,
-		GatherOutput:  neonGatherOutput,
-		GatherWeights: neonGatherWeights,
+		InputTransform:      neonInputTransform,
+		FilterTransform:     neonFilterTransform,
+		OutputGradTransform: neonOutputGradTransform,
+		OutputTransform:     neonOutputTransform,
+		FilterGradTransform: neonFilterGradTransform,
 	},
 }

@@ -4541,7 +4541,7 @@ l2:
 	BNE l1
 	RET
 
-TEXT ·neonBlend(SB), $0-48
+TEXT ·neonWeightedSum(SB), $0-48
 	MOVD $0x0, R0
 	VDUP R0, V0.S4
 	MOVD cols+40(FP), R0
@@ -4804,7 +4804,7 @@ l17:
 l13:
 	RET
 
-TEXT ·neonSpread(SB), $0-48
+TEXT ·neonScatterAdd(SB), $0-48
 	MOVD cols+40(FP), R0
 	AND $3, R0, R1
 	SUB $1, R1, R2
@@ -5240,7 +5240,7 @@ l10:
 l7:
 	RET
 
-TEXT ·neonSpreadInput(SB), $592-88
+TEXT ·neonInputTransform(SB), $592-88
 	MOVD $0x3f610000, R0
 	VDUP R0, V0.S4
 	MOVD $0x40290000, R0
@@ -6410,7 +6410,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·neonSpreadWeights(SB), $304-88
+TEXT ·neonFilterTransform(SB), $304-88
 	MOVD $0x3f91a2b4, R0
 	VDUP R0, V0.S4
 	MOVD $0xbf303b34, R0
@@ -7093,7 +7093,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·neonSpreadOutput(SB), $400-88
+TEXT ·neonOutputGradTransform(SB), $400-88
 	MOVD $0x3ec80000, R0
 	VDUP R0, V0.S4
 	MOVD $0x3f200000, R0
@@ -7901,7 +7901,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·neonGatherOutput(SB), $400-88
+TEXT ·neonOutputTransform(SB), $400-88
 	MOVD $0x3f800000, R0
 	VDUP R0, V0.S4
 	MOVD $0x3f200000, R0
@@ -8875,7 +8875,7 @@ l4:
 	BNE l1
 	RET
 
-TEXT ·neonGatherWeights(SB), $304-88
+TEXT ·neonFilterGradTransform(SB), $304-88
 	MOVD $0x3f91a2b4, R0
 	VDUP R0, V0.S4
 	MOVD $0x3f303b34, R0

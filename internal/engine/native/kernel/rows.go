@@ -17,7 +17,7 @@ const (
 	ReLURows              // these three set dst[r][c] from src[r][c], as the [Map] of the same name does
 	RoundBFloat16Rows
 	RoundFloat16Rows
-	PrefetchRows // changes nothing, and asks for src in the cache
+	PrefetchRows // prefetches src, and changes nothing
 	rowOpCount
 )
 

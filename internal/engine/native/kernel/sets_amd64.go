@@ -9,7 +9,7 @@ func vectorSets() []*Set {
 	if cpu.X86.HasAVX512F && cpu.X86.HasAVX512DQ && cpu.X86.HasAVX512VL && cpu.X86.HasAVX512BW {
 		set := avx512
 		if cpu.X86.HasAVX512BF16 {
-			set.pairs = &avx512Pairs
+			set.bf16 = &avx512BF16
 		}
 		sets = append(sets, &set)
 	}
@@ -19,7 +19,7 @@ func vectorSets() []*Set {
 	return sets
 }
 
-// FlushSubnormals makes the calling thread treat subnormal floats as zero, since
+// FlushSubnormals sets FTZ and DAZ, so that the calling thread treats subnormal (denormal) floats as zero:
 // many processors take a hundred times longer over them. The goroutine must stay
 // locked to its thread until it hands the result to [RestoreFloatMode].
 func FlushSubnormals() (previous uint32) {

@@ -7,22 +7,22 @@ package kernel
 type tapOp uint8
 
 const (
-	blendTaps tapOp = iota
-	spreadTaps
+	weightedSumTaps tapOp = iota
+	scatterAddTaps
 	dotTaps
 	tapOpCount
 )
 
 type tapsFunc func(v, m, weights *float32, offsets *int, taps, cols int)
 
-// Blend sets v[c] = Σ weights[t]·m[offsets[t]+c].
-func (s *Set) Blend(v, m []float32, offsets []int, weights []float32) {
-	s.applyTaps(blendTaps, v, m, offsets, weights)
+// WeightedSum sets v[c] = Σ weights[t]·m[offsets[t]+c].
+func (s *Set) WeightedSum(v, m []float32, offsets []int, weights []float32) {
+	s.applyTaps(weightedSumTaps, v, m, offsets, weights)
 }
 
-// Spread does m[offsets[t]+c] += weights[t]·v[c], in order. Two runs are the same or apart.
-func (s *Set) Spread(v, m []float32, offsets []int, weights []float32) {
-	s.applyTaps(spreadTaps, v, m, offsets, weights)
+// ScatterAdd does m[offsets[t]+c] += weights[t]·v[c], in order. Two runs are the same or apart.
+func (s *Set) ScatterAdd(v, m []float32, offsets []int, weights []float32) {
+	s.applyTaps(scatterAddTaps, v, m, offsets, weights)
 }
 
 // Dots sets weights[t] = Σ v[c]·m[offsets[t]+c].
@@ -41,17 +41,17 @@ func (s *Set) applyTaps(op tapOp, v, m []float32, offsets []int, weights []float
 }
 
 func portableTaps(op tapOp, v, m []float32, offsets []int, weights []float32) {
-	if op == blendTaps {
+	if op == weightedSumTaps {
 		clear(v)
 	}
 	for t, offset := range offsets {
 		run, weight := m[offset:][:len(v)], weights[t]
 		switch op {
-		case blendTaps:
+		case weightedSumTaps:
 			for c, x := range run {
 				v[c] += weight * x
 			}
-		case spreadTaps:
+		case scatterAddTaps:
 			for c, x := range v {
 				run[c] += weight * x
 			}

@@ -1,17 +1,17 @@
 package kernel
 
-// A Transform is one change of basis M·X·Mᵀ of Winograd's F(4×4, 3×3), which
-// convolves a 6×6 patch d with weights g as Aᵀ[(G·g·Gᵀ) ⊙ (Bᵀ·d·B)]A
+// A Transform is an input, filter or output transform M·X·Mᵀ of Winograd's F(4×4, 3×3), which
+// convolves a 6×6 input tile d with a filter g as Aᵀ[(G·g·Gᵀ) ⊙ (Bᵀ·d·B)]A
 // (Lavin and Gray, 2016). Its weight gradient needs the transposes of A and G.
 type Transform uint8
 
-// The transforms, with M and the sides of input and output.
+// The transforms, with M and the sides of input and output. The last two serve only the weight gradient.
 const (
-	SpreadInput   Transform = iota // Bᵀ, 6 to 6
-	SpreadWeights                  // G, 3 to 6
-	SpreadOutput                   // A, 4 to 6
-	GatherOutput                   // Aᵀ, 6 to 4; adds the bias
-	GatherWeights                  // Gᵀ, 6 to 3
+	InputTransform      Transform = iota // Bᵀ, 6 to 6
+	FilterTransform                      // G, 3 to 6
+	OutputTransform                      // Aᵀ, 6 to 4; adds the bias
+	OutputGradTransform                  // A, 4 to 6
+	FilterGradTransform                  // Gᵀ, 6 to 3
 	transformCount
 )
 

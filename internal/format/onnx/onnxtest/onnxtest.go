@@ -16,7 +16,7 @@ import (
 	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
-// tolerance is the error allowed, as a share of the largest value of an output.
+// tolerance is the error allowed, relative to the largest value of an output.
 const tolerance = 1e-4
 
 // A Trial is inputs and the outputs that they should give, channels-last and by their names in the file.

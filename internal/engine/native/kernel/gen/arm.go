@@ -145,9 +145,9 @@ func (a *arm) prefetch(m mem) { a.emit("PRFM (R%d), PLDL2KEEP", a.pointer(m)) }
 
 func (a *arm) label(name string) { a.emit("%s:", target(name)) }
 
-func (a *arm) jumpIf(w word, t test, n int, to string) {
+func (a *arm) jumpIf(w word, t condition, n int, to string) {
 	a.emit("CMP $%d, R%d", n, w)
-	a.emit(map[test]string{equal: "BEQ", less: "BLT", notLess: "BGE"}[t]+" %s", target(to))
+	a.emit(map[condition]string{equal: "BEQ", less: "BLT", notLess: "BGE"}[t]+" %s", target(to))
 }
 
 func (a *arm) countDown(w word, to string) {

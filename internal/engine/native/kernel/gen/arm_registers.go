@@ -17,7 +17,7 @@ type line struct {
 // A target is a label among the operands.
 type target string
 
-// lastUses finds, for each virtual register, the line after which it is free. One
+// lastUses is liveness analysis: for each virtual register, the line after which it is free. One
 // that enters a loop lasts to the loop's end.
 func lastUses(lines []line) map[any]int {
 	first, last := map[any]int{}, map[any]int{}
@@ -40,7 +40,7 @@ func lastUses(lines []line) map[any]int {
 	return last
 }
 
-// assemble gives each virtual register a real one, and prints the lines.
+// assemble allocates registers by linear scan, and prints the lines.
 func assemble(lines []line) (string, error) {
 	// These say up to which line each real register is busy. Go keeps the words from R27 on,
 	// the linker R16 and R17, and some systems R18.

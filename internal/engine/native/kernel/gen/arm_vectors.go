@@ -22,12 +22,12 @@ func onBits(bits uint32, name string) encoding {
 var (
 	neonOps = map[op]encoding{
 		add: onTwo(0x4e20d400, "fadd"), sub: onTwo(0x4ea0d400, "fsub"), mul: onTwo(0x6e20dc00, "fmul"), div: onTwo(0x6e20fc00, "fdiv"),
-		larger: onTwo(0x4e20f400, "fmax"), smaller: onTwo(0x4ea0f400, "fmin"),
+		maximum: onTwo(0x4e20f400, "fmax"), minimum: onTwo(0x4ea0f400, "fmin"),
 		and: onBits(0x4e201c00, "and"), xor: onBits(0x6e201c00, "eor"), addInts: onTwo(0x4ea08400, "add"), subInts: onTwo(0x6ea08400, "sub"),
-		root: onOne(0x6ea1f800, "fsqrt"), floor: onOne(0x4e219800, "frintm"), toInts: onOne(0x4e21a800, "fcvtns"), toFloats: onOne(0x4e21d800, "scvtf"),
+		sqrt: onOne(0x6ea1f800, "fsqrt"), floor: onOne(0x4e219800, "frintm"), toInts: onOne(0x4e21a800, "fcvtns"), toFloats: onOne(0x4e21d800, "scvtf"),
 	}
 	// neonTests compare their second operand with their first.
-	neonTests = map[test]encoding{equal: onTwo(0x4e20e400, "fcmeq"), less: onTwo(0x6ea0e400, "fcmgt"), lessEqual: onTwo(0x6e20e400, "fcmge")}
+	neonTests = map[condition]encoding{equal: onTwo(0x4e20e400, "fcmeq"), less: onTwo(0x6ea0e400, "fcmgt"), lessEqual: onTwo(0x6e20e400, "fcmge")}
 
 	addPairs      = onTwo(0x6e20d400, "faddp")
 	toHalves      = encoding{0x0e216800, "fcvtn v%d.4h, v%d.4s"}
@@ -119,7 +119,7 @@ func (a *arm) blend(mask, yes, no vector) vector {
 
 func (a *arm) fillTail(v, fill vector) vector { return a.blend(a.clone(a.tail.mask), v, fill) }
 
-func (a *arm) choose(x vector, t test, y, yes, no vector) vector {
+func (a *arm) choose(x vector, t condition, y, yes, no vector) vector {
 	if t == isNaN {
 		return a.choose(x, equal, x, no, yes)
 	}
@@ -182,14 +182,14 @@ func (a *arm) accumulate(sum, x, y vector) {
 	}
 }
 
-func (a *arm) deduct(sum, x, y vector) { a.emit("VFMLS V%d.S4, V%d.S4, V%d.S4", y, x, sum) }
+func (a *arm) subtractProduct(sum, x, y vector) { a.emit("VFMLS V%d.S4, V%d.S4, V%d.S4", y, x, sum) }
 
 func (a *arm) fold(v vector, combine func(x, y vector) vector, to mem) {
 	v = combine(v, a.newVector("VEXT $8, V%d.B16, V%d.B16, V%d.B16", v, v))
 	a.put("FMOVS", combine(v, a.newVector("VREV64 V%d.S4, V%d.S4", v)), to)
 }
 
-func (a *arm) totals(vectors []vector, to mem) {
+func (a *arm) horizontalSums(vectors []vector, to mem) {
 	pair := func(i int) vector { return a.encoded(addPairs, vectors[i%len(vectors)], vectors[(i+1)%len(vectors)]) }
 	a.put(map[int]string{1: "FMOVS", 4: "FMOVQ"}[len(vectors)], a.encoded(addPairs, pair(0), pair(2)), to)
 }

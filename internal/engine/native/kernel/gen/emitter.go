@@ -10,7 +10,7 @@ type isa struct {
 	name, arch       string
 	lanes, registers int
 	tileRows         []int // rows of the tallest GEMM tile that is 1, 2, ... vectors wide
-	keepsNaN         bool  // larger and smaller keep that of either operand
+	keepsNaN         bool  // maximum and minimum keep that of either operand
 }
 
 func (i isa) vectorBytes() int { return 4 * i.lanes }

@@ -5,7 +5,7 @@ import (
 	"io"
 )
 
-// gemmKernels emits, for each panel width, the tallest tile that fits the
+// gemmKernels emits the microkernels: for each panel width (NR), the tallest tile (MR) that fits the
 // registers and the short tiles that finish a column. Panel 0 is one partial vector.
 func (e *emitter) gemmKernels(set io.Writer, name string, accumulate func(sum, a, b vector)) {
 	fmt.Fprintln(set, "panels: [][]tile{")

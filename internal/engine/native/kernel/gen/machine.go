@@ -20,25 +20,25 @@ const (
 	sub
 	mul
 	div
-	larger // keeps a NaN of its second operand, and perhaps not one of its first
-	smaller
+	maximum // keeps a NaN of its second operand, and perhaps not one of its first
+	minimum
 	and
 	xor
 	addInts
 	subInts
 
-	root // these take one operand
+	sqrt // these take one operand
 	floor
 	toInts // rounds to the nearest
 	toFloats
 	roundFloat16
 )
 
-// A test compares lanes, or a word with a number.
-type test int
+// A condition compares lanes, or a word with a number.
+type condition int
 
 const (
-	equal test = iota
+	equal condition = iota
 	less
 	lessEqual
 	notLess // only for words
@@ -66,15 +66,15 @@ type machine interface {
 	advanceBy(w word, by int)
 	// multiples prepares to address p + i·stride, for i below n, which is at most 6.
 	multiples(stride word, n int) func(p word, i int) mem
-	// prefetch asks for a line in the second-level cache.
+	// prefetch brings a line into the L2 cache.
 	prefetch(m mem)
 
 	label(name string)
-	jumpIf(w word, t test, n int, to string)
+	jumpIf(w word, t condition, n int, to string)
 	// countDown takes 1 from w, and jumps unless that leaves 0.
 	countDown(w word, to string)
 
-	// setTail makes partial loads and stores touch the first n % lanes lanes.
+	// setTail sets the mask of partial loads and stores, which touch the first n % lanes lanes.
 	setTail(n word)
 	// read zeroes the lanes that a partial load leaves out, and fillTail replaces them.
 	read(from mem, partial bool) vector
@@ -95,16 +95,16 @@ type machine interface {
 	unary(o op, a vector) vector
 	// shift moves integers left, or right with their sign if by is negative.
 	shift(a vector, by int) vector
-	// accumulate adds a·b to sum, and deduct subtracts it, with one rounding.
+	// accumulate adds a·b to sum, and subtractProduct subtracts it, as one fused multiply-add (FMA).
 	accumulate(sum, a, b vector)
-	deduct(sum, a, b vector)
-	// choose gives yes in the lanes where a test of a and b holds, and no in the rest.
-	choose(a vector, t test, b, yes, no vector) vector
+	subtractProduct(sum, a, b vector)
+	// choose gives yes in the lanes where a condition of a and b holds, and no in the rest.
+	choose(a vector, t condition, b, yes, no vector) vector
 
-	// fold combines all lanes into one float.
+	// fold is a horizontal reduction: it combines all lanes into one float.
 	fold(v vector, combine func(a, b vector) vector, to mem)
-	// totals writes the sum of each of one or four vectors, by the same additions.
-	totals(vectors []vector, to mem)
+	// horizontalSums writes the sum of each of one or four vectors, by the same additions.
+	horizontalSums(vectors []vector, to mem)
 	// transpose copies one square, and leaves both pointers at the row after it.
 	transpose(to, toRow, from, fromRow word)
 }

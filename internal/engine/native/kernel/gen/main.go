@@ -39,7 +39,7 @@ func (e *emitter) generate() error {
 	e.winogradKernels(&set)
 	set.WriteString("}\n")
 	if x, ok := e.machine.(*x86); ok && x.wide() {
-		e.pairKernels(&set, x)
+		e.bf16Kernels(&set, x)
 	}
 
 	assembly, stubs, err := e.result()

@@ -6,9 +6,9 @@ import (
 	"math"
 )
 
-// points are where F(4, 3) samples its polynomials, besides infinity. They keep
+// points are the interpolation points of Winograd's F(4, 3), besides infinity. They keep
 // the matrices' entries near 1, which makes the rounding error several times
-// smaller than with 0, ±1, ±2; pairs of opposite sign share half their sums.
+// minimum than with 0, ±1, ±2; pairs of opposite sign share half their sums.
 var points = []float64{0, 5.0 / 8, -5.0 / 8, 3.0 / 2, -3.0 / 2}
 
 type matrix [][]float64
@@ -35,15 +35,15 @@ func transforms() []transform {
 	}
 	bT = append(bT, vanishing(-1))
 	return []transform{
-		{name: "SpreadInput", matrix: bT},
-		{name: "SpreadWeights", matrix: g},
-		{name: "SpreadOutput", matrix: a},
-		{name: "GatherOutput", matrix: a.transposed(), biased: true},
-		{name: "GatherWeights", matrix: g.transposed()},
+		{name: "InputTransform", matrix: bT},
+		{name: "FilterTransform", matrix: g},
+		{name: "OutputGradTransform", matrix: a},
+		{name: "OutputTransform", matrix: a.transposed(), biased: true},
+		{name: "FilterGradTransform", matrix: g.transposed()},
 	}
 }
 
-// powers evaluates a polynomial of n coefficients at each point, then at infinity.
+// powers is the Vandermonde matrix, which evaluates a polynomial of n coefficients at each point, then at infinity.
 func powers(n int) matrix {
 	m := make(matrix, len(points)+1)
 	for i := range m {

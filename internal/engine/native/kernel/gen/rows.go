@@ -12,7 +12,7 @@ const rowsSignature = "func(dst, src *float32, dstRow, srcRow, rows, cols int)"
 // rowKernels emits the kernel.rowsFunc family.
 func (e *emitter) rowKernels(set io.Writer) {
 	plus := func(a, b vector) vector { return e.apply(add, a, b) }
-	largest := func(a, b vector) vector { return e.extreme(larger, a, b) }
+	largest := func(a, b vector) vector { return e.extreme(maximum, a, b) }
 
 	fmt.Fprintln(set, "rows: [rowOpCount]rowsFunc{")
 	emit := func(op string, row func(dst, src, cols word)) {

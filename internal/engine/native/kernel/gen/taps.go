@@ -18,8 +18,8 @@ func (e *emitter) tapKernels(set io.Writer) {
 			body(e.arg("v"), e.arg("m"), cols)
 		}))
 	}
-	emit("blendTaps", "Blend", e.blend)
-	emit("spreadTaps", "Spread", e.spread)
+	emit("weightedSumTaps", "WeightedSum", e.weightedSum)
+	emit("scatterAddTaps", "ScatterAdd", e.scatterAdd)
 	emit("dotTaps", "Dots", e.dots)
 	fmt.Fprintln(set, "},")
 }
@@ -47,7 +47,7 @@ func (e *emitter) zeros(n int) (vectors []vector) {
 	return vectors
 }
 
-func (e *emitter) blend(v, m, cols word) {
+func (e *emitter) weightedSum(v, m, cols word) {
 	e.sweep(cols, 2, func(vectors int) {
 		sums := e.zeros(vectors * tapGroup)
 		e.eachTaps(m, func(runs []word, weights word) {
@@ -65,7 +65,7 @@ func (e *emitter) blend(v, m, cols word) {
 	}, v, m)
 }
 
-func (e *emitter) spread(v, m, cols word) {
+func (e *emitter) scatterAdd(v, m, cols word) {
 	e.sweep(cols, 2, func(vectors int) {
 		var x []vector
 		for i := range vectors {
@@ -93,6 +93,6 @@ func (e *emitter) dots(v, m, cols word) {
 				e.accumulate(sums[t], e.load(e.at(run, 0)), x)
 			}
 		}, append(runs, from)...)
-		e.totals(sums, mem{base: weights})
+		e.horizontalSums(sums, mem{base: weights})
 	})
 }

@@ -129,7 +129,7 @@ func (e *emitter) dot(weights []float64, x []vector) vector {
 		case w > 0:
 			e.accumulate(sum, e.constant(w), x[i])
 		default:
-			e.deduct(sum, e.constant(-w), x[i])
+			e.subtractProduct(sum, e.constant(-w), x[i])
 		}
 	}
 	return sum

@@ -152,13 +152,13 @@ func (x *x86) prefetch(m mem) { x.PREFETCHT1(x.mem(m)) }
 
 func (x *x86) label(name string) { x.Label(name) }
 
-func (x *x86) jumpIf(w word, t test, n int, to string) {
+func (x *x86) jumpIf(w word, t condition, n int, to string) {
 	if n == 0 {
 		x.TESTQ(x.words[w], x.words[w])
 	} else {
 		x.CMPQ(x.words[w], operand.U32(n))
 	}
-	map[test]func(operand.Op){equal: x.JZ, less: x.JL, notLess: x.JGE}[t](operand.LabelRef(to))
+	map[condition]func(operand.Op){equal: x.JZ, less: x.JL, notLess: x.JGE}[t](operand.LabelRef(to))
 }
 
 func (x *x86) countDown(w word, to string) {

@@ -67,12 +67,12 @@ func (x *x86) blend(mask reg.Register, yes, no vector) vector {
 
 func (x *x86) fillTail(v, fill vector) vector { return x.blend(x.tail, v, fill) }
 
-func (x *x86) choose(a vector, t test, b, yes, no vector) vector {
+func (x *x86) choose(a vector, t condition, b, yes, no vector) vector {
 	var mask reg.Register = x.K()
 	if !x.wide() {
 		mask = x.YMM()
 	}
-	x.VCMPPS(map[test]operand.U8{equal: 0x00, less: 0x11, lessEqual: 0x12, isNaN: 0x03}[t], x.vectors[b], x.vectors[a], mask)
+	x.VCMPPS(map[condition]operand.U8{equal: 0x00, less: 0x11, lessEqual: 0x12, isNaN: 0x03}[t], x.vectors[b], x.vectors[a], mask)
 	return x.blend(mask, yes, no)
 }
 
@@ -102,7 +102,7 @@ func (x *x86) move(from, to vector) { x.VMOVAPS(x.vectors[from], x.vectors[to]) 
 
 func (x *x86) apply(o op, a, b vector) vector {
 	return x.newVector(map[op]instruction{
-		add: x.VADDPS, sub: x.VSUBPS, mul: x.VMULPS, div: x.VDIVPS, larger: x.VMAXPS, smaller: x.VMINPS,
+		add: x.VADDPS, sub: x.VSUBPS, mul: x.VMULPS, div: x.VDIVPS, maximum: x.VMAXPS, minimum: x.VMINPS,
 		and: x.VANDPS, xor: x.VXORPS, addInts: x.VPADDD, subInts: x.VPSUBD,
 	}[o], x.vectors[b], x.vectors[a])
 }
@@ -122,7 +122,7 @@ func (x *x86) unary(o op, a vector) vector {
 		x.VCVTPS2PH(toNearest, x.vectors[a], narrow)
 		return x.newVector(x.VCVTPH2PS, narrow)
 	}
-	return x.newVector(map[op]instruction{root: x.VSQRTPS, toInts: x.VCVTPS2DQ, toFloats: x.VCVTDQ2PS}[o], x.vectors[a])
+	return x.newVector(map[op]instruction{sqrt: x.VSQRTPS, toInts: x.VCVTPS2DQ, toFloats: x.VCVTDQ2PS}[o], x.vectors[a])
 }
 
 func (x *x86) shift(a vector, by int) vector {
@@ -134,7 +134,9 @@ func (x *x86) shift(a vector, by int) vector {
 
 func (x *x86) accumulate(sum, a, b vector) { x.VFMADD231PS(x.vectors[a], x.vectors[b], x.vectors[sum]) }
 
-func (x *x86) deduct(sum, a, b vector) { x.VFNMADD231PS(x.vectors[a], x.vectors[b], x.vectors[sum]) }
+func (x *x86) subtractProduct(sum, a, b vector) {
+	x.VFNMADD231PS(x.vectors[a], x.vectors[b], x.vectors[sum])
+}
 
 func (x *x86) fold(v vector, combine func(a, b vector) vector, to mem) {
 	const swapHalves, swapNeighbours = operand.U8(0b01_00_11_10), operand.U8(0b10_11_00_01)
@@ -149,8 +151,8 @@ func (x *x86) fold(v vector, combine func(a, b vector) vector, to mem) {
 	x.VMOVSS(x.vectors[v].AsX(), x.mem(to))
 }
 
-// totals transposes the vectors as it adds.
-func (x *x86) totals(vectors []vector, to mem) {
+// horizontalSums transposes the vectors as it adds.
+func (x *x86) horizontalSums(vectors []vector, to mem) {
 	interleave := func(low, high instruction, a, b vector) vector {
 		return x.apply(add, x.newVector(low, x.vectors[b], x.vectors[a]), x.newVector(high, x.vectors[b], x.vectors[a]))
 	}

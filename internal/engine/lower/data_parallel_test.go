@@ -8,7 +8,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-func TestABucketLeavesBeforeTheRestOfTheBackwardPass(t *testing.T) {
+func TestABucketsAllReduceOverlapsTheBackwardPass(t *testing.T) {
 	var g ir.Graph
 	variable := func(name string, shape ...int) graph.Node {
 		return ir.Wrap[graph.Node](g.Named(ir.Var, name, shape...))

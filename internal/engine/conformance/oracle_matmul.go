@@ -42,7 +42,7 @@ func addScaled(to, x []float64, factor float64) {
 	}
 }
 
-// attention gives the results of Attention or its gradient. It has no use for the totals.
+// attention gives the results of Attention or its gradient. It has no use for the log-sum-exp.
 func attention(n *ir.Node, x [][]float64) [][]float64 {
 	q, k, v, scale := x[0], x[1], x[2], n.Scale
 	shape := n.Inputs[0].Shape

@@ -2,19 +2,19 @@ package native
 
 import "github.com/stipple-ml/stipple/internal/ir"
 
-// A sampler reads four neighbouring pixels of an image for each position.
-type sampler struct {
+// A gridSampler is a bilinear grid_sample with border padding: it reads four neighbouring pixels for each position.
+type gridSampler struct {
 	image, positions image
 	corners          []int
 }
 
-func newSampler(im, positions image) *sampler {
+func newGridSampler(im, positions image) *gridSampler {
 	right, down := min(im.extent[2]-1, 1)*im.pixel, min(im.extent[1]-1, 1)*im.extent[2]*im.pixel
-	return &sampler{im, positions, []int{0, right, down, down + right}}
+	return &gridSampler{im, positions, []int{0, right, down, down + right}}
 }
 
 // locate returns the image from the first of the four pixels on, and the position's fractions.
-func (s *sampler) locate(sample int, position []float32) (pixels []float32, right, down float32) {
+func (s *gridSampler) locate(sample int, position []float32) (pixels []float32, right, down float32) {
 	x, right := clampedCell(position[0], s.image.extent[2])
 	y, down := clampedCell(position[1], s.image.extent[1])
 	return s.image.at(sample, point{0, y, x}), right, down
@@ -31,7 +31,7 @@ func clampedCell(position float32, size int) (first int, fraction float32) {
 }
 
 // step visits the positions, so many to a task, each with its number in the batch.
-func (s *sampler) step(size int, visit func(w *worker, sample, i int, position []float32)) *step {
+func (s *gridSampler) step(size int, visit func(w *worker, sample, i int, position []float32)) *step {
 	perSample := s.positions.extent.volume()
 	blocks := ceilDiv(perSample, size)
 	return &step{tasks: s.positions.batch * blocks, scratch: len(s.corners), run: func(w *worker, task int) {
@@ -43,7 +43,7 @@ func (s *sampler) step(size int, visit func(w *worker, sample, i int, position [
 }
 
 // around returns the four pixels.
-func (s *sampler) around(pixels []float32) (a, b, c, d []float32) {
+func (s *gridSampler) around(pixels []float32) (a, b, c, d []float32) {
 	return pixels, pixels[s.corners[1]:], pixels[s.corners[2]:], pixels[s.corners[3]:]
 }
 
@@ -53,13 +53,13 @@ const (
 )
 
 func (c *compiler) sample(n *ir.Node) view {
-	s, y := newSampler(c.image(n.Inputs[0]), c.image(n.Inputs[1])), c.newImage(n.Shape)
+	s, y := newGridSampler(c.image(n.Inputs[0]), c.image(n.Inputs[1])), c.newImage(n.Shape)
 	c.emit(s.step(positionsPerTask, func(w *worker, sample, i int, position []float32) {
 		pixels, right, down := s.locate(sample, position)
 		out := y.data()[i*y.pixel:][:y.channels]
 		if len(out) > fewChannels {
 			bilinear(w.scratch, right, down)
-			w.Blend(out, pixels, s.corners, w.scratch)
+			w.WeightedSum(out, pixels, s.corners, w.scratch)
 			return
 		}
 		a, b, c, d := s.around(pixels)
@@ -72,18 +72,18 @@ func (c *compiler) sample(n *ir.Node) view {
 
 // sampleGradImage has one task for each sample, since a position may write anywhere in it.
 func (c *compiler) sampleGradImage(n *ir.Node) view {
-	s, dy := newSampler(c.newImage(n.Shape), c.image(n.Inputs[1])), c.image(n.Inputs[0])
+	s, dy := newGridSampler(c.newImage(n.Shape), c.image(n.Inputs[1])), c.image(n.Inputs[0])
 	c.clear(s.image.view)
 	c.emit(s.step(dy.extent.volume(), func(w *worker, sample, i int, position []float32) {
 		pixels, right, down := s.locate(sample, position)
 		bilinear(w.scratch, right, down)
-		w.Spread(dy.data()[i*dy.pixel:][:dy.channels], pixels, s.corners, w.scratch)
+		w.ScatterAdd(dy.data()[i*dy.pixel:][:dy.channels], pixels, s.corners, w.scratch)
 	}), []view{s.image.view}, s.image.view, s.positions.view, dy.view)
 	return s.image.view
 }
 
 func (c *compiler) sampleGradPositions(n *ir.Node) view {
-	s, dy, result := newSampler(c.image(n.Inputs[0]), c.image(n.Inputs[1])), c.image(n.Inputs[2]), c.allocate(n.Shape...)
+	s, dy, result := newGridSampler(c.image(n.Inputs[0]), c.image(n.Inputs[1])), c.image(n.Inputs[2]), c.allocate(n.Shape...)
 	c.emit(s.step(positionsPerTask, func(w *worker, sample, i int, position []float32) {
 		pixels, right, down := s.locate(sample, position)
 		gradient, out := dy.data()[i*dy.pixel:][:dy.channels], result.data()[2*i:][:2]

@@ -11,14 +11,14 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// pairKernels emits kernel.pairKernels, for AVX-512 BF16.
-func (e *emitter) pairKernels(set io.Writer, x *x86) {
-	fmt.Fprintf(set, "\nvar %sPairs = pairKernels{\n", e.name)
-	e.gemmKernels(set, "Pairs", func(sum, a, b vector) { x.VPDPWSSD(x.vectors[a], x.vectors[b], x.vectors[sum]) })
+// bf16Kernels emits kernel.bf16Kernels, for AVX-512 BF16.
+func (e *emitter) bf16Kernels(set io.Writer, x *x86) {
+	fmt.Fprintf(set, "\nvar %sBF16 = bf16Kernels{\n", e.name)
+	e.gemmKernels(set, "BF16Gemm", func(sum, a, b vector) { x.VPDPWSSD(x.vectors[a], x.vectors[b], x.vectors[sum]) })
 	// narrow rounds two vectors into one, the first into its low half.
 	narrow := func(low, high vector) vector { return x.newVector(x.VPMADDUBSW, x.vectors[low], x.vectors[high]) }
 
-	fmt.Fprintf(set, "along: %s,\n", e.function("PairAlong", rowsSignature, func() {
+	fmt.Fprintf(set, "pack: %s,\n", e.function("PackBF16", rowsSignature, func() {
 		dst, src, cols := e.arg("dst"), e.arg("src"), e.arg("cols")
 		// Fewer than two vectors are left at the end of a row, and they give up to one.
 		left := e.copyOf(cols)
@@ -53,7 +53,7 @@ func (e *emitter) pairKernels(set io.Writer, x *x86) {
 	for lane := range e.lanes {
 		x.AppendDatum(operand.U32(lane | (e.lanes+lane)<<16))
 	}
-	fmt.Fprintf(set, "across: %s,\n}\n", e.function("PairAcross", rowsSignature, func() {
+	fmt.Fprintf(set, "packVNNI: %s,\n}\n", e.function("PackBF16VNNI", rowsSignature, func() {
 		dst, src, cols, srcRow := e.arg("dst"), e.arg("src"), e.arg("cols"), e.arg("srcRow")
 		order := x.newVector(x.VMOVUPS, interleaving)
 		e.setTail(cols)

@@ -2,12 +2,12 @@ package native
 
 import "github.com/stipple-ml/stipple/internal/engine/native/kernel"
 
-// Direct convolution takes any window. It gathers some taps of a block of pixels
-// into a matrix that stays in the cache, and multiplies that by the weights.
+// Convolution by im2col and GEMM takes any window. It unfolds some taps of one block of pixels at a time,
+// so that the matrix stays in the cache, and multiplies that by the packed weights.
 
-// gather returns a matrix of [pixels, taps × channels] and its row stride. It is in
-// scratch unless the image already is that matrix.
-func (s *stencil) gather(w *worker, scratch []float32, x *image, taps []tap, pixels block) ([]float32, int) {
+// im2col returns a matrix of [pixels, taps × channels] and its row stride. It is in
+// scratch unless the image already is that matrix, as for a 1×1 convolution.
+func (s *stencil) im2col(w *worker, scratch []float32, x *image, taps []tap, pixels block) ([]float32, int) {
 	if len(taps) == 1 && taps[0].offset == (point{}) && s.count == x.extent && s.stride == (point{1, 1, 1}) {
 		return x.data()[pixels.begin*x.pixel:], x.pixel
 	}
@@ -26,7 +26,7 @@ func (s *stencil) gather(w *worker, scratch []float32, x *image, taps []tap, pix
 	return scratch, k
 }
 
-// copySpans copies n spans of pixels, from p on and stride apart along the width, to rows of dst. Beyond the image are zeros.
+// copySpans copies n spans of pixels, from p on and stride apart along the width, to rows of dst. The padding is zeros.
 func (im *image) copySpans(w *worker, dst []float32, dstRow, sample int, p point, stride, span, n int) {
 	first, begin, end := im.clip(p, 1, (n-1)*stride+span)
 	if begin == end {
@@ -50,23 +50,23 @@ func (im *image) copySpans(w *worker, dst []float32, dstRow, sample int, p point
 
 var zero = []float32{0}
 
-// A direct convolution's task has a block of pixels and a share of the outputs. It does
-// all the phases of its block, because they write the same lines.
-type direct struct {
+// An im2colConvolution's task has a block of pixels and a share of the outputs. It does
+// all the phases of its block, because they write the same cache lines.
+type im2colConvolution struct {
 	*convolution
-	phases  []stencil
-	packed  view // for each phase, panels of [taps × rows, panel]
-	starts  []int
-	paired  bool // the factors are pairs of bfloat16
-	rows    int  // for each tap
-	stretch int  // taps that are gathered at once
+	phases       []stencil
+	packed       view // for each phase, panels of [taps × rows, panel]
+	starts       []int
+	bf16         bool // the operands are packed as pairs of bfloat16
+	rows         int  // for each tap
+	tapsPerBlock int  // taps that are unfolded at once
 }
 
-func (c *compiler) directConv(v *convolution, phases []stencil, paired bool) {
+func (c *compiler) im2colConv(v *convolution, phases []stencil, bf16 bool) {
 	const gathered, widest = 512, 8 * panel
 	in, out := v.x.channels, v.y.channels
-	d := &direct{convolution: v, phases: phases, paired: paired && in%2 == 0, rows: in}
-	if d.paired {
+	d := &im2colConvolution{convolution: v, phases: phases, bf16: bf16 && in%2 == 0, rows: in}
+	if d.bf16 {
 		d.rows /= 2
 	}
 	taps, total := 1, 0
@@ -74,17 +74,17 @@ func (c *compiler) directConv(v *convolution, phases []stencil, paired bool) {
 		d.starts = append(d.starts, total)
 		taps, total = max(taps, len(s.taps)), total+len(s.taps)*d.rows*out
 	}
-	d.stretch, d.packed = ceilDiv(taps, ceilDiv(taps*in, gathered)), c.allocate(max(total, 1))
+	d.tapsPerBlock, d.packed = ceilDiv(taps, ceilDiv(taps*in, gathered)), c.allocate(max(total, 1))
 	c.emit(&step{tasks: ceilDiv(out, panel) * ceilDiv(in, lineFloats), scratch: stageFloats(in, v.taps), run: d.pack}, []view{d.packed}, v.weights)
 
 	size := 96 // a whole number of any GEMM tile
-	if d.stretch*in < gathered/2 {
+	if d.tapsPerBlock*in < gathered/2 {
 		size *= 2
 	}
 	blocks := ceilDiv(v.y.batch*phases[0].count.volume(), size)
-	width := min(roundUp(ceilDiv(out, c.cuts(blocks)), panel), widest)
+	width := min(roundUp(ceilDiv(out, c.splits(blocks)), panel), widest)
 	shares := ceilDiv(out, width)
-	c.emit(&step{tasks: blocks * shares, scratch: size * (width + 2*d.stretch*in), run: func(w *worker, task int) {
+	c.emit(&step{tasks: blocks * shares, scratch: size * (width + 2*d.tapsPerBlock*in), run: func(w *worker, task int) {
 		for i := range phases {
 			if pixels := blockOf(task/shares, size, v.y.batch*phases[i].count.volume()); pixels.size > 0 {
 				d.convolve(w, i, pixels, blockOf(task%shares, width, out))
@@ -94,18 +94,18 @@ func (c *compiler) directConv(v *convolution, phases []stencil, paired bool) {
 }
 
 // weightsOf returns a panel from one tap on.
-func (d *direct) weightsOf(phase, tap int, channels block) []float32 {
+func (d *im2colConvolution) weightsOf(phase, tap int, channels block) []float32 {
 	return d.packed.data()[d.starts[phase]+(channels.begin*len(d.phases[phase].taps)+tap*channels.size)*d.rows:]
 }
 
-func (d *direct) pack(w *worker, task int) {
+func (d *im2colConvolution) pack(w *worker, task int) {
 	lines := ceilDiv(d.x.channels, lineFloats)
 	to, from := blockOf(task/lines, panel, d.y.channels), blockOf(task%lines, lineFloats, d.x.channels)
 	d.stage(w, w.scratch, from, to)
 	for i := range d.phases {
 		for t, tap := range d.phases[i].taps {
-			if dst := d.weightsOf(i, t, to); d.paired {
-				w.PairAcross(dst[from.begin/2*to.size:], to.size, w.scratch[tap.index*to.size:], d.taps*to.size, from.size, to.size)
+			if dst := d.weightsOf(i, t, to); d.bf16 {
+				w.PackBF16VNNI(dst[from.begin/2*to.size:], to.size, w.scratch[tap.index*to.size:], d.taps*to.size, from.size, to.size)
 			} else {
 				d.pick(w, dst[from.begin*to.size:], w.scratch, tap.index, from, to)
 			}
@@ -114,7 +114,7 @@ func (d *direct) pack(w *worker, task int) {
 }
 
 // convolve adds up its sums in y, or in scratch where a phase has only some of y's pixels.
-func (d *direct) convolve(w *worker, phase int, pixels, share block) {
+func (d *im2colConvolution) convolve(w *worker, phase int, pixels, share block) {
 	s, y := &d.phases[phase], &d.y
 	sums, row := w.scratch, share.size
 	if s.count == y.extent {
@@ -132,20 +132,20 @@ func (d *direct) convolve(w *worker, phase int, pixels, share block) {
 	})
 }
 
-func (d *direct) multiply(w *worker, sums []float32, row, phase int, pixels, share block) {
+func (d *im2colConvolution) multiply(w *worker, sums []float32, row, phase int, pixels, share block) {
 	s, scratch := &d.phases[phase], w.scratch[pixels.size*share.size:]
 	if bias := d.biasFrom(share.begin); len(s.taps) == 0 && bias != nil {
 		w.Rows(kernel.CopyRows, sums, row, bias, 0, pixels.size, share.size)
 	} else if len(s.taps) == 0 {
 		w.Fill(sums, row, pixels.size, share.size, zero)
 	}
-	for index := range ceilDiv(len(s.taps), d.stretch) {
-		taps := blockOf(index, d.stretch, len(s.taps))
+	for index := range ceilDiv(len(s.taps), d.tapsPerBlock) {
+		taps := blockOf(index, d.tapsPerBlock, len(s.taps))
 		p := kernel.Product{M: pixels.size, K: taps.size * d.rows, ACol: 1, CRow: row}
-		p.A, p.ARow = s.gather(w, scratch, &d.x, s.taps[taps.begin:taps.end()], pixels)
-		if d.paired {
+		p.A, p.ARow = s.im2col(w, scratch, &d.x, s.taps[taps.begin:taps.end()], pixels)
+		if d.bf16 {
 			pairs := scratch[2*p.M*p.K:]
-			w.PairAlong(pairs, p.K, p.A, p.ARow, p.M, 2*p.K)
+			w.PackBF16(pairs, p.K, p.A, p.ARow, p.M, 2*p.K)
 			p.A, p.ARow = pairs, p.K
 		}
 		for begin := share.begin; begin < share.end(); begin += panel {
@@ -155,22 +155,22 @@ func (d *direct) multiply(w *worker, sums []float32, row, phase int, pixels, sha
 			if index > 0 {
 				p.Start, p.StartRow = p.C, row
 			}
-			w.gemm(&p, d.paired)
+			w.gemm(&p, d.bf16)
 		}
 	}
 }
 
-func (w *worker) gemm(p *kernel.Product, paired bool) {
-	if paired {
-		w.GemmPairs(p)
+func (w *worker) gemm(p *kernel.Product, bf16 bool) {
+	if bf16 {
+		w.GemmBF16(p)
 	} else {
 		w.Gemm(p)
 	}
 }
 
-// direct multiplies the transpose of the gathered matrix by dy. A task has one
+// im2colGemm multiplies the transpose of the im2col matrix by dy. A task has one
 // group of pixels, a few taps and one panel.
-func (g *weightGradient) direct(paired bool) *step {
+func (g *weightGradient) im2colGemm(bf16 bool) *step {
 	const size, wantedRows = 96, 256
 	in, out := g.x.channels, g.dy.channels
 	for _, t := range g.taps {
@@ -187,15 +187,15 @@ func (g *weightGradient) direct(paired bool) *step {
 		p.C = g.parts.data()[(group*len(g.taps)+taps.begin)*in*out+channels.begin:]
 		for index := group * perGroup; index < (group+1)*perGroup && index*size < total; index++ {
 			pixels := blockOf(index, size, total)
-			p.A, p.ACol = g.gather(w, w.scratch, &g.x, g.taps[taps.begin:taps.end()], pixels)
+			p.A, p.ACol = g.im2col(w, w.scratch, &g.x, g.taps[taps.begin:taps.end()], pixels)
 			p.B, p.BRow, p.K = g.dy.data()[pixels.begin*g.dy.pixel+channels.begin:], g.dy.pixel, pixels.size
-			if paired {
+			if bf16 {
 				a, b := w.scratch[gathered:], w.scratch[2*gathered:]
-				w.PairAcross(a, p.M, p.A, p.ACol, p.K, p.M)
-				w.PairAcross(b, p.N, p.B, p.BRow, p.K, p.N)
+				w.PackBF16VNNI(a, p.M, p.A, p.ACol, p.K, p.M)
+				w.PackBF16VNNI(b, p.N, p.B, p.BRow, p.K, p.N)
 				p.A, p.ACol, p.B, p.BRow, p.K = a, p.M, b, p.N, ceilDiv(p.K, 2)
 			}
-			w.gemm(&p, paired)
+			w.gemm(&p, bf16)
 			p.Start = p.C
 		}
 	}}

@@ -9,7 +9,7 @@ import (
 // A Map names an elementwise kernel.
 type Map uint8
 
-// The elementwise kernels. Tests give 1 or 0.
+// The elementwise kernels. Comparisons give 1 or 0.
 const (
 	Add Map = iota
 	Sub
@@ -21,7 +21,7 @@ const (
 	Equal
 	MulAdd // a*b + c
 	Where  // b where a is not 0, else c
-	Gate   // 0 where a ≤ 0, else b
+	Gate   // ReLU's gradient: 0 where a ≤ 0, else b
 	ReLU
 	Neg
 	Abs
@@ -33,7 +33,7 @@ const (
 	Cos
 	Swish
 	GELU
-	SwishGrad // the slope at a, times b
+	SwishGrad // the derivative at a, times b
 	GELUGrad  // likewise
 	RoundBFloat16
 	RoundFloat16
@@ -77,9 +77,9 @@ var portable = Set{
 		Cos:   unary(math.Cos),
 
 		Swish:     unary(func(a float64) float64 { return a * sigmoid(a) }),
-		GELU:      unary(func(a float64) float64 { return a * normalBelow(a) }),
+		GELU:      unary(func(a float64) float64 { return a * normalCDF(a) }),
 		SwishGrad: gradient(func(a float64) float64 { return sigmoid(a) * (1 + a*(1-sigmoid(a))) }),
-		GELUGrad:  gradient(func(a float64) float64 { return normalBelow(a) + a*math.Exp(-a*a/2)/(math.Sqrt2*math.SqrtPi) }),
+		GELUGrad:  gradient(func(a float64) float64 { return normalCDF(a) + a*math.Exp(-a*a/2)/(math.Sqrt2*math.SqrtPi) }),
 
 		RoundBFloat16: unary(func(a float64) float64 { return float64(ir.BFloat16.Round(float32(a))) }),
 		RoundFloat16:  unary(func(a float64) float64 { return float64(ir.Float16.Round(float32(a))) }),
@@ -106,8 +106,8 @@ func gradient(slope func(float64) float64) MapFunc {
 	return binary(func(a, b float32) float32 { return float32(slope(float64(a))) * b })
 }
 
-func sigmoid(x float64) float64     { return 1 / (1 + math.Exp(-x)) }
-func normalBelow(x float64) float64 { return math.Erfc(-x/math.Sqrt2) / 2 }
+func sigmoid(x float64) float64   { return 1 / (1 + math.Exp(-x)) }
+func normalCDF(x float64) float64 { return math.Erfc(-x/math.Sqrt2) / 2 }
 
 func choose(condition bool, yes, no float32) float32 {
 	if condition {

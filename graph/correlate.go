@@ -6,13 +6,14 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// A Reach is the whole offsets from Left to Right in x and from Up to Down in y, ends included.
+// A Reach is a search range: the whole offsets from Left to Right in x and from Up to Down in y, ends included.
 // x grows to the right and y downwards, so Reach{-1, 1, -1, 1} is 3×3 about its centre.
 type Reach struct {
 	Left, Right, Up, Down int
 }
 
-// Correlate compares each pixel of a with those of b around it. Both are [batch, H, W, channels].
+// Correlate makes a cost volume, as the correlation layers of FlowNet and PWC-Net do:
+// it compares each pixel of a with those of b around it. Both are [batch, H, W, channels].
 // The result has one channel for each offset (dx, dy), with dy as the outer loop:
 //
 //	out[y, x, k] = Σ a[y, x, c] · b[y + shiftY + dy, x + shiftX + dx, c]
@@ -39,16 +40,6 @@ func Correlate(a, b, shift Node, r Reach) Node {
 	return apply(ir.Correlate, shape, attr, a, b, StopGradient(shift))
 }
 
-// Sample reads an image of [batch, H, W, channels] bilinearly at positions of [batch, h, w, 2],
-// giving [batch, h, w, channels]. A position is x then y in pixels, whose centres are whole numbers.
-// It is clamped to the image, and NaN counts as 0. On and beyond the border its gradient is 0.
-func Sample(image, positions Node) Node {
-	if image.Rank() != 4 || positions.Rank() != 4 || positions.Dim(0) != image.Dim(0) || positions.Dim(3) != 2 {
-		image.fail("sample: an image of shape %v does not fit positions of shape %v", image.Shape(), positions.Shape())
-	}
-	return apply(ir.Sample, append(positions.Shape()[:3], image.Dim(3)), ir.Attr{}, image, positions)
-}
-
 func correlateGradient(n *ir.Node, i int, dy Node) Node {
 	inputs := []Node{dy, wrap(n.Inputs[1-i])}
 	if len(n.Inputs) > 2 {
@@ -59,12 +50,4 @@ func correlateGradient(n *ir.Node, i int, dy Node) Node {
 		op = ir.CorrelateGradB
 	}
 	return apply(op, n.Inputs[i].Shape, n.Attr, inputs...)
-}
-
-func sampleGradient(n *ir.Node, i int, dy Node) Node {
-	image, positions := wrap(n.Inputs[0]), wrap(n.Inputs[1])
-	if i == 0 {
-		return apply(ir.SampleGradImage, image.Shape(), n.Attr, dy, positions)
-	}
-	return apply(ir.SampleGradPositions, positions.Shape(), n.Attr, image, positions, dy)
 }

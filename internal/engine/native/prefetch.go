@@ -2,12 +2,12 @@ package native
 
 import "github.com/stipple-ml/stipple/internal/engine/native/kernel"
 
-// A lookahead lists memory that a worker will soon need. Asking for a little of it before
-// each small product hides the wait for memory behind arithmetic.
-type lookahead struct {
+// A prefetcher lists memory that a worker will soon need, for software prefetching. Asking for a little
+// of it before each small GEMM hides the latency of memory behind arithmetic.
+type prefetcher struct {
 	areas        [64]area
 	count, next  int
-	floats, left int // in the areas, and calls of fetch that are still to come
+	floats, left int // in the areas, and calls of prefetch that are still to come
 }
 
 type area struct {
@@ -15,11 +15,11 @@ type area struct {
 	row, rows, cols int
 }
 
-// plan empties the list, for so many calls of fetch.
-func (l *lookahead) plan(calls int) { l.count, l.next, l.floats, l.left = 0, 0, 0, calls }
+// reset empties the list, for so many calls of prefetch.
+func (l *prefetcher) reset(calls int) { l.count, l.next, l.floats, l.left = 0, 0, 0, calls }
 
-// expect adds some channels of the squares that start at offset from some tiles.
-func (l *lookahead) expect(t tiling, im *image, tiles block, offset point, side int, channels block) {
+// add adds some channels of the squares that start at offset from some tiles.
+func (l *prefetcher) add(t tiling, im *image, tiles block, offset point, side int, channels block) {
 	eachRun(t.grid, tiles.begin, min(tiles.end(), t.total), func(sample int, q point, n, _ int) {
 		for y := 0; y < side && l.count < len(l.areas); y++ {
 			at := point{q[0] + offset[0], q[1]*tileSide + offset[1] + y, q[2]*tileSide + offset[2]}
@@ -31,9 +31,9 @@ func (l *lookahead) expect(t tiling, im *image, tiles block, offset point, side 
 	})
 }
 
-// fetch asks for the next share.
-func (w *worker) fetch() {
-	l := &w.ahead
+// prefetch asks for the next share.
+func (w *worker) prefetch() {
+	l := &w.prefetcher
 	l.left--
 	if l.left < 0 {
 		return

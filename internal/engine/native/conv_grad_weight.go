@@ -5,7 +5,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// A weightGradient is Σ pixels x·dy for each tap and pair of channels. Each group of
+// A weightGradient is Σ pixels x·dy for each tap and pair of channels. It is split-K: each group of
 // pixels sums into its own part, of [slots, in, out], so that tasks need no locks.
 type weightGradient struct {
 	x, dy         image
@@ -28,7 +28,7 @@ func (c *compiler) convGradWeight(n *ir.Node) view {
 			return g.result
 		}
 	} else {
-		s = g.direct(c.multipliesPairs(n))
+		s = g.im2colGemm(c.usesBF16(n))
 	}
 	slots, panels := len(g.slots), ceilDiv(out, panel)
 	g.parts = c.allocate(g.groups, slots, in, out)

@@ -6,29 +6,15 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-func (p *plan) matMul(n *ir.Node) handle {
-	a, b := p.value(n.Inputs[0]), p.value(n.Inputs[1])
-	if len(n.Inputs) > 2 {
-		return p.op("linear", a, b, some{p.value(n.Inputs[2])})
-	}
-	if n.TransposeA {
-		a = p.op("transpose.int", a, -1, -2)
-	}
-	if n.TransposeB {
-		b = p.op("transpose.int", b, -1, -2)
-	}
-	return p.op("matmul", a, b)
-}
-
 func (p *plan) attention(n *ir.Node) []handle {
 	width := commonWidth(n)
-	y, totals := p.device.attend(&p.caller, p.byHead(n.Inputs[0], width), p.byHead(n.Inputs[1], width), p.byHead(n.Inputs[2], width), n.Scale)
-	return []handle{p.byToken(y, n.Shape), totals}
+	y, logSumExp := p.device.sdpa(&p.caller, p.byHead(n.Inputs[0], width), p.byHead(n.Inputs[1], width), p.byHead(n.Inputs[2], width), n.Scale)
+	return []handle{p.byToken(y, n.Shape), logSumExp}
 }
 
 func (p *plan) attentionGrad(n *ir.Node) []handle {
 	in := func(i int) handle { return p.byHead(n.Inputs[i], commonWidth(n)) }
-	results := p.device.attendGrad(&p.caller, in(5), in(0), in(1), in(2), in(3), p.value(n.Inputs[4]), n.Scale)
+	results := p.device.sdpaBackward(&p.caller, in(5), in(0), in(1), in(2), in(3), p.value(n.Inputs[4]), n.Scale)
 	for i, t := range results {
 		results[i] = p.byToken(t, n.Inputs[i].Shape)
 	}
@@ -41,7 +27,7 @@ func commonWidth(n *ir.Node) int {
 	return (max(q[len(q)-1], v[len(v)-1]) + 7) / 8 * 8
 }
 
-// byHead turns [batch, tokens..., heads, channels] into [batch, heads, tokens, width], filled out
+// byHead turns [batch, tokens..., heads, channels] into [batch, heads, tokens, width], padded
 // with zeros. It is dense by token, since the kernels assume much about strides and alignment.
 func (p *plan) byHead(n *ir.Node, width int) handle {
 	last := len(n.Shape) - 1

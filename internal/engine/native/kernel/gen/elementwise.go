@@ -20,7 +20,7 @@ func (e *emitter) maps() []elementwise {
 	plain := func(o op) func([]vector) vector {
 		return func(x []vector) vector { return e.apply(o, x[0], x[1]) }
 	}
-	truth := func(t test) func([]vector) vector {
+	comparison := func(t condition) func([]vector) vector {
 		return func(x []vector) vector { return e.choose(x[0], t, x[1], e.constant(1), e.constant(0)) }
 	}
 	zero, zeroOne := []float64{0}, []float64{0, 1}
@@ -30,24 +30,24 @@ func (e *emitter) maps() []elementwise {
 		{"Sub", 2, 4, nil, plain(sub)},
 		{"Mul", 2, 4, nil, plain(mul)},
 		{"Div", 2, 1, nil, plain(div)},
-		{"Max", 2, 2, nil, func(x []vector) vector { return e.extreme(larger, x[0], x[1]) }},
-		{"Min", 2, 2, nil, func(x []vector) vector { return e.extreme(smaller, x[0], x[1]) }},
-		{"Less", 2, 2, zeroOne, truth(less)},
-		{"Equal", 2, 2, zeroOne, truth(equal)},
+		{"Max", 2, 2, nil, func(x []vector) vector { return e.extreme(maximum, x[0], x[1]) }},
+		{"Min", 2, 2, nil, func(x []vector) vector { return e.extreme(minimum, x[0], x[1]) }},
+		{"Less", 2, 2, zeroOne, comparison(less)},
+		{"Equal", 2, 2, zeroOne, comparison(equal)},
 		{"MulAdd", 3, 4, nil, func(x []vector) vector { return e.mulAdd(x[0], x[1], x[2]) }},
 		{"Where", 3, 2, zero, func(x []vector) vector { return e.choose(x[0], equal, e.constant(0), x[2], x[1]) }},
 		{"Gate", 2, 4, zero, func(x []vector) vector { return e.choose(x[0], lessEqual, e.constant(0), e.constant(0), x[1]) }},
-		{"ReLU", 1, 4, zero, func(x []vector) vector { return e.apply(larger, e.constant(0), x[0]) }},
+		{"ReLU", 1, 4, zero, func(x []vector) vector { return e.apply(maximum, e.constant(0), x[0]) }},
 		{"Neg", 1, 2, nil, func(x []vector) vector { return e.apply(xor, x[0], e.bits(signBit)) }},
 		{"Abs", 1, 2, nil, func(x []vector) vector { return e.apply(and, x[0], e.bits(signBit-1)) }},
-		{"Sqrt", 1, 1, nil, func(x []vector) vector { return e.unary(root, x[0]) }},
+		{"Sqrt", 1, 1, nil, func(x []vector) vector { return e.unary(sqrt, x[0]) }},
 		{"Exp", 1, 1, nil, func(x []vector) vector { return e.exp(x[0]) }},
 		{"Log", 1, 1, nil, func(x []vector) vector { return e.log(x[0]) }},
 		{"Floor", 1, 1, nil, func(x []vector) vector { return e.unary(floor, x[0]) }},
 		{"Swish", 1, 1, nil, func(x []vector) vector { return e.apply(mul, x[0], e.sigmoid(x[0])) }},
-		{"GELU", 1, 1, nil, func(x []vector) vector { return e.apply(mul, x[0], e.normalBelow(x[0], e.bell(x[0]))) }},
-		{"SwishGrad", 2, 1, nil, func(x []vector) vector { return e.apply(mul, e.swishSlope(x[0]), x[1]) }},
-		{"GELUGrad", 2, 1, nil, func(x []vector) vector { return e.apply(mul, e.geluSlope(x[0]), x[1]) }},
+		{"GELU", 1, 1, nil, func(x []vector) vector { return e.apply(mul, x[0], e.normalCDF(x[0], e.gaussian(x[0]))) }},
+		{"SwishGrad", 2, 1, nil, func(x []vector) vector { return e.apply(mul, e.swishDerivative(x[0]), x[1]) }},
+		{"GELUGrad", 2, 1, nil, func(x []vector) vector { return e.apply(mul, e.geluDerivative(x[0]), x[1]) }},
 		{"RoundBFloat16", 1, 1, nil, func(x []vector) vector { return e.roundBFloat16(x[0]) }},
 		{"RoundFloat16", 1, 1, nil, func(x []vector) vector { return e.unary(roundFloat16, x[0]) }},
 	}
@@ -87,7 +87,7 @@ func (e *emitter) mapKernel(m elementwise) string {
 	})
 }
 
-// extreme is larger or smaller with NaN kept from either side.
+// extreme is maximum or minimum with NaN kept from either side.
 func (e *emitter) extreme(o op, a, b vector) vector {
 	if e.keepsNaN {
 		return e.apply(o, a, b)
@@ -95,14 +95,14 @@ func (e *emitter) extreme(o op, a, b vector) vector {
 	return e.choose(a, isNaN, a, a, e.apply(o, a, b))
 }
 
-// roundBFloat16 adds just under half of the last place that is kept, and one more if that place is odd.
+// roundBFloat16 rounds to nearest even: it adds just under half an ulp, and one more if the last bit kept is odd.
 func (e *emitter) roundBFloat16(x vector) vector {
 	odd := e.apply(and, e.shift(x, -16), e.bits(1))
 	sum := e.apply(addInts, e.apply(addInts, x, e.bits(0x7fff)), odd)
 	return e.choose(x, isNaN, x, x, e.apply(and, sum, e.bits(0xffff0000)))
 }
 
-// polynomial evaluates coefficients, highest power first, at x.
+// polynomial is Horner's rule on coefficients, highest power first.
 func (e *emitter) polynomial(x vector, coefficients ...float64) vector {
 	sum := e.constant(coefficients[0])
 	for _, c := range coefficients[1:] {
@@ -119,9 +119,9 @@ const (
 	ln2Low  = math.Ln2 - ln2High
 )
 
-// exp splits x into n·ln 2 + r with |r| ≤ ln 2 / 2, and returns 2ⁿ·eʳ.
+// exp is by Cody-Waite range reduction: it splits x into n·ln 2 + r with |r| ≤ ln 2 / 2, and returns 2ⁿ·eʳ.
 func (e *emitter) exp(x vector) vector {
-	x = e.apply(smaller, e.constant(89), e.apply(larger, e.constant(-104), x))
+	x = e.apply(minimum, e.constant(89), e.apply(maximum, e.constant(-104), x))
 	n := e.unary(toInts, e.apply(mul, x, e.constant(math.Log2E)))
 	whole := e.unary(toFloats, n)
 	r := e.mulAdd(whole, e.constant(-ln2Low), e.mulAdd(whole, e.constant(-ln2High), x))
@@ -153,26 +153,26 @@ func (e *emitter) sigmoid(x vector) vector {
 	return e.apply(div, e.constant(1), sum)
 }
 
-func (e *emitter) swishSlope(x vector) vector {
+func (e *emitter) swishDerivative(x vector) vector {
 	s := e.sigmoid(x)
 	return e.apply(mul, s, e.mulAdd(x, e.apply(sub, e.constant(1), s), e.constant(1)))
 }
 
-// bell is exp(-x²/2).
-func (e *emitter) bell(x vector) vector {
+// gaussian is exp(-x²/2).
+func (e *emitter) gaussian(x vector) vector {
 	return e.exp(e.apply(mul, x, e.apply(mul, x, e.constant(-0.5))))
 }
 
-// normalBelow is Φ(x) to within 10⁻⁷, by formula 7.1.26 of Abramowitz and Stegun.
-func (e *emitter) normalBelow(x, bell vector) vector {
+// normalCDF is Φ(x) to within 10⁻⁷, by formula 7.1.26 of Abramowitz and Stegun.
+func (e *emitter) normalCDF(x, gaussian vector) vector {
 	size := e.apply(and, x, e.bits(signBit-1))
 	t := e.apply(div, e.constant(1), e.mulAdd(size, e.constant(0.3275911/math.Sqrt2), e.constant(1)))
 	series := e.polynomial(t, 1.061405429/2, -1.453152027/2, 1.421413741/2, -0.284496736/2, 0.254829592/2)
-	tail := e.apply(mul, e.apply(mul, series, t), bell)
+	tail := e.apply(mul, e.apply(mul, series, t), gaussian)
 	return e.choose(x, less, e.constant(0), tail, e.apply(sub, e.constant(1), tail))
 }
 
-func (e *emitter) geluSlope(x vector) vector {
-	bell := e.bell(x)
-	return e.mulAdd(e.apply(mul, x, e.constant(1/(math.Sqrt2*math.SqrtPi))), bell, e.normalBelow(x, bell))
+func (e *emitter) geluDerivative(x vector) vector {
+	gaussian := e.gaussian(x)
+	return e.mulAdd(e.apply(mul, x, e.constant(1/(math.Sqrt2*math.SqrtPi))), gaussian, e.normalCDF(x, gaussian))
 }

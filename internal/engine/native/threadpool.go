@@ -10,7 +10,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
 )
 
-// A step is a number of independent tasks. The next step starts when all are done.
+// A step is a number of independent tasks. It is a parallel for, with a barrier before the next step.
 type step struct {
 	tasks   int
 	scratch int // floats that a task needs
@@ -23,17 +23,17 @@ type step struct {
 // A worker is what one thread has to itself.
 type worker struct {
 	*kernel.Set
-	scratch []float32
-	loop    loopState
-	ahead   lookahead
+	scratch    []float32
+	loop       loopState
+	prefetcher prefetcher
 	sleeper
 	_ cpu.CacheLinePad
 	queue
 	_ cpu.CacheLinePad
 }
 
-// A queue is a range of a step's tasks. Its worker takes them from the front, so that it goes
-// through memory in order, and others that have run out take them from the back.
+// A queue is a work-stealing deque over a range of a step's tasks. Its worker takes them from the front,
+// so that it goes through memory in order, and others that have run out steal from the back.
 type queue struct{ bounds atomic.Uint64 }
 
 func (q *queue) fill(begin, end int) { q.bounds.Store(uint64(begin)<<32 | uint64(end)) }
@@ -58,16 +58,16 @@ func (q *queue) take(fromFront bool) (task int, ok bool) {
 	}
 }
 
-// A pool runs steps on the caller's thread and its own. It does not allocate.
-type pool struct {
+// A threadPool runs steps on the caller's thread and its own. It does not allocate.
+type threadPool struct {
 	workers    []*worker // the first is the caller
 	step       *step     // which a worker may read once it has taken a task
 	closed     atomic.Bool
 	unfinished atomic.Int64
 }
 
-func newPool(threads int, kernels *kernel.Set) *pool {
-	p := &pool{}
+func newPool(threads int, kernels *kernel.Set) *threadPool {
+	p := &threadPool{}
 	for range threads {
 		p.workers = append(p.workers, &worker{Set: kernels, sleeper: sleeper{bell: make(chan struct{}, 1)}})
 	}
@@ -77,14 +77,14 @@ func newPool(threads int, kernels *kernel.Set) *pool {
 	return p
 }
 
-func (p *pool) close() {
+func (p *threadPool) close() {
 	p.closed.Store(true)
 	for _, w := range p.workers {
 		w.wake()
 	}
 }
 
-func (p *pool) serve(index int) {
+func (p *threadPool) serve(index int) {
 	runtime.LockOSThread() // never unlocked: the thread ends with its float mode
 	kernel.FlushSubnormals()
 	for w := p.workers[index]; !p.closed.Load(); {
@@ -93,7 +93,7 @@ func (p *pool) serve(index int) {
 	}
 }
 
-func (p *pool) run(steps []*step, timed bool) {
+func (p *threadPool) run(steps []*step, timed bool) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	defer kernel.RestoreFloatMode(kernel.FlushSubnormals())
@@ -114,7 +114,7 @@ func (p *pool) run(steps []*step, timed bool) {
 	}
 }
 
-func (p *pool) share(s *step) {
+func (p *threadPool) share(s *step) {
 	p.step = s
 	p.unfinished.Store(int64(s.tasks))
 	n := min(len(p.workers), s.tasks)
@@ -126,8 +126,8 @@ func (p *pool) share(s *step) {
 	p.workers[0].waitUntil(func() bool { return p.unfinished.Load() == 0 })
 }
 
-// work does one worker's tasks, and then what is left of the others'.
-func (p *pool) work(index int) {
+// work does one worker's tasks, and then steals what is left of the others'.
+func (p *threadPool) work(index int) {
 	w, done := p.workers[index], 0
 	for i := range p.workers {
 		from := p.workers[(index+i)%len(p.workers)]
@@ -141,7 +141,7 @@ func (p *pool) work(index int) {
 	}
 }
 
-// A sleeper spins briefly before it blocks, because most waits between steps are
+// A sleeper spins briefly before it parks, because most waits between steps are
 // shorter than waking a thread.
 type sleeper struct {
 	asleep atomic.Bool

@@ -1,0 +1,17 @@
+package torch
+
+import "github.com/stipple-ml/stipple/internal/ir"
+
+func (p *plan) matMul(n *ir.Node) handle {
+	a, b := p.value(n.Inputs[0]), p.value(n.Inputs[1])
+	if len(n.Inputs) > 2 {
+		return p.op("linear", a, b, optional{p.value(n.Inputs[2])})
+	}
+	if n.TransposeA {
+		a = p.op("transpose.int", a, -1, -2)
+	}
+	if n.TransposeB {
+		b = p.op("transpose.int", b, -1, -2)
+	}
+	return p.op("matmul", a, b)
+}
