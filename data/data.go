@@ -9,7 +9,7 @@
 package data
 
 // A Field is a dense, row-major array of [space..., channels]. Space is height and
-// width, after depth for a volume. A scan's axes run to superior, anterior and right.
+// width, after depth for a volume. A scan's axes run to superior, anterior and right (RAS, with x last).
 type Field struct {
 	Kind   Kind
 	Shape  []int     // of a kind that is not [Kind.OnGrid], as that kind says
@@ -28,7 +28,8 @@ type Sample struct {
 	Fields map[string]Field
 	// Spacing is the distance between pixels along each spatial axis, in millimetres. Nil is unknown.
 	Spacing []float64
-	// Twins gives each class the one that it becomes when left and right are swapped. Nil changes none.
+	// Twins lists the mirrored classes: the one that each class becomes when left and right are swapped.
+	// Nil changes none.
 	Twins []int
 }
 

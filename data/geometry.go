@@ -7,10 +7,10 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
-// Flip mirrors a sample along one spatial axis. Along the width, classes change places
-// with their twins. It is its own inverse.
+// Flip mirrors a sample along one spatial axis. Along the width, mirrored classes
+// ([Sample.Twins]) change places. It is its own inverse.
 func Flip(s Sample, axis int) Sample {
-	return s.each(func(f Field) Field {
+	return s.mapFields(func(f Field) Field {
 		out := f.like(f.Shape)
 		n := f.Shape[axis]
 		run := ir.Size(f.Shape[axis+1:])
@@ -20,25 +20,25 @@ func Flip(s Sample, axis int) Sample {
 			}
 		}
 		if axis == len(f.Shape)-2 && s.Twins != nil {
-			out.swapSides(s.Twins)
+			out.swapMirroredClasses(s.Twins)
 		}
 		return out
-	}, along(axis, len(s.Space()), -1, float64(s.Space()[axis]-1)))
+	}, alongAxis(axis, len(s.Space()), -1, float64(s.Space()[axis]-1)))
 }
 
-func (f Field) swapSides(twins []int) {
+func (f Field) swapMirroredClasses(mirrored []int) {
 	switch f.Kind {
 	case Labels:
 		for i, class := range f.Values {
-			if class >= 0 && int(class) < len(twins) {
-				f.Values[i] = float32(twins[int(class)])
+			if class >= 0 && int(class) < len(mirrored) {
+				f.Values[i] = float32(mirrored[int(class)])
 			}
 		}
 	case Scores:
 		for pixel := range slices.Chunk(f.Values, f.Channels()) {
-			for class, twin := range twins {
-				if class < twin && twin < len(pixel) {
-					pixel[class], pixel[twin] = pixel[twin], pixel[class]
+			for class, other := range mirrored {
+				if class < other && other < len(pixel) {
+					pixel[class], pixel[other] = pixel[other], pixel[class]
 				}
 			}
 		}
@@ -51,7 +51,7 @@ func Transpose(s Sample, a, b int) Sample {
 	if a == b {
 		return s
 	}
-	out := s.each(func(f Field) Field {
+	out := s.mapFields(func(f Field) Field {
 		out := f.like(slices.Clone(f.Shape))
 		out.Shape[a], out.Shape[b] = f.Shape[b], f.Shape[a]
 		first := f.Shape[a]
@@ -69,7 +69,7 @@ func Transpose(s Sample, a, b int) Sample {
 			}
 		}
 		return out
-	}, move{swapped: a == len(s.Space())-2, scale: [2]float64{1, 1}})
+	}, axisTransform{swapped: a == len(s.Space())-2, scale: [2]float64{1, 1}})
 	out.Spacing = slices.Clone(s.Spacing)
 	if s.Spacing != nil {
 		out.Spacing[a], out.Spacing[b] = s.Spacing[b], s.Spacing[a]
@@ -80,16 +80,16 @@ func Transpose(s Sample, a, b int) Sample {
 // Crop cuts out a box, which may reach beyond the sample. There, values are [Kind.Unknown].
 // Cropping by the negated offset puts the pixels back.
 func Crop(s Sample, offset, space []int) Sample {
-	var moves []move
+	var transforms []axisTransform
 	for axis, at := range offset {
-		moves = append(moves, along(axis, len(offset), 1, float64(-at)))
+		transforms = append(transforms, alongAxis(axis, len(offset), 1, float64(-at)))
 	}
-	return s.each(func(f Field) Field {
+	return s.mapFields(func(f Field) Field {
 		out := f.like(append(slices.Clone(space), f.Channels()))
 		out.fillOutside(out.Values)
 		tensor.CopyBox(out.tensor(), f.tensor(), offset)
 		return out
-	}, moves...)
+	}, transforms...)
 }
 
 func (f Field) fillOutside(values []float32) {

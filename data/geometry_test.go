@@ -18,14 +18,14 @@ func TestKnownResults(t *testing.T) {
 	image := func(row ...float32) Sample {
 		return Sample{Fields: map[string]Field{"f": {Image, []int{1, len(row), 1}, row}}}
 	}
-	s, twins := labels(2, 3, 1, 2, 3, 4, 5, 6), []int{0, 2, 1}
+	s, mirrored := labels(2, 3, 1, 2, 3, 4, 5, 6), []int{0, 2, 1}
 	for name, pair := range map[string][2]Sample{
 		"flip y":    {Flip(s, 0), labels(2, 3, 4, 5, 6, 1, 2, 3)},
 		"flip x":    {Flip(s, 1), labels(2, 3, 3, 2, 1, 6, 5, 4)},
 		"transpose": {Transpose(s, 0, 1), labels(3, 2, 1, 4, 2, 5, 3, 6)},
 		"crop":      {Crop(s, []int{1, -1}, []int{2, 3}), labels(2, 3, Ignore, 4, 5, Ignore, Ignore, Ignore)},
 		"crop away": {Crop(s, []int{0, 7}, []int{1, 1}), labels(1, 1, Ignore)},
-		"twins":     {Flip(Sample{Fields: s.Fields, Twins: twins}, 1), Sample{Fields: labels(2, 3, 3, 1, 2, 6, 5, 4).Fields, Twins: twins}},
+		"mirrored":  {Flip(Sample{Fields: s.Fields, Twins: mirrored}, 1), Sample{Fields: labels(2, 3, 3, 1, 2, 6, 5, 4).Fields, Twins: mirrored}},
 		"resize":    {Resize(s, []int{1, 6}), labels(1, 6, 4, 4, 5, 5, 6, 6)},
 		"warp":      {Warp(s, Field{Shape: []int{1, 3, 2}, Values: []float32{0, 0.6, 1.4, 2, 0, 2.5}}), labels(1, 3, 2, 6, Ignore)},
 		"linear":    {Resize(image(0, 4), []int{1, 4}), image(0, 1, 3, 4)},

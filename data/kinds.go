@@ -30,7 +30,7 @@ const (
 	// Depth is the distance along the camera's axis. +Inf is unknown.
 	Depth
 
-	// Intrinsics is a camera's [fx, fy, cx, cy], in pixels. It, Pose and Values are not on the grid.
+	// Intrinsics is a pinhole camera's [fx, fy, cx, cy], in pixels. It, Pose and Values are not on the grid.
 	Intrinsics
 	// Pose is [3, 4]: the rotation and translation from the sample's camera into another that is changed alike.
 	Pose
@@ -38,7 +38,7 @@ const (
 	Values
 )
 
-// Ignore labels a pixel that counts in no loss and no metric.
+// Ignore is the ignore index: it labels a pixel that counts in no loss and no metric.
 const Ignore = -1
 
 // OnGrid reports whether fields of the kind have values for each pixel.
@@ -55,8 +55,8 @@ func (k Kind) Unknown() float32 {
 	return 0
 }
 
-// exact reports whether values must be copied from the nearest pixel, and never mixed.
-func (f Field) exact() bool {
+// useNearest reports whether values must be copied from the nearest pixel, and never mixed.
+func (f Field) useNearest() bool {
 	switch f.Kind {
 	case Labels, Instances, Weights:
 		return true

@@ -8,13 +8,14 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
-// Resize covers the same extent with another number of pixels. Labels, weights and fields with
-// unknown pixels take the nearest pixel's value. The rest is interpolated linearly, and smoothed where it shrinks.
+// Resize covers the same extent with another number of pixels, as with align_corners=False. Labels,
+// weights and fields with unknown pixels take the nearest neighbour. The rest is interpolated linearly,
+// and antialiased where it shrinks.
 func Resize(s Sample, space []int) Sample {
 	return resize(s, space, func(shrinking float64) tensor.Kernel { return tensor.Linear.Widened(max(shrinking, 1)) })
 }
 
-// ResizeCubic is [Resize] with the bicubic interpolation of PyTorch, which does not smooth.
+// ResizeCubic is [Resize] with the bicubic interpolation of PyTorch, without antialiasing.
 func ResizeCubic(s Sample, space []int) Sample {
 	return resize(s, space, func(float64) tensor.Kernel { return tensor.SharpCubic })
 }
@@ -24,24 +25,24 @@ func resize(s Sample, space []int, kernel func(shrinking float64) tensor.Kernel)
 	if slices.Equal(old, space) {
 		return s
 	}
-	var moves []move
+	var transforms []axisTransform
 	for axis, size := range space {
 		scale := float64(size) / float64(old[axis])
-		moves = append(moves, along(axis, len(space), scale, (scale-1)/2))
+		transforms = append(transforms, alongAxis(axis, len(space), scale, (scale-1)/2))
 	}
-	out := s.each(func(f Field) Field {
-		t, exact := f.tensor(), f.exact()
+	out := s.mapFields(func(f Field) Field {
+		t, useNearest := f.tensor(), f.useNearest()
 		for axis, size := range space {
 			switch {
 			case size == t.Shape[axis]:
-			case exact:
+			case useNearest:
 				t = nearest(t, axis, size)
 			default:
 				t = tensor.Filter(t, axis, size, kernel(float64(t.Shape[axis])/float64(size)))
 			}
 		}
 		return Field{f.Kind, t.Shape, t.Values}
-	}, moves...)
+	}, transforms...)
 	out.Spacing = slices.Clone(s.Spacing)
 	for axis := range out.Spacing {
 		out.Spacing[axis] *= float64(old[axis]) / float64(space[axis])
@@ -61,20 +62,20 @@ func nearest(t tensor.Tensor, axis, size int) tensor.Tensor {
 	return out
 }
 
-// Warp gives each pixel of a new grid what the sample has at some position. The positions
-// are [new space..., axes], with pixel centres on whole numbers. It interpolates as [Resize]
-// does, without smoothing, and reaches beyond the sample as [Crop] does. It adjusts no values,
-// so it does not suit disparity, flow, directions or cameras.
+// Warp is like grid_sample: it gives each pixel of a new grid what the sample has at some position. The
+// positions are [new space..., axes], with pixel centres on whole numbers. It interpolates as [Resize]
+// does, without antialiasing, and reaches beyond the sample as [Crop] does. It adjusts no values, so it
+// does not suit disparity, flow, directions or cameras.
 func Warp(s Sample, positions Field) Sample {
-	return s.each(func(f Field) Field {
+	return s.mapFields(func(f Field) Field {
 		out := f.like(append(positions.Space(), f.Channels()))
 		channels := f.Channels()
-		rest, exact := out.Values, f.exact()
+		rest, useNearest := out.Values, f.useNearest()
 		var near neighbours
 		for at := range slices.Chunk(positions.Values, positions.Channels()) {
 			pixel := rest[:channels]
 			rest = rest[channels:]
-			if !near.find(f.Shape, at, exact) {
+			if !near.find(f.Shape, at, useNearest) {
 				f.fillOutside(pixel)
 				continue
 			}
@@ -96,7 +97,7 @@ type neighbours struct {
 }
 
 // find reports whether the position is within the grid.
-func (n *neighbours) find(space []int, at []float32, exact bool) bool {
+func (n *neighbours) find(space []int, at []float32, useNearest bool) bool {
 	n.count, n.pixels[0], n.weights[0] = 1, 0, 1
 	for axis, x := range at {
 		side := space[axis]
@@ -104,7 +105,7 @@ func (n *neighbours) find(space []int, at []float32, exact bool) bool {
 			return false
 		}
 		x = min(max(x, 0), float32(side-1))
-		if exact {
+		if useNearest {
 			x = float32(math.Floor(float64(x) + 0.5))
 		}
 		low, count := int(x), n.count

@@ -2,8 +2,8 @@ package task
 
 import "github.com/stipple-ml/stipple/data"
 
-// Totals are named sums. Those of two sets of samples add up to those of both,
-// which is how figures cover any amount of data in constant memory.
+// Totals are named sums, like the states of a torchmetrics metric. Those of two sets of samples add up to
+// those of both, which is how metrics cover any amount of data in constant memory.
 type Totals map[string][]float64
 
 // Add adds other to t.
@@ -18,23 +18,23 @@ func (t Totals) Add(other Totals) {
 	}
 }
 
-// Figures are named results. NaN marks one that is undefined, which is left out of logs.
+// Figures are metric values by name. NaN marks one that is undefined, which is left out of logs.
 type Figures map[string]float64
 
-// A Metric measures predictions. The names of its totals and figures are unique within a task.
+// A Metric measures predictions. The names of its totals and values are unique within a task.
 type Metric struct {
 	// Score measures one sample. It may be nil for a metric that only tallies, or that reads another's totals.
 	Score func(sample, prediction data.Sample) Totals
 	// Tally computes the same totals for a training batch, within the graph. If it
-	// is nil, the metric has no figures on training data.
+	// is nil, the metric has no values on training data.
 	Tally func(Pass) Nodes
-	// Figures turns totals into results. It gives every name, even for empty totals.
+	// Figures computes the metric's values from totals. It gives every name, even for empty totals.
 	Figures func(Totals) Figures
 	// Tables turns totals into matrices. It may be nil.
 	Tables func(Totals) []Table
 	// Start is the number of updates before which validation does not spend time on it.
 	Start int
-	// LowerIsBetter says which way the figures improve.
+	// LowerIsBetter says which way the values improve.
 	LowerIsBetter bool
 }
 

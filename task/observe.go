@@ -15,14 +15,14 @@ type Record struct {
 	Pictures map[string]image.Image
 }
 
-// A Sink receives a run's records, in order and from one goroutine. A run that
+// A Sink is a logger: it receives a run's records, in order and from one goroutine. A run that
 // resumes after a crash repeats the records since its last checkpoint. An error
 // ends the run, after a checkpoint.
 type Sink interface {
 	Write(Record) error
 }
 
-// A Moment is a point in a run at which callbacks are called.
+// A Moment is a hook: a point in a run at which callbacks are called.
 type Moment uint8
 
 // The moments. More may be added, so ignore those that you do not know.
@@ -40,7 +40,7 @@ type Event struct {
 	Moment  Moment
 	Step    int
 	Epoch   float64
-	Figures Figures // of the update, the epoch, or the watched validation set
+	Figures Figures // of the update, the epoch, or the monitored validation set
 }
 
 // A Callback follows a run. Returning [ErrStop] ends it as if it had reached its

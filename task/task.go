@@ -39,9 +39,9 @@ type Task struct {
 
 	// Objectives all learn from the same forward pass, and update together.
 	Objectives []Objective
-	// Metrics are combined into one set of figures.
+	// Metrics are combined into one set of metric values.
 	Metrics []Metric
-	// Best names the figure that picks the best weights by default. Empty means the loss.
+	// Best names the monitored metric, which picks the best weights by default. Empty means the loss.
 	Best string
 	// Preview draws a prediction for people. The sample may lack its targets, and the
 	// prediction may be empty. It may be nil.
@@ -62,8 +62,8 @@ type Pass struct {
 // An Objective is a loss and the parameters that it updates. It reaches no others,
 // even where it depends on them.
 type Objective struct {
-	// Name tells several objectives apart. The first one's figure is "loss", and
-	// each other's is "loss_" and its name.
+	// Name tells several objectives apart. The first one is logged as "loss", and
+	// each other as "loss_" and its name.
 	Name string
 	// Networks lists the scopes to update, such as "discriminator". Empty means all.
 	// A scope that no started objective lists is frozen.
@@ -75,9 +75,10 @@ type Objective struct {
 }
 
 // A Term is a mean, given as a sum and a count. The loop adds up the counts of a
-// whole batch before it divides, so a split of the batch gives the same update.
+// whole batch before it divides, so gradient accumulation and data parallelism
+// give the same update as one batch.
 type Term struct {
-	// Name makes its figure, "loss_" and the name. It is unique within the task.
+	// Name is unique within the task. The term is logged as "loss_" and the name.
 	Name string
 	// Sum is a scalar, with any weight of the term included.
 	Sum graph.Node

@@ -13,8 +13,8 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/dynlib"
 )
 
-// LauncherSize reports how many processes a launcher says that it started, and by which
-// variable. Slurm's is that of srun's step, which a batch script alone does not set.
+// LauncherSize is the world size that mpirun or srun announces, and the variable that it is in. Slurm's is
+// that of srun's step, which a batch script alone does not set.
 func LauncherSize() (size int, variable string) {
 	for _, name := range []string{"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"} {
 		if size, err := strconv.Atoi(os.Getenv(name)); err == nil {
@@ -76,7 +76,7 @@ func openLibrary(setting string) (library dynlib.Library, path string, err error
 	return 0, "", fmt.Errorf("no MPI library was found (%w): %s", err, installHint)
 }
 
-// affinity says which processors of which machine this process may use.
+// affinity gives this process's host and CPU affinity list.
 func affinity() (host, processors string) {
 	host, _ = os.Hostname()
 	status, _ := os.ReadFile("/proc/self/status")
@@ -85,7 +85,7 @@ func affinity() (host, processors string) {
 	return host, processors
 }
 
-// findLocalRanks fills in what depends on where the other workers are.
+// findLocalRanks sets LocalRank and LocalPeers.
 func (w *World) findLocalRanks() {
 	host, processors := affinity()
 	for rank, other := range AllGather(*w, [2]string{host, processors}) {

@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// InProcess runs n workers as goroutines, and waits for them. It lets tests cover
+// InProcess runs n ranks as goroutines, and waits for them. It lets tests cover
 // everything but MPI itself with only Go.
 func InProcess(n int, work func(World)) {
 	links := make([][]chan []byte, n) // from, to
@@ -15,13 +15,13 @@ func InProcess(n int, work func(World)) {
 			links[from] = append(links[from], make(chan []byte, 1))
 		}
 	}
-	var workers sync.WaitGroup
+	var ranks sync.WaitGroup
 	for rank := range n {
-		workers.Go(func() {
+		ranks.Go(func() {
 			work(World{Transport: channels{rank, links}, Rank: rank, Peers: n - 1, LocalRank: rank, LocalPeers: n - 1})
 		})
 	}
-	workers.Wait()
+	ranks.Wait()
 }
 
 type channels struct {
@@ -40,8 +40,8 @@ func (c channels) AllGatherBytes(message []byte) (all [][]byte) {
 }
 
 func (c channels) StartAllReduce(values []float32) func() {
-	own, _ := binary.Append(nil, binary.NativeEndian, values) // floats always encode
-	all := c.AllGatherBytes(own)
+	local, _ := binary.Append(nil, binary.NativeEndian, values) // floats always encode
+	all := c.AllGatherBytes(local)
 	return func() {
 		clear(values)
 		part := make([]float32, len(values))

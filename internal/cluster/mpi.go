@@ -16,7 +16,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/fault"
 )
 
-// MPI is Open MPI, or a library with MPICH's interface.
+// MPI is Open MPI, or a library with MPICH's ABI.
 type MPI struct {
 	Path, Version string
 	// Log, if set, also gets the reason when MPI ends the process.
@@ -60,8 +60,8 @@ func Load(setting string) (*MPI, error) {
 
 var initialised atomic.Pointer[MPI]
 
-// Init starts MPI, which a process can do once. A wait for the other workers that
-// lasts longer than the timeout ends the process.
+// Init calls MPI_Init_thread, which a process can do once. A collective that lasts longer than the timeout
+// ends the process.
 func (m *MPI) Init(timeout time.Duration) (w World, err error) {
 	if !initialised.CompareAndSwap(nil, m) {
 		return w, errors.New("MPI can start only once in a process")
@@ -73,7 +73,7 @@ func (m *MPI) Init(timeout time.Duration) (w World, err error) {
 			job()
 		}
 	}()
-	const funneled = 1
+	const funneled = 1 // MPI_THREAD_FUNNELED
 	var provided, rank, size int32
 	m.Do(func() {
 		m.check(m.so.Symbol("MPI_Init_thread").Call(0, 0, funneled, uintptr(unsafe.Pointer(&provided))))
@@ -91,7 +91,8 @@ func (m *MPI) Init(timeout time.Duration) (w World, err error) {
 	return w, nil
 }
 
-// CUDAAware reports whether the library takes CUDA memory. Ask after joining.
+// CUDAAware reports whether the library is a CUDA-aware MPI, which takes device memory. Ask after
+// [MPI.Init].
 func (m *MPI) CUDAAware() (aware bool) {
 	if query := m.so.Symbol("MPIX_Query_cuda_support"); query != 0 {
 		m.Do(func() { aware = int32(query.Call()) == 1 })
@@ -149,10 +150,10 @@ func (m *MPI) StartAllReduce(values []float32) func() {
 // AllGatherBytes implements [Transport].
 func (m *MPI) AllGatherBytes(message []byte) (all [][]byte) {
 	m.Do(func() {
-		own := int32(len(message))
+		local := int32(len(message))
 		sizes := make([]int32, m.size)
 		offsets := make([]int32, m.size+1)
-		m.check(m.allgather.Call(uintptr(unsafe.Pointer(&own)), 1, m.integer, uintptr(unsafe.Pointer(&sizes[0])), 1, m.integer, m.world))
+		m.check(m.allgather.Call(uintptr(unsafe.Pointer(&local)), 1, m.integer, uintptr(unsafe.Pointer(&sizes[0])), 1, m.integer, m.world))
 		for rank, size := range sizes {
 			offsets[rank+1] = offsets[rank] + size
 			if offsets[rank+1] < 0 {
@@ -170,7 +171,7 @@ func (m *MPI) AllGatherBytes(message []byte) (all [][]byte) {
 	return all
 }
 
-// Finalize ends MPI together with the other workers, if this process has joined them.
+// Finalize calls MPI_Finalize with the other ranks, if this process has initialised MPI.
 // Print everything first: once another rank has exited with an error, this one may be killed.
 func Finalize() {
 	if m := initialised.Load(); m != nil {
@@ -178,7 +179,7 @@ func Finalize() {
 	}
 }
 
-// MPICH takes leave of its launcher in an exit handler, and the launcher kills the job if a
+// MPICH signs off from its launcher in an atexit handler, and the launcher kills the job if a
 // rank goes without. Go runs no such handlers, but unloading a library runs its own.
 func (m *MPI) finalize() {
 	m.so.Symbol("MPI_Finalize").Call()
@@ -187,11 +188,11 @@ func (m *MPI) finalize() {
 	}
 }
 
-// Abort reports an error that the other workers cannot be told of, and ends them all.
+// Abort reports an error that the other ranks cannot be told of, and ends them all.
 func (m *MPI) Abort(err error) {
-	const patience = 3 * time.Second // MPI's thread may be stuck in a sum
+	const grace = 3 * time.Second // MPI's thread may be stuck in a collective
 	fmt.Fprintf(os.Stderr, "stipple: rank %d: %v\n", m.rank, err)
 	m.start(func() { m.so.Symbol("MPI_Abort").Call(m.world, uintptr(fault.ExitCode(err))) })
-	time.Sleep(patience)
+	time.Sleep(grace)
 	os.Exit(fault.ExitCode(err))
 }

@@ -1,7 +1,7 @@
-// Package cluster joins the processes of one job, over MPI.
+// Package cluster joins the processes of one data-parallel job over MPI, as torch.distributed does.
 //
-// Its functions are collective: every worker calls the same ones in the same order.
-// If the network fails they do not return, and the job ends.
+// Its functions are collectives: every rank calls the same ones in the same order. If the network fails
+// they do not return, and the job ends.
 package cluster
 
 import (
@@ -14,33 +14,34 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/fault"
 )
 
-// A Transport moves data between workers, in the order of the calls.
+// A Transport moves data between ranks, in the order of the calls.
 type Transport interface {
-	// StartAllReduce replaces values with their sum over all workers by the time that wait returns.
+	// StartAllReduce begins an in-place all-reduce. When wait returns, values are their sum over all ranks.
 	StartAllReduce(values []float32) (wait func())
-	// AllGatherBytes returns what each worker gave, by rank.
+	// AllGatherBytes returns each rank's message, in order of rank. Their lengths may differ.
 	AllGatherBytes(message []byte) [][]byte
 }
 
-// A World is one worker's view of the job. The zero value is a process on its own.
+// A World is one rank's view of the job, like MPI_COMM_WORLD or a process group. The zero value is a
+// single process.
 type World struct {
 	Transport
-	Rank, Peers int
+	Rank, Peers int // Peers is the world size less one
 
-	LocalRank  int // among the workers on this machine
-	LocalPeers int // other workers on this machine that use the same processors
+	LocalRank  int // among the ranks on this machine
+	LocalPeers int // the other local ranks that have the same CPU affinity, and so compete for its cores
 }
 
-// Size is the number of workers.
+// Size is the world size: the number of ranks.
 func (w World) Size() int { return w.Peers + 1 }
 
 // Distributed reports whether there is more than one rank.
 func (w World) Distributed() bool { return w.Peers > 0 }
 
-// IsRankZero reports whether this is the one worker that writes files and talks to the user.
+// IsRankZero reports whether this is the one rank that writes files and talks to the user.
 func (w World) IsRankZero() bool { return w.Rank == 0 }
 
-// AllGather returns each worker's value, by rank. Only exported fields travel.
+// AllGather returns each rank's value, by rank. Only exported fields travel.
 func AllGather[T any](w World, value T) []T {
 	if !w.Distributed() {
 		return []T{value}
@@ -54,24 +55,24 @@ func AllGather[T any](w World, value T) []T {
 	for _, message := range w.AllGatherBytes(message.Bytes()) {
 		var e envelope
 		if err := gob.NewDecoder(bytes.NewReader(message)).Decode(&e); err != nil {
-			panic(fmt.Errorf("are all workers the same build? %w", err))
+			panic(fmt.Errorf("are all ranks the same build? %w", err))
 		}
 		values = append(values, e.Value)
 	}
 	return values
 }
 
-// Broadcast returns the leader's bytes, however many they are.
+// Broadcast returns rank 0's bytes, however many they are.
 func (w World) Broadcast(content []byte) []byte {
-	const piece = 64 << 20
+	const chunk = 64 << 20
 	size := AllGather(w, len(content))[0]
 	if !w.IsRankZero() {
 		content = make([]byte, 0, size)
 	}
 	if w.Distributed() {
-		for at := 0; at < size; at += piece {
+		for at := 0; at < size; at += chunk {
 			if w.IsRankZero() {
-				w.AllGatherBytes(content[at:min(at+piece, size)])
+				w.AllGatherBytes(content[at:min(at+chunk, size)])
 			} else {
 				content = append(content, w.AllGatherBytes(nil)[0]...)
 			}
@@ -80,7 +81,7 @@ func (w World) Broadcast(content []byte) []byte {
 	return content
 }
 
-// Any reports whether any worker says yes.
+// Any is an all-reduce with logical or.
 func (w World) Any(yes bool) bool {
 	votes := []float32{0}
 	if yes {
@@ -92,7 +93,7 @@ func (w World) Any(yes bool) bool {
 	return votes[0] > 0
 }
 
-// BroadcastTime returns the leader's seconds, to a microsecond.
+// BroadcastTime returns rank 0's seconds, to a microsecond. They travel as the sum of two float32 values.
 func (w World) BroadcastTime(seconds float64) float64 {
 	if !w.Distributed() {
 		return seconds
@@ -106,20 +107,21 @@ func (w World) BroadcastTime(seconds float64) float64 {
 	return float64(parts[0]) + float64(parts[1])
 }
 
+// A syncedError is known to every rank.
 type syncedError struct{ error }
 
 func (s syncedError) Unwrap() error { return s.error }
 
-// SyncError returns nil, or else the same error on every worker: that of the lowest rank that has one.
+// SyncError returns nil, or else the same error on every rank: that of the lowest rank that has one.
 func (w World) SyncError(err error) error {
 	if !w.Distributed() || !w.Any(err != nil) {
 		return err
 	}
-	var own fault.Remote
+	var local fault.Remote
 	if err != nil {
-		own = fault.ToRemote(err)
+		local = fault.ToRemote(err)
 	}
-	all := AllGather(w, own)
+	all := AllGather(w, local)
 	rank := slices.IndexFunc(all, func(p fault.Remote) bool { return p.Code != 0 })
 	if rank != w.Rank {
 		err = all[rank]
@@ -130,10 +132,11 @@ func (w World) SyncError(err error) error {
 	return syncedError{err}
 }
 
-// OnAllRanks marks an error that every worker is known to have reached by itself.
+// OnAllRanks marks an error that every rank is known to have reached by itself.
 func OnAllRanks(err error) error { return syncedError{err} }
 
-// InSync reports whether the workers can still talk after an error. They cannot if only this one knows of it.
+// InSync reports whether collectives are still safe after an error. They would hang if only this rank knew
+// of it.
 func (w World) InSync(err error) bool {
 	_, agreed := errors.AsType[syncedError](err)
 	return err == nil || agreed || !w.Distributed()

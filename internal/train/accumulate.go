@@ -15,41 +15,41 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// A role is a pass's place within its update. A batch in several parts is gone
-// through twice: first only to add up its terms' counts, which needs no model.
-type role struct {
-	counting, standIn bool
-	first, last       bool
+// A passRole is a pass's place in gradient accumulation. Each [loader.Part] is a micro-batch, and several
+// are gone through twice: first only to add up the loss terms' counts, which needs no model.
+type passRole struct {
+	counting, dummy bool
+	first, last     bool
 }
 
-func (r role) alone() bool { return r.first && r.last }
+func (r passRole) isOnly() bool { return r.first && r.last }
 
-func (l *Learner) mode(how role) program.Mode {
+func (l *Learner) mode(role passRole) program.Mode {
 	mode := program.Mode{Precision: l.config.Precision, DataParallel: l.World.Distributed(), Recompute: l.config.Train.Recompute}
-	if how.standIn {
-		mode.HasSamples = presentInput
+	if role.dummy {
+		mode.HasSamples = hasSamplesInput
 	}
 	return mode
 }
 
-// An accumulation is the program of one pass.
+// An accumulation is the program of one micro-batch: forward, loss and backward.
 type accumulation struct {
 	*program.Program
 	changed []string // buffers
 }
 
-func (l *Learner) accumulation(p phase, how role, part loader.Part) (*accumulation, error) {
-	return l.passes.Get(fmt.Sprint(p, how)+program.Signature(part.Fields), func() (*accumulation, error) {
-		t := l.traceAccumulation(p, how, part)
-		compiled, err := program.Compile(l.Engine, l.mode(how), t.totals, t.updates)
+func (l *Learner) accumulation(p phase, role passRole, part loader.Part) (*accumulation, error) {
+	return l.passes.Get(fmt.Sprint(p, role)+program.Signature(part.Fields), func() (*accumulation, error) {
+		t := l.traceAccumulation(p, role, part)
+		compiled, err := program.Compile(l.Engine, l.mode(role), t.totals, t.updates)
 		return &accumulation{compiled, t.changed}, err
 	})
 }
 
-// FLOPs counts the convolutions of this worker's share of an update.
+// FLOPs counts the convolutions of this rank's shard of a batch.
 func (l *Learner) FLOPs(u *Update) (total float64, err error) {
 	for _, part := range u.Batch.Parts {
-		a, err := l.accumulation(l.phaseAt(u.Before), role{first: true, last: true}, part)
+		a, err := l.accumulation(l.phaseAt(u.Before), passRole{first: true, last: true}, part)
 		if err != nil {
 			return 0, err
 		}
@@ -62,26 +62,26 @@ func (l *Learner) FLOPs(u *Update) (total float64, err error) {
 
 type tracedPass struct {
 	*program.Builder
-	how             role
+	role            passRole
 	totals, updates task.Nodes
 	changed         []string
 }
 
 // add sums a value into one of the update's variables.
 func (t *tracedPass) add(name string, value graph.Node) {
-	if !t.how.first {
+	if !t.role.first {
 		value = graph.Add(t.Var(name, value.Shape()...), value)
 	}
 	t.updates[name] = value
 }
 
-func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *tracedPass {
+func (l *Learner) traceAccumulation(p phase, role passRole, part loader.Part) *tracedPass {
 	t := &tracedPass{
-		Builder: &program.Builder{Task: l.Task, Views: l.config.Data.Views}, how: how, totals: task.Nodes{}, updates: task.Nodes{},
+		Builder: &program.Builder{Task: l.Task, Views: l.config.Data.Views}, role: role, totals: task.Nodes{}, updates: task.Nodes{},
 	}
-	if !how.first {
-		// Buffers carry on from the previous part.
-		first := l.traceAccumulation(p, role{first: true, last: true}, part)
+	if !role.first {
+		// Buffers, such as running statistics, carry on from the previous micro-batch.
+		first := l.traceAccumulation(p, passRole{first: true, last: true}, part)
 		t.Storage = func(v *trace.Variable) string {
 			if slices.Contains(first.changed, v.Name) {
 				return pendingPrefix + v.Name
@@ -113,15 +113,15 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 		t.Graph.Fail("no objective has a term at this step: give one a Start of 0")
 	}
 	// A variable keeps its shape, and an objective that starts brings more terms.
-	wholeBatch := graph.AllReduce(program.Vector(counts...))
+	globalCounts := graph.AllReduce(program.Vector(counts...))
 	countsName := countsVar + strconv.Itoa(len(counts))
-	if how.counting {
-		t.add(countsName, wholeBatch)
+	if role.counting {
+		t.add(countsName, globalCounts)
 		t.totals = nil
 		return t
 	}
-	if !how.alone() {
-		wholeBatch = t.Var(countsName, len(counts))
+	if !role.isOnly() {
+		globalCounts = t.Var(countsName, len(counts))
 	}
 	for _, m := range score.Tallied(l.Task.Metrics) {
 		t.Graph.Layer = "metrics"
@@ -132,11 +132,11 @@ func (l *Learner) traceAccumulation(p phase, how role, part loader.Part) *traced
 			t.changed, t.updates[pendingPrefix+v.Name] = append(t.changed, v.Name), ir.Wrap[graph.Node](v.Node)
 		}
 	}
-	names := l.addGradients(t, p, terms, wholeBatch)
+	names := l.addGradients(t, p, terms, globalCounts)
 	if l.World.Distributed() {
-		t.shareBuffers()
-		if how.last {
-			t.shareGradients(names)
+		t.allReduceBuffers()
+		if role.last {
+			t.allReduceGradients(names)
 		}
 	}
 	return t
@@ -164,7 +164,7 @@ func (l *Learner) addGradients(t *tracedPass, p phase, terms [][]task.Term, coun
 		var names []string
 		var params []graph.Node
 		for _, v := range l.Variables {
-			if p.active[i] && !v.Buffer && reaches(objective, v.Name) && l.trains(p, v.Name) {
+			if p.active[i] && !v.Buffer && optimises(objective, v.Name) && l.trains(p, v.Name) {
 				names, params = append(names, v.Name), append(params, t.Var(v.Name, v.Shape...))
 			}
 		}
@@ -176,12 +176,12 @@ func (l *Learner) addGradients(t *tracedPass, p phase, terms [][]task.Term, coun
 		}
 	}
 	t.Graph.Layer = gradientsLayer
-	t.add(lossVar, t.ifPresent(graph.Sum(program.Vector(losses...))))
+	t.add(lossVar, t.zeroIfDummy(graph.Sum(program.Vector(losses...))))
 	added := []string{lossVar}
 	for _, v := range l.Variables {
 		if g := gradients[v.Name]; g.Present() {
 			added = append(added, gradientPrefix+v.Name)
-			t.add(gradientPrefix+v.Name, t.ifPresent(g))
+			t.add(gradientPrefix+v.Name, t.zeroIfDummy(g))
 		}
 	}
 	return added
@@ -189,7 +189,7 @@ func (l *Learner) addGradients(t *tracedPass, p phase, terms [][]task.Term, coun
 
 const gradientsLayer = "the sum of gradients"
 
-// lossNames lists the figures that some terms give.
+// lossNames lists the metrics that some terms give.
 func lossNames(terms task.Nodes) []string {
 	totals := task.Totals{}
 	for key := range terms {

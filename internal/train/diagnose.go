@@ -16,26 +16,26 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// diagnose says where an update that was not applied first went wrong, and on which
-// samples. It runs the batch again with a probe on every node, and changes nothing.
+// diagnose is anomaly detection, like torch.autograd.detect_anomaly: it says where a NaN or Inf first
+// appeared, and on which samples. It runs the batch again with a probe on every node, and changes nothing.
 func (l *Learner) diagnose(u *Update) (string, error) {
 	type finding struct {
-		Origin  string
-		Second  bool // the value came from another worker, or is a stand-in's
-		Samples []string
+		Origin    string
+		Secondary bool // the value came from another rank, or from a dummy micro-batch
+		Samples   []string
 	}
 	for _, part := range u.Batch.Parts {
 		origin, samples, err := l.probe(u, part)
 		if err != nil {
 			return "", err
 		}
-		own := finding{Samples: samples}
+		local := finding{Samples: samples}
 		if origin != nil {
-			own.Origin, own.Second = origin.String(), coversWorkers(origin) || part.StandIn
+			local.Origin, local.Secondary = origin.String(), spansRanks(origin) || part.StandIn
 		}
-		all := cluster.AllGather(l.World, own)
-		for _, second := range []bool{false, true} {
-			if i := slices.IndexFunc(all, func(f finding) bool { return f.Origin != "" && f.Second == second }); i >= 0 {
+		all := cluster.AllGather(l.World, local)
+		for _, secondary := range []bool{false, true} {
+			if i := slices.IndexFunc(all, func(f finding) bool { return f.Origin != "" && f.Secondary == secondary }); i >= 0 {
 				return fmt.Sprintf("it first appeared in %s, on %s", all[i].Origin, fault.List(all[i].Samples)), nil
 			}
 		}
@@ -43,7 +43,7 @@ func (l *Learner) diagnose(u *Update) (string, error) {
 	return "the gradients are too large to add up, " + l.onSamples(u), nil
 }
 
-func coversWorkers(n *ir.Node) bool {
+func spansRanks(n *ir.Node) bool {
 	return n.Op == ir.AllReduce || n.Op == ir.Pick && n.Inputs[0].Sync
 }
 
@@ -54,11 +54,11 @@ func (l *Learner) onSamples(u *Update) string {
 // probe returns the node at the start of the chain that spoilt a result. A value that is
 // not finite but never reaches a result, such as a masked target, is not to blame.
 func (l *Learner) probe(u *Update, part loader.Part) (origin *ir.Node, samples []string, err error) {
-	how := role{first: true, last: true, standIn: part.StandIn}
+	role := passRole{first: true, last: true, dummy: part.StandIn}
 	var results []*ir.Node
 	probes := task.Nodes{}
 	err = ir.Catch(func() {
-		updates := l.traceAccumulation(l.phaseAt(u.Before), how, part).updates
+		updates := l.traceAccumulation(l.phaseAt(u.Before), role, part).updates
 		for _, name := range slices.Sorted(maps.Keys(updates)) {
 			results = append(results, ir.Unwrap(updates[name]))
 		}
@@ -77,12 +77,12 @@ func (l *Learner) probe(u *Update, part loader.Part) (origin *ir.Node, samples [
 	if err != nil {
 		return nil, nil, err
 	}
-	compiled, err := program.Compile(l.Engine, l.mode(how), probes, nil)
+	compiled, err := program.Compile(l.Engine, l.mode(role), probes, nil)
 	if err != nil {
 		return nil, nil, err
 	}
 	defer compiled.Close()
-	found, err := compiled.Run(part.Fields, u.scalars, absent)
+	found, err := compiled.Run(part.Fields, u.scalars, noSamples)
 	if err == nil {
 		err = l.Engine.Sync()
 	}
@@ -90,7 +90,7 @@ func (l *Learner) probe(u *Update, part loader.Part) (origin *ir.Node, samples [
 		return nil, nil, err
 	}
 
-	origin = earliestBad(results, found)
+	origin = firstNonFinite(results, found)
 	if origin == nil {
 		return nil, nil, nil
 	}
@@ -103,8 +103,8 @@ func (l *Learner) probe(u *Update, part loader.Part) (origin *ir.Node, samples [
 	return origin, samples, nil
 }
 
-// earliestBad follows values that are not finite back from some nodes, as far as they go.
-func earliestBad(nodes []*ir.Node, found program.Feed) (earliest *ir.Node) {
+// firstNonFinite follows values that are not finite back from some nodes, as far as they go.
+func firstNonFinite(nodes []*ir.Node, found program.Feed) (earliest *ir.Node) {
 	seen := map[*ir.Node]bool{}
 	for stack := slices.Clone(nodes); len(stack) > 0; {
 		n := stack[len(stack)-1]

@@ -18,8 +18,8 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// A Learner makes updates. An update accumulates gradients and new buffer values
-// over the parts of a batch, then commits them all if every one is finite.
+// A Learner makes updates. An update accumulates gradients and new buffer values over the micro-batches of
+// a batch, then takes one optimiser step if every one is finite.
 type Learner struct {
 	Engine    engine.Engine
 	World     cluster.World
@@ -29,10 +29,10 @@ type Learner struct {
 	config *config.Config
 	groups []config.Group
 	saved  map[string]bool // the engine's variables that belong in a checkpoint
-	losses []string        // the names of the loss figures
+	losses []string        // the names of the loss metrics
 
-	passes  program.Cache[*accumulation]
-	commits program.Cache[*commit]
+	passes         program.Cache[*accumulation]
+	optimiserSteps program.Cache[*optimiserStep]
 }
 
 // The engine's variables that only live within an update, or that latch its failure.
@@ -71,8 +71,8 @@ func NewLearner(e engine.Engine, w cluster.World, t *task.Task, c *config.Config
 	return l, nil
 }
 
-// Restore sets weights, and any optimiser state and averages among the tensors.
-// A weight that comes without its average starts a new one.
+// Restore sets weights, and any optimiser state and EMA weights among the tensors.
+// A weight that comes without its EMA starts a new one.
 func (l *Learner) Restore(tensors checkpoint.Tensors) error {
 	tensors = maps.Clone(tensors)
 	for name, value := range tensors.WithPrefix("") {
@@ -92,7 +92,7 @@ func (l *Learner) Restore(tensors checkpoint.Tensors) error {
 	return nil
 }
 
-// Tensors returns the weights, averages and optimiser state that pass a filter.
+// Tensors returns the weights, EMA weights and optimiser state that pass a filter.
 func (l *Learner) Tensors(keep func(name string) bool) (checkpoint.Tensors, error) {
 	tensors := checkpoint.Tensors{}
 	for name := range l.saved {
@@ -111,14 +111,14 @@ const scaleInput = "loss scale"
 
 func (l *Learner) scalesLoss() bool { return l.config.Precision == "fp16" }
 
-// mayGoOn reports whether training can continue past an update that is not applied.
-// The next update then depends on knowing that.
-func (l *Learner) mayGoOn() bool { return l.config.Train.NonFinite == "skip" || l.scalesLoss() }
+// skipsNonFinite reports whether training goes on past an update that is not finite. The next update then
+// depends on knowing that.
+func (l *Learner) skipsNonFinite() bool { return l.config.Train.NonFinite == "skip" || l.scalesLoss() }
 
 // OptimState is the optimisers' state on the host.
 type OptimState struct {
 	Applied    int             `json:"applied"` // updates that were not skipped
-	StepCounts map[string]int  `json:"cohorts"` // likewise, for parameters that started together
+	StepCounts map[string]int  `json:"cohorts"` // likewise, by subgroup
 	Plateaus   []optim.Plateau `json:"plateaus"`
 	Scale      LossScale       `json:"loss_scale"`
 }
@@ -129,35 +129,35 @@ type Update struct {
 	Before config.Clock
 	LRs    []float64 // by group
 
-	from    loader.Position
-	parts   []program.Feed
-	verdict program.Feed
-	cohorts []cohort
-	scaled  bool
-	scalars program.Feed // the clock and the loss scale
+	from        loader.Position
+	parts       []program.Feed
+	stepOutputs program.Feed
+	subgroups   []subgroup
+	scaled      bool
+	scalars     program.Feed // the clock and the loss scale
 }
 
-// Update starts an update, and counts it in progress. If it turns out not to be
-// finite it has changed nothing in the engine, and [Update.Revert] corrects progress.
-func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *OptimState) (*Update, error) {
+// Update starts an update, and counts it in state. If it turns out not to be finite it has changed nothing
+// in the engine, and [Update.Revert] corrects state.
+func (l *Learner) Update(batch *loader.Batch, now config.Clock, state *OptimState) (*Update, error) {
 	u := &Update{Batch: batch, Before: now, scaled: l.scalesLoss(), scalars: program.Clock(now)}
 	p := l.phaseAt(now)
 	if u.scaled {
-		u.scalars[scaleInput] = tensor.Tensor{Values: []float32{float32(progress.Scale.value())}}
+		u.scalars[scaleInput] = tensor.Tensor{Values: []float32{float32(state.Scale.value())}}
 	}
 	var last *accumulation
 	for _, counting := range []bool{true, false} {
 		for i, part := range batch.Parts {
-			how := role{counting: counting, standIn: part.StandIn, first: i == 0, last: i == len(batch.Parts)-1}
-			if how.counting && how.alone() {
+			role := passRole{counting: counting, dummy: part.StandIn, first: i == 0, last: i == len(batch.Parts)-1}
+			if role.counting && role.isOnly() {
 				continue
 			}
 			var err error
-			last, err = l.accumulation(p, how, part)
+			last, err = l.accumulation(p, role, part)
 			if err != nil {
 				return nil, err
 			}
-			results, err := last.Run(part.Fields, u.scalars, absent)
+			results, err := last.Run(part.Fields, u.scalars, noSamples)
 			if err != nil {
 				return nil, err
 			}
@@ -166,60 +166,60 @@ func (l *Learner) Update(batch *loader.Batch, now config.Clock, progress *OptimS
 			}
 		}
 	}
-	c, err := l.commits.Get(fmt.Sprint(p), func() (*commit, error) { return l.buildCommit(p, last.changed) })
+	c, err := l.optimiserSteps.Get(fmt.Sprint(p), func() (*optimiserStep, error) { return l.buildOptimiserStep(p, last.changed) })
 	if err != nil {
 		return nil, err
 	}
-	u.cohorts = c.cohorts
-	u.verdict, err = c.Run(l.rates(u, progress), u.scalars)
+	u.subgroups = c.subgroups
+	u.stepOutputs, err = c.Run(l.stepScalars(u, state), u.scalars)
 	if err != nil {
 		return nil, err
 	}
-	u.count(progress, 1)
+	u.count(state, 1)
 	return u, nil
 }
 
-// rates works out the numbers that a commit takes.
-func (l *Learner) rates(u *Update, progress *OptimState) program.Feed {
-	progress.Plateaus = append(progress.Plateaus, make([]optim.Plateau, max(len(l.groups)-len(progress.Plateaus), 0))...)
+// stepScalars works out the learning rates, bias corrections and EMA decay that an optimiser step takes.
+func (l *Learner) stepScalars(u *Update, state *OptimState) program.Feed {
+	state.Plateaus = append(state.Plateaus, make([]optim.Plateau, max(len(l.groups)-len(state.Plateaus), 0))...)
 	for i, g := range l.groups {
-		u.LRs = append(u.LRs, optim.LearningRate(g.Optimiser, u.Before, progress.Applied, progress.Plateaus[i]))
+		u.LRs = append(u.LRs, optim.LearningRate(g.Optimiser, u.Before, state.Applied, state.Plateaus[i]))
 	}
 	decay := l.config.Train.EMA
 	if l.config.Train.EMAWarmup {
-		decay = min(decay, float64(1+progress.Applied)/float64(10+progress.Applied))
+		decay = min(decay, float64(1+state.Applied)/float64(10+state.Applied))
 	}
 	values := []float32{float32(1 - decay)}
-	for _, c := range u.cohorts {
-		rates := optim.Scalars(l.groups[c.group].Optimiser, u.LRs[c.group], progress.StepCounts[c.name])
-		values = append(values, rates[:]...)
+	for _, c := range u.subgroups {
+		scalars := optim.Scalars(l.groups[c.group].Optimiser, u.LRs[c.group], state.StepCounts[c.name])
+		values = append(values, scalars[:]...)
 	}
-	return program.Feed{ratesInput: tensor.Tensor{Shape: []int{len(values)}, Values: values}}
+	return program.Feed{stepScalarsInput: tensor.Tensor{Shape: []int{len(values)}, Values: values}}
 }
 
-func (u *Update) count(progress *OptimState, n int) {
-	if progress.StepCounts == nil {
-		progress.StepCounts = map[string]int{}
+func (u *Update) count(state *OptimState, n int) {
+	if state.StepCounts == nil {
+		state.StepCounts = map[string]int{}
 	}
-	progress.Applied += n
-	for _, c := range u.cohorts {
-		progress.StepCounts[c.name] += n
-		if progress.StepCounts[c.name] == 0 {
-			delete(progress.StepCounts, c.name)
+	state.Applied += n
+	for _, c := range u.subgroups {
+		state.StepCounts[c.name] += n
+		if state.StepCounts[c.name] == 0 {
+			delete(state.StepCounts, c.name)
 		}
 	}
 }
 
-// Revert takes an update that was not applied out of progress.
-func (u *Update) Revert(progress *OptimState) { u.count(progress, -1) }
+// Revert takes an update that was not applied out of the step counts.
+func (u *Update) Revert(state *OptimState) { u.count(state, -1) }
 
 // Applied reports whether the update reached the weights.
-func (u *Update) Applied() bool { return u.verdict[appliedOutput].Values[0] != 0 }
+func (u *Update) Applied() bool { return u.stepOutputs[appliedOutput].Values[0] != 0 }
 
 // gradientNorm is over all parameters that learn, before clipping.
-func (u *Update) gradientNorm() float64 { return float64(u.verdict[normOutput].Values[0]) }
+func (u *Update) gradientNorm() float64 { return float64(u.stepOutputs[normOutput].Values[0]) }
 
-// Totals has the loss terms and tallies of this worker's share.
+// Totals has the loss terms and tallies of this rank's shard.
 func (u *Update) Totals() task.Totals {
 	totals := task.Totals{}
 	for _, results := range u.parts {

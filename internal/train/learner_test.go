@@ -7,10 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stipple-ml/stipple/internal/cluster"
-
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset/loader"
 	"github.com/stipple-ml/stipple/internal/format/checkpoint"
@@ -27,8 +26,8 @@ func TestOptimisersMatchPyTorch(t *testing.T) {
 			return task.Nodes{"y": graph.Mul(s.Param("weight", nn.Constant(0), 4, 3), s.Param("bias", nn.Constant(0), 3))}
 		},
 		Objectives: []task.Objective{{Loss: func(p task.Pass) []task.Term {
-			miss := graph.Sub(p.Outputs["y"], p.Batch["target"])
-			return []task.Term{{Sum: graph.Sum(graph.Mul(miss, miss))}}
+			residual := graph.Sub(p.Outputs["y"], p.Batch["target"])
+			return []task.Term{{Sum: graph.Sum(graph.Mul(residual, residual))}}
 		}}},
 	}
 	target := func(step int) data.Sample {
@@ -43,9 +42,9 @@ func TestOptimisersMatchPyTorch(t *testing.T) {
 		testenv.Check(l.Restore(checkpoint.Tensors{
 			"weight": {Shape: []int{4, 3}, Values: golden.Noise(0, 12)}, "bias": {Shape: []int{3}, Values: golden.Noise(1, 3)},
 		}))
-		var progress OptimState
+		var state OptimState
 		for step := range 12 {
-			testenv.Must(l.Update(&loader.Batch{Parts: []loader.Part{testenv.Must(loader.Stack(target(step)))}}, config.Clock{Step: step, Length: 12}, &progress))
+			testenv.Must(l.Update(&loader.Batch{Parts: []loader.Part{testenv.Must(loader.Stack(target(step)))}}, config.Clock{Step: step, Length: 12}, &state))
 		}
 		for name, want := range c.Tensors {
 			golden.Close(t, c.Optim+": "+name, testenv.Must(l.Engine.Get(name)).Values, want, 1e-5)
@@ -53,10 +52,10 @@ func TestOptimisersMatchPyTorch(t *testing.T) {
 	}
 }
 
-func TestAnySplitOfABatchGivesTheSameUpdate(t *testing.T) {
+func TestGradientAccumulationGivesTheSameUpdate(t *testing.T) {
 	// 12 samples in batches of 7 end each epoch with a short one. SGD does not hide a wrong scale, as Adam would.
-	run := func(parts int) *rig {
-		r := &rig{task: regression(false), data: newSamples(12)}
+	run := func(parts int) *harness {
+		r := &harness{task: regression(false), data: newSamples(12)}
 		r.train(t, "train.batch=7", "optim.name=sgd", fmt.Sprint("train.accumulate=", parts))
 		return r
 	}
@@ -66,24 +65,24 @@ func TestAnySplitOfABatchGivesTheSameUpdate(t *testing.T) {
 		for name, want := range whole.saved.Tensors {
 			golden.Close(t, name, split.saved.Tensors[name].Values, want.Values, 1e-5)
 		}
-		for _, figure := range []string{"loss", "loss_fit", "grad_norm", "epoch_loss"} {
-			golden.Close(t, figure, split.column("train", figure), whole.column("train", figure), 1e-5)
+		for _, metric := range []string{"loss", "loss_fit", "grad_norm", "epoch_loss"} {
+			golden.Close(t, metric, split.column("train", metric), whole.column("train", metric), 1e-5)
 		}
 	}
 }
 
-func TestBatchNormStatisticsMoveOncePerPart(t *testing.T) {
+func TestBatchNormStatisticsMoveOncePerMicroBatch(t *testing.T) {
 	same := slices.Repeat(newSamples(1), 4)
 	mean := func(settings ...string) []float32 {
-		return (&rig{task: regression(true), data: same}).train(t, append(settings, "optim.lr=0")...)["body.norm.running_mean"].Values
+		return (&harness{task: regression(true), data: same}).train(t, append(settings, "optim.lr=0")...)["body.norm.running_mean"].Values
 	}
 	golden.Close(t, "running mean", mean("train.steps=2", "train.accumulate=2"), mean("train.steps=4"), 1e-6)
 }
 
 func TestFrozenGroupsKeepWeightsAndStatistics(t *testing.T) {
-	r := &rig{task: regression(true), data: newSamples(8)}
+	r := &harness{task: regression(true), data: newSamples(8)}
 	groups := "optim.groups=[{params: [body], freeze: {until: 1epoch}}, {params: [head], name: sgd, freeze: {from: 4}}]"
-	initial := (&rig{task: r.task, data: r.data}).train(t, "train.steps=1", "optim.lr=0", "optim.groups=[{params: [body], freeze: true}]")
+	initial := (&harness{task: r.task, data: r.data}).train(t, "train.steps=1", "optim.lr=0", "optim.groups=[{params: [body], freeze: true}]")
 	for i, want := range []string{"head", "body head", "body"} {
 		after := r.train(t, groups, fmt.Sprint("train.steps=", 2*(i+1)))
 		if got := changed(initial, after); got != want {
@@ -96,8 +95,8 @@ func TestFrozenGroupsKeepWeightsAndStatistics(t *testing.T) {
 	}
 }
 
-// duel has two players whose losses both depend on both: a wants a·b small and b, from step 2, wants it large.
-func duel() *task.Task {
+// minimax is adversarial, like a GAN: a wants a·b small and b, from step 2, wants it large.
+func minimax() *task.Task {
 	product := func(p task.Pass) graph.Node {
 		return graph.Mul(p.Outputs["a"], p.Scope.In("b").Param("value", nn.Constant(3)))
 	}
@@ -119,7 +118,7 @@ func duel() *task.Task {
 }
 
 func TestEachObjectiveUpdatesOnlyItsOwnNetworks(t *testing.T) {
-	r := &rig{task: duel(), data: newSamples(8)}
+	r := &harness{task: minimax(), data: newSamples(8)}
 	got := r.train(t, "train.steps=4", "optim={name: sgd, momentum: 0, lr: 0.1, schedule: constant, groups: [{params: [b], lr: 1}]}")
 	// a: 2 → 1.7 → 1.4 → 1.1 → 0.66, and b: 3 → 3 → 3 → 4.4 → 5.5.
 	golden.Close(t, "a and b", append(got["a.value"].Values, got["b.value"].Values...), []float64{0.66, 5.5}, 1e-6)
@@ -128,14 +127,14 @@ func TestEachObjectiveUpdatesOnlyItsOwnNetworks(t *testing.T) {
 	golden.Close(t, "b's rate", r.column("train", "lr/b"), []float64{1, 1, 1, 1}, 0)
 }
 
-func TestPlayersAreClippedApart(t *testing.T) {
-	r := &rig{task: duel(), data: newSamples(8)}
+func TestObjectivesAreClippedSeparately(t *testing.T) {
+	r := &harness{task: minimax(), data: newSamples(8)}
 	got := r.train(t, "train.steps=3", "optim={name: sgd, momentum: 0, lr: 1, schedule: constant, clip_norm: 0.25}")
 	golden.Close(t, "a and b", append(got["a.value"].Values, got["b.value"].Values...), []float64{1.25, 3.25}, 1e-5)
 }
 
 func TestABatchWithNoValidPixelIsFine(t *testing.T) {
-	r := &rig{task: regression(true), data: newSamples(4)}
+	r := &harness{task: regression(true), data: newSamples(4)}
 	for _, s := range r.data {
 		clear(s.Fields["mask"].Values)
 		s.Fields["y"].Values[0] = float32(math.Inf(1))
@@ -156,7 +155,7 @@ func TestMistakesInATaskAreErrors(t *testing.T) {
 			return []task.Term{{Sum: graph.Sum(nn.Conv{Out: 1, Size: 1}.Apply(p.Scope.In("head"), p.Batch["x"]))}}
 		},
 	} {
-		r := &rig{task: regression(false), data: newSamples(4)}
+		r := &harness{task: regression(false), data: newSamples(4)}
 		r.task.Objectives[0].Loss = loss
 		if err := r.try(t); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
@@ -165,7 +164,7 @@ func TestMistakesInATaskAreErrors(t *testing.T) {
 }
 
 func TestFreezingALayersParametersFreezesItsStatistics(t *testing.T) {
-	got := (&rig{task: regression(true), data: newSamples(8)}).train(t, "optim.freeze=true", `optim.groups=[{params: [head], freeze: false}, {params: ["*.weight", "*.bias"]}]`)
+	got := (&harness{task: regression(true), data: newSamples(8)}).train(t, "optim.freeze=true", `optim.groups=[{params: [head], freeze: false}, {params: ["*.weight", "*.bias"]}]`)
 	golden.Close(t, "running mean", got["body.norm.running_mean"].Values, make([]float64, 5), 0)
 }
 
@@ -176,7 +175,7 @@ func TestGroupsThatWouldDoNothingAreRefused(t *testing.T) {
 		"optim.groups=[{params: [body]}, {params: [body.conv]}]": "optim.groups.1 gets no parameter",
 		"optim.freeze.from=2epochs":                              "freezes every parameter at step 4",
 	} {
-		r := &rig{task: regression(true), data: newSamples(8)}
+		r := &harness{task: regression(true), data: newSamples(8)}
 		if err := r.try(t, setting); err == nil || !strings.Contains(err.Error(), want) || r.saved != nil {
 			t.Errorf("%s gave %v", setting, err)
 		}

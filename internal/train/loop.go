@@ -8,20 +8,18 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/stipple-ml/stipple/internal/cluster"
-
-	"github.com/stipple-ml/stipple/internal/train/predict"
-
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset/loader"
 	"github.com/stipple-ml/stipple/internal/format/checkpoint"
 	"github.com/stipple-ml/stipple/internal/train/evaluate"
+	"github.com/stipple-ml/stipple/internal/train/predict"
 	"github.com/stipple-ml/stipple/task"
 )
 
-// A Run is the parts that the loop drives. With several workers, each has its own, and
-// they decide everything together. Only the leader uses its keeper, sinks and callbacks.
+// A Run is the parts that the loop drives. With several ranks, each has its own, and
+// they decide everything together. Only rank 0 uses its recorder, sinks and callbacks.
 type Run struct {
 	Config     *config.Config
 	Learner    *Learner
@@ -53,20 +51,20 @@ type loop struct {
 	Run
 	State
 	bestWeights checkpoint.Tensors
-	watch       criterion
+	monitor     monitor
 	variants    []evaluate.Variant
 
-	now       config.Clock
-	origin    time.Time // when the run would have begun, had it never stopped
-	unsettled []*Update
-	settledAt float64 // seconds
-	pace      pace
+	now        config.Clock
+	startTime  time.Time // when the run would have begun, had it never stopped
+	inFlight   []*Update
+	drainedAt  float64 // seconds
+	throughput throughput
 
-	dirty        bool
-	saveDue      bool
-	stopAsked    bool // by a callback, which only the leader has
-	stopped      bool
-	observerFail error // of a sink or callback
+	dirty         bool
+	saveDue       bool
+	stopRequested bool // by a callback, which only rank 0 has
+	stopped       bool
+	observerErr   error // of a sink or callback
 }
 
 // A Loop has been checked, and is ready to run.
@@ -94,10 +92,10 @@ func New(r Run) (Loop, error) {
 	}
 	l.variants = l.newVariants()
 	var err error
-	l.watch, err = l.newCriterion()
-	if l.Best.Monitor == l.watch.identity { // a checkpoint may lack these
-		l.Best.Set = l.watch.set
-		l.Best.LowerIsBetter = l.watch.sign < 0
+	l.monitor, err = l.newMonitor()
+	if l.Best.Monitor == l.monitor.identity { // a checkpoint may lack these
+		l.Best.Set = l.monitor.set
+		l.Best.LowerIsBetter = l.monitor.sign < 0
 	}
 	l.now = l.clock()
 	return Loop{l}, cmp.Or(err, l.Learner.checkFreezing(l.now))
@@ -112,14 +110,14 @@ func (l Loop) Clock() config.Clock { return l.now }
 // Train runs to the end. If ctx is cancelled, or the run fails between two updates,
 // it saves a checkpoint before it returns the cause.
 func (l Loop) Train(ctx context.Context) (Outcome, error) {
-	l.origin = time.Now().Add(-time.Duration(l.Seconds * float64(time.Second)))
-	l.pace.since = time.Now()
+	l.startTime = time.Now().Add(-time.Duration(l.Seconds * float64(time.Second)))
+	l.throughput.since = time.Now()
 	next, stop := l.Loader.Stream(l.Position)
 	defer stop()
 	l.notify(task.Started, nil)
 
 	for {
-		l.stopped = len(l.Callbacks) > 0 && l.world().Any(l.stopAsked)
+		l.stopped = len(l.Callbacks) > 0 && l.world().Any(l.stopRequested)
 		var err error
 		switch ending := l.reasonToEnd() != ""; {
 		case l.ValidationDue || ending && l.Validated != l.Step:
@@ -134,7 +132,7 @@ func (l Loop) Train(ctx context.Context) (Outcome, error) {
 			err = l.update(ctx, next)
 		}
 		if err != nil {
-			return Outcome{}, l.abandon(err)
+			return Outcome{}, l.saveOnError(err)
 		}
 	}
 }
@@ -145,7 +143,7 @@ func (l *loop) finish() error {
 			predict.ErrNotFinite))
 	}
 	l.notify(task.Finished, nil)
-	return l.world().SyncError(l.observerFail)
+	return l.world().SyncError(l.observerErr)
 }
 
 func (l *loop) world() cluster.World { return l.Learner.World }
@@ -168,7 +166,7 @@ func (l *loop) outcome() Outcome {
 		o.Reason, o.Remedy = "finished", "raise train.steps or train.epochs"
 	case l.now.MaxTime > 0 && l.Seconds >= l.now.MaxTime:
 		o.Reason, o.Remedy = "reached train.max_time", "raise it"
-	case patience > 0 && l.Best.WaitCount >= patience && l.Best.Monitor == l.watch.identity:
+	case patience > 0 && l.Best.WaitCount >= patience && l.Best.Monitor == l.monitor.identity:
 		o.Reason, o.Remedy = "stopped early, for lack of improvement", "raise validate.patience"
 	case l.stopped:
 		o.Reason = "stopped by a callback"
@@ -181,18 +179,18 @@ func (l *loop) update(ctx context.Context, next func() (*loader.Batch, error)) e
 	began := time.Now()
 	batch, err := next()
 	waited := time.Since(began)
-	if err := l.world().SyncError(cmp.Or(context.Cause(ctx), l.observerFail, err)); err != nil {
+	if err := l.world().SyncError(cmp.Or(context.Cause(ctx), l.observerErr, err)); err != nil {
 		return err
 	}
-	l.pace.add(batch.Size, waited)
+	l.throughput.add(batch.Size, waited)
 	u, err := l.Learner.Update(batch, l.now, &l.Optim)
 	if err != nil {
 		return err
 	}
-	u.from, l.unsettled = l.Position, append(l.unsettled, u)
+	u.from, l.inFlight = l.Position, append(l.inFlight, u)
 	l.Step++
 	l.Position = batch.Next
-	l.Seconds = l.world().BroadcastTime(time.Since(l.origin).Seconds())
+	l.Seconds = l.world().BroadcastTime(time.Since(l.startTime).Seconds())
 	l.dirty = true
 	l.now = l.clock()
 
@@ -202,13 +200,13 @@ func (l *loop) update(ctx context.Context, next func() (*loader.Batch, error)) e
 	l.ValidationDue = l.now.Due(c.Validate.Every, u.Before) && l.now.Reached(c.Validate.Start)
 	l.saveDue = l.now.Due(c.Checkpoint.Every, u.Before)
 	logDue := l.now.Due(c.Log.Every, u.Before) || epochEnded || ending || l.ValidationDue
-	if !logDue && !l.saveDue && !l.mustSettle() {
+	if !logDue && !l.saveDue && !l.mustDrain() {
 		return nil
 	}
-	if err := l.settle(); err != nil {
+	if err := l.drain(); err != nil {
 		return err
 	}
-	if logDue || l.stopAsked {
+	if logDue || l.stopRequested {
 		l.logTraining(u, epochEnded)
 	}
 	return nil
@@ -235,12 +233,12 @@ func (l *loop) save() error {
 	return nil
 }
 
-// abandon saves what has been learnt, and returns the cause.
-func (l *loop) abandon(cause error) error {
+// saveOnError saves what has been learnt, and returns the cause.
+func (l *loop) saveOnError(cause error) error {
 	if l.world().InSync(cause) {
-		cause = cmp.Or(l.settle(), cause)
+		cause = cmp.Or(l.drain(), cause)
 	}
-	if len(l.unsettled) > 0 || !l.world().InSync(cause) { // an engine has failed
+	if len(l.inFlight) > 0 || !l.world().InSync(cause) { // an engine has failed
 		return cause
 	}
 	if err := l.save(); err != nil {
@@ -252,16 +250,16 @@ func (l *loop) abandon(cause error) error {
 	return cause
 }
 
-func (l *loop) notify(moment task.Moment, figures task.Figures) {
+func (l *loop) notify(moment task.Moment, metrics task.Figures) {
 	if !l.world().IsRankZero() {
 		return
 	}
 	for _, c := range l.Callbacks {
-		err := c.Notify(task.Event{Moment: moment, Step: l.Step, Epoch: l.now.Epoch, Figures: figures})
+		err := c.Notify(task.Event{Moment: moment, Step: l.Step, Epoch: l.now.Epoch, Figures: metrics})
 		if errors.Is(err, task.ErrStop) {
-			l.stopAsked = true
-		} else if err != nil && l.observerFail == nil {
-			l.observerFail = fmt.Errorf("callback %T: %w", c, err)
+			l.stopRequested = true
+		} else if err != nil && l.observerErr == nil {
+			l.observerErr = fmt.Errorf("callback %T: %w", c, err)
 		}
 	}
 }
@@ -269,8 +267,8 @@ func (l *loop) notify(moment task.Moment, figures task.Figures) {
 func (l *loop) record(r task.Record) {
 	r.Step, r.Epoch = l.Step, l.now.Epoch
 	for _, s := range l.Sinks {
-		if err := s.Write(r); err != nil && l.observerFail == nil {
-			l.observerFail = fmt.Errorf("logging step %d: %w", l.Step, err)
+		if err := s.Write(r); err != nil && l.observerErr == nil {
+			l.observerErr = fmt.Errorf("logging step %d: %w", l.Step, err)
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 func TestStoppingOnANaNKeepsTheLastGoodState(t *testing.T) {
 	settings := []string{"train.batch=2", "train.accumulate=2", "train.ema=0.9", "train.steps=10", "log.every=0", "validate.every=0"}
-	r := &rig{task: regression(true), data: newSamples(20)}
+	r := &harness{task: regression(true), data: newSamples(20)}
 	r.data[9].Fields["x"].Values[3] = float32(math.NaN())
 	if err := r.try(t, settings...); err == nil || !strings.Contains(err.Error(), "first appeared in input x, on sample9.") {
 		t.Fatal(err)
@@ -31,7 +31,7 @@ func TestStoppingOnANaNKeepsTheLastGoodState(t *testing.T) {
 
 	// With the sample mended, the run ends as if it had never been bad.
 	r.data = newSamples(20)
-	if diff := cmp.Diff((&rig{task: r.task, data: r.data}).train(t, settings...), r.train(t, settings...)); diff != "" {
+	if diff := cmp.Diff((&harness{task: r.task, data: r.data}).train(t, settings...), r.train(t, settings...)); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -43,7 +43,7 @@ func TestTheFirstBadOperationIsNamed(t *testing.T) {
 			return graph.Max(graph.Log(graph.Abs(graph.Mul(y, target))), y.Scalar(-9))
 		},
 	} {
-		r := &rig{task: regression(false), data: newSamples(4)}
+		r := &harness{task: regression(false), data: newSamples(4)}
 		r.data[2].Fields["y"].Values[0] = 0
 		r.task.Objectives[0].Loss = func(p task.Pass) []task.Term {
 			return []task.Term{{Sum: graph.Sum(spoil(p.Outputs["y"], p.Batch["y"]))}}
@@ -55,7 +55,7 @@ func TestTheFirstBadOperationIsNamed(t *testing.T) {
 }
 
 func TestSkippedUpdatesAreCountedAndHoldTheSchedule(t *testing.T) {
-	r := &rig{task: regression(true), data: newSamples(8)}
+	r := &harness{task: regression(true), data: newSamples(8)}
 	r.data[1].Fields["y"].Values[0] = float32(math.Inf(1))
 	for name, value := range r.train(t, "train.non_finite=skip", "train.ema=0.5", "optim.schedule={name: exponential, period: 1, cadence: update, gamma: 0.5}") {
 		if !tensor.Finite(value.Values...) {
@@ -63,8 +63,8 @@ func TestSkippedUpdatesAreCountedAndHoldTheSchedule(t *testing.T) {
 		}
 	}
 	skipped := r.column("train", "skipped")
-	if skipped[5] != 3 || strings.Count(r.said, "input y, on sample1\n") != 3 {
-		t.Errorf("skipped %v, and said %s", skipped, r.said)
+	if skipped[5] != 3 || strings.Count(r.logged, "input y, on sample1\n") != 3 {
+		t.Errorf("skipped %v, and said %s", skipped, r.logged)
 	}
 	for step, lr := range r.column("train", "lr")[1:] {
 		if want := 0.05 * math.Pow(0.5, float64(step+1)-skipped[step]); lr != want {
@@ -74,16 +74,16 @@ func TestSkippedUpdatesAreCountedAndHoldTheSchedule(t *testing.T) {
 }
 
 func TestEndlessSkippingStops(t *testing.T) {
-	r := &rig{task: regression(false), data: newSamples(1)}
+	r := &harness{task: regression(false), data: newSamples(1)}
 	r.data[0].Fields["x"].Values[0] = float32(math.NaN())
 	if err := r.try(t, "train.non_finite=skip", "train.steps=1000", "validate.every=0"); err == nil || !strings.Contains(err.Error(), "100 in a row") {
 		t.Error(err)
 	}
 }
 
-// scripted returns a rig whose validations score the given values in turn.
-func scripted(scores ...float64) *rig {
-	r := &rig{task: regression(false), data: newSamples(8), val: []Set{{Name: "val", Data: newSamples(1)}}}
+// scripted returns a harness whose validations score the given values in turn.
+func scripted(scores ...float64) *harness {
+	r := &harness{task: regression(false), data: newSamples(8), val: []Set{{Name: "val", Data: newSamples(1)}}}
 	r.task.Best = "score"
 	r.task.Metrics = []task.Metric{{
 		Score: func(_, _ data.Sample) task.Totals {
@@ -124,7 +124,7 @@ func TestPlateauMovesOnlyOnFreshScores(t *testing.T) {
 }
 
 func TestValidationTimesAndSets(t *testing.T) {
-	r := &rig{task: regression(true), data: newSamples(8), val: []Set{{Name: "a", Data: newSamples(2)}, {Name: "b", Data: newSamples(5)}}}
+	r := &harness{task: regression(true), data: newSamples(8), val: []Set{{Name: "a", Data: newSamples(2)}, {Name: "b", Data: newSamples(5)}}}
 	settings := []string{"train.steps=11", "train.ema=0.9", "validate={every: 1epoch, start: 6, before: true, flip: true}"}
 	got := r.train(t, settings...)
 	var steps []int
@@ -137,27 +137,27 @@ func TestValidationTimesAndSets(t *testing.T) {
 		t.Errorf("validated at %v, by %s", steps, r.outcome.Best.Metric)
 	}
 	last := map[float64]bool{}
-	for _, figure := range []string{"loss", "loss_flip", "loss_ema", "loss_ema_flip"} {
-		a, b := r.column("a", figure)[4], r.column("b", figure)[4]
+	for _, metric := range []string{"loss", "loss_flip", "loss_ema", "loss_ema_flip"} {
+		a, b := r.column("a", metric)[4], r.column("b", metric)[4]
 		last[a], last[b] = true, true
-		if r.column("average", figure)[4] != (a+b)/2 {
-			t.Errorf("the average of %s is wrong", figure)
+		if r.column("average", metric)[4] != (a+b)/2 {
+			t.Errorf("the average of %s is wrong", metric)
 		}
 	}
 	if len(last) != 8 || r.outcome.Best.Step != 11 || changed(got.WithPrefix(checkpoint.Best), got.WithPrefix(checkpoint.EMA)) != "" {
 		t.Errorf("%d different losses; the best weights, from step %d, should be the last averages", len(last), r.outcome.Best.Step)
 	}
-	if unwatched := (&rig{task: r.task, data: r.data}).train(t, settings[:2]...); changed(got, unwatched) != "" {
+	if unwatched := (&harness{task: r.task, data: r.data}).train(t, settings[:2]...); changed(got, unwatched) != "" {
 		t.Error("validation changed the training")
 	}
 }
 
 func TestWithoutAValidationSet(t *testing.T) {
-	r := &rig{task: regression(false), data: newSamples(8)}
+	r := &harness{task: regression(false), data: newSamples(8)}
 	if got := r.train(t, "train.epochs=3"); r.outcome.Step != 6 || changed(got, got.WithPrefix(checkpoint.Best)) != "" {
 		t.Errorf("ended at %d, with the best weights from %d", r.outcome.Step, r.outcome.Best.Step)
 	}
-	r = &rig{task: regression(false), data: newSamples(8)}
+	r = &harness{task: regression(false), data: newSamples(8)}
 	r.train(t, "train.steps=99", "validate.patience=2", "validate.min_delta=100")
 	if r.outcome.Step != 6 || r.outcome.Best.Metric != "loss" {
 		t.Errorf("stopped at %d by %s", r.outcome.Step, r.outcome.Best.Metric)
@@ -165,7 +165,7 @@ func TestWithoutAValidationSet(t *testing.T) {
 }
 
 func TestWallTimeEndsARun(t *testing.T) {
-	r := &rig{task: regression(false), data: newSamples(8), val: []Set{{Name: "val", Data: newSamples(1)}}}
+	r := &harness{task: regression(false), data: newSamples(8), val: []Set{{Name: "val", Data: newSamples(1)}}}
 	r.train(t, "train={max_time: 1ns}")
 	if r.outcome.Reason != "reached train.max_time" || len(r.column("val", "loss")) != 1 {
 		t.Errorf("%+v", r.outcome)
@@ -173,7 +173,7 @@ func TestWallTimeEndsARun(t *testing.T) {
 }
 
 func TestMeansWeighByCounts(t *testing.T) {
-	r := &rig{task: regression(false), data: newSamples(3)}
+	r := &harness{task: regression(false), data: newSamples(3)}
 	r.train(t, "train.batch=2", "train.steps=4", "log.window=3")
 	size, loss := r.column("train", "loss_size"), r.column("train", "loss")
 	golden.Close(t, "epoch means", r.column("train", "epoch_loss_size"), []float64{(2*size[0] + size[1]) / 3, (2*size[2] + size[3]) / 3}, 1e-12)
@@ -185,7 +185,7 @@ func TestCallbacks(t *testing.T) {
 	failure := errors.New("out of coffee")
 	for _, verdict := range []error{failure, task.ErrStop} {
 		moments = nil
-		r := &rig{task: regression(false), data: newSamples(8), callbacks: []task.Callback{callback(func(e task.Event) error {
+		r := &harness{task: regression(false), data: newSamples(8), callbacks: []task.Callback{callback(func(e task.Event) error {
 			moments = append(moments, e.Moment)
 			if e.Moment == task.Updated && e.Step == 3 {
 				return verdict
@@ -203,7 +203,7 @@ func TestCallbacks(t *testing.T) {
 }
 
 func TestADivergedRunIsNoSuccess(t *testing.T) {
-	r := &rig{task: regression(false), data: newSamples(8), val: []Set{{Name: "val", Data: newSamples(1)}}}
+	r := &harness{task: regression(false), data: newSamples(8), val: []Set{{Name: "val", Data: newSamples(1)}}}
 	if err := r.try(t, "optim.lr=1e30", "train.non_finite=skip"); err == nil || !strings.Contains(err.Error(), "has diverged") || r.outcome.Skipped != 5 {
 		t.Errorf("%v, after skipping %d", err, r.outcome.Skipped)
 	}

@@ -28,8 +28,8 @@ func (l *Learner) phaseAt(now config.Clock) (p phase) {
 	return p
 }
 
-// reaches reports whether an objective updates a parameter, or anything within a scope.
-func reaches(o task.Objective, path string) bool {
+// optimises reports whether an objective updates a parameter, or anything within a scope.
+func optimises(o task.Objective, path string) bool {
 	return len(o.Networks) == 0 || slices.ContainsFunc(o.Networks, func(network string) bool {
 		return path == "" || optim.Matches(network, path) || optim.Matches(path, network)
 	})
@@ -38,14 +38,15 @@ func reaches(o task.Objective, path string) bool {
 // trains reports whether a parameter or scope learns in a phase.
 func (l *Learner) trains(p phase, path string) bool {
 	for i, o := range l.Task.Objectives {
-		if p.active[i] && reaches(o, path) {
+		if p.active[i] && optimises(o, path) {
 			return !p.frozen[optim.GroupOf(l.groups, path)]
 		}
 	}
 	return false
 }
 
-// inTraining reports a layer's mode: that of its parameters, if it has any.
+// inTraining reports whether a layer is in training or evaluation mode: that of its parameters, if it has
+// any.
 func (l *Learner) inTraining(p phase, path string) bool {
 	owned := false
 	for _, v := range l.Variables {
@@ -67,14 +68,14 @@ func (l *Learner) checkFreezing(now config.Clock) error {
 			then.Step = max(int(now.Updates(*g.Freeze.From)), now.Step)
 			then.Epoch += float64(then.Step-now.Step) / float64(now.PerEpoch)
 		}
-		if then.Step < now.Length && len(l.cohortsIn(l.phaseAt(then))) == 0 {
+		if then.Step < now.Length && len(l.subgroupsIn(l.phaseAt(then))) == 0 {
 			return l.config.Errorf("optim", "freezes every parameter at step %d, so there would be nothing to train", then.Step)
 		}
 	}
 	return nil
 }
 
-// checkPatterns refuses a pattern that matches nothing, which is nearly always a slip.
+// checkPatterns refuses a pattern that matches nothing, which is nearly always a typo.
 func (l *Learner) checkPatterns() error {
 	var scopes []string
 	for _, v := range l.Variables {

@@ -9,7 +9,7 @@ import (
 )
 
 // State is all that the loop must remember, apart from tensors. It is part of the
-// checkpoint format. There is no generator in it, because randomness is keyed by position.
+// checkpoint format. There is no RNG state in it, because randomness is keyed by position.
 type State struct {
 	Step     int             `json:"step"`
 	Length   int             `json:"length"` // in updates, or 0
@@ -38,7 +38,7 @@ type Best struct {
 	Diverged      bool     `json:"diverged"`  // even these weights give outputs that are not finite
 	Monitor       string   `json:"criterion"` // only to compare: it changes when scores stop being comparable
 
-	// Early stopping has its own mark, which only moves by more than min_delta.
+	// Early stopping has its own best score, which only moves by more than min_delta, and counts the validations since.
 	EarlyStopBest *float64 `json:"mark"`
 	WaitCount     int      `json:"stale"`
 }
@@ -49,7 +49,7 @@ func newState() State {
 	}
 }
 
-// A Snapshot is a run between two updates.
+// A Snapshot is the resume state of a run between two updates: what a checkpoint holds.
 type Snapshot struct {
 	State   State
 	Tensors checkpoint.Tensors

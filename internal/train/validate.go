@@ -17,7 +17,7 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// The suffixes of figures.
+// The suffixes of metrics.
 const (
 	emaSuffix  = "_ema"
 	flipSuffix = "_flip"
@@ -25,7 +25,7 @@ const (
 
 const averageSet = "average"
 
-// newVariants lists the ways in which each sample is validated, the plain one first.
+// newVariants lists the ways in which each sample is validated (EMA weights, flip TTA), the plain one first.
 func (l *loop) newVariants() (variants []evaluate.Variant) {
 	add := func(suffix, prefix string) {
 		p := &predict.Predictor{
@@ -73,13 +73,13 @@ func (l *loop) validate(ctx context.Context) error {
 		records = append(records, average(records))
 	}
 
-	watched := l.trainingFigures(l.SinceValidation)
+	monitored := l.trainingMetrics(l.SinceValidation)
 	for _, r := range records {
-		if r.Split == l.watch.set {
-			watched = r.Figures
+		if r.Split == l.monitor.set {
+			monitored = r.Figures
 		}
 	}
-	if err := l.world().SyncError(l.judge(watched, diverged)); err != nil {
+	if err := l.world().SyncError(l.updateBest(monitored, diverged)); err != nil {
 		return err
 	}
 	for _, r := range append([]task.Record{training}, records...) {
@@ -89,8 +89,8 @@ func (l *loop) validate(ctx context.Context) error {
 	l.Validated = l.Step
 	l.SinceValidation = task.Totals{}
 	l.dirty = true
-	l.pace.since = l.pace.since.Add(time.Since(began))
-	l.notify(task.Validated, watched)
+	l.throughput.since = l.throughput.since.Add(time.Since(began))
+	l.notify(task.Validated, monitored)
 	return l.world().SyncError(l.Recorder.Validated(l.Step))
 }
 
@@ -106,7 +106,7 @@ func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 		World: l.world(), Variants: l.variants, Set: set.Data, Now: l.now,
 		Inspect: func(index int, s data.Sample, predictions []data.Sample) (drawn *preview.Montage, _ error) {
 			if index%stride == 0 && index/stride < l.Config.Log.Previews && l.Learner.Task.Preview != nil {
-				drawn = l.preview(s, predictions[l.watch.variant])
+				drawn = l.preview(s, predictions[l.monitor.variant])
 			}
 			return drawn, nil
 		},
@@ -121,8 +121,8 @@ func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 		return r, err
 	}
 	r.Figures = totals.Compute(l.variants)
-	r.Tables = score.Tables(l.Learner.Task.Metrics, totals[l.watch.variant])
-	r.Pictures = sheet(previews)
+	r.Tables = score.Tables(l.Learner.Task.Metrics, totals[l.monitor.variant])
+	r.Pictures = stackPreviews(previews)
 	return r, nil
 }
 
@@ -138,7 +138,7 @@ func (l *loop) previewTraining() (task.Record, error) {
 		return r, err
 	}
 	var previews []image.Image
-	p := l.variants[l.watch.variant].Predictor
+	p := l.variants[l.monitor.variant].Predictor
 	for _, s := range samples {
 		prediction, err := p.Untiled(s)
 		if err != nil {
@@ -146,7 +146,7 @@ func (l *loop) previewTraining() (task.Record, error) {
 		}
 		previews = append(previews, l.preview(s, prediction))
 	}
-	r.Pictures = sheet(previews)
+	r.Pictures = stackPreviews(previews)
 	return r, nil
 }
 
@@ -154,14 +154,14 @@ func (l *loop) preview(s, prediction data.Sample) *preview.Montage {
 	return preview.Captioned(l.Learner.Task.Preview(s, prediction), s.ID)
 }
 
-func sheet(previews []image.Image) map[string]image.Image {
+func stackPreviews(previews []image.Image) map[string]image.Image {
 	if len(previews) == 0 {
 		return nil
 	}
 	return map[string]image.Image{"preview": preview.Column(previews...)}
 }
 
-// average weighs every set alike, and leaves out those in which a figure is undefined.
+// average is the macro average over the sets. It leaves out those in which a metric is undefined.
 func average(records []task.Record) task.Record {
 	mean := task.Record{Split: averageSet, Figures: task.Figures{}}
 	for name := range records[0].Figures {

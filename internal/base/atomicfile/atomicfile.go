@@ -29,13 +29,13 @@ type File interface {
 // TempSuffix ends the name of a file that is still being written.
 const TempSuffix = ".partial"
 
-// Replace writes a file and syncs it and its folder. After success the new content
-// survives a power cut. After failure the path holds the old content or the new.
+// Replace writes a temporary file, fsyncs it, renames it and fsyncs its folder. After success
+// the new content survives a power cut. After failure the path holds the old content or the new.
 func Replace(fs FS, path string, write func(io.Writer) error) error {
 	return replace(fs, path, write, true)
 }
 
-// Publish is [Replace] without waiting for the disk, for files that can be made
+// Publish is [Replace] without the fsyncs, for files that can be made
 // again. It creates the folder.
 func Publish(path string, write func(io.Writer) error) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {

@@ -1,4 +1,4 @@
-// Package dynlib calls C libraries that are loaded at run time, without cgo.
+// Package dynlib calls C libraries that are loaded at run time (dlopen), without cgo.
 // With the build tag static it loads none, and the binary needs no C library at all.
 package dynlib
 

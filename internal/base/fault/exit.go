@@ -22,8 +22,8 @@ func ExitCode(err error) int {
 	if i, ok := errors.AsType[Interrupted](err); ok {
 		return ExitSignal + int(i.Signal)
 	}
-	if p, ok := errors.AsType[Remote](err); ok {
-		return p.Code
+	if r, ok := errors.AsType[Remote](err); ok {
+		return r.Code
 	}
 	if errors.Is(err, ErrInput) {
 		return ExitBadInput
@@ -40,10 +40,10 @@ type Remote struct {
 // ToRemote keeps an error's message and exit code.
 func ToRemote(err error) Remote { return Remote{ExitCode(err), err.Error()} }
 
-func (p Remote) Error() string { return p.Message }
+func (r Remote) Error() string { return r.Message }
 
 // Is keeps a mistake in the input recognisable.
-func (p Remote) Is(target error) bool { return target == ErrInput && p.Code == ExitBadInput }
+func (r Remote) Is(target error) bool { return target == ErrInput && r.Code == ExitBadInput }
 
 // Reported wraps an error that another process shows to the user.
 type Reported struct{ Err error }

@@ -35,11 +35,11 @@ func Unknown(what, name string, choices []string) error {
 	return Input("unknown %s %q: choose from %s", what, name, strings.Join(choices, ", "))
 }
 
-// Nearest returns the choice that name is most likely a slip for, or "".
+// Nearest returns the choice that name is most likely a typo for, or "".
 func Nearest(name string, choices []string) string {
 	best, least := "", len(name)/3+2
 	for _, choice := range choices {
-		d := distance(strings.ToLower(name), choice)
+		d := editDistance(strings.ToLower(name), choice)
 		if len(choice) > 2 && len(name) > 2 && (strings.Contains(name, choice) || strings.Contains(choice, name)) {
 			d = min(d, 2)
 		}
@@ -50,8 +50,9 @@ func Nearest(name string, choices []string) string {
 	return best
 }
 
-// distance counts the insertions, deletions, substitutions and swaps from a to b.
-func distance(a, b string) int {
+// editDistance is the Damerau-Levenshtein distance (optimal string alignment): the insertions, deletions,
+// substitutions and swaps from a to b.
+func editDistance(a, b string) int {
 	var older, previous []int
 	for i := range len(a) + 1 {
 		row := make([]int, len(b)+1)

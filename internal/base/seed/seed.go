@@ -1,5 +1,5 @@
-// Package seed derives every random choice from a run's seed and a name for the
-// choice. No generator outlives its use, so there is no state to save.
+// Package seed is keyed randomness, like JAX's fold_in: every random choice derives from a run's seed and
+// a name for the choice. No generator outlives its use, so there is no RNG state to save.
 package seed
 
 import (

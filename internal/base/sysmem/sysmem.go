@@ -1,4 +1,4 @@
-// Package sysmem reports on the computer that the process runs on.
+// Package sysmem reports the memory that the process may use, and has used.
 package sysmem
 
 import (
@@ -7,7 +7,8 @@ import (
 	"strings"
 )
 
-// Memory is the most bytes that the process could use, or 0 where that is unknown.
+// Memory is the bytes of RAM and swap, or the cgroup's limit if that is lower. It is 0 where that is
+// unknown.
 func Memory() int64 {
 	total := kilobytes("/proc/meminfo", "MemTotal:") + kilobytes("/proc/meminfo", "SwapTotal:")
 	for _, path := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
@@ -19,7 +20,7 @@ func Memory() int64 {
 	return total
 }
 
-// PeakRSS is the most bytes that the process has held, or 0 where that is unknown.
+// PeakRSS is the process's peak resident set size in bytes, or 0 where that is unknown.
 func PeakRSS() int64 {
 	if peak := kilobytes("/proc/self/status", "VmHWM:"); peak > 0 {
 		return peak

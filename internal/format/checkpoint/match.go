@@ -12,7 +12,8 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/trace"
 )
 
-// A Match says how a file's weights fit a model.
+// A Match says how a file's weights fit a model, like the missing and unexpected keys of load_state_dict.
+// Mismatched tensors have another shape.
 type Match struct {
 	Matched                         Tensors
 	Missing, Unexpected, Mismatched []string
@@ -20,7 +21,7 @@ type Match struct {
 
 // Match compares weights with a model's variables, by name and shape.
 func (t Tensors) Match(variables []*trace.Variable) Match {
-	m, extra := Match{Matched: Tensors{}}, maps.Clone(t)
+	m, unexpected := Match{Matched: Tensors{}}, maps.Clone(t)
 	for _, v := range variables {
 		switch value, ok := t[v.Name]; {
 		case !ok:
@@ -30,9 +31,9 @@ func (t Tensors) Match(variables []*trace.Variable) Match {
 		default:
 			m.Matched[v.Name] = value
 		}
-		delete(extra, v.Name)
+		delete(unexpected, v.Name)
 	}
-	m.Unexpected = slices.Sorted(maps.Keys(extra))
+	m.Unexpected = slices.Sorted(maps.Keys(unexpected))
 	return m
 }
 

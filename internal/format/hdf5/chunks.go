@@ -4,13 +4,13 @@ import "slices"
 
 // A chunk is one block of an array, as it is stored.
 type chunk struct {
-	corner        []int
+	offset        []int
 	address, size int
-	skipped       int // a bit for each filter that was not applied
+	filterMask    int // a bit for each filter that was not applied
 }
 
-// A tiling cuts an array into chunks of one shape. Those at the edges are stored whole.
-type tiling struct {
+// A chunkGrid cuts an array into chunks of one shape. Those at the edges are stored whole.
+type chunkGrid struct {
 	shape  []int
 	bytes  int   // of one chunk, unfiltered
 	counts []int // along each axis, if the array grew to its largest
@@ -28,47 +28,47 @@ func (d *Dataset) readChunks(c *cursor, version int) []byte {
 		if c.err != nil {
 			return nil
 		}
-		block, err := d.unfilter(stored, k.skipped, t.bytes)
+		block, err := d.unfilter(stored, k.filterMask, t.bytes)
 		if err != nil {
-			c.fail("its chunk at %v is damaged: %w", k.corner, err)
+			c.fail("its chunk at %v is damaged: %w", k.offset, err)
 			return nil
 		}
-		paste(values, d.Shape, block, t.shape, k.corner)
+		paste(values, d.Shape, block, t.shape, k.offset)
 	}
 	return values
 }
 
 // paste copies the part of a block that lies within an array. Both are row-major.
-func paste(array []byte, shape []int, block []byte, blockShape, corner []int) {
-	count := min(blockShape[0], shape[0]-corner[0])
+func paste(array []byte, shape []int, block []byte, blockShape, offset []int) {
+	count := min(blockShape[0], shape[0]-offset[0])
 	if count <= 0 {
 		return
 	}
 	stride, blockStride := len(array)/shape[0], len(block)/blockShape[0]
-	array = array[corner[0]*stride:]
+	array = array[offset[0]*stride:]
 	if len(shape) == 1 {
 		copy(array, block[:count*stride])
 		return
 	}
 	for i := range count {
-		paste(array[i*stride:][:stride], shape[1:], block[i*blockStride:][:blockStride], blockShape[1:], corner[1:])
+		paste(array[i*stride:][:stride], shape[1:], block[i*blockStride:][:blockStride], blockShape[1:], offset[1:])
 	}
 }
 
 // listChunks reads whichever index a layout has. Chunks that were never written are left out.
-func (d *Dataset) listChunks(c *cursor, version int) (t tiling, chunks []chunk) {
+func (d *Dataset) listChunks(c *cursor, version int) (t chunkGrid, chunks []chunk) {
 	const single, implicit, fixedArray = 1, 2, 3
 	const rawEdges, filteredSingle = 1 << 0, 1 << 1
 	if version == 3 {
 		rank, root := c.number(1), c.address()
-		t = d.readTiling(c, rank, 4)
+		t = d.readChunkGrid(c, rank, 4)
 		if root == undefined {
 			return t, nil
 		}
-		return t, t.readTree(c.file, root)
+		return t, t.readBTree(c.file, root)
 	}
 	flags, rank := c.number(1), c.number(1)
-	t = d.readTiling(c, rank, c.number(1))
+	t = d.readChunkGrid(c, rank, c.number(1))
 	if flags&rawEdges != 0 {
 		c.fail("unfiltered edge chunks are not supported")
 	}
@@ -77,7 +77,7 @@ func (d *Dataset) listChunks(c *cursor, version int) (t tiling, chunks []chunk) 
 	case index == single:
 		k := t.chunk(0)
 		if flags&filteredSingle != 0 {
-			k.size, k.skipped = c.length(), c.number(4)
+			k.size, k.filterMask = c.length(), c.number(4)
 		}
 		k.address = c.address()
 		if k.address != undefined {
@@ -103,8 +103,8 @@ func (d *Dataset) listChunks(c *cursor, version int) (t tiling, chunks []chunk) 
 	return t, chunks
 }
 
-// readTiling reads a chunk's sides, of which the last is the size of a value.
-func (d *Dataset) readTiling(c *cursor, rank, sideSize int) (t tiling) {
+// readChunkGrid reads a chunk's sides, of which the last is the size of a value.
+func (d *Dataset) readChunkGrid(c *cursor, rank, sideSize int) (t chunkGrid) {
 	var sides []int
 	for range rank {
 		sides = append(sides, c.number(sideSize))
@@ -122,20 +122,20 @@ func (d *Dataset) readTiling(c *cursor, rank, sideSize int) (t tiling) {
 }
 
 // chunk is the i-th in row-major order, unfiltered and with no address yet.
-func (t tiling) chunk(i int) chunk {
-	corner := make([]int, len(t.shape))
+func (t chunkGrid) chunk(i int) chunk {
+	offset := make([]int, len(t.shape))
 	for axis, count := range slices.Backward(t.counts) {
-		corner[axis], i = i%count*t.shape[axis], i/count
+		offset[axis], i = i%count*t.shape[axis], i/count
 	}
-	return chunk{corner: corner, size: t.bytes}
+	return chunk{offset: offset, size: t.bytes}
 }
 
-func (t tiling) readTree(f *file, root int) (chunks []chunk) {
-	f.walkTree(root, 8+8*(len(t.shape)+1), func(key *cursor, address int) {
-		k := chunk{address: address, size: key.number(4), skipped: key.number(4)}
+func (t chunkGrid) readBTree(f *file, root int) (chunks []chunk) {
+	f.walkBTree(root, 8+8*(len(t.shape)+1), func(key *cursor, address int) {
+		k := chunk{address: address, size: key.number(4), filterMask: key.number(4)}
 		for axis, side := range t.shape {
-			k.corner = append(k.corner, key.number(8))
-			if k.corner[axis]%side != 0 {
+			k.offset = append(k.offset, key.number(8))
+			if k.offset[axis]%side != 0 {
 				f.fail("a chunk is out of place")
 			}
 		}
@@ -144,7 +144,7 @@ func (t tiling) readTree(f *file, root int) (chunks []chunk) {
 	return chunks
 }
 
-func (t tiling) readFixedArray(header *cursor) (chunks []chunk) {
+func (t chunkGrid) readFixedArray(header *cursor) (chunks []chunk) {
 	header.expect("FAHD").version("chunk index", 0, 0)
 	filtered := header.number(1) == 1
 	entrySize := header.number(1)
@@ -169,7 +169,7 @@ func (t tiling) readFixedArray(header *cursor) (chunks []chunk) {
 			k, entry := t.chunk(i), entries.part(entrySize)
 			k.address = entry.address()
 			if filtered {
-				k.size, k.skipped = entry.number(len(entry.rest)-4), entry.number(4)
+				k.size, k.filterMask = entry.number(len(entry.rest)-4), entry.number(4)
 			}
 			if k.address != undefined {
 				chunks = append(chunks, k)

@@ -16,8 +16,8 @@ func (f *file) describe(d *Dataset, o object) {
 	if f.err != nil {
 		return
 	}
-	d.readShape(o[dataspaceMessage][0])
-	d.readType(o[datatypeMessage][0])
+	d.readDataspace(o[dataspaceMessage][0])
+	d.readDatatype(o[datatypeMessage][0])
 	if f.err != nil {
 		return
 	}
@@ -27,20 +27,20 @@ func (f *file) describe(d *Dataset, o object) {
 	d.layout = o[layoutMessage][0].rest
 	d.fill = make([]byte, d.Bytes)
 	for _, c := range o[fillMessage] {
-		d.readFill(c)
+		d.readFillValue(c)
 	}
 	for _, c := range o[filterMessage] {
 		d.readFilters(c)
 	}
 }
 
-func (d *Dataset) readShape(c *cursor) {
-	const hasMaximum, mostAxes = 1, 32
+func (d *Dataset) readDataspace(c *cursor) {
+	const hasMaximum, maxAxes = 1, 32
 	version := c.version("shape", 1, 2)
 	rank := c.number(1)
 	flags := c.number(1)
 	c.take(map[int]int{1: 5, 2: 1}[version])
-	if rank > mostAxes {
+	if rank > maxAxes {
 		c.fail("it has %d axes", rank)
 	}
 	for range rank {
@@ -57,7 +57,7 @@ func (d *Dataset) readShape(c *cursor) {
 // ieee is, by size, where a float's exponent starts, its bits, the same for the mantissa, and the bias.
 var ieee = map[int][5]int{2: {10, 5, 0, 10, 15}, 4: {23, 8, 0, 23, 127}, 8: {52, 11, 0, 52, 1023}}
 
-func (d *Dataset) readType(c *cursor) {
+func (d *Dataset) readDatatype(c *cursor) {
 	const integer, float = 0, 1
 	const bigEndian, signed, vaxOrder = 1 << 0, 1 << 3, 1 << 6
 	class, flags := c.number(1)&0xf, c.number(3)
@@ -83,7 +83,7 @@ func (d *Dataset) readType(c *cursor) {
 	}
 }
 
-func (d *Dataset) readFill(c *cursor) {
+func (d *Dataset) readFillValue(c *cursor) {
 	const hasValue = 1 << 5
 	var given bool
 	if c.version("fill value", 1, 3) == 3 {

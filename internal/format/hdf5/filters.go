@@ -46,16 +46,16 @@ func (d *Dataset) readFilters(c *cursor) {
 }
 
 // unfilter turns a stored chunk back into size bytes of values.
-func (d *Dataset) unfilter(data []byte, skipped, size int) (_ []byte, err error) {
+func (d *Dataset) unfilter(data []byte, filterMask, size int) (_ []byte, err error) {
 	for i, id := range slices.Backward(d.filters) {
 		switch {
-		case skipped>>i&1 != 0:
+		case filterMask>>i&1 != 0:
 		case id == deflate:
 			data, err = inflate(data, size+checksumSize)
 		case id == shuffle:
 			data = unshuffle(data, d.Bytes)
 		case id == fletcher32:
-			data, err = verify(data)
+			data, err = verifyFletcher32(data)
 		}
 		if err != nil {
 			return nil, err
@@ -87,8 +87,8 @@ func unshuffle(data []byte, width int) []byte {
 	return values
 }
 
-// verify removes a Fletcher checksum: two running sums of big-endian pairs of bytes.
-func verify(data []byte) ([]byte, error) {
+// verifyFletcher32 checks and removes a Fletcher-32 checksum: two running sums of big-endian pairs of bytes.
+func verifyFletcher32(data []byte) ([]byte, error) {
 	const modulus = 65535
 	end := len(data) - checksumSize
 	if end < 0 {

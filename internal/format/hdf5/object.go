@@ -130,7 +130,7 @@ func (c *cursor) symbolTable() (members []member) {
 	heap := c.at(c.address()).expect("HEAP\x00")
 	heap.take(3 + 2*c.lengthSize) // its size and free list
 	names := c.at(heap.address()).rest
-	c.walkTree(tree, c.lengthSize, func(_ *cursor, child int) {
+	c.walkBTree(tree, c.lengthSize, func(_ *cursor, child int) {
 		node := c.at(child).expect("SNOD\x01\x00")
 		for left := node.number(2); left > 0 && c.err == nil; left-- {
 			name := &cursor{c.file, names[min(node.length(), len(names)):]}
@@ -141,8 +141,8 @@ func (c *cursor) symbolTable() (members []member) {
 	return members
 }
 
-// walkTree visits the children of the leaves of a version 1 B-tree, each with the key before it.
-func (f *file) walkTree(root, keySize int, visit func(key *cursor, child int)) {
+// walkBTree visits the children of the leaves of a version 1 B-tree, each with the key before it.
+func (f *file) walkBTree(root, keySize int, visit func(key *cursor, child int)) {
 	for nodes := []int{root}; len(nodes) > 0 && f.err == nil; nodes = nodes[1:] {
 		c := f.at(nodes[0]).expect("TREE")
 		c.take(1) // what it indexes

@@ -63,7 +63,7 @@ func (c cache) store(ctx context.Context, revision string, file remote, download
 				return "", fmt.Errorf("%w: set HF_HOME to a folder that you can write to", err)
 			}
 		}
-		// Some cluster file systems have no locks. There, rivals write the same bytes to the same places.
+		// Some cluster file systems have no locks. There, other processes write the same bytes to the same places.
 		if _, err := lock.TryLockContext(ctx, 100*time.Millisecond); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 			return "", err
 		}
@@ -106,7 +106,7 @@ func exists(path string) bool {
 
 var errChecksum = errors.New("its checksum does not match")
 
-// verify compares a file with the checksum: SHA-256 for a large file, and otherwise Git's name for it.
+// verify compares a file with the checksum: SHA-256 for a file in Git LFS, and otherwise its Git blob id.
 func (r remote) verify(path string) error {
 	file, err := os.Open(path)
 	if err != nil {

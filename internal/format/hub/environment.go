@@ -18,11 +18,11 @@ type client struct {
 	cache, token string
 	offline      bool
 	// How long a server may stay silent, when asked about a file and when sending it.
-	askTimeout, downloadTimeout time.Duration
+	etagTimeout, downloadTimeout time.Duration
 
-	firstPause time.Duration // before a retry; each further one doubles it
-	limit      int64
-	progress   func(done, total int64)
+	initialBackoff time.Duration // before a retry; each further one doubles it
+	limit          int64
+	progress       func(done, total int64)
 }
 
 func fromEnvironment() (*client, error) {
@@ -35,9 +35,9 @@ func fromEnvironment() (*client, error) {
 		endpoint:        endpoint,
 		cache:           expand(cmp.Or(os.Getenv("HF_HUB_CACHE"), os.Getenv("HUGGINGFACE_HUB_CACHE"), filepath.Join(home, "hub"))),
 		offline:         enabled(cmp.Or(os.Getenv("HF_HUB_OFFLINE"), os.Getenv("TRANSFORMERS_OFFLINE"))),
-		askTimeout:      timeout(os.Getenv("HF_HUB_ETAG_TIMEOUT")),
+		etagTimeout:     timeout(os.Getenv("HF_HUB_ETAG_TIMEOUT")),
 		downloadTimeout: timeout(os.Getenv("HF_HUB_DOWNLOAD_TIMEOUT")),
-		firstPause:      time.Second,
+		initialBackoff:  time.Second,
 		progress:        func(_, _ int64) {},
 	}
 	if strings.HasPrefix(c.cache, "~") {

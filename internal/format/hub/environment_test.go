@@ -32,8 +32,8 @@ func TestEachVariableOverridesTheLast(t *testing.T) {
 		}
 	}
 	t.Setenv("HF_HUB_DOWNLOAD_TIMEOUT", "300")
-	if c := Must(fromEnvironment()); c.askTimeout != 10*time.Second || c.downloadTimeout != 5*time.Minute {
-		t.Error(c.askTimeout, c.downloadTimeout)
+	if c := Must(fromEnvironment()); c.etagTimeout != 10*time.Second || c.downloadTimeout != 5*time.Minute {
+		t.Error(c.etagTimeout, c.downloadTimeout)
 	}
 	t.Setenv("HF_ENDPOINT", "no scheme")
 	if _, err := fromEnvironment(); !errors.Is(err, fault.ErrInput) {

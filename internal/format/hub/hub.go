@@ -18,8 +18,8 @@ import (
 // Scheme starts the name of a model on the Hub.
 const Scheme = "hf:"
 
-// usualFiles are tried in order when no file is named.
-var usualFiles = []string{"model.safetensors", "pytorch_model.bin"}
+// defaultFiles are tried in order when no file is named.
+var defaultFiles = []string{"model.safetensors", "pytorch_model.bin"}
 
 // Fetch returns the path in the cache of hf:owner/name[@revision][/file], and downloads
 // it if need be, unless it has over limit bytes. progress may be nil.
@@ -52,7 +52,7 @@ func parse(spec string) (source, error) {
 	if parts == nil || strings.Contains(parts[1], "--") { // which the cache uses for the slash
 		return source{}, malformed
 	}
-	s := source{parts[1], "main", usualFiles}
+	s := source{parts[1], "main", defaultFiles}
 	if parts[2] != "" {
 		s.revision, _ = url.PathUnescape(parts[2]) // a mistake gives "", which is refused below
 	}
@@ -84,7 +84,7 @@ func (c *client) fetch(ctx context.Context, spec string) (string, error) {
 
 	var file remote
 	look := func() (err error) {
-		file, err = c.describeFirst(ctx, s)
+		file, err = c.firstMetadata(ctx, s)
 		return err
 	}
 	if cached == "" {
@@ -108,9 +108,9 @@ func (c *client) fetch(ctx context.Context, spec string) (string, error) {
 	return path, nil
 }
 
-func (c *client) describeFirst(ctx context.Context, s source) (file remote, err error) {
+func (c *client) firstMetadata(ctx context.Context, s source) (file remote, err error) {
 	for _, name := range s.files {
-		file, err = c.describe(ctx, s, name)
+		file, err = c.fetchMetadata(ctx, s, name)
 		if status(err) != http.StatusNotFound {
 			break
 		}
@@ -120,7 +120,7 @@ func (c *client) describeFirst(ctx context.Context, s source) (file remote, err 
 
 // explain adds what the user can do.
 func (c *client) explain(spec string, s source, err error) error {
-	r, refused := errors.AsType[*refusal](err)
+	r, refused := errors.AsType[*httpError](err)
 	_, temporary := errors.AsType[transient](err)
 	switch page := c.endpoint.Redacted() + "/" + s.repository; {
 	case temporary:

@@ -27,7 +27,7 @@ type fake struct {
 	hub, storage *httptest.Server
 	commit       string
 	files        map[string][]byte
-	// Each request to a server is answered by the next of its mishaps, while there are some.
+	// Each request to a server is answered by the next of its failures, while there are some.
 	hubMishaps, storageMishaps []http.HandlerFunc
 	ranges, tokens             []string // of downloads; of requests to the Hub
 }
@@ -47,13 +47,13 @@ func isolate(t *testing.T) {
 
 func serve(t *testing.T) *fake {
 	f := &fake{commit: strings.Repeat("1", 40), files: map[string][]byte{"model.safetensors": content, "sub/a b.pt": []byte("small")}}
-	start := func(mishaps *[]http.HandlerFunc, note func(*http.Request), answer http.HandlerFunc) *httptest.Server {
+	start := func(failures *[]http.HandlerFunc, note func(*http.Request), answer http.HandlerFunc) *httptest.Server {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			f.Lock()
 			handler := answer
 			note(r)
-			if len(*mishaps) > 0 {
-				handler, *mishaps = (*mishaps)[0], (*mishaps)[1:]
+			if len(*failures) > 0 {
+				handler, *failures = (*failures)[0], (*failures)[1:]
 			}
 			f.Unlock()
 			handler(w, r)
@@ -120,9 +120,9 @@ func send(data []byte, stall bool) http.HandlerFunc {
 	}
 }
 
-func hurried() *client {
+func fastClient() *client {
 	c := Must(fromEnvironment())
-	c.firstPause, c.limit = time.Millisecond, 1<<20
+	c.initialBackoff, c.limit = time.Millisecond, 1<<20
 	return c
 }
 
@@ -143,19 +143,19 @@ func TestADownloadIsMadeOnce(t *testing.T) {
 	if want := filepath.Join(os.Getenv("HF_HOME"), "hub/models--a--b/snapshots", f.commit, "model.safetensors"); path != want || told != [2]int64{10000, 10000} {
 		t.Errorf("%s, after progress %v", path, told)
 	}
-	expect(t, hurried(), "hf:a/b", content)
-	expect(t, hurried(), "hf:a/b@refs%2Fpr%2F1", content)
-	expect(t, hurried(), "hf:a/b@"+f.commit+"/model.safetensors", content) // which needs no request
+	expect(t, fastClient(), "hf:a/b", content)
+	expect(t, fastClient(), "hf:a/b@refs%2Fpr%2F1", content)
+	expect(t, fastClient(), "hf:a/b@"+f.commit+"/model.safetensors", content) // which needs no request
 	if len(f.ranges) != 1 || !slices.Equal(f.tokens, slices.Repeat([]string{"Bearer secret"}, 4)) {
 		t.Errorf("downloads %q; tokens %q", f.ranges, f.tokens)
 	}
 }
 
-func TestRivalsShareADownload(t *testing.T) {
+func TestConcurrentFetchesShareADownload(t *testing.T) {
 	f := serve(t)
 	var rivals sync.WaitGroup
 	for range 4 {
-		rivals.Go(func() { expect(t, hurried(), "hf:a/b", content) })
+		rivals.Go(func() { expect(t, fastClient(), "hf:a/b", content) })
 	}
 	rivals.Wait()
 	if len(f.ranges) != 1 {
@@ -165,46 +165,46 @@ func TestRivalsShareADownload(t *testing.T) {
 
 func TestOtherFilesNamesAndCommits(t *testing.T) {
 	f := serve(t)
-	expect(t, hurried(), "hf:a/b/sub/a b.pt", []byte("small"))
-	expect(t, hurried(), "hf:old/name", content)
-	expect(t, hurried(), "hf:a/b", content)
+	expect(t, fastClient(), "hf:a/b/sub/a b.pt", []byte("small"))
+	expect(t, fastClient(), "hf:old/name", content)
+	expect(t, fastClient(), "hf:a/b", content)
 	f.commit, f.files = strings.Repeat("2", 40), map[string][]byte{"pytorch_model.bin": content[1:]}
-	expect(t, hurried(), "hf:a/b", content[1:])
+	expect(t, fastClient(), "hf:a/b", content[1:])
 	f.hub.Close()
-	expect(t, hurried(), "hf:a/b", content[1:])
+	expect(t, fastClient(), "hf:a/b", content[1:])
 }
 
 func TestTheCacheServesWithoutTheNetwork(t *testing.T) {
 	f := serve(t)
 	t.Setenv("HF_HUB_OFFLINE", "True")
-	offline := hurried()
+	offline := fastClient()
 	if _, err := offline.fetch(t.Context(), "hf:a/b"); !errors.Is(err, fault.ErrInput) || len(f.tokens) > 0 {
 		t.Errorf("%v, after %d requests", err, len(f.tokens))
 	}
 	t.Setenv("HF_HUB_OFFLINE", "0")
-	expect(t, hurried(), "hf:a/b", content)
+	expect(t, fastClient(), "hf:a/b", content)
 	f.hubMishaps = []http.HandlerFunc{refuse(503, ""), func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() }}
-	impatient := hurried()
-	impatient.askTimeout = 200 * time.Millisecond
-	for _, c := range []*client{offline, hurried(), impatient} {
+	impatient := fastClient()
+	impatient.etagTimeout = 200 * time.Millisecond
+	for _, c := range []*client{offline, fastClient(), impatient} {
 		expect(t, c, "hf:a/b", content)
 	}
 	if len(f.tokens) > 4 {
 		t.Errorf("%d requests, though there was a copy", len(f.tokens))
 	}
 	f.hub.Close()
-	if _, err := hurried().fetch(t.Context(), "hf:a/b/other"); err == nil || errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), "try again") {
+	if _, err := fastClient().fetch(t.Context(), "hf:a/b/other"); err == nil || errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), "try again") {
 		t.Error(err)
 	}
 }
 
-func TestMishapsAreOvercome(t *testing.T) {
+func TestTransientFailuresAreRetried(t *testing.T) {
 	var crawl []http.HandlerFunc
 	for n := range 2 * maxFailures {
 		crawl = append(crawl, send(content[:n+1], false))
 	}
 	for name, test := range map[string]struct {
-		mishaps   []http.HandlerFunc
+		failures  []http.HandlerFunc
 		lastRange string
 	}{
 		"busy":      {[]http.HandlerFunc{refuse(500, ""), refuse(429, "")}, ""},
@@ -215,8 +215,8 @@ func TestMishapsAreOvercome(t *testing.T) {
 		"crawling":  {crawl, "bytes=10-"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f, c := serve(t), hurried()
-			f.hubMishaps, f.storageMishaps = []http.HandlerFunc{refuse(502, "")}, test.mishaps
+			f, c := serve(t), fastClient()
+			f.hubMishaps, f.storageMishaps = []http.HandlerFunc{refuse(502, "")}, test.failures
 			if name == "stalled" {
 				c.downloadTimeout = 500 * time.Millisecond
 			}
@@ -240,16 +240,16 @@ func TestAnInterruptedDownloadResumes(t *testing.T) {
 	}); !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}
-	expect(t, hurried(), "hf:a/b", content)
+	expect(t, fastClient(), "hf:a/b", content)
 	if !slices.Equal(f.ranges, []string{"", "bytes=3000-"}) {
 		t.Errorf("ranges %q", f.ranges)
 	}
 }
 
 func TestWrongBytesNeverEnterTheCache(t *testing.T) {
-	f, c := serve(t), hurried()
+	f, c := serve(t), fastClient()
 	f.storageMishaps = slices.Repeat([]http.HandlerFunc{send(make([]byte, len(content)), false)}, maxFailures)
-	if _, err := c.fetch(t.Context(), "hf:a/b"); !errors.Is(err, errChecksum) || (cache{c.cache, "a/b"}).find(source{"a/b", f.commit, usualFiles}) != "" {
+	if _, err := c.fetch(t.Context(), "hf:a/b"); !errors.Is(err, errChecksum) || (cache{c.cache, "a/b"}).find(source{"a/b", f.commit, defaultFiles}) != "" {
 		t.Error(err)
 	}
 	f.hubMishaps = []http.HandlerFunc{func(w http.ResponseWriter, r *http.Request) {
@@ -267,7 +267,7 @@ func TestMistakesNameTheirFix(t *testing.T) {
 	f.files["large"] = make([]byte, 1<<20+1)
 	refused := func(spec, want string) {
 		t.Helper()
-		if _, err := hurried().fetch(t.Context(), spec); !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), spec) {
+		if _, err := fastClient().fetch(t.Context(), spec); !errors.Is(err, fault.ErrInput) || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), spec) {
 			t.Errorf("%s: %v, want %s", spec, err, want)
 		}
 	}
@@ -290,10 +290,10 @@ func TestHuggingFaceHubSharesTheCache(t *testing.T) {
 	f := serve(t)
 	f.files["theirs.pt"] = content[1:]
 	t.Setenv("HF_HUB_DISABLE_TELEMETRY", "1")
-	ours := expect(t, hurried(), "hf:a/b", content)
+	ours := expect(t, fastClient(), "hf:a/b", content)
 	paths := strings.Fields(string(Python(t, "huggingface_hub", "oracles.share_cache", "a/b", "model.safetensors", "theirs.pt")))
 	t.Setenv("HF_HUB_OFFLINE", "1")
-	if theirs := expect(t, hurried(), "hf:a/b/theirs.pt", content[1:]); !slices.Equal(paths, []string{ours, theirs}) {
+	if theirs := expect(t, fastClient(), "hf:a/b/theirs.pt", content[1:]); !slices.Equal(paths, []string{ours, theirs}) {
 		t.Errorf("Python has %v, and we have %s and %s", paths, ours, theirs)
 	}
 }

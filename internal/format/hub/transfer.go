@@ -24,12 +24,12 @@ type remote struct {
 
 var checksumPattern = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
 
-func (c *client) describe(ctx context.Context, s source, name string) (remote, error) {
+func (c *client) fetchMetadata(ctx context.Context, s source, name string) (remote, error) {
 	escaped := (&url.URL{Path: name}).EscapedPath()
 	r := remote{
 		name: name, address: fmt.Sprintf("%s/%s/resolve/%s/%s", c.endpoint, s.repository, url.PathEscape(s.revision), escaped),
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, c.askTimeout, silence(c.askTimeout, "HF_HUB_ETAG_TIMEOUT"))
+	ctx, cancel := context.WithTimeoutCause(ctx, c.etagTimeout, timeoutError(c.etagTimeout, "HF_HUB_ETAG_TIMEOUT"))
 	defer cancel()
 	response, err := c.request(ctx, http.MethodHead, r.address, 0)
 	if err != nil {
@@ -81,7 +81,7 @@ func (c *client) resume(ctx context.Context, r remote, file *os.File) (int64, er
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	watchdog := time.AfterFunc(c.downloadTimeout, func() { cancel(silence(c.downloadTimeout, "HF_HUB_DOWNLOAD_TIMEOUT")) })
+	watchdog := time.AfterFunc(c.downloadTimeout, func() { cancel(timeoutError(c.downloadTimeout, "HF_HUB_DOWNLOAD_TIMEOUT")) })
 	defer watchdog.Stop()
 	response, err := c.request(ctx, http.MethodGet, r.address, done)
 	if err != nil {
@@ -106,7 +106,7 @@ func (c *client) resume(ctx context.Context, r remote, file *os.File) (int64, er
 	return done, nil
 }
 
-func silence(limit time.Duration, variable string) error {
+func timeoutError(limit time.Duration, variable string) error {
 	return fmt.Errorf("no answer for %v (%s)", limit, variable)
 }
 
@@ -132,7 +132,7 @@ func (c *client) request(ctx context.Context, method, address string, offset int
 		return response, err
 	}
 	response.Body.Close()
-	r := &refusal{response.StatusCode, response.Header.Get("X-Error-Code")}
+	r := &httpError{response.StatusCode, response.Header.Get("X-Error-Code")}
 	if r.status >= 500 || r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout {
 		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
 		return nil, transient{error: r, wait: time.Duration(min(seconds, 60)) * time.Second}
@@ -153,17 +153,17 @@ func (c *client) redirect(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// A refusal is an HTTP error, with the Hub's name for it.
-type refusal struct {
+// An httpError is a status of 400 or more, with the Hub's name for it.
+type httpError struct {
 	status int
 	code   string
 }
 
-func (r *refusal) Error() string { return fmt.Sprintf("%d %s", r.status, http.StatusText(r.status)) }
+func (r *httpError) Error() string { return fmt.Sprintf("%d %s", r.status, http.StatusText(r.status)) }
 
-// status returns the HTTP status of a refusal, or 0.
+// status returns the HTTP status of an httpError, or 0.
 func status(err error) int {
-	if r, ok := errors.AsType[*refusal](err); ok {
+	if r, ok := errors.AsType[*httpError](err); ok {
 		return r.status
 	}
 	return 0
@@ -180,7 +180,7 @@ func (t transient) Unwrap() error { return t.error }
 
 const maxFailures = 5
 
-// retry gives up after maxFailures transient errors in a row that got no further.
+// retry backs off exponentially, and gives up after maxFailures transient errors in a row that got no further.
 func (c *client) retry(ctx context.Context, attempt func() error) error {
 	for failures := 1; ; failures++ {
 		err := attempt()
@@ -194,7 +194,7 @@ func (c *client) retry(ctx context.Context, attempt func() error) error {
 		select {
 		case <-ctx.Done():
 			return context.Cause(ctx)
-		case <-time.After(max(c.firstPause<<(failures-1), t.wait)):
+		case <-time.After(max(c.initialBackoff<<(failures-1), t.wait)):
 		}
 	}
 }

@@ -22,11 +22,11 @@ type Global struct{ Module, Name string }
 
 // An Object is a container, or the result of a call. Objects may form cycles.
 type Object struct {
-	Maker   Global  // what was called; zero for a tuple, list, set or dict
-	Args    []Value // of the call
-	Items   []Value // of a tuple, list or set
-	Entries []Value // of a dict: keys and values in turn
-	State   Value   // usually a dict of the attributes
+	Callable Global  // what was called; zero for a tuple, list, set or dict
+	Args     []Value // of the call
+	Items    []Value // of a tuple, list or set
+	Entries  []Value // of a dict: keys and values in turn
+	State    Value   // usually a dict of the attributes
 }
 
 // As returns v if it is an object, and otherwise an empty one.
@@ -47,160 +47,160 @@ func (o *Object) Get(key string) Value {
 	return nil
 }
 
-// maxInstructions bounds one pickle. A tensor takes about 30.
-const maxInstructions = 1 << 22
+// maxOpcodes bounds one pickle. A tensor takes about 30.
+const maxOpcodes = 1 << 22
 
-// Decode reads the first pickle in data, and returns the bytes after it. Each
-// reference to something outside the pickle is replaced by external's result for its id.
-func Decode(data []byte, external func(id Value) Value) (value Value, rest []byte, err error) {
-	m := &machine{data: data, memo: map[int]Value{}, external: external}
-	for range maxInstructions {
-		op := m.unsigned(1)
+// Decode reads the first pickle in data, and returns the bytes after it. Each persistent
+// id, a reference to something outside the pickle, is replaced by persistentLoad's result for it.
+func Decode(data []byte, persistentLoad func(id Value) Value) (value Value, rest []byte, err error) {
+	u := &unpickler{data: data, memo: map[int]Value{}, persistentLoad: persistentLoad}
+	for range maxOpcodes {
+		op := u.unsigned(1)
 		if op == '.' {
-			value = m.pop()
-			return value, m.data, m.err
+			value = u.pop()
+			return value, u.data, u.err
 		}
-		m.step(byte(op))
-		if m.err != nil {
-			return nil, nil, m.err
+		u.step(byte(op))
+		if u.err != nil {
+			return nil, nil, u.err
 		}
 	}
-	return nil, nil, fmt.Errorf("its pickle has over %d instructions", maxInstructions)
+	return nil, nil, fmt.Errorf("its pickle has over %d opcodes", maxOpcodes)
 }
 
-// A machine keeps its first error, and gives harmless values after it.
-type machine struct {
-	data     []byte
-	stack    []Value
-	marks    []int // places in stack
-	memo     map[int]Value
-	external func(Value) Value
-	err      error
+// An unpickler is the pickle virtual machine. It keeps its first error, and gives harmless values after it.
+type unpickler struct {
+	data           []byte
+	stack          []Value
+	marks          []int // places in stack
+	memo           map[int]Value
+	persistentLoad func(Value) Value
+	err            error
 }
 
-// step follows one instruction. The comments give their names in Python's pickletools.
-func (m *machine) step(op byte) {
+// step runs one opcode. The comments give their names in Python's pickletools.
+func (u *unpickler) step(op byte) {
 	switch op {
 	case 0x80: // PROTO
-		m.take(1)
+		u.take(1)
 	case 0x95: // FRAME
-		m.take(8)
+		u.take(8)
 	case '(': // MARK
-		m.marks = append(m.marks, len(m.stack))
+		u.marks = append(u.marks, len(u.stack))
 	case '0': // POP
-		m.pop()
+		u.pop()
 	case '1': // POP_MARK
-		m.marked()
+		u.marked()
 
 	case 'N': // NONE
-		m.push(nil)
+		u.push(nil)
 	case 0x88, 0x89: // NEWTRUE, NEWFALSE
-		m.push(op == 0x88)
+		u.push(op == 0x88)
 	case 'K': // BININT1
-		m.push(m.unsigned(1))
+		u.push(u.unsigned(1))
 	case 'M': // BININT2
-		m.push(m.unsigned(2))
+		u.push(u.unsigned(2))
 	case 'J': // BININT
-		m.push(signed(m.take(4)))
+		u.push(signed(u.take(4)))
 	case 0x8a: // LONG1
-		m.push(signed(m.counted(1)))
+		u.push(signed(u.counted(1)))
 	case 0x8b: // LONG4
-		m.push(signed(m.counted(4)))
+		u.push(signed(u.counted(4)))
 	case 'I': // INT, which Python 2 used past 32 bits
-		n, err := strconv.Atoi(m.line())
-		m.check(err == nil, "a bad integer")
-		m.push(n)
+		n, err := strconv.Atoi(u.line())
+		u.check(err == nil, "a bad integer")
+		u.push(n)
 	case 'G': // BINFLOAT
 		var bits uint64
-		for _, b := range m.take(8) {
+		for _, b := range u.take(8) {
 			bits = bits<<8 | uint64(b)
 		}
-		m.push(math.Float64frombits(bits))
+		u.push(math.Float64frombits(bits))
 	case 'U', 'C', 0x8c: // SHORT_BINSTRING, SHORT_BINBYTES, SHORT_BINUNICODE
-		m.push(string(m.counted(1)))
+		u.push(string(u.counted(1)))
 	case 'T', 'B', 'X': // BINSTRING, BINBYTES, BINUNICODE
-		m.push(string(m.counted(4)))
+		u.push(string(u.counted(4)))
 	case 0x8d, 0x8e, 0x96: // BINUNICODE8, BINBYTES8, BYTEARRAY8
-		m.push(string(m.counted(8)))
+		u.push(string(u.counted(8)))
 
 	case ')', ']', '}', 0x8f: // EMPTY_TUPLE, EMPTY_LIST, EMPTY_DICT, EMPTY_SET
-		m.push(&Object{})
+		u.push(&Object{})
 	case 0x85, 0x86, 0x87: // TUPLE1, TUPLE2, TUPLE3
-		m.push(&Object{Items: m.last(int(op - 0x84))})
+		u.push(&Object{Items: u.last(int(op - 0x84))})
 	case 't', 0x91: // TUPLE, FROZENSET
-		m.push(&Object{Items: m.marked()})
+		u.push(&Object{Items: u.marked()})
 	case 'a': // APPEND
-		m.addItems(m.last(1))
+		u.addItems(u.last(1))
 	case 'e', 0x90: // APPENDS, ADDITEMS
-		m.addItems(m.marked())
+		u.addItems(u.marked())
 	case 's': // SETITEM
-		m.addEntries(m.last(2))
+		u.addEntries(u.last(2))
 	case 'u': // SETITEMS
-		m.addEntries(m.marked())
+		u.addEntries(u.marked())
 
 	case 'q': // BINPUT
-		m.memo[m.unsigned(1)] = m.top()
+		u.memo[u.unsigned(1)] = u.top()
 	case 'r': // LONG_BINPUT
-		m.memo[m.unsigned(4)] = m.top()
+		u.memo[u.unsigned(4)] = u.top()
 	case 0x94: // MEMOIZE
-		m.memo[len(m.memo)] = m.top()
+		u.memo[len(u.memo)] = u.top()
 	case 'h': // BINGET
-		m.recall(m.unsigned(1))
+		u.recall(u.unsigned(1))
 	case 'j': // LONG_BINGET
-		m.recall(m.unsigned(4))
+		u.recall(u.unsigned(4))
 
 	case 'c': // GLOBAL
-		m.push(Global{m.line(), m.line()})
+		u.push(Global{u.line(), u.line()})
 	case 0x93: // STACK_GLOBAL
-		name, _ := m.pop().(string)
-		module, _ := m.pop().(string)
-		m.push(Global{module, name})
+		name, _ := u.pop().(string)
+		module, _ := u.pop().(string)
+		u.push(Global{module, name})
 	case 0x92: // NEWOBJ_EX, whose keyword arguments are dropped
-		m.pop()
+		u.pop()
 		fallthrough
 	case 'R', 0x81: // REDUCE, NEWOBJ
-		args := As(m.pop()).Items
-		maker, _ := m.pop().(Global)
-		m.push(&Object{Maker: maker, Args: args})
+		args := As(u.pop()).Items
+		callable, _ := u.pop().(Global)
+		u.push(&Object{Callable: callable, Args: args})
 	case 'b': // BUILD
-		state := m.pop()
-		As(m.top()).State = state
+		state := u.pop()
+		As(u.top()).State = state
 	case 'Q': // BINPERSID
-		m.push(m.external(m.pop()))
+		u.push(u.persistentLoad(u.pop()))
 	default:
-		m.check(false, fmt.Sprintf("the unknown instruction %#x", op))
+		u.check(false, fmt.Sprintf("the unknown opcode %#x", op))
 	}
 }
 
-func (m *machine) check(ok bool, problem string) bool {
-	if !ok && m.err == nil {
-		m.err = errors.New("its pickle has " + problem)
+func (u *unpickler) check(ok bool, problem string) bool {
+	if !ok && u.err == nil {
+		u.err = errors.New("its pickle has " + problem)
 	}
 	return ok
 }
 
-func (m *machine) take(n int) (taken []byte) {
-	if n < 0 || n > len(m.data) {
-		m.data, m.err = nil, io.ErrUnexpectedEOF
+func (u *unpickler) take(n int) (taken []byte) {
+	if n < 0 || n > len(u.data) {
+		u.data, u.err = nil, io.ErrUnexpectedEOF
 		return nil
 	}
-	taken, m.data = m.data[:n], m.data[n:]
+	taken, u.data = u.data[:n], u.data[n:]
 	return taken
 }
 
-func (m *machine) unsigned(size int) (n int) {
-	for _, b := range slices.Backward(m.take(size)) {
+func (u *unpickler) unsigned(size int) (n int) {
+	for _, b := range slices.Backward(u.take(size)) {
 		n = n<<8 | int(b)
 	}
 	return n
 }
 
 // counted takes a length of the given size, and then that many bytes.
-func (m *machine) counted(size int) []byte { return m.take(m.unsigned(size)) }
+func (u *unpickler) counted(size int) []byte { return u.take(u.unsigned(size)) }
 
-func (m *machine) line() string {
-	defer m.take(1)
-	return string(m.take(bytes.IndexByte(m.data, '\n')))
+func (u *unpickler) line() string {
+	defer u.take(1)
+	return string(u.take(bytes.IndexByte(u.data, '\n')))
 }
 
 // signed reads a little-endian two's complement number.
@@ -215,55 +215,55 @@ func signed(digits []byte) Value {
 	return n << spare >> spare
 }
 
-func (m *machine) push(v Value) { m.stack = append(m.stack, v) }
+func (u *unpickler) push(v Value) { u.stack = append(u.stack, v) }
 
-func (m *machine) top() Value {
-	if !m.check(len(m.stack) > 0, "too few values") {
+func (u *unpickler) top() Value {
+	if !u.check(len(u.stack) > 0, "too few values") {
 		return nil
 	}
-	return m.stack[len(m.stack)-1]
+	return u.stack[len(u.stack)-1]
 }
 
-func (m *machine) pop() Value {
-	v := m.top()
-	m.stack = m.stack[:max(len(m.stack)-1, 0)]
+func (u *unpickler) pop() Value {
+	v := u.top()
+	u.stack = u.stack[:max(len(u.stack)-1, 0)]
 	return v
 }
 
 // last pops n values, and returns them in the order that they were pushed.
-func (m *machine) last(n int) []Value {
-	if !m.check(0 <= n && n <= len(m.stack), "too few values") {
+func (u *unpickler) last(n int) []Value {
+	if !u.check(0 <= n && n <= len(u.stack), "too few values") {
 		return nil
 	}
-	values := slices.Clone(m.stack[len(m.stack)-n:])
-	m.stack = m.stack[:len(m.stack)-n]
+	values := slices.Clone(u.stack[len(u.stack)-n:])
+	u.stack = u.stack[:len(u.stack)-n]
 	return values
 }
 
 // marked pops the latest mark, and the values above it.
-func (m *machine) marked() []Value {
-	if !m.check(len(m.marks) > 0, "too few marks") {
+func (u *unpickler) marked() []Value {
+	if !u.check(len(u.marks) > 0, "too few marks") {
 		return nil
 	}
-	mark := m.marks[len(m.marks)-1]
-	m.marks = m.marks[:len(m.marks)-1]
-	return m.last(len(m.stack) - mark)
+	mark := u.marks[len(u.marks)-1]
+	u.marks = u.marks[:len(u.marks)-1]
+	return u.last(len(u.stack) - mark)
 }
 
-func (m *machine) recall(key int) {
-	v, ok := m.memo[key]
-	m.check(ok, "a reference to nothing")
-	m.push(v)
+func (u *unpickler) recall(key int) {
+	v, ok := u.memo[key]
+	u.check(ok, "a reference to nothing")
+	u.push(v)
 }
 
-func (m *machine) addItems(items []Value) {
-	o := As(m.top())
+func (u *unpickler) addItems(items []Value) {
+	o := As(u.top())
 	o.Items = append(o.Items, items...)
 }
 
-func (m *machine) addEntries(entries []Value) {
-	o := As(m.top())
-	if m.check(len(entries)%2 == 0, "a key with no value") {
+func (u *unpickler) addEntries(entries []Value) {
+	o := As(u.top())
+	if u.check(len(entries)%2 == 0, "a key with no value") {
 		o.Entries = append(o.Entries, entries...)
 	}
 }

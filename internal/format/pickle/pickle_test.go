@@ -21,8 +21,8 @@ func TestValues(t *testing.T) {
 		"U\x02abq\x07h\x07\x86":                &Object{Items: []Value{"ab", "ab"}},
 		"](\x88Ne\x89a":                        &Object{Items: []Value{true, nil, false}},
 		"}\x8c\x01kK\x01s":                     &Object{Entries: []Value{"k", 1}},
-		"cbuiltins\nprint\nU\x02hi\x85RK\x03b": &Object{Maker: Global{"builtins", "print"}, Args: []Value{"hi"}, State: 3},
-		"\x8c\x01m\x8c\x01C\x93)}\x92":         &Object{Maker: Global{"m", "C"}},
+		"cbuiltins\nprint\nU\x02hi\x85RK\x03b": &Object{Callable: Global{"builtins", "print"}, Args: []Value{"hi"}, State: 3},
+		"\x8c\x01m\x8c\x01C\x93)}\x92":         &Object{Callable: Global{"m", "C"}},
 	} {
 		got, rest, err := Decode([]byte(text+".rest"), same)
 		if diff := cmp.Diff(want, got); err != nil || diff != "" || string(rest) != "rest" {
@@ -42,8 +42,8 @@ func TestMistakes(t *testing.T) {
 		"t":                                    "too few marks",
 		"h\x01":                                "reference to nothing",
 		"}(Nu":                                 "key with no value",
-		"\xff":                                 "unknown instruction 0xff",
-		strings.Repeat("N0", maxInstructions):  "instructions",
+		"\xff":                                 "unknown opcode 0xff",
+		strings.Repeat("N0", maxOpcodes):       "opcodes",
 	} {
 		if _, _, err := Decode([]byte(text), same); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.20q: %v, want %s", text, err, want)

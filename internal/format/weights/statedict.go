@@ -22,11 +22,11 @@ const (
 	maxTensors    = 100_000
 )
 
-var errTooIntricate = unsupported(fmt.Sprintf("has over %d tensors, or objects nested past reason: "+
+var errTooComplex = unsupported(fmt.Sprintf("has over %d tensors, or objects nested past reason: "+
 	"save the model's state_dict alone", maxTensors))
 
 // collect returns the model's tensors in a pickled object, under the names that state_dict gives.
-func collect(root pickle.Value, room allowance, read func(key string) ([]byte, error)) (checkpoint.Tensors, error) {
+func collect(root pickle.Value, budget byteBudget, read func(key string) ([]byte, error)) (checkpoint.Tensors, error) {
 	s := search{found: map[string]*pickle.Object{}}
 	if err := s.model(pickle.As(root), 0); err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func collect(root pickle.Value, room allowance, read func(key string) ([]byte, e
 		if err != nil {
 			return nil, err
 		}
-		tensors[name], err = v.gather(data, &room)
+		tensors[name], err = v.gather(data, &budget)
 		if err != nil {
 			return nil, err
 		}
@@ -58,7 +58,7 @@ type search struct {
 // model takes the first wrapper key that has tensors, and failing that all of o.
 func (s *search) model(o *pickle.Object, depth int) error {
 	if s.visits > maxVisits {
-		return errTooIntricate
+		return errTooComplex
 	}
 	for _, key := range wrapperKeys {
 		if inner, ok := s.dict(o).Get(key).(*pickle.Object); ok && !makesTensor(inner) && depth < 3 {
@@ -96,7 +96,7 @@ func (s *search) walk(name string, o *pickle.Object) error {
 			part, ok := entry[1].(*pickle.Object)
 			s.visits += len(unsaved.Items)
 			if s.visits > maxVisits || len(s.found) > maxTensors || len(s.path) > maxDepth {
-				return errTooIntricate
+				return errTooComplex
 			}
 			if !named || !ok || len(name)+len(key) > maxNameLength || slices.Contains(unsaved.Items, entry[0]) {
 				continue
@@ -112,7 +112,7 @@ func (s *search) walk(name string, o *pickle.Object) error {
 // dict returns v's entries, and charges them to the search.
 func (s *search) dict(v pickle.Value) *pickle.Object {
 	o := pickle.As(v)
-	if o.Maker.Name == "OrderedDict" && len(o.Args) == 1 { // Python 2 pickled a call on a list of pairs
+	if o.Callable.Name == "OrderedDict" && len(o.Args) == 1 { // Python 2 pickled a call on a list of pairs
 		pairs := pickle.As(o.Args[0]).Items
 		s.visits += len(pairs)
 		for _, pair := range pairs {
@@ -127,6 +127,6 @@ func (s *search) dict(v pickle.Value) *pickle.Object {
 }
 
 func makesTensor(o *pickle.Object) bool {
-	return strings.HasPrefix(o.Maker.Module, "torch.") &&
-		(strings.HasPrefix(o.Maker.Name, "_rebuild_") || o.Maker.Name == "Parameter")
+	return strings.HasPrefix(o.Callable.Module, "torch.") &&
+		(strings.HasPrefix(o.Callable.Name, "_rebuild_") || o.Callable.Name == "Parameter")
 }

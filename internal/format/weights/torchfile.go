@@ -38,8 +38,8 @@ func (s storage) element() (safetensors.Type, error) {
 	return element, nil
 }
 
-// external reads ("storage", class, key, device, size[, view]) or ("module", class, file, source).
-func external(id pickle.Value) pickle.Value {
+// persistentLoad reads a persistent id: ("storage", class, key, device, size[, view]) or ("module", class, file, source).
+func persistentLoad(id pickle.Value) pickle.Value {
 	var fields [6]pickle.Value
 	copy(fields[:], pickle.As(id).Items)
 	class, _ := fields[1].(pickle.Global)
@@ -59,7 +59,7 @@ type archive struct {
 	content []byte
 	files   map[string]*zip.File // by their names within the folder
 	opened  map[string][]byte
-	room    allowance
+	budget  byteBudget
 }
 
 func decodeZip(content []byte) (checkpoint.Tensors, error) {
@@ -67,7 +67,7 @@ func decodeZip(content []byte) (checkpoint.Tensors, error) {
 	if err != nil {
 		return nil, err
 	}
-	a := &archive{content, map[string]*zip.File{}, map[string][]byte{}, allowanceFor(content)}
+	a := &archive{content, map[string]*zip.File{}, map[string][]byte{}, budgetFor(content)}
 	for _, f := range index.File {
 		_, name, _ := strings.Cut(f.Name, "/")
 		a.files[name] = f
@@ -84,11 +84,11 @@ func decodeZip(content []byte) (checkpoint.Tensors, error) {
 	if err != nil {
 		return nil, err
 	}
-	root, _, err := pickle.Decode(pickled, external)
+	root, _, err := pickle.Decode(pickled, persistentLoad)
 	if err != nil {
 		return nil, err
 	}
-	return collect(root, allowanceFor(content), func(key string) ([]byte, error) { return a.read("data/" + key) })
+	return collect(root, budgetFor(content), func(key string) ([]byte, error) { return a.read("data/" + key) })
 }
 
 func (a *archive) read(name string) ([]byte, error) {
@@ -99,7 +99,7 @@ func (a *archive) read(name string) ([]byte, error) {
 	if f == nil {
 		return nil, fmt.Errorf("it lacks %q", name)
 	}
-	if err := a.room.spend(float64(f.UncompressedSize64)); err != nil {
+	if err := a.budget.spend(float64(f.UncompressedSize64)); err != nil {
 		return nil, err
 	}
 	data, err := a.unpack(f)
@@ -139,7 +139,7 @@ const legacyMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19"
 func decodeLegacy(content []byte) (checkpoint.Tensors, error) {
 	storages := map[string]storage{}
 	note := func(id pickle.Value) pickle.Value {
-		value := external(id)
+		value := persistentLoad(id)
 		if s, ok := value.(storage); ok {
 			storages[s.key] = s
 		}
@@ -171,22 +171,22 @@ func decodeLegacy(content []byte) (checkpoint.Tensors, error) {
 		end := 8 + int(binary.LittleEndian.Uint64(rest))*element.Size
 		data[key], rest = rest[8:end], rest[end:]
 	}
-	return collect(pickles[3], allowanceFor(content), func(key string) ([]byte, error) { return data[key], nil })
+	return collect(pickles[3], budgetFor(content), func(key string) ([]byte, error) { return data[key], nil })
 }
 
-// An allowance is the bytes that a file may still unpack to. Half precision, tied weights
+// A byteBudget is what a file may still unpack to, which stops zip bombs. Half precision, tied weights
 // and compression make a whole file grow, but not without bound.
-type allowance float64 // a float cannot wrap around
+type byteBudget float64 // a float cannot wrap around
 
 const maxGrowth = 32
 
-func allowanceFor(content []byte) allowance {
-	return allowance(min(maxGrowth*int64(len(content))+1<<20, maxBytes))
+func budgetFor(content []byte) byteBudget {
+	return byteBudget(min(maxGrowth*int64(len(content))+1<<20, maxBytes))
 }
 
-func (a *allowance) spend(bytes float64) error {
-	*a -= allowance(bytes)
-	if *a < 0 {
+func (b *byteBudget) spend(bytes float64) error {
+	*b -= byteBudget(bytes)
+	if *b < 0 {
 		return unsupported(fmt.Sprintf("unpacks to over %d times its size, or over %d GiB: save the weights as safetensors",
 			maxGrowth, maxBytes>>30))
 	}

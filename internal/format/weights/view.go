@@ -23,12 +23,12 @@ func parseView(name string, call *pickle.Object) (view, error) {
 	for range 3 { // a parameter may wrap a subclass that wraps a tensor
 		var args [7]pickle.Value
 		copy(args[:], call.Args)
-		switch call.Maker.Name {
+		switch call.Callable.Name {
 		case "Parameter", "_rebuild_parameter", "_rebuild_parameter_with_state", "_rebuild_device_tensor_from_cpu_tensor":
 			call = pickle.As(args[0])
 		case "_rebuild_from_type", "_rebuild_from_type_v2":
-			maker, _ := args[0].(pickle.Global)
-			call = &pickle.Object{Maker: maker, Args: pickle.As(args[2]).Items}
+			callable, _ := args[0].(pickle.Global)
+			call = &pickle.Object{Callable: callable, Args: pickle.As(args[2]).Items}
 		case "_rebuild_tensor", "_rebuild_tensor_v2":
 			if negated := len(pickle.As(args[6]).Entries) > 0; negated {
 				break
@@ -61,7 +61,7 @@ func sizes(tuple pickle.Value) []int {
 }
 
 // gather copies the view out of its storage's bytes, in row-major order.
-func (v view) gather(data []byte, room *allowance) (tensor.Tensor, error) {
+func (v view) gather(data []byte, budget *byteBudget) (tensor.Tensor, error) {
 	t := tensor.Tensor{Shape: v.shape}
 	element, err := v.element()
 	if err != nil || slices.Contains(v.shape, 0) {
@@ -74,7 +74,7 @@ func (v view) gather(data []byte, room *allowance) (tensor.Tensor, error) {
 	if last >= float64(len(data)/element.Size) {
 		return t, fmt.Errorf("tensor %q reaches past its storage", v.name)
 	}
-	if err := room.spend(4 * count); err != nil {
+	if err := budget.spend(4 * count); err != nil {
 		return t, err
 	}
 	t.Values = make([]float32, int(count))

@@ -30,7 +30,7 @@ var timmParts = strings.NewReplacer(
 )
 
 // withTimmNames gives a ViT from the transformers library the names that timm would, and
-// joins its queries, keys and values. It leaves any other network as it is.
+// fuses its queries, keys and values into qkv. It leaves any other network as it is.
 func withTimmNames(tensors checkpoint.Tensors) (checkpoint.Tensors, error) {
 	isViT := slices.ContainsFunc(slices.Collect(maps.Keys(tensors)), func(name string) bool {
 		return transformersViT.MatchString(name) && strings.HasSuffix(name, "embeddings.cls_token")
@@ -46,14 +46,14 @@ func withTimmNames(tensors checkpoint.Tensors) (checkpoint.Tensors, error) {
 	})
 	for _, name := range slices.Collect(maps.Keys(tensors)) {
 		if block, kind, ok := strings.Cut(name, ".attn.query."); ok {
-			joinQKV(tensors, func(part string) string { return block + ".attn." + part + "." + kind })
+			fuseQKV(tensors, func(part string) string { return block + ".attn." + part + "." + kind })
 		}
 	}
 	return tensors, err
 }
 
-// joinQKV leaves parts that do not go together, which are then reported as extra.
-func joinQKV(tensors checkpoint.Tensors, name func(part string) string) {
+// fuseQKV leaves parts that do not go together, which are then reported as unexpected.
+func fuseQKV(tensors checkpoint.Tensors, name func(part string) string) {
 	q, k, v := tensors[name("query")], tensors[name("key")], tensors[name("value")]
 	if len(q.Shape) == 0 || !slices.Equal(q.Shape, k.Shape) || !slices.Equal(q.Shape, v.Shape) {
 		return

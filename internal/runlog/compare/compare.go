@@ -22,7 +22,7 @@ type Table struct {
 }
 
 // A Group is the folds or seeds of one experiment. With several, it has the mean and the sample
-// standard deviation of each figure that all of them have.
+// standard deviation of each metric that all of them have.
 type Group struct {
 	Entries []*Entry     `json:"entries"`
 	Mean    task.Figures `json:"mean,omitempty"`
@@ -53,7 +53,7 @@ func Runs(runs []*history.Run) *Table {
 				t.Keys = append(t.Keys, s.Key)
 			}
 		}
-		if i := slices.IndexFunc(t.Groups, func(g *Group) bool { return e.repeats(g.Entries[0]) }); i >= 0 {
+		if i := slices.IndexFunc(t.Groups, func(g *Group) bool { return e.isReplicateOf(g.Entries[0]) }); i >= 0 {
 			t.Groups[i].Entries = append(t.Groups[i].Entries, e)
 		} else {
 			t.Groups = append(t.Groups, &Group{Entries: []*Entry{e}})
@@ -61,7 +61,7 @@ func Runs(runs []*history.Run) *Table {
 	}
 	entries := t.entries()
 	t.Keys = slices.DeleteFunc(t.Keys, func(key string) bool { return shared(entries, key) })
-	t.Metrics = append(t.Metrics, slices.DeleteFunc(t.allFigures(), func(name string) bool { return t.rank(name) > loss })...)
+	t.Metrics = append(t.Metrics, slices.DeleteFunc(t.allMetrics(), func(name string) bool { return t.rank(name) > rankLoss })...)
 	for _, g := range t.Groups {
 		g.summarise()
 	}
@@ -79,9 +79,9 @@ func shared(entries []*Entry, key string) bool {
 	return !slices.ContainsFunc(entries, func(e *Entry) bool { return e.settings[key] != entries[0].settings[key] })
 }
 
-// repeats reports whether two runs differ only in their seed or fold, in what was planned
+// isReplicateOf reports whether two runs differ only in their seed or fold, in what was planned
 // from that fold's data, and in settings that change no result.
-func (e *Entry) repeats(other *Entry) bool {
+func (e *Entry) isReplicateOf(other *Entry) bool {
 	for _, key := range slices.AppendSeq(slices.Collect(maps.Keys(e.settings)), maps.Keys(other.settings)) {
 		planned := slices.Contains(e.planned, key) && slices.Contains(other.planned, key)
 		incidental := config.Within(key, "seed", "data.fold", "threads", "data.cache_mb", "data.prefetch", "log", "checkpoint")
@@ -110,37 +110,37 @@ func (g *Group) summarise() {
 	}
 }
 
-// The ranks of figures, in the order in which they are shown.
+// The kinds of metric, in the order in which they are shown.
 const (
-	watched = iota
-	metric
-	loss
-	detail
-	byClass
+	rankMonitored = iota
+	rankMetric
+	rankLoss
+	rankDetail
+	rankPerClass
 )
 
 // housekeeping is what a training row has that says nothing of the model.
 var housekeeping = strings.Fields("data_wait_ms grad_norm lr samples_per_second seconds skipped")
 
-func (t *Table) rank(figure string) int {
+func (t *Table) rank(metric string) int {
 	switch {
-	case slices.ContainsFunc(t.entries(), func(e *Entry) bool { return e.Metric == figure }):
-		return watched
-	case !history.Overall(figure):
-		return byClass
-	case figure == "loss":
-		return loss
-	case t.varies(figure) || strings.HasPrefix(figure, "epoch_") || slices.Contains(housekeeping, figure):
-		return detail
+	case slices.ContainsFunc(t.entries(), func(e *Entry) bool { return e.Metric == metric }):
+		return rankMonitored
+	case !history.Overall(metric):
+		return rankPerClass
+	case metric == "loss":
+		return rankLoss
+	case t.isVariant(metric) || strings.HasPrefix(metric, "epoch_") || slices.Contains(housekeeping, metric):
+		return rankDetail
 	}
-	return metric
+	return rankMetric
 }
 
-// varies reports whether a figure is a part or a variant of another, as loss_ce and dice_flip are.
-func (t *Table) varies(figure string) bool {
+// isVariant reports whether a metric is a part or a variant of another, as loss_ce and dice_flip are.
+func (t *Table) isVariant(metric string) bool {
 	for _, e := range t.entries() {
 		for other := range e.Metrics {
-			if strings.HasPrefix(figure, other+"_") {
+			if strings.HasPrefix(metric, other+"_") {
 				return true
 			}
 		}
@@ -148,7 +148,7 @@ func (t *Table) varies(figure string) bool {
 	return false
 }
 
-func (t *Table) allFigures() []string {
+func (t *Table) allMetrics() []string {
 	ranks := map[string]int{}
 	for _, e := range t.entries() {
 		for name := range e.Metrics {

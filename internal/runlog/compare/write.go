@@ -18,7 +18,7 @@ import (
 )
 
 // WriteText writes a row for each run, and the mean after each group. Settings that would
-// crowd out the figures go in a table of their own.
+// crowd out the metrics go in a table of their own.
 func (t *Table) WriteText(w io.Writer) error {
 	const roomForKeys = 60
 	keys, entries := t.Keys, t.entries()
@@ -84,10 +84,10 @@ func align(w io.Writer, rows [][]string) error {
 	return err
 }
 
-// WriteCSV writes every figure in full. A group of several runs ends in a row of means and one of deviations.
+// WriteCSV writes every metric in full. A group of several runs ends in a row of means and one of deviations.
 func (t *Table) WriteCSV(w io.Writer) error {
-	figures := t.allFigures()
-	header := slices.Concat([]string{"group", "statistic", "run", "state"}, t.Keys, []string{"set", "step"}, figures)
+	metrics := t.allMetrics()
+	header := slices.Concat([]string{"group", "statistic", "run", "state"}, t.Keys, []string{"set", "step"}, metrics)
 	rows := [][]string{each(header, writers.Text)}
 	for i, g := range t.Groups {
 		add := func(statistic, name, state, step string, of []*Entry, values task.Figures) {
@@ -101,7 +101,7 @@ func (t *Table) WriteCSV(w io.Writer) error {
 				return writers.Text(of[0].settings[key])
 			})
 			rows = append(rows, slices.Concat([]string{strconv.Itoa(i + 1), statistic, writers.Text(name), writers.Text(state)},
-				settings, []string{writers.Text(of[0].Set), step}, cells(figures, values, "%v")))
+				settings, []string{writers.Text(of[0].Set), step}, cells(metrics, values, "%v")))
 		}
 		for _, e := range g.Entries {
 			add("", e.Name, e.State, strconv.Itoa(e.Step), []*Entry{e}, e.Metrics)
@@ -114,9 +114,9 @@ func (t *Table) WriteCSV(w io.Writer) error {
 	return csv.NewWriter(w).WriteAll(rows)
 }
 
-func cells(names []string, figures task.Figures, format string) []string {
+func cells(names []string, metrics task.Figures, format string) []string {
 	return each(names, func(name string) string {
-		if value, ok := figures[name]; ok {
+		if value, ok := metrics[name]; ok {
 			return fmt.Sprintf(format, value)
 		}
 		return ""

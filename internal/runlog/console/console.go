@@ -29,7 +29,7 @@ type Console struct {
 
 	bar     string
 	status  string
-	origin  config.Clock // when the pace was first measured
+	origin  config.Clock // when the speed was first measured
 	printed time.Time
 }
 
@@ -45,7 +45,7 @@ func New(out io.Writer) *Console {
 	return c
 }
 
-// LogTo copies every line, those said so far included, to a log.
+// LogTo copies every line, those written so far included, to a log.
 func (c *Console) LogTo(log io.Writer) {
 	c.log = log
 	if log != nil {
@@ -64,7 +64,7 @@ func Printable(text string) string {
 	}, text)
 }
 
-// Logf writes a line.
+// Logf writes a line to the output and to the log.
 func (c *Console) Logf(format string, args ...any) {
 	line := Printable(fmt.Sprintf(format, args...))
 	c.AppendToLog(line)
@@ -86,7 +86,7 @@ func (c *Console) AppendToLog(line string) {
 
 const clearLine = "\r\x1b[K"
 
-// Start sets the moment from which the pace is measured.
+// Start sets the moment from which the speed is measured.
 func (c *Console) Start(now config.Clock) { c.origin = now }
 
 // ShowProgress updates the progress bar.

@@ -6,13 +6,13 @@ import (
 	"slices"
 )
 
-// A Curve is one figure over the steps, in a bounded number of points. When it is
+// A Curve is one metric over the steps, downsampled to a bounded number of points. When it is
 // full, neighbours merge into their mean and range, so that a spike still shows.
 type Curve struct {
-	Split, Metric string
-	points        []point
-	last          point
-	most, width   int // points in all, and values in each
+	Split, Metric   string
+	points          []point
+	last            point
+	capacity, width int // points in all, and values in each
 }
 
 type point struct {
@@ -34,11 +34,11 @@ func (c *Curve) add(step int, value float64) {
 		c.points[n-1] = c.points[n-1].with(c.last)
 		return
 	}
-	if len(c.points) == c.most {
-		for i := range c.most / 2 {
+	if len(c.points) == c.capacity {
+		for i := range c.capacity / 2 {
 			c.points[i] = c.points[2*i].with(c.points[2*i+1])
 		}
-		c.points, c.width = c.points[:c.most/2], 2*c.width
+		c.points, c.width = c.points[:c.capacity/2], 2*c.width
 	}
 	c.points = append(c.points, c.last)
 }

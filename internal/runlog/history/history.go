@@ -124,13 +124,13 @@ func (r *Run) Update() (err error) {
 	if info, err := file.Stat(); err == nil {
 		r.Updated = info.ModTime()
 	}
-	return r.follow(file)
+	return r.tail(file)
 }
 
 // Step is how far the run has come.
 func (r *Run) Step() int { return max(r.Status.Step, r.latest.Step) }
 
-// A Result is the figures that a run is judged by.
+// A Result is the metrics that a run is judged by.
 type Result struct {
 	Best
 	Metrics task.Figures

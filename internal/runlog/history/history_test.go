@@ -45,7 +45,7 @@ func TestTheLogIsFollowedThroughACrash(t *testing.T) {
 }
 
 func TestALongCurveKeepsItsSpikeAndItsEnd(t *testing.T) {
-	c := &Curve{most: 16, width: 1}
+	c := &Curve{capacity: 16, width: 1}
 	for step := 1; step <= 1000; step++ {
 		value := float64(step)
 		if step == 900 {

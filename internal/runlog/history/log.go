@@ -64,59 +64,59 @@ func (r *Row) parse() bool {
 	return r.Split != ""
 }
 
-// Overall reports whether a figure is one for all classes together.
-func Overall(figure string) bool { return !strings.Contains(figure, "/") }
+// Overall reports whether a metric is one for all classes together.
+func Overall(metric string) bool { return !strings.Contains(metric, "/") }
 
 // A log is metrics.jsonl, summed up as curves, with an index to its rows.
 type log struct {
 	Curves            []*Curve
 	Splits            []string
 	curves            map[[2]string]*Curve
-	index             []place
+	index             []rowOffset
 	latest, validated Row
 }
 
-type place struct {
+type rowOffset struct {
 	step  int
 	start int64
 }
 
-// follow reads on from the latest row, or starts again if a resumed run has replaced that.
-func (l *log) follow(file io.ReaderAt) error {
+// tail reads on from the latest row, or starts again if a resumed run has replaced that.
+func (l *log) tail(file io.ReaderAt) error {
 	line := make([]byte, len(l.latest.line))
 	if _, err := file.ReadAt(line, l.latest.Start); err != nil || len(line) == 0 || !bytes.Equal(line, l.latest.line) {
 		*l = log{Splits: []string{Train}, curves: map[[2]string]*Curve{}}
 	}
 	return ReadRows(file, l.latest.End(), func(row Row) bool {
 		l.latest = row
-		l.index = append(l.index, place{row.Step, row.Start})
+		l.index = append(l.index, rowOffset{row.Step, row.Start})
 		if row.Split != Train {
 			l.validated = row
 		}
 		if !slices.Contains(l.Splits, row.Split) {
 			l.Splits = append(l.Splits, row.Split)
 		}
-		for _, figure := range slices.Sorted(maps.Keys(row.Metrics)) {
-			if c := l.curve(row.Split, figure); c != nil {
-				c.add(row.Step, row.Metrics[figure])
+		for _, metric := range slices.Sorted(maps.Keys(row.Metrics)) {
+			if c := l.curve(row.Split, metric); c != nil {
+				c.add(row.Step, row.Metrics[metric])
 			}
 		}
 		return true
 	})
 }
 
-// curve is nil for a figure that gets none. Those by class are many, so they get a coarse
+// curve is nil for a metric that gets none. Those by class are many, so they get a coarse
 // one, and only in validation.
-func (l *log) curve(split, figure string) *Curve {
-	const fine, coarse, mostCurves = 512, 32, 1000
-	key := [2]string{split, figure}
+func (l *log) curve(split, metric string) *Curve {
+	const fine, coarse, maxCurves = 512, 32, 1000
+	key := [2]string{split, metric}
 	if c := l.curves[key]; c != nil {
 		return c
 	}
-	c := &Curve{Split: split, Metric: figure, most: fine, width: 1}
-	if !Overall(figure) && !strings.HasPrefix(figure, "lr/") {
-		c.most = coarse
-		if split == Train || len(l.Curves) >= mostCurves {
+	c := &Curve{Split: split, Metric: metric, capacity: fine, width: 1}
+	if !Overall(metric) && !strings.HasPrefix(metric, "lr/") {
+		c.capacity = coarse
+		if split == Train || len(l.Curves) >= maxCurves {
 			return nil
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
 )
 
-// A Status is run.json: what those who watch a run would otherwise have to read a checkpoint for.
+// A Status is run.json: what the dashboard and trackers would otherwise have to read a checkpoint for.
 type Status struct {
 	ID      string   `json:"id"` // random, and kept when the run resumes
 	State   string   `json:"state"`

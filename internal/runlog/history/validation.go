@@ -15,7 +15,7 @@ import (
 type Validation struct {
 	Split    string
 	Metrics  task.Figures
-	Samples  string            // the file of figures by sample, or ""
+	Samples  string            // the file of metrics by sample, or ""
 	Pictures map[string]string // by title
 	Tables   map[string]string
 }

@@ -22,20 +22,20 @@ var transport = &http.Client{
 	Timeout: 2 * time.Minute, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
 
-// A refusal is an answer other than success.
-type refusal struct {
+// An apiError is an answer other than success.
+type apiError struct {
 	Code    string `json:"error_code"`
 	Message string `json:"message"`
 	status  string
 	hint    string
 }
 
-func (r *refusal) Error() string {
+func (r *apiError) Error() string {
 	return fmt.Sprintf("%.300s%s", cmp.Or(r.Message, "it answers "+r.status), r.hint)
 }
 
-func refusedAs(err error, code string) bool {
-	r, ok := errors.AsType[*refusal](err)
+func hasErrorCode(err error, code string) bool {
+	r, ok := errors.AsType[*apiError](err)
 	return ok && r.Code == code
 }
 
@@ -59,7 +59,7 @@ func (c client) upload(ctx context.Context, path string, content []byte) error {
 }
 
 func (c client) call(ctx context.Context, method, path, contentType string, body []byte, reply any) error {
-	const mostBytes = 64 << 20
+	const maxBytes = 64 << 20
 	request, err := http.NewRequestWithContext(ctx, method, string(c)+"/api/2.0/"+path, bytes.NewReader(body))
 	if err != nil {
 		return err
@@ -77,9 +77,9 @@ func (c client) call(ctx context.Context, method, path, contentType string, body
 		return cmp.Or(errors.Unwrap(err), err) // without the endpoint's URL
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(io.LimitReader(response.Body, mostBytes))
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxBytes))
 	if response.StatusCode != http.StatusOK {
-		r := &refusal{status: response.Status}
+		r := &apiError{status: response.Status}
 		_ = json.Unmarshal(text, r) // a proxy's page says no more than its status
 		if response.StatusCode == http.StatusUnauthorized {
 			r.hint = ": set MLFLOW_TRACKING_TOKEN, or MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD"

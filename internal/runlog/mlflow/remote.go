@@ -24,7 +24,7 @@ import (
 const idTag = "stipple.id"
 
 // The server's limits on a batch.
-const mostMetrics, mostPairs = 1000, 100
+const maxMetrics, maxPairs = 1000, 100
 
 // A remote is a run on the server, and what it is known to have.
 type remote struct {
@@ -35,7 +35,7 @@ type remote struct {
 	artifacts        string // their path, or "" if the server does not store them itself
 
 	steps    map[string]int // the latest of each metric
-	pictures map[string]bool
+	previews map[string]bool
 	read     int64   // bytes of metrics.jsonl
 	seconds  float64 // of training, at that row
 }
@@ -66,7 +66,7 @@ type serverRun struct {
 
 // connect finds or creates the run, and sends its settings.
 func connect(ctx context.Context, c client, experiment, id string, folder history.Folder) (*remote, error) {
-	r := &remote{client: c, folder: folder, steps: map[string]int{}, pictures: map[string]bool{}}
+	r := &remote{client: c, folder: folder, steps: map[string]int{}, previews: map[string]bool{}}
 	if err := r.findExperiment(ctx, experiment); err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func connect(ctx context.Context, c client, experiment, id string, folder histor
 			return nil, err
 		}
 		for _, file := range listing.Files {
-			r.pictures[file.Path] = true
+			r.previews[file.Path] = true
 		}
 	}
 	return r, r.sendSettings(ctx, run)
@@ -97,9 +97,9 @@ func (r *remote) findExperiment(ctx context.Context, name string) error {
 	}
 	var found struct{ Experiment identified }
 	err := r.get(ctx, "experiments/get-by-name", url.Values{"experiment_name": {name}}, &found)
-	if refusedAs(err, "RESOURCE_DOES_NOT_EXIST") {
+	if hasErrorCode(err, "RESOURCE_DOES_NOT_EXIST") {
 		err = r.post(ctx, "experiments/create", object{"name": name}, &found.Experiment)
-		if refusedAs(err, "RESOURCE_ALREADY_EXISTS") { // another run was quicker
+		if hasErrorCode(err, "RESOURCE_ALREADY_EXISTS") { // another run was quicker
 			err = r.get(ctx, "experiments/get-by-name", url.Values{"experiment_name": {name}}, &found)
 		}
 	}
@@ -149,7 +149,7 @@ func (r *remote) sendSettings(ctx context.Context, run serverRun) error {
 		}
 	}
 	for kind, pairs := range news {
-		for batch := range slices.Chunk(pairs, mostPairs) {
+		for batch := range slices.Chunk(pairs, maxPairs) {
 			if err := r.post(ctx, "runs/log-batch", object{"run_id": r.id, kind: batch}, nil); err != nil {
 				return err
 			}
@@ -182,7 +182,7 @@ func (r *remote) sendMetrics(ctx context.Context) error {
 			if latest, sent := r.steps[key]; !sent || row.Step > latest {
 				batch = append(batch, metric{key, row.Metrics[name], row.Step, r.started + int64(1000*r.seconds)})
 			}
-			if len(batch) == mostMetrics {
+			if len(batch) == maxMetrics {
 				flush()
 			}
 		}
@@ -219,14 +219,14 @@ func (r *remote) sendState(ctx context.Context, state string) error {
 	return r.post(ctx, "runs/update", update, nil)
 }
 
-// sendPictures starts with the newest, in case there is no time for them all.
-func (r *remote) sendPictures(ctx context.Context) error {
+// sendPreviews starts with the newest, in case there is no time for them all.
+func (r *remote) sendPreviews(ctx context.Context) error {
 	for _, name := range slices.Backward(r.folder.List(runfolder.Previews)) {
-		if path.Ext(name) == ".png" && !r.pictures[name] {
+		if path.Ext(name) == ".png" && !r.previews[name] {
 			if err := r.sendFile(ctx, name); err != nil {
 				return err
 			}
-			r.pictures[name] = true
+			r.previews[name] = true
 		}
 	}
 	return nil

@@ -23,36 +23,36 @@ type Tracker struct {
 	remote   *remote // nil after a failure
 	link     string
 
-	notes   chan string
-	closing chan string // the run's last state
-	closed  chan error
-	cancel  context.CancelCauseFunc
+	messages chan string
+	closing  chan string // the run's last state
+	closed   chan error
+	cancel   context.CancelCauseFunc
 }
 
-// The pause between rounds doubles while they fail.
-const shortestPause, longestPause = 2 * time.Second, time.Minute
+// Exponential backoff: the pause between syncs doubles while they fail.
+const minBackoff, maxBackoff = 2 * time.Second, time.Minute
 
 // Start follows the run with an id. The Tracker must be closed.
 func Start(settings config.MLflow, folder history.Folder, id string) *Tracker {
 	ctx, cancel := context.WithCancelCause(context.Background())
 	t := &Tracker{
 		settings: settings, folder: folder, id: id,
-		notes: make(chan string, 16), closing: make(chan string, 1), closed: make(chan error), cancel: cancel,
+		messages: make(chan string, 16), closing: make(chan string, 1), closed: make(chan error), cancel: cancel,
 	}
 	go t.work(ctx)
 	return t
 }
 
 // FlushMessages passes on what the user should know. It does not wait.
-func (t *Tracker) FlushMessages(say func(format string, args ...any)) {
-	for len(t.notes) > 0 {
-		say("%s", <-t.notes)
+func (t *Tracker) FlushMessages(logf func(format string, args ...any)) {
+	for len(t.messages) > 0 {
+		logf("%s", <-t.messages)
 	}
 }
 
-func (t *Tracker) note(format string, args ...any) {
+func (t *Tracker) queueMessage(format string, args ...any) {
 	select {
-	case t.notes <- fmt.Sprintf(format, args...):
+	case t.messages <- fmt.Sprintf(format, args...):
 	default:
 	}
 }
@@ -69,22 +69,22 @@ func (t *Tracker) Close(ctx context.Context, state string) error {
 }
 
 func (t *Tracker) work(ctx context.Context) {
-	for pause := shortestPause; ; {
-		err := t.round(ctx, history.Running)
-		switch failing := pause > shortestPause; {
+	for pause := minBackoff; ; {
+		err := t.sync(ctx, history.Running)
+		switch failing := pause > minBackoff; {
 		case err != nil && !failing && ctx.Err() == nil:
-			t.note("warning: cannot log to MLflow at %s (%v); training goes on, and it will be tried again", t.settings.URL, err)
+			t.queueMessage("warning: cannot log to MLflow at %s (%v); training goes on, and it will be tried again", t.settings.URL, err)
 		case err == nil && failing:
-			t.note("MLflow has caught up")
+			t.queueMessage("MLflow has caught up")
 		}
-		pause = min(2*pause, longestPause)
+		pause = min(2*pause, maxBackoff)
 		if err == nil {
-			pause = shortestPause
+			pause = minBackoff
 		}
 		select {
 		case <-time.After(pause):
 		case state := <-t.closing:
-			err := t.round(ctx, state)
+			err := t.sync(ctx, state)
 			if err != nil && ctx.Err() != nil {
 				err = context.Cause(ctx)
 			}
@@ -94,8 +94,8 @@ func (t *Tracker) work(ctx context.Context) {
 	}
 }
 
-// round sends what is new, figures first. After a failure nothing is assumed of what arrived.
-func (t *Tracker) round(ctx context.Context, state string) error {
+// sync sends what is new, metrics first. After a failure nothing is assumed of what arrived.
+func (t *Tracker) sync(ctx context.Context, state string) error {
 	r := t.remote
 	fresh := t.remote == nil
 	ended := state != history.Running
@@ -116,7 +116,7 @@ func (t *Tracker) round(ctx context.Context, state string) error {
 		err = r.sendFile(ctx, runfolder.Config)
 	}
 	if err == nil {
-		err = r.sendPictures(ctx)
+		err = r.sendPreviews(ctx)
 	}
 	if err == nil && ended {
 		err = r.sendFile(ctx, runfolder.Report)
@@ -130,9 +130,9 @@ func (t *Tracker) round(ctx context.Context, state string) error {
 func (t *Tracker) announce(r *remote) {
 	if link := fmt.Sprintf("%s/#/experiments/%s/runs/%s", t.settings.URL, r.experimentID, r.id); link != t.link {
 		t.link = link
-		t.note("MLflow: %s", link)
+		t.queueMessage("MLflow: %s", link)
 		if r.artifacts == "" {
-			t.note("warning: MLflow gets no pictures, since this experiment's artifacts do not go through the server: " +
+			t.queueMessage("warning: MLflow gets no previews, since this experiment's artifacts do not go through the server: " +
 				"start it with --serve-artifacts, and choose a new log.mlflow.experiment")
 		}
 	}

@@ -135,8 +135,8 @@ func (b *browser) mouse(kind, selector string, share float64) {
 	b.call("Input.dispatchMouseEvent", object{"type": kind, "x": box.X + share*box.Width, "y": box.Y + box.Height/2, "button": "left", "clickCount": 1}, nil)
 }
 
-// photograph saves the whole page in both themes, if STIPPLE_SCREENSHOTS names a folder.
-func (b *browser) photograph(name string) {
+// screenshot saves the whole page in both themes, if STIPPLE_SCREENSHOTS names a folder.
+func (b *browser) screenshot(name string) {
 	dir := os.Getenv("STIPPLE_SCREENSHOTS")
 	if dir == "" {
 		return

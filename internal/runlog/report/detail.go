@@ -64,8 +64,8 @@ func readCSV(r *history.Run, name string) [][]string {
 	return rows
 }
 
-// text undoes [writers.Text].
-func text(cell string) string {
+// unescapeFormula undoes [writers.Text].
+func unescapeFormula(cell string) string {
 	if plain := strings.TrimPrefix(cell, "'"); writers.Text(plain) == cell {
 		return plain
 	}
@@ -79,7 +79,7 @@ func number(cell string) (x float64, defined bool) {
 	return 0, false
 }
 
-// A matrix is the heaviest rows and columns of a [task.Table].
+// A matrix is the rows and columns of a [task.Table] that have the largest totals.
 type matrix struct {
 	Title   string      `json:"title"`
 	Corner  string      `json:"corner"`
@@ -92,7 +92,7 @@ type matrix struct {
 
 func newMatrix(title string, cells [][]string) matrix {
 	header, body := cells[0], cells[1:]
-	m := matrix{Title: title, Corner: text(header[0]), Columns: []string{}, Height: len(body)}
+	m := matrix{Title: title, Corner: unescapeFormula(header[0]), Columns: []string{}, Height: len(body)}
 	rowTotals, columnTotals := make([]float64, len(body)), make([]float64, len(header)-1)
 	for i, row := range body {
 		for j, cell := range row[1:] {
@@ -100,37 +100,37 @@ func newMatrix(title string, cells [][]string) matrix {
 			rowTotals[i], columnTotals[j] = rowTotals[i]+x, columnTotals[j]+x
 		}
 	}
-	rows, columns := heaviest(rowTotals), heaviest(columnTotals)
+	rows, columns := largest(rowTotals), largest(columnTotals)
 	if len(rowTotals) == len(columnTotals) {
 		columns = rows // keeps the diagonal
 	}
 	for _, j := range columns {
-		m.Columns = append(m.Columns, text(header[j+1]))
+		m.Columns = append(m.Columns, unescapeFormula(header[j+1]))
 	}
 	for _, i := range rows {
 		values := make([]float64, len(columns))
 		for k, j := range columns {
 			values[k], _ = number(body[i][j+1])
 		}
-		m.Rows = append(m.Rows, text(body[i][0]))
+		m.Rows = append(m.Rows, unescapeFormula(body[i][0]))
 		m.Values = append(m.Values, values)
 		m.Totals = append(m.Totals, rowTotals[i])
 	}
 	return m
 }
 
-// heaviest gives the places of the largest totals, in their own order.
-func heaviest(totals []float64) []int {
-	const most = 40
-	places := make([]int, len(totals))
-	for i := range places {
-		places[i] = i
+// largest gives the indices of the largest totals, in their own order.
+func largest(totals []float64) []int {
+	const maxShown = 40
+	indices := make([]int, len(totals))
+	for i := range indices {
+		indices[i] = i
 	}
-	slices.SortStableFunc(places, func(a, b int) int { return cmp.Compare(totals[b], totals[a]) })
-	return slices.Sorted(slices.Values(places[:min(most, len(places))]))
+	slices.SortStableFunc(indices, func(a, b int) int { return cmp.Compare(totals[b], totals[a]) })
+	return slices.Sorted(slices.Values(indices[:min(maxShown, len(indices))]))
 }
 
-// A ranking is the worst samples by one figure, and how all of them are spread.
+// A ranking is the worst samples by one metric, and a histogram of all of them.
 type ranking struct {
 	Metric    string   `json:"figure"`
 	Worst     []sample `json:"worst"`
@@ -144,7 +144,7 @@ type sample struct {
 	Metrics task.Figures `json:"figures"`
 }
 
-// newRanking goes by the figure that picks the best weights, or by the loss where no sample has that.
+// newRanking goes by the metric that picks the best weights, or by the loss where no sample has that.
 func newRanking(cells [][]string, best *history.Best) *ranking {
 	if len(cells) == 0 {
 		return nil
@@ -157,14 +157,14 @@ func newRanking(cells [][]string, best *history.Best) *ranking {
 	return rankBy(cells, "loss", true)
 }
 
-func rankBy(cells [][]string, figure string, lowerIsBetter bool) *ranking {
+func rankBy(cells [][]string, metric string, lowerIsBetter bool) *ranking {
 	const shown = 10
 	type scored struct {
 		value float64
 		cells []string
 	}
 	var rows []scored
-	column := slices.Index(cells[0], writers.Text(figure))
+	column := slices.Index(cells[0], writers.Text(metric))
 	for _, row := range cells[1:] {
 		if value, defined := number(row[max(column, 0)]); defined && column > 0 {
 			rows = append(rows, scored{value, row})
@@ -174,7 +174,7 @@ func rankBy(cells [][]string, figure string, lowerIsBetter bool) *ranking {
 		return nil
 	}
 	slices.SortStableFunc(rows, func(a, b scored) int { return cmp.Compare(a.value, b.value) })
-	r := &ranking{Metric: figure, Low: rows[0].value, High: rows[len(rows)-1].value}
+	r := &ranking{Metric: metric, Low: rows[0].value, High: rows[len(rows)-1].value}
 	for _, row := range rows {
 		bins := len(r.Histogram)
 		r.Histogram[min(max(int(float64(bins)*(row.value-r.Low)/max(r.High-r.Low, 1e-30)), 0), bins-1)]++
@@ -183,10 +183,10 @@ func rankBy(cells [][]string, figure string, lowerIsBetter bool) *ranking {
 		slices.Reverse(rows)
 	}
 	for _, row := range rows[:min(shown, len(rows))] {
-		s := sample{text(row.cells[0]), task.Figures{}}
+		s := sample{unescapeFormula(row.cells[0]), task.Figures{}}
 		for j, name := range cells[0] {
 			if value, defined := number(row.cells[j]); defined && j > 0 && (j == column || history.Overall(name)) {
-				s.Metrics[text(name)] = value
+				s.Metrics[unescapeFormula(name)] = value
 			}
 		}
 		r.Worst = append(r.Worst, s)

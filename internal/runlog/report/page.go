@@ -50,7 +50,8 @@ func writePage(w io.Writer, title string, o *overview) error {
 	})
 }
 
-// hash lets a browser run exactly one text. Browsers drop the carriage returns that a checkout may have added.
+// hash is a Content Security Policy hash source, which allows exactly one text.
+// Browsers drop the carriage returns that a checkout may have added.
 func hash(text string) string {
 	sum := sha256.Sum256([]byte(strings.ReplaceAll(text, "\r", "")))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"

@@ -27,10 +27,10 @@ import (
 
 // The limits on what a report embeds. The best and the last validation are always there.
 const (
-	mostValidations = 12
-	mostBytes       = 6 << 20
-	mostPNGBytes    = 200 << 10 // a larger picture becomes a JPEG
-	mostPixels      = 3 << 20
+	maxValidations = 12
+	maxBytes       = 6 << 20
+	maxPNGBytes    = 200 << 10 // a larger picture becomes a JPEG
+	maxPixels      = 3 << 20
 )
 
 // A Writer keeps a run's report.html up to date, in the background.
@@ -101,8 +101,8 @@ func (w *Writer) write() error {
 	run := &o.Runs[0]
 	run.Details = map[int]json.RawMessage{}
 	used, last := 0, 0
-	for i, step := range byInterest(run.Validated, w.run.Result().Step) {
-		if i >= mostValidations || i >= 2 && used+last > mostBytes {
+	for i, step := range byPriority(run.Validated, w.run.Result().Step) {
+		if i >= maxValidations || i >= 2 && used+last > maxBytes {
 			break
 		}
 		e, err := w.embed(step)
@@ -118,17 +118,17 @@ func (w *Writer) write() error {
 	})
 }
 
-// byInterest orders steps: the best, the last, the first, then ever finer halvings of the run. As
+// byPriority orders steps: the best, the last, the first, then ever finer halvings of the run. As
 // the run grows, the first few mostly stay the same, so their pictures are encoded only once.
-func byInterest(steps []int, best int) []int {
-	interest := map[int]int{}
+func byPriority(steps []int, best int) []int {
+	priority := map[int]int{}
 	for i, step := range steps {
-		interest[step] = bits.TrailingZeros32(uint32(i))
+		priority[step] = bits.TrailingZeros32(uint32(i))
 		if step == best || i == len(steps)-1 {
-			interest[step] = math.MaxInt32
+			priority[step] = math.MaxInt32
 		}
 	}
-	return slices.SortedStableFunc(slices.Values(steps), func(a, b int) int { return cmp.Compare(interest[b], interest[a]) })
+	return slices.SortedStableFunc(slices.Values(steps), func(a, b int) int { return cmp.Compare(priority[b], priority[a]) })
 }
 
 // embed reuses a step's details, unless they were read while the run was still writing them.
@@ -150,7 +150,7 @@ func (w *Writer) embed(step int) (e embedded, err error) {
 }
 
 func dataURL(content []byte) string {
-	if len(content) <= mostPNGBytes {
+	if len(content) <= maxPNGBytes {
 		return "data:image/png;base64," + base64.StdEncoding.EncodeToString(content)
 	}
 	im, err := png.Decode(bytes.NewReader(content))
@@ -158,7 +158,7 @@ func dataURL(content []byte) string {
 		return ""
 	}
 	size := im.Bounds().Size()
-	if scale := math.Sqrt(mostPixels / float64(size.X*size.Y)); scale < 1 {
+	if scale := math.Sqrt(maxPixels / float64(size.X*size.Y)); scale < 1 {
 		small := image.NewRGBA(image.Rect(0, 0, int(scale*float64(size.X))+1, int(scale*float64(size.Y))+1))
 		draw.ApproxBiLinear.Scale(small, small.Rect, im, im.Bounds(), draw.Src, nil)
 		im = small

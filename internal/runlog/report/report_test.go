@@ -30,7 +30,7 @@ func TestALongRunHasASmallReport(t *testing.T) {
 		r.train(step-499, step)
 		r.validate(step, 1)
 	}
-	r.say(history.Finished, 19000)
+	r.setStatus(history.Finished, 19000)
 	size, steps := written(r)
 	if size > 150<<10 || len(steps) != 12 || steps[0] != 500 || steps[11] != 30000 || !slices.Contains(steps, 19000) {
 		t.Errorf("the report has %d bytes, and the steps %v", size, steps)
@@ -46,7 +46,7 @@ func TestLargePreviewsMakeForFewerSteps(t *testing.T) {
 	for step := 2; step <= 12; step++ {
 		Check(os.Link(r.Path("previews/step-000001-val-preview.png"), r.Path("previews", runfolder.StepName(step, "val-preview.png"))))
 	}
-	r.say(history.Finished, 2)
+	r.setStatus(history.Finished, 2)
 	if size, steps := written(r); size > 6<<20+100<<10 || len(steps) < 4 || len(steps) > 8 || steps[1] != 2 || !slices.Contains(steps, 12) {
 		t.Errorf("the report has %d bytes, and the steps %v", size, steps)
 	}

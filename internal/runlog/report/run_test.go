@@ -21,7 +21,7 @@ import (
 // markup would change the page if it were ever taken for more than text.
 const markup = `=</script><img id=injected src=x>`
 
-// A run writes a folder as training does, with made-up figures.
+// A run writes a folder as training does, with made-up metrics.
 type run struct {
 	*runfolder.Folder
 	metrics *writers.Metrics
@@ -69,7 +69,7 @@ func (r *run) validate(step int, epe float64) {
 	Check(writers.Files{Folder: r.Folder}.Write(record))
 }
 
-func (r *run) say(state string, best int) {
+func (r *run) setStatus(state string, best int) {
 	Check(history.Folder(r.Dir).SetStatus(history.Status{State: state, Length: 40, Best: &history.Best{Step: best, Set: "val", Metric: "epe", LowerIsBetter: true}}))
 }
 
@@ -80,6 +80,6 @@ func shortRun(t *testing.T, parent, name, lr string, least float64) *run {
 		r.train(10*i+1, 10*i+10)
 		r.validate(10*i+10, epe)
 	}
-	r.say(history.Finished, 20)
+	r.setStatus(history.Finished, 20)
 	return r
 }

@@ -44,7 +44,8 @@ func newHandler(runs *history.Collection) http.Handler {
 	routes.HandleFunc("GET /runs/{run}/steps/{step}", s.json(s.details))
 	routes.HandleFunc("GET /runs/{run}/previews/{name}", s.preview)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		// Any site can point its own name at this machine, and would then count as the page's origin.
+		// DNS rebinding: any site can point its own name at this machine,
+		// and would then count as the page's origin.
 		if host := (&url.URL{Host: r.Host}).Hostname(); !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
 			http.Error(w, "stipple view answers only to localhost and 127.0.0.1", http.StatusForbidden)
 			return

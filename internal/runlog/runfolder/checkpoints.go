@@ -37,7 +37,7 @@ func List(dir string) (saved []Saved, err error) {
 }
 
 // Newest returns the checkpoint with the highest step that verifies, or nil. It reports
-// each damaged one that it passes. Any other failure, which may be passing, is an error.
+// each damaged one that it passes. Any other failure, which may be transient, is an error.
 func Newest(dir string, damaged func(path string, err error)) (*checkpoint.File, error) {
 	saved, err := List(dir)
 	if err != nil {
@@ -54,9 +54,9 @@ func Newest(dir string, damaged func(path string, err error)) (*checkpoint.File,
 }
 
 // Newest is the function [Newest], and remembers the damaged files for [Folder.Begin].
-func (f *Folder) Newest(say func(format string, args ...any)) (*checkpoint.File, error) {
+func (f *Folder) Newest(logf func(format string, args ...any)) (*checkpoint.File, error) {
 	return Newest(f.Dir, func(path string, err error) {
-		say("%v; leaving it aside", err)
+		logf("%v; skipping it", err)
 		f.damaged = append(f.damaged, path)
 	})
 }

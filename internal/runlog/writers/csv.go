@@ -16,7 +16,7 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// Text keeps a spreadsheet from running a cell as a formula.
+// Text escapes a cell against CSV injection, so that a spreadsheet does not run it as a formula.
 func Text(cell string) string {
 	if cell != "" && strings.ContainsAny(cell[:1], "=+-@\t\r") {
 		return "'" + cell
@@ -32,7 +32,7 @@ func number(x float64) string {
 	return strconv.FormatFloat(x, 'f', -1, 64)
 }
 
-// Samples streams a CSV file with a row of figures for each sample.
+// Samples streams a CSV file with a row of metrics for each sample.
 type Samples struct {
 	file    *os.File
 	out     *csv.Writer
@@ -49,16 +49,16 @@ func CreateSamples(path string) (*Samples, error) {
 }
 
 // Write adds a row. The first one decides the columns.
-func (s *Samples) Write(id string, figures task.Figures) error {
+func (s *Samples) Write(id string, metrics task.Figures) error {
 	if s.columns == nil {
-		s.columns = slices.Sorted(maps.Keys(figures))
+		s.columns = slices.Sorted(maps.Keys(metrics))
 		if err := s.out.Write(texts("sample", s.columns)); err != nil {
 			return err
 		}
 	}
 	row := []string{Text(id)}
 	for _, name := range s.columns {
-		row = append(row, number(figures[name]))
+		row = append(row, number(metrics[name]))
 	}
 	return s.out.Write(row)
 }

@@ -52,8 +52,8 @@ func (m *Metrics) Write(r task.Record) error {
 	}
 	split, _ := json.Marshal(r.Split)
 	m.pending = fmt.Appendf(m.pending, `{"step":%d,"epoch":%d,"split":%s`, r.Step, int(math.Ceil(r.Epoch)), split)
-	if figures, _ := json.Marshal(score.Defined(r.Figures)); len(figures) > len("{}") {
-		m.pending = append(append(m.pending, ','), figures[1:len(figures)-1]...)
+	if metrics, _ := json.Marshal(score.Defined(r.Figures)); len(metrics) > len("{}") {
+		m.pending = append(append(m.pending, ','), metrics[1:len(metrics)-1]...)
 	}
 	m.pending = append(m.pending, "}\n"...)
 	m.rows++

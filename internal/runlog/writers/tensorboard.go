@@ -79,10 +79,10 @@ func (t *TensorBoard) position(r task.Record) int {
 func (t *TensorBoard) Write(r task.Record) error {
 	var summary message
 	tagged := func(name string) message { return message(nil).bytes(valueTag, []byte(r.Split+"/"+name)) }
-	figures := score.Defined(r.Figures)
-	for _, name := range slices.Sorted(maps.Keys(figures)) {
+	metrics := score.Defined(r.Figures)
+	for _, name := range slices.Sorted(maps.Keys(metrics)) {
 		value := protowire.AppendTag(tagged(name), valueScalar, protowire.Fixed32Type)
-		summary = summary.bytes(summaryValue, protowire.AppendFixed32(value, math.Float32bits(float32(figures[name]))))
+		summary = summary.bytes(summaryValue, protowire.AppendFixed32(value, math.Float32bits(float32(metrics[name]))))
 	}
 	pictures := map[string]image.Image{}
 	maps.Copy(pictures, r.Pictures)
@@ -101,7 +101,7 @@ func (t *TensorBoard) Write(r task.Record) error {
 	return t.event(t.position(r), message(nil).bytes(eventSummary, summary))
 }
 
-// event appends one TFRecord: a length, the event, and a checksum after each.
+// event appends one TFRecord: a length, the event, and a masked CRC-32C after each.
 func (t *TensorBoard) event(position int, content message) error {
 	event := protowire.AppendTag(nil, eventWallTime, protowire.Fixed64Type)
 	event = protowire.AppendFixed64(event, math.Float64bits(float64(time.Now().UnixMicro())/1e6))

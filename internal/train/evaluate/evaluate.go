@@ -15,24 +15,24 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// A Variant is one way to predict. Its suffix marks its figures.
+// A Variant is one way to predict. Its suffix marks its metrics.
 type Variant struct {
 	Suffix    string
 	Predictor *predict.Predictor
 	Flip      bool
-	MCSamples int
+	MCSamples int // of Monte Carlo dropout
 }
 
-// A Job scores a set. Workers take its samples in turns, and all get the same totals.
+// A Job scores a set. Ranks take its samples round-robin, and all get the same totals.
 type Job struct {
 	World    cluster.World
 	Variants []Variant
 	Set      data.Dataset
 	Now      config.Clock
-	// Inspect sees each sample with its predictions, by variant, on the worker that has
+	// Inspect sees each sample with its predictions, by variant, on the rank that has
 	// it. It may return a picture for the sample's row.
 	Inspect func(index int, s data.Sample, predictions []data.Sample) (*preview.Montage, error)
-	// Collect gets every row, in order, on every worker.
+	// Collect gets every row, in order, on every rank.
 	Collect func(Row) error
 }
 
@@ -46,29 +46,29 @@ type Row struct {
 // Totals has one entry for each variant.
 type Totals []task.Totals
 
-// Run adds up the rows in order, so the number of workers changes no figure. It holds
+// Run adds up the rows in order, so the number of ranks changes no metric. It holds
 // one round of rows at a time.
 func (j Job) Run(ctx context.Context) (Totals, error) {
 	sums := make(Totals, len(j.Variants))
 	for v := range sums {
 		sums[v] = task.Totals{}
 	}
-	workers := j.World.Size()
-	round := workers * min(workers, 8)
+	ranks := j.World.Size()
+	round := ranks * min(ranks, 8)
 	var err error
 	for start := 0; start < j.Set.Len(); start += round {
 		end := min(start+round, j.Set.Len())
-		var own []Row
-		for i := start + j.World.Rank; i < end && err == nil; i += workers {
-			own = append(own, Row{})
-			own[len(own)-1], err = j.row(ctx, i)
+		var local []Row
+		for i := start + j.World.Rank; i < end && err == nil; i += ranks {
+			local = append(local, Row{})
+			local[len(local)-1], err = j.row(ctx, i)
 		}
 		if err := j.World.SyncError(err); err != nil {
 			return nil, err
 		}
-		all := cluster.AllGather(j.World, own)
+		all := cluster.AllGather(j.World, local)
 		for i := range end - start {
-			row := all[i%workers][i/workers]
+			row := all[i%ranks][i/ranks]
 			for v := range sums {
 				sums[v].Add(row.Totals[v])
 			}
@@ -127,13 +127,13 @@ func Score(metrics []task.Metric, step int, s, prediction data.Sample, totals ta
 	return totals
 }
 
-// Compute gives every variant's figures.
+// Compute gives every variant's metrics.
 func (t Totals) Compute(variants []Variant) task.Figures {
-	figures := task.Figures{}
+	metrics := task.Figures{}
 	for i, v := range variants {
 		for name, value := range score.Compute(v.Predictor.Task.Metrics, t[i]) {
-			figures[score.Variant(name, v.Suffix)] = value
+			metrics[score.Variant(name, v.Suffix)] = value
 		}
 	}
-	return figures
+	return metrics
 }

@@ -19,7 +19,7 @@ func Matches(pattern, name string) bool {
 	return false
 }
 
-// GroupOf returns the first group that claims a name. The last group claims the rest.
+// GroupOf returns the first parameter group that claims a name. The last group claims the rest.
 func GroupOf(groups []config.Group, name string) int {
 	return slices.IndexFunc(groups, func(g config.Group) bool {
 		return g.Params == nil || slices.ContainsFunc(g.Params, func(pattern string) bool { return Matches(pattern, name) })

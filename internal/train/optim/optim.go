@@ -1,4 +1,4 @@
-// Package optim has the optimisers, as graph code chained from shared parts, and
+// Package optim has the optimisers, as graph code chained from shared transforms, and
 // their schedules. Each optimiser follows PyTorch's of the same name.
 package optim
 
@@ -6,10 +6,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/stipple-ml/stipple/internal/ir"
-
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/ir"
 )
 
 // A Param is one parameter during an update.
@@ -20,7 +19,7 @@ type Param struct {
 	// parameter itself for "". Set gives one its next value.
 	Get func(state string) graph.Node
 	Set func(state string, value graph.Node)
-	// Scalars is the scalars from [Scalars].
+	// Scalars has the values of [Scalars].
 	Scalars [ScalarCount]graph.Node
 
 	apply graph.Node
@@ -30,26 +29,27 @@ type Param struct {
 const (
 	learningRate = iota
 	stepNumber
-	firstCorrection
-	secondCorrection
+	biasCorrection1
+	biasCorrection2
 	ScalarCount
 )
 
 // Scalars computes them for a parameter that has had the given number of updates.
 func Scalars(o config.Optimiser, lr float64, updates int) [ScalarCount]float32 {
-	rates := [ScalarCount]float32{learningRate: float32(lr), stepNumber: float32(updates + 1)}
+	scalars := [ScalarCount]float32{learningRate: float32(lr), stepNumber: float32(updates + 1)}
 	if o.Betas != nil {
 		t := float64(updates + 1)
-		rates[firstCorrection] = float32(1 / (1 - math.Pow(o.Betas[0], t)))
-		rates[secondCorrection] = float32(1 / math.Sqrt(1-math.Pow(o.Betas[1], t)))
+		scalars[biasCorrection1] = float32(1 / (1 - math.Pow(o.Betas[0], t)))
+		scalars[biasCorrection2] = float32(1 / math.Sqrt(1-math.Pow(o.Betas[1], t)))
 	}
-	return rates
+	return scalars
 }
 
-// A part turns a direction, at first the gradient, into the next.
-type part func(p *Param, direction graph.Node) graph.Node
+// A transform is a gradient transformation, as in Optax: it turns a direction, at first the gradient, into
+// the next.
+type transform func(p *Param, direction graph.Node) graph.Node
 
-// Update moves some parameters, which have the same rates, if apply is not 0.
+// Update moves some parameters, which have the same scalars, if apply is not 0.
 func Update(o config.Optimiser, apply graph.Node, params []*Param) {
 	if *o.Name == "adamw" {
 		for _, decay := range slices.Compact([]float64{0, *o.WeightDecay}) {
@@ -60,32 +60,32 @@ func Update(o config.Optimiser, apply graph.Node, params []*Param) {
 	for _, p := range params {
 		p.apply = apply
 		direction := p.Gradient
-		for _, next := range parts(o) {
+		for _, next := range transforms(o) {
 			direction = next(p, direction)
 		}
 		p.Set("", graph.Where(apply, graph.Sub(p.Get(""), graph.Mul(direction, p.Scalars[learningRate])), p.Get("")))
 	}
 }
 
-func parts(o config.Optimiser) []part {
+func transforms(o config.Optimiser) []transform {
 	switch *o.Name {
 	case "sgd":
-		return []part{weightDecay(o), momentum(*o.Momentum, *o.Nesterov)}
+		return []transform{weightDecay(o), momentum(*o.Momentum, *o.Nesterov)}
 	case "rmsprop":
-		return []part{weightDecay(o), rootMeanSquare(*o.Alpha, *o.Eps, *o.Centered), momentum(*o.Momentum, false)}
+		return []transform{weightDecay(o), rmsProp(*o.Alpha, *o.Eps, *o.Centered), momentum(*o.Momentum, false)}
 	}
-	return []part{weightDecay(o), adam(o.Betas, *o.Eps)}
+	return []transform{weightDecay(o), adam(o.Betas, *o.Eps)}
 }
 
-// adamW is adam followed by weightDecay. As the default it is one operation over many
-// parameters, which a GPU does in one launch.
+// adamW is Adam with decoupled weight decay (Loshchilov and Hutter, 2019). As the default it is one fused
+// operation over many parameters, which a GPU does in one launch.
 func adamW(o config.Optimiser, apply graph.Node, decay float64, params []*Param) {
 	if len(params) == 0 {
 		return
 	}
 	inputs := []*ir.Node{ir.Unwrap(apply)}
-	for _, rate := range params[0].Scalars {
-		inputs = append(inputs, ir.Unwrap(rate))
+	for _, scalar := range params[0].Scalars {
+		inputs = append(inputs, ir.Unwrap(scalar))
 	}
 	for _, p := range params {
 		inputs = append(inputs, ir.Unwrap(p.Get("")), ir.Unwrap(p.Gradient), ir.Unwrap(p.Get("mean")), ir.Unwrap(p.Get("square")))
@@ -110,8 +110,8 @@ func (p *Param) decay(o config.Optimiser) float64 {
 	return *o.WeightDecay
 }
 
-// weightDecay adds a share of the parameter.
-func weightDecay(o config.Optimiser) part {
+// weightDecay is L2 regularisation: it adds a multiple of the parameter.
+func weightDecay(o config.Optimiser) transform {
 	return func(p *Param, d graph.Node) graph.Node {
 		if p.decay(o) == 0 {
 			return d
@@ -128,7 +128,7 @@ func (p *Param) advance(state string, value graph.Node) graph.Node {
 }
 
 // momentum keeps b = μ·b + d, and gives b, or d + μ·b for Nesterov's.
-func momentum(mu float64, nesterov bool) part {
+func momentum(mu float64, nesterov bool) transform {
 	return func(p *Param, d graph.Node) graph.Node {
 		if mu == 0 {
 			return d
@@ -142,34 +142,34 @@ func momentum(mu float64, nesterov bool) part {
 }
 
 // adam gives m̂ / (√v̂ + ε), from bias-corrected averages of d and d² (Kingma and Ba, 2015).
-func adam(betas []float64, epsilon float64) part {
+func adam(betas []float64, epsilon float64) transform {
 	return func(p *Param, d graph.Node) graph.Node {
-		mean := p.average("mean", betas[0], d)
-		square := p.average("square", betas[1], graph.Mul(d, d))
-		size := graph.MulAdd(graph.Sqrt(square), p.Scalars[secondCorrection], d.Scalar(epsilon))
-		return graph.Div(graph.Mul(mean, p.Scalars[firstCorrection]), size)
+		mean := p.movingAverage("mean", betas[0], d)
+		square := p.movingAverage("square", betas[1], graph.Mul(d, d))
+		size := graph.MulAdd(graph.Sqrt(square), p.Scalars[biasCorrection2], d.Scalar(epsilon))
+		return graph.Div(graph.Mul(mean, p.Scalars[biasCorrection1]), size)
 	}
 }
 
-// rootMeanSquare gives d / (√v + ε), where v averages d², less the squared average of d if centred.
-func rootMeanSquare(alpha, epsilon float64, centred bool) part {
+// rmsProp gives d / (√v + ε), where v averages d², less the squared average of d if centred.
+func rmsProp(alpha, epsilon float64, centred bool) transform {
 	return func(p *Param, d graph.Node) graph.Node {
-		square := p.average("square", alpha, graph.Mul(d, d))
+		square := p.movingAverage("square", alpha, graph.Mul(d, d))
 		if centred {
-			mean := p.average("mean", alpha, d)
+			mean := p.movingAverage("mean", alpha, d)
 			square = graph.ReLU(graph.Sub(square, graph.Mul(mean, mean))) // rounding can take it below 0
 		}
 		return graph.Div(d, graph.Shift(graph.Sqrt(square), epsilon))
 	}
 }
 
-// average moves a state towards x, keeping the given share of it.
-func (p *Param) average(name string, keep float64, x graph.Node) graph.Node {
+// movingAverage is an exponential moving average of x, whose decay is keep.
+func (p *Param) movingAverage(name string, keep float64, x graph.Node) graph.Node {
 	return p.advance(name, graph.MulAdd(p.Get(name), x.Scalar(keep), graph.Scale(x, 1-keep)))
 }
 
-// Clip limits gradients: each element to ±value, then their joint norm to norm.
-// A limit of 0 is off. It also returns the sum of their squares before clipping.
+// Clip is clip_grad_value_ and then clip_grad_norm_: it limits each element to ±value, then the global
+// norm to norm. A limit of 0 is off. It also returns the squared global norm before clipping.
 func Clip(gradients []graph.Node, value, norm float64) (clipped []graph.Node, squares graph.Node) {
 	squares = sumOfSquares(gradients)
 	for _, g := range gradients {
@@ -188,7 +188,7 @@ func Clip(gradients []graph.Node, value, norm float64) (clipped []graph.Node, sq
 	return clipped, squares
 }
 
-// sumOfSquares joins the small arrays first, since on a GPU a launch costs more than they do.
+// sumOfSquares concatenates the small arrays first, since on a GPU a launch costs more than they do.
 func sumOfSquares(arrays []graph.Node) graph.Node {
 	const small = 1 << 16
 	var sums, joined []graph.Node

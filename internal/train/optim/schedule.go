@@ -16,13 +16,13 @@ func LearningRate(o config.Optimiser, now config.Clock, applied int, plateau Pla
 	}
 	t, warmup := float64(applied), now.Updates(*s.Warmup)
 	if *s.Name == "restarts" {
-		return restarts(s, peak, floor, held(s, now, t), warmup, now.Updates(*s.Period))
+		return warmRestarts(s, peak, floor, byCadence(s, now, t), warmup, now.Updates(*s.Period))
 	}
 	// A warm-up rises with every update whatever the cadence, or its first epoch would have rate 0.
 	if t < warmup {
 		return peak * t / warmup
 	}
-	t = held(s, now, t)
+	t = byCadence(s, now, t)
 	length := now.Updates(config.Interval{Amount: 100, Unit: config.Percent})
 	progress := min(max(t-warmup, 0)/max(length-warmup, 1), 1)
 	switch *s.Name {
@@ -42,8 +42,8 @@ func LearningRate(o config.Optimiser, now config.Clock, applied int, plateau Pla
 	return peak
 }
 
-// held stops t at the start of the epoch, for a schedule that moves once per epoch.
-func held(s *config.Schedule, now config.Clock, t float64) float64 {
+// byCadence stops t at the start of the epoch, for a schedule that moves once per epoch.
+func byCadence(s *config.Schedule, now config.Clock, t float64) float64 {
 	if *s.Cadence == "epoch" {
 		_, fraction := math.Modf(now.Epoch)
 		return max(float64(now.Step)-math.Round(fraction*float64(now.PerEpoch)), 0)
@@ -61,9 +61,9 @@ func periods(s *config.Schedule, now config.Clock, t float64) float64 {
 
 func halfCosine(progress float64) float64 { return (1 + math.Cos(math.Pi*progress)) / 2 }
 
-// restarts warms up and falls in every cycle. Each cycle's fall is mult times as
-// long as the last, and its peak gamma times as high.
-func restarts(s *config.Schedule, peak, floor, t, warmup, cycle float64) float64 {
+// warmRestarts is cosine annealing with warm restarts (SGDR), with a warm-up in every cycle. Each cycle's
+// decay is mult times as long as the last, and its peak gamma times as high.
+func warmRestarts(s *config.Schedule, peak, floor, t, warmup, cycle float64) float64 {
 	for cycle = max(cycle, warmup+1); t >= cycle; {
 		next := math.Floor((cycle-warmup)**s.Mult) + warmup
 		cycles := 1.0
@@ -80,7 +80,7 @@ func restarts(s *config.Schedule, peak, floor, t, warmup, cycle float64) float64
 	return floor + (peak-floor)*halfCosine((t-warmup)/(cycle-warmup))
 }
 
-// Plateau is the state of a schedule that cuts the rate when validation stalls.
+// Plateau is the state of ReduceLROnPlateau, which lowers the rate when validation stalls.
 type Plateau struct {
 	Best       *float64 `json:"best"`
 	NumBad     int      `json:"stale"`

@@ -10,7 +10,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
-// A canvas adds up pieces of a sample.
+// A canvas accumulates weighted pieces of a sample.
 type canvas struct {
 	data.Sample
 	space []int
@@ -49,7 +49,7 @@ func (c *canvas) add(offset []int, piece data.Sample, weight float32) error {
 	return nil
 }
 
-// A mean is that of several outputs for one window, which it changes in place.
+// A mean is the running mean of several outputs for one window, which it changes in place.
 type mean struct {
 	data.Sample
 	count float32

@@ -14,7 +14,7 @@ import (
 
 // A Source is a sample that need not be in memory as a whole.
 type Source interface {
-	// Grid gives the sample's name, spacing and twins, and its size.
+	// Grid gives the sample's name, spacing and mirrored classes, and its size.
 	Grid() (data.Sample, []int)
 	// Crop gives a box within it.
 	Crop(offset, space []int) data.Sample
@@ -29,20 +29,20 @@ func (w Whole) Grid() (data.Sample, []int) { return data.Sample(w), data.Sample(
 // Crop implements [Source].
 func (w Whole) Crop(offset, space []int) data.Sample { return crop(data.Sample(w), offset, space) }
 
-// A Member is a model, with a sample as that model reads it.
+// A Member is a model of an ensemble, with a sample as that model reads it.
 type Member struct {
 	*Predictor
 	Source
 }
 
-// A Job predicts one sample, as the mean of some models. The first one's settings apply.
+// A Job predicts one sample, as the mean of an ensemble. The first one's settings apply.
 type Job struct {
 	Members []Member
-	Flip    bool // also average over mirror images
-	// MCSamples is the passes with dropout on, for each model and view. 0 leaves dropout off.
+	Flip    bool // test-time augmentation: also average over mirror images
+	// MCSamples is the Monte Carlo dropout samples for each model and view. 0 leaves dropout off.
 	MCSamples int
-	// OnMCSample, if set, sees the outputs of each draw that can tell left from right.
-	OnMCSample func(draw int, offset []int, outputs data.Sample)
+	// OnMCSample, if set, sees the outputs of each Monte Carlo sample that can tell left from right.
+	OnMCSample func(mcSample int, offset []int, outputs data.Sample)
 	// Inspect, if set, sees the final outputs beside that part of the sample, at any data.size. InspectWindow sees each window's.
 	Inspect, InspectWindow func(s, outputs data.Sample) error
 }
@@ -116,25 +116,25 @@ func (j Job) resized(size []int, resize func(data.Sample, []int) data.Sample) Jo
 
 // outputs gives those of the whole sample, or no fields if they have gone to early in pieces.
 func (j Job) outputs(ctx context.Context, early Emit) (data.Sample, error) {
-	const mostHeld = 1 << 26 // values
+	const maxHeld = 1 << 26 // values
 	first, sweeps := j.Members[0], j.sweeps()
 	grid, space := first.Grid()
 	grid.Fields = nil
 	outputs := &canvas{grid, space}
 	for _, s := range sweeps {
 		err := j.sweep(ctx, s, func(offset []int, piece data.Sample) error {
-			if j.OnMCSample != nil && s.draw > 0 &&
+			if j.OnMCSample != nil && s.mcSample > 0 &&
 				(grid.Twins == nil || !slicing.Named(s.view).MergesMirrored(s.members[0].Config.Data.Views)) {
-				j.OnMCSample(s.draw, offset, piece)
+				j.OnMCSample(s.mcSample, offset, piece)
 			}
 			values := 0
 			for _, f := range piece.Fields {
 				values += len(f.Values) / ir.Size(piece.Space()) * ir.Size(space)
 			}
-			if early != nil && len(sweeps) == 1 && first.Task.Pointwise && values > mostHeld {
+			if early != nil && len(sweeps) == 1 && first.Task.Pointwise && values > maxHeld {
 				return early(offset, piece)
 			}
-			return outputs.add(offset, piece, float32(s.share))
+			return outputs.add(offset, piece, float32(s.weight))
 		})
 		if err != nil {
 			return grid, err

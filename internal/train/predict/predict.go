@@ -1,4 +1,5 @@
-// Package predict runs a model on whole samples of any size, for every task.
+// Package predict runs a model on whole samples of any size, for every task: sliding-window
+// inference, with ensembles, test-time augmentation (TTA) by flips, and Monte Carlo dropout.
 package predict
 
 import (
@@ -88,13 +89,13 @@ func (p *Predictor) forward(inputs data.Sample, view string, keys *rand.Rand) (d
 	for name, f := range inputs.Fields {
 		feed[name] = tensor.Tensor{Shape: slices.Concat(batchAxes, f.Shape), Values: f.Values}
 	}
-	drawn := trace.ZeroKeys(feed[p.Task.Inputs[0]].Shape[0])
+	keyInput := trace.ZeroKeys(feed[p.Task.Inputs[0]].Shape[0])
 	if keys != nil {
-		for i := range drawn.Values {
-			drawn.Values[i] = float32(keys.IntN(1 << 24))
+		for i := range keyInput.Values {
+			keyInput.Values[i] = float32(keys.IntN(1 << 24))
 		}
 	}
-	feed[trace.KeysInput] = drawn
+	feed[trace.KeysInput] = keyInput
 	results, err := p.run(fmt.Sprint("forward", view, keys != nil), feed, config.Clock{}, func() task.Nodes {
 		b := p.builder()
 		b.Only, b.MCDropout = view, keys != nil

@@ -11,32 +11,32 @@ import (
 	"github.com/stipple-ml/stipple/internal/dataset/slicing"
 )
 
-// A sweep goes over the sample once.
+// A sweep is one pass of the sliding window over the sample.
 type sweep struct {
-	members []Member
-	view    string
-	draw    int // from 1
-	share   float64
+	members  []Member
+	view     string
+	mcSample int // the Monte Carlo sample, from 1, or 0 with dropout off
+	weight   float64
 }
 
 func (j Job) sweeps() (sweeps []sweep) {
 	if j.MCSamples == 0 && !slices.ContainsFunc(j.Members, func(m Member) bool { return len(m.Config.Data.Views) > 0 }) {
-		return []sweep{{members: j.Members, share: 1}}
+		return []sweep{{members: j.Members, weight: 1}}
 	}
 	for i, m := range j.Members {
-		shares, total := map[string]float64{}, 0.0
+		weights, total := map[string]float64{}, 0.0
 		for _, name := range m.Config.Data.Views {
-			shares[name], total = slicing.Named(name).Weight, total+slicing.Named(name).Weight
+			weights[name], total = slicing.Named(name).Weight, total+slicing.Named(name).Weight
 		}
 		if total == 0 {
-			shares[""], total = 1, 1
+			weights[""], total = 1, 1
 		}
-		for _, name := range slices.Sorted(maps.Keys(shares)) {
+		for _, name := range slices.Sorted(maps.Keys(weights)) {
 			for range max(j.MCSamples, 1) {
-				share := shares[name] / total / float64(len(j.Members)*max(j.MCSamples, 1))
-				next := sweep{members: j.Members[i : i+1], view: name, share: share}
+				weight := weights[name] / total / float64(len(j.Members)*max(j.MCSamples, 1))
+				next := sweep{members: j.Members[i : i+1], view: name, weight: weight}
 				if j.MCSamples > 0 {
-					next.draw = len(sweeps) + 1
+					next.mcSample = len(sweeps) + 1
 				}
 				sweeps = append(sweeps, next)
 			}
@@ -48,27 +48,27 @@ func (j Job) sweeps() (sweeps []sweep) {
 func (j Job) sweep(ctx context.Context, s sweep, emit Emit) error {
 	grid, space := s.members[0].Grid()
 	t := s.members[0].tiler(space, grid.Spacing, s.view)
-	mirrors := [][]int{nil}
+	flips := [][]int{nil}
 	for fromEnd, name := range []string{"x", "y", "z"} {
 		if j.Flip && slices.Contains(j.Members[0].Config.Predict.FlipAxes, name) {
-			for _, axes := range mirrors {
-				mirrors = append(mirrors, append(slices.Clip(axes), len(space)-1-fromEnd))
+			for _, axes := range flips {
+				flips = append(flips, append(slices.Clip(axes), len(space)-1-fromEnd))
 			}
 		}
 	}
 	merge := s.members[0].Options.Merge
 	if merge != nil {
-		mirrors = [][]int{nil, {len(space) - 1}}
+		flips = [][]int{nil, {len(space) - 1}}
 	}
 	return t.run(ctx, func(offset, window []int) (data.Sample, error) {
 		var average mean
 		var part, plain data.Sample
 		for _, m := range slices.Backward(s.members) {
 			part = m.Crop(offset, window)
-			for _, axes := range mirrors {
+			for _, axes := range flips {
 				var keys *rand.Rand
-				if s.draw > 0 {
-					keys = seed.Rand(s.draw, "draw", slices.Concat(offset, axes)...)
+				if s.mcSample > 0 {
+					keys = seed.Rand(s.mcSample, "draw", slices.Concat(offset, axes)...)
 				}
 				switch outputs, err := m.window(flip(m.inputs(part), axes), s.view, keys); {
 				case err != nil:

@@ -27,22 +27,22 @@ func windowStarts(side, window int, overlap float64) []int {
 	return starts
 }
 
-// snug is the smallest multiple of 32 that covers an axis with as many windows as a larger size does.
-func snug(side, window int, overlap float64) int {
+// shrinkToFit is the smallest multiple of 32 that covers an axis with as many windows as a larger size does.
+func shrinkToFit(side, window int, overlap float64) int {
 	gaps := float64(len(windowStarts(side, window, overlap)) - 1)
 	return min((int(math.Ceil(float64(side)/(1+gaps*(1-overlap))))+32)/32*32, window, side)
 }
 
-// A tiler blends the outputs of overlapping windows. The windows' edges cut the sample into
-// cells, and a cell is handed on as soon as its last window is in. So it holds only the
-// overlap between one strip of windows and the next.
+// A tiler is sliding-window inference, like MONAI's: it blends the outputs of overlapping windows. The
+// windows' edges cut the sample into cells, and a cell is handed on as soon as its last window is in. So
+// it holds only the overlap between one strip of windows and the next.
 type tiler struct {
 	window []int
 	starts [][]int
 	edges  [][]int
-	// weigh gives [window...] of logarithms of weights.
-	weigh func(outputs data.Sample) []float32
-	cells map[[3]int]*cell
+	// logWeights gives [window...] of logarithms of weights.
+	logWeights func(outputs data.Sample) []float32
+	cells      map[[3]int]*cell
 }
 
 type cell struct {
@@ -66,11 +66,12 @@ func newTiler(space, window []int, overlap []float64) *tiler {
 		t.starts, t.edges = append(t.starts, starts), append(t.edges, slices.Compact(edges))
 	}
 	bell := sync.OnceValue(t.gaussian)
-	t.weigh = func(data.Sample) []float32 { return bell() }
+	t.logWeights = func(data.Sample) []float32 { return bell() }
 	return t
 }
 
-// gaussian favours the centre of a window, where a network sees most.
+// gaussian is the logarithm of nnU-Net's Gaussian importance map, with σ an eighth of the window. It
+// favours the centre, where a network has most context.
 func (t *tiler) gaussian() []float32 {
 	weights := make([]float32, ir.Size(t.window))
 	for i, at := range tensor.Positions(t.window) {
@@ -112,7 +113,7 @@ func (t *tiler) add(corner []int, outputs data.Sample, emit Emit) error {
 		first[axis] = slices.Index(t.edges[axis], start)
 		counts[axis] = slices.Index(t.edges[axis], start+t.window[axis]) - first[axis]
 	}
-	weights := sync.OnceValue(func() []float32 { return t.weigh(outputs) })
+	weights := sync.OnceValue(func() []float32 { return t.logWeights(outputs) })
 	for _, which := range tensor.Positions(counts) {
 		var key [3]int
 		space, windows := make([]int, len(corner)), 1
@@ -144,7 +145,7 @@ func (t *tiler) add(corner []int, outputs data.Sample, emit Emit) error {
 	return nil
 }
 
-// blend moves the mean towards a window's outputs. Working with logarithms, no weight overflows or vanishes.
+// blend moves the mean towards a window's outputs. With log-sum-exp, no weight overflows or vanishes.
 func (c *cell) blend(outputs data.Sample, weights []float32, within []int) {
 	space := c.mean.Space()
 	shares := make([]float32, space[len(space)-1])

@@ -41,7 +41,7 @@ func TestTilesOfTheIdentityGiveTheInput(t *testing.T) {
 		var overlap []float64
 		for _, side := range s.Space() {
 			overlap = append(overlap, 0.25*float64(r.IntN(4)))
-			window = append(window, snug(side, 8+r.IntN(90), overlap[len(window)]))
+			window = append(window, shrinkToFit(side, 8+r.IntN(90), overlap[len(window)]))
 		}
 		got, _ := blended(t, newTiler(s.Space(), window, overlap), s, func([]int, data.Sample) {})
 		golden.Close(t, fmt.Sprint(s.Space(), window, overlap), got, s.Fields["x"].Values, 1e-5)

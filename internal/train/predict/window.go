@@ -37,12 +37,12 @@ func (p *Predictor) tiler(space []int, spacing []float64, viewName string) *tile
 	for axis, side := range space {
 		window[axis] = min((tile[axis]*side+respaced[axis]-1)/respaced[axis], side)
 		if !p.Config.Predict.Enlarge {
-			window[axis] = snug(side, window[axis], overlap[axis])
+			window[axis] = shrinkToFit(side, window[axis], overlap[axis])
 		}
 	}
 	t := newTiler(space, window, overlap)
 	if p.Options.Confidence != nil {
-		t.weigh = p.Options.Confidence
+		t.logWeights = p.Options.Confidence
 	}
 	return t
 }
@@ -69,7 +69,7 @@ func (p *Predictor) respaced(space []int, spacing []float64, viewName string) []
 	return respaced
 }
 
-// window gives the outputs for a box, on the box's grid. Keys, if any, turn dropout on.
+// window gives the outputs for a box, on the box's grid. Keys, if any, turn Monte Carlo dropout on.
 func (p *Predictor) window(s data.Sample, viewName string, keys *rand.Rand) (outputs data.Sample, err error) {
 	space, v := s.Space(), slicing.Named(viewName)
 	inputs := data.Resize(s, p.respaced(space, s.Spacing, viewName))

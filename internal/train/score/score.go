@@ -1,4 +1,5 @@
-// Package score turns a task's totals into the figures that are logged.
+// Package score computes the logged metrics from a task's totals, which are what torchmetrics calls metric
+// states.
 package score
 
 import (
@@ -15,17 +16,17 @@ const termPrefix = "term:"
 
 // TermKey names the total that holds a loss term's sum and count.
 func TermKey(t *task.Task, objective int, term string) string {
-	figure := "loss"
+	name := "loss"
 	if objective > 0 {
-		figure += "_" + t.Objectives[objective].Name
+		name += "_" + t.Objectives[objective].Name
 	}
-	return termPrefix + figure + ":" + term
+	return termPrefix + name + ":" + term
 }
 
 // Losses gives each objective's loss and each named term. A term with a count of 0
 // is undefined, and adds nothing to its objective.
 func Losses(totals task.Totals) task.Figures {
-	figures := task.Figures{}
+	values := task.Figures{}
 	var empty []string
 	for _, key := range slices.Sorted(maps.Keys(totals)) {
 		name, isTerm := strings.CutPrefix(key, termPrefix)
@@ -36,20 +37,20 @@ func Losses(totals task.Totals) task.Figures {
 		mean := math.NaN()
 		if sum, count := totals[key][0], totals[key][1]; count > 0 {
 			mean = sum / count
-			figures[objective] += mean
+			values[objective] += mean
 		} else {
 			empty = append(empty, objective)
 		}
 		if term != "" {
-			figures["loss_"+term] = mean
+			values["loss_"+term] = mean
 		}
 	}
 	for _, objective := range empty {
-		if _, counted := figures[objective]; !counted {
-			figures[objective] = math.NaN()
+		if _, counted := values[objective]; !counted {
+			values[objective] = math.NaN()
 		}
 	}
-	return figures
+	return values
 }
 
 // Tiled turns the losses of one window into totals for loss_tiled. A window with no targets adds nothing.
@@ -61,13 +62,13 @@ func Tiled(losses task.Totals) task.Totals {
 	return task.Totals{key: {0, 0}}
 }
 
-// Compute gives the losses and the figures of some metrics.
+// Compute gives the losses and the values of some metrics.
 func Compute(metrics []task.Metric, totals task.Totals) task.Figures {
-	figures := Losses(totals)
+	values := Losses(totals)
 	for _, m := range metrics {
-		maps.Copy(figures, m.Figures(totals))
+		maps.Copy(values, m.Figures(totals))
 	}
-	return figures
+	return values
 }
 
 // Tables gives the tables of some metrics.
@@ -85,15 +86,15 @@ func Tallied(metrics []task.Metric) []task.Metric {
 	return slices.DeleteFunc(slices.Clone(metrics), func(m task.Metric) bool { return m.Tally == nil })
 }
 
-// Variant marks a figure's name, before any class: dice/car becomes dice_ema/car.
+// Variant marks a metric's name, before any class: dice/car becomes dice_ema/car.
 func Variant(name, suffix string) string {
 	at := strings.Index(name+"/", "/")
 	return name[:at] + suffix + name[at:]
 }
 
-// Defined returns the figures that are numbers, which is all that JSON can hold.
-func Defined(figures task.Figures) task.Figures {
-	defined := maps.Clone(figures)
+// Defined returns the values that are finite, which is all that JSON can hold.
+func Defined(values task.Figures) task.Figures {
+	defined := maps.Clone(values)
 	maps.DeleteFunc(defined, func(_ string, x float64) bool { return !tensor.Finite(x) })
 	return defined
 }

@@ -20,11 +20,11 @@ func Mean(t task.Totals, name string) float64 {
 // Means is the [task.Metric.Figures] that gives the [Mean] of some totals, each under its own name.
 func Means(names ...string) func(task.Totals) task.Figures {
 	return func(t task.Totals) task.Figures {
-		figures := task.Figures{}
+		values := task.Figures{}
 		for _, name := range names {
-			figures[name] = Mean(t, name)
+			values[name] = Mean(t, name)
 		}
-		return figures
+		return values
 	}
 }
 

@@ -1,4 +1,4 @@
-// A report has its overview inside it. Without one, the page keeps asking stipple view.
+// A report has its overview inside it. Without one, the page polls stipple view.
 
 let overview = JSON.parse($('data').textContent);
 const hidden = new Set(); // the ids of the runs that are switched off
@@ -12,8 +12,8 @@ function drawAll() {
   drawSettings();
 }
 
-// ask gives the server's answer, or null.
-async function ask(url) {
+// fetchText gives the server's answer, or null.
+async function fetchText(url) {
   try {
     const response = await fetch(url);
     return response.ok ? await response.text() : null;
@@ -22,9 +22,9 @@ async function ask(url) {
   }
 }
 
-async function follow(previous) {
-  const text = document.hidden && previous ? previous : await ask('runs');
-  setTimeout(follow, 2000, text ?? previous);
+async function poll(previous) {
+  const text = document.hidden && previous ? previous : await fetchText('runs');
+  setTimeout(poll, 2000, text ?? previous);
   $('offline').hidden = text != null;
   if (text != null && text !== previous) {
     overview = JSON.parse(text);
@@ -39,5 +39,5 @@ $('theme').onclick = () => {
 };
 
 if (overview) drawAll();
-else follow();
+else poll();
 setInterval(() => overview?.runs.some(run => run.state === 'running') && drawSummary(), 60000); // for those that fall silent

@@ -2,14 +2,14 @@
 
 let zoomed = null;
 
-const findCurve = (run, split, figure) => run.curves.find(c => c.split === split && c.figure === figure)?.points;
-const charted = figure => overall(figure) || figure.startsWith('lr/');
+const findCurve = (run, split, metric) => run.curves.find(c => c.split === split && c.figure === metric)?.points;
+const charted = metric => overall(metric) || metric.startsWith('lr/');
 
-// Bookkeeping, variants such as dice_flip, and figures that never leave zero wait under "More figures".
-function secondary(figure, lines) {
-  if (/^(epoch|seconds|loss_smooth|loss_scale|data_wait_ms)$|^epoch_|^lr\//.test(figure)) return true;
-  const variant = lines.some(line => line.figure !== 'loss' && figure.startsWith(`${line.figure}_`));
-  return variant && !overview.comparison.figures.includes(figure) || lines.every(line => line.figure !== figure || line.points.every(p => !p.raw));
+// Bookkeeping, variants such as dice_flip, and metrics that never leave zero wait under "More metrics".
+function secondary(metric, lines) {
+  if (/^(epoch|seconds|loss_smooth|loss_scale|data_wait_ms)$|^epoch_|^lr\//.test(metric)) return true;
+  const variant = lines.some(line => line.metric !== 'loss' && metric.startsWith(`${line.metric}_`));
+  return variant && !overview.comparison.figures.includes(metric) || lines.every(line => line.metric !== metric || line.points.every(p => !p.raw));
 }
 
 // clock gives the seconds that a run had trained for at a step.
@@ -23,7 +23,7 @@ function clock(run) {
   };
 }
 
-// smoothed is an exponential average, corrected for its start.
+// smoothed is an exponential moving average with bias correction, as in TensorBoard.
 function smoothed(points, weight, toX) {
   let sum = 0, total = 0;
   return points.map(([step, raw, low = raw, high = raw]) => {
@@ -36,13 +36,13 @@ function smoothed(points, weight, toX) {
 function linesOf(run, alone) {
   const toX = $('axis').value === 'time' ? clock(run) : step => step, best = resultOf(run);
   const sets = unique(run.curves.map(c => c.split)).filter(split => split !== 'train');
-  return run.curves.filter(c => charted(c.figure) && (alone || c.split === 'train' || c.split === best.set)).map(({ split, figure, points }) => ({
-    figure,
+  return run.curves.filter(c => charted(c.figure) && (alone || c.split === 'train' || c.split === best.set)).map(({ split, figure: metric, points }) => ({
+    metric,
     label: alone ? split : `${run.name} · ${split}`,
     colour: !alone ? palette(run.id) : split === 'train' && sets.length ? 'var(--training)' : palette(run.id + Math.max(sets.indexOf(split), 0)),
-    faint: split === 'train' && sets.some(set => findCurve(run, set, figure)),
-    best: split === best.set && figure === best.figure ? toX(best.step) : null,
-    points: smoothed(points, split === 'train' && !figure.startsWith('lr') ? +$('smoothing').value : 0, toX),
+    faint: split === 'train' && sets.some(set => findCurve(run, set, metric)),
+    best: split === best.set && metric === best.figure ? toX(best.step) : null,
+    points: smoothed(points, split === 'train' && !metric.startsWith('lr') ? +$('smoothing').value : 0, toX),
   }));
 }
 
@@ -57,18 +57,18 @@ function legend(lines, alone) {
 function drawCurves() {
   const runs = shownRuns(), lines = runs.flatMap(run => linesOf(run, runs.length === 1));
   const main = overview.comparison.figures, filter = $('filter').value.trim().toLowerCase();
-  const rank = figure => figure === 'loss' ? -1 : main.includes(figure) ? main.indexOf(figure) : main.length + !figure.startsWith('loss');
-  const figures = unique(lines.map(line => line.figure)).filter(f => f.toLowerCase().includes(filter)).sort((a, b) => rank(a) - rank(b) || natural(a, b));
-  const draw = figure => {
-    const own = lines.filter(line => line.figure === figure).sort((a, b) => b.faint - a.faint);
+  const rank = metric => metric === 'loss' ? -1 : main.includes(metric) ? main.indexOf(metric) : main.length + !metric.startsWith('loss');
+  const metrics = unique(lines.map(line => line.metric)).filter(f => f.toLowerCase().includes(filter)).sort((a, b) => rank(a) - rank(b) || natural(a, b));
+  const draw = metric => {
+    const own = lines.filter(line => line.metric === metric).sort((a, b) => b.faint - a.faint);
     const span = zoomed ?? [0, Math.max(1, ...own.map(line => line.points.at(-1).x))];
     const options = { span, axis: axes[$('axis').value], log: $('log').checked, zoom };
-    return card(figure, runs.length === 1 && number(own.at(-1).points.at(-1).raw), chart(figure, own, options));
+    return card(metric, runs.length === 1 && number(own.at(-1).points.at(-1).raw), chart(metric, own, options));
   };
-  const first = figures.filter(f => filter || !secondary(f, lines)), rest = figures.filter(f => !first.includes(f));
+  const first = metrics.filter(f => filter || !secondary(f, lines)), rest = metrics.filter(f => !first.includes(f));
   hideTooltip();
   fill($('legend'), first.length > 0 && legend(lines, runs.length === 1));
-  fill($('charts'), first.length ? first.map(draw) : empty(filter ? 'No figure has that in its name.' : 'Nothing has been logged yet.'));
+  fill($('charts'), first.length ? first.map(draw) : empty(filter ? 'No metric has that in its name.' : 'Nothing has been logged yet.'));
   fill($('more-charts'), $('more').open && rest.map(draw));
   $('more').hidden = !rest.length;
   $('unzoom').hidden = !zoomed;

@@ -30,7 +30,7 @@ const runLabel = run => html('span', { class: 'name' }, dot(palette(run.id)), ru
 
 const unique = items => [...new Set(items)];
 const natural = new Intl.Collator('en', { numeric: true }).compare;
-const overall = figure => !figure.includes('/');
+const overall = metric => !metric.includes('/');
 const whole = x => Math.round(x).toLocaleString('en');
 
 function number(x) {
@@ -72,7 +72,7 @@ function table(name, columns, rows) {
   return draw();
 }
 
-const figureColumn = (title, value) => ({ title, value, kind: 'number', show: row => number(value(row)) });
+const metricColumn = (title, value) => ({ title, value, kind: 'number', show: row => number(value(row)) });
 
 function showTooltip(event, ...content) {
   const tip = fill($('tooltip'), content), margin = 16;

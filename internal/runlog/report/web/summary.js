@@ -28,19 +28,19 @@ function drawRuns() {
 }
 
 function tiles(run) {
-  const result = resultOf(run), figures = result.figures ?? {};
+  const result = resultOf(run), metrics = result.figures ?? {};
   const tile = (title, value, note) => html('div', { class: 'card tile' }, html('h4', {}, title), html('b', {}, value), html('small', {}, note));
   const speed = findCurve(run, 'train', 'samples_per_second')?.map(p => p[1]).sort((a, b) => a - b);
   return html('div', { class: 'tiles' },
-    unique([result.figure, ...overview.comparison.figures]).filter(name => name in figures).slice(0, 4).map(name =>
-      tile(name, number(figures[name]), `${name === result.figure ? 'best ' : ''}on ${result.set}, step ${whole(result.step)}`)),
+    unique([result.figure, ...overview.comparison.figures]).filter(name => name in metrics).slice(0, 4).map(name =>
+      tile(name, number(metrics[name]), `${name === result.figure ? 'best ' : ''}on ${result.set}, step ${whole(result.step)}`)),
     tile('steps', whole(run.step), run.length > run.step ? [meter(run.step / run.length), `of ${whole(run.length)}`]
       : `to epoch ${whole(findCurve(run, 'train', 'epoch')?.at(-1)[1] ?? 0)}`),
     secondsOf(run) != null && tile('time', duration(secondsOf(run)), speed && `${+speed[speed.length >> 1].toPrecision(3)} samples a second`));
 }
 
 function leaderboard(runs) {
-  const mostKeys = 4, { groups, figures } = overview.comparison, keys = differingKeys(runs);
+  const maxKeys = 4, { groups, figures: metrics } = overview.comparison, keys = differingKeys(runs);
   const rows = groups.flatMap(({ entries, mean, deviation }) => {
     const own = entries.map(entry => ({ ...entry, run: runs.find(run => run.name === entry.name) })).filter(row => row.run);
     return mean && own.length === entries.length ? [...own, { kind: 'mean', name: `mean of ${own.length} ± sd`, figures: mean, deviation }] : own;
@@ -53,10 +53,10 @@ function leaderboard(runs) {
   return html('div', { class: 'card' }, table('runs', [
     { title: 'run', value: row => row.name, show: row => row.run ? runLabel(row.run) : row.name },
     { title: '', show: row => row.run && stateOf(row.run) },
-    ...(keys.length <= mostKeys ? keys : []).map(key => ({ title: key, kind: 'code', value: row => row.run && setting(row.run, key) })),
+    ...(keys.length <= maxKeys ? keys : []).map(key => ({ title: key, kind: 'code', value: row => row.run && setting(row.run, key) })),
     { title: 'best step', kind: 'number', value: row => row.step, show: row => row.run && whole(row.step) },
-    ...figures.filter(name => rows.some(row => row.figures?.[name] != null)).map(name =>
-      ({ ...figureColumn(name, row => row.figures?.[name]), show: score(name) })),
+    ...metrics.filter(name => rows.some(row => row.figures?.[name] != null)).map(name =>
+      ({ ...metricColumn(name, row => row.figures?.[name]), show: score(name) })),
     { title: 'time', kind: 'number', value: row => row.run && secondsOf(row.run), show: row => row.run && duration(secondsOf(row.run) ?? 0) },
   ], rows));
 }

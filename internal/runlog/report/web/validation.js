@@ -6,21 +6,21 @@ let drawn = null, requests = 0;
 
 const pickedRun = () => shownRuns().find(run => run.id === picked.run) ?? shownRuns()[0];
 
-function classTable(run, { split, figures = {}, matrices = [] }) {
-  const names = Object.keys(figures).filter(name => !overall(name) && !/^(lr\/|epoch_)/.test(name));
+function classTable(run, { split, figures: metrics = {}, matrices = [] }) {
+  const names = Object.keys(metrics).filter(name => !overall(name) && !/^(lr\/|epoch_)/.test(name));
   const kinds = unique(names.map(name => name.split('/')[0])), known = matrices[0]?.rows ?? [];
   const classes = unique(names.map(name => name.slice(name.indexOf('/') + 1))).sort(natural);
   if (classes.every(name => known.includes(name))) classes.sort((a, b) => known.indexOf(a) - known.indexOf(b));
   if (!classes.length) return null;
-  const watched = kinds.find(kind => kind === resultOf(run).figure) ?? kinds[0];
-  const value = kind => row => figures[`${kind}/${row.name}`], rows = classes.map(name => ({ name }));
-  const top = Math.max(1, ...rows.map(row => value(watched)(row) ?? 0));
-  const trend = row => findCurve(run, split, `${watched}/${row.name}`);
+  const monitored = kinds.find(kind => kind === resultOf(run).figure) ?? kinds[0];
+  const value = kind => row => metrics[`${kind}/${row.name}`], rows = classes.map(name => ({ name }));
+  const top = Math.max(1, ...rows.map(row => value(monitored)(row) ?? 0));
+  const trend = row => findCurve(run, split, `${monitored}/${row.name}`);
   return card('By class', '', table('classes', [
     { title: 'class', kind: 'text', value: row => row.name },
-    figureColumn(watched, value(watched)),
-    { title: '', kind: 'wide', show: row => meter(value(watched)(row) / top || 0) },
-    ...kinds.filter(kind => kind !== watched).map(kind => figureColumn(kind, value(kind))),
+    metricColumn(monitored, value(monitored)),
+    { title: '', kind: 'wide', show: row => meter(value(monitored)(row) / top || 0) },
+    ...kinds.filter(kind => kind !== monitored).map(kind => metricColumn(kind, value(kind))),
     ...rows.some(row => trend(row)?.length > 1) ? [{ title: 'over the run', show: row => trend(row) && sparkline(trend(row)) }] : [],
   ], rows));
 }
@@ -42,14 +42,14 @@ function heatmap({ title, corner, rows, columns, values, totals, height }) {
       rows.map((name, i) => html('tr', {}, html('th', { scope: 'row', title: name }, name), values[i].map((value, j) => cell(value, i, j)))))));
 }
 
-function worstSamples({ figure, worst, low, high, histogram }) {
+function worstSamples({ figure: metric, worst, low, high, histogram }) {
   const tallest = Math.max(...histogram), count = histogram.reduce((a, b) => a + b);
-  const others = overview.comparison.figures.filter(name => name !== figure && worst.some(s => name in s.figures)).slice(0, 3);
-  return card('Worst samples', `by ${figure}, of ${whole(count)}`,
+  const others = overview.comparison.figures.filter(name => name !== metric && worst.some(s => name in s.figures)).slice(0, 3);
+  return card('Worst samples', `by ${metric}, of ${whole(count)}`,
     high > low && [
       html('div', { class: 'histogram' }, histogram.map(n => html('i', { title: n, style: { height: `${100 * n / tallest}%` } }))),
       html('div', { class: 'ends' }, html('span', {}, number(low)), html('span', {}, number(high)))],
-    table('samples', [{ title: 'sample', kind: 'text', value: s => s.name }, ...[figure, ...others].map(name => figureColumn(name, s => s.figures[name]))], worst));
+    table('samples', [{ title: 'sample', kind: 'text', value: s => s.name }, ...[metric, ...others].map(name => metricColumn(name, s => s.figures[name]))], worst));
 }
 
 // offer leaves a menu alone unless it has changed, since redrawing would close it.
@@ -69,7 +69,7 @@ async function drawValidation() {
   $('best').disabled = !steps.includes(best?.step);
   $('best').setAttribute('aria-pressed', steps.length > 0 && step === best.step);
 
-  const splits = !steps.length ? [] : run.details?.[step] ?? JSON.parse(await ask(`runs/${run.id}/steps/${step}`) ?? '[]');
+  const splits = !steps.length ? [] : run.details?.[step] ?? JSON.parse(await fetchText(`runs/${run.id}/steps/${step}`) ?? '[]');
   const detail = splits.find(d => d.split === picked.split) ?? splits.find(d => d.split === best.set && d.ranking) ?? splits.find(d => d.ranking) ?? splits[0];
   const version = JSON.stringify([run?.id, step, detail]);
   const previews = version === drawn ? [] : await Promise.all((detail?.previews ?? []).map(loadPreview));

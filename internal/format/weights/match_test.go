@@ -30,7 +30,7 @@ func encoder(scope string, channels, width int) []*trace.Variable {
 
 var pretrained = checkpoint.Tensors{"conv.weight": counting(2, 3, 1, 1), "layer.conv.weight": counting(2, 3, 1, 1), "fc.bias": counting(5)}
 
-func TestFit(t *testing.T) {
+func TestMatch(t *testing.T) {
 	head := []*trace.Variable{{Name: "head.conv.weight", Shape: []int{2, 3, 1, 1}}}
 	for _, test := range []struct {
 		variables []*trace.Variable

@@ -9,39 +9,39 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// An engine may run behind the loop. Settling waits for it, and reads the results
-// of the updates started since the last time. When that happens changes no result.
+// An engine runs asynchronously, as a CUDA stream does. Draining synchronises with it, and reads
+// the results of the updates in flight. When that happens changes no result.
 
-// mustSettle reports whether the next update, or someone watching, needs the results so far.
-func (l *loop) mustSettle() bool {
-	const mostUpdates, mostSeconds = 32, 1
-	return l.Learner.mayGoOn() || len(l.Callbacks) > 0 || len(l.unsettled) >= mostUpdates || l.Seconds > l.settledAt+mostSeconds
+// mustDrain reports whether the next update, a callback or the progress bar needs the results so far.
+func (l *loop) mustDrain() bool {
+	const maxUpdates, maxSeconds = 32, 1
+	return l.Learner.skipsNonFinite() || len(l.Callbacks) > 0 || len(l.inFlight) >= maxUpdates || l.Seconds > l.drainedAt+maxSeconds
 }
 
-func (l *loop) settle() error {
-	if len(l.unsettled) == 0 {
+func (l *loop) drain() error {
+	if len(l.inFlight) == 0 {
 		return nil
 	}
 	if err := l.Learner.Engine.Sync(); err != nil {
 		return err
 	}
-	updates := l.unsettled
-	l.unsettled, l.settledAt = nil, l.Seconds
-	own := make([]task.Totals, len(updates))
+	updates := l.inFlight
+	l.inFlight, l.drainedAt = nil, l.Seconds
+	local := make([]task.Totals, len(updates))
 	for i, u := range updates {
-		own[i] = u.Totals()
+		local[i] = u.Totals()
 	}
-	all := cluster.AllGather(l.world(), own)
+	all := cluster.AllGather(l.world(), local)
 	for i, u := range updates {
 		if u.UpdateScale(&l.Optim.Scale) {
 			u.Revert(&l.Optim)
 		} else if u.Applied() {
 			totals := task.Totals{}
-			for _, worker := range all {
-				totals.Add(worker[i])
+			for _, rank := range all {
+				totals.Add(rank[i])
 			}
-			l.absorb(u, totals)
-		} else if err := l.reject(updates[i:]); err != nil {
+			l.recordApplied(u, totals)
+		} else if err := l.handleNonFinite(updates[i:]); err != nil {
 			return err
 		}
 	}
@@ -51,7 +51,7 @@ func (l *loop) settle() error {
 
 const normTotal = "gradient norm"
 
-func (l *loop) absorb(u *Update, totals task.Totals) {
+func (l *loop) recordApplied(u *Update, totals task.Totals) {
 	for name, values := range totals {
 		if !tensor.Finite(values...) { // a tally; it would spoil every later sum
 			delete(totals, name)
@@ -69,15 +69,15 @@ func (l *loop) absorb(u *Update, totals task.Totals) {
 	l.notify(task.Updated, losses)
 }
 
-// reject handles an update that was not finite, and those started after it, which
+// handleNonFinite handles an update that was not finite, and those started after it, which
 // the engine has not applied either. To stop, it goes back to just before that update.
-func (l *loop) reject(updates []*Update) error {
-	const mostFailures, diagnosed = 100, 3
+func (l *loop) handleNonFinite(updates []*Update) error {
+	const maxFailures, diagnosed = 100, 3
 	u := updates[0]
 	for _, later := range updates {
 		later.Revert(&l.Optim)
 	}
-	stopping := l.Config.Train.NonFinite == "stop" || l.Failures+1 >= mostFailures
+	stopping := l.Config.Train.NonFinite == "stop" || l.Failures+1 >= maxFailures
 	cause := l.Learner.onSamples(u)
 	if stopping || l.Failures < diagnosed {
 		if found, err := l.Learner.diagnose(u); err == nil {
@@ -103,5 +103,5 @@ func (l *loop) reject(updates []*Update) error {
 			"if the loss had been growing, start again with a lower optim.lr and another --out", problem))
 	}
 	return cluster.OnAllRanks(fmt.Errorf("%s. That is %d in a row: check the data, or start again with a lower optim.lr",
-		problem, mostFailures))
+		problem, maxFailures))
 }

@@ -5,11 +5,11 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// A Recorder stores a run and talks to its user.
+// A Recorder saves a run's checkpoints and results, and shows its messages and progress.
 type Recorder interface {
 	// Save makes a checkpoint, and the best weights in it the run's model.
 	Save(*Snapshot) error
-	// BackUpModel keeps the run's model under another name, before a new criterion replaces it.
+	// BackUpModel keeps the run's model under another name, before a new monitored metric replaces it.
 	BackUpModel() error
 	// Samples opens the table of one validation's results by sample.
 	Samples(set string, step int) (Table, error)
@@ -21,11 +21,11 @@ type Recorder interface {
 
 // A Table takes one row for each sample.
 type Table interface {
-	Write(id string, figures task.Figures) error
+	Write(id string, metrics task.Figures) error
 	Close() error
 }
 
-// nopRecorder is the keeper of every worker but the leader.
+// nopRecorder is the recorder of every rank but rank 0.
 type nopRecorder struct{}
 
 func (nopRecorder) Save(*Snapshot) error               { return nil }

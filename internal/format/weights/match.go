@@ -12,8 +12,8 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/trace"
 )
 
-// MatchResult says where a file's weights land in a model. Extra has the file's names,
-// and the rest of the match has the model's.
+// A MatchResult says where a file's weights land in a model. Unexpected has the file's names, and the rest
+// of the match has the model's.
 type MatchResult struct {
 	checkpoint.Match
 	Scopes  []string // such as "encoder.", or "" for the whole model; none if no name matches
@@ -26,7 +26,7 @@ type MatchResult struct {
 func Match(tensors checkpoint.Tensors, variables []*trace.Variable) MatchResult {
 	f := MatchResult{Scopes: bestScopes(tensors, variables)}
 	placed := checkpoint.Tensors{}
-	extra := maps.Clone(tensors)
+	unexpected := maps.Clone(tensors)
 	for _, scope := range f.Scopes {
 		seenKernel := false
 		for _, v := range variables {
@@ -38,19 +38,19 @@ func Match(tensors checkpoint.Tensors, variables []*trace.Variable) MatchResult 
 			if !seenKernel && len(v.Shape) >= 4 && strings.HasSuffix(name, "weight") {
 				seenKernel = true
 				if adaptable(value.Shape, v.Shape) {
-					value = withChannels(value, v.Shape[1])
+					value = adaptInputConv(value, v.Shape[1])
 					f.Adapted = append(f.Adapted, v.Name)
 				}
 			}
 			f.Partial = f.Partial || !ok || !slices.Equal(value.Shape, v.Shape)
 			if ok {
 				placed[v.Name] = value
-				delete(extra, name)
+				delete(unexpected, name)
 			}
 		}
 	}
 	f.Match = placed.Match(variables)
-	f.Unexpected = slices.Sorted(maps.Keys(extra))
+	f.Unexpected = slices.Sorted(maps.Keys(unexpected))
 	return f
 }
 
@@ -91,9 +91,9 @@ func adaptable(has, wanted []int) bool {
 		has[0] == wanted[0] && slices.Equal(has[2:], wanted[2:])
 }
 
-// withChannels maps a kernel of [out, in, size...] to [out, channels, size...], as timm
-// does: one channel is the sum, and more are the kernel's own in turn, times in/channels.
-func withChannels(kernel tensor.Tensor, channels int) tensor.Tensor {
+// adaptInputConv maps a kernel of [out, in, size...] to [out, channels, size...], as timm's
+// adapt_input_conv does: one channel is the sum, and more are the kernel's own in turn, times in/channels.
+func adaptInputConv(kernel tensor.Tensor, channels int) tensor.Tensor {
 	in, area := kernel.Shape[1], ir.Size(kernel.Shape[2:])
 	shape := slices.Clone(kernel.Shape)
 	shape[1] = channels

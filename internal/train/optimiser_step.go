@@ -14,55 +14,56 @@ import (
 )
 
 const (
-	ratesInput    = "rates" // the EMA's share, then [optim.ScalarCount] for each cohort
-	appliedOutput = "applied"
-	forwardOutput = "forward" // whether the loss and the buffers were finite
-	normOutput    = "gradient norm"
+	stepScalarsInput = "rates" // 1 - the EMA's decay, then [optim.ScalarCount] for each subgroup
+	appliedOutput    = "applied"
+	forwardOutput    = "forward" // whether the loss and the buffers were finite
+	normOutput       = "gradient norm"
 )
 
-// A commit is the program that ends an update.
-type commit struct {
+// An optimiserStep is the program that ends an update: unscale, clip, optimiser.step() and the EMA. It
+// writes nothing unless the loss, the buffers and the gradients are all finite.
+type optimiserStep struct {
 	*program.Program
-	cohorts []cohort
+	subgroups []subgroup
 }
 
-// A cohort is the parameters of one group that the same objectives update. They
-// have had the same number of updates, which Adam's bias correction needs.
-type cohort struct {
-	name   string
-	group  int
-	player string // the objectives; gradients are clipped together within one
-	params []*trace.Variable
+// A subgroup is the parameters of one parameter group that the same objectives update. They share a step
+// count, which Adam's bias correction needs.
+type subgroup struct {
+	name       string
+	group      int
+	objectives string // their numbers; subgroups with the same ones are clipped by one norm
+	params     []*trace.Variable
 }
 
-func (l *Learner) cohortsIn(p phase) (cohorts []cohort) {
+func (l *Learner) subgroupsIn(p phase) (subgroups []subgroup) {
 	for _, v := range l.Variables {
 		if v.Buffer || !l.trains(p, v.Name) {
 			continue
 		}
-		c := cohort{group: optim.GroupOf(l.groups, v.Name)}
+		c := subgroup{group: optim.GroupOf(l.groups, v.Name)}
 		for i, o := range l.Task.Objectives {
-			if reaches(o, v.Name) {
-				c.player += fmt.Sprint(" ", i)
+			if optimises(o, v.Name) {
+				c.objectives += fmt.Sprint(" ", i)
 			}
 		}
-		c.name = fmt.Sprintf("group %d, objectives%s", c.group, c.player)
-		at := slices.IndexFunc(cohorts, func(other cohort) bool { return other.name == c.name })
+		c.name = fmt.Sprintf("group %d, objectives%s", c.group, c.objectives)
+		at := slices.IndexFunc(subgroups, func(other subgroup) bool { return other.name == c.name })
 		if at < 0 {
-			at, cohorts = len(cohorts), append(cohorts, c)
+			at, subgroups = len(subgroups), append(subgroups, c)
 		}
-		cohorts[at].params = append(cohorts[at].params, v)
+		subgroups[at].params = append(subgroups[at].params, v)
 	}
-	return cohorts
+	return subgroups
 }
 
-func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
-	b, c := &program.Builder{}, &commit{cohorts: l.cohortsIn(p)}
-	if len(c.cohorts) == 0 {
+func (l *Learner) buildOptimiserStep(p phase, changed []string) (*optimiserStep, error) {
+	b, c := &program.Builder{}, &optimiserStep{subgroups: l.subgroupsIn(p)}
+	if len(c.subgroups) == 0 {
 		return nil, l.config.Errorf("optim", "freezes every parameter, so there is nothing to train")
 	}
-	rates := b.Input(ratesInput, 1+len(c.cohorts)*optim.ScalarCount)
-	gradients, squares := l.clippedGradients(b, c.cohorts)
+	scalars := b.Input(stepScalarsInput, 1+len(c.subgroups)*optim.ScalarCount)
+	gradients, squares := l.clippedGradients(b, c.subgroups)
 
 	buffers := task.Nodes{}
 	checked := []graph.Node{b.Var(lossVar)}
@@ -76,19 +77,19 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 	forward := finite(program.Vector(checked...))
 	applied := graph.Mul(forward, finite(squares))
 	updates := task.Nodes{}
-	if !l.mayGoOn() {
+	if !l.skipsNonFinite() {
 		// The host hears of a failure some updates later. Those must not be applied either.
-		applied = graph.Where(b.Var(haltedVar), rates.Scalar(0), applied)
-		updates[haltedVar] = graph.Equal(applied, rates.Scalar(0))
+		applied = graph.Where(b.Var(haltedVar), scalars.Scalar(0), applied)
+		updates[haltedVar] = graph.Equal(applied, scalars.Scalar(0))
 	}
 	set := func(name string, value graph.Node) {
 		updates[name] = graph.Where(applied, value, b.Var(name, value.Shape()...))
 		l.saved[name] = true
 	}
 
-	for i, cohort := range c.cohorts {
+	for i, subgroup := range c.subgroups {
 		var params []*optim.Param
-		for _, v := range cohort.params {
+		for _, v := range subgroup.params {
 			key := func(state string) string {
 				if state == "" {
 					return v.Name
@@ -101,11 +102,11 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 				Set: func(state string, value graph.Node) { updates[key(state)], l.saved[key(state)] = value, true },
 			}
 			for r := range param.Scalars {
-				param.Scalars[r] = program.Element(rates, 1+i*optim.ScalarCount+r)
+				param.Scalars[r] = program.Element(scalars, 1+i*optim.ScalarCount+r)
 			}
 			params = append(params, param)
 		}
-		optim.Update(l.groups[cohort.group].Optimiser, applied, params)
+		optim.Update(l.groups[subgroup.group].Optimiser, applied, params)
 	}
 	for _, v := range l.Variables {
 		if buffers[v.Name].Present() {
@@ -117,28 +118,28 @@ func (l *Learner) buildCommit(p phase, changed []string) (*commit, error) {
 			if !weight.Present() {
 				weight = b.Var(v.Name, v.Shape...)
 			}
-			set(checkpoint.EMA+v.Name, graph.MulAdd(graph.Sub(weight, average), program.Element(rates, 0), average))
+			set(checkpoint.EMA+v.Name, graph.MulAdd(graph.Sub(weight, average), program.Element(scalars, 0), average))
 		}
 	}
-	verdict := task.Nodes{appliedOutput: applied, forwardOutput: forward, normOutput: graph.Sqrt(squares)}
+	outputs := task.Nodes{appliedOutput: applied, forwardOutput: forward, normOutput: graph.Sqrt(squares)}
 	var err error
-	c.Program, err = program.Compile(l.Engine, program.Mode{}, verdict, updates)
+	c.Program, err = program.Compile(l.Engine, program.Mode{}, outputs, updates)
 	return c, err
 }
 
-// clippedGradients also returns the sum of all their squares before clipping.
-func (l *Learner) clippedGradients(b *program.Builder, cohorts []cohort) (gradients task.Nodes, squares graph.Node) {
+// clippedGradients unscales and clips. It also returns the squared global norm before clipping.
+func (l *Learner) clippedGradients(b *program.Builder, subgroups []subgroup) (gradients task.Nodes, squares graph.Node) {
 	gradients = task.Nodes{}
 	var sums []graph.Node
-	for i, first := range cohorts {
-		if slices.IndexFunc(cohorts, func(c cohort) bool { return c.player == first.player }) < i {
+	for i, first := range subgroups {
+		if slices.IndexFunc(subgroups, func(c subgroup) bool { return c.objectives == first.objectives }) < i {
 			continue
 		}
 		var names []string
 		var raw []graph.Node
-		for _, c := range cohorts {
+		for _, c := range subgroups {
 			for _, v := range c.params {
-				if c.player == first.player {
+				if c.objectives == first.objectives {
 					g := b.Var(gradientPrefix+v.Name, v.Shape...)
 					if l.scalesLoss() {
 						g = graph.Div(g, b.Input(scaleInput))

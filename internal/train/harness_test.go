@@ -8,10 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stipple-ml/stipple/internal/cluster"
-
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset/loader"
 	"github.com/stipple-ml/stipple/internal/engine/native"
@@ -55,14 +54,14 @@ func regression(normalise bool) *task.Task {
 		},
 		Objectives: []task.Objective{{Loss: func(p task.Pass) []task.Term {
 			y, mask := p.Outputs["y"], p.Batch["mask"]
-			miss := graph.Where(mask, graph.Sub(y, p.Batch["y"]), y.Scalar(0))
-			return []task.Term{{Name: "fit", Sum: graph.Sum(graph.Mul(miss, miss)), Count: graph.Sum(mask)}, {Name: "size", Sum: graph.Scale(graph.Sum(graph.Abs(y)), 0.01)}}
+			residual := graph.Where(mask, graph.Sub(y, p.Batch["y"]), y.Scalar(0))
+			return []task.Term{{Name: "fit", Sum: graph.Sum(graph.Mul(residual, residual)), Count: graph.Sum(mask)}, {Name: "size", Sum: graph.Scale(graph.Sum(graph.Abs(y)), 0.01)}}
 		}}},
 	}
 }
 
-// A rig runs the loop in memory.
-type rig struct {
+// A harness runs the loop in memory.
+type harness struct {
 	world     cluster.World
 	task      *task.Task
 	data      samples
@@ -71,20 +70,20 @@ type rig struct {
 
 	saved   *Snapshot
 	records []task.Record
-	said    string
+	logged  string
 	outcome Outcome
 }
 
-func (r *rig) Save(s *Snapshot) error {
+func (r *harness) Save(s *Snapshot) error {
 	r.saved = &Snapshot{Tensors: s.Tensors}
 	return json.Unmarshal(testenv.Must(json.Marshal(s.State)), &r.saved.State)
 }
-func (r *rig) BackUpModel() error                 { return nil }
-func (r *rig) Samples(string, int) (Table, error) { return nopRecorder{}, nil }
-func (r *rig) Validated(int) error                { return nil }
-func (r *rig) Logf(format string, args ...any)    { r.said += fmt.Sprintf(format+"\n", args...) }
-func (r *rig) ShowProgress(config.Clock, float64) {}
-func (r *rig) Write(record task.Record) error {
+func (r *harness) BackUpModel() error                 { return nil }
+func (r *harness) Samples(string, int) (Table, error) { return nopRecorder{}, nil }
+func (r *harness) Validated(int) error                { return nil }
+func (r *harness) Logf(format string, args ...any)    { r.logged += fmt.Sprintf(format+"\n", args...) }
+func (r *harness) ShowProgress(config.Clock, float64) {}
+func (r *harness) Write(record task.Record) error {
 	r.records = append(r.records, record)
 	return nil
 }
@@ -101,8 +100,8 @@ func newLearner(t *testing.T, w cluster.World, kind *task.Task, c *config.Config
 	return NewLearner(e, w, kind, c, testenv.Must(loader.Stack(example)))
 }
 
-// try trains, from the rig's last snapshot if it has one.
-func (r *rig) try(t *testing.T, settings ...string) error {
+// try trains, from the harness's last snapshot if it has one.
+func (r *harness) try(t *testing.T, settings ...string) error {
 	c, n := testenv.Must(config.Parse("test", baseConfig, settings...)), len(r.data)
 	learner, err := newLearner(t, r.world, r.task, c, r.data[0])
 	if err != nil {
@@ -119,7 +118,7 @@ func (r *rig) try(t *testing.T, settings ...string) error {
 	return err
 }
 
-func (r *rig) train(t *testing.T, settings ...string) checkpoint.Tensors {
+func (r *harness) train(t *testing.T, settings ...string) checkpoint.Tensors {
 	t.Helper()
 	if err := r.try(t, settings...); err != nil {
 		t.Fatal(err)
@@ -127,10 +126,10 @@ func (r *rig) train(t *testing.T, settings ...string) checkpoint.Tensors {
 	return r.saved.Tensors
 }
 
-// column lists one figure of one split, in order.
-func (r *rig) column(split, figure string) (values []float64) {
+// column lists one metric of one split, in order.
+func (r *harness) column(split, metric string) (values []float64) {
 	for _, record := range r.records {
-		if value, ok := record.Figures[figure]; ok && record.Split == split {
+		if value, ok := record.Figures[metric]; ok && record.Split == split {
 			values = append(values, value)
 		}
 	}
