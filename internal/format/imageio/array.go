@@ -47,8 +47,8 @@ type Array struct {
 	lossy    bool
 	palette  [][3]float32 // from 0 to white
 
-	header header // of a volume, for writing results like it
-	turn   turn   // from the file's axes to these
+	header        header        // of a volume, for writing results like it
+	reorientation reorientation // from the file's axes to these
 }
 
 // The limits on one file. They are checked on its header, before memory is spent.
@@ -143,8 +143,8 @@ func (a *Array) reader() func([]byte) float64 {
 	}[a.Type]
 }
 
-// turnUpright applies an EXIF orientation, from 1 to 8, to an image.
-func (a *Array) turnUpright(orientation int) {
+// applyEXIFOrientation applies an EXIF orientation, from 1 to 8, to an image.
+func (a *Array) applyEXIFOrientation(orientation int) {
 	if orientation >= 5 && orientation <= 8 {
 		a.Shape[0], a.Shape[1], a.strides[0], a.strides[1] = a.Shape[1], a.Shape[0], a.strides[1], a.strides[0]
 	}

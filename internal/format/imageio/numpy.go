@@ -12,6 +12,8 @@ import (
 	"strconv"
 )
 
+const npyMagic = "\x93NUMPY"
+
 var (
 	npyType    = regexp.MustCompile(`['"]descr['"]: *['"]([<>|=])([biufSU])(\d+)['"]`)
 	npyShape   = regexp.MustCompile(`['"]shape['"]: *\(([\d, L]*)\)`)
@@ -53,8 +55,8 @@ func readNPYLayout(r io.Reader) (l npyLayout, err error) {
 
 var errNotNumbers = errors.New("it is not an array of real numbers")
 
-// mostColours is the longest axis of an array that is taken for channels.
-const mostColours = 4
+// maxColours is the longest axis of an array that is taken for channels.
+const maxColours = 4
 
 // array guesses what the axes mean, which neither NumPy nor HDF5 says.
 // Beyond two, the last is channels if it is short, or else the first if that is; the rest is space.
@@ -72,10 +74,10 @@ func (l npyLayout) array(format string) (*Array, error) {
 		strides[axis], stride = stride, stride*shape[axis]
 	}
 	switch {
-	case rank > 2 && shape[rank-1] > mostColours && shape[0] <= mostColours:
+	case rank > 2 && shape[rank-1] > maxColours && shape[0] <= maxColours:
 		shape = slices.Concat(shape[1:], shape[:1])
 		strides = slices.Concat(strides[1:], strides[:1])
-	case rank == 2 || rank == 3 && shape[2] > mostColours:
+	case rank == 2 || rank == 3 && shape[2] > maxColours:
 		shape = slices.Concat(shape, []int{1})
 		strides = append(strides, 0)
 	}
@@ -100,7 +102,9 @@ func (l npyLayout) newArray(format string, shape []int) (*Array, error) {
 	return newArray(format, Type{l.kind, l.width}, l.order, shape...)
 }
 
-func decodeNPY(r io.Reader) (*Array, error) {
+func decodeNPY(content []byte) (*Array, error) { return readNPY(bytes.NewReader(content)) }
+
+func readNPY(r io.Reader) (*Array, error) {
 	l, err := readNPYLayout(r)
 	if err != nil {
 		return nil, err
@@ -114,7 +118,7 @@ func decodeNPY(r io.Reader) (*Array, error) {
 
 func npyHeader(r io.Reader) (string, error) {
 	start := make([]byte, 12)
-	if _, err := io.ReadFull(r, start[:10]); err != nil || string(start[:6]) != "\x93NUMPY" {
+	if _, err := io.ReadFull(r, start[:10]); err != nil || string(start[:6]) != npyMagic {
 		return "", errors.New("it has no NumPy header")
 	}
 	if version := start[6]; version > 1 { // which has a longer length
@@ -145,7 +149,7 @@ func decodeNPZ(content []byte) (*Array, error) {
 		return nil, err
 	}
 	defer r.Close()
-	a, err := decodeNPY(r)
+	a, err := readNPY(r)
 	if err == nil {
 		a.Format = "npz"
 	}

@@ -19,7 +19,7 @@ func encodeNPY(w io.Writer, shape []int, t Type, values []float32) error {
 	}
 	header := fmt.Sprintf("{'descr': '<%c%d', 'fortran_order': False, 'shape': (%s)}", t.Kind, t.Bytes, strings.Join(sides, " "))
 	header += strings.Repeat(" ", alignment-1-(prefix+len(header))%alignment) + "\n"
-	start := binary.LittleEndian.AppendUint16([]byte("\x93NUMPY\x01\x00"), uint16(len(header)))
+	start := binary.LittleEndian.AppendUint16([]byte(npyMagic+"\x01\x00"), uint16(len(header)))
 	if _, err := w.Write(append(start, header...)); err != nil {
 		return err
 	}

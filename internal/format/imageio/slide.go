@@ -17,22 +17,23 @@ import (
 
 // The limits on a slide.
 const (
-	longestSlide = 1 << 20   // pixels on a side
+	maxSlideSide = 1 << 20   // pixels on a side
 	cacheBytes   = 128 << 20 // of decoded strips or tiles, and so of one. Its directories may take as much
-	mostReads    = 1 << 16   // to get through its directories
+	maxReads     = 1 << 16   // to get through its directories
 )
 
-// A Slide is a TIFF image that stays on disk, and is read region by region. It is safe for concurrent use.
+// A Slide is a whole-slide image (WSI): a TIFF file that stays on disk, and is read region by region.
+// It is safe for concurrent use.
 type Slide struct {
 	Path   string
 	Levels []image.Point // the sizes in its pyramid, from the full one down
-	MPP    float64       // the side of a full-size pixel where Aperio's description gives it, or else 0
+	MPP    float64       // microns per pixel at level 0, where Aperio's description gives it, or else 0
 
 	// Huge says that it is beyond the limits of [Open] and [File.Decode].
 	Huge bool
 
 	file    *os.File
-	mosaics []mosaic // by level
+	layouts []blockLayout // by level
 	cache   blockCache
 }
 
@@ -60,7 +61,7 @@ func OpenSlide(path string) (*Slide, error) {
 		}
 		return nil, damaged(path, err)
 	}
-	full := s.mosaics[0]
+	full := s.layouts[0]
 	pixels := int64(s.Levels[0].X) * int64(s.Levels[0].Y)
 	s.Huge = size > maxBytes || pixels > MaxPixels || pixels*int64(full.planes*full.samples*full.size) > maxBytes
 	return s, nil
@@ -83,31 +84,31 @@ func damaged(path string, err error) error {
 	return fault.Input("%s cannot be read (%w): replace or remove it", path, err)
 }
 
-var aperioMicrons = regexp.MustCompile(`(?s)^Aperio.*\| *MPP *= *(\d+\.?\d*)`)
+var aperioMPP = regexp.MustCompile(`(?s)^Aperio.*\| *MPP *= *(\d+\.?\d*)`)
 
 func (s *Slide) findLevels(file source) error {
-	if !isTIFF(file.span(0, 4)) {
+	if !slices.Contains(tiffMagic, string(file.span(0, 4))) {
 		return ErrNotSlide
 	}
 	pages, err := pyramidPages(file)
 	if err != nil {
 		return err
 	}
-	first, full := pages[0], pages[0].form()
-	if min(full.width, full.height) < 1 || max(full.width, full.height) > longestSlide {
-		return fmt.Errorf("it is %d×%d pixels, and a side is from 1 to %d", full.width, full.height, longestSlide)
+	first, full := pages[0], pages[0].pageFormat()
+	if min(full.width, full.height) < 1 || max(full.width, full.height) > maxSlideSide {
+		return fmt.Errorf("it is %d×%d pixels, and a side is from 1 to %d", full.width, full.height, maxSlideSide)
 	}
-	if m := aperioMicrons.FindSubmatch(first.tags[tagDescription].bytes); m != nil {
+	if m := aperioMPP.FindSubmatch(first.tags[tagDescription].bytes); m != nil {
 		s.MPP, _ = strconv.ParseFloat(string(m[1]), 64)
 	}
-	slices.SortStableFunc(pages[1:], func(a, b page) int { return b.form().width - a.form().width })
+	slices.SortStableFunc(pages[1:], func(a, b page) int { return b.pageFormat().width - a.pageFormat().width })
 	for i, p := range pages {
-		if i > 0 && !p.reduces(full, s.Levels[len(s.Levels)-1]) {
+		if i > 0 && !p.isPyramidLevel(full, s.Levels[len(s.Levels)-1]) {
 			continue
 		}
 		m, err := p.level(file)
 		if err == nil {
-			s.Levels, s.mosaics = append(s.Levels, m.bounds.Max), append(s.mosaics, m)
+			s.Levels, s.layouts = append(s.Levels, m.bounds.Max), append(s.layouts, m)
 		} else if i == 0 {
 			return err
 		}
@@ -115,9 +116,9 @@ func (s *Slide) findLevels(file source) error {
 	return nil
 }
 
-// pyramidPages has the main pages, and then those under the first, where OME-TIFF keeps its levels.
+// pyramidPages has the main pages, and then the first one's SubIFDs, where OME-TIFF keeps its levels.
 func pyramidPages(file source) ([]page, error) {
-	bytesLeft, readsLeft := int64(cacheBytes), mostReads
+	bytesLeft, readsLeft := int64(cacheBytes), maxReads
 	limited := source{file.size, func(offset, size uint64) []byte {
 		bytesLeft, readsLeft = bytesLeft-int64(size), readsLeft-1
 		if bytesLeft < 0 || readsLeft < 0 {
@@ -126,9 +127,9 @@ func pyramidPages(file source) ([]page, error) {
 		return file.read(offset, size)
 	}}
 	pages, err := limited.pages(0)
-	for i := 0; err == nil && len(pages) > 0 && i < pages[0].count(tagSubPages); i++ {
+	for i := 0; err == nil && len(pages) > 0 && i < pages[0].count(tagSubIFDs); i++ {
 		var under []page
-		under, err = limited.pages(pages[0].offset(tagSubPages, i))
+		under, err = limited.pages(pages[0].offset(tagSubIFDs, i))
 		if err == nil {
 			pages = append(pages, under[0])
 		}
@@ -144,20 +145,20 @@ func pyramidPages(file source) ([]page, error) {
 	return pages, err
 }
 
-// reduces tells a level from a label or a photograph of the glass, which have strips or other proportions.
-func (p page) reduces(full form, last image.Point) bool {
-	f := p.form()
+// isPyramidLevel tells a level from a label or macro image, which have strips or other proportions.
+func (p page) isPyramidLevel(full pageFormat, last image.Point) bool {
+	f := p.pageFormat()
 	height := float64(full.height) * float64(f.width) / float64(full.width)
 	return p.count(tagTileOffsets) > 0 && f.samples == full.samples && f.bits == full.bits && min(f.width, f.height) > 0 &&
 		f.width < last.X && math.Abs(float64(f.height)-height) <= 1+height/float64(f.width)
 }
 
-func (p page) level(file source) (mosaic, error) {
+func (p page) level(file source) (blockLayout, error) {
 	a, err := p.blank(image.Pt(1, 1))
 	if err != nil {
-		return mosaic{}, err
+		return blockLayout{}, err
 	}
-	m, err := p.mosaic(file, a.Type.Bytes)
+	m, err := p.blockLayout(file, a.Type.Bytes)
 	if err == nil && m.width*m.height*m.samples*m.size > cacheBytes {
 		err = fmt.Errorf("its strips or tiles of %d×%d pixels take over %d MB each: save it with small tiles",
 			m.width, m.height, cacheBytes>>20)
@@ -171,23 +172,23 @@ func (p page) blank(size image.Point) (*Array, error) {
 	if err != nil {
 		return nil, err
 	}
-	a, err := newArray("tiff", t, p.order, size.Y, size.X, p.form().samples)
+	a, err := newArray("tiff", t, p.order, size.Y, size.X, p.pageFormat().samples)
 	if err != nil {
 		return nil, err
 	}
 	a.data = make([]byte, a.Len()*t.Bytes)
-	return a, a.interpret(p)
+	return a, a.applyPhotometric(p)
 }
 
 // Pixel is an array of one blank pixel, which has the slide's type and channels.
-func (s *Slide) Pixel() (*Array, error) { return s.mosaics[0].page.blank(image.Pt(1, 1)) }
+func (s *Slide) Pixel() (*Array, error) { return s.layouts[0].page.blank(image.Pt(1, 1)) }
 
 // Close releases the file.
 func (s *Slide) Close() error { return s.file.Close() }
 
 // ReadRegion reads a box that lies within one level, in that level's pixels. Tiles that the file leaves out are 0.
 func (s *Slide) ReadRegion(level int, box image.Rectangle) (*Array, error) {
-	m := s.mosaics[level]
+	m := s.layouts[level]
 	if box.Empty() || !box.In(m.bounds) {
 		return nil, fmt.Errorf("%v is not within %v of %s", box, m.bounds, s.Path)
 	}
@@ -209,7 +210,7 @@ func (s *Slide) Thumbnail(side int) (*Array, error) {
 	for level > 0 && longest(s.Levels[level]) < side {
 		level--
 	}
-	m := s.mosaics[level]
+	m := s.layouts[level]
 	step := (longest(s.Levels[level])-1)/side + 1
 	size := m.bounds.Max.Add(image.Pt(step-1, step-1)).Div(step)
 	a, err := m.page.blank(size)
@@ -236,7 +237,7 @@ func (s *Slide) Thumbnail(side int) (*Array, error) {
 	return a, nil
 }
 
-// A blockCache forgets its oldest blocks first, which suits a sweep over a slide.
+// A blockCache is first in, first out, which suits a sweep over a slide.
 type blockCache struct {
 	lock   sync.Mutex
 	blocks map[[2]int][]byte // by level and number

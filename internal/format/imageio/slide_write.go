@@ -115,10 +115,10 @@ func (w *IDWriter) Close() error {
 		return [4]uint64{tag, long8, uint64(len(values)), place}
 	}
 	tags := [][4]uint64{
-		{tagWidth, long, 1, uint64(w.size.X)}, {tagHeight, long, 1, uint64(w.size.Y)}, {tagBits, short, 1, 32},
-		{tagCompression, short, 1, deflate}, {tagPhotometric, short, 1, blackIsZero}, {tagSamples, short, 1, 1},
+		{tagWidth, long, 1, uint64(w.size.X)}, {tagHeight, long, 1, uint64(w.size.Y)}, {tagBitsPerSample, short, 1, 32},
+		{tagCompression, short, 1, deflate}, {tagPhotometric, short, 1, blackIsZero}, {tagSamplesPerPixel, short, 1, 1},
 		{tagTileWidth, short, 1, writtenTile}, {tagTileHeight, short, 1, writtenTile},
-		list(tagTileOffsets, w.offsets), list(tagTileBytes, w.lengths),
+		list(tagTileOffsets, w.offsets), list(tagTileByteCounts, w.lengths),
 	}
 	_, err := w.file.WriteAt(le.AppendUint64([]byte(bigTIFFHeader), w.end+uint64(len(lists))), 0)
 	tail := le.AppendUint64(lists, uint64(len(tags)))

@@ -12,23 +12,23 @@ import (
 // The photometric interpretations.
 const whiteIsZero, blackIsZero, rgb, paletted, yCbCr = 0, 1, 2, 3, 6
 
-// A form is what the pages of one stack have in common.
-type form struct{ width, height, samples, bits, format, photometric int }
+// A pageFormat is what the pages of one stack have in common.
+type pageFormat struct{ width, height, samples, bits, format, photometric int }
 
-func (p page) form() form {
-	return form{
-		p.number(tagWidth, 0), p.number(tagHeight, 0), p.number(tagSamples, 1),
-		p.number(tagBits, 1), p.number(tagSampleFormat, 1), p.number(tagPhotometric, blackIsZero),
+func (p page) pageFormat() pageFormat {
+	return pageFormat{
+		p.number(tagWidth, 0), p.number(tagHeight, 0), p.number(tagSamplesPerPixel, 1),
+		p.number(tagBitsPerSample, 1), p.number(tagSampleFormat, 1), p.number(tagPhotometric, blackIsZero),
 	}
 }
 
 func (p page) like(other page) bool {
 	const thumbnail = 1
-	return p.form() == other.form() && p.number(tagSubfile, 0)&thumbnail == other.number(tagSubfile, 0)&thumbnail
+	return p.pageFormat() == other.pageFormat() && p.number(tagNewSubfileType, 0)&thumbnail == other.number(tagNewSubfileType, 0)&thumbnail
 }
 
 func (p page) valueType() (Type, error) {
-	f := p.form()
+	f := p.pageFormat()
 	t := Type{map[int]byte{1: 'u', 2: 'i', 3: 'f', 4: 'u'}[f.format], (f.bits + 7) / 8}
 	if compression := p.number(tagCompression, 1); compression >= 33003 && compression <= 33005 || compression == 34712 {
 		return t, errors.New("its JPEG 2000 compression is not supported: save it with JPEG, LZW or Deflate")
@@ -42,9 +42,8 @@ func (p page) valueType() (Type, error) {
 	return t, nil
 }
 
-func isTIFF(start []byte) bool {
-	return len(start) >= 4 && slices.Contains([]string{"II*\x00", "MM\x00*", "II+\x00", "MM\x00+"}, string(start[:4]))
-}
+// tiffMagic starts a classic TIFF or a BigTIFF, in either byte order.
+var tiffMagic = []string{"II*\x00", "MM\x00*", "II+\x00", "MM\x00+"}
 
 // decodeTIFF reads the pages that are like the first. Several make a volume, unless
 // ImageJ or OME describes them as channels.
@@ -53,7 +52,7 @@ func decodeTIFF(content []byte) (*Array, error) {
 	if err != nil || len(pages) == 0 {
 		return nil, cmp.Or(err, errors.New("it has no page"))
 	}
-	first, f := pages[0], pages[0].form()
+	first, f := pages[0], pages[0].pageFormat()
 	t, err := first.valueType()
 	if err != nil {
 		return nil, err
@@ -73,12 +72,12 @@ func decodeTIFF(content []byte) (*Array, error) {
 	if a.Shape[0] == 1 {
 		a.Shape, a.strides = a.Shape[1:], a.strides[1:]
 	}
-	if err := a.interpret(first); err != nil {
+	if err := a.applyPhotometric(first); err != nil {
 		return nil, err
 	}
 	a.data = make([]byte, a.Len()*t.Bytes)
 	for i, p := range pages {
-		m, err := p.mosaic(inMemory(content), t.Bytes)
+		m, err := p.blockLayout(inMemory(content), t.Bytes)
 		if err == nil {
 			err = m.assemble(a.data[i*len(a.data)/len(pages):], m.bounds, m.read)
 		}
@@ -111,9 +110,9 @@ func describedChannels(description string, pages, samples int) (int, error) {
 	return channels, nil
 }
 
-// interpret records what a page's samples mean.
-func (a *Array) interpret(p page) error {
-	f := p.form()
+// applyPhotometric records what a page's samples mean.
+func (a *Array) applyPhotometric(p page) error {
+	f := p.pageFormat()
 	if a.Type.Kind == 'u' && f.bits <= 16 {
 		a.white = float64(int(1)<<f.bits - 1)
 	}

@@ -18,9 +18,9 @@ const jpegCompression = 7
 
 var errCutShort = errors.New("a strip or tile is cut short")
 
-// A block is the form of one strip or tile. In a planar page it has one sample.
+// A block is the format of one strip or tile. In a planar page it has one sample.
 type block struct {
-	form
+	pageFormat
 	page page
 	size int // bytes in a value, once unpacked
 }
@@ -50,7 +50,7 @@ func (b block) decode(stored []byte, rows int) ([]byte, error) {
 		switch predictor := b.page.number(tagPredictor, 1); predictor {
 		case 1:
 		case 2:
-			addUp(row, b.samples, b.size, b.page.order)
+			undoDifferencing(row, b.samples, b.size, b.page.order)
 		case 3:
 			b.undoFloatPredictor(row)
 		default:
@@ -77,6 +77,7 @@ func (b block) decompress(stored []byte) (io.Reader, error) {
 	}
 }
 
+// unpackBits decodes PackBits run-length compression.
 func unpackBits(stored []byte) (data []byte) {
 	for len(stored) > 1 {
 		switch n := int(int8(stored[0])); {
@@ -134,8 +135,8 @@ func (b block) unpack(packed []byte) (data []byte) {
 	return data
 }
 
-// addUp turns differences from the pixel before back into values.
-func addUp(row []byte, samples, size int, order binary.ByteOrder) {
+// undoDifferencing reverses horizontal differencing (predictor 2), in which each pixel is relative to the one before.
+func undoDifferencing(row []byte, samples, size int, order binary.ByteOrder) {
 	var word [8]byte
 	low := word[:size]
 	if order == binary.BigEndian {
@@ -149,7 +150,7 @@ func addUp(row []byte, samples, size int, order binary.ByteOrder) {
 
 // undoFloatPredictor reads a row that holds the highest byte of every value, then the next, as differences.
 func (b block) undoFloatPredictor(row []byte) {
-	addUp(row, b.samples, 1, binary.LittleEndian)
+	undoDifferencing(row, b.samples, 1, binary.LittleEndian)
 	planes, n := slices.Clone(row), len(row)/b.size
 	for i := range n {
 		value := row[i*b.size:][:b.size]

@@ -8,14 +8,14 @@ import (
 
 // The TIFF tags that are read.
 const (
-	tagSubfile, tagWidth, tagHeight, tagBits, tagCompression, tagPhotometric = 254, 256, 257, 258, 259, 262
-	tagFillOrder, tagDescription, tagStripOffsets, tagOrientation            = 266, 270, 273, 274
-	tagSamples, tagStripRows, tagStripBytes, tagPlanar, tagPredictor         = 277, 278, 279, 284, 317
-	tagColourMap, tagTileWidth, tagTileHeight, tagTileOffsets, tagTileBytes  = 320, 322, 323, 324, 325
-	tagSubPages, tagExtraSamples, tagSampleFormat, tagJPEGTables             = 330, 338, 339, 347
+	tagNewSubfileType, tagWidth, tagHeight, tagBitsPerSample, tagCompression, tagPhotometric = 254, 256, 257, 258, 259, 262
+	tagFillOrder, tagDescription, tagStripOffsets, tagOrientation                            = 266, 270, 273, 274
+	tagSamplesPerPixel, tagRowsPerStrip, tagStripByteCounts, tagPlanarConfig, tagPredictor   = 277, 278, 279, 284, 317
+	tagColourMap, tagTileWidth, tagTileHeight, tagTileOffsets, tagTileByteCounts             = 320, 322, 323, 324, 325
+	tagSubIFDs, tagExtraSamples, tagSampleFormat, tagJPEGTables                              = 330, 338, 339, 347
 )
 
-// A page is one directory of a TIFF file.
+// A page is one image file directory (IFD) of a TIFF file.
 type page struct {
 	order binary.ByteOrder
 	tags  map[int]entry
@@ -75,7 +75,7 @@ func (s source) span(offset, size uint64) []byte {
 	return s.read(offset, size)
 }
 
-// tiffPages reads the directories of a classic or big TIFF. With an error, it returns those before it.
+// tiffPages reads the directories of a classic TIFF or BigTIFF. With an error, it returns those before it.
 func tiffPages(content []byte) ([]page, error) { return inMemory(content).pages(0) }
 
 // pages follows a chain of directories from an offset, or with 0 from the header.

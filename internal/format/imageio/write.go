@@ -27,7 +27,7 @@ func EncodePNG(w io.Writer, im image.Image) error {
 	return (&png.Encoder{CompressionLevel: png.BestSpeed}).Encode(w, im)
 }
 
-// An Origin is the file on whose grid a result lies.
+// An Origin is the reference image: the file on whose grid a result lies.
 type Origin struct {
 	Path  string
 	Array *Array // canonical
@@ -66,7 +66,7 @@ func (o Origin) Write(stem string, r *Raster, whole bool) error {
 	}
 	switch {
 	case o.Array.header.bytes != nil:
-		return o.writeScan(stem+extension, r, t)
+		return o.writeVolume(stem+extension, r, t)
 	case extension == ".png" && whole && t.Bytes <= 2:
 		return WritePNG(stem+extension, r.picture(t))
 	case extension != ".npy" && whole:

@@ -31,9 +31,9 @@ func encodeTIFF(w io.Writer, r *Raster, t Type) error {
 		le.PutUint32(file.Bytes()[link:], uint32(file.Len()))
 		tags := [][3]int{
 			{tagWidth, long, shape[1]}, {tagHeight, long, shape[0]},
-			{tagBits, short, 8 * t.Bytes}, {tagCompression, short, deflate},
-			{tagPhotometric, short, min(shape[2], rgb)}, {tagStripOffsets, long, strip}, {tagSamples, short, shape[2]},
-			{tagStripRows, long, shape[0]}, {tagStripBytes, long, length},
+			{tagBitsPerSample, short, 8 * t.Bytes}, {tagCompression, short, deflate},
+			{tagPhotometric, short, min(shape[2], rgb)}, {tagStripOffsets, long, strip}, {tagSamplesPerPixel, short, shape[2]},
+			{tagRowsPerStrip, long, shape[0]}, {tagStripByteCounts, long, length},
 			{tagSampleFormat, short, 1 + strings.IndexByte("uif", t.Kind)},
 		}
 		directory := le.AppendUint16(nil, uint16(len(tags)))

@@ -13,39 +13,11 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
-// A header is a fixed record of numbers.
-type header struct {
-	bytes []byte
-	order binary.ByteOrder
-}
-
-// A field is where numbers of one type lie in a header.
-type field struct {
-	at int
-	Type
-}
-
-func (h header) numbers(f field, n int) []float64 {
-	read := (&Array{Type: f.Type, order: h.order}).reader()
-	values := make([]float64, n)
-	for i := range values {
-		values[i] = read(h.bytes[f.at+i*f.Bytes:])
-	}
-	return values
-}
-
-func (h header) number(f field) float64 { return h.numbers(f, 1)[0] }
-
-var (
-	i16, i32, i64 = Type{'i', 2}, Type{'i', 4}, Type{'i', 8}
-	f32, f64      = Type{'f', 4}, Type{'f', 8}
-)
-
 // A niftiLayout is one version's header. Analyze 7.5 is NIfTI-1 without its magic or orientation.
 type niftiLayout struct {
-	size, magic                                                int
-	dim, datatype, pixdim, offset, scale, codes, quatern, srow field
-	displayRange, intent, units                                field
+	size, magic                                                       int
+	dim, datatype, pixdim, voxOffset, scale, formCodes, quatern, srow field
+	calRange, intent, xyztUnits                                       field
 }
 
 var niftiLayouts = []niftiLayout{
@@ -61,36 +33,27 @@ var niftiTypes = map[float64]Type{
 	2: {'u', 1}, 4: i16, 8: i32, 16: f32, 64: f64, 256: {'i', 1}, 512: {'u', 2}, 768: {'u', 4}, 1024: i64, 1280: {'u', 8},
 }
 
-var mghTypes = map[float64]Type{0: {'u', 1}, 1: i32, 3: f32, 4: i16, 10: {'u', 2}}
+// niftiMagic is sizeof_hdr, 348 or 540, in either byte order. Analyze files have no other mark.
+var niftiMagic = []string{"\x5c\x01\x00\x00", "\x00\x00\x01\x5c", "\x1c\x02\x00\x00", "\x00\x00\x02\x1c"}
 
-const mghHeaderSize = 284
-
-// decodeVolume reads the formats that start with a number rather than with a name, and may be gzipped.
-func (f File) decodeVolume() (*Array, error) {
-	r, err := unzipped(f.Bytes)
+// decodeNIfTI reads NIfTI-1, NIfTI-2 and Analyze 7.5.
+func decodeNIfTI(f File) (*Array, error) {
+	start, values, err := f.peek(niftiLayouts[1].size)
 	if err != nil {
 		return nil, err
 	}
-	start, _ := r.Peek(niftiLayouts[1].size) // a short file fails the tests below
-	start = slices.Clone(start)
 	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
 		for _, layout := range niftiLayouts {
 			if len(start) >= layout.size && order.Uint32(start) == uint32(layout.size) {
-				return f.decodeNIfTI(header{start, order}, layout, r)
+				return f.readNIfTI(header{start, order}, layout, values)
 			}
 		}
-	}
-	if len(start) >= mghHeaderSize && binary.BigEndian.Uint32(start) == 1 {
-		return decodeMGH(header{start, binary.BigEndian}, r)
 	}
 	return nil, errUnknownFormat
 }
 
-// side turns a header's number into a size that newArray can judge.
-func side(x float64) int { return int(min(max(x, 0), math.MaxInt32)) }
-
-// decodeNIfTI takes every axis after the third for channels.
-func (f File) decodeNIfTI(h header, l niftiLayout, values io.Reader) (*Array, error) {
+// readNIfTI takes every axis after the third for channels.
+func (f File) readNIfTI(h header, l niftiLayout, values io.Reader) (*Array, error) {
 	dim := h.numbers(l.dim, 8)
 	if dim[0] < 1 || dim[0] > 7 {
 		return nil, fmt.Errorf("it claims %v axes", dim[0])
@@ -113,7 +76,7 @@ func (f File) decodeNIfTI(h header, l niftiLayout, values io.Reader) (*Array, er
 		a.slope, a.offset = scale[0], scale[1]
 	}
 	magic := string(h.bytes[l.magic:][:2])
-	offset := h.number(l.offset)
+	offset := h.number(l.voxOffset)
 	if magic != "n+" && magic != "ni" {
 		a.Format = "analyze"
 	}
@@ -139,7 +102,7 @@ func (f File) separateValues() (io.Reader, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return unzipped(file.Bytes)
+	return gunzipped(file.Bytes)
 }
 
 // Companion opens the .img file of the same name.
@@ -158,7 +121,7 @@ func (f File) Companion() (file File, err error) {
 func (l niftiLayout) affine(h header, sizes [4]float64, hasForms bool) (_ *[4][4]float64, oriented bool) {
 	m := [4][4]float64{3: {3: 1}}
 	pixdim := h.numbers(l.pixdim, 4)
-	codes := h.numbers(l.codes, 2)
+	codes := h.numbers(l.formCodes, 2)
 	spacing := [3]float64{}
 	for i := range spacing {
 		spacing[i] = cmp.Or(math.Abs(pixdim[i+1]), 1)
@@ -198,37 +161,4 @@ func rotation(b, c, d float64) [3][3]float64 {
 		{s * (b*c + a*d), 1 - s*(b*b+d*d), s * (c*d - a*b)},
 		{s * (b*d - a*c), s * (c*d + a*b), 1 - s*(b*b+c*c)},
 	}
-}
-
-// decodeMGH reads FreeSurfer's format, whose frames become channels.
-func decodeMGH(h header, values io.Reader) (*Array, error) {
-	sizes := h.numbers(field{4, i32}, 5)
-	t, ok := mghTypes[sizes[4]]
-	if !ok {
-		return nil, fmt.Errorf("its type %v is not supported", sizes[4])
-	}
-	a, err := newArray("mgh", t, h.order, side(sizes[2]), side(sizes[1]), side(sizes[0]), side(sizes[3]))
-	if err != nil {
-		return nil, err
-	}
-	a.planar()
-	a.header = header{h.bytes[:mghHeaderSize], h.order}
-	// The spacing, each axis's direction, and the centre. Without them the volume is coronal.
-	geometry := []float64{1, 1, 1, -1, 0, 0, 0, 0, -1, 0, 1, 0, 0, 0, 0}
-	a.Oriented = h.number(field{28, i16}) > 0
-	if a.Oriented {
-		geometry = h.numbers(field{30, f32}, 15)
-		if !tensor.Finite(geometry...) {
-			return nil, errors.New("its header has numbers that are not finite")
-		}
-	}
-	a.Affine = &[4][4]float64{3: {3: 1}}
-	for row := range 3 {
-		a.Affine[row][3] = geometry[12+row]
-		for axis := range 3 {
-			a.Affine[row][axis] = geometry[3+3*axis+row] * geometry[axis]
-			a.Affine[row][3] -= a.Affine[row][axis] * sizes[axis] / 2
-		}
-	}
-	return a.readFrom(values, mghHeaderSize)
 }

@@ -9,27 +9,28 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
-// A turn reorders and reverses the axes of a volume. The zero value does nothing.
-type turn struct {
+// A reorientation permutes and flips the axes of a volume. The zero value does nothing.
+type reorientation struct {
 	from     []int // for each new axis, the old one
 	reversed []bool
 }
 
-// Canonical returns a volume with the axes that come closest to superior, anterior and right,
-// or a single slice as an image. It shares the array's memory. An array with no affine stays as it is.
+// Canonical is nibabel's as_closest_canonical: it returns a volume with the axes that come closest to
+// superior, anterior and right (RAS, with x last), or a single slice as an image. It shares the array's
+// memory. An array with no affine stays as it is.
 func (a *Array) Canonical() (*Array, error) {
 	if a.Affine == nil {
 		return a, nil
 	}
 	if a.Shape[0] == 1 {
-		return a.turned(turn{[]int{1, 2}, make([]bool, 2)}), nil
+		return a.reoriented(reorientation{[]int{1, 2}, make([]bool, 2)}), nil
 	}
 	if _, ok := a.inverse(); !ok {
 		return nil, errors.New("its affine is flat, so it gives the voxels no place")
 	}
 	spacing := a.steps()
 	best := -1.0
-	t := turn{reversed: make([]bool, 3)}
+	t := reorientation{reversed: make([]bool, 3)}
 	cosine := func(axis, old int) float64 { return a.Affine[2-axis][2-old] / spacing[old] }
 	for _, from := range [][]int{{0, 1, 2}, {0, 2, 1}, {1, 0, 2}, {1, 2, 0}, {2, 0, 1}, {2, 1, 0}} {
 		if fit := math.Abs(cosine(0, from[0])) + math.Abs(cosine(1, from[1])) + math.Abs(cosine(2, from[2])); fit > best {
@@ -39,15 +40,15 @@ func (a *Array) Canonical() (*Array, error) {
 	for axis, old := range t.from {
 		t.reversed[axis] = cosine(axis, old) < 0
 	}
-	return a.turned(t), nil
+	return a.reoriented(t), nil
 }
 
-func (a *Array) turned(t turn) *Array {
+func (a *Array) reoriented(t reorientation) *Array {
 	if t.from == nil {
 		return a
 	}
 	out := *a
-	out.turn, out.Shape, out.strides = t, nil, nil
+	out.reorientation, out.Shape, out.strides = t, nil, nil
 	if a.Affine != nil {
 		out.Affine = new(*a.Affine)
 	}
@@ -73,34 +74,33 @@ func (a *Array) turned(t turn) *Array {
 
 // StoredSpace is the space with its axes in the file's order.
 func (a *Array) StoredSpace() []int {
-	if a.turn.from == nil {
+	if a.reorientation.from == nil {
 		return a.Space()
 	}
 	space := []int{1, 1, 1}
-	for axis, old := range a.turn.from {
+	for axis, old := range a.reorientation.from {
 		space[old] = a.Shape[axis]
 	}
 	return space
 }
 
-// ReorientedLike gives an array as stored, whose values pair one to one with those in another's
-// file, the other's axes.
+// ReorientedLike permutes and flips an array as another was. Their values must pair one to one as stored.
 func (a *Array) ReorientedLike(other *Array) *Array {
 	volume := *a
-	if len(a.Shape) == 3 && other.turn.from != nil {
+	if len(a.Shape) == 3 && other.reorientation.from != nil {
 		volume.Shape, volume.strides = append([]int{1}, a.Shape...), append([]int{0}, a.strides...)
 	}
-	if len(a.Shape) == 4 && len(other.Shape) == 3 && other.turn.from == nil {
-		return volume.turned(turn{[]int{1, 2}, make([]bool, 2)})
+	if len(a.Shape) == 4 && len(other.Shape) == 3 && other.reorientation.from == nil {
+		return volume.reoriented(reorientation{[]int{1, 2}, make([]bool, 2)})
 	}
-	return volume.turned(other.turn)
+	return volume.reoriented(other.reorientation)
 }
 
 // Spacing is the millimetres between pixels along each spatial axis, or nil if the format does not say.
 func (a *Array) Spacing() []float64 {
 	spacing, units := a.steps(), 0
 	if a.Format == "nifti" {
-		units = int(a.header.number(a.header.layout().units)) & 7
+		units = int(a.header.number(a.header.layout().xyztUnits)) & 7
 	}
 	const metres, microns = 1, 3
 	for axis := range spacing {

@@ -26,8 +26,8 @@ func (a *Array) separate() bool {
 	return a.Format == "analyze" || a.Format == "nifti" && string(a.header.bytes[a.header.layout().magic:][:2]) == "ni"
 }
 
-// writeScan keeps the origin's header, apart from what describes the values.
-func (o Origin) writeScan(path string, r *Raster, t Type) error {
+// writeVolume keeps the origin's header, apart from what describes the values.
+func (o Origin) writeVolume(path string, r *Raster, t Type) error {
 	a, channels := o.Array, r.Shape[len(r.Shape)-1]
 	h := header{slices.Clone(a.header.bytes), a.header.order}
 	stored, err := newArray("", t, h.order, append(a.StoredSpace(), channels)...)
@@ -36,7 +36,7 @@ func (o Origin) writeScan(path string, r *Raster, t Type) error {
 	}
 	stored.planar()
 	values := make([]byte, stored.Len()*t.Bytes)
-	view := stored.turned(a.turn)
+	view := stored.reoriented(a.reorientation)
 	across := len(view.Shape) - 2
 	view.eachLine(channels, func(first, at int) {
 		for x := range view.Shape[across] {
@@ -55,14 +55,14 @@ func (o Origin) writeScan(path string, r *Raster, t Type) error {
 	}
 	h.set(l.datatype, codeOf(niftiTypes, t), float64(8*t.Bytes))
 	h.set(l.scale, 1, 0)
-	h.set(l.displayRange, 0, 0)
+	h.set(l.calRange, 0, 0)
 	h.set(l.intent, 0)
 	if a.separate() {
-		h.set(l.offset, 0)
+		h.set(l.voxOffset, 0)
 		return cmp.Or(publishParts(Stem(path)+".img", values), publishParts(path, h.bytes))
 	}
 	noExtensions := make([]byte, 4)
-	h.set(l.offset, float64(l.size+len(noExtensions)))
+	h.set(l.voxOffset, float64(l.size+len(noExtensions)))
 	return publishParts(path, h.bytes, noExtensions, values)
 }
 
