@@ -1,4 +1,4 @@
-// Package csvtable reads tables as spreadsheets save them.
+// Package csvtable reads CSV and TSV files as spreadsheets save them.
 package csvtable
 
 import (
@@ -39,7 +39,7 @@ func (r Row) Lookup(header Row, titles ...string) string {
 const maxBytes = 256 << 20
 
 // Read takes commas, semicolons or tabs, whichever the first line has most of, and any line ending.
-func Read(path string) (rows []Row, err error) {
+func Read(path string) ([]Row, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, fault.Unreadable(path, err)
@@ -49,6 +49,11 @@ func Read(path string) (rows []Row, err error) {
 	if err != nil {
 		return nil, fault.Unreadable(path, err)
 	}
+	return parse(path, content)
+}
+
+// parse is [Read] for bytes. Messages call them by path.
+func parse(path string, content []byte) (rows []Row, err error) {
 	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(content), "\ufeff"))
 	if len(content) > maxBytes || strings.Contains(text, "\x00") {
 		return nil, fault.Input("%s is not a CSV file in UTF-8 of at most %d MB: save it as one", path, maxBytes>>20)
