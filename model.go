@@ -5,16 +5,16 @@ import (
 	"image"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/inference"
 )
 
 // A Model predicts. Any number of goroutines may use one; they take turns on its engine, which itself uses all cores.
-type Model struct{ server *run.Server }
+type Model struct{ server *inference.Server }
 
 // Load opens a run folder, a model file, or several with commas between, as stipple predict does.
 // Settings are written as "predict.flip=true".
 func Load(model string, settings ...string) (*Model, error) {
-	server, err := run.Serve(model, settings)
+	server, err := inference.Serve(model, settings)
 	if err != nil {
 		return nil, err
 	}

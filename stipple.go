@@ -19,7 +19,7 @@ import (
 	"os"
 
 	"github.com/stipple-ml/stipple/internal/app/cli"
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/training"
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/task"
@@ -52,7 +52,7 @@ type Training struct {
 // rank calls it once, and only rank 0 uses its messages, sinks and callbacks.
 func Train(ctx context.Context, t Training) (model string, err error) {
 	defer cluster.Finalize()
-	result, err := run.Train(ctx, run.Training{
+	result, err := training.Train(ctx, training.Options{
 		Source: t.Source, Overrides: t.Settings, Out: t.Out, Messages: t.Messages, Sinks: t.Sinks, Callbacks: t.Callbacks,
 	})
 	if err != nil {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/training"
 	"github.com/stipple-ml/stipple/internal/runlog/history"
 	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
 	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
@@ -33,15 +33,15 @@ func TestWeightsAndBiasesFollowsARunThatResumes(t *testing.T) {
 		t.Setenv("WANDB_"+name, dir)
 	}
 	out := filepath.Join(dir, "run")
-	training := run.Training{Source: Eventful(dir), Out: out, Overrides: []string{"train.steps=12", "validate.patience=0", "checkpoint.every=4", "checkpoint.keep=9"}}
+	options := training.Options{Source: Eventful(dir), Out: out, Overrides: []string{"train.steps=12", "validate.patience=0", "checkpoint.every=4", "checkpoint.keep=9"}}
 	train := func(ctx context.Context, each func(step int)) error {
-		training.Callbacks = []task.Callback{callback(func(e task.Event) error {
+		options.Callbacks = []task.Callback{callback(func(e task.Event) error {
 			if e.Moment == task.Updated {
 				each(e.Step)
 			}
 			return nil
 		})}
-		_, err := run.Train(ctx, training)
+		_, err := training.Train(ctx, options)
 		return err
 	}
 

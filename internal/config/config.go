@@ -2,85 +2,82 @@
 // fields are the manual: go generate makes docs/config.md and the JSON Schema from them.
 //
 // Struct tags drive it all: key is the name in YAML; min, max, above and below bound
-// numbers; oneof lists a string's choices; items bounds a list's length; and path
-// makes a relative path absolute, except for the words and prefixes that it lists. A nil
-// pointer or empty list is a key not given, and plan marks one that the data may decide.
+// numbers; oneof lists a string's choices; items bounds a list's length; path makes a
+// relative path absolute, except for the words and prefixes that it lists; and traits
+// lists each [Trait]. A nil pointer or empty list is a key not given, and plan marks one
+// that the data may decide.
+//
+// The keys declared here are shared by all tasks. A task declares its own in structs, with which it claims a [Section].
 package config
 
 //go:generate go run ../app/configdoc ../..
 
 // Config is every setting of a run.
 type Config struct {
-	// `segment`, `nuclei`, `stereo`, `flow`, `depth` or `autoencode`. Each suggests its own defaults, which a run prints with its
-	// plan.
-	Task string `key:"task" plan:""`
+	// {tasks}. Each suggests its own defaults, which a run prints with its plan.
+	Task string `key:"task" plan:"" traits:"stored fixed"`
 	// Decides the initial weights, the split, the order, the augmentation and dropout.
-	Seed int `key:"seed"`
+	Seed int `key:"seed" traits:"fixed"`
 	// `native` or `torch`; `auto` takes [torch if there is a GPU](scaling.md).
-	Engine string `key:"engine" oneof:"auto native torch"`
+	Engine string `key:"engine" oneof:"auto native torch" traits:"overridable local"`
 	// `cpu`, `cuda` or `cuda:N`.
-	Device string `key:"device"`
+	Device string `key:"device" traits:"overridable local"`
 	// `bf16` or `fp16`: see [mixed precision](scaling.md#mixed-precision).
-	Precision string `key:"precision" oneof:"fp32 bf16 fp16"`
+	Precision string `key:"precision" oneof:"fp32 bf16 fp16" traits:"overridable"`
 	// For the engine. 0, or too many, means all that the process may use, by its CPU affinity and its container's CPU limit (rounded
 	// up, and at least 2), divided among the ranks that share them.
-	Threads int `key:"threads" min:"0" max:"4096"`
+	Threads int `key:"threads" min:"0" max:"4096" traits:"overridable local"`
 	// `avx512`, `avx2`, `neon` or `portable`, for the native engine.
-	InstructionSet string `key:"instruction_set" oneof:"auto avx512 avx2 neon portable"`
+	InstructionSet string `key:"instruction_set" oneof:"auto avx512 avx2 neon portable" traits:"overridable local"`
 	// The library, or a folder or environment that holds it. By default it is searched for.
-	LibTorch string `key:"libtorch" path:""`
+	LibTorch string `key:"libtorch" path:"" traits:"overridable local"`
 	// Let NVIDIA GPUs round the inputs of fp32 convolutions to 10 bits, as PyTorch does by default.
-	TF32 bool `key:"tf32"`
+	TF32 bool `key:"tf32" traits:"overridable"`
 	// The [parts that a Go program has registered](extending.md), by name.
-	Custom map[string]*Section `key:"custom"`
+	Custom map[string]*Section `key:"custom" traits:"overridable"`
 	// The MPI library's file. By default it is searched for.
-	LibMPI string `key:"libmpi" path:""`
+	LibMPI string `key:"libmpi" path:"" traits:"local"`
 	// Hand GPU memory to an MPI that says it is CUDA-aware. false always goes through the host.
-	MPICUDA bool `key:"mpi_cuda"`
+	MPICUDA bool `key:"mpi_cuda" traits:"local"`
 	// How long a rank waits for the others before it ends the job.
-	MPITimeout Interval `key:"mpi_timeout"`
+	MPITimeout Interval `key:"mpi_timeout" traits:"local"`
 
 	Data       Data       `key:"data"`
-	Augment    Augment    `key:"augment"`
-	Model      Section    `key:"model"`
-	Loss       Section    `key:"loss"`
+	Augment    Augment    `key:"augment" traits:"opt-in"`
+	Model      Section    `key:"model" traits:"stored fixed fine-tune"`
+	Loss       Section    `key:"loss" traits:"stored"`
 	Train      Train      `key:"train"`
 	Optim      Optim      `key:"optim"`
 	Validate   Validate   `key:"validate"`
 	Checkpoint Checkpoint `key:"checkpoint"`
 	Log        Log        `key:"log"`
-	Predict    Predict    `key:"predict"`
-	Eval       Section    `key:"eval"`
+	Predict    Predict    `key:"predict" traits:"stored overridable"`
+	Eval       Section    `key:"eval" traits:"stored overridable"`
 
-	// Settled marks the config of a model or of a resumed run, for which nothing more is planned.
-	Settled bool
+	// Final marks the config of a model or of a resumed run, for which nothing more is planned.
+	Final bool
 
 	given, suggested *node
 	origins          map[string]string // where each given key was set
 	conflict         error
+	used             []string // the [OptIn] keys and sections that the task acts on
 }
 
 // Augment lists the random changes to training samples.
 type Augment struct {
-	// `standard` is the keys below. `stereo`, `flow` and `depth` are those tasks' own recipes, which take only `flip` and
-	// `jitter`, and `misalign` for stereo or `scale` for depth.
-	Recipe string `key:"recipe" oneof:"standard stereo flow depth"`
-	// The pixels by which the `stereo` recipe may shift the right image vertically.
-	Misalign float64 `key:"misalign" min:"0" max:"100"`
-	// Whether a task's own recipe changes colours.
-	Jitter bool `key:"jitter"`
-	// The share of crops that are placed on a class from 1, each class alike.
+	Task Section `key:"*"`
+	// The fraction of crops that are centred on a foreground class, each class equally often.
 	Foreground float64 `key:"foreground" min:"0" max:"1" plan:""`
 	// Axes to mirror at random: `x`, `y`, `z`. Use `[]` when left and right are classes that are not `data.twins`.
 	Flip []string `key:"flip" oneof:"x y z" empty:""`
-	// Swap height and width at random. With both flips, that gives all quarter turns.
+	// Swap height and width at random. With both flips, that gives all 90° rotations.
 	Transpose bool `key:"transpose"`
 	// Multiply or divide by up to 1 + this. Set this and the next two to 0, with `data.normalize: unit`, when absolute intensity
 	// carries meaning.
 	Contrast float64 `key:"contrast" min:"0" max:"100"`
-	// Add up to ± this many deviations (a deviation is 0.25 unless normalising by `zscore`).
+	// Add up to ± this many standard deviations (one is 0.25 unless normalising by `zscore`).
 	Brightness float64 `key:"brightness" min:"0" max:"100"`
-	// Add a slope along each axis, of up to ± this many deviations at the crop's edge.
+	// Add a linear bias field along each axis, of up to ± this many standard deviations at the crop's edge.
 	Shading float64 `key:"shading" min:"0" max:"100"`
 	// The probability of each change below.
 	Chance float64 `key:"chance" min:"0" max:"1"`
@@ -89,16 +86,16 @@ type Augment struct {
 	// Enlarge or shrink by up to 1 + this; slant by up to ± this slope.
 	Scale float64 `key:"scale" min:"0" max:"10"`
 	Shear float64 `key:"shear" min:"0" max:"1"`
-	// Bend smoothly, by up to this many pixels.
+	// Elastic deformation, by up to this many pixels.
 	Elastic float64 `key:"elastic" min:"0" max:"1000"`
-	// Raise to a power of up to 1 + this, or its inverse.
+	// Gamma correction: raise to a power of up to 1 + this, or its inverse.
 	Gamma float64 `key:"gamma" min:"0" max:"10"`
 	// For RGB: multiply by up to 1 ± this; add up to ± this many turns.
 	Saturation float64 `key:"saturation" min:"0" max:"1"`
 	Hue        float64 `key:"hue" min:"0" max:"0.5"`
 	// For H&E, normalised by `unit`: multiply each stain by up to 1 ± this.
 	Stain float64 `key:"stain" min:"0" max:"1"`
-	// Gaussian, with up to this many pixels; and this many deviations.
+	// Gaussian blur with a sigma of up to this many pixels; Gaussian noise of up to this many standard deviations.
 	Blur  float64 `key:"blur" min:"0" max:"32"`
 	Noise float64 `key:"noise" min:"0" max:"100"`
 }
@@ -112,11 +109,11 @@ type Train struct {
 	MaxTime Interval `key:"max_time"`
 	// Samples per update.
 	Batch int `key:"batch" min:"1" max:"65536"`
-	// Passes that the batch is [split](training.md#accumulation) into, to save memory.
+	// [Gradient accumulation](training.md#accumulation): the micro-batches that the batch is split into, to save memory.
 	Accumulate int `key:"accumulate" min:"1" max:"65536" plan:""`
-	// Keep few activations, and compute the rest again in the backward pass: less memory for more time.
+	// Activation checkpointing: keep few activations, and recompute the rest in the backward pass. Less memory for more time.
 	Recompute bool `key:"recompute"`
-	// Take batch norm's statistics over all workers.
+	// Synchronised batch norm: take its statistics over all ranks.
 	SyncBN bool `key:"sync_bn"`
 	// A cap on an epoch. Each epoch draws anew.
 	SamplesPerEpoch int `key:"samples_per_epoch" min:"0"`
@@ -124,7 +121,7 @@ type Train struct {
 	DropLast bool `key:"drop_last"`
 	// `stop` or `skip`: see [NaN and infinity](training.md#nan-and-infinity).
 	NonFinite string `key:"non_finite" oneof:"stop skip"`
-	// The decay of an average of weights and buffers, such as 0.999. 0 is off.
+	// The decay of an exponential moving average of weights and buffers, such as 0.999. 0 is off.
 	EMA float64 `key:"ema" min:"0" below:"1"`
 	// Limit the decay to (1 + t) / (10 + t) after t updates.
 	EMAWarmup bool `key:"ema_warmup"`
@@ -142,13 +139,13 @@ type Validate struct {
 	Before bool `key:"before"`
 	// Also score the mean with the mirrored image, as `dice_flip` and so on.
 	Flip bool `key:"flip"`
-	// The figure that picks the [best weights](training.md#validation), or `last`. The default is the task's own.
+	// The metric that picks the [best weights](training.md#validation), or `last`. The default is the task's own.
 	Metric string `key:"metric"`
-	// The set to watch: by default the only one, or `average`. `train` is allowed.
+	// The set to monitor: by default the only one, or `average`. `train` is allowed.
 	Set string `key:"set"`
 	// `max` or `min`.
 	Mode string `key:"mode" oneof:"auto max min"`
-	// Stop after this many validations without improvement. 0 is off.
+	// Early stopping: stop after this many validations without improvement. 0 is off.
 	Patience int `key:"patience" min:"0"`
 	// What patience counts as an improvement.
 	MinDelta float64 `key:"min_delta" min:"0"`
@@ -180,32 +177,22 @@ type Log struct {
 
 // Predict says how whole samples go through the model. Validation uses its tiles too.
 type Predict struct {
-	// Larger samples are done in [windows](predicting.md#large-samples) of up to this size, in validation too. The default is 512, or
+	// Larger samples are done in [sliding windows](predicting.md#large-samples) of up to this size, in validation too. The default is 512, or
 	// 128 in 3D.
 	Tile []int `key:"tile" min:"1" max:"16384" items:"1 3"`
 	// Make every window exactly that size, and enlarge smaller images to it.
 	Enlarge bool `key:"enlarge"`
-	// The least share that neighbouring windows have in common.
+	// The least fraction that neighbouring windows have in common.
 	Overlap float64 `key:"overlap" min:"0" max:"0.99"`
-	// Average with the mirror images.
+	// Test-time augmentation: average with the mirror images.
 	Flip bool `key:"flip"`
 	// The axes for that, and for `validate.flip`; all their combinations are used.
 	FlipAxes []string `key:"flip_axes" oneof:"x y z" items:"1 3"`
-	// Monte Carlo passes, with dropout on.
-	Samples int `key:"samples" min:"0" max:"1000"`
-	// Also write each class's probability.
-	Probabilities bool `key:"probabilities"`
-	// The cameras of a [stereo pair](stereo-flow.md#results), if they are not found beside it.
-	Calibration string `key:"calibration" path:""`
-	// For [nuclei](nuclei.md#results).
-	Region    int    `key:"region" min:"128" max:"16384"`
-	Watershed string `key:"watershed" oneof:"fixed published"`
-	// The contrast below which a region of a slide is skipped. 0 skips none.
-	Blank float64 `key:"blank" min:"0"`
-	// How many to sample from an [autoencoder](autoencode.md#results).
-	Hypotheses int `key:"hypotheses" min:"0" max:"32"`
+	// Monte Carlo dropout: the number of passes.
+	Samples int     `key:"samples" min:"0" max:"1000"`
+	Task    Section `key:"*"`
 	// The value to write for each class, where labels were remapped.
-	Values []Label `key:"values" plan:""`
+	Values []Label `key:"values" plan:"" traits:"stored overridable inferred"`
 	// Write pictures for people.
 	Previews bool `key:"previews"`
 }
@@ -219,18 +206,18 @@ func defaults() *Config {
 		InstructionSet: "auto", MPICUDA: true, MPITimeout: Interval{1800, Seconds},
 		Data: Data{
 			Repeat: 1, ValFraction: 0.2, Unlisted: "keep", Palette: "index", Align: "auto", Outside: "ignore",
-			Stride: 1, Magnification: "40x", Dims: 2, Normalize: "zscore", CacheMB: 2048, Prefetch: 2,
+			Dims: 2, Normalize: "zscore", CacheMB: 2048, Prefetch: 2,
 		},
 		Augment: Augment{
-			Recipe: "standard", Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5,
-			Chance: 0.3, Misalign: 2, Jitter: true,
+			Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5,
+			Chance: 0.3,
 		},
 		Train:      Train{Batch: 8, Accumulate: 1, NonFinite: "stop", EMAWarmup: true},
 		Validate:   Validate{Every: Interval{10, Percent}, Mode: "auto"},
 		Checkpoint: Checkpoint{Every: Interval{300, Seconds}, Keep: 3},
 		Log:        Log{Every: Interval{20, Updates}, Window: 50, Previews: 4, TensorBoard: true, Axis: "step"},
 		Predict: Predict{
-			Overlap: 0.25, Region: 1024, Blank: 0.06, Watershed: "fixed", FlipAxes: []string{"x"}, Previews: true,
+			Overlap: 0.25, FlipAxes: []string{"x"}, Previews: true,
 		},
 		origins: map[string]string{},
 	}

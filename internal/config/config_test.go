@@ -2,8 +2,10 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -25,7 +27,7 @@ func load(t testing.TB, text string, overrides ...string) (*Config, error) {
 		_, err = c.ModelName("unet")
 	}
 	if err == nil {
-		err = c.ClaimModel(&network{Widths: []int{1}})
+		err = c.Claim(Claims{Model: &network{Widths: []int{1}}})
 	}
 	return c, err
 }
@@ -170,13 +172,45 @@ func TestAUsersKeysMayHaveAnyWholeType(t *testing.T) {
 		Level uint8 `key:"level"`
 	}
 	var got part
-	err := testenv.Must(Parse("test", "model: {count: -3, level: 255}")).ClaimModel(&got)
+	err := testenv.Must(Parse("test", "model: {count: -3, level: 255}")).Claim(Claims{Model: &got})
 	if err != nil || got != (part{-3, 255}) {
 		t.Errorf("%+v, %v", got, err)
 	}
 	for _, setting := range []string{"model.level=256", "model.level=-1", "model.count=1.5"} {
-		if err := testenv.Must(Parse("test", "", setting)).ClaimModel(&got); !errors.Is(err, fault.ErrInput) {
+		if err := testenv.Must(Parse("test", "", setting)).Claim(Claims{Model: &got}); !errors.Is(err, fault.ErrInput) {
 			t.Errorf("%s: %v", setting, err)
 		}
 	}
+}
+
+type ownData struct {
+	Radius float64 `key:"radius" min:"0" traits:"stored"`
+	Stride int     `key:"stride" traits:"training"`
+}
+
+func TestATaskClaimsKeysInSharedSections(t *testing.T) {
+	c, own := testenv.Must(Parse("test", "data: {radius: 2, crop: 8, largest: 3, balance: 0}", "augment.rotate=5", "augment.flip=y")), &ownData{}
+	testenv.Check(c.Claim(Claims{Data: own}))
+	c.Use("augment.flip")
+	c.Suggest("data.stride", 4)
+	if *own != (ownData{2, 4}) || c.Data.Crop[0] != 8 {
+		t.Errorf("%+v", own)
+	}
+	if stored := c.ModelYAML(); !strings.Contains(stored, "  radius: 2\n") || strings.Contains(stored, "stride") {
+		t.Error(stored)
+	}
+	if got := c.Unused(); !slices.Equal(got, []string{"data.largest", "augment.rotate"}) {
+		t.Error(got)
+	}
+}
+
+func TestADataKeyMustSayWhetherModelsStoreIt(t *testing.T) {
+	defer func() {
+		if message := fmt.Sprint(recover()); !strings.Contains(message, "data.forgotten") {
+			t.Error(message)
+		}
+	}()
+	testenv.Check(testenv.Must(Parse("test", "")).Claim(Claims{Data: &struct {
+		Forgotten int `key:"forgotten"`
+	}{}}))
 }

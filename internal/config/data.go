@@ -8,83 +8,73 @@ import (
 	"slices"
 )
 
-// Data says where samples are and how to read them.
+// Data says where samples are and how to read them. Each of its keys must state its traits.
 type Data struct {
 	// The [data folder](data.md).
-	Root string `key:"root" path:""`
+	Root string `key:"root" path:"" traits:"overridable local"`
 	// A CSV file that lists the samples instead.
-	Manifest string `key:"manifest" path:""`
+	Manifest string `key:"manifest" path:"" traits:"local"`
 	// How often an epoch passes over its training samples.
-	Repeat int `key:"repeat" min:"1" max:"1e6"`
+	Repeat int `key:"repeat" min:"1" max:"1e6" traits:"training"`
 	// More training folders, each with `root` or `manifest`, `scale`, `repeat` (1) and `weight` (1). Their `val` parts are not used.
-	Mix []Source `key:"mix"`
+	Mix []Source `key:"mix" traits:"training"`
 	// A CSV file with the columns `sample`, as in the run's `data.csv`, and `weight`. Unlisted samples have 1.
-	SampleWeights string `key:"sample_weights" path:""`
+	SampleWeights string `key:"sample_weights" path:"" traits:"training"`
 	// Validation sets by name, such as `{day: a, night: b}`. They replace the root's own, except in a resumed run that made a split.
-	Val map[string]string `key:"val" path:""`
-	// The share held out when there is no validation data. 0 turns the split off.
-	ValFraction float64 `key:"val_fraction" min:"0" below:"1"`
+	Val map[string]string `key:"val" path:"" traits:"training"`
+	// The fraction held out when there is no validation data. 0 turns the split off.
+	ValFraction float64 `key:"val_fraction" min:"0" below:"1" traits:"training"`
 	// Hold out one of this many [folds](data.md#splits), counted from 0.
-	Folds int `key:"folds" min:"0" max:"1e4"`
-	Fold  int `key:"fold" min:"0"`
+	Folds int `key:"folds" min:"0" max:"1e4" traits:"fixed"`
+	Fold  int `key:"fold" min:"0" traits:"fixed"`
 	// A regular expression that finds the subject in a sample's name: its first group, or the whole match.
-	Group string `key:"group"`
+	Group string `key:"group" traits:"fixed"`
 	// Their number, or a list of names.
-	Classes Classes `key:"classes" plan:""`
+	Classes Classes `key:"classes" plan:"" traits:"stored inferred"`
 	// [Names and values](data.md#labels) of the classes.
-	ClassTable string `key:"class_table" path:"freesurfer neuromorphometrics"`
+	ClassTable string `key:"class_table" path:"freesurfer neuromorphometrics" traits:"local"`
 	// The label of pixels that count in no loss or metric.
-	Ignore *Label `key:"ignore"`
+	Ignore *Label `key:"ignore" traits:"stored overridable fixed"`
 	// Label values to replace, such as `{255: 1, "#ff0000": 2}`. It applies before `data.ignore`.
-	Remap map[Label]int `key:"remap" min:"0" empty:"" plan:""`
+	Remap map[Label]int `key:"remap" min:"0" empty:"" plan:"" traits:"stored overridable fixed inferred"`
 	// What becomes of values that `data.remap` lacks: `keep`, `background`, `ignore` or `refuse`.
-	Unlisted string `key:"unlisted" oneof:"keep background ignore refuse"`
+	Unlisted string `key:"unlisted" oneof:"keep background ignore refuse" traits:"stored overridable fixed inferred"`
 	// Whether a palette's `index` or its `colour` is the label.
-	Palette string `key:"palette" oneof:"index colour" plan:""`
+	Palette string `key:"palette" oneof:"index colour" plan:"" traits:"stored overridable fixed inferred"`
 	// Classes that swap when mirrored, such as `{left_eye: right_eye}`.
-	Twins map[string]string `key:"twins" empty:"" plan:""`
+	Twins map[string]string `key:"twins" empty:"" plan:"" traits:"stored inferred"`
 	// Pair [volumes whose grids disagree](data.md#volumes) by `affine` or by `index`.
-	Align string `key:"align" oneof:"auto affine index"`
+	Align string `key:"align" oneof:"auto affine index" traits:"stored overridable"`
 	// `ignore` or `background`, where a label file does not reach.
-	Outside string `key:"outside" oneof:"ignore background"`
+	Outside string `key:"outside" oneof:"ignore background" traits:"stored overridable"`
 	// What whole-number [disparities and depths](formats.md#disparity-flow-and-depth) are divided by. A manifest's `scale`, or a
 	// public data set's own, comes first.
-	Scale float64 `key:"scale" min:"0"`
-	// [Generated pairs](stereo-flow.md#generated-pairs).
-	Synthetic float64 `key:"synthetic" min:"0" max:"1" plan:""`
-	Textures  string  `key:"textures" path:""`
-	Largest   float64 `key:"largest" min:"0" max:"16384" plan:""`
-	// [Cameras and neighbouring frames](depth.md#video).
-	Intrinsics []float64 `key:"intrinsics" min:"0" items:"1 4"`
-	Stride     int       `key:"stride" min:"1" max:"1000"`
-	Baseline   float64   `key:"baseline" min:"0"`
-	// For [nuclei](nuclei.md).
-	Tissues       []string `key:"tissues" plan:""`
-	Balance       float64  `key:"balance" min:"0" max:"1" plan:""`
-	Magnification string   `key:"magnification" oneof:"40x 20x" plan:""`
-	// The endings of the files that make up one image.
-	Modalities []string `key:"modalities" empty:"" plan:""`
+	Scale float64 `key:"scale" min:"0" traits:"stored overridable"`
+	Task  Section `key:"*"`
+
+	// The suffixes of the files that make up one image.
+	Modalities []string `key:"modalities" empty:"" plan:"" traits:"stored overridable fixed inferred"`
 	// Grey is repeated to fit 3, and RGB reduced to luma to fit 1. Alpha is dropped.
-	Channels *int `key:"channels" min:"1" max:"4096" plan:""`
+	Channels *int `key:"channels" min:"1" max:"4096" plan:"" traits:"stored fixed inferred fine-tune"`
 	// 2 for images, 3 for volumes.
-	Dims int `key:"dims" min:"2" max:"3" plan:""`
+	Dims int `key:"dims" min:"2" max:"3" plan:"" traits:"stored fixed inferred"`
 	// Train 2D networks on `axial`, `coronal` or `sagittal` slices. `[]` is a 3D network.
-	Views []string `key:"views" oneof:"axial coronal sagittal" empty:"" plan:""`
+	Views []string `key:"views" oneof:"axial coronal sagittal" empty:"" plan:"" traits:"stored fixed fine-tune"`
 	// Each channel of each sample to mean 0 and deviation 1; or by `minmax` to 0 and 1. `unit` divides by the type's largest value,
 	// and leaves floats. `window` clips to `data.window`, and scales that to 0 and 1.
-	Normalize string `key:"normalize" oneof:"zscore unit minmax window"`
+	Normalize string `key:"normalize" oneof:"zscore unit minmax window" traits:"stored fixed fine-tune"`
 	// `[low, high]`, for `window`.
-	Window []float64 `key:"window" items:"2 2" plan:""`
+	Window []float64 `key:"window" items:"2 2" plan:"" traits:"stored fixed inferred fine-tune"`
 	// The millimetres between voxels that the network sees. `[]` does not resample.
-	Spacing []float64 `key:"spacing" min:"1e-6" items:"0 3" empty:"" plan:""`
+	Spacing []float64 `key:"spacing" min:"1e-6" items:"0 3" empty:"" plan:"" traits:"stored fixed inferred fine-tune"`
 	// `[height, width]` that every image is [resized to](predicting.md#resized-samples), in place of `data.spacing`. Planned for depth.
-	Size []int `key:"size" min:"1" max:"16384" items:"2 2"`
+	Size []int `key:"size" min:"1" max:"16384" items:"2 2" traits:"stored inferred"`
 	// `[height, width]` of training crops, after the depth for a 3D network. Smaller samples are padded.
-	Crop []int `key:"crop" min:"1" max:"16384" items:"1 3" plan:""`
+	Crop []int `key:"crop" min:"1" max:"16384" items:"1 3" plan:"" traits:"stored inferred"`
 	// Memory for decoded samples.
-	CacheMB int `key:"cache_mb" min:"0" max:"1e9"`
+	CacheMB int `key:"cache_mb" min:"0" max:"1e9" traits:"local"`
 	// Batches loaded ahead.
-	Prefetch int `key:"prefetch" min:"1" max:"256"`
+	Prefetch int `key:"prefetch" min:"1" max:"256" traits:"local"`
 }
 
 // A Source is further training data.
@@ -115,21 +105,21 @@ func (d *Data) NetworkDims() int {
 // CropSpace is the crop, with a side for each of the network's axes.
 func (d *Data) CropSpace() []int { return Sides(d.Crop, d.NetworkDims()) }
 
-// Respaced is the size that a grid has at data.spacing. A grid of unknown spacing keeps its size, and so
+// Resampled is the size that a grid has at data.spacing. A grid of unknown spacing keeps its size, and so
 // does any if data.size is set.
-func (d *Data) Respaced(space []int, spacing []float64) []int {
+func (d *Data) Resampled(space []int, spacing []float64) []int {
 	space = slices.Clone(space)
 	for axis, wanted := range Sides(d.Spacing, len(space)) {
-		const alike = 0.02 // resampling for less would only blur
-		if spacing != nil && d.Size == nil && math.Abs(spacing[axis]/wanted-1) > alike {
+		const tolerance = 0.02 // resampling for less would only blur
+		if spacing != nil && d.Size == nil && math.Abs(spacing[axis]/wanted-1) > tolerance {
 			space[axis] = int(min(max(math.Round(float64(space[axis])*spacing[axis]/wanted), 1), math.MaxInt32))
 		}
 	}
 	return space
 }
 
-// TwinClasses gives each class its mirror image, or is nil if none has one.
-func (d *Data) TwinClasses() []int {
+// MirroredClasses maps each class to the one that it becomes in a left-right flip. It is nil without data.twins.
+func (d *Data) MirroredClasses() []int {
 	if len(d.Twins) == 0 {
 		return nil
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding"
 	"fmt"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -90,8 +89,13 @@ func (n *node) describe() string {
 func (c *Config) decodeStruct(n *node, v reflect.Value, section string) error {
 	fields := keyedFields(v.Type())
 	var known []string
+	var taskSection *Section
 	for _, f := range fields {
-		known = append(known, f.Tag.Get("key"))
+		if f.Tag.Get("key") == taskKeys {
+			taskSection, _ = reflect.TypeAssert[*Section](v.FieldByIndex(f.Index).Addr())
+		} else {
+			known = append(known, f.Tag.Get("key"))
+		}
 	}
 	if known == nil && len(n.keys) > 0 {
 		return c.Errorf(section, "takes no keys, and has %s", n.keys[0])
@@ -100,7 +104,14 @@ func (c *Config) decodeStruct(n *node, v reflect.Value, section string) error {
 		return c.Errorf(section, "must be a section with keys such as %s, not %s", known[0], n.describe())
 	}
 	for i, key := range n.keys {
-		at := slices.Index(known, key)
+		at := indexOfKey(fields, key)
+		if at < 0 && taskSection != nil {
+			taskSection.written = taskSection.written.with([]string{key}, n.items[i])
+			if n.items[i].isSet() {
+				c.origins[join(section, key)] = n.items[i].origin
+			}
+			continue
+		}
 		if at < 0 {
 			return unknownKey(n.items[i].origin, section, key, known)
 		}

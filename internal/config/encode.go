@@ -45,7 +45,9 @@ func settings(v reflect.Value, section string) (all []Setting) {
 		if absent(value, f.Tag) {
 			continue
 		}
-		if s, ok := reflect.TypeAssert[Section](value); ok {
+		if s, ok := reflect.TypeAssert[Section](value); ok && f.Tag.Get("key") == taskKeys {
+			all = append(all, withFormat1Keys(section, s.list(section))...)
+		} else if ok {
 			all = append(all, s.list(key)...)
 		} else if custom, ok := reflect.TypeAssert[map[string]*Section](value); ok {
 			for _, name := range slices.Sorted(maps.Keys(custom)) {
@@ -84,7 +86,7 @@ func absent(v reflect.Value, tag reflect.StructTag) bool {
 	return false
 }
 
-// flow writes a value on one line.
+// flow writes a value on one line, in YAML's flow style.
 func flow(v reflect.Value) string {
 	switch x := v.Interface().(type) {
 	case Interval:

@@ -19,7 +19,7 @@ const (
 	Percent // of the run's length
 )
 
-// An Interval is a stretch of a run: 100, 2epochs, 10m or 5%.
+// An Interval is a length of training: 100, 2epochs, 10m or 5%.
 type Interval struct {
 	Amount float64
 	Unit   Unit
@@ -61,19 +61,19 @@ type Clock struct {
 	MaxTime  float64 // seconds, or 0
 }
 
-// slack forgives the rounding in products such as 0.3 epochs × 10.
-const slack = 1e-9
+// epsilon forgives the rounding in products such as 0.3 epochs × 10.
+const epsilon = 1e-9
 
 // Updates converts an interval to updates. Time is converted at the pace so far.
 func (c Clock) Updates(i Interval) float64 {
-	i = c.settle(i)
+	i = c.resolve(i)
 	switch {
 	case i.Amount == 0 || i.Unit == Updates:
 		return i.Amount
 	case i.Unit == Epochs:
-		return max(math.Floor(i.Amount*float64(c.PerEpoch)+slack), 1)
+		return max(math.Floor(i.Amount*float64(c.PerEpoch)+epsilon), 1)
 	case c.Step == 0 || c.Seconds == 0:
-		return math.MaxFloat32 * min(i.Amount*slack, 1) // far off, and in proportion
+		return math.MaxFloat32 * min(i.Amount*epsilon, 1) // far off, and in proportion
 	}
 	return i.Amount * float64(c.Step) / c.Seconds
 }
@@ -85,13 +85,13 @@ func (c Clock) Reached(i Interval) bool { return i.Amount == 0 || c.count(i) >= 
 func (c Clock) Due(i Interval, since Clock) bool { return i.Amount > 0 && c.count(i) > since.count(i) }
 
 func (c Clock) count(i Interval) float64 {
-	i = c.settle(i)
+	i = c.resolve(i)
 	passed := [...]float64{Updates: float64(c.Step), Epochs: c.Epoch, Seconds: c.Seconds}[i.Unit]
-	return math.Floor(passed/i.Amount + slack/100)
+	return math.Floor(passed/i.Amount + epsilon/100)
 }
 
-// settle turns a percentage into the unit of the run's length.
-func (c Clock) settle(i Interval) Interval {
+// resolve turns a percentage into the unit of the run's length.
+func (c Clock) resolve(i Interval) Interval {
 	switch {
 	case i.Unit != Percent || i.Amount == 0:
 		return i

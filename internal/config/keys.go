@@ -16,20 +16,73 @@ func keyedFields(t reflect.Type) []reflect.StructField {
 	return slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Tag.Get("key") == "" })
 }
 
-// Keys lists every key outside the model, loss and eval sections.
-func Keys() []string { return keysOf(reflect.TypeFor[Config](), "") }
+// indexOfKey finds the field that declares a key, or gives -1.
+func indexOfKey(fields []reflect.StructField, key string) int {
+	return slices.IndexFunc(fields, func(f reflect.StructField) bool { return f.Tag.Get("key") == key && key != taskKeys })
+}
 
-func keysOf(t reflect.Type, section string) (keys []string) {
+// fieldsIn lists the fields that declare the keys of a section of some type, with those that the task has claimed.
+func (c *Config) fieldsIn(section string, t reflect.Type) (fields []reflect.StructField) {
 	if t.Kind() == reflect.Pointer {
 		t = t.Elem()
-	} else if t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct {
-		t, section = t.Elem(), section+".0"
 	}
-	if t.Kind() != reflect.Struct || len(keyedFields(t)) == 0 {
-		return []string{section}
+	switch {
+	case t == reflect.TypeFor[Section]():
+		return c.sections()[section].fields()
+	case t.Kind() != reflect.Struct:
+		return nil
 	}
 	for _, f := range keyedFields(t) {
-		keys = append(keys, keysOf(f.Type, join(section, f.Tag.Get("key")))...)
+		if f.Tag.Get("key") == taskKeys {
+			fields = append(fields, c.sections()[section].fields()...)
+		} else {
+			fields = append(fields, f)
+		}
+	}
+	return fields
+}
+
+// declarations follows a dotted key as far as it is declared, and gives the field of each part.
+func (c *Config) declarations(key string) (path []reflect.StructField, complete bool) {
+	t, section := reflect.TypeFor[Config](), ""
+	for name := range strings.SplitSeq(key, ".") {
+		fields := c.fieldsIn(section, t)
+		i := indexOfKey(fields, name)
+		if i < 0 {
+			return path, false
+		}
+		path = append(path, fields[i])
+		t, section = fields[i].Type, join(section, name)
+	}
+	return path, true
+}
+
+// Choices lists the values of a key, if they are few.
+func (c *Config) Choices(key string) []string {
+	path, complete := c.declarations(key)
+	if !complete {
+		return nil
+	}
+	f := path[len(path)-1]
+	if f.Type == reflect.TypeFor[bool]() || f.Type == reflect.TypeFor[*bool]() {
+		return []string{"true", "false"}
+	}
+	return strings.Fields(f.Tag.Get("oneof"))
+}
+
+// Keys lists the shared keys, and those that have been claimed.
+func (c *Config) Keys() []string { return c.keysIn("", reflect.TypeFor[Config]()) }
+
+func (c *Config) keysIn(section string, t reflect.Type) (keys []string) {
+	if t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct {
+		t, section = t.Elem(), section+".0"
+	}
+	fields := c.fieldsIn(section, t)
+	if fields == nil && t != reflect.TypeFor[Section]() {
+		return []string{section}
+	}
+	for _, f := range fields {
+		keys = append(keys, c.keysIn(join(section, f.Tag.Get("key")), f.Type)...)
 	}
 	return keys
 }
@@ -46,7 +99,7 @@ func KeysNamed(name string) (keys []string) {
 	if key, ok := usualNames[name]; ok {
 		return []string{key}
 	}
-	for _, key := range Keys() {
+	for _, key := range append(defaults().Keys(), format1Names()...) {
 		if key == name {
 			return []string{key}
 		} else if strings.HasSuffix(key, "."+name) && !strings.Contains(key, ".0.") {

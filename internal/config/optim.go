@@ -25,7 +25,7 @@ type Group struct {
 // An Optimiser has a value, once loaded, for exactly the options that apply to its name.
 type Optimiser struct {
 	// `adam`, `sgd` or `rmsprop`, each as in PyTorch.
-	Name *string `key:"name" oneof:"adamw adam sgd rmsprop"`
+	Name *string `key:"name" oneof:"adamw adam sgd rmsprop" traits:"fixed"`
 	// The learning rate. It defaults to 0.03 for `sgd`, and 1e-3 for `rmsprop`.
 	LR *float64 `key:"lr" min:"0" max:"1e38"`
 	// For `adamw`. The others default to 0, and add it to the gradient.

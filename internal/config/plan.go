@@ -51,16 +51,12 @@ func (c *Config) suggest(settings []Setting) error {
 			err = cmp.Or(err, section.claim(next, key, old.settings))
 		}
 	}
-	next.conflict, next.Settled = c.conflict, c.Settled
+	next.conflict, next.Final, next.used = c.conflict, c.Final, c.used
 	if err == nil {
 		*c = *next
 	}
 	return err
 }
-
-// fromData lists the keys that the data decides.
-var fromData = strings.Fields(`predict.values data.classes data.remap data.unlisted data.palette data.twins data.modalities data.tissues
-	data.channels data.dims data.window data.spacing data.size data.crop`)
 
 // Within reports whether a key is one of some keys, or lies in one of them.
 func Within(key string, sections ...string) bool {
@@ -70,7 +66,7 @@ func Within(key string, sections ...string) bool {
 // Inherit suggests the settings that were planned for an earlier start of the same run.
 func (c *Config) Inherit(earlier *Config, planned []string) error {
 	return c.suggest(slices.DeleteFunc(earlier.Settings(), func(s Setting) bool {
-		return !slices.Contains(fromData, s.Key) && !slices.Contains(planned, s.Key)
+		return !earlier.Is(s.Key, Inferred) && !slices.Contains(planned, s.Key)
 	}))
 }
 

@@ -1,12 +1,14 @@
 package config
 
 import (
+	"cmp"
+	"fmt"
 	"reflect"
 	"slices"
 	"strings"
 )
 
-// A Section has keys that belong to a model, a loss or an evaluation, and is checked when that part claims it.
+// A Section has keys that belong to a task or to one of its parts, such as the model, and is checked when that claims it.
 type Section struct {
 	names   []string
 	written *node
@@ -15,6 +17,9 @@ type Section struct {
 	Pretrained string
 	settings   any
 }
+
+// taskKeys is the key tag of the [Section] that takes a task's own keys within a shared section, such as data.
+const taskKeys = "*"
 
 func (s *Section) hold(c *Config, n *node, key string) error {
 	if n.kind == scalar {
@@ -44,8 +49,18 @@ func (s *Section) Settings() any { return s.settings }
 // Names lists the choices that [Config.ModelName] was given.
 func (s *Section) Names() []string { return s.names }
 
+// fields lists those of the struct that claimed the section.
+func (s *Section) fields() []reflect.StructField {
+	if s.settings == nil {
+		return nil
+	}
+	return keyedFields(reflect.TypeOf(s.settings).Elem())
+}
+
 func (c *Config) sections() map[string]*Section {
-	all := map[string]*Section{"model": &c.Model, "loss": &c.Loss, "eval": &c.Eval}
+	all := map[string]*Section{
+		"model": &c.Model, "loss": &c.Loss, "eval": &c.Eval, "data": &c.Data.Task, "augment": &c.Augment.Task, "predict": &c.Predict.Task,
+	}
 	for name, s := range c.Custom {
 		all["custom."+name] = s
 	}
@@ -70,14 +85,31 @@ func (c *Config) ModelName(choices ...string) (string, error) {
 	return c.Model.name, nil
 }
 
-// ClaimModel decodes the model section into a pointer to a struct of defaults.
-func (c *Config) ClaimModel(settings any) error { return c.Model.claim(c, "model", settings) }
+// Claims are a task's own keys, each section as a pointer to a struct of defaults. Nil has none.
+type Claims struct{ Data, Augment, Model, Loss, Predict, Eval any }
 
-// ClaimLoss decodes the loss section into a pointer to a struct of defaults.
-func (c *Config) ClaimLoss(settings any) error { return c.Loss.claim(c, "loss", settings) }
+// Claim decodes a task's keys, now and again after each suggestion. It panics for a data key
+// that does not state its traits, which might otherwise be left out of models unnoticed.
+func (c *Config) Claim(claims Claims) error {
+	none := &struct{}{}
+	err := cmp.Or(
+		c.Data.Task.claim(c, "data", cmp.Or[any](claims.Data, none)),
+		c.Augment.Task.claim(c, "augment", cmp.Or[any](claims.Augment, none)),
+		c.Model.claim(c, "model", cmp.Or[any](claims.Model, none)),
+		c.Loss.claim(c, "loss", cmp.Or[any](claims.Loss, none)),
+		c.Predict.Task.claim(c, "predict", cmp.Or[any](claims.Predict, none)),
+		c.Eval.claim(c, "eval", cmp.Or[any](claims.Eval, none)),
+	)
+	for _, f := range c.fieldsIn("data", reflect.TypeFor[Data]()) {
+		if f.Tag.Get("traits") == "" {
+			panic(fmt.Sprintf(`data.%s needs a tag traits:"stored" or traits:"training"`, f.Tag.Get("key")))
+		}
+	}
+	return err
+}
 
-// ClaimEval decodes the eval section into a pointer to a struct of defaults.
-func (c *Config) ClaimEval(settings any) error { return c.Eval.claim(c, "eval", settings) }
+// sharedSections are those that have both shared keys and a task's own.
+var sharedSections = []string{"data", "augment", "predict"}
 
 func (s *Section) claim(c *Config, key string, settings any) error {
 	s.settings = settings
@@ -85,10 +117,12 @@ func (s *Section) claim(c *Config, key string, settings any) error {
 		return nil
 	}
 	n := *s.written
-	for _, common := range []string{"name", "pretrained"} {
-		if i := slices.Index(n.keys, common); i >= 0 && s.name != "" {
-			n.keys = slices.Delete(slices.Clone(n.keys), i, i+1)
-			n.items = slices.Delete(slices.Clone(n.items), i, i+1)
+	n.keys, n.items = nil, nil
+	for i, name := range s.written.keys {
+		ofEveryModel := s.name != "" && (name == "name" || name == "pretrained")
+		unclaimed := slices.Contains(sharedSections, key) && indexOfKey(s.fields(), name) < 0
+		if !ofEveryModel && !unclaimed {
+			n.keys, n.items = append(n.keys, name), append(n.items, s.written.items[i])
 		}
 	}
 	return c.decode(&n, reflect.ValueOf(settings).Elem(), key, "")

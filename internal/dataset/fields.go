@@ -2,6 +2,8 @@ package dataset
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
@@ -21,3 +23,21 @@ func Resized(f data.Field, space []int) data.Field {
 
 // Raster presents a field for writing. They share their values.
 func Raster(f data.Field) *imageio.Raster { return &imageio.Raster{Shape: f.Shape, Values: f.Values} }
+
+// FormatSize writes a space for people, x first. A single slice is an image.
+func FormatSize(space []int) string {
+	var sides []string
+	for axis, side := range slices.Backward(space) {
+		if axis > 0 || side > 1 || len(space) < 3 {
+			sides = append(sides, strconv.Itoa(side))
+		}
+	}
+	return strings.Join(sides, "×")
+}
+
+// Subpixels names the field that keeps a target of twice its image's size, as Spring has:
+// [height, width, 4 × channels]. The target itself is their mean.
+const Subpixels = "subpixels"
+
+// ByFormat is the scale of files whose format gives their unit, so that data.scale does not apply.
+const ByFormat = -1

@@ -1,7 +1,6 @@
 package tasks
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
@@ -27,11 +26,6 @@ func ChooseModel(c *config.Config, builtIn ...string) (name string, registered D
 		return "", Models.New(name), nil
 	}
 	return name, nil, err
-}
-
-// Claim decodes the three sections that belong to a task, each into a pointer to a struct of defaults.
-func Claim(c *config.Config, model, loss, eval any) error {
-	return cmp.Or(c.ClaimModel(model), c.ClaimLoss(loss), c.ClaimEval(eval))
 }
 
 // RequireImages refuses volumes.

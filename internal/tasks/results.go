@@ -5,35 +5,30 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/read"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 	"github.com/stipple-ml/stipple/internal/train/predict"
 )
 
 // Results saves predictions.
 type Results interface {
+	// Intercept is offered each input first, and reports whether it has dealt with it, as with a file of an earlier result.
+	Intercept(*predict.Predictor, *dataset.Entry) (bool, error)
 	// Run runs a case's job. It gives no fields if it has already saved all that it found.
-	Run(ctx context.Context, c *dataset.Case, job predict.Job) (data.Sample, error)
-	Write(c *dataset.Case, prediction data.Sample) error
+	Run(ctx context.Context, c *read.Case, job predict.Job) (data.Sample, error)
+	Write(c *read.Case, prediction data.Sample) error
 	// Close writes what covers all cases.
 	Close() error
-}
-
-// A Decoder is [Results] that can also take files that earlier predictions wrote.
-type Decoder interface {
-	// Decode reports whether the entry was such a file.
-	Decode(*predict.Predictor, *dataset.Entry) (bool, error)
-}
-
-// Subfolders lists where results may lie, within their folder.
-var Subfolders = []string{
-	"", "previews", "probabilities", "entropy", "uncertainty", "depth", "clouds", "paths", "codes", "hypotheses", "types",
 }
 
 // Plain is part of [Results] that only run their jobs, and have nothing to write at the end.
 type Plain struct{}
 
+// Intercept implements [Results].
+func (Plain) Intercept(*predict.Predictor, *dataset.Entry) (bool, error) { return false, nil }
+
 // Run implements [Results].
-func (Plain) Run(ctx context.Context, _ *dataset.Case, job predict.Job) (data.Sample, error) {
+func (Plain) Run(ctx context.Context, _ *read.Case, job predict.Job) (data.Sample, error) {
 	return job.Prediction(ctx)
 }
 

@@ -10,17 +10,17 @@ import (
 type Scoring struct {
 	// Metrics are those that validation does not take the time for.
 	Metrics []task.Metric
-	// Protocol says how the figures are defined.
+	// Protocol says how the metrics are defined.
 	Protocol map[string]any
-	// Needs lists figures without any of which nothing was measured, and Remedy says what would give one.
+	// Needs lists metrics without any of which nothing was measured, and Remedy says what would give one.
 	Needs  []string
 	Remedy string
 }
 
-// Coverage names the figure for the share of known pixels at which a prediction has a value.
+// Coverage names the metric for the fraction of known pixels at which a prediction has a value.
 const Coverage = "coverage"
 
-// Covering is that figure, as a mean over the samples that have a known pixel.
+// Covering is that metric, as a mean over the samples that have a known pixel.
 func Covering(count func(sample, prediction data.Sample) (covered, known int)) task.Metric {
 	return task.Metric{
 		Score: func(sample, prediction data.Sample) task.Totals {

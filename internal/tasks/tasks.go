@@ -22,10 +22,16 @@ type Kind struct {
 	Target string
 	// Extras are further fields that predictions may have, each in a subfolder of its name.
 	Extras []string
-	// Configure claims the model, loss and eval settings, and suggests the task's own defaults.
+	// Subfolders are where the task writes further results, within their folder.
+	Subfolders []string
+	// Unlabelled says how the task can learn from images with no labels, as advice for such a folder. It may be "".
+	Unlabelled string
+	// Configure claims the task's own keys, and suggests its defaults for the shared ones.
 	Configure func(*config.Config) (Setup, error)
 	// Demo writes synthetic data in the ordinary layout, and returns a config for it.
 	Demo func(root string) (yaml string, err error)
+	// Workloads are configs for stipple bench, by name. Their train.steps is how many updates are timed.
+	Workloads map[string]string
 }
 
 // A Setup is a task with its config.
@@ -40,41 +46,33 @@ type Setup interface {
 	Scoring() Scoring
 	// Results writes predictions into a folder.
 	Results(dir string, warn Warn) Results
+	// Hooks is called once, straight after [Kind.Configure].
+	Hooks() Hooks
 }
 
 // Warn tells the user of something that did not stop the work.
 type Warn func(format string, args ...any)
 
-// A Refiner is a [Setup] whose settings change what its data looks like.
-type Refiner interface{ Refine(*dataset.Schema) }
+// LoadWeights reads weights, as model.pretrained names them.
+type LoadWeights func(spec string) (checkpoint.Tensors, error)
 
-// A Vetter is a [Setup] with settings under which its model's figures would mean nothing.
-type Vetter interface {
-	// Vet is given each surveyed sample that the model is to be validated or evaluated on.
-	Vet(*dataset.Entry) error
-}
-
-// A Tuner is a [Setup] with its own ways to predict.
-type Tuner interface{ Prediction() predict.Options }
-
-// A Deliverer is a [Setup] whose predictions hold several versions of the target, for metrics to compare.
-type Deliverer interface {
-	// Deliver gives the prediction with the version that a user gets under the target's name.
-	Deliver(prediction data.Sample) data.Sample
-}
-
-// An Importer is a [Setup] that fits its settings to another program's weights.
-type Importer interface {
-	Import(checkpoint.Tensors, Warn)
-}
-
-// A Loader reads weights, as model.pretrained names them.
-type Loader func(spec string) (checkpoint.Tensors, error)
-
-// A Borrower is a [Setup] that uses other pretrained networks.
-type Borrower interface {
-	// LossWeights gives the values of variables that only losses use.
-	LossWeights(Loader, []*trace.Variable) (checkpoint.Tensors, error)
-	// OpenMetrics puts the networks of metrics on an engine.
-	OpenMetrics(Loader, engine.Engine) error
+// Hooks are what only some tasks need, in the order in which they are called. Any may be nil.
+type Hooks struct {
+	// BeforeListing fits the schema to the settings, before any file is looked for.
+	BeforeListing func(*dataset.Schema)
+	// BeforeScoring is given each surveyed sample that the model is to be validated or
+	// evaluated on. It refuses one for which the metrics would mean nothing.
+	BeforeScoring func(*dataset.Entry) error
+	// OnEngineOpen loads the pretrained networks that metrics use.
+	OnEngineOpen func(LoadWeights, engine.Engine) error
+	// OnFreshRun gives the initial values of variables that only losses use.
+	OnFreshRun func(LoadWeights, []*trace.Variable) (checkpoint.Tensors, error)
+	// BeforePredicting adjusts the shared tiler, once the settings are complete.
+	BeforePredicting func(*predict.Options)
+	// BeforeReturning picks what a Go program gets, from a prediction that holds several versions of the target.
+	BeforeReturning func(prediction data.Sample) data.Sample
+	// OnImport fits the settings to another program's weights.
+	OnImport func(checkpoint.Tensors, Warn)
+	// OnBenchSample adds the fields that are not in the schema to a benchmark's random sample.
+	OnBenchSample func(data.Sample)
 }

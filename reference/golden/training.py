@@ -138,7 +138,7 @@ def unet() -> object:
 def main() -> None:
     write(output("internal/train/testdata/optimisers.json"), optimisers())
     write(output("internal/train/optim/testdata/schedules.json"), schedules())
-    write(output("internal/app/run/testdata/unet.json"), [unet()])
+    write(output("internal/app/training/testdata/unet.json"), [unet()])
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/image/draw"
 
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/demo"
 	"github.com/stipple-ml/stipple/internal/dataset/preview"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
@@ -47,7 +47,7 @@ func main() {
 
 // demonstrate returns up to three panels of a demo's last preview, cut to squares.
 func demonstrate(task, dir string) (image.Image, error) {
-	if _, err := run.Demo(context.Background(), task, dir, nil, os.Stderr); err != nil {
+	if _, err := demo.Run(context.Background(), task, dir, nil, os.Stderr); err != nil {
 		return nil, err
 	}
 	previews, _ := filepath.Glob(filepath.Join(dir, "run", "previews", "*-val-preview.png")) // the pattern is well formed

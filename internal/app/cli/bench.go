@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/bench"
 )
 
 func benchCommand() *cobra.Command {
@@ -17,14 +17,14 @@ func benchCommand() *cobra.Command {
 	c := command(&cobra.Command{
 		Use:     "bench WORKLOAD [key=value...] [--predict] [--profile] [--json]",
 		Short:   "Time training updates or predictions on random data",
-		Long:    "Time whole updates; train.steps says how many. Workloads: " + strings.Join(run.Workloads(), ", ") + ".",
+		Long:    "Time whole updates; train.steps says how many. Workloads: " + strings.Join(bench.Workloads(), ", ") + ".",
 		Example: "  stipple bench unet threads=2 --json\n  stipple bench unet data.crop=1024 --predict --profile",
 	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
-		bench := run.Bench
+		measure := bench.Train
 		if predict {
-			bench = run.BenchPrediction
+			measure = bench.Predict
 		}
-		m, err := bench(c.Context(), plain[0], settings, profile)
+		m, err := measure(c.Context(), plain[0], settings, profile)
 		if err != nil || m == nil {
 			return err
 		}
@@ -48,7 +48,7 @@ func benchCommand() *cobra.Command {
 }
 
 // printTimings gives products a rate in operations, and the rest one in bytes.
-func printTimings(w io.Writer, title string, timings []run.Timing) error {
+func printTimings(w io.Writer, title string, timings []bench.Timing) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "\n%s\t%9s %6s %6s\n", title, "ms", "share", "rate")
 	for _, t := range timings {

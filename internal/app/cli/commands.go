@@ -12,7 +12,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/convert"
+	"github.com/stipple-ml/stipple/internal/app/inference"
+	"github.com/stipple-ml/stipple/internal/app/platform"
+	"github.com/stipple-ml/stipple/internal/app/recipe"
+	"github.com/stipple-ml/stipple/internal/app/training"
 	"github.com/stipple-ml/stipple/internal/base/fault"
 )
 
@@ -63,10 +67,10 @@ optim.lr, data.crop, model.name and threads. docs/config.md lists all, as does t
   stipple train examples/dsb2018.yaml data.root=dsb2018 optim.lr=1e-3 --out runs/nuclei
   stipple train runs/nuclei train.steps=5000`,
 	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
-		result, err := run.Train(c.Context(), run.Training{
+		result, err := training.Train(c.Context(), training.Options{
 			Source: plain[0], Overrides: settings, Out: out, Messages: c.ErrOrStderr(),
 		})
-		if err == nil && result.Leads {
+		if err == nil && result.RankZero {
 			_, err = fmt.Fprintln(c.OutOrStdout(), result.Model)
 		}
 		return err
@@ -87,7 +91,7 @@ func predictCommand() *cobra.Command {
 		Example: "  stipple predict runs/first new-images predict.flip=true --out predictions",
 	}, 2, 1<<30, func(c *cobra.Command, plain, settings []string) error {
 		defer debug.SetGCPercent(debug.SetGCPercent(25)) // a large image leaves little room for garbage
-		return run.Predict(c.Context(), run.Usage{
+		return inference.Predict(c.Context(), inference.Options{
 			Model: plain[0], Inputs: plain[1:], Overrides: settings, Out: out, Messages: c.ErrOrStderr(),
 		})
 	})
@@ -97,7 +101,7 @@ func predictCommand() *cobra.Command {
 }
 
 func evalCommand() *cobra.Command {
-	var u run.Usage
+	var u inference.Options
 	var asJSON bool
 	c := command(&cobra.Command{
 		Use:     "eval MODEL DATA [key=value...] [--json] [--out DIR] [--predictions DIR]",
@@ -111,7 +115,7 @@ func evalCommand() *cobra.Command {
 		} else if u.Predictions == "" {
 			return fault.Input("give a model and data, or data and --predictions. Usage: %s", c.UseLine())
 		}
-		e, err := run.Evaluate(c.Context(), u)
+		e, err := inference.Evaluate(c.Context(), u)
 		switch {
 		case e == nil:
 			return err
@@ -120,7 +124,7 @@ func evalCommand() *cobra.Command {
 		}
 		return cmp.Or(printEvaluation(c.OutOrStdout(), e), err)
 	})
-	c.Flags().StringVarP(&u.Out, "out", "o", "", "a folder for predictions, figures by sample and tables")
+	c.Flags().StringVarP(&u.Out, "out", "o", "", "a folder for predictions, metrics by sample and tables")
 	c.Flags().StringVar(&u.Predictions, "predictions", "", "a folder of predictions to score, named as the samples are")
 	c.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return c
@@ -136,7 +140,7 @@ func checkCommand() *cobra.Command {
 		if filepath.Ext(sheet) != ".png" {
 			sheet = filepath.Join(sheet, defaultSheet)
 		}
-		return run.CheckData(c.Context(), plain[0], settings, sheet, c.OutOrStdout())
+		return training.CheckData(c.Context(), plain[0], settings, sheet, c.OutOrStdout())
 	})
 	c.Flags().StringVarP(&sheet, "out", "o", defaultSheet, "the contact sheet: a .png file, or a folder for it")
 	return c
@@ -145,7 +149,7 @@ func checkCommand() *cobra.Command {
 const defaultSheet = "stipple-check.png"
 
 func importCommand() *cobra.Command {
-	var i run.Import
+	var i convert.Import
 	c := command(&cobra.Command{
 		Use:     "import WEIGHTS CONFIG [key=value...] [--rename OLD=NEW] --out MODEL",
 		Short:   "Make a model from weights that were trained in PyTorch",
@@ -179,7 +183,7 @@ func inspectCommand() *cobra.Command {
 			return nil
 		},
 		RunE: func(c *cobra.Command, args []string) error {
-			d, err := run.Inspect(args[0])
+			d, err := convert.Inspect(args[0])
 			if err != nil {
 				return err
 			}
@@ -199,7 +203,11 @@ func doctorCommand() *cobra.Command {
 		Short:   "Show the engines, GPUs and MPI that were found",
 		Example: "  stipple doctor engine=torch libtorch=/opt/libtorch",
 	}, 0, 0, func(c *cobra.Command, _, settings []string) error {
-		findings, err := run.Doctor(settings)
+		r, err := recipe.FromSettings(settings...)
+		if err != nil {
+			return err
+		}
+		findings, err := platform.Doctor(r.Config)
 		table := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 2, ' ', 0)
 		for _, f := range findings {
 			fmt.Fprintf(table, "%s\t%s\n", f.Topic, f.Text)

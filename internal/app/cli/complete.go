@@ -6,7 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/bench"
+	"github.com/stipple-ml/stipple/internal/app/recipe"
 )
 
 // addCompletion teaches the shell the arguments that each command's usage line names.
@@ -23,9 +24,9 @@ func complete(c *cobra.Command, args []string, word string) ([]string, cobra.She
 	case first == "RUN...":
 		return nil, cobra.ShellCompDirectiveFilterDirs
 	case len(plain) == 0 && first == "WORKLOAD":
-		return starting(word, run.Workloads()), cobra.ShellCompDirectiveNoFileComp
-	case len(plain) == 0 && first == "[TASK]" && starting(word, run.Tasks()) != nil:
-		return starting(word, run.Tasks()), cobra.ShellCompDirectiveNoFileComp
+		return starting(word, bench.Workloads()), cobra.ShellCompDirectiveNoFileComp
+	case len(plain) == 0 && first == "[TASK]" && starting(word, recipe.Tasks()) != nil:
+		return starting(word, recipe.Tasks()), cobra.ShellCompDirectiveNoFileComp
 	case !strings.Contains(c.Use, "key=value"):
 		return nil, cobra.ShellCompDirectiveDefault
 	}
@@ -39,7 +40,7 @@ func complete(c *cobra.Command, args []string, word string) ([]string, cobra.She
 	if len(plain) > 0 && strings.HasPrefix(first, "CONFIG") {
 		source = plain[0]
 	}
-	keys := run.Keys(source, settings, strings.HasPrefix(first, "MODEL"))
+	keys := recipe.Keys(source, settings, strings.HasPrefix(first, "MODEL"))
 
 	var words []string
 	key, _, hasValue := strings.Cut(word, "=")

@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/demo"
+	"github.com/stipple-ml/stipple/internal/app/recipe"
 	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
 )
 
@@ -18,17 +19,17 @@ func demoCommand() *cobra.Command {
 		Use:   "demo [TASK] [key=value...] [--out DIR]",
 		Short: "Draw synthetic data, then train, predict and report",
 		Long: "Draw synthetic data, then train, predict and report. It takes a minute or two.\n" +
-			"Tasks: " + strings.Join(run.Tasks(), ", ") + ". The first is the default.",
+			"Tasks: " + strings.Join(recipe.Tasks(), ", ") + ". The first is the default.",
 		Example: "  stipple demo\n  stipple demo stereo threads=4",
 	}, 0, 1, func(c *cobra.Command, plain, settings []string) error {
-		usual := run.Tasks()[0]
+		usual := recipe.Tasks()[0]
 		task, dir, hint := append(plain, usual)[0], "stipple-demo", ""
 		if task != usual {
 			dir += "-" + task
 			hint = " task=" + task
 		}
 		dir = cmp.Or(out, dir)
-		e, err := run.Demo(c.Context(), task, dir, settings, c.ErrOrStderr())
+		e, err := demo.Run(c.Context(), task, dir, settings, c.ErrOrStderr())
 		if err == nil {
 			err = printEvaluation(c.OutOrStdout(), e)
 		}

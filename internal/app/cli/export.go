@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/convert"
 )
 
 func exportCommand() *cobra.Command {
-	var e run.Export
+	var e convert.Export
 	c := command(&cobra.Command{
 		Use:   "export MODEL [key=value...] [--batch N] [--size H,W] --onnx FILE",
 		Short: "Write a model's network as an ONNX file",

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/inference"
 	"github.com/stipple-ml/stipple/internal/runlog/console"
 )
 
@@ -20,8 +20,8 @@ func printJSON(w io.Writer, value any) error {
 	return encoder.Encode(value)
 }
 
-// printEvaluation lists the overall figures, then those by class.
-func printEvaluation(w io.Writer, e *run.Evaluation) error {
+// printEvaluation lists the overall metrics, then those by class.
+func printEvaluation(w io.Writer, e *inference.Evaluation) error {
 	names := slices.Sorted(maps.Keys(e.Metrics))
 	slices.SortStableFunc(names, func(a, b string) int { return min(strings.Count(a, "/"), 1) - min(strings.Count(b, "/"), 1) })
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)

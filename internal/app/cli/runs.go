@@ -18,8 +18,8 @@ func compareCommand() *cobra.Command {
 	var asCSV bool
 	c := &cobra.Command{
 		Use:   "compare RUN... [--csv]",
-		Short: "Compare runs: the settings that differ, and their best figures",
-		Long: `Show the settings that differ between runs, and each run's figures at its best step.
+		Short: "Compare runs: the settings that differ, and their best metrics",
+		Long: `Show the settings that differ between runs, and each run's metrics at its best step.
 Runs that differ only in seed or fold also get their mean and standard deviation.
 ` + runsHelp,
 		Example: "  stipple compare runs\n  stipple compare runs/fold-* --csv > folds.csv",
@@ -35,7 +35,7 @@ Runs that differ only in seed or fold also get their mean and standard deviation
 			return compare.Runs(found.Runs).WriteText(c.OutOrStdout())
 		},
 	}
-	c.Flags().BoolVar(&asCSV, "csv", false, "print CSV, with every figure")
+	c.Flags().BoolVar(&asCSV, "csv", false, "print CSV, with every metric")
 	return c
 }
 

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/recipe"
 	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
@@ -24,8 +24,8 @@ func TestTheSchemaAgreesWithTheParser(t *testing.T) {
 		paths = append(paths, filepath.Join(t.TempDir(), name))
 		Write(paths[len(paths)-1], text)
 	}
-	for _, task := range run.Tasks() {
-		add(task+".yaml", Must(run.Configured("task="+task)).YAML(nil))
+	for _, task := range recipe.Tasks() {
+		add(task+".yaml", Must(recipe.FromSettings("task="+task)).YAML(nil))
 	}
 	for _, slip := range []string{"train: {stpes: 1}", "precision: fp8", "train: {batch: 0}", "{task: segment, model: {name: quicknat, widths: [4]}}", "{task: depth, eval: {crop: gorg}}"} {
 		add("bad.yaml", slip)

@@ -1,4 +1,4 @@
-// Gen writes the config reference and the JSON Schema, from the config types and their comments.
+// Configdoc writes the config reference and the JSON Schema, from the config types and their comments.
 package main
 
 import (
@@ -11,9 +11,10 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/recipe"
 	"github.com/stipple-ml/stipple/internal/config"
 )
 
@@ -49,13 +50,33 @@ type key struct {
 	name, comment string
 }
 
-// keys lists a struct's, those of embedded structs included.
+// keys lists a struct's, with those of embedded structs and those that any task claims in it.
 func (g *generator) keys(t reflect.Type) (keys []key) {
 	for f := range t.Fields() {
-		if name := f.Tag.Get("key"); name != "" {
-			keys = append(keys, key{f, name, g.commentsOf(t.PkgPath())[t.Name()+"."+f.Name]})
-		} else if f.Anonymous {
+		switch name := f.Tag.Get("key"); {
+		case name == "*":
+			keys = append(keys, g.taskKeys(t)...)
+		case name != "":
+			comment := g.commentsOf(t.PkgPath())[t.Name()+"."+f.Name]
+			keys = append(keys, key{f, name, strings.ReplaceAll(comment, "{tasks}", "One of `"+strings.Join(recipe.Tasks(), "`, `")+"`")})
+		case f.Anonymous:
 			keys = append(keys, g.keys(f.Type)...)
+		}
+	}
+	return keys
+}
+
+// taskKeys lists, once each, the keys that the tasks claim in a shared section of some type.
+func (g *generator) taskKeys(section reflect.Type) (keys []key) {
+	for _, task := range recipe.Tasks() {
+		c := g.configured("task=" + task)
+		claimed := map[reflect.Type]config.Section{
+			reflect.TypeOf(c.Data): c.Data.Task, reflect.TypeOf(c.Augment): c.Augment.Task, reflect.TypeOf(c.Predict): c.Predict.Task,
+		}[section]
+		for _, k := range g.keys(reflect.TypeOf(claimed.Settings()).Elem()) {
+			if !slices.ContainsFunc(keys, func(other key) bool { return other.name == k.name }) {
+				keys = append(keys, k)
+			}
 		}
 	}
 	return keys
@@ -85,7 +106,9 @@ func (g *generator) commentsOf(pkg string) map[string]string {
 }
 
 func (g *generator) configured(settings ...string) *config.Config {
-	c, err := run.Configured(settings...)
-	g.err = errors.Join(g.err, err)
-	return c
+	r, err := recipe.FromSettings(settings...)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return r.Config
 }

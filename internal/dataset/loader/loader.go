@@ -2,6 +2,7 @@ package loader
 
 import (
 	"context"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 
@@ -27,7 +28,7 @@ type Loader struct {
 }
 
 // A Batch is the samples of one update, in parts that each take one pass. The parts hold
-// only this worker's share.
+// only this rank's share.
 type Batch struct {
 	Parts []Part
 	Size  int
@@ -38,7 +39,7 @@ type Batch struct {
 type Part struct {
 	IDs    []string
 	Fields map[string]tensor.Tensor
-	// StandIn marks a part of which this worker has no share. It holds another's sample.
+	// StandIn marks a part of which this rank has no share. It holds another's sample.
 	StandIn bool
 }
 
@@ -151,7 +152,7 @@ func (l *Loader) Stream(from Position) (next func() (*Batch, error), stop func()
 	return next, stop
 }
 
-// IDs names this worker's samples.
+// IDs names this rank's samples.
 func (b *Batch) IDs() (ids []string) {
 	for _, part := range b.Parts {
 		if !part.StandIn {
@@ -160,3 +161,7 @@ func (b *Batch) IDs() (ids []string) {
 	}
 	return ids
 }
+
+// A Transform returns a changed copy of a training sample. It takes all its
+// randomness from r, which makes runs repeatable.
+type Transform func(s data.Sample, r *rand.Rand) data.Sample

@@ -28,10 +28,14 @@ func (ramps) Sample(i int) (data.Sample, error) {
 	}}, nil
 }
 
+func randomCrop(s data.Sample, r *rand.Rand) data.Sample {
+	return data.Crop(s, []int{r.IntN(2), r.IntN(2)}, []int{2, 3})
+}
+
 func newLoader(repeats []int, weights []float64, settings ...string) *Loader {
 	c := testenv.Must(config.Parse("test", "{data: {crop: [2, 3]}, train: {batch: 4}}", settings...))
 	return &Loader{
-		Sampler: testenv.Must(NewSampler(c, repeats, weights)), Data: ramps(len(repeats)), Transform: Augmentation(c, []string{"image"}),
+		Sampler: testenv.Must(NewSampler(c, repeats, weights)), Data: ramps(len(repeats)), Transform: randomCrop,
 		Accumulate: c.Train.Accumulate, Prefetch: c.Data.Prefetch,
 	}
 }
@@ -95,30 +99,5 @@ func TestABatchDependsOnlyOnItsPosition(t *testing.T) {
 	}
 	if slices.Equal(unbroken[0].IDs(), unbroken[3].IDs()) {
 		t.Error("two epochs have the same order")
-	}
-}
-
-func TestAugmentationReachesEveryCropAndKeepsFieldsTogether(t *testing.T) {
-	c := testenv.Must(config.Parse("test", "{data: {crop: [2, 3]}, augment: {flip: [x, y], transpose: true, contrast: 0, brightness: 0, shading: 0}}"))
-	r, seen := rand.New(rand.NewPCG(1, 1)), map[string]bool{}
-	for range 1000 {
-		s := Augmentation(c, []string{"image"})(testenv.Must(ramps(1).Sample(0)), r)
-		if !slices.Equal(s.Fields["image"].Values, s.Fields["labels"].Values) || !slices.Equal(s.Space(), c.Data.Crop) {
-			t.Fatal(s)
-		}
-		seen[fmt.Sprint(s.Fields["labels"].Values)] = true
-	}
-	if want := (2*2 + 1*3) * 4; len(seen) != want {
-		t.Errorf("%d different crops, want %d", len(seen), want)
-	}
-}
-
-func TestLightingChangesOnlyACopyOfTheInput(t *testing.T) {
-	c := testenv.Must(config.Parse("test", "{data: {crop: [3, 4]}, augment: {flip: []}}"))
-	original := testenv.Must(ramps(1).Sample(0))
-	s := Augmentation(c, []string{"image"})(original, rand.New(rand.NewPCG(1, 1)))
-	want := s.Fields["labels"].Values
-	if slices.Equal(s.Fields["image"].Values, want) || !slices.Equal(original.Fields["image"].Values, want) {
-		t.Error(s, original)
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/stipple-ml/stipple/internal/app/run"
+	"github.com/stipple-ml/stipple/internal/app/training"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/runlog/history"
 	"github.com/stipple-ml/stipple/internal/runlog/mlflow"
@@ -19,14 +19,14 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-type training struct{ run.Training }
+type trackedRun struct{ training.Options }
 
-func newTraining(t *testing.T, address string, settings ...string) training {
+func newTraining(t *testing.T, address string, settings ...string) trackedRun {
 	for _, name := range []string{"USERNAME", "PASSWORD", "TOKEN"} {
 		t.Setenv("MLFLOW_TRACKING_"+name, "")
 	}
 	dir := t.TempDir()
-	return training{run.Training{
+	return trackedRun{training.Options{
 		Source: Eventful(dir), Out: filepath.Join(dir, "run"),
 		Overrides: append(settings, "train.steps=12", "validate.patience=0", "checkpoint.every=4", "checkpoint.keep=9", "log.mlflow.url="+address),
 	}}
@@ -37,7 +37,7 @@ type callback func(task.Event) error
 func (c callback) Notify(e task.Event) error { return c(e) }
 
 // train goes on until stop says so, if that is not nil, and returns the messages.
-func (r training) train(t *testing.T, stop func(step int) bool, settings ...string) string {
+func (r trackedRun) train(t *testing.T, stop func(step int) bool, settings ...string) string {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	var said strings.Builder
@@ -48,7 +48,7 @@ func (r training) train(t *testing.T, stop func(step int) bool, settings ...stri
 		}
 		return nil
 	})}
-	if _, err := run.Train(ctx, r.Training); err != nil && !errors.Is(err, context.Canceled) {
+	if _, err := training.Train(ctx, r.Options); err != nil && !errors.Is(err, context.Canceled) {
 		t.Fatalf("%v\n%s", err, &said)
 	}
 	return said.String()

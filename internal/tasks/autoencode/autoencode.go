@@ -10,7 +10,9 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/augment"
 	"github.com/stipple-ml/stipple/internal/dataset/loader"
+	"github.com/stipple-ml/stipple/internal/dataset/survey"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/nets"
 	"github.com/stipple-ml/stipple/internal/tasks"
@@ -22,17 +24,18 @@ import (
 
 // The fields and outputs. The reconstruction has the name of the input.
 const (
-	images = "images"
-	single = "single" // the reconstruction with one random mask
-	codes  = "codes"
-	termOf = "term " // and the name of one of the quantiser's
-	place  = "place" // of a sample within its set
+	images      = "images"
+	single      = "single" // the reconstruction with one random mask
+	codes       = "codes"
+	termOf      = "term " // and the name of one of the quantiser's
+	sampleIndex = "place" // of a sample within its set
 )
 
 // Kind describes the task.
 var Kind = tasks.Kind{
-	Name: "autoencode", Target: images, Configure: configure, Demo: demo,
-	Schema: dataset.Schema{Fields: []dataset.Field{dataset.Images}, Bare: true},
+	Name: "autoencode", Target: images, Configure: configure, Demo: demo, Workloads: workloads,
+	Subfolders: []string{codes, "hypotheses"}, Unlabelled: "task=autoencode",
+	Schema: dataset.Schema{Fields: []dataset.Field{dataset.Images}, TakesPlainImages: true},
 }
 
 type modelSettings struct {
@@ -42,9 +45,10 @@ type modelSettings struct {
 
 type setup struct {
 	*config.Config
-	model modelSettings
-	loss  lossSettings
-	eval  evalSettings
+	model   modelSettings
+	loss    lossSettings
+	predict predictSettings
+	eval    evalSettings
 
 	features func(tensor.Tensor) ([]float32, error) // nil without eval.features
 }
@@ -69,7 +73,8 @@ func configure(c *config.Config) (tasks.Setup, error) {
 	}
 	c.Preset("data.normalize=unit augment.contrast=0 augment.brightness=0 augment.shading=0 train.batch=4 train.steps=2000 " +
 		"optim.name=adam optim.lr=0.001 optim.betas=[0.5,0.9] predict.tile=[16384]")
-	if err := tasks.Claim(c, &s.model, &s.loss, &s.eval); err != nil {
+	c.Use("augment")
+	if err := c.Claim(config.Claims{Model: &s.model, Loss: &s.loss, Predict: &s.predict, Eval: &s.eval}); err != nil {
 		return nil, err
 	}
 	switch {
@@ -77,25 +82,32 @@ func configure(c *config.Config) (tasks.Setup, error) {
 		return nil, c.Errorf("data.normalize", "must be unit or minmax, since reconstructions run from 0 to 1")
 	case c.Predict.Flip || c.Validate.Flip:
 		return nil, c.Errorf("predict.flip", "and validate.flip do not apply: codes cannot be averaged")
-	case c.Predict.Hypotheses > 0 && s.model.Hypotheses == 0:
+	case s.predict.Hypotheses > 0 && s.model.Hypotheses == 0:
 		return nil, c.Errorf("predict.hypotheses", "needs a model that was trained with model.hypotheses above 0")
 	}
 	return s, nil
 }
 
-// Refine implements [tasks.Refiner]. It numbers the samples, so that a distance can take exactly the first few.
-func (s *setup) Refine(schema *dataset.Schema) {
-	schema.Finish = func(_ *dataset.Finder, entries []*dataset.Entry, _ map[string]bool) {
-		for i, e := range entries {
-			e.Set(place, data.Values, []int{1}, float64(i))
-		}
+// Hooks implements [tasks.Setup].
+func (s *setup) Hooks() tasks.Hooks {
+	return tasks.Hooks{
+		BeforeListing: func(schema *dataset.Schema) { schema.AfterListing = numberSamples },
+		BeforeScoring: func(e *dataset.Entry) error { return s.checkWhole(e.Files[images][0], e.Space) },
+		OnEngineOpen:  s.openFeatureNetwork, OnFreshRun: s.perceptualWeights,
+	}
+}
+
+// numberSamples lets FID take exactly the first few.
+func numberSamples(_ *dataset.Listing, entries []*dataset.Entry, _ map[string]bool) {
+	for i, e := range entries {
+		e.SetConstant(sampleIndex, data.Values, []int{1}, float64(i))
 	}
 }
 
 // Plan implements [tasks.Setup].
 func (s *setup) Plan(sets *dataset.Sets) {
 	const side = 64
-	if space := dataset.MedianSpace(&s.Data, sets.Entries()); len(space) == 2 {
+	if space := survey.MedianSpace(&s.Data, sets.Entries()); len(space) == 2 {
 		s.Suggest("data.crop", []int{min(space[0], side), min(space[1], side)})
 		cropped := 2*tensor.Volume(s.Data.CropSpace()) < tensor.Volume(space)
 		if cropped && s.Model.Pretrained == "" && s.model.Attention == 0 {
@@ -174,9 +186,9 @@ func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 			return nil, s.Errorf("eval.samples", "is %d, but the data runs out: %s has %d", s.eval.Samples, set.Name, n)
 		}
 	}
-	augment := loader.Augmentation(s.Config, []string{images})
+	standard := augment.Standard(s.Config, []string{images})
 	return func(sample data.Sample, r *rand.Rand) data.Sample {
-		sample = augment(sample, r)
+		sample = standard(sample, r)
 		if s.loss.Dequantise {
 			values := sample.Fields[images].Values
 			for i, v := range values {

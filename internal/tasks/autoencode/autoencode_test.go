@@ -31,7 +31,7 @@ model: {widths: [6, 12], latent: 5, codes: 7, code_width: 6, ema: false, restart
 loss: {start: 0, adversarial: 0.8, discriminator: {width: 4, layers: 1}}
 optim: {name: sgd, lr: 1, momentum: 0, schedule: constant}`
 
-// update returns how one update changes each parameter, and its figures. It can silence one player's loss.
+// update returns how one update changes each parameter, and its metrics. It can silence one player's loss.
 func update(t *testing.T, silenced int) (map[string][]float32, task.Figures) {
 	c, shape := Must(config.Parse("test", small)), []int{12, 10, 3}
 	both, pixels := Must(Must(configure(c)).Task()), parity.Noise("image", 0.5, 0.5, 2, 12, 10, 3)
@@ -65,9 +65,9 @@ func update(t *testing.T, silenced int) (map[string][]float32, task.Figures) {
 
 // The golden file comes from reference/golden/tasks.py.
 func TestAnUpdateOfBothPlayersMatchesItsTwin(t *testing.T) {
-	changes, figures := update(t, -1)
+	changes, metrics := update(t, -1)
 	want := parity.Tensors("testdata/update.safetensors")
-	golden.Close(t, balance, []float64{figures[balance]}, want[balance].Values, 2e-4)
+	golden.Close(t, adaptiveWeight, []float64{metrics[adaptiveWeight]}, want[adaptiveWeight].Values, 2e-4)
 	for _, player := range []string{generator, discriminator} {
 		var got, wanted []float32
 		for _, name := range slices.Sorted(maps.Keys(changes)) {
@@ -93,7 +93,7 @@ func TestNeitherLossMovesTheOtherPlayer(t *testing.T) {
 	}
 }
 
-// The figures are scikit-image's, with gaussian_weights and without use_sample_covariance.
+// The metrics are scikit-image's, with gaussian_weights and without use_sample_covariance.
 func TestLikeness(t *testing.T) {
 	image := func(values []float32) data.Sample {
 		return data.Sample{Fields: map[string]data.Field{images: {Shape: []int{14, 17, 3}, Values: values}}}
@@ -102,7 +102,7 @@ func TestLikeness(t *testing.T) {
 	for i := range b {
 		b[i] += a[i]
 	}
-	got := likeness().Figures(likeness().Score(image(a), image(b)))
+	got := psnrAndSSIM().Figures(psnrAndSSIM().Score(image(a), image(b)))
 	golden.Close(t, "PSNR", []float64{got["psnr"]}, []float64{21.365624}, 1e-6)
 	golden.Close(t, "SSIM", []float64{got["ssim"]}, []float64{0.886691}, 1e-5)
 }
@@ -110,9 +110,9 @@ func TestLikeness(t *testing.T) {
 func TestDistancesTakeExactlyTheSamplesAskedFor(t *testing.T) {
 	for asked, want := range map[int]float64{0: 5, 3: 3, 6: math.NaN()} {
 		s := &setup{eval: evalSettings{Features: "inception", Samples: asked}, features: func(t tensor.Tensor) ([]float32, error) { return t.Values, nil }}
-		m, totals := s.distances(), task.Totals{}
+		m, totals := s.fidAndKID(), task.Totals{}
 		for i := range 5 {
-			sample := data.Sample{Fields: map[string]data.Field{images: {Values: parity.Noise(fmt.Sprint(i), 0.5, 0.5, 20)}, place: {Values: []float32{float32(i)}}}}
+			sample := data.Sample{Fields: map[string]data.Field{images: {Values: parity.Noise(fmt.Sprint(i), 0.5, 0.5, 20)}, sampleIndex: {Values: []float32{float32(i)}}}}
 			totals.Add(m.Score(sample, sample))
 		}
 		if got := m.Figures(totals); math.IsNaN(got["fid"]) != math.IsNaN(want) || !math.IsNaN(want) && (got["fid_samples"] != want || math.Abs(got["fid"]) > 1e-9) {

@@ -18,16 +18,16 @@ import (
 
 // The scopes of the networks.
 const (
-	generator     = "generator"
-	discriminator = "discriminator"
-	judge         = "perceptual"
+	generator       = "generator"
+	discriminator   = "discriminator"
+	perceptualScope = "perceptual"
 )
 
 // What the generator's loss leaves among the outputs, for the discriminator and the logs.
 const (
-	genuineLogits = "logit_real"
-	fakeLogits    = "logit_fake"
-	balance       = "adaptive_weight"
+	realLogits     = "logit_real"
+	fakeLogits     = "logit_fake"
+	adaptiveWeight = "adaptive_weight"
 )
 
 type lossSettings struct {
@@ -35,11 +35,11 @@ type lossSettings struct {
 	// Perceptual names a frozen network, whose weights come from the files in Weights.
 	Perceptual       string   `key:"perceptual" oneof:"none lpips resnet18 resnet34 resnet50"`
 	PerceptualWeight float64  `key:"perceptual_weight" min:"0"`
-	Weights          []string `key:"weights" path:"hf:"`
-	// Adversarial weighs the discriminator's verdict, and is the one switch for it.
+	Weights          []string `key:"weights" path:"hf:" traits:"training"`
+	// Adversarial weighs the generator's adversarial loss. 0 also turns the discriminator off.
 	Adversarial float64 `key:"adversarial" min:"0"`
 	Adaptive    bool    `key:"adaptive"`
-	// Start is the update at which the discriminator begins. The generator hears of it WarmUp later.
+	// Start is the update at which the discriminator begins. The generator's adversarial loss begins WarmUp later.
 	Start         int                     `key:"start" min:"0"`
 	WarmUp        int                     `key:"warmup" min:"0"`
 	Discriminator adversary.Discriminator `key:"discriminator"`
@@ -55,23 +55,23 @@ func (s *setup) objectives() []task.Objective {
 	})
 }
 
-// discriminatorTerms has none in validation, where the generator's loss has not asked for a verdict.
+// discriminatorTerms has none in validation, where the generator's loss has not run the discriminator.
 func (s *setup) discriminatorTerms(p task.Pass) []task.Term {
 	if !p.Outputs[fakeLogits].Present() {
 		return nil
 	}
-	p.Outputs[genuineLogits] = s.loss.Discriminator.Logits(p.Scope.In(discriminator), p.Batch[images])
-	return []task.Term{{Sum: s.loss.Discriminator.DiscriminatorLoss(p.Outputs[genuineLogits], p.Outputs[fakeLogits])}}
+	p.Outputs[realLogits] = s.loss.Discriminator.Logits(p.Scope.In(discriminator), p.Batch[images])
+	return []task.Term{{Sum: s.loss.Discriminator.DiscriminatorLoss(p.Outputs[realLogits], p.Outputs[fakeLogits])}}
 }
 
 // generatorTerms has an adversarial one only in training, so that a validation loss is about reconstruction.
 func (s *setup) generatorTerms(p task.Pass) []task.Term {
-	x, made := p.Batch[images], p.Outputs[images]
+	x, generated := p.Batch[images], p.Outputs[images]
 	samples := x.Dim(0)
 	// It is doubled, as between images from -1 to 1.
-	reconstruction := graph.Scale(graph.Mean(graph.Abs(graph.Sub(made, x))), float64(2*samples))
+	reconstruction := graph.Scale(graph.Mean(graph.Abs(graph.Sub(generated, x))), float64(2*samples))
 	terms := []task.Term{{Name: "l1", Sum: reconstruction}}
-	if distance := s.loss.distance(p.Scope.In(judge), x, made); distance.Present() {
+	if distance := s.loss.distance(p.Scope.In(perceptualScope), x, generated); distance.Present() {
 		terms = append(terms, task.Term{Name: "perceptual", Sum: graph.Scale(graph.Sum(distance), s.loss.PerceptualWeight)})
 		reconstruction = graph.Add(reconstruction, terms[1].Sum)
 	}
@@ -83,15 +83,15 @@ func (s *setup) generatorTerms(p task.Pass) []task.Term {
 	if !p.Started[discriminator] || !p.Scope.Training() {
 		return terms
 	}
-	p.Outputs[fakeLogits], p.Outputs[balance] = s.loss.Discriminator.Logits(p.Scope.In(discriminator), made), x.Scalar(s.loss.Adversarial)
-	fooling := adversary.GeneratorLoss(p.Outputs[fakeLogits])
+	p.Outputs[fakeLogits], p.Outputs[adaptiveWeight] = s.loss.Discriminator.Logits(p.Scope.In(discriminator), generated), x.Scalar(s.loss.Adversarial)
+	generatorLoss := adversary.GeneratorLoss(p.Outputs[fakeLogits])
 	if s.loss.Adaptive {
 		last := p.Scope.In(generator).In("decoder").In("conv_out")
-		p.Outputs[balance] = graph.Scale(adversary.AdaptiveWeight(last, reconstruction, fooling, samples), s.loss.Adversarial)
+		p.Outputs[adaptiveWeight] = graph.Scale(adversary.AdaptiveWeight(last, reconstruction, generatorLoss, samples), s.loss.Adversarial)
 	}
 	warm := graph.Less(x.Scalar(float64(s.loss.Start+s.loss.WarmUp)-0.5), p.Step)
-	p.Outputs[balance] = graph.Mul(p.Outputs[balance], warm)
-	return append(terms, task.Term{Name: "adversarial", Sum: graph.Mul(fooling, p.Outputs[balance])})
+	p.Outputs[adaptiveWeight] = graph.Mul(p.Outputs[adaptiveWeight], warm)
+	return append(terms, task.Term{Name: "adversarial", Sum: graph.Mul(generatorLoss, p.Outputs[adaptiveWeight])})
 }
 
 func (l *lossSettings) distance(s nn.Scope, a, b graph.Node) graph.Node {
@@ -104,8 +104,7 @@ func (l *lossSettings) distance(s nn.Scope, a, b graph.Node) graph.Node {
 	return perceptual.OnResNet(s, model.ResNet(l.Perceptual), a, b)
 }
 
-// LossWeights implements [tasks.Borrower].
-func (s *setup) LossWeights(load tasks.Loader, variables []*trace.Variable) (checkpoint.Tensors, error) {
+func (s *setup) perceptualWeights(load tasks.LoadWeights, variables []*trace.Variable) (checkpoint.Tensors, error) {
 	all := checkpoint.Tensors{}
 	if s.loss.Perceptual == "none" {
 		return all, nil
@@ -116,11 +115,11 @@ func (s *setup) LossWeights(load tasks.Loader, variables []*trace.Variable) (che
 			return nil, fmt.Errorf("loss.weights: %w", err)
 		}
 		for name, t := range tensors {
-			all[judge+"."+name] = t
+			all[perceptualScope+"."+name] = t
 		}
 	}
 	match := all.Match(slices.DeleteFunc(slices.Clone(variables), func(v *trace.Variable) bool {
-		return !strings.HasPrefix(v.Name, judge+".")
+		return !strings.HasPrefix(v.Name, perceptualScope+".")
 	}))
 	if !match.Complete() {
 		return nil, s.Errorf("loss.weights", "must list the files that hold the weights of %s: %s", s.loss.Perceptual, match)

@@ -13,9 +13,9 @@ import (
 )
 
 func (s *setup) metrics() []task.Metric {
-	metrics := []task.Metric{likeness(), s.usage(), players()}
+	metrics := []task.Metric{psnrAndSSIM(), s.codebookUsage(), ganStats()}
 	if s.eval.Features != "none" {
-		metrics = append(metrics, s.distances())
+		metrics = append(metrics, s.fidAndKID())
 	}
 	return metrics
 }
@@ -33,8 +33,8 @@ func (s *setup) Scoring() tasks.Scoring {
 	}}
 }
 
-// usage counts how often each code of the first codebook is chosen.
-func (s *setup) usage() task.Metric {
+// codebookUsage counts how often each code of the first codebook is chosen.
+func (s *setup) codebookUsage() task.Metric {
 	const name = "code counts"
 	return task.Metric{
 		Score: func(_, prediction data.Sample) task.Totals {
@@ -63,9 +63,9 @@ func (s *setup) usage() task.Metric {
 	}
 }
 
-// players follows the contest in training.
-func players() task.Metric {
-	names := []string{genuineLogits, fakeLogits, balance}
+// ganStats logs the discriminator's mean logits and the adaptive weight.
+func ganStats() task.Metric {
+	names := []string{realLogits, fakeLogits, adaptiveWeight}
 	return task.Metric{
 		Tally: func(p task.Pass) task.Nodes {
 			totals := task.Nodes{}

@@ -15,12 +15,19 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/preview"
+	"github.com/stipple-ml/stipple/internal/dataset/read"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/train/predict"
 	"github.com/stipple-ml/stipple/nn"
 )
+
+// predictSettings are the task's own keys in the section predict.
+type predictSettings struct {
+	// How many to sample from an [autoencoder](autoencode.md#results).
+	Hypotheses int `key:"hypotheses" min:"0" max:"32"`
+}
 
 type results struct {
 	*setup
@@ -49,11 +56,8 @@ func (s *setup) checkWhole(name string, space []int) error {
 	return nil
 }
 
-// Vet implements [tasks.Vetter].
-func (s *setup) Vet(e *dataset.Entry) error { return s.checkWhole(e.Files[images][0], e.Space) }
-
 // Run implements [tasks.Results].
-func (r *results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (data.Sample, error) {
+func (r *results) Run(ctx context.Context, c *read.Case, job predict.Job) (data.Sample, error) {
 	if len(job.Members) > 1 {
 		return data.Sample{}, fault.Input("%s cannot be encoded by an ensemble, since codes cannot be averaged: use one model",
 			c.Origin.Path)
@@ -66,7 +70,7 @@ func (r *results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (da
 }
 
 // Write implements [tasks.Results].
-func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
+func (r *results) Write(c *read.Case, prediction data.Sample) error {
 	f := prediction.Fields[codes]
 	err := cmp.Or(tasks.WritePhoto(filepath.Join(r.dir, c.ID), prediction.Fields[images]),
 		imageio.WriteIntegers(filepath.Join(r.dir, codes, c.ID+".npy"), dataset.Raster(f)))
@@ -77,7 +81,7 @@ func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 }
 
 // sample decodes indices of [h, w, codebooks] with n random masks, and brings the results to the image's size, if that is known.
-func (r *results) sample(p *predict.Predictor, indices data.Field, n int, space []int) (made []data.Field, err error) {
+func (r *results) sample(p *predict.Predictor, indices data.Field, n int, space []int) (generated []data.Field, err error) {
 	for i := range n {
 		batch := tensor.Tensor{Shape: append([]int{1}, indices.Shape...), Values: indices.Values}
 		t, err := p.Apply(fmt.Sprint("decode", n, i), batch, func(s nn.Scope, x graph.Node) graph.Node {
@@ -93,15 +97,15 @@ func (r *results) sample(p *predict.Predictor, indices data.Field, n int, space 
 		if space != nil {
 			s = data.Resize(s, space)
 		}
-		made = append(made, s.Fields[images])
+		generated = append(generated, s.Fields[images])
 	}
-	return made, nil
+	return generated, nil
 }
 
 func (r *results) writeHypotheses(p *predict.Predictor, id string, indices data.Field, space []int) error {
-	made, err := r.sample(p, indices, r.Predict.Hypotheses, space)
+	generated, err := r.sample(p, indices, r.predict.Hypotheses, space)
 	var panels []image.Image
-	for i, f := range made {
+	for i, f := range generated {
 		err = cmp.Or(err, tasks.WritePhoto(filepath.Join(r.dir, "hypotheses", id, strconv.Itoa(i)), f))
 		panels = append(panels, preview.Captioned(preview.Unstretched(f), fmt.Sprint("hypothesis ", i)))
 	}
@@ -111,8 +115,8 @@ func (r *results) writeHypotheses(p *predict.Predictor, id string, indices data.
 	return imageio.WritePNG(filepath.Join(r.dir, "hypotheses", id+".png"), preview.Grid(2000, panels...))
 }
 
-// Decode implements [tasks.Decoder]. Codes are NumPy files of int32, which no photograph is.
-func (r *results) Decode(p *predict.Predictor, e *dataset.Entry) (bool, error) {
+// Intercept implements [tasks.Results]. It decodes a file of codes. Codes are NumPy files of int32, which no photograph is.
+func (r *results) Intercept(p *predict.Predictor, e *dataset.Entry) (bool, error) {
 	path := e.Files[images][0]
 	if !strings.EqualFold(filepath.Ext(path), ".npy") {
 		return false, nil
@@ -135,9 +139,9 @@ func (r *results) Decode(p *predict.Predictor, e *dataset.Entry) (bool, error) {
 			path, books, r.model.Codes-1)
 	}
 	indices := data.Field{Shape: raster.Shape, Values: raster.Values}
-	made, err := r.sample(p, indices, 1, nil)
+	generated, err := r.sample(p, indices, 1, nil)
 	if err != nil {
 		return true, err
 	}
-	return true, cmp.Or(tasks.WritePhoto(filepath.Join(r.dir, e.ID), made[0]), r.writeHypotheses(p, e.ID, indices, nil))
+	return true, cmp.Or(tasks.WritePhoto(filepath.Join(r.dir, e.ID), generated[0]), r.writeHypotheses(p, e.ID, indices, nil))
 }

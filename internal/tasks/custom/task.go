@@ -11,7 +11,10 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/augment"
 	"github.com/stipple-ml/stipple/internal/dataset/loader"
+	"github.com/stipple-ml/stipple/internal/dataset/read"
+	"github.com/stipple-ml/stipple/internal/dataset/survey"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -45,7 +48,8 @@ func Kind(name string) tasks.Kind {
 		if _, err := c.ModelName(name); err != nil {
 			return nil, err
 		}
-		return s, tasks.Claim(c, s.own, &struct{}{}, &struct{}{})
+		c.Use("augment")
+		return s, c.Claim(config.Claims{Model: s.own})
 	}
 	return kind
 }
@@ -56,7 +60,7 @@ type setup struct {
 }
 
 func (s *setup) Plan(sets *dataset.Sets) {
-	crop := dataset.MedianSpace(&s.Data, sets.Entries())
+	crop := survey.MedianSpace(&s.Data, sets.Entries())
 	longest := 128
 	if len(crop) == 3 {
 		longest = 64
@@ -76,8 +80,10 @@ func (s *setup) Task() (*task.Task, error) {
 }
 
 func (s *setup) Augmentation(*dataset.Sets) (loader.Transform, error) {
-	return loader.Augmentation(s.Config, s.own.Task().Inputs), nil
+	return augment.Standard(s.Config, s.own.Task().Inputs), nil
 }
+
+func (s *setup) Hooks() tasks.Hooks { return tasks.Hooks{} }
 
 func (s *setup) Scoring() tasks.Scoring { return tasks.Scoring{} }
 
@@ -91,7 +97,7 @@ type results struct {
 }
 
 // Write saves each field on the grid. If there are several, their names follow the sample's.
-func (r results) Write(c *dataset.Case, prediction data.Sample) (err error) {
+func (r results) Write(c *read.Case, prediction data.Sample) (err error) {
 	for name, f := range prediction.Fields {
 		stem := filepath.Join(r.dir, c.ID)
 		if len(prediction.Fields) > 1 {

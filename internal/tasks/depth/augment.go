@@ -8,7 +8,9 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/augment"
 	"github.com/stipple-ml/stipple/internal/dataset/loader"
+	"github.com/stipple-ml/stipple/internal/dataset/read"
 )
 
 // Augmentation implements [tasks.Setup]. It gives every sample the fields that the losses use, and no others.
@@ -19,7 +21,6 @@ func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 		}
 	}
 	frames := append([]string{images}, s.contexts()...)
-	augment := loader.Augmentation(s.Config, frames)
 	supervised := s.loss.Supervised.Weight > 0
 	masked := dataset.AnyHas(sets.Train.Entries, dataset.Mask.Name)
 	return func(sample data.Sample, r *rand.Rand) data.Sample {
@@ -43,7 +44,7 @@ func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
 			keepOrFill(dataset.Mask.Name, data.Weights, 1)
 		}
 		sample.Fields = fields
-		return augment(sample, r)
+		return s.recipe(augment.New(s.Config, r), sample, frames)
 	}, nil
 }
 
@@ -52,7 +53,7 @@ func (s *setup) checkMotion(sets *dataset.Sets) error {
 	const probes, still = 8, 0.004
 	entries, example := sets.Train.Entries, ""
 	for i := range probes {
-		c, err := sets.Open(entries[i*len(entries)/probes], &s.Data)
+		c, err := read.Open(sets.Schema, entries[i*len(entries)/probes], &s.Data)
 		if err != nil {
 			return err
 		}
@@ -69,4 +70,24 @@ func (s *setup) checkMotion(sets *dataset.Sets) error {
 	}
 	return fault.Input("neighbouring frames, such as those at %s, hardly differ: "+
 		"depth needs a camera that moves, or a higher data.stride", example)
+}
+
+// cleanSuffix marks the copy of a frame that has no colour jitter, for the photometric loss to compare.
+const cleanSuffix = " clean"
+
+// recipe is that of Monodepth2 (Godard et al., 2019).
+func (s *setup) recipe(a augment.Augmenter, sample data.Sample, frames []string) data.Sample {
+	zoom := 1 + a.Scale*a.Float64()
+	sample = a.RandomFlip(a.ScaledCrop(sample, zoom, zoom), 0.5, 0.5)
+	var jittered []data.Field
+	for _, name := range frames {
+		if f, ok := sample.Fields[name]; ok {
+			sample.Fields[name+cleanSuffix] = data.Field{Shape: f.Shape, Values: slices.Clone(f.Values)}
+			jittered = append(jittered, f)
+		}
+	}
+	if s.augment.Jitter {
+		a.ColourJitter(0.2, 0.05, jittered...)
+	}
+	return sample
 }

@@ -17,8 +17,8 @@ import (
 
 const intrinsicsFile, posesFile = "intrinsics.txt", "poses.txt"
 
-// near finds a file in a clip's folder or in one of the three above, or gives "".
-func (c *clip) near(name string) string {
+// findNearby finds a file in a clip's folder or in one of the three above, or gives "".
+func (c *clip) findNearby(name string) string {
 	for i, dir := 0, c.dir; i < 4; i, dir = i+1, filepath.Join(dir, "..") {
 		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && !info.IsDir() {
 			return filepath.Join(dir, name)
@@ -41,7 +41,7 @@ func (c *clip) size() image.Point {
 
 // addCamera sets an entry's intrinsics, if the config, a file or its data set says what they are.
 func (s *setup) addCamera(e *dataset.Entry, c *clip) (err error) {
-	if _, known := e.Constants[intrinsics]; known && s.Data.Intrinsics == nil {
+	if _, known := e.Constants[intrinsics]; known && s.data.Intrinsics == nil {
 		return nil
 	}
 	if c.camera == nil {
@@ -59,18 +59,18 @@ func (s *setup) addCamera(e *dataset.Entry, c *clip) (err error) {
 }
 
 func setCamera(e *dataset.Entry, k camera.Intrinsics) {
-	e.Set(intrinsics, data.Intrinsics, []int{4}, k.FX, k.FY, k.CX, k.CY)
+	e.SetConstant(intrinsics, data.Intrinsics, []int{4}, k.FX, k.FY, k.CX, k.CY)
 }
 
 func (s *setup) findCamera(c *clip) (k camera.Intrinsics, err error) {
-	switch given := s.Data.Intrinsics; {
+	switch given := s.data.Intrinsics; {
 	case len(given) == 4:
 		return camera.Intrinsics{FX: given[0], FY: given[1], CX: given[2], CY: given[3]}, nil
 	case len(given) > 0:
 		size := c.size()
 		return camera.Intrinsics{FX: given[0], FY: given[len(given)-1], CX: float64(size.X-1) / 2, CY: float64(size.Y-1) / 2}, nil
-	case c.near(intrinsicsFile) != "":
-		return camera.ReadIntrinsics(c.near(intrinsicsFile), c.size())
+	case c.findNearby(intrinsicsFile) != "":
+		return camera.ReadIntrinsics(c.findNearby(intrinsicsFile), c.size())
 	case kittiFrame.MatchString(filepath.ToSlash(c.dir) + "/0.png"):
 		rig, err := readKITTI(c.dir)
 		if err != nil {
@@ -88,7 +88,7 @@ func (c *clip) readPoses() (err error) {
 		return nil
 	}
 	c.poses = func(int) (camera.Pose, bool) { return camera.Pose{}, false }
-	file := cmp.Or(c.near(posesFile), c.near("groundtruth.txt"))
+	file := cmp.Or(c.findNearby(posesFile), c.findNearby("groundtruth.txt"))
 	path := camera.Trajectory{}
 	switch {
 	case file != "":

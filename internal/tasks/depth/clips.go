@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/camera"
+	"github.com/stipple-ml/stipple/internal/dataset/find"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
@@ -16,7 +16,7 @@ import (
 type clip struct {
 	dir     string
 	frames  []string       // paths
-	places  map[string]int // by path
+	indices map[string]int // by path
 	numbers []float64      // from the names; nil if some have none
 	step    float64        // the commonest difference between them
 
@@ -32,23 +32,23 @@ var number = regexp.MustCompile(`\d+(\.\d+)?`)
 // of gives the clip that a file belongs to: the images beside it that have its name, apart from numbers.
 func (all *clips) of(path string) *clip {
 	dir := filepath.Dir(path)
-	form := dataset.Unnumbered(path)
+	form := find.NamePattern(path)
 	if known := (*all)[form]; known != nil {
 		return known
 	}
-	c := &clip{dir: dir, places: map[string]int{}}
+	c := &clip{dir: dir, indices: map[string]int{}}
 	files, _ := os.ReadDir(dir) // the file itself is reported when it is read
 	hasNumber := numbersIn(path) != nil
 	for _, file := range files {
 		name := file.Name()
-		alike := !hasNumber || dataset.Unnumbered(filepath.Join(dir, name)) == form
+		alike := !hasNumber || find.NamePattern(filepath.Join(dir, name)) == form
 		if alike && imageio.IsImageName(name) && name[0] != '.' {
 			c.frames = append(c.frames, filepath.Join(dir, name))
 		}
 	}
-	slices.SortFunc(c.frames, dataset.CompareNaturally)
+	slices.SortFunc(c.frames, find.CompareNaturally)
 	for i, frame := range c.frames {
-		c.places[frame] = i
+		c.indices[frame] = i
 	}
 	if hasNumber && c.frames != nil {
 		c.numbers = frameNumbers(c.frames)
@@ -61,7 +61,7 @@ func (all *clips) of(path string) *clip {
 	return c
 }
 
-func (c *clip) place(path string) int { return c.places[filepath.Clean(path)] }
+func (c *clip) index(path string) int { return c.indices[filepath.Clean(path)] }
 
 func numbersIn(path string) (numbers []float64) {
 	for _, text := range number.FindAllString(imageio.Stem(filepath.Base(path)), -1) {

@@ -39,8 +39,8 @@ func demo(root string) (string, error) {
 				return "", err
 			}
 		}
-		lens := room.Intrinsics(height, width)
-		if err := cmp.Or(path.Write(filepath.Join(dir, posesFile)), lens.Write(filepath.Join(dir, intrinsicsFile))); err != nil {
+		pinhole := room.Intrinsics(height, width)
+		if err := cmp.Or(path.Write(filepath.Join(dir, posesFile)), pinhole.Write(filepath.Join(dir, intrinsicsFile))); err != nil {
 			return "", err
 		}
 	}

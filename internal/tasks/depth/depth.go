@@ -9,6 +9,7 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/augment"
 	"github.com/stipple-ml/stipple/internal/dataset/camera"
 	"github.com/stipple-ml/stipple/internal/format/checkpoint"
 	"github.com/stipple-ml/stipple/internal/nets"
@@ -22,26 +23,35 @@ import (
 
 // The fields and outputs.
 const (
-	images     = "images"
-	depth      = "depth"
-	previous   = "previous"
-	next       = "next"
-	right      = "right"
-	intrinsics = "intrinsics"
-	poseOf     = "pose " // and a context's name
-	coarser    = "scale "
-	processed  = "processed" // depth, joined with that of the mirror image
+	images        = "images"
+	depth         = "depth"
+	previous      = "previous"
+	next          = "next"
+	right         = "right"
+	intrinsics    = "intrinsics"
+	poseOf        = "pose " // and a context's name
+	scalePrefix   = "scale "
+	postProcessed = "processed" // depth, joined with that of the mirror image
 )
 
 const poseScope = "pose"
 
 // Kind describes the task.
 var Kind = tasks.Kind{
-	Name: "depth", Target: depth, Configure: configure, Demo: demo,
+	Name: "depth", Target: depth, Configure: configure, Demo: demo, Workloads: workloads,
+	Subfolders: []string{"clouds", "paths"}, Unlabelled: "task=depth (as the frames of a video)",
 	Schema: dataset.Schema{
 		Fields: []dataset.Field{dataset.Images, {Name: depth, Kind: data.Depth, AnySize: true, Aliases: []string{"depths"}}},
 		Marker: intrinsicsFile, Layouts: []dataset.Layout{kitti, nyu, tum},
 	},
+}
+
+// dataSettings are the task's own keys in the section data.
+type dataSettings struct {
+	// [Cameras and neighbouring frames](depth.md#video).
+	Intrinsics []float64 `key:"intrinsics" min:"0" items:"1 4" traits:"overridable"`
+	Stride     int       `key:"stride" min:"1" max:"1000" traits:"training"`
+	Baseline   float64   `key:"baseline" min:"0" traits:"stored"`
 }
 
 type modelSettings struct {
@@ -53,18 +63,20 @@ type modelSettings struct {
 
 type setup struct {
 	*config.Config
-	model modelSettings
-	loss  lossSettings
-	eval  evalSettings
+	data    dataSettings
+	augment augment.Recipe
+	model   modelSettings
+	loss    lossSettings
+	eval    evalSettings
 
-	decided bool // which losses the data is for
-	clips   clips
+	lossesChosen bool // which losses the data is for
+	clips        clips
 }
 
 func configure(c *config.Config) (tasks.Setup, error) {
 	s := &setup{
-		Config: c,
-		model:  modelSettings{nets.DepthNet{Encoder: "resnet18", MinDepth: 0.1, MaxDepth: 100}, "network", "resnet18"},
+		Config: c, data: dataSettings{Stride: 1}, augment: augment.Recipe{Jitter: true},
+		model: modelSettings{nets.DepthNet{Encoder: "resnet18", MinDepth: 0.1, MaxDepth: 100}, "network", "resnet18"},
 		loss: lossSettings{
 			photometric.Supervised{Weighting: photometric.Weighting{Weight: 1, Decay: 0.5}, Name: "silog"},
 			photometric.Reprojection{Weighting: photometric.Weighting{Decay: 1}, SSIM: 0.85, Automask: true},
@@ -76,27 +88,34 @@ func configure(c *config.Config) (tasks.Setup, error) {
 		return nil, err
 	}
 	c.Preset("data.normalize=unit augment.recipe=depth train.batch=4 optim.name=adam optim.lr=2e-4 predict.tile=[16384]")
-	if err := tasks.Claim(c, &s.model, &s.loss, &s.eval); err != nil {
+	c.Use("augment.flip", "augment.scale")
+	if err := c.Claim(config.Claims{Data: &s.data, Augment: &s.augment, Model: &s.model, Loss: &s.loss, Eval: &s.eval}); err != nil {
 		return nil, err
 	}
-	switch k := c.Data.Intrinsics; {
+	switch k := s.data.Intrinsics; {
 	case s.model.MinDepth >= s.model.MaxDepth:
 		return nil, c.Errorf("model.min_depth", "must be below model.max_depth")
 	case s.eval.MaxDepth > 0 && s.eval.MinDepth >= s.eval.MaxDepth:
 		return nil, c.Errorf("eval.min_depth", "must be below eval.max_depth")
-	case c.Augment.Recipe != "depth":
-		return nil, c.Errorf("augment.recipe", "must be depth for this task")
 	case len(k) == 3:
 		return nil, c.Errorf("data.intrinsics", "must be [f], [fx, fy] or [fx, fy, cx, cy], in pixels of the files")
 	case len(k) > 0 && slices.Min(k[:min(len(k), 2)]) < camera.MinFocalLength:
 		return nil, c.Errorf("data.intrinsics", "has a focal length too short to be in pixels: "+
 			"multiply fx and cx by the files' width, and fy and cy by their height")
 	}
-	return s, nil
+	return s, s.augment.Check(c, "depth")
 }
 
-// Refine implements [tasks.Refiner]. Which fields a sample needs depends on the losses, which depend on the data.
-func (s *setup) Refine(schema *dataset.Schema) {
+// Hooks implements [tasks.Setup].
+func (s *setup) Hooks() tasks.Hooks {
+	return tasks.Hooks{
+		BeforeListing: s.addFields, BeforeScoring: s.checkProtocol, BeforePredicting: s.adjustTiler, BeforeReturning: s.finalDepth,
+		OnImport: s.adoptPoseNetwork, OnBenchSample: addBenchCamera,
+	}
+}
+
+// addFields makes all but the image optional. Which fields a sample needs depends on the losses, which depend on the data.
+func (s *setup) addFields(schema *dataset.Schema) {
 	truth := schema.Fields[1]
 	truth.Optional = true
 	schema.Fields = []dataset.Field{
@@ -104,12 +123,12 @@ func (s *setup) Refine(schema *dataset.Schema) {
 		{Name: previous, Input: true, Optional: true, Neighbour: true},
 		{Name: next, Input: true, Optional: true, Neighbour: true},
 	}
-	if s.Data.Baseline > 0 {
+	if s.data.Baseline > 0 {
 		schema.Fields = append(schema.Fields, dataset.Field{Name: right, Optional: true})
 	}
-	schema.Bare = true
+	schema.TakesPlainImages = true
 	schema.KeepsMask = true
-	schema.Finish = s.finish
+	schema.AfterListing = s.completeEntries
 }
 
 func (s *setup) fromVideo() bool { return s.loss.Reprojection.Weight > 0 }
@@ -119,18 +138,18 @@ func (s *setup) contexts() []string {
 	switch {
 	case !s.fromVideo():
 		return nil
-	case s.Data.Baseline > 0:
+	case s.data.Baseline > 0:
 		return []string{right}
 	}
 	return []string{previous, next}
 }
 
 func (s *setup) learnsPoses() bool {
-	return s.fromVideo() && s.Data.Baseline == 0 && s.model.Poses == "network"
+	return s.fromVideo() && s.data.Baseline == 0 && s.model.Poses == "network"
 }
 
-// Import implements [tasks.Importer]. A pose network is part of a model that learns from video.
-func (s *setup) Import(tensors checkpoint.Tensors, warn tasks.Warn) {
+// adoptPoseNetwork keeps an imported pose network, which is part of a model that learns from video.
+func (s *setup) adoptPoseNetwork(tensors checkpoint.Tensors, warn tasks.Warn) {
 	if len(tensors.WithPrefix(poseScope+".")) > 0 {
 		s.Suggest("loss.reprojection.weight", 1)
 		if !s.learnsPoses() {
@@ -170,13 +189,11 @@ func (s *setup) Task() (*task.Task, error) {
 	return t, nil
 }
 
-// Prediction implements [tasks.Tuner].
-func (s *setup) Prediction() predict.Options {
-	options := predict.Options{KeepsSize: true}
+func (s *setup) adjustTiler(options *predict.Options) {
+	options.KeepsSize = true
 	if s.eval.PostProcess || s.Predict.Flip || s.Validate.Flip {
 		options.Merge = postProcess
 	}
-	return options
 }
 
 func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
@@ -184,7 +201,7 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 	outputs := task.Nodes{depth: depths[0]}
 	if scope.Training() {
 		for i := 1; i < len(depths); i++ {
-			outputs[coarser+strconv.Itoa(i)] = depths[i]
+			outputs[scalePrefix+strconv.Itoa(i)] = depths[i]
 		}
 	}
 	motion := func(earlier, later string) graph.Node {
@@ -213,6 +230,6 @@ func postProcess(plain, mirrored data.Sample) data.Sample {
 		right := ramp(width - 1 - i%width)
 		joined.Values[i] = 1 / (left*q + right*p + (1-left-right)*(p+q)/2)
 	}
-	plain.Fields[processed] = joined
+	plain.Fields[postProcessed] = joined
 	return plain
 }

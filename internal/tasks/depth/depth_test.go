@@ -15,6 +15,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/seed"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/find"
 	"github.com/stipple-ml/stipple/internal/dataset/synth"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 	"github.com/stipple-ml/stipple/internal/tasks/depth/photometric"
@@ -106,8 +107,8 @@ func listed(t *testing.T, files string, settings ...string) (sets *dataset.Sets,
 		Write(name, map[string]string{intrinsicsFile: "9 0 4\n0 9 4\n0 0 1", posesFile: "0 0 0 0 0 0 0 1\n"}[filepath.Base(name)])
 	}
 	c, schema := Must(config.Parse("test", "data: {root: ., val_fraction: 0}", settings...)), Kind.Schema
-	Must(configure(c)).(*setup).Refine(&schema)
-	sets, err := dataset.Find(c, schema, nil)
+	Must(configure(c)).(*setup).Hooks().BeforeListing(&schema)
+	sets, err := find.Sets(c, schema, nil)
 	if err != nil {
 		return nil, nil, err.Error()
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/camera"
+	"github.com/stipple-ml/stipple/internal/dataset/find"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
@@ -19,22 +20,22 @@ import (
 var kittiFrame = regexp.MustCompile(`^(.*_sync)/image_0([23])/data/(\d+)\.(png|jpg)$`)
 
 // withOptionalDepth lists by rules, whether or not the schema needs a depth for each image.
-func withOptionalDepth(rules ...dataset.Rule) dataset.Layout {
-	return func(f *dataset.Finder, root string) dataset.Parts {
+func withOptionalDepth(rules ...find.Rule) dataset.Layout {
+	return func(f *dataset.Listing, root string) dataset.Parts {
 		fields := f.Fields
 		defer func() { f.Fields = fields }()
 		f.Fields = slices.Clone(fields)
 		for i := range f.Fields {
 			f.Fields[i].Optional = f.Fields[i].Optional || f.Fields[i].Name == depth && i > 0
 		}
-		return dataset.Rules(rules...)(f, root)
+		return find.Rules(rules...)(f, root)
 	}
 }
 
 // Its depths are found later, since split files list only images.
 var kitti = withOptionalDepth(
-	dataset.Rule{First: "*/*_sync/image_02/data/*.png", ID: "{2}/{3}", Group: "{2}"},
-	dataset.Rule{First: "*_sync/image_02/data/*.png", ID: "{1}/{2}", Group: "{1}"},
+	find.Rule{First: "*/*_sync/image_02/data/*.png", ID: "{2}/{3}", Group: "{2}"},
+	find.Rule{First: "*_sync/image_02/data/*.png", ID: "{1}/{2}", Group: "{1}"},
 )
 
 func readKITTI(dataFolder string) (camera.KITTI, error) {
@@ -62,7 +63,7 @@ func addKITTIDepth(e *dataset.Entry) {
 		if strings.HasSuffix(path, ".png") {
 			e.Scale = 256
 		} else if strings.HasSuffix(path, ".bin") {
-			e.Made = map[string]dataset.Maker{depth: func() (*imageio.Array, error) {
+			e.Computed = map[string]dataset.ArrayFunc{depth: func() (*imageio.Array, error) {
 				return project(filepath.Dir(words[0]), path)
 			}}
 		}
@@ -95,8 +96,8 @@ func kittiPoses(c *clip) ([]camera.Pose, error) {
 }
 
 // nyu is NYU Depth v2 as it is usually passed around: scenes of rgb_N.jpg and sync_depth_N.png, in millimetres.
-func nyu(f *dataset.Finder, root string) dataset.Parts {
-	parts := dataset.Rules(dataset.Rule{
+func nyu(f *dataset.Listing, root string) dataset.Parts {
+	parts := find.Rules(find.Rule{
 		First: "*/rgb_*.jpg", ID: "{1}/{2}", Group: "{1}", Scale: 1000,
 		Files: map[string]string{depth: "{1}/sync_depth_{2}.png"},
 	})(f, root)
@@ -120,7 +121,7 @@ var tumCameras = map[string]camera.Intrinsics{
 }
 
 // tum is one sequence or a folder of them. Files are named by their times, which differ between colour and depth.
-func tum(f *dataset.Finder, root string) (parts dataset.Parts) {
+func tum(f *dataset.Listing, root string) (parts dataset.Parts) {
 	lists, _ := fs.Glob(os.DirFS(root), "rgb.txt") // fails only for a bad pattern
 	if lists == nil {
 		lists, _ = fs.Glob(os.DirFS(root), "*/rgb.txt")
@@ -132,7 +133,7 @@ func tum(f *dataset.Finder, root string) (parts dataset.Parts) {
 		for _, list := range lists {
 			dir := filepath.Join(root, path.Dir(list))
 			full, _ := filepath.Abs(dir)
-			lens, hasCamera := tumCameras[freiburg.FindString(full)]
+			pinhole, hasCamera := tumCameras[freiburg.FindString(full)]
 			colours, times := timed(filepath.Join(dir, "rgb"))
 			depths, depthTimes := timed(filepath.Join(dir, depth))
 			for i, file := range colours {
@@ -144,7 +145,7 @@ func tum(f *dataset.Finder, root string) (parts dataset.Parts) {
 					e.Files[depth] = depths[at : at+1]
 				}
 				if hasCamera {
-					setCamera(e, lens)
+					setCamera(e, pinhole)
 				}
 				entries = append(entries, e)
 			}

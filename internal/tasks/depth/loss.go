@@ -5,7 +5,6 @@ import (
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/dataset/loader"
 	"github.com/stipple-ml/stipple/internal/tasks/depth/photometric"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -19,19 +18,19 @@ type lossSettings struct {
 func (s *setup) terms(p task.Pass) (terms []task.Term) {
 	depths := []graph.Node{p.Outputs[depth]}
 	mask := p.Batch[dataset.Mask.Name]
-	for p.Outputs[coarser+strconv.Itoa(len(depths))].Present() {
-		depths = append(depths, p.Outputs[coarser+strconv.Itoa(len(depths))])
+	for p.Outputs[scalePrefix+strconv.Itoa(len(depths))].Present() {
+		depths = append(depths, p.Outputs[scalePrefix+strconv.Itoa(len(depths))])
 	}
 	if mask.Present() {
 		mask = graph.Less(mask.Scalar(0), mask)
 	}
-	clean := func(name string) graph.Node { return either(p.Batch[name+loader.Clean], p.Batch[name]) }
+	clean := func(name string) graph.Node { return firstPresent(p.Batch[name+cleanSuffix], p.Batch[name]) }
 	if truth := p.Batch[depth]; truth.Present() && s.loss.Supervised.Weight > 0 {
 		terms = append(terms, s.loss.Supervised.Term(depths, truth, mask))
 	}
 	frames := photometric.Frames{Target: clean(images), Intrinsics: p.Batch[intrinsics], Mask: mask}
 	for _, name := range s.contexts() {
-		pose := either(p.Outputs[poseOf+name], p.Batch[poseOf+name])
+		pose := firstPresent(p.Outputs[poseOf+name], p.Batch[poseOf+name])
 		if pose.Present() && clean(name).Present() && frames.Intrinsics.Present() {
 			frames.Contexts = append(frames.Contexts, clean(name))
 			frames.Poses = append(frames.Poses, pose)
@@ -44,7 +43,7 @@ func (s *setup) terms(p task.Pass) (terms []task.Term) {
 	return append(terms, s.loss.Smoothness.Term(depths, clean(images)))
 }
 
-func either(first, second graph.Node) graph.Node {
+func firstPresent(first, second graph.Node) graph.Node {
 	if first.Present() {
 		return first
 	}

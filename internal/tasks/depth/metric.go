@@ -10,8 +10,8 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// measure gives the total of one image: a value for each of the errors and the shares, and then a count of 1.
-func (e *evalSettings) measure(truths, predictions []float64, scale float64) []float64 {
+// errors gives the total of one image: a value for each of the errors and the threshold accuracies, and then a count of 1.
+func (e *evalSettings) errors(truths, predictions []float64, scale float64) []float64 {
 	highest := cmp.Or(e.MaxDepth, math.Inf(1))
 	var absRel, sqrRel, squares, logSquares, logs, a1, a2, a3 float64
 	for i, wanted := range truths {
@@ -33,9 +33,9 @@ func (e *evalSettings) measure(truths, predictions []float64, scale float64) []f
 }
 
 var (
-	errorNames = []string{"abs_rel", "sqr_rel", "rmse", "rmse_log", "silog"}
-	shareNames = []string{"a1", "a2", "a3"}
-	modes      = []string{"", "_gt", "_pp", "_pp_gt"}
+	errorNames     = []string{"abs_rel", "sqr_rel", "rmse", "rmse_log", "silog"}
+	thresholdNames = []string{"a1", "a2", "a3"}
+	modes          = []string{"", "_gt", "_pp", "_pp_gt"}
 )
 
 // median is the lower of two middle values.
@@ -47,21 +47,21 @@ func median(values []float64) float64 {
 
 func (e *evalSettings) score(s, prediction data.Sample) task.Totals {
 	totals := task.Totals{"empty": {1}}
-	for name, mode := range map[string]string{depth: "", processed: "_pp"} {
+	for name, mode := range map[string]string{depth: "", postProcessed: "_pp"} {
 		truths, predictions, _ := e.valid(s.Fields[depth], prediction.Fields[name])
 		if truths != nil {
 			totals["empty"][0] = 0
-			totals["depth"+mode] = e.measure(truths, predictions, 1)
-			totals["depth"+mode+"_gt"] = e.measure(truths, predictions, median(truths)/median(predictions))
+			totals["depth"+mode] = e.errors(truths, predictions, 1)
+			totals["depth"+mode+"_gt"] = e.errors(truths, predictions, median(truths)/median(predictions))
 		}
 	}
 	return totals
 }
 
-// metrics are two, because errors improve downwards and shares upwards. The first measures for both.
+// metrics are two, because errors improve downwards and accuracies upwards. The first measures for both.
 func (s *setup) metrics() []task.Metric {
-	count := len(errorNames) + len(shareNames) // its place in a total
-	figures := func(t task.Totals, first int, names []string) task.Figures {
+	count := len(errorNames) + len(thresholdNames) // its place in a total
+	metrics := func(t task.Totals, first int, names []string) task.Figures {
 		results := task.Figures{}
 		for _, mode := range modes {
 			sums := score.Sums(t, "depth"+mode, count+1)
@@ -73,10 +73,10 @@ func (s *setup) metrics() []task.Metric {
 	}
 	return []task.Metric{
 		{Score: s.eval.score, LowerIsBetter: true, Figures: func(t task.Totals) task.Figures {
-			results := figures(t, 0, errorNames)
+			results := metrics(t, 0, errorNames)
 			results["empty"] = score.Sums(t, "empty", 1)[0]
 			return results
 		}},
-		{Figures: func(t task.Totals) task.Figures { return figures(t, len(errorNames), shareNames) }},
+		{Figures: func(t task.Totals) task.Figures { return metrics(t, len(errorNames), thresholdNames) }},
 	}
 }

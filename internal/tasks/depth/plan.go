@@ -5,16 +5,17 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/survey"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/train/score"
 )
 
-// decide learns from video where that is asked for, or where there is no depth, and else from depth.
-func (s *setup) decide(entries []*dataset.Entry) {
-	if s.decided || s.Settled {
+// chooseLosses learns from video where that is asked for, or where there is no depth, and else from depth.
+func (s *setup) chooseLosses(entries []*dataset.Entry) {
+	if s.lossesChosen || s.Final {
 		return
 	}
-	s.decided = true
+	s.lossesChosen = true
 	s.Suggest("loss.supervised.weight", score.Indicator(dataset.AnyHas(entries, depth)))
 	s.Suggest("loss.reprojection.weight", score.Indicator(s.loss.Supervised.Weight == 0))
 }
@@ -22,7 +23,7 @@ func (s *setup) decide(entries []*dataset.Entry) {
 // Plan implements [tasks.Setup]. Images shrink to about the area of KITTI's usual 192×640, or half that for few.
 func (s *setup) Plan(sets *dataset.Sets) {
 	const few, stride = 500, 32
-	space := dataset.MedianSpace(&s.Data, sets.Entries())
+	space := survey.MedianSpace(&s.Data, sets.Entries())
 	area := 192.0 * 640
 	if len(sets.Train.Entries) < few {
 		area = 192 * 256

@@ -40,8 +40,7 @@ func (s *setup) Scoring() tasks.Scoring {
 	}
 }
 
-// Vet implements [tasks.Vetter].
-func (s *setup) Vet(e *dataset.Entry) error {
+func (s *setup) checkProtocol(e *dataset.Entry) error {
 	if s.eval.Resize == topCenter && s.Data.Size != nil && !slices.Equal(s.Data.Size, e.Space) {
 		return s.Errorf("eval.resize", "is top-center, which is for predictions of a crop, but the model sees all of %s, "+
 			"resized to data.size: set eval.resize=resize", e.ID)
@@ -49,7 +48,7 @@ func (s *setup) Vet(e *dataset.Entry) error {
 	return nil
 }
 
-// crops are the parts of an image that are scored, as shares of its sides. The NYU crops are stated
+// crops are the parts of an image that are scored, as fractions of its sides. The NYU crops are stated
 // for 480×640, and keep their proportions. The thousandths keep them from being rounded down a pixel.
 var crops = map[string]struct{ top, bottom, left, right float64 }{
 	"none":      {0, 1, 0, 1},

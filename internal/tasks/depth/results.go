@@ -8,6 +8,7 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/camera"
+	"github.com/stipple-ml/stipple/internal/dataset/read"
 	"github.com/stipple-ml/stipple/internal/tasks"
 )
 
@@ -29,23 +30,23 @@ func (s *setup) Results(dir string, _ tasks.Warn) tasks.Results {
 	return &results{setup: s, dir: dir, steps: map[*clip]map[int]step{}}
 }
 
-// Deliver implements [tasks.Deliverer].
-func (s *setup) Deliver(prediction data.Sample) data.Sample {
+// finalDepth puts the post-processed depth in place of the plain one, if predict.flip asks for it.
+func (s *setup) finalDepth(prediction data.Sample) data.Sample {
 	if s.Predict.Flip {
 		prediction.Fields = maps.Clone(prediction.Fields)
-		prediction.Fields[depth] = prediction.Fields[processed]
+		prediction.Fields[depth] = prediction.Fields[postProcessed]
 	}
 	return prediction
 }
 
 // Write implements [tasks.Results].
-func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
+func (r *results) Write(c *read.Case, prediction data.Sample) error {
 	s := c.Sample()
-	f := dataset.Resized(r.Deliver(prediction).Fields[depth], s.Space())
+	f := dataset.Resized(r.finalDepth(prediction).Fields[depth], s.Space())
 	err := tasks.WriteField(filepath.Join(r.dir, c.ID+".pfm"), f)
 	if k := s.Fields[intrinsics].Values; k != nil && err == nil {
-		lens := camera.Intrinsics{FX: float64(k[0]), FY: float64(k[1]), CX: float64(k[2]), CY: float64(k[3])}
-		err = lens.WritePointCloud(filepath.Join(r.dir, "clouds", c.ID+".ply"), f.Values, s.Fields[images].Values, f.Shape[1])
+		pinhole := camera.Intrinsics{FX: float64(k[0]), FY: float64(k[1]), CX: float64(k[2]), CY: float64(k[3])}
+		err = pinhole.WritePointCloud(filepath.Join(r.dir, "clouds", c.ID+".ply"), f.Values, s.Fields[images].Values, f.Shape[1])
 	}
 	if motion := prediction.Fields[poseOf+next].Values; motion != nil {
 		r.addStep(c, motion)
@@ -54,10 +55,10 @@ func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 }
 
 // addStep keeps the motion into the frame that follows. In evaluation the last frame's context is the one before it instead.
-func (r *results) addStep(c *dataset.Case, motion []float32) {
+func (r *results) addStep(c *read.Case, motion []float32) {
 	clip, here := r.clips.of(c.Origin.Path), step{id: c.ID}
-	frame := clip.place(c.Origin.Path)
-	if clip.numbers == nil || clip.place(c.Files[next][0]) != frame+1 {
+	frame := clip.index(c.Origin.Path)
+	if clip.numbers == nil || clip.index(c.Files[next][0]) != frame+1 {
 		return
 	}
 	for i, v := range motion {
@@ -69,7 +70,7 @@ func (r *results) addStep(c *dataset.Case, motion []float32) {
 	r.steps[clip][frame] = here
 }
 
-// Close writes the camera's path through each stretch without a gap, under the name of its first frame.
+// Close writes the camera's path through each run of frames without a gap, under the name of its first frame.
 func (r *results) Close() (err error) {
 	for clip, steps := range r.steps {
 		moves := func(frame int) bool { return steps[frame].id != "" }

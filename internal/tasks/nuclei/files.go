@@ -92,7 +92,7 @@ type mapFile interface {
 // createMap streams a slide's map into a TIFF file. A smaller one is held, so that it can be a PNG.
 func createMap(stem string, size image.Point) (mapFile, error) {
 	if size.X*size.Y <= 1<<25 {
-		return &heldMap{stem, imageio.Raster{Shape: []int{size.Y, size.X, 1}}}, nil
+		return &memoryMap{stem, imageio.Raster{Shape: []int{size.Y, size.X, 1}}}, nil
 	}
 	file, err := imageio.CreateIDs(stem+".tif", size)
 	if err != nil {
@@ -101,17 +101,17 @@ func createMap(stem string, size image.Point) (mapFile, error) {
 	return file, nil
 }
 
-type heldMap struct {
+type memoryMap struct {
 	stem string
 	imageio.Raster
 }
 
-func (h *heldMap) Write(values []int32) error {
+func (h *memoryMap) Write(values []int32) error {
 	for _, v := range values {
 		h.Values = append(h.Values, float32(v))
 	}
 	return nil
 }
 
-func (h *heldMap) Close() error { return imageio.WriteIDs(h.stem, &h.Raster) }
-func (h *heldMap) Discard()     {}
+func (h *memoryMap) Close() error { return imageio.WriteIDs(h.stem, &h.Raster) }
+func (h *memoryMap) Discard()     {}

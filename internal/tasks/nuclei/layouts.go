@@ -16,7 +16,7 @@ import (
 var panNukeTypes = []string{"background", "neoplastic", "inflammatory", "connective", "dead", "epithelial"}
 
 // panNuke is one fold: images.npy, masks.npy and types.npy, together or as the download has them.
-func panNuke(f *dataset.Finder, root string) (parts dataset.Parts) {
+func panNuke(f *dataset.Listing, root string) (parts dataset.Parts) {
 	find := func(name string) string {
 		for _, pattern := range []string{name, "*/" + name, "*/*/" + name} {
 			if found, _ := fs.Glob(os.DirFS(root), pattern); len(found) == 1 { // fails only for a bad pattern
@@ -56,10 +56,10 @@ func listPanNuke(paths []string) (entries []*dataset.Entry, err error) {
 	}
 	for i := range stacks[0].Len {
 		e := &dataset.Entry{
-			ID: fmt.Sprintf("%05d", i), Classes: panNukeTypes,
-			Files: map[string][]string{images: paths[:1]}, Made: map[string]dataset.Maker{},
+			ID: fmt.Sprintf("%05d", i), Classes: panNukeTypes, Columns: map[string]string{},
+			Files: map[string][]string{images: paths[:1]}, Computed: map[string]dataset.ArrayFunc{},
 		}
-		e.Made[images] = func() (*imageio.Array, error) {
+		e.Computed[images] = func() (*imageio.Array, error) {
 			a, err := stacks[0].Image(i)
 			if err != nil {
 				return nil, err
@@ -68,13 +68,13 @@ func listPanNuke(paths []string) (entries []*dataset.Entry, err error) {
 		}
 		for _, field := range []string{ids, types} {
 			if stacks[1] != nil {
-				e.Files[field], e.Made[field] = paths[1:2], func() (*imageio.Array, error) {
+				e.Files[field], e.Computed[field] = paths[1:2], func() (*imageio.Array, error) {
 					return mergeMasks(stacks[1], i, field)
 				}
 			}
 		}
 		if stacks[2] != nil {
-			e.Tissue, err = stacks[2].Text(i)
+			e.Columns[tissue], err = stacks[2].Text(i)
 			if err != nil {
 				return nil, err
 			}
@@ -115,7 +115,7 @@ func mergeMasks(masks *imageio.Stack, item int, field string) (*imageio.Array, e
 }
 
 // scienceBowl is the 2018 Data Science Bowl: for each sample a folder, with images/ and a file for each nucleus in masks/.
-func scienceBowl(f *dataset.Finder, root string) (parts dataset.Parts) {
+func scienceBowl(f *dataset.Listing, root string) (parts dataset.Parts) {
 	found, _ := fs.Glob(os.DirFS(root), "*/images/*.png") // fails only for a bad pattern
 	found = slices.DeleteFunc(found, func(name string) bool { return path.Base(name) != path.Dir(path.Dir(name))+".png" })
 	if len(found) == 0 {

@@ -19,7 +19,7 @@ type evalSettings struct {
 
 func (s *setup) scorer() instances.Scorer {
 	usual := 12.0
-	if s.Data.Magnification == "20x" {
+	if s.data.Magnification == "20x" {
 		usual = 6
 	}
 	return instances.Scorer{Types: s.Data.Classes, Radius: cmp.Or(s.eval.Radius, usual)}
@@ -29,13 +29,13 @@ func (s *setup) scorer() instances.Scorer {
 func (s *setup) Scoring() tasks.Scoring {
 	return tasks.Scoring{Protocol: map[string]any{
 		"types": s.Data.Classes, "radius": s.scorer().Radius,
-		"magnification": s.Data.Magnification, "watershed": s.Predict.Watershed,
+		"magnification": s.data.Magnification, "watershed": s.predict.Watershed,
 		"averaging": "bpq, mpq, dq and sq are means over the images that have a nucleus; _tissue is the mean of each tissue's mean; F1 is pooled",
 	}}
 }
 
-// quality adds means within each tissue to the scorer's figures.
-func (s *setup) quality() task.Metric {
+// panopticQuality adds means within each tissue to the scorer's metrics.
+func (s *setup) panopticQuality() task.Metric {
 	scorer, byTissue := s.scorer(), []string{"bpq", "mpq"}
 	return task.Metric{
 		Score: func(sample, prediction data.Sample) task.Totals {
@@ -52,7 +52,7 @@ func (s *setup) quality() task.Metric {
 			totals := scorer.Score(truth, predicted)
 			if own := sample.Fields[tissue].Values; own != nil && own[0] >= 0 {
 				for _, name := range byTissue {
-					totals[name+"_tissue/"+s.Data.Tissues[int(own[0])]] = totals[name]
+					totals[name+"_tissue/"+s.data.Tissues[int(own[0])]] = totals[name]
 				}
 				if guess := prediction.Fields[tissue].Values; guess != nil {
 					totals["tissue_accuracy"] = []float64{score.Indicator(guess[0] == own[0]), 1}
@@ -61,24 +61,24 @@ func (s *setup) quality() task.Metric {
 			return totals
 		},
 		Figures: func(t task.Totals) task.Figures {
-			figures := scorer.Metrics(t)
-			if s.Data.Tissues == nil {
-				return figures
+			metrics := scorer.Metrics(t)
+			if s.data.Tissues == nil {
+				return metrics
 			}
-			figures["tissue_accuracy"] = score.Mean(t, "tissue_accuracy")
-			for _, figure := range byTissue {
+			metrics["tissue_accuracy"] = score.Mean(t, "tissue_accuracy")
+			for _, metric := range byTissue {
 				var sum, count float64
-				for _, name := range s.Data.Tissues {
-					key := figure + "_tissue/" + name
-					figures[key] = score.Mean(t, key)
-					if tensor.Finite(figures[key]) {
-						sum += figures[key]
+				for _, name := range s.data.Tissues {
+					key := metric + "_tissue/" + name
+					metrics[key] = score.Mean(t, key)
+					if tensor.Finite(metrics[key]) {
+						sum += metrics[key]
 						count++
 					}
 				}
-				figures[figure+"_tissue"] = sum / count
+				metrics[metric+"_tissue"] = sum / count
 			}
-			return figures
+			return metrics
 		},
 	}
 }

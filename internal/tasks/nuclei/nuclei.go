@@ -9,6 +9,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/augment"
 	"github.com/stipple-ml/stipple/internal/dataset/loader"
 	"github.com/stipple-ml/stipple/internal/nets"
 	"github.com/stipple-ml/stipple/internal/tasks"
@@ -29,7 +30,8 @@ const (
 
 // Kind describes the task.
 var Kind = tasks.Kind{
-	Name: "nuclei", Target: ids, Extras: []string{types}, Configure: configure, Demo: demo,
+	Name: "nuclei", Target: ids, Extras: []string{types}, Subfolders: []string{types},
+	Configure: configure, Demo: demo, Workloads: workloads,
 	Schema: dataset.Schema{
 		Fields: []dataset.Field{
 			dataset.Images, {Name: ids, Kind: data.Instances}, {Name: types, Kind: data.Labels, Optional: true}, dataset.Mask,
@@ -38,8 +40,27 @@ var Kind = tasks.Kind{
 	},
 }
 
+// dataSettings are the task's own keys in the section data.
+type dataSettings struct {
+	// For [nuclei](nuclei.md).
+	Tissues       []string `key:"tissues" plan:"" traits:"stored fixed inferred"`
+	Balance       float64  `key:"balance" min:"0" max:"1" plan:"" traits:"training"`
+	Magnification string   `key:"magnification" oneof:"40x 20x" plan:"" traits:"stored overridable"`
+}
+
+// predictSettings are its own keys in the section predict.
+type predictSettings struct {
+	// For [nuclei](nuclei.md#results).
+	Region    int    `key:"region" min:"128" max:"16384"`
+	Watershed string `key:"watershed" oneof:"fixed published"`
+	// The contrast below which a region of a slide is skipped. 0 skips none.
+	Blank float64 `key:"blank" min:"0"`
+}
+
 type setup struct {
 	*config.Config
+	data    dataSettings
+	predict predictSettings
 	network tasks.Dense
 	cellViT *nets.CellViT
 	loss    lossSettings
@@ -51,7 +72,12 @@ func configure(c *config.Config) (tasks.Setup, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &setup{Config: c, network: registered, loss: lossSettings{Nucleus: 1, MSE: 2.5, MSGE: 8, Types: 1, Tissue: 0.1}}
+	s := &setup{
+		Config: c, network: registered, data: dataSettings{Magnification: "40x"},
+		loss:    lossSettings{Nucleus: 1, MSE: 2.5, MSGE: 8, Types: 1, Tissue: 0.1},
+		predict: predictSettings{Region: 1024, Watershed: "fixed", Blank: 0.06},
+	}
+	c.Use("augment")
 	c.Preset("augment.flip=[x,y] augment.transpose=true augment.scale=0.25 augment.blur=1 augment.noise=0.1 predict.tile=[1024]")
 	switch name {
 	case "unet":
@@ -61,9 +87,20 @@ func configure(c *config.Config) (tasks.Setup, error) {
 		c.Preset("data.normalize=unit optim.lr=0.001")
 	case "cellvit":
 		s.cellViT = presetCellViT(c)
-		return s, tasks.Claim(c, s.cellViT, &s.loss, &s.eval)
 	}
-	return s, tasks.Claim(c, s.network, &s.loss, &s.eval)
+	claims := config.Claims{Data: &s.data, Model: s.network, Loss: &s.loss, Predict: &s.predict, Eval: &s.eval}
+	if s.cellViT != nil {
+		claims.Model = s.cellViT
+	}
+	return s, c.Claim(claims)
+}
+
+// Hooks implements [tasks.Setup].
+func (s *setup) Hooks() tasks.Hooks {
+	return tasks.Hooks{
+		BeforeListing: func(schema *dataset.Schema) { schema.AfterListing = s.addTissues },
+		OnBenchSample: addBenchTissue,
+	}
 }
 
 // presetCellViT suggests the published recipe, in which a pretrained encoder starts frozen.
@@ -88,7 +125,7 @@ func (s *setup) Task() (*task.Task, error) {
 		Outputs: map[string]data.Kind{nucleus: data.Scores, hv: data.Directions, types: data.Scores, tissue: data.Values},
 		Decode:  s.decode, Prepare: s.prepare,
 		Objectives: []task.Objective{{Loss: s.loss.terms}},
-		Metrics:    []task.Metric{s.quality()}, Best: "bpq", Preview: s.preview,
+		Metrics:    []task.Metric{s.panopticQuality()}, Best: "bpq", Preview: s.preview,
 	}, nil
 }
 
@@ -96,7 +133,7 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 	var y, tissues graph.Node
 	n := len(s.Data.Classes)
 	if s.cellViT != nil {
-		y, tissues = s.cellViT.Apply(scope, inputs[images], n, len(s.Data.Tissues))
+		y, tissues = s.cellViT.Apply(scope, inputs[images], n, len(s.data.Tissues))
 	} else {
 		y = s.network.Apply(scope, inputs[images], 4+n)
 	}
@@ -112,14 +149,14 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 
 // Augmentation implements [tasks.Setup]. It also weighs the samples.
 func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
-	if !slices.ContainsFunc(sets.Train.Entries, func(e *dataset.Entry) bool { return e.Objects > 0 }) {
+	if !slices.ContainsFunc(sets.Train.Entries, func(e *dataset.Entry) bool { return e.Instances > 0 }) {
 		return nil, fault.Input("no file of instances, such as that for %s, has any nucleus: there is nothing to learn",
 			sets.File(sets.Train.Entries[0]))
 	}
-	if s.Data.Balance > 0 {
-		for i, weight := range balance(&s.Data, sets.Train.Entries) {
+	if s.data.Balance > 0 {
+		for i, weight := range samplingWeights(s.data.Balance, &s.Data, sets.Train.Entries) {
 			sets.Weights[i] *= weight
 		}
 	}
-	return loader.Augmentation(s.Config, []string{images}), nil
+	return augment.Standard(s.Config, []string{images}), nil
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/find"
+	"github.com/stipple-ml/stipple/internal/dataset/read"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 	"github.com/stipple-ml/stipple/internal/testutil/golden"
 	"github.com/stipple-ml/stipple/internal/testutil/parity"
@@ -39,11 +41,11 @@ func TestTheLossMatchesItsTwin(t *testing.T) {
 
 func TestRareTissuesAndTypesWeighMore(t *testing.T) {
 	entry := func(tissue string, class config.Label) *dataset.Entry {
-		return &dataset.Entry{Tissue: tissue, Facts: dataset.Facts{Objects: int(min(class, 1)), Labels: []dataset.LabelFacts{{Pixels: map[config.Label]int{class: 1}}}}}
+		return &dataset.Entry{Columns: map[string]string{"tissue": tissue}, Stats: dataset.Stats{Instances: int(min(class, 1)), Labels: []dataset.LabelStats{{Pixels: map[config.Label]int{class: 1}}}}}
 	}
-	d := &config.Data{Balance: 0.5, Classes: config.Numbered(3), Unlisted: "keep"}
+	d := &config.Data{Classes: config.Numbered(3), Unlisted: "keep"}
 	// By tissue 8/7 and 8/5; by type 1.1, 1.25, and for the empty one the least of those.
-	got := balance(d, []*dataset.Entry{entry("a", 1), entry("a", 1), entry("a", 0), entry("b", 2)})
+	got := samplingWeights(0.5, d, []*dataset.Entry{entry("a", 1), entry("a", 1), entry("a", 0), entry("b", 2)})
 	golden.Close(t, "weights", got, append(slices.Repeat([]float64{5.0/7 + 1.1/1.25}, 3), 2), 1e-12)
 }
 
@@ -75,10 +77,10 @@ func TestEachWayToStoreInstancesGivesTheSameMap(t *testing.T) {
 	} {
 		t.Chdir(t.TempDir())
 		write()
-		f := &dataset.Finder{Schema: Kind.Schema}
+		f := find.New(Kind.Schema)
 		e := Must(f.Parts(config.Source{Root: "."})).Train.List()[0]
-		got := Must(f.Open(e, &config.Data{Dims: 2, Channels: new(1), Classes: panNukeTypes, Unlisted: "keep"})).Sample().Fields
-		if !slices.Equal(got[ids].Values, []float32{1, 1, 0, 2}) || name == "PanNuke" && (e.Tissue != "Ab" || !slices.Equal(got[types].Values, []float32{1, 1, 0, 3})) {
+		got := Must(read.Open(Kind.Schema, e, &config.Data{Dims: 2, Channels: new(1), Classes: panNukeTypes, Unlisted: "keep"})).Sample().Fields
+		if !slices.Equal(got[ids].Values, []float32{1, 1, 0, 2}) || name == "PanNuke" && (e.Columns[tissue] != "Ab" || !slices.Equal(got[types].Values, []float32{1, 1, 0, 3})) {
 			t.Errorf("%s gave %v", name, got)
 		}
 	}
@@ -87,8 +89,8 @@ func TestEachWayToStoreInstancesGivesTheSameMap(t *testing.T) {
 func TestOnlyALayoutsOwnNamesBecomeTheClasses(t *testing.T) {
 	for _, names := range [][]string{nil, panNukeTypes} {
 		s, schema := Must(configure(Must(config.Parse("test", "")))).(*setup), Kind.Schema
-		s.Refine(&schema)
-		schema.Finish(nil, []*dataset.Entry{{Classes: names, Made: map[string]dataset.Maker{images: nil}}}, nil)
+		s.Hooks().BeforeListing(&schema)
+		schema.AfterListing(nil, []*dataset.Entry{{Classes: names, Computed: map[string]dataset.ArrayFunc{images: nil}}}, nil)
 		if !slices.Equal(s.Data.Classes, names) {
 			t.Errorf("%v, want %v", s.Data.Classes, names)
 		}
@@ -98,7 +100,7 @@ func TestOnlyALayoutsOwnNamesBecomeTheClasses(t *testing.T) {
 func TestTheMapOfTypesHasEachCellsVoteInTheFilesValues(t *testing.T) {
 	s, dir := Must(configure(Must(config.Parse("test", "{data: {classes: 3}, predict: {values: [0, 5, 9]}}")))), t.TempDir()
 	row := func(values ...float32) data.Field { return data.Field{Shape: []int{1, 5, 1}, Values: values} }
-	Check(s.Results(dir, nil).Write(&dataset.Case{Entry: &dataset.Entry{ID: "a"}}, data.Sample{Fields: map[string]data.Field{ids: row(1, 1, 1, 0, 3), types: row(2, 1, 2, 1, 1)}}))
+	Check(s.Results(dir, nil).Write(&read.Case{Entry: &dataset.Entry{ID: "a"}}, data.Sample{Fields: map[string]data.Field{ids: row(1, 1, 1, 0, 3), types: row(2, 1, 2, 1, 1)}}))
 	golden.Close(t, types, Must(Must(imageio.Open(dir+"/types/a.png")).Decode()).Raster().Values, []float32{9, 9, 9, 0, 5}, 0)
 }
 

@@ -7,31 +7,30 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/survey"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/tasks"
 )
 
-// Refine implements [tasks.Refiner].
-func (s *setup) Refine(schema *dataset.Schema) {
-	schema.Finish = func(_ *dataset.Finder, entries []*dataset.Entry, _ map[string]bool) {
-		var names []string
-		for _, e := range entries {
-			if e.Tissue != "" && !slices.Contains(names, e.Tissue) {
-				names = append(names, e.Tissue)
-			}
+// addTissues gives each entry the class of its tissue, and suggests the names of the tissues and of the types.
+func (s *setup) addTissues(_ *dataset.Listing, entries []*dataset.Entry, _ map[string]bool) {
+	var names []string
+	for _, e := range entries {
+		if e.Columns[tissue] != "" && !slices.Contains(names, e.Columns[tissue]) {
+			names = append(names, e.Columns[tissue])
 		}
-		slices.Sort(names)
-		if len(names) > 1 && s.Data.Tissues == nil && !s.Settled {
-			s.Suggest("data.tissues", names)
+	}
+	slices.Sort(names)
+	if len(names) > 1 && s.data.Tissues == nil && !s.Final {
+		s.Suggest("data.tissues", names)
+	}
+	for _, e := range entries {
+		if s.data.Tissues != nil {
+			e.SetConstant(tissue, data.Values, []int{1}, float64(slices.Index(s.data.Tissues, e.Columns[tissue])))
 		}
-		for _, e := range entries {
-			if s.Data.Tissues != nil {
-				e.Set(tissue, data.Values, []int{1}, float64(slices.Index(s.Data.Tissues, e.Tissue)))
-			}
-		}
-		if entries[0].Classes != nil && !s.Settled {
-			s.Suggest("data.classes", entries[0].Classes)
-		}
+	}
+	if entries[0].Classes != nil && !s.Final {
+		s.Suggest("data.classes", entries[0].Classes)
 	}
 }
 
@@ -44,7 +43,7 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	)
 	entries, objects, pixels := sets.Train.Entries, 0, 0
 	for _, e := range entries {
-		objects, pixels = objects+e.Whole, pixels+e.WholePixels
+		objects, pixels = objects+e.Interior, pixels+e.InteriorPixels
 	}
 	if pixels < smallArea*objects {
 		s.Suggest("data.magnification", "20x")
@@ -53,24 +52,24 @@ func (s *setup) Plan(sets *dataset.Sets) {
 		s.Preset("data.normalize=unit augment.stain=0.25 augment.saturation=0.1 augment.hue=0.03")
 		s.Preset("augment.contrast=0.25 augment.brightness=0.3 augment.shading=0.1")
 	}
-	space := dataset.MedianSpace(&s.Data, entries)
+	space := survey.MedianSpace(&s.Data, entries)
 	if s.cellViT == nil && len(space) == 2 {
 		s.Suggest("data.crop", []int{min(space[0], side), min(space[1], side)})
 	}
-	if s.Data.Classes != nil || s.Data.Tissues != nil {
+	if s.Data.Classes != nil || s.data.Tissues != nil {
 		s.Suggest("data.balance", 0.85)
 	}
 	steps := passes * tensor.Volume(space) * float64(len(entries)) / tensor.Volume(s.Data.CropSpace()) / float64(s.Train.Batch)
 	tasks.SuggestSteps(s.Config, steps, 1500, 40000)
 }
 
-// balance favours samples of rare tissues, and those with rare types, as CellViT does.
-func balance(d *config.Data, entries []*dataset.Entry) []float64 {
-	gamma, n := d.Balance, float64(len(entries))
-	_, having := dataset.ClassPixels(d, entries)
+// samplingWeights favours samples of rare tissues, and those with rare types, as CellViT does.
+func samplingWeights(gamma float64, d *config.Data, entries []*dataset.Entry) []float64 {
+	n := float64(len(entries))
+	_, having := survey.ClassPixels(d, entries)
 	ofTissue, total := map[string]float64{}, 0.0
 	for _, e := range entries {
-		ofTissue[e.Tissue]++
+		ofTissue[e.Columns[tissue]]++
 	}
 	for class := 1; class < len(having); class++ {
 		total += float64(having[class])
@@ -79,9 +78,9 @@ func balance(d *config.Data, entries []*dataset.Entry) []float64 {
 	byType := make([]float64, len(entries))
 	least := math.Inf(1)
 	for i, e := range entries {
-		byTissue[i] = n / (gamma*ofTissue[e.Tissue] + (1-gamma)*n)
-		byType[i] = (1 - gamma) * float64(min(e.Objects, 1))
-		_, has := dataset.ClassPixels(d, entries[i:i+1])
+		byTissue[i] = n / (gamma*ofTissue[e.Columns[tissue]] + (1-gamma)*n)
+		byType[i] = (1 - gamma) * float64(min(e.Instances, 1))
+		_, has := survey.ClassPixels(d, entries[i:i+1])
 		for class := 1; class < len(has); class++ {
 			if has[class] > 0 {
 				byType[i] += gamma * total / (gamma*float64(having[class]) + (1-gamma)*total)

@@ -12,6 +12,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/preview"
+	"github.com/stipple-ml/stipple/internal/dataset/read"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tasks/nuclei/instances"
@@ -43,7 +44,7 @@ func cells(prediction data.Sample) []instances.Cell {
 }
 
 // Write implements [tasks.Results].
-func (r results) Write(c *dataset.Case, prediction data.Sample) error {
+func (r results) Write(c *read.Case, prediction data.Sample) error {
 	m := instanceMap(prediction)
 	out, err := r.create(c.ID, image.Pt(m.Width, len(m.IDs)/m.Width))
 	if err != nil {
@@ -62,14 +63,14 @@ func (r results) Write(c *dataset.Case, prediction data.Sample) error {
 
 // Run implements [tasks.Results]. A sample larger than predict.region is done region by
 // region, and its cells go to the disk as they are found.
-func (r results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (data.Sample, error) {
+func (r results) Run(ctx context.Context, c *read.Case, job predict.Job) (data.Sample, error) {
 	const overlap = 96
 	_, space := c.Grid()
 	if c.Slide != nil && r.Data.Size != nil {
 		return data.Sample{}, fault.Input("%s is a slide, and the model takes whole images at data.size: "+
 			"cut it into patches, or train without data.size", c.Origin.Path)
 	}
-	if slices.Max(space) <= r.Predict.Region || r.Data.Size != nil {
+	if slices.Max(space) <= r.predict.Region || r.Data.Size != nil {
 		prediction, err := job.Prediction(ctx)
 		return prediction, cmp.Or(c.Err, err)
 	}
@@ -80,7 +81,7 @@ func (r results) Run(ctx context.Context, c *dataset.Case, job predict.Job) (dat
 	}
 	defer out.discard()
 	overview := preview.Photo(c.Thumbnail().Fields[images])
-	regions := instances.Tiles(size, r.Predict.Region, overlap)
+	regions := instances.Tiles(size, r.predict.Region, overlap)
 	skipped := 0
 	stitcher := instances.NewStitcher(regions, func(cell instances.Cell) error {
 		x, y := int(cell.X)*overview.Rect.Dx()/size.X, int(cell.Y)*overview.Rect.Dy()/size.Y
@@ -117,7 +118,7 @@ func (r results) cellsIn(ctx context.Context, job predict.Job, region image.Rect
 	for i, m := range job.Members {
 		s := m.Crop([]int{region.Min.Y, region.Min.X}, []int{region.Dy(), region.Dx()})
 		job.Members[i].Source = predict.Whole(s)
-		if i == 0 && isBlank(s.Fields[images], r.Predict.Blank) {
+		if i == 0 && isBlank(s.Fields[images], r.predict.Blank) {
 			return nil, true, context.Cause(ctx)
 		}
 	}

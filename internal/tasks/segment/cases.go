@@ -30,10 +30,10 @@ func (s *setup) Scoring() tasks.Scoring {
 	}}
 }
 
-// byCase averages figures over samples. Each has totals of [classes, sum and count], whose class 0 is the mean of the others.
+// byCase averages metrics over samples. Each has totals of [classes, sum and count], whose class 0 is the mean of the others.
 func byCase(classes []string, tolerance float64) task.Metric {
 	names := []string{"dice_case", "hd95", "surface_dice"}
-	pooled := overlap(classes)
+	pooled := diceAndIoU(classes)
 	return task.Metric{
 		Score: func(s, prediction data.Sample) task.Totals {
 			truth, spacing := s.Fields[labels], s.Spacing
@@ -49,15 +49,15 @@ func byCase(classes []string, tolerance float64) task.Metric {
 			return totals
 		},
 		Figures: func(t task.Totals) task.Figures {
-			figures := task.Figures{}
+			metrics := task.Figures{}
 			for _, name := range names {
 				sums := score.Sums(t, name, 2*len(classes))
-				figures[name] = sums[0] / sums[1]
+				metrics[name] = sums[0] / sums[1]
 				for class := 1; class < len(classes); class++ {
-					figures[name+"/"+classes[class]] = sums[2*class] / sums[2*class+1]
+					metrics[name+"/"+classes[class]] = sums[2*class] / sums[2*class+1]
 				}
 			}
-			return figures
+			return metrics
 		},
 	}
 }

@@ -9,13 +9,13 @@ import (
 
 func (s *setup) decode(outputs data.Sample) data.Sample {
 	f := outputs.Fields[scores]
-	outputs.Fields = map[string]data.Field{labels: likeliest(f)}
-	if !s.Predict.Probabilities && s.Predict.Samples == 0 {
+	outputs.Fields = map[string]data.Field{labels: argmax(f)}
+	if !s.predict.Probabilities && s.Predict.Samples == 0 {
 		return outputs
 	}
-	disorder := data.Field{Shape: append(f.Space(), 1)}
+	entropies := data.Field{Shape: append(f.Space(), 1)}
 	for pixel := range slices.Chunk(f.Values, f.Channels()) {
-		sum, nats := float32(0), 0.0 // a view without sides counts twins twice
+		sum, nats := float32(0), 0.0 // a sagittal view counts mirrored classes twice
 		for _, p := range pixel {
 			sum += p
 		}
@@ -25,19 +25,19 @@ func (s *setup) decode(outputs data.Sample) data.Sample {
 				nats -= float64(pixel[class]) * math.Log(float64(pixel[class]))
 			}
 		}
-		disorder.Values = append(disorder.Values, float32(nats))
+		entropies.Values = append(entropies.Values, float32(nats))
 	}
-	if s.Predict.Probabilities {
+	if s.predict.Probabilities {
 		outputs.Fields[scores] = f
 	}
 	if s.Predict.Samples > 0 {
-		outputs.Fields[entropy] = disorder
+		outputs.Fields[entropy] = entropies
 	}
 	return outputs
 }
 
-// likeliest picks each pixel's first highest score.
-func likeliest(f data.Field) data.Field {
+// argmax picks each pixel's first highest score.
+func argmax(f data.Field) data.Field {
 	best := data.Field{Kind: data.Labels, Shape: append(f.Space(), 1), Values: make([]float32, 0, len(f.Values)/f.Channels())}
 	for pixel := range slices.Chunk(f.Values, f.Channels()) {
 		winner, highest := 0, pixel[0]

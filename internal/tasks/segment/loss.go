@@ -21,21 +21,21 @@ func (s *lossSettings) terms(p task.Pass, dims int) (terms []task.Term) {
 	classes := p.Outputs[scores].Dim(-1)
 	truth := graph.Reshape(p.Batch[labels], -1, 1)
 	valid := graph.Less(truth.Scalar(-0.5), truth)
-	wanted := graph.OneHot(truth, classes)
+	oneHot := graph.OneHot(truth, classes)
 	count := graph.Sum(valid)
 	logP := graph.LogSoftmax(graph.Reshape(p.Outputs[scores], -1, classes))
 	if s.CE > 0 {
-		likelihood := graph.Sum(graph.Mul(logP, s.weigh(p, wanted, dims)))
+		likelihood := graph.Sum(graph.Mul(logP, s.weigh(p, oneHot, dims)))
 		terms = append(terms, task.Term{Name: "ce", Sum: graph.Scale(likelihood, -s.CE), Count: count})
 	}
 	if s.Dice > 0 {
 		const smoothing = 1e-4
 		probability := graph.Mul(graph.Exp(logP), valid)
-		shared := graph.Sum(graph.Mul(probability, wanted), 0)
-		sizes := graph.Sum(graph.Add(probability, wanted), 0)
-		sums := graph.AllReduce(graph.Concat(0, shared, sizes))
-		shared, sizes = graph.Slice(sums, 0, 0, 1), graph.Slice(sums, 0, 1, 2)
-		dice := graph.Mean(graph.Div(graph.Scale(shared, 2), graph.Shift(sizes, smoothing)))
+		intersection := graph.Sum(graph.Mul(probability, oneHot), 0)
+		sizes := graph.Sum(graph.Add(probability, oneHot), 0)
+		sums := graph.AllReduce(graph.Concat(0, intersection, sizes))
+		intersection, sizes = graph.Slice(sums, 0, 0, 1), graph.Slice(sums, 0, 1, 2)
+		dice := graph.Mean(graph.Div(graph.Scale(intersection, 2), graph.Shift(sizes, smoothing)))
 		loss := graph.Mul(graph.Sub(dice.Scalar(1), dice), graph.Scale(count, s.Dice))
 		terms = append(terms, task.Term{Name: "dice", Sum: loss, Count: count})
 	}
@@ -43,17 +43,17 @@ func (s *lossSettings) terms(p task.Pass, dims int) (terms []task.Term) {
 }
 
 // weigh multiplies one-hot [pixels, classes] by (class weight + edge weight) × the user's weight.
-func (s *lossSettings) weigh(p task.Pass, wanted graph.Node, dims int) graph.Node {
-	weighted := wanted
+func (s *lossSettings) weigh(p task.Pass, oneHot graph.Node, dims int) graph.Node {
+	weighted := oneHot
 	if s.ClassWeights != nil {
 		var weights []float32
 		for _, w := range s.ClassWeights {
 			weights = append(weights, float32(w))
 		}
-		weighted = graph.Mul(wanted, wanted.Const(weights, len(weights)))
+		weighted = graph.Mul(oneHot, oneHot.Const(weights, len(weights)))
 	}
 	if s.Edge > 0 {
-		weighted = graph.MulAdd(wanted, graph.Scale(graph.Reshape(edges(p.Batch[labels], dims), -1, 1), s.Edge), weighted)
+		weighted = graph.MulAdd(oneHot, graph.Scale(graph.Reshape(edges(p.Batch[labels], dims), -1, 1), s.Edge), weighted)
 	}
 	if own := p.Batch[dataset.Weights.Name]; own.Present() {
 		weighted = graph.Mul(weighted, graph.Reshape(own, -1, 1))

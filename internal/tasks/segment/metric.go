@@ -12,8 +12,8 @@ import (
 // confusion names the total of [true class, predicted class] pixel counts.
 const confusion = "confusion"
 
-// overlap measures Dice, IoU and accuracy from one confusion matrix.
-func overlap(classes []string) task.Metric {
+// diceAndIoU measures Dice, IoU and accuracy from one confusion matrix.
+func diceAndIoU(classes []string) task.Metric {
 	n := len(classes)
 	matrix := func(t task.Totals) [][]float64 {
 		return slices.Collect(slices.Chunk(score.Sums(t, confusion, n*n), n))
@@ -34,7 +34,7 @@ func overlap(classes []string) task.Metric {
 			cells := graph.MulAdd(truth, truth.Scalar(float64(n)), graph.ArgMax(p.Outputs[scores]))
 			return task.Nodes{confusion: graph.Bincount(cells, n*n)}
 		},
-		Figures: func(t task.Totals) task.Figures { return overlapFigures(classes, matrix(t)) },
+		Figures: func(t task.Totals) task.Figures { return overlapMetrics(classes, matrix(t)) },
 		Tables: func(t task.Totals) []task.Table {
 			return []task.Table{{
 				Name: confusion, Corner: "truth by prediction", Rows: classes, Columns: classes, Values: matrix(t),
@@ -43,19 +43,19 @@ func overlap(classes []string) task.Metric {
 	}
 }
 
-// overlapFigures leaves a class out of the means if neither truth nor prediction has it.
-func overlapFigures(classes []string, counts [][]float64) task.Figures {
-	figures := task.Figures{}
+// overlapMetrics leaves a class out of the means if neither truth nor prediction has it.
+func overlapMetrics(classes []string, counts [][]float64) task.Figures {
+	metrics := task.Figures{}
 	var diceSum, diceCount, iouSum, iouCount, correct, pixels float64
 	for class, name := range classes {
-		shared, sizes := counts[class][class], 0.0
+		intersection, sizes := counts[class][class], 0.0
 		for other := range classes {
 			sizes += counts[class][other] + counts[other][class]
 			pixels += counts[class][other]
 		}
-		correct += shared
-		dice, iou := 2*shared/sizes, shared/(sizes-shared)
-		figures["dice/"+name], figures["iou/"+name] = dice, iou
+		correct += intersection
+		dice, iou := 2*intersection/sizes, intersection/(sizes-intersection)
+		metrics["dice/"+name], metrics["iou/"+name] = dice, iou
 		if sizes > 0 {
 			iouSum, iouCount = iouSum+iou, iouCount+1
 		}
@@ -63,6 +63,6 @@ func overlapFigures(classes []string, counts [][]float64) task.Figures {
 			diceSum, diceCount = diceSum+dice, diceCount+1
 		}
 	}
-	figures["dice"], figures["miou"], figures["accuracy"] = diceSum/diceCount, iouSum/iouCount, correct/pixels
-	return figures
+	metrics["dice"], metrics["miou"], metrics["accuracy"] = diceSum/diceCount, iouSum/iouCount, correct/pixels
+	return metrics
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/slicing"
+	"github.com/stipple-ml/stipple/internal/dataset/survey"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/tasks"
@@ -21,7 +22,7 @@ const (
 // Plan implements [tasks.Setup].
 func (s *setup) Plan(sets *dataset.Sets) {
 	d, training := &s.Data, sets.Train.Entries
-	space := dataset.MedianSpace(d, sets.Entries())
+	space := survey.MedianSpace(d, sets.Entries())
 	if d.Dims == 3 {
 		s.planViews(space)
 	}
@@ -34,7 +35,7 @@ func (s *setup) Plan(sets *dataset.Sets) {
 		s.Suggest("model.widths", []int{16, 32, 64, 128}[:min(max(levels, 2), 4)])
 	}
 
-	pixels, _ := dataset.ClassPixels(d, training)
+	pixels, _ := survey.ClassPixels(d, training)
 	total := 0
 	for _, n := range pixels {
 		total += n
@@ -107,7 +108,7 @@ func medianFrequency(pixels []int) []float64 {
 	weights := slices.Repeat([]float64{1}, len(pixels))
 	for class, n := range pixels {
 		if n > 0 {
-			weights[class] = dataset.Rounded(float64(present[(len(present)-1)/2]+present[len(present)/2]) / 2 / float64(n))
+			weights[class] = survey.Rounded(float64(present[(len(present)-1)/2]+present[len(present)/2]) / 2 / float64(n))
 		}
 	}
 	return weights

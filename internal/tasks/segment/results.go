@@ -9,18 +9,29 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/read"
 	"github.com/stipple-ml/stipple/internal/runlog/writers"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/train/predict"
 	"github.com/stipple-ml/stipple/task"
 )
 
+// predictSettings are the task's own keys in the section predict.
+type predictSettings struct {
+	// For segmentation: also write each class's probability.
+	Probabilities bool `key:"probabilities"`
+}
+
+// probabilities is the subfolder for the scores.
+const probabilities = "probabilities"
+
 // results writes label files, and tables with a row for each case and a column for each class.
 type results struct {
 	*config.Config
-	dir    string
-	spread *spread // of the case in hand
-	tables map[string]*task.Table
+	tasks.Plain
+	dir     string
+	mcStats *mcStats // of the case in hand
+	tables  map[string]*task.Table
 }
 
 // Results implements [tasks.Setup].
@@ -29,24 +40,24 @@ func (s *setup) Results(dir string, _ tasks.Warn) tasks.Results {
 }
 
 // Run implements [tasks.Results].
-func (r *results) Run(ctx context.Context, _ *dataset.Case, job predict.Job) (data.Sample, error) {
+func (r *results) Run(ctx context.Context, _ *read.Case, job predict.Job) (data.Sample, error) {
 	if job.MCSamples > 0 {
-		r.spread = newSpread(job.Space(), len(r.Data.Classes))
-		job.OnMCSample = r.spread.add
+		r.mcStats = newMCStats(job.Space(), len(r.Data.Classes))
+		job.OnMCSample = r.mcStats.add
 	}
 	return job.Prediction(ctx)
 }
 
 // Write implements [tasks.Results].
-func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
+func (r *results) Write(c *read.Case, prediction data.Sample) error {
 	f := prediction.Fields[labels]
 	err := c.Origin.WriteLabels(filepath.Join(r.dir, c.ID), f.Values, r.values())
-	for name, folder := range map[string]string{scores: "probabilities", entropy: entropy} {
+	for name, folder := range map[string]string{scores: probabilities, entropy: entropy} {
 		if f, ok := prediction.Fields[name]; ok {
 			err = cmp.Or(err, c.Origin.Write(filepath.Join(r.dir, folder, c.ID), dataset.Raster(f), false))
 		}
 	}
-	if err != nil || prediction.Spacing == nil && r.spread == nil {
+	if err != nil || prediction.Spacing == nil && r.mcStats == nil {
 		return err
 	}
 	voxel := 1.0
@@ -61,9 +72,9 @@ func (r *results) Write(c *dataset.Case, prediction data.Sample) error {
 		volumes[class] *= voxel
 	}
 	r.record("volume", c.ID, volumes)
-	if r.spread != nil {
-		r.record("cv", c.ID, r.spread.variation())
-		r.record("iou", c.ID, r.spread.agreement())
+	if r.mcStats != nil {
+		r.record("cv", c.ID, r.mcStats.variation())
+		r.record("iou", c.ID, r.mcStats.agreement())
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/augment"
 	"github.com/stipple-ml/stipple/internal/dataset/loader"
 	"github.com/stipple-ml/stipple/internal/nets"
 	"github.com/stipple-ml/stipple/internal/tasks"
@@ -32,9 +33,11 @@ var Kind = tasks.Kind{
 	Schema: dataset.Schema{Fields: []dataset.Field{
 		dataset.Images, {Name: labels, Kind: data.Labels, Aliases: labelAliases}, dataset.Weights, dataset.Mask,
 	}},
-	Target:    labels,
-	Configure: configure,
-	Demo:      demo,
+	Target:     labels,
+	Configure:  configure,
+	Demo:       demo,
+	Subfolders: []string{probabilities, entropy},
+	Workloads:  workloads,
 }
 
 type setup struct {
@@ -42,6 +45,7 @@ type setup struct {
 	name    string // of a built-in network, or ""
 	network tasks.Dense
 	loss    lossSettings
+	predict predictSettings
 	eval    evalSettings
 }
 
@@ -63,7 +67,8 @@ func configure(c *config.Config) (_ tasks.Setup, err error) {
 		c.Suggest("data.normalize", "minmax")
 		c.Suggest("optim.lr", 1e-3)
 	}
-	if err := tasks.Claim(c, s.network, &s.loss, &s.eval); err != nil {
+	c.Use("augment")
+	if err := c.Claim(config.Claims{Model: s.network, Loss: &s.loss, Predict: &s.predict, Eval: &s.eval}); err != nil {
 		return nil, err
 	}
 	if s.loss.CE == 0 && s.loss.Dice == 0 {
@@ -74,6 +79,9 @@ func configure(c *config.Config) (_ tasks.Setup, err error) {
 	}
 	return s, nil
 }
+
+// Hooks implements [tasks.Setup].
+func (s *setup) Hooks() tasks.Hooks { return tasks.Hooks{} }
 
 // Task implements [tasks.Setup].
 func (s *setup) Task() (*task.Task, error) {
@@ -95,7 +103,7 @@ func (s *setup) Task() (*task.Task, error) {
 		Decode:     s.decode,
 		Pointwise:  true,
 		Objectives: []task.Objective{{Loss: func(p task.Pass) []task.Term { return s.loss.terms(p, s.Data.NetworkDims()) }}},
-		Metrics:    []task.Metric{overlap(classes)},
+		Metrics:    []task.Metric{diceAndIoU(classes)},
 		Best:       "dice",
 		Preview:    s.preview,
 	}, nil
@@ -103,5 +111,5 @@ func (s *setup) Task() (*task.Task, error) {
 
 // Augmentation implements [tasks.Setup].
 func (s *setup) Augmentation(*dataset.Sets) (loader.Transform, error) {
-	return loader.Augmentation(s.Config, []string{images}), nil
+	return augment.Standard(s.Config, []string{images}), nil
 }

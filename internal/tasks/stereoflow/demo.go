@@ -16,7 +16,7 @@ validate: {every: 300}
 `
 
 // demo saves generated pairs as ordinary files.
-func (p problem) demo(root string) (string, error) {
+func (p variant) demo(root string) (string, error) {
 	pairs := &synth.Pairs{Height: 128, Width: 192, MaxDisplacement: 16, Mismatch: 1}
 	return fmt.Sprintf(demoConfig, p.name), tasks.DrawDemo(root, 16, 6, func(s tasks.DemoSample) error {
 		fields := p.generate(pairs, s.Rand, 3).Fields

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/find"
 )
 
 type files = map[string]string
@@ -19,7 +20,7 @@ func isTest(string) func(string) bool {
 	return func(id string) bool { return strings.Contains(id, "/TEST/") }
 }
 
-var stereoLayouts = dataset.Rules(slices.Concat([]dataset.Rule{
+var stereoLayouts = find.Rules(slices.Concat([]find.Rule{
 	// KITTI 2015 and 2012
 	{
 		First: "image_2/*_10.png", ID: "{1}_10", Scale: 256,
@@ -54,7 +55,7 @@ var stereoLayouts = dataset.Rules(slices.Concat([]dataset.Rule{
 	}
 }))...)
 
-var flowLayouts = dataset.Rules(slices.Concat([]dataset.Rule{
+var flowLayouts = find.Rules(slices.Concat([]find.Rule{
 	// KITTI 2015 and 2012
 	{First: "image_2/*_10.png", ID: "{1}_10", Files: files{"frame2": "image_2/{1}_11.png", "flow": "flow_occ/{1}_10.png"}},
 	{First: "colored_0/*_10.png", ID: "{1}_10", Files: files{"frame2": "colored_0/{1}_11.png", "flow": "flow_occ/{1}_10.png"}},
@@ -89,7 +90,7 @@ var flowLayouts = dataset.Rules(slices.Concat([]dataset.Rule{
 
 // sceneFlow covers its three parts, together or alone, whose scenes lie one or three folders deep.
 // In a scene's template, % stands for the folder of its kind of file.
-func sceneFlow(others func(frames, scene, frame string) files) (rules []dataset.Rule) {
+func sceneFlow(others func(frames, scene, frame string) files) (rules []find.Rule) {
 	for _, pattern := range []string{"frames_*/*", "frames_*/*/*/*", "*/frames_*/*", "*/frames_*/*/*/*"} {
 		frames, stars := pattern, strings.Count(pattern, "*")
 		for i := range stars {
@@ -97,7 +98,7 @@ func sceneFlow(others func(frames, scene, frame string) files) (rules []dataset.
 		}
 		scene := regexp.MustCompile(`frames_\{\d\}`).ReplaceAllString(frames, "%")
 		frame := fmt.Sprintf("{%d}", stars+1)
-		rules = append(rules, dataset.Rule{
+		rules = append(rules, find.Rule{
 			First: pattern + "/left/*.png", ID: frames + "/" + frame, Group: scene,
 			Sequence: true, IsVal: isTest, Files: others(frames, scene, frame),
 		})

@@ -20,15 +20,15 @@ type lossSettings struct {
 
 // The constants of the bounded losses.
 const (
-	leastScale, mostScale = 0.25, 4
-	logRange, logSlope    = 3, 3
+	minScale, maxScale = 0.25, 4
+	logRange, logSlope = 3, 3
 )
 
-// logScale is the logarithm of the error that a loss expects, given a model's doubt.
+// logScale is the logarithm of the error that a loss expects, given a model's uncertainty.
 func (l *lossSettings) logScale(c graph.Node) graph.Node {
 	switch l.Name {
 	case "bounded":
-		return graph.Log(graph.Shift(graph.Scale(graph.Sigmoid(c), mostScale-leastScale), leastScale))
+		return graph.Log(graph.Shift(graph.Scale(graph.Sigmoid(c), maxScale-minScale), minScale))
 	case "bounded2":
 		return graph.Scale(graph.Shift(graph.Sigmoid(graph.Scale(c, 1.0/logSlope)), -0.5), 2*logRange)
 	}
@@ -39,15 +39,15 @@ func (l *lossSettings) logScale(c graph.Node) graph.Node {
 func (l *lossSettings) scale(c float64) float64 {
 	switch l.Name {
 	case "bounded":
-		return leastScale + (mostScale-leastScale)*sigmoid(c)
+		return minScale + (maxScale-minScale)*sigmoid(c)
 	case "bounded2":
 		c = 2 * logRange * (sigmoid(c/logSlope) - 0.5)
 	}
 	return math.Exp(min(c, 80))
 }
 
-// known returns 1 for each pixel of [batch, H, W, axes] that counts, and the truth with 0 elsewhere.
-func (l *lossSettings) known(truth graph.Node) (valid, clean graph.Node) {
+// validMask returns 1 for each pixel of [batch, H, W, axes] that counts, and the truth with 0 elsewhere.
+func (l *lossSettings) validMask(truth graph.Node) (valid, clean graph.Node) {
 	valid = graph.Less(graph.Sum(graph.Abs(truth), -1), truth.Scalar(1e30))
 	clean = graph.Where(valid, truth, truth.Scalar(0))
 	if l.Cap > 0 {
@@ -57,10 +57,10 @@ func (l *lossSettings) known(truth graph.Node) (valid, clean graph.Node) {
 }
 
 func (s *setup) terms(p task.Pass) []task.Term {
-	valid, truth := s.losses.known(p.Batch[s.target])
+	valid, truth := s.losses.validMask(p.Batch[s.target])
 	count := graph.Sum(valid)
 	loss := graph.Sum(graph.Abs(graph.Sub(p.Outputs[s.target], truth)), -1)
-	if c := p.Outputs[doubt]; c.Present() {
+	if c := p.Outputs[uncertaintyOutput]; c.Present() {
 		t := s.losses.logScale(c)
 		loss = graph.MulAdd(loss, graph.Exp(graph.Neg(t)), t)
 	} else {
@@ -70,7 +70,7 @@ func (s *setup) terms(p task.Pass) []task.Term {
 		loss = graph.Mul(loss, weights)
 	}
 	terms := []task.Term{{Sum: graph.Sum(graph.Where(valid, loss, loss.Scalar(0))), Count: count}}
-	if !p.Outputs[earlier+"0"].Present() || s.losses.Levels == 0 {
+	if !p.Outputs[coarsePrefix+"0"].Present() || s.losses.Levels == 0 {
 		return terms
 	}
 	terms[0].Name = "match"
@@ -85,14 +85,14 @@ func (s *setup) levels(outputs task.Nodes, valid, truth graph.Node) graph.Node {
 	sum := valid.Scalar(0)
 	pooled := graph.PadToMultiple(graph.Concat(-1, valid, truth), 1<<len(s.pyramid.Widths))
 	for i, stride := len(s.pyramid.Widths)-1, 1.0; i >= 0; i-- {
-		estimate := outputs[earlier+strconv.Itoa(i)]
+		estimate := outputs[coarsePrefix+strconv.Itoa(i)]
 		for pooled.Dim(1) > estimate.Dim(1) {
 			pooled = graph.AvgPool(pooled, 2, graph.Window{Stride: 2})
 			stride = 2 * stride
 		}
 		share, total := graph.Slice(pooled, -1, 0, 1), graph.Slice(pooled, -1, 1, 1+s.axes)
-		miss := graph.Abs(graph.Sub(graph.Mul(estimate, share), graph.Scale(total, 1/stride)))
-		sum = graph.Add(sum, graph.Scale(graph.Sum(miss), stride*stride))
+		diff := graph.Abs(graph.Sub(graph.Mul(estimate, share), graph.Scale(total, 1/stride)))
+		sum = graph.Add(sum, graph.Scale(graph.Sum(diff), stride*stride))
 	}
 	return sum
 }

@@ -19,7 +19,7 @@ import (
 type evalSettings struct {
 	// Subpixels is the rule for a truth of twice the image's size: the error against its mean, or the least of the four errors.
 	Subpixels string `key:"subpixels" oneof:"mean min"`
-	// Weights is how doubt weighs overlapping windows.
+	// Weights is how uncertainty weighs overlapping windows.
 	Weights string `key:"weights" oneof:"sigmoid exponential"`
 }
 
@@ -52,67 +52,67 @@ func (s *setup) covered(sample, prediction data.Sample) (covered, known int) {
 	return covered, known
 }
 
-// A miss is one pixel's error, by length and summed over axes, and the length of its truth.
-type miss struct{ length, l1, speed float64 }
+// A pixelError is one pixel's error, by length and summed over axes, and the length of its truth.
+type pixelError struct{ length, l1, magnitude float64 }
 
 // compare takes one or four truths for a pixel. It reports whether any is known. A hole in the prediction counts as 0.
-func compare(predicted, truths []float32) (best miss, known bool) {
+func compare(predicted, truths []float32) (best pixelError, known bool) {
 	if !tensor.Finite(predicted...) {
 		predicted = make([]float32, len(predicted))
 	}
-	speeds, n := 0.0, 0.0
+	magnitudes, n := 0.0, 0.0
 	best.length, best.l1 = math.Inf(1), math.Inf(1)
 	for truth := range slices.Chunk(truths, len(predicted)) {
 		if !tensor.Finite(truth...) {
 			continue
 		}
-		var squares, l1, speed float64
+		var squares, l1, magnitude float64
 		for c, v := range truth {
 			d := float64(predicted[c]) - float64(v)
-			squares, l1, speed = squares+d*d, l1+math.Abs(d), speed+float64(v)*float64(v)
+			squares, l1, magnitude = squares+d*d, l1+math.Abs(d), magnitude+float64(v)*float64(v)
 		}
 		best.length = min(best.length, math.Sqrt(squares))
 		best.l1 = min(best.l1, l1)
-		speeds += math.Sqrt(speed)
+		magnitudes += math.Sqrt(magnitude)
 		n++
 	}
-	best.speed = speeds / n
+	best.magnitude = magnitudes / n
 	return best, n > 0
 }
 
-// A figure is a mean of some function of misses.
-type figure struct {
-	name   string
-	of     func(miss) float64
-	speeds []float64 // the range that counts, for a figure that is only pooled
+// An errorMetric is a mean of some function of the pixels' errors.
+type errorMetric struct {
+	name       string
+	of         func(pixelError) float64
+	magnitudes []float64 // the range that counts, for a metric that is only pooled
 }
 
-func (p problem) figures() []figure {
-	length := func(m miss) float64 { return m.length }
-	outlier := func(m miss) float64 { return 100 * score.Indicator(m.length > 3 && m.length > 0.05*m.speed) }
-	bad := func(limit float64) figure {
-		return figure{name: fmt.Sprint("bad", limit), of: func(m miss) float64 { return 100 * score.Indicator(m.length > limit) }}
+func (p variant) metrics() []errorMetric {
+	length := func(m pixelError) float64 { return m.length }
+	outlier := func(m pixelError) float64 { return 100 * score.Indicator(m.length > 3 && m.length > 0.05*m.magnitude) }
+	bad := func(limit float64) errorMetric {
+		return errorMetric{name: fmt.Sprint("bad", limit), of: func(m pixelError) float64 { return 100 * score.Indicator(m.length > limit) }}
 	}
 	if p.axes == 1 {
-		return []figure{
+		return []errorMetric{
 			{name: "avgerr", of: length},
-			{name: "rmse", of: func(m miss) float64 { return m.length * m.length }},
+			{name: "rmse", of: func(m pixelError) float64 { return m.length * m.length }},
 			{name: "d1", of: outlier},
 			bad(0.5), bad(1), bad(2), bad(3),
 		}
 	}
-	return []figure{
+	return []errorMetric{
 		{name: "epe", of: length},
-		{name: "l1err", of: func(m miss) float64 { return m.l1 }},
+		{name: "l1err", of: func(m pixelError) float64 { return m.l1 }},
 		{name: "fl", of: outlier},
-		{name: "epe_s0_10", of: length, speeds: []float64{0, 10}},
-		{name: "epe_s10_40", of: length, speeds: []float64{10, 40}},
-		{name: "epe_s40", of: length, speeds: []float64{40, math.Inf(1)}},
+		{name: "epe_s0_10", of: length, magnitudes: []float64{0, 10}},
+		{name: "epe_s10_40", of: length, magnitudes: []float64{10, 40}},
+		{name: "epe_s40", of: length, magnitudes: []float64{40, math.Inf(1)}},
 		bad(0.5), bad(1), bad(3), bad(5),
 	}
 }
 
-// The places within a figure's total.
+// The places within a metric's total.
 const (
 	overPixels = iota // the sum
 	pixelCount
@@ -121,25 +121,25 @@ const (
 	totalLength
 )
 
-func (f figure) mean(sum, count float64) float64 {
+func (f errorMetric) mean(sum, count float64) float64 {
 	if f.name == "rmse" {
 		return math.Sqrt(sum / count)
 	}
 	return sum / count
 }
 
-// errors gives each figure as a mean over images and, named _pooled, over pixels.
+// errors gives each metric as a mean over images and, named _pooled, over pixels.
 func (s *setup) errors() task.Metric {
-	figures := s.figures()
+	metrics := s.metrics()
 	return task.Metric{
 		LowerIsBetter: true,
-		Score:         func(sample, prediction data.Sample) task.Totals { return s.scoreErrors(figures, sample, prediction) },
+		Score:         func(sample, prediction data.Sample) task.Totals { return s.scoreErrors(metrics, sample, prediction) },
 		Figures: func(t task.Totals) task.Figures {
 			results := task.Figures{}
-			for _, f := range figures {
+			for _, f := range metrics {
 				sums := score.Sums(t, f.name, totalLength)
 				pooled := f.mean(sums[overPixels], sums[pixelCount])
-				if f.speeds != nil {
+				if f.magnitudes != nil {
 					results[f.name] = pooled
 					continue
 				}
@@ -151,27 +151,27 @@ func (s *setup) errors() task.Metric {
 	}
 }
 
-func (s *setup) scoreErrors(figures []figure, sample, prediction data.Sample) task.Totals {
+func (s *setup) scoreErrors(metrics []errorMetric, sample, prediction data.Sample) task.Totals {
 	truth := sample.Fields[s.target]
 	predicted := prediction.Fields[s.target].Values
 	if fine, ok := sample.Fields[dataset.Subpixels]; ok && s.eval.Subpixels == "min" {
 		truth = fine
 	}
-	sums := make([][totalLength]float64, len(figures))
+	sums := make([][totalLength]float64, len(metrics))
 	for pixel := range ir.Size(truth.Space()) {
 		m, known := compare(predicted[pixel*s.axes:][:s.axes], truth.Values[pixel*truth.Channels():][:truth.Channels()])
 		if !known {
 			continue
 		}
-		for i := range figures {
-			if f := &figures[i]; f.speeds == nil || m.speed >= f.speeds[0] && m.speed < f.speeds[1] {
+		for i := range metrics {
+			if f := &metrics[i]; f.magnitudes == nil || m.magnitude >= f.magnitudes[0] && m.magnitude < f.magnitudes[1] {
 				sums[i][overPixels] += f.of(m)
 				sums[i][pixelCount]++
 			}
 		}
 	}
 	totals := task.Totals{}
-	for i, f := range figures {
+	for i, f := range metrics {
 		total := sums[i][:]
 		if total[pixelCount] > 0 {
 			total[overImages], total[imageCount] = f.mean(total[overPixels], total[pixelCount]), 1
@@ -191,7 +191,7 @@ func (s *setup) empties() task.Metric {
 			return task.Totals{name: {score.Indicator(!known)}}
 		},
 		Tally: func(p task.Pass) task.Nodes {
-			valid, _ := s.losses.known(p.Batch[s.target])
+			valid, _ := s.losses.validMask(p.Batch[s.target])
 			return task.Nodes{name: graph.Sum(graph.Equal(graph.Sum(valid, 1, 2), valid.Scalar(0)))}
 		},
 		Figures: func(t task.Totals) task.Figures { return task.Figures{name: score.Sums(t, name, 1)[0]} },

@@ -34,8 +34,8 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 	if hasPrediction {
 		add("prediction", predicted)
 	}
-	if expected, ok := s.uncertainty(prediction); ok {
-		panels = append(panels, preview.Captioned(preview.Panel(preview.Colourmap(expected, 0, mostScale)), "expected error, 0 to 4 px"))
+	if expected, ok := s.expectedError(prediction); ok {
+		panels = append(panels, preview.Captioned(preview.Panel(preview.Colourmap(expected, 0, maxScale)), "expected error, 0 to 4 px"))
 	}
 	return preview.Grid(2600, panels...)
 }

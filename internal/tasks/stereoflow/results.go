@@ -9,10 +9,16 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/camera"
+	"github.com/stipple-ml/stipple/internal/dataset/read"
 	"github.com/stipple-ml/stipple/internal/tasks"
 )
+
+// predictSettings are the stereo task's own keys in the section predict.
+type predictSettings struct {
+	// The cameras of a [stereo pair](stereo-flow.md#results), if they are not found beside it.
+	Calibration string `key:"calibration" path:"" traits:"overridable"`
+}
 
 type results struct {
 	*setup
@@ -27,26 +33,26 @@ func (s *setup) Results(dir string, warn tasks.Warn) tasks.Results {
 }
 
 // Write implements [tasks.Results].
-func (r results) Write(c *dataset.Case, prediction data.Sample) error {
+func (r results) Write(c *read.Case, prediction data.Sample) error {
 	f := prediction.Fields[r.target]
 	f.Values = slices.Clone(f.Values)
 	if r.axes == 1 {
 		const least = 1.0 / 256 // readers take 0 for unknown
-		backwards := 0
+		negative := 0
 		for i, d := range f.Values {
 			f.Values[i] = max(d, least)
 			if d < -0.5 {
-				backwards++
+				negative++
 			}
 		}
-		if 2*backwards > len(f.Values) {
+		if 2*negative > len(f.Values) {
 			r.warn("most disparities of %s are negative, and are written as 0: are its left and right views swapped?", c.ID)
 		}
 	}
 	err := tasks.WriteField(filepath.Join(r.dir, c.ID+r.extension), f)
-	if expected, ok := r.uncertainty(prediction); ok {
+	if expected, ok := r.expectedError(prediction); ok {
 		for i := range expected.Values {
-			expected.Values[i] *= float32(r.shrinking(f.Space()))
+			expected.Values[i] *= float32(r.downscale(f.Space()))
 		}
 		err = cmp.Or(err, tasks.WriteField(filepath.Join(r.dir, "uncertainty", c.ID+".pfm"), expected))
 	}
@@ -55,7 +61,7 @@ func (r results) Write(c *dataset.Case, prediction data.Sample) error {
 		return err
 	}
 	rig, err := camera.ReadStereo(path, image.Pt(f.Shape[1], f.Shape[0]))
-	if err != nil && r.Predict.Calibration == "" {
+	if err != nil && r.predict.Calibration == "" {
 		r.warn("no depth is written, since %v", err)
 		return nil
 	} else if err != nil {
@@ -67,9 +73,9 @@ func (r results) Write(c *dataset.Case, prediction data.Sample) error {
 }
 
 // calibration is predict.calibration, or the file where Middlebury, ETH3D or KITTI keep it.
-func (r results) calibration(c *dataset.Case) string {
-	if r.Predict.Calibration != "" {
-		return r.Predict.Calibration
+func (r results) calibration(c *read.Case) string {
+	if r.predict.Calibration != "" {
+		return r.predict.Calibration
 	}
 	dir := filepath.Dir(c.Origin.Path)
 	frame, _, _ := strings.Cut(filepath.Base(c.Origin.Path), "_")
@@ -83,9 +89,9 @@ func (r results) calibration(c *dataset.Case) string {
 	return ""
 }
 
-// uncertainty is the error that the model expects, in pixels.
-func (s *setup) uncertainty(prediction data.Sample) (data.Field, bool) {
-	f, ok := prediction.Fields[doubt]
+// expectedError is the error that the model expects, in pixels.
+func (s *setup) expectedError(prediction data.Sample) (data.Field, bool) {
+	f, ok := prediction.Fields[uncertaintyOutput]
 	f.Values = slices.Clone(f.Values)
 	for i, c := range f.Values {
 		f.Values[i] = float32(s.losses.scale(float64(c)))

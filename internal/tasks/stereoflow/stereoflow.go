@@ -10,6 +10,7 @@ import (
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/augment"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/nets"
 	"github.com/stipple-ml/stipple/internal/tasks"
@@ -19,8 +20,8 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// A problem is what sets the two tasks apart.
-type problem struct {
+// A variant is what sets the two tasks apart.
+type variant struct {
 	name                  string
 	first, second, target string // the fields
 	kind                  data.Kind
@@ -32,12 +33,12 @@ type problem struct {
 }
 
 var (
-	stereo = problem{
+	stereo = variant{
 		name: "stereo", first: "left", second: "right", target: "disparity", kind: data.Disparity, axes: 1, extension: ".pfm",
 		best: "avgerr", loss: "bounded2", flips: "[y]", beta: 15, gamma: 3,
 		crocoPreset: "data.crop=[352,704] train.batch=6 optim.lr=3e-5",
 	}
-	flow = problem{
+	flow = variant{
 		name: "flow", first: "frame1", second: "frame2", target: "flow", kind: data.Flow, axes: 2, extension: ".flo",
 		best: "epe", loss: "bounded", flips: "[x,y]", beta: 10, gamma: 5,
 		crocoPreset: "data.crop=[320,384] train.batch=8 optim.lr=2e-5",
@@ -46,19 +47,20 @@ var (
 
 // The tasks.
 var (
-	Stereo = stereo.describe(stereoLayouts, "disp", "disparities")
-	Flow   = flow.describe(flowLayouts, "flows")
+	Stereo = stereo.describe(stereoLayouts, workloads, "disp", "disparities")
+	Flow   = flow.describe(flowLayouts, nil, "flows")
 )
 
 // The outputs, besides the target.
 const (
-	doubt   = "doubt"
-	earlier = "earlier "
+	uncertaintyOutput = "doubt"
+	coarsePrefix      = "earlier "
 )
 
-func (p problem) describe(layout dataset.Layout, aliases ...string) tasks.Kind {
+func (p variant) describe(layout dataset.Layout, workloads map[string]string, aliases ...string) tasks.Kind {
 	return tasks.Kind{
-		Name: p.name, Target: p.target, Configure: p.configure, Demo: p.demo,
+		Name: p.name, Target: p.target, Configure: p.configure, Demo: p.demo, Workloads: workloads,
+		Subfolders: []string{"uncertainty", "depth", "clouds"},
 		Schema: dataset.Schema{Layouts: []dataset.Layout{layout}, Sequences: p.kind == data.Flow, Fields: []dataset.Field{
 			{Name: p.first, Input: true}, {Name: p.second, Input: true}, {Name: p.target, Kind: p.kind, Aliases: aliases},
 			dataset.Weights, dataset.Mask,
@@ -68,23 +70,32 @@ func (p problem) describe(layout dataset.Layout, aliases ...string) tasks.Kind {
 
 type setup struct {
 	*config.Config
-	problem
+	variant
+	data    dataSettings
+	augment augmentSettings
+	predict predictSettings
 	pyramid *nets.Pyramid
 	croco   *nets.CroCo
 	losses  lossSettings
 	eval    evalSettings
 }
 
-func (p problem) configure(c *config.Config) (tasks.Setup, error) {
+func (p variant) configure(c *config.Config) (tasks.Setup, error) {
 	s := &setup{
-		Config: c, problem: p, losses: lossSettings{Name: p.loss, Levels: 1},
-		eval: evalSettings{Subpixels: "mean", Weights: "sigmoid"},
+		Config: c, variant: p, losses: lossSettings{Name: p.loss, Levels: 1},
+		augment: augmentSettings{augment.Recipe{Jitter: true}, 2},
+		eval:    evalSettings{Subpixels: "mean", Weights: "sigmoid"},
 	}
 	name, err := c.ModelName("pyramid", "croco")
 	if err != nil {
 		return nil, err
 	}
 	c.Preset("data.normalize=unit augment.recipe=" + p.name + " augment.flip=" + p.flips + " predict.flip_axes=[y]")
+	c.Use("augment.flip")
+	claims := config.Claims{Data: &s.data, Augment: &s.augment.Recipe, Loss: &s.losses, Eval: &s.eval}
+	if p.axes == 1 {
+		claims.Augment, claims.Predict = &s.augment, &s.predict
+	}
 	if name == "pyramid" {
 		s.pyramid = &nets.Pyramid{Widths: []int{24, 48, 64, 64, 64}, Hidden: 64, Reach: 6 / p.axes}
 		c.Preset("data.crop=[128,256] train.batch=4 train.steps=4000 optim.lr=0.0015 optim.clip_norm=1 " +
@@ -92,7 +103,7 @@ func (p problem) configure(c *config.Config) (tasks.Setup, error) {
 		if p.axes == 1 {
 			c.Suggest("augment.misalign", 0.5)
 		}
-		err = tasks.Claim(c, s.pyramid, &s.losses, &s.eval)
+		claims.Model = s.pyramid
 	} else {
 		s.croco = &nets.CroCo{
 			Encoder: model.Transformer{Width: 768, Depth: 12, Heads: 12},
@@ -102,9 +113,9 @@ func (p problem) configure(c *config.Config) (tasks.Setup, error) {
 		c.Preset(p.crocoPreset + " train.steps=20000 optim.betas=[0.9,0.95] optim.weight_decay=0.05 " +
 			"predict.overlap=0.7 predict.enlarge=true")
 		c.Suggest("predict.tile", c.Data.Crop)
-		err = tasks.Claim(c, s.croco, &s.losses, &s.eval)
+		claims.Model = s.croco
 	}
-	if err != nil {
+	if err := c.Claim(claims); err != nil {
 		return nil, err
 	}
 	if s.losses.Name == "laplacian" {
@@ -113,10 +124,15 @@ func (p problem) configure(c *config.Config) (tasks.Setup, error) {
 	if p.axes == 1 && slices.Contains(c.Predict.FlipAxes, "x") {
 		return nil, c.Errorf("predict.flip_axes", "cannot have x: a mirrored stereo pair has its views the wrong way round")
 	}
-	if c.Augment.Recipe != p.name {
-		return nil, c.Errorf("augment.recipe", "must be %s for this task", p.name)
+	return s, s.augment.Check(c, p.name)
+}
+
+// Hooks implements [tasks.Setup].
+func (s *setup) Hooks() tasks.Hooks {
+	return tasks.Hooks{
+		BeforeListing:    func(schema *dataset.Schema) { schema.Generated = s.data.Synthetic == 1 },
+		BeforePredicting: func(o *predict.Options) { o.Confidence = s.confidence },
 	}
-	return s, nil
 }
 
 // Plan implements [tasks.Setup]. With few real pairs, most are generated.
@@ -124,7 +140,7 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	const plenty, usualShift = 1000, 32
 	largest := 0.0
 	for _, e := range sets.Train.Entries {
-		largest = max(largest, e.Largest/s.shrinking(e.Space))
+		largest = max(largest, e.MaxTarget/s.downscale(e.Space))
 	}
 	if sets.Train.Entries == nil {
 		s.Suggest("data.channels", 3)
@@ -140,13 +156,13 @@ func (s *setup) Plan(sets *dataset.Sets) {
 		}
 	}
 	crop := s.Data.CropSpace()
-	if s.Data.Synthetic > 0 {
+	if s.data.Synthetic > 0 {
 		s.Suggest("data.largest", math.Ceil(min(max(1.2*largest, usualShift), float64(crop[len(crop)-1])/2)))
 	}
 }
 
-// shrinking is how many of a sample's pixels, across, make one of the network's.
-func (s *setup) shrinking(space []int) float64 {
+// downscale is how many of a sample's pixels, across, make one of the network's.
+func (s *setup) downscale(space []int) float64 {
 	if s.Data.Size == nil {
 		return 1
 	}
@@ -171,38 +187,35 @@ func (s *setup) Task() (*task.Task, error) {
 
 func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 	var m nets.Match
-	hasDoubt := s.losses.Name != "l1"
+	hasUncertainty := s.losses.Name != "l1"
 	switch first, second := inputs[s.first], inputs[s.second]; {
 	case s.pyramid != nil:
 		m = s.pyramid.Apply(scope, first, second, s.axes)
-	case hasDoubt:
+	case hasUncertainty:
 		y := s.croco.Apply(scope, first, second, s.axes+1)
 		m.Field, m.Uncertainty = graph.Slice(y, -1, 0, s.axes), graph.Slice(y, -1, s.axes, s.axes+1)
 	default:
 		m.Field = s.croco.Apply(scope, first, second, s.axes)
 	}
 	outputs := task.Nodes{s.target: m.Field}
-	if hasDoubt {
-		outputs[doubt] = m.Uncertainty
+	if hasUncertainty {
+		outputs[uncertaintyOutput] = m.Uncertainty
 	}
 	if scope.Training() {
 		for i, estimate := range m.Intermediate {
-			outputs[earlier+strconv.Itoa(i)] = estimate
+			outputs[coarsePrefix+strconv.Itoa(i)] = estimate
 		}
 	}
 	return outputs
 }
 
-// Prediction implements [tasks.Tuner].
-func (s *setup) Prediction() predict.Options { return predict.Options{Confidence: s.confidence} }
-
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
 
-// confidence is equal everywhere for a model that has no doubt.
+// confidence is equal everywhere for a model that has no uncertainty.
 func (s *setup) confidence(outputs data.Sample) []float32 {
 	const beta = 3
 	weights := make([]float32, ir.Size(outputs.Space()))
-	for i, c := range outputs.Fields[doubt].Values {
+	for i, c := range outputs.Fields[uncertaintyOutput].Values {
 		if s.eval.Weights == "sigmoid" {
 			weights[i] = float32(-2 * s.beta * (sigmoid(float64(c)/s.gamma) - 0.5))
 		} else {

@@ -14,7 +14,9 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/seed"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/dataset/loader"
+	"github.com/stipple-ml/stipple/internal/dataset/augment"
+	"github.com/stipple-ml/stipple/internal/dataset/find"
+	"github.com/stipple-ml/stipple/internal/dataset/read"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/testutil/golden"
@@ -27,7 +29,7 @@ import (
 
 // The golden files come from reference/golden/tasks.py.
 
-func configured(p problem, settings ...string) *setup {
+func configured(p variant, settings ...string) *setup {
 	return Must(p.configure(Must(config.Parse("test", "", settings...)))).(*setup)
 }
 
@@ -35,10 +37,10 @@ func TestLossesMatchTheirTwins(t *testing.T) {
 	for _, name := range []string{"l1", "laplacian", "bounded", "bounded2"} {
 		s := configured(flow, "loss.name="+name, "loss.cap=5")
 		parity.Check(t, "testdata/losses.safetensors", name, 1e-5, parity.Network{Build: func(scope nn.Scope) task.Nodes {
-			outputs := task.Nodes{"flow": parity.Between(scope, "flow", -5, 5, 2, 4, 5, 2), doubt: parity.Between(scope, doubt, -4, 4, 2, 4, 5, 1)}
+			outputs := task.Nodes{"flow": parity.Between(scope, "flow", -5, 5, 2, 4, 5, 2), uncertaintyOutput: parity.Between(scope, uncertaintyOutput, -4, 4, 2, 4, 5, 1)}
 			truth := outputs["flow"].Const(parity.Sparse("truth", 5, 0, 2, 4, 5, 2), 2, 4, 5, 2)
 			if name == "l1" {
-				delete(outputs, doubt)
+				delete(outputs, uncertaintyOutput)
 			}
 			return task.Nodes{"loss": parity.Total(s.terms(task.Pass{Batch: task.Nodes{"flow": truth}, Outputs: outputs}))}
 		}})
@@ -50,7 +52,7 @@ func TestLossesHaveThePublishedValues(t *testing.T) {
 		s := configured(stereo, "loss.name="+name)
 		got := parity.Network{Build: func(scope nn.Scope) task.Nodes {
 			one := func(v float32) graph.Node { return parity.Input(scope, "any", 1).Const([]float32{v}, 1, 1, 1, 1) }
-			return task.Nodes{"loss": parity.Total(s.terms(task.Pass{Batch: task.Nodes{"disparity": one(3)}, Outputs: task.Nodes{"disparity": one(5), doubt: one(1)}}))}
+			return task.Nodes{"loss": parity.Total(s.terms(task.Pass{Batch: task.Nodes{"disparity": one(3)}, Outputs: task.Nodes{"disparity": one(5), uncertaintyOutput: one(1)}}))}
 		}}.Run(t, parity.Native(t))
 		golden.Close(t, name, got["loss"].Values, []float64{want}, 1e-6)
 		golden.Close(t, name+" on the host", []float64{2/s.losses.scale(1) + math.Log(s.losses.scale(1))}, []float64{want}, 1e-6)
@@ -66,15 +68,15 @@ func TestTheBlendMatchesItsTwin(t *testing.T) {
 			toy.Forward = func(_ nn.Scope, in task.Nodes) task.Nodes {
 				a, b := in["frame1"], in["frame2"]
 				return task.Nodes{
-					"flow": graph.Add(graph.Slice(a, -1, 0, 2), graph.Scale(graph.Mean(a), 9)),
-					doubt:  graph.Add(graph.Scale(graph.Slice(b, -1, 0, 1), 20), graph.Scale(graph.Mean(b), 200)),
+					"flow":            graph.Add(graph.Slice(a, -1, 0, 2), graph.Scale(graph.Mean(a), 9)),
+					uncertaintyOutput: graph.Add(graph.Scale(graph.Slice(b, -1, 0, 1), 20), graph.Scale(graph.Mean(b), 200)),
 				}
 			}
 			pair := predict.Whole{Fields: map[string]data.Field{}}
 			for _, frame := range toy.Inputs {
 				pair.Fields[frame] = data.Field{Shape: size, Values: parity.Noise(frame, 1, 0, size...)}
 			}
-			p := &predict.Predictor{Engine: parity.Native(t), Task: toy, Options: s.Prediction(), Config: s.Config}
+			p := &predict.Predictor{Engine: parity.Native(t), Task: toy, Options: predict.Options{Confidence: s.confidence}, Config: s.Config}
 			for field, f := range Must(predict.Job{Members: []predict.Member{{Predictor: p, Source: pair}}}.Prediction(t.Context())).Fields {
 				key := name + " " + mode + " " + field
 				golden.Close(t, key, f.Values, want[key].Values, 5e-5)
@@ -89,7 +91,7 @@ func TestShiftsAtDataSizeAreScaledBack(t *testing.T) {
 	toy.Forward = func(_ nn.Scope, in task.Nodes) task.Nodes { return task.Nodes{"flow": in["frame1"]} }
 	ones := data.Field{Shape: []int{8, 18, 2}, Values: slices.Repeat([]float32{1}, 8*18*2)}
 	member := predict.Member{
-		Predictor: &predict.Predictor{Engine: parity.Native(t), Task: toy, Options: s.Prediction(), Config: s.Config},
+		Predictor: &predict.Predictor{Engine: parity.Native(t), Task: toy, Options: predict.Options{Confidence: s.confidence}, Config: s.Config},
 		Source:    predict.Whole{Fields: map[string]data.Field{"frame1": ones, "frame2": ones}},
 	}
 	got := Must(predict.Job{Members: []predict.Member{member}}.Prediction(t.Context())).Fields["flow"]
@@ -137,7 +139,7 @@ func TestStereoFiguresAndSubpixels(t *testing.T) {
 
 // Whatever the recipe does, the second image must still show each pixel where the target says.
 func TestAugmentedPairsStillMatch(t *testing.T) {
-	for _, p := range []problem{stereo, flow} {
+	for _, p := range []variant{stereo, flow} {
 		const height, width, shift = 40, 90, 6
 		s := sample(p.target, slices.Repeat([]float32{shift, -3}[:p.axes], height*width), height, width, p.axes)
 		s.Fields[p.target] = data.Field{Kind: p.kind, Shape: s.Fields[p.target].Shape, Values: s.Fields[p.target].Values}
@@ -146,7 +148,7 @@ func TestAugmentedPairsStillMatch(t *testing.T) {
 			values[dot] = 0.4
 			s.Fields[name] = data.Field{Shape: []int{height, width, 1}, Values: values}
 		}
-		augment := loader.Augmentation(configured(p, "data.crop=36,96", "augment.misalign=0").Config, []string{p.first, p.second})
+		augment := configured(p, "data.crop=36,96", "augment.misalign=0").recipe()
 		for i := range 30 {
 			got := augment(s, seed.Rand(i, "test")).Fields
 			peak := func(name string) []int {
@@ -161,11 +163,11 @@ func TestAugmentedPairsStillMatch(t *testing.T) {
 }
 
 func TestFlipsAndJitterCanBeTurnedOff(t *testing.T) {
-	for _, p := range []problem{stereo, flow} {
+	for _, p := range []variant{stereo, flow} {
 		s := sample(p.first, parity.Noise("frame", 0.4, 0.5, 4, 6, 3), 4, 6, 3)
-		s.ID, s.Fields[p.second] = loader.Generated, s.Fields[p.first] // which is not scaled
+		s.ID, s.Fields[p.second] = augment.Generated, s.Fields[p.first] // which is not scaled
 		want := slices.Clone(s.Fields[p.first].Values)
-		augment := loader.Augmentation(configured(p, "augment.flip=[]", "augment.jitter=false").Config, []string{p.first, p.second})
+		augment := configured(p, "augment.flip=[]", "augment.jitter=false").recipe()
 		for i := range 30 {
 			if got := augment(s, seed.Rand(i, "test")).Fields[p.first].Values; !slices.Equal(got, want) {
 				t.Fatalf("%s changed the image", p.name)
@@ -195,7 +197,7 @@ func TestPublicLayouts(t *testing.T) {
 		{Flow, "1/frame_left/frame_left_1.png 1/frame_left/frame_left_2.png 1/flow_FW_left/flow_FW_left_1.flo5", "1/1 |"},
 		{Flow, "frames_c/s/left/06.png frames_c/s/left/07.png optical_flow/s/into_future/left/OpticalFlowIntoFuture_06_L.pfm", "frames_c/s/06 |"},
 	} {
-		root, f := t.TempDir(), &dataset.Finder{Schema: c.kind.Schema}
+		root, f := t.TempDir(), find.New(c.kind.Schema)
 		for name := range strings.FieldsSeq(c.files) {
 			Write(filepath.Join(root, name), "2 1")
 		}
@@ -217,7 +219,7 @@ func TestSwappedViewsAreWarnedOf(t *testing.T) {
 	for shift, swapped := range map[float32]bool{-3: true, -0.1: false, 3: false} {
 		warned := false
 		r := configured(stereo).Results(t.TempDir(), func(string, ...any) { warned = true })
-		c := &dataset.Case{Entry: &dataset.Entry{ID: "a"}}
+		c := &read.Case{Entry: &dataset.Entry{ID: "a"}}
 		Check(r.Write(c, sample("disparity", []float32{shift, shift, 1}, 1, 3, 1)))
 		if warned != swapped {
 			t.Errorf("a disparity of %v gave a warning: %v", shift, warned)

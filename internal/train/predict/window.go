@@ -61,7 +61,7 @@ func enlarged(space, window []int) []int {
 
 // respaced is the size at which the network sees a box. Slices stay as far apart as they are.
 func (p *Predictor) respaced(space []int, spacing []float64, viewName string) []int {
-	respaced := p.Config.Data.Respaced(space, spacing)
+	respaced := p.Config.Data.Resampled(space, spacing)
 	across := slicing.Named(viewName).Axes[0]
 	if viewName != "" {
 		respaced[across] = space[across]

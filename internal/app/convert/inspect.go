@@ -1,0 +1,164 @@
+package convert
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/app/recipe"
+	"github.com/stipple-ml/stipple/internal/app/training"
+	"github.com/stipple-ml/stipple/internal/format/checkpoint"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/format/weights"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+)
+
+// A Description is what stipple inspect prints. Each kind of file has some of it.
+type Description struct {
+	Kind   string `json:"kind"` // image, volume, slide, model, checkpoint or weights
+	Format string `json:"format"`
+
+	Size      []int          `json:"size,omitempty"` // x first
+	Channels  int            `json:"channels,omitempty"`
+	DType     string         `json:"dtype,omitempty"`
+	Min       *float64       `json:"min,omitempty"`
+	Max       *float64       `json:"max,omitempty"`
+	Mean      *float64       `json:"mean,omitempty"`
+	NonFinite int            `json:"non_finite,omitempty"`
+	Affine    *[4][4]float64 `json:"affine,omitempty"`
+	Oriented  *bool          `json:"oriented,omitempty"`
+	Levels    [][2]int       `json:"levels,omitempty"` // the sizes in a slide's pyramid
+	Microns   float64        `json:"microns_per_pixel,omitempty"`
+
+	Step    *int   `json:"step,omitempty"`
+	Tensors int    `json:"tensors,omitempty"`
+	Values  int    `json:"values,omitempty"`
+	Config  string `json:"config,omitempty"`
+}
+
+// Inspect describes a file, a run folder's model, or with @last its newest checkpoint.
+func Inspect(path string) (*Description, error) {
+	if run, which := recipe.SplitSpec(path); runfolder.IsRun(run) {
+		path = filepath.Join(run, runfolder.Model)
+		if saved, _ := runfolder.List(run); len(saved) > 0 && which != "" && which != "best" {
+			path = saved[0].Path
+		}
+	}
+	if isSafetensors(path) {
+		return inspectWeights(path)
+	}
+	d, err := inspectImage(path)
+	if err != nil && recipe.Exists(path) { // a NumPy archive and a file from torch.save are both zip files
+		if tensors, failure := weights.Load(context.Background(), path, nil); failure == nil {
+			return (&Description{Kind: "weights", Format: "pytorch"}).counting(tensors), nil
+		}
+	}
+	return d, err
+}
+
+func inspectImage(path string) (*Description, error) {
+	if slide, err := imageio.OpenSlide(path); err == nil {
+		defer slide.Close()
+		if slide.Huge {
+			return inspectSlide(slide)
+		}
+	}
+	file, err := imageio.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	a, err := file.Decode()
+	if err != nil {
+		return nil, err
+	}
+	last := len(a.Shape) - 1
+	d := &Description{
+		Kind: "image", Format: a.Format, Size: slices.Clone(a.Shape[:last]),
+		Channels: a.Shape[last], DType: a.Type.String(), Affine: a.Affine,
+	}
+	slices.Reverse(d.Size)
+	if last == 3 {
+		d.Kind = "volume"
+	}
+	if a.Affine != nil {
+		d.Oriented = &a.Oriented
+	}
+	// The sum is kept small by a power of two, which is exact, so that it cannot overflow.
+	const shrink = 0x1p-32
+	low, high, sum := math.Inf(1), math.Inf(-1), 0.0
+	a.Each(func(v float64) {
+		if !tensor.Finite(v) {
+			d.NonFinite++
+		} else {
+			low = min(low, v)
+			high = max(high, v)
+			sum += v * shrink
+		}
+	})
+	if count := a.Len() - d.NonFinite; count > 0 {
+		d.Min = &low
+		d.Max = &high
+		d.Mean = new(min(max(sum/float64(count)/shrink, low), high))
+	}
+	return d, nil
+}
+
+// inspectSlide reads only the header, so it gives no statistics.
+func inspectSlide(slide *imageio.Slide) (*Description, error) {
+	pixel, err := slide.Pixel()
+	if err != nil {
+		return nil, err
+	}
+	d := &Description{
+		Kind: "slide", Format: pixel.Format, Channels: pixel.Shape[2], DType: pixel.Type.String(), Microns: slide.MPP,
+	}
+	for _, size := range slide.Levels {
+		d.Levels = append(d.Levels, [2]int{size.X, size.Y})
+	}
+	d.Size = d.Levels[0][:]
+	return d, nil
+}
+
+// isSafetensors looks for a small length, and then the start of a JSON object.
+func isSafetensors(path string) bool {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return false
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	start := make([]byte, 10)
+	_, err = file.ReadAt(start, 0)
+	return err == nil && string(start[4:]) == "\x00\x00\x00\x00{\""
+}
+
+func inspectWeights(path string) (*Description, error) {
+	file, err := checkpoint.Read(path)
+	d := &Description{Kind: "model", Format: "safetensors"}
+	var state training.Record
+	switch {
+	case errors.Is(err, checkpoint.ErrForeign):
+		d.Kind = "weights"
+	case err != nil:
+		return nil, err
+	case json.Unmarshal([]byte(file.State), &state) == nil:
+		d.Kind, d.Step = "checkpoint", &state.Loop.Step
+	}
+	d.Config = file.Config
+	return d.counting(file.Tensors), nil
+}
+
+func (d *Description) counting(tensors checkpoint.Tensors) *Description {
+	d.Tensors = len(tensors)
+	for _, t := range tensors {
+		d.Values += len(t.Values)
+	}
+	return d
+}

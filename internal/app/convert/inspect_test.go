@@ -1,0 +1,32 @@
+package convert
+
+import (
+	"image"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
+)
+
+func TestASlideTooLargeToDecodeIsDescribedByItsHeader(t *testing.T) {
+	const width, height = 1 << 14, 1<<14 + 1
+	path, row := filepath.Join(t.TempDir(), "slide.tif"), make([]int32, width)
+	w := Must(imageio.CreateIDs(path, image.Pt(width, height)))
+	for range height {
+		Check(w.Write(row))
+	}
+	Check(w.Close())
+	if d := Must(Inspect(path)); d.Kind != "slide" || !slices.Equal(d.Size, []int{width, height}) || d.Channels != 1 || d.DType != "uint32" {
+		t.Errorf("%+v", d)
+	}
+}
+
+func TestATorchFileIsDescribedAsWeights(t *testing.T) {
+	for _, name := range []string{"plain.pth", "legacy-module.model"} {
+		if d := Must(Inspect("../../format/weights/testdata/good/" + name)); d.Kind != "weights" || d.Format != "pytorch" || d.Values == 0 {
+			t.Errorf("%s: %+v", name, d)
+		}
+	}
+}

@@ -1,0 +1,80 @@
+package inference
+
+import (
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/app/recipe"
+	"github.com/stipple-ml/stipple/internal/base/atomicfile"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+)
+
+// resultsIndex lists the stems that results have had in its folder. Other files there are never replaced.
+const resultsIndex = ".stipple-results"
+
+// tableNames are the stems of results that cover all samples.
+var tableNames = strings.Fields("samples confusion volume cv iou")
+
+// resultFolders lists where results may lie, within their folder.
+func resultFolders(r *recipe.Recipe) []string {
+	return append([]string{"", runfolder.Previews}, r.Kind.Subfolders...)
+}
+
+// claimDestinations refuses results that would land on an input, on a file that is no earlier
+// result, or on each other. It then creates the folder, and adds to its index.
+func claimDestinations(r *recipe.Recipe, entries []*dataset.Entry, out string) error {
+	if err := r.CheckOutside(out); err != nil {
+		return err
+	}
+	text, _ := os.ReadFile(filepath.Join(out, resultsIndex)) // a new folder has none
+	ours, taken, inspected := map[string]bool{}, map[string]string{}, map[string]bool{}
+	for line := range strings.Lines(string(text)) {
+		ours[strings.TrimSpace(line)] = true
+	}
+	key := func(path string) string {
+		return filepath.Join(recipe.Resolved(filepath.Dir(path)), filepath.Base(path))
+	}
+	owners := map[string]string{}
+	for _, name := range tableNames {
+		owners[name] = "a table"
+	}
+	for _, e := range entries {
+		owners[e.ID] = r.Kind.Schema.File(e)
+		for _, file := range slices.Concat(slices.Collect(maps.Values(e.Files))...) {
+			taken[imageio.Stem(key(file))], taken[imageio.Stem(recipe.Resolved(file))] = file, file
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(owners)) {
+		for _, subfolder := range resultFolders(r) {
+			path := key(filepath.Join(out, subfolder, id))
+			if dir := filepath.Dir(path); !inspected[dir] {
+				inspected[dir] = true
+				files, _ := os.ReadDir(dir) // a folder that is absent has nothing to lose
+				for _, file := range files {
+					stem := imageio.Stem(file.Name())
+					if !file.IsDir() && !ours[url.PathEscape(filepath.ToSlash(filepath.Join(filepath.Dir(id), stem)))] {
+						taken[filepath.Join(dir, stem)] = filepath.Join(dir, file.Name()) + ", which is no earlier result"
+					}
+				}
+			}
+			if other, clash := taken[path]; clash {
+				return fault.Input("the results for %s would take the name of %s: choose another --out", owners[id], other)
+			}
+			taken[path] = "those for " + owners[id]
+		}
+		if !ours[url.PathEscape(id)] {
+			text = append(text, url.PathEscape(id)+"\n"...)
+		}
+	}
+	if err := atomicfile.Publish(filepath.Join(out, resultsIndex), atomicfile.Text(string(text))); err != nil {
+		return fault.Input("cannot create --out: %w", err)
+	}
+	return nil
+}

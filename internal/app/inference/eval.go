@@ -1,0 +1,137 @@
+package inference
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/stipple-ml/stipple/internal/app/recipe"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/find"
+	"github.com/stipple-ml/stipple/internal/dataset/read"
+	"github.com/stipple-ml/stipple/internal/dataset/survey"
+	"github.com/stipple-ml/stipple/internal/runlog/console"
+	"github.com/stipple-ml/stipple/internal/runlog/inventory"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/train/evaluate"
+	"github.com/stipple-ml/stipple/internal/train/predict"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// An Evaluation is what stipple eval prints.
+type Evaluation struct {
+	Samples  int `json:"samples"`
+	Problems int `json:"problems,omitempty"` // with samples that were left out
+	// Seconds is the mean time that the model took for a sample, apart from files and metrics.
+	Seconds  float64        `json:"seconds_per_sample,omitempty"`
+	Metrics  task.Figures   `json:"metrics"`
+	Protocol map[string]any `json:"protocol"`
+}
+
+// Evaluate scores a model, or a folder of predictions, on its one input. With Out, it also writes
+// the metrics of each sample, the tables and the model's predictions. If only some samples
+// fail, it returns both the metrics of the others and an error.
+func Evaluate(ctx context.Context, o Options) (*Evaluation, error) {
+	out := console.New(o.Messages)
+	defer out.Finish()
+	if o.Predictions != "" {
+		return scoreFiles(ctx, o, out)
+	}
+	models, err := LoadEnsemble(o.Model, o.Overrides, out.Logf)
+	if err != nil {
+		return nil, err
+	}
+	m := models[0]
+	defer m.Engine.Close()
+	if len(models) > 1 {
+		return nil, fault.Input("eval takes one model: for an ensemble, run predict, and then eval --predictions")
+	}
+	if err := m.OpenMetrics(ctx, cluster.World{}, m.Engine, out); err != nil {
+		return nil, err
+	}
+	f := m.finder(m.Kind.Schema)
+	entries, err := m.listLabelled(ctx, f, o, out.Logf)
+	if err != nil || entries == nil {
+		return nil, cmp.Or(err, reportFailures(f, 0, out.Logf))
+	}
+	if err := m.CheckScorable(entries); err != nil {
+		return nil, err
+	}
+	card, err := newScorecard(m.Recipe, m.Task, entries, o.Out)
+	if err != nil {
+		return nil, err
+	}
+	card.recordScale(entries)
+	noteInheritedScale(m.Recipe, o, f, entries)
+	results := m.Setup.Results(o.Out, f.Note)
+	variant := evaluate.Variant{Predictor: m.Predictor, Flip: m.Predict.Flip, MCSamples: m.Predict.Samples}
+	for i := 0; i < len(entries) && err == nil; i++ {
+		out.ShowCount(i, len(entries))
+		err = m.evaluateCase(ctx, entries[i], variant, card, results, o.Out)
+	}
+	card.Protocol["flip"] = m.Predict.Flip
+	card.Protocol["tile"] = predict.Tile(m.Recipe.Config)
+	card.Protocol["overlap"] = m.Predict.Overlap
+	out.Finish()
+	return card.conclude(errors.Join(err, results.Close()), f, out.Logf)
+}
+
+func (m *Model) evaluateCase(
+	ctx context.Context, e *dataset.Entry, v evaluate.Variant, card *scorecard, results tasks.Results, out string,
+) error {
+	c, err := read.Open(m.Kind.Schema, e, &m.Data)
+	if err != nil {
+		return err
+	}
+	s, began := c.Sample(), time.Now()
+	prediction, totals, err := v.Predict(ctx, s, config.Clock{Step: math.MaxInt32})
+	card.Seconds += (time.Since(began).Seconds() - card.Seconds) / float64(card.Samples+1)
+	if err == nil {
+		err = card.add(s, prediction, totals)
+	}
+	if err != nil || out == "" {
+		return err
+	}
+	return m.write(results, out, c, prediction)
+}
+
+func (m *Model) listLabelled(ctx context.Context, f *find.Finder, o Options, logf func(string, ...any)) ([]*dataset.Entry, error) {
+	parts, err := f.Parts(find.SourceAt(o.Inputs[0], m.Data.Root))
+	if err != nil {
+		return nil, err
+	}
+	entries := parts.ForEvaluation().List()
+	if err := survey.Run(ctx, cluster.World{}, f.Schema, entries, &m.Data); err != nil {
+		return nil, err
+	}
+	entries = survey.Compatible(f.Listing, survey.Usable(f.Listing, entries), &m.Data)
+	if entries != nil {
+		logf("evaluating the %d samples in %s", len(entries), parts.ForEvaluation().Name)
+	}
+	path, _ := recipe.SplitSpec(o.Model)
+	for _, run := range []string{path, filepath.Dir(path), filepath.Dir(filepath.Dir(path))} {
+		if seen := inventory.TrainedOn(filepath.Join(run, runfolder.Data), entries); seen > 0 {
+			logf("warning: the run was trained on %d of them: for its validation metrics, run stipple compare %s", seen, run)
+			break
+		}
+	}
+	return entries, nil
+}
+
+// noteInheritedScale tells when data is read in the unit of the model's training data.
+func noteInheritedScale(r *recipe.Recipe, o Options, f *find.Finder, entries []*dataset.Entry) {
+	given := slices.ContainsFunc(o.Overrides, func(setting string) bool { return strings.HasPrefix(setting, "data.scale=") })
+	if o.Model != "" && !given && dataset.UseDataScale(entries) {
+		f.Note("whole numbers are divided by %v, the model's data.scale: set data.scale if this data has another unit",
+			r.Data.Scale)
+	}
+}

@@ -1,0 +1,59 @@
+package platform
+
+import (
+	"fmt"
+	"runtime"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/base/sysmem"
+	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
+	"github.com/stipple-ml/stipple/internal/engine/torch"
+)
+
+// A Finding is one line of stipple doctor.
+type Finding struct{ Topic, Text string }
+
+// Doctor says what this machine offers, and how to get the rest.
+func Doctor(c *config.Config) (findings []Finding, err error) {
+	add := func(topic, format string, args ...any) {
+		findings = append(findings, Finding{topic, fmt.Sprintf(format, args...)})
+	}
+	add("machine", "%s/%s, threads: %d", runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0))
+	if bytes := sysmem.Memory(); bytes > 0 {
+		add("memory", "%.1f GB", float64(bytes)/(1<<30))
+	}
+	var sets []string
+	for _, set := range kernel.Available() {
+		sets = append(sets, set.Name)
+	}
+	add("native", "kernels for %s", strings.Join(sets, ", "))
+
+	switch library, err := torch.Load(c.LibTorch, c.TF32); {
+	case err != nil:
+		add("torch", "%v", err)
+	case len(library.MissingCUDA) > 0:
+		add("torch", "%s for the CPU only, from %s: %s", library, library.Source, library.Path)
+	default:
+		add("torch", "%s with CUDA, from %s: %s", library, library.Source, library.Path)
+	}
+	if torch.GPUs().Absent != "" {
+		add("GPU", "none: %s", torch.GPUs().Absent)
+	}
+	for i, name := range torch.GPUs().Names {
+		add("GPU", "cuda:%d, %s", i, name)
+	}
+	if mpi, err := cluster.Load(c.LibMPI); err != nil {
+		add("MPI", "%v. One process needs none", err)
+	} else {
+		add("MPI", "%s: %s", mpi.Version, mpi.Path)
+	}
+
+	p, err := Open(c)
+	if err != nil {
+		return findings, err
+	}
+	add("a run uses", "%s", strings.Join(append([]string{p.String()}, p.Notes...), "; "))
+	return findings, p.Exit(nil)
+}

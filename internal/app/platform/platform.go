@@ -1,0 +1,215 @@
+// Package platform opens what a config runs on: an engine, its device, and the other ranks of an MPI job.
+package platform
+
+import (
+	"fmt"
+	"runtime"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/base/sysmem"
+	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/engine/native"
+	"github.com/stipple-ml/stipple/internal/engine/torch"
+)
+
+// A Platform is where a config runs: an engine, and any other ranks.
+type Platform struct {
+	engine.Engine
+	World cluster.World
+	Notes []string // for the user, on what was picked
+
+	library *torch.Library // nil for the native engine
+	gpu     bool
+	index   int // of the GPU
+	mpi     *cluster.MPI
+}
+
+// chooseEngine loads libtorch if the config asks for it, or leaves the choice open and there is a GPU.
+func chooseEngine(c *config.Config) (*Platform, error) {
+	p := &Platform{}
+	wantsGPU := strings.HasPrefix(c.Device, "cuda")
+	if c.Engine == "native" && wantsGPU {
+		return nil, c.Errorf("device", "is %s, but the native engine runs on the CPU: set engine to torch or auto", c.Device)
+	}
+	hasGPU := c.Engine != "native" && c.Device != "cpu" && len(torch.GPUs().Names) > 0
+	if wantsGPU && !hasGPU {
+		return nil, c.Errorf("device", "is %s, but %s", c.Device, torch.GPUs().Absent)
+	}
+	if c.Engine == "torch" || hasGPU {
+		library, err := torch.Load(c.LibTorch, c.TF32)
+		if err == nil && len(library.MissingCUDA) > 0 && hasGPU {
+			err = fmt.Errorf("%s was built without CUDA: %s", library.Path, torch.Advice)
+		}
+		switch {
+		case err == nil:
+			p.library, p.gpu = library, hasGPU
+		case wantsGPU || c.Engine == "torch" && library == nil:
+			return nil, fault.Input("the torch engine cannot start: %w", err)
+		default:
+			p.Notes = append(p.Notes, fmt.Sprintf(unusedGPU, err))
+			if c.Engine == "torch" {
+				p.library = library
+			}
+		}
+	}
+	return p, nil
+}
+
+// Open is for work that one process does.
+func Open(c *config.Config) (*Platform, error) {
+	p, err := chooseEngine(c)
+	if err == nil {
+		err = p.open(c)
+	}
+	return p, err
+}
+
+// OpenDistributed also joins the other processes that a launcher has started, or those of a
+// test. libtorch is loaded first, because it may need a newer C++ library than MPI brings.
+func OpenDistributed(c *config.Config, given cluster.World) (*Platform, error) {
+	p, err := chooseEngine(c)
+	if err != nil {
+		return nil, err
+	}
+	p.World = given
+	if launched() {
+		p.mpi, err = cluster.Load(c.LibMPI)
+		if err != nil {
+			return nil, fault.Input("a launcher has started several processes, but %w", err)
+		}
+		p.World, err = p.mpi.Init(time.Duration(c.MPITimeout.Amount * float64(time.Second)))
+		if err != nil {
+			return nil, err
+		}
+	}
+	if err := p.World.SyncError(p.open(c)); err != nil {
+		return nil, p.Exit(err)
+	}
+	p.compareRanks()
+	return p, nil
+}
+
+// RequireSingleProcess refuses a command that mpirun or srun has started several times.
+func RequireSingleProcess() error {
+	if launched() {
+		return fault.Input("only train and bench share work between ranks: run this without mpirun or srun")
+	}
+	return nil
+}
+
+func launched() bool {
+	size, _ := cluster.LauncherSize()
+	return size > 1
+}
+
+func (p *Platform) open(c *config.Config) error {
+	threads := c.Threads
+	if threads == 0 || threads > runtime.GOMAXPROCS(0) {
+		threads = max(runtime.GOMAXPROCS(0)/(p.World.LocalPeers+1), 1)
+	}
+	var reducer engine.Reducer
+	if p.World.Distributed() {
+		reducer = p.World
+	}
+	if p.library == nil {
+		e, err := native.New(native.Options{
+			Threads: threads, InstructionSet: strings.TrimPrefix(c.InstructionSet, "auto"), Reducer: reducer,
+		})
+		if err != nil {
+			return fault.Input("%w", err)
+		}
+		if c.Precision == "fp16" || c.Precision == "bf16" && !e.MultipliesBF16() {
+			p.Notes = append(p.Notes, fmt.Sprintf("the native engine rounds to %s, but is no faster or smaller for it here",
+				c.Precision))
+		}
+		p.Engine = e
+		return nil
+	}
+
+	err := p.openTorch(c, torch.Options{GPU: torch.CPU, Threads: threads, Reducer: reducer, AllReduceOnDevice: true})
+	if err != nil && p.gpu && c.Device == "auto" {
+		p.Notes = append(p.Notes, fmt.Sprintf(unusedGPU, err))
+		p.gpu = false
+		if c.Engine == "auto" {
+			p.library = nil
+		}
+		return p.open(c)
+	}
+	if err != nil {
+		return fault.Input("the torch engine cannot start: %w", err)
+	}
+	if p.gpu && c.Precision == "bf16" && torch.GPUs().Majors[p.index] < 8 {
+		return c.Errorf("precision", "is bf16, which the %s lacks: use fp16", torch.GPUs().Names[p.index])
+	}
+	return nil
+}
+
+const unusedGPU = "warning: there is a GPU, but this runs on the CPU: %v"
+
+func (p *Platform) openTorch(c *config.Config, options torch.Options) error {
+	if p.gpu {
+		// A launcher may have hidden all but each rank's own GPU.
+		p.index = p.World.LocalRank % len(torch.GPUs().Names)
+		if index, given := strings.CutPrefix(c.Device, "cuda:"); given {
+			p.index, _ = strconv.Atoi(index) // the config has checked it
+		}
+		options.GPU, options.AllReduceOnDevice = p.index, p.mpi != nil && c.MPICUDA && p.mpi.CUDAAware()
+	}
+	e, err := torch.New(p.library, options)
+	if err != nil {
+		return err
+	}
+	p.Engine = e
+	if p.gpu && p.mpi != nil {
+		p.mpi.Do(e.UseDevice)
+		route := "through the host"
+		if options.AllReduceOnDevice {
+			route = "straight from the GPU"
+		}
+		p.Notes = append(p.Notes, "gradients go to MPI "+route)
+	}
+	return nil
+}
+
+// LogMPITo names where a rank leaves its last words if MPI ends the job.
+func (p *Platform) LogMPITo(log func(line string)) {
+	if p.mpi != nil {
+		p.mpi.Log = log
+	}
+}
+
+// Memory is the bytes that this rank may use for training, or 0 if that is unknown.
+func (p *Platform) Memory() int64 {
+	if p.gpu {
+		return torch.GPUs().Memory[p.index]
+	}
+	return sysmem.Memory() / int64(p.World.LocalPeers+1)
+}
+
+func (p *Platform) String() string {
+	if !p.World.Distributed() {
+		return p.Engine.String()
+	}
+	return fmt.Sprintf("%s, first of %d ranks", p.Engine, p.World.Size())
+}
+
+// Exit closes the platform at the end of work that had the given result. An error that
+// only this rank knows of ends the whole job, since the others would wait for ever.
+// Otherwise [cluster.Finalize] must follow, once the result has been reported.
+func (p *Platform) Exit(err error) error {
+	if p.mpi != nil && !p.World.InSync(err) {
+		p.mpi.Abort(err)
+	}
+	if p.Engine != nil {
+		p.Close()
+	}
+	if err != nil && !p.World.IsRankZero() {
+		return fault.Reported{Err: err}
+	}
+	return err
+}

@@ -1,0 +1,181 @@
+// Package recipe joins a config with the task that it names. Every command starts from one.
+package recipe
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/base/sysmem"
+	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/find"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/tasks/custom"
+	"github.com/stipple-ml/stipple/internal/train/predict"
+	"github.com/stipple-ml/stipple/internal/train/program"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// A Recipe is a config that its task has checked.
+type Recipe struct {
+	*config.Config
+	Kind  tasks.Kind
+	Setup tasks.Setup
+	Hooks tasks.Hooks
+	Parts custom.Parts
+}
+
+// New takes the results of loading a config. Without a task, the data decides.
+func New(c *config.Config, err error) (*Recipe, error) {
+	if err != nil {
+		return nil, err
+	}
+	if !c.Given("task") {
+		candidates := append(FittingTasks(c), c.Task)
+		c.Suggest("task", candidates[0])
+	}
+	r := &Recipe{Config: c}
+	r.Kind, err = FindKind(c.Task)
+	if err != nil {
+		return nil, c.Errorf("task", "names an %v", err)
+	}
+	r.Setup, err = r.Kind.Configure(c)
+	if err != nil {
+		return nil, err
+	}
+	r.Hooks = r.Setup.Hooks()
+	if r.Hooks.BeforeListing != nil {
+		r.Hooks.BeforeListing(&r.Kind.Schema)
+	}
+	r.Parts, err = custom.Claim(c)
+	r.Kind.Schema.Supplier = r.Parts.Data
+	return r, cmp.Or(r.checkKnown(), err, c.Conflict())
+}
+
+// LoadSource reads the config that a config file, a data folder, a manifest or a run folder stands for.
+func LoadSource(source string, overrides []string) (*config.Config, error) {
+	info, err := os.Stat(source)
+	if err != nil {
+		return nil, fault.Unreadable(source, err)
+	}
+	path, err := filepath.Abs(source)
+	switch {
+	case err != nil:
+		return nil, err
+	case runfolder.IsRun(source):
+		return config.Load(filepath.Join(source, runfolder.Config), overrides...)
+	case info.IsDir():
+		return config.Parse("defaults", "", append([]string{"data.root=" + path}, overrides...)...)
+	case find.IsManifest(source):
+		return config.Parse("defaults", "", append([]string{"data.manifest=" + path}, overrides...)...)
+	}
+	return config.Load(source, overrides...)
+}
+
+// BuildTask builds the task, once the settings are complete.
+func (r *Recipe) BuildTask() (*task.Task, error) {
+	if err := r.CheckData(); err != nil {
+		return nil, err
+	}
+	t, err := r.Setup.Task()
+	if err == nil {
+		r.Parts.Amend(t)
+	}
+	return t, err
+}
+
+// PredictOptions are what the task asks of the tiler, once the settings are complete.
+func (r *Recipe) PredictOptions() (options predict.Options) {
+	if r.Hooks.BeforePredicting != nil {
+		r.Hooks.BeforePredicting(&options)
+	}
+	return options
+}
+
+// SampleSpace is the size of a training sample.
+func (r *Recipe) SampleSpace() []int {
+	space := r.Data.CropSpace()
+	if space == nil {
+		space = config.Sides([]int{64}, r.Data.NetworkDims())
+	}
+	if len(r.Data.Views) > 0 {
+		return append([]int{len(r.Data.Views)}, space...)
+	}
+	return space
+}
+
+// Trace runs the model on the shapes of one training sample, without computing anything.
+func (r *Recipe) Trace(t *task.Task, sampling bool) (b *program.Builder, outputs task.Nodes, err error) {
+	b = &program.Builder{Task: t, Views: r.Data.Views}
+	b.MCDropout = sampling
+	example := program.Feed{}
+	if r.Data.Channels == nil {
+		return nil, nil, r.Errorf("data.channels", "is not set: say how many the input has")
+	}
+	for _, name := range t.Inputs {
+		example[name] = tensor.Tensor{Shape: slices.Concat([]int{1}, r.SampleSpace(), []int{*r.Data.Channels})}
+	}
+	if err := ir.Catch(func() { outputs = b.Forward(example).Outputs }); err != nil {
+		return nil, nil, fault.Input("the model does not fit its settings: %w", err)
+	}
+	return b, outputs, nil
+}
+
+// Nodes lists all that some outputs need.
+func Nodes(outputs task.Nodes) []*ir.Node {
+	var roots []*ir.Node
+	for _, output := range outputs {
+		roots = append(roots, ir.Unwrap(output))
+	}
+	return ir.Needed(roots...)
+}
+
+// CheckScorable finds the first reason why the model cannot be scored on some surveyed entries.
+func (r *Recipe) CheckScorable(entries []*dataset.Entry) error {
+	if r.Hooks.BeforeScoring == nil {
+		return nil
+	}
+	for _, e := range entries {
+		if err := r.Hooks.BeforeScoring(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckOutside refuses an output folder that lies within a data set.
+func (r *Recipe) CheckOutside(out string) error {
+	if find.InLayout(r.Kind.Schema, filepath.Join(Resolved(out), "any")) {
+		return fault.Input("what goes to %s would become part of a data set: choose another --out", out)
+	}
+	return nil
+}
+
+// Resolved is an absolute path without symbolic links.
+func Resolved(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	full, _ := filepath.Abs(path)
+	return full
+}
+
+// CheckBatchSize refuses batches that would fill the memory before the engine could object.
+func (r *Recipe) CheckBatchSize(w cluster.World) error {
+	const bytesPerValue = 2 * 4 // in its sample, and again in its batch
+	samples := float64(r.Train.Batch) / float64(w.Size()) * float64(r.Data.Prefetch+2)
+	bytes := bytesPerValue * samples * tensor.Volume(r.SampleSpace()) * float64(*r.Data.Channels+1)
+	if limit := float64(sysmem.Memory()); limit > 0 && bytes > limit {
+		return r.Errorf("train.batch", "of %d with a data.crop of %v needs %.0f GB just for loading, "+
+			"and this machine has %.0f GB: lower one of them",
+			r.Train.Batch, r.Data.Crop, bytes/(1<<30), limit/(1<<30))
+	}
+	return nil
+}

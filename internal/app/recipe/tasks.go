@@ -1,0 +1,61 @@
+package recipe
+
+import (
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset/find"
+	"github.com/stipple-ml/stipple/internal/tasks"
+	"github.com/stipple-ml/stipple/internal/tasks/autoencode"
+	"github.com/stipple-ml/stipple/internal/tasks/custom"
+	"github.com/stipple-ml/stipple/internal/tasks/depth"
+	"github.com/stipple-ml/stipple/internal/tasks/nuclei"
+	"github.com/stipple-ml/stipple/internal/tasks/segment"
+	"github.com/stipple-ml/stipple/internal/tasks/stereoflow"
+)
+
+// builtIn registers the tasks, in the order in which they are tried on data. The first is the default.
+var builtIn = []tasks.Kind{
+	segment.Kind,
+	nuclei.Kind,
+	stereoflow.Stereo,
+	stereoflow.Flow,
+	depth.Kind,
+	autoencode.Kind,
+}
+
+// BuiltIn lists the built-in tasks.
+func BuiltIn() []tasks.Kind { return builtIn }
+
+// Tasks names the built-in tasks.
+func Tasks() []string { return tasksWhere(func(tasks.Kind) bool { return true }) }
+
+func tasksWhere(holds func(tasks.Kind) bool) (names []string) {
+	for _, kind := range builtIn {
+		if holds(kind) {
+			names = append(names, kind.Name)
+		}
+	}
+	return names
+}
+
+// FindKind prefers a task that the program has registered to a built-in one.
+func FindKind(name string) (tasks.Kind, error) {
+	if slices.Contains(custom.Tasks.Names(), name) {
+		return custom.Kind(name), nil
+	}
+	if i := slices.Index(Tasks(), name); i >= 0 {
+		return builtIn[i], nil
+	}
+	return tasks.Kind{}, fault.Unknown("task", name, append(custom.Tasks.Names(), Tasks()...))
+}
+
+// FittingTasks names those that have all their fields in a config's data.
+func FittingTasks(c *config.Config) []string {
+	source := config.Source{Root: c.Data.Root, Manifest: c.Data.Manifest}
+	if source == (config.Source{}) {
+		return nil
+	}
+	return tasksWhere(func(kind tasks.Kind) bool { return !kind.Schema.TakesPlainImages && find.Fits(kind.Schema, source) })
+}

@@ -1,0 +1,134 @@
+package recipe
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/format/checkpoint"
+	"github.com/stipple-ml/stipple/internal/format/weights"
+	"github.com/stipple-ml/stipple/internal/runlog/console"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+	"github.com/stipple-ml/stipple/internal/tasks"
+)
+
+var weightPrefixes = map[string]string{"last": "", "ema": checkpoint.EMA, "best": checkpoint.Best}
+
+var whereWeightsAre = map[string]string{
+	"": "name a model", "last": "name a run folder or a checkpoint",
+	"ema":  "only the checkpoints of a run with train.ema, such as 0.999, have them",
+	"best": "only a run that has been validated has them",
+}
+
+// SplitSpec separates a model's path from any @last, @ema or @best.
+func SplitSpec(spec string) (path, which string) {
+	if at := strings.LastIndex(spec, "@"); at > 0 {
+		if _, known := weightPrefixes[spec[at+1:]]; known {
+			return spec[:at], spec[at+1:]
+		}
+	}
+	return spec, ""
+}
+
+// ReadWeights resolves a run folder, a checkpoint or a model, each with an optional @last, @ema or @best.
+func ReadWeights(spec string, logf func(string, ...any)) (weights checkpoint.Tensors, yaml string, err error) {
+	path, which := SplitSpec(spec)
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, "", fault.Unreadable(path, err)
+	}
+	var file *checkpoint.File
+	switch {
+	case !info.IsDir():
+		file, err = checkpoint.Read(path)
+	case !runfolder.IsRun(path) && !Exists(filepath.Join(path, runfolder.Model)):
+		return nil, "", fault.Input("%s is not a run folder, and has no %s: name a run, or a model's file", path, runfolder.Model)
+	case which == "" || which == "best":
+		if _, err := os.Stat(filepath.Join(path, runfolder.Model)); err != nil {
+			return nil, "", fault.Input("%s has no %s: name a run folder that has been validated once, or use %[1]s@last",
+				path, runfolder.Model)
+		}
+		file, err = checkpoint.Read(filepath.Join(path, runfolder.Model))
+	default:
+		file, err = runfolder.Newest(path, func(_ string, err error) { logf("%v; trying an older one", err) })
+		if file == nil && err == nil {
+			err = fault.Input("%s has no usable checkpoint", path)
+		}
+	}
+	if file == nil {
+		return nil, "", err
+	}
+	if which == "best" && file.State == "" {
+		which = ""
+	}
+	weights = file.Tensors.WithPrefix(weightPrefixes[which])
+	if len(weights) == 0 && err == nil {
+		err = fault.Input("%s has no %s weights: %s", path, which, whereWeightsAre[which])
+	}
+	return weights, file.Config, err
+}
+
+// Exists reports whether there is a file or folder.
+func Exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+// Download reads another program's weights from a file or from the Hub, and shows its progress.
+func Download(ctx context.Context, spec string, out *console.Console) (checkpoint.Tensors, error) {
+	defer out.Finish()
+	said := int64(-1)
+	return weights.Load(ctx, spec, func(done, total int64) {
+		const quarters = 4
+		out.ShowCount(int(done>>20), int(max(total>>20, 1)))
+		if total > 0 && quarters*done/total > said {
+			said = quarters * done / total
+			out.Logf("downloading %s: %d of %d MB", spec, done>>20, total>>20)
+		}
+	})
+}
+
+// SharedLoader has rank 0 read weights for all.
+func SharedLoader(ctx context.Context, w cluster.World, out *console.Console) tasks.LoadWeights {
+	return func(spec string) (checkpoint.Tensors, error) {
+		file, err := ReadOnRankZero(w, func() (*checkpoint.File, error) {
+			tensors, err := Download(ctx, spec, out)
+			return &checkpoint.File{Tensors: tensors}, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		return file.Tensors, nil
+	}
+}
+
+// ReadOnRankZero gives every rank the file that rank 0 reads, which may be nil.
+func ReadOnRankZero(w cluster.World, read func() (*checkpoint.File, error)) (file *checkpoint.File, err error) {
+	var encoded bytes.Buffer
+	if w.IsRankZero() {
+		file, err = read()
+		if err == nil && file != nil && w.Distributed() {
+			err = file.Encode(&encoded)
+		}
+	}
+	if err := w.SyncError(err); err != nil {
+		return nil, err
+	}
+	if content := w.Broadcast(encoded.Bytes()); !w.IsRankZero() && len(content) > 0 {
+		file, err = checkpoint.Decode("rank 0's file", content)
+	}
+	return file, w.SyncError(err)
+}
+
+// OpenMetrics loads any networks that the task's metrics use.
+func (r *Recipe) OpenMetrics(ctx context.Context, w cluster.World, e engine.Engine, out *console.Console) error {
+	if r.Hooks.OnEngineOpen == nil {
+		return nil
+	}
+	return w.SyncError(r.Hooks.OnEngineOpen(SharedLoader(ctx, w, out), e))
+}

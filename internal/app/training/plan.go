@@ -1,0 +1,123 @@
+package training
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/app/recipe"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/find"
+	"github.com/stipple-ml/stipple/internal/dataset/survey"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/runlog/inventory"
+	"github.com/stipple-ml/stipple/task"
+)
+
+// findData lists and checks every file. For a fresh run, it then plans. It leaves the sets
+// in the job even if they have problems.
+func (j *job) findData(ctx context.Context) error {
+	unused := j.CheckUnused()
+	if unused != nil && j.resume.fresh() {
+		return j.World.SyncError(unused)
+	}
+	sets, err := find.Sets(j.Config, j.Kind.Schema, j.resume.record.HeldOut)
+	if err := j.World.SyncError(err); err != nil {
+		return j.orUnlabelled(err)
+	}
+	if unused != nil { // a run that has begun may always go on
+		sets.Note("%v", unused)
+	}
+	entries := sets.Entries()
+	if len(slices.Compact(cluster.AllGather(j.World, inventory.Digest(dataset.Set{Entries: entries})))) > 1 {
+		return cluster.OnAllRanks(fault.Input("the ranks see different files: give every machine the same data"))
+	}
+	if err := survey.Run(ctx, j.World, sets.Schema, entries, &j.Data); err != nil {
+		return err
+	}
+	j.sets = sets
+	j.checkSamples()
+	if len(sets.Problems) == 0 && j.resume.fresh() {
+		j.plan()
+	}
+	if len(sets.Problems) == 0 {
+		sets.Problems.Add(j.CheckScorable(entries[len(sets.Train.Entries):]))
+	}
+	return j.World.SyncError(sets.Problems.Err())
+}
+
+// checkSamples infers how to read the surveyed samples, and records their problems.
+func (j *job) checkSamples() {
+	sets := j.sets
+	usable := survey.Usable(&sets.Listing, sets.Entries())
+	if j.resume.fresh() && usable != nil {
+		survey.Infer(&sets.Listing, j.Config, sets.Train.Entries, usable)
+	}
+	if spacing := len(j.Data.Spacing); spacing <= 1 || spacing == j.Data.Dims {
+		survey.Compatible(&sets.Listing, usable, &j.Data)
+	} else {
+		sets.Problems.Add(j.CheckData())
+	}
+	sets.NoteSharedScale(&j.Data)
+	if leaks := inventory.Leaked(sets); len(leaks) > 0 {
+		sets.Note("validation will look too good, because these samples are also in the training set: %s", fault.List(leaks))
+	}
+	others := slices.DeleteFunc(recipe.FittingTasks(j.Config), func(name string) bool { return name == j.Task })
+	if len(others) > 0 && !j.Given("task") {
+		sets.Note("the data would also do for task=%s", strings.Join(others, " or task="))
+	}
+}
+
+func (j *job) plan() {
+	j.Setup.Plan(j.sets)
+	n := len(j.sets.Train.Entries)
+	if j.Train.Epochs == nil && len(j.Data.Mix) == 0 && j.Data.Repeat == 1 && n > 0 && n < j.Train.Batch {
+		j.Suggest("data.repeat", j.Train.Batch) // or no batch would be full
+	}
+}
+
+// orUnlabelled adds the tasks that need no labels to the error for a folder of images that fits no other.
+func (j *job) orUnlabelled(err error) error {
+	if j.Given("task") || recipe.FittingTasks(j.Config) != nil || j.Data.Root == "" {
+		return err
+	}
+	parts, failure := find.New(dataset.Schema{Fields: []dataset.Field{dataset.Images}, TakesPlainImages: true}).Parts(config.Source{Root: j.Data.Root})
+	if failure != nil || parts.Train.List == nil || len(parts.Train.List()) == 0 {
+		return err
+	}
+	var ways []string
+	for _, kind := range slices.Backward(recipe.BuiltIn()) {
+		if kind.Unlabelled != "" {
+			ways = append(ways, kind.Unlabelled)
+		}
+	}
+	return fmt.Errorf("%w. Images with no labels do for %s", err, strings.Join(ways, " or "))
+}
+
+// planMemory splits the batch into micro-batches that fit in half the memory of the smallest rank.
+func (j *job) planMemory(t *task.Task) error {
+	_, outputs, err := j.Trace(t, false)
+	if err := j.World.SyncError(err); err != nil {
+		return err
+	}
+	// Training keeps about one more array for each that a layer gives, and then some for gradients.
+	const bytesPerValue = 4 * 3
+	perSample := 0.0
+	for _, n := range recipe.Nodes(outputs) {
+		if n.IsArray() && !n.Op.Elementwise() && n.Op != ir.Var && n.Op != ir.Reshape {
+			perSample += bytesPerValue * tensor.Volume(n.Shape)
+		}
+	}
+	if budget := slices.Min(cluster.AllGather(j.World, j.Memory())) / 2; budget > 0 {
+		fits := max(int(float64(budget)/perSample), 1) * j.World.Size()
+		if parts := (j.Train.Batch + fits - 1) / fits; parts > 1 {
+			j.Suggest("train.accumulate", parts)
+		}
+	}
+	return nil
+}

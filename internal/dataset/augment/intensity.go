@@ -1,0 +1,79 @@
+package augment
+
+import (
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/dataset/colour"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+)
+
+// The functions here change a field in place.
+
+// moments are a normalised image's usual mean and standard deviation.
+func (a Augmenter) moments() (mean, std float64) {
+	if a.settings.Normalize == "zscore" {
+		return 0, 1
+	}
+	return 0.5, 0.25
+}
+
+func (a Augmenter) recolour(f data.Field) {
+	isRGB := f.Channels() == 3 && len(a.settings.Modalities) < 2
+	if a.applies(a.Stain) && isRGB && a.settings.Normalize == "unit" {
+		gains := [2]float64{1 + a.Stain*a.Signed(), 1 + a.Stain*a.Signed()}
+		offsets := [2]float64{a.Stain * a.Signed() / 4, a.Stain * a.Signed() / 4}
+		colour.JitterStains(f.Values, gains, offsets)
+	}
+	if a.applies(a.Saturation) && isRGB {
+		colour.ScaleSaturation(f.Values, 1+a.Saturation*a.Signed())
+	}
+	if a.applies(a.Hue) && isRGB {
+		colour.ShiftHue(f.Values, a.Hue*a.Signed())
+	}
+	if a.applies(a.Gamma) {
+		colour.Gamma(f.Values, slices.Min(f.Values), slices.Max(f.Values), math.Pow(1+a.Gamma, a.Signed()))
+	}
+}
+
+func (a Augmenter) blurAndNoise(f data.Field, axes []int) {
+	if a.applies(a.Blur) {
+		t := tensor.Tensor{Shape: f.Shape, Values: f.Values}
+		kernel := tensor.Gaussian(a.Blur * (0.25 + 0.75*a.Float64()))
+		for _, axis := range axes {
+			t = tensor.Filter(t, axis, t.Shape[axis], kernel)
+		}
+		copy(f.Values, t.Values)
+	}
+	_, std := a.moments()
+	if a.applies(a.Noise) {
+		deviation := std * a.Noise * a.Float64()
+		for i := range f.Values {
+			f.Values[i] += float32(deviation * a.NormFloat64())
+		}
+	}
+}
+
+// relight changes contrast about the usual mean, and brightness, and adds a linear bias field along each axis.
+func (a Augmenter) relight(f data.Field) {
+	mean, std := a.moments()
+	gain := math.Pow(1+a.Contrast, a.Signed())
+	offsets := []float32{float32(mean*(1-gain) + std*a.Brightness*a.Signed())}
+	for _, side := range f.Space() {
+		slope := std * a.Shading * a.Signed() * 2 / float64(side)
+		longer := make([]float32, 0, len(offsets)*side)
+		for _, offset := range offsets {
+			for i := range side {
+				longer = append(longer, offset+float32(slope*(float64(i)-float64(side-1)/2)))
+			}
+		}
+		offsets = longer
+	}
+	channels := f.Channels()
+	for pixel, offset := range offsets {
+		for i := pixel * channels; i < (pixel+1)*channels; i++ {
+			f.Values[i] = f.Values[i]*float32(gain) + offset
+		}
+	}
+}

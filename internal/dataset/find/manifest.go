@@ -1,0 +1,184 @@
+package find
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/format/csvtable"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+)
+
+// A manifest is a table with a row for each sample.
+type manifest struct {
+	*Finder
+	path, root string
+	titles     []string
+	columns    map[string][]int // by field
+}
+
+func (f *Finder) manifest(path, root string) (parts dataset.Parts, err error) {
+	rows, err := readManifest(path)
+	if err != nil {
+		return parts, err
+	}
+	if len(rows) < 2 {
+		return parts, fault.Input("%s has no samples: it needs a line of column names, then a line for each", path)
+	}
+	m := &manifest{
+		Finder: f, path: path, root: cmp.Or(root, filepath.Dir(path)), titles: rows[0].Cells, columns: map[string][]int{},
+	}
+	if err := m.findColumns(rows[1]); err != nil {
+		return parts, err
+	}
+	bySplit := map[string][]csvtable.Row{}
+	for _, row := range rows[1:] {
+		switch split := strings.ToLower(m.cell(row, "split")); {
+		case split == "" || slices.Contains(trainNames, split):
+			bySplit["train"] = append(bySplit["train"], row)
+		case slices.Contains(valNames, split):
+			bySplit["val"] = append(bySplit["val"], row)
+		case split == "test":
+			bySplit["test"] = append(bySplit["test"], row)
+		default:
+			f.Problems.Add(fault.Input("%s:%d: the split %q must be train, val or test", path, row.Line, split))
+		}
+	}
+	names := m.names(rows[1:])
+	places := map[string]*dataset.Part{"train": &parts.Train, "val": &parts.Val}
+	switch {
+	case len(bySplit) == 0:
+		return parts, f.Problems.Err()
+	case bySplit["test"] != nil && len(bySplit) == 1:
+		places["test"] = &parts.Val
+	case bySplit["test"] != nil:
+		f.Note("the test rows of %s are not used", path)
+	}
+	for split, part := range places {
+		if rows := bySplit[split]; rows != nil {
+			*part = dataset.Part{Name: fmt.Sprintf("the %s rows of %s", split, path), List: func() []*dataset.Entry { return m.entries(rows, names) }}
+		}
+	}
+	return parts, nil
+}
+
+func (m *manifest) cell(row csvtable.Row, titles ...string) string {
+	return row.Lookup(csvtable.Row{Cells: m.titles}, titles...)
+}
+
+// locate also takes the backslashes of a table made on Windows.
+func (m *manifest) locate(cell string) string {
+	if !filepath.IsAbs(cell) {
+		cell = filepath.Join(m.root, cell)
+	}
+	if _, err := os.Stat(cell); err != nil {
+		return filepath.Clean(strings.ReplaceAll(cell, `\`, "/"))
+	}
+	return cell
+}
+
+// names gives each line its sample's name: the one in the table, its first file's
+// stem, or where stems repeat, as much of that file's path as tells them apart.
+func (m *manifest) names(rows []csvtable.Row) map[int]string {
+	for depth := 1; ; depth++ {
+		names := map[int]string{}
+		seen := map[string]bool{}
+		deeper := false
+		for _, row := range rows {
+			parts := strings.Split(filepath.ToSlash(imageio.Stem(m.locate(row.Cell(m.firstColumn())))), "/")
+			name := cmp.Or(m.cell(row, "sample", "id"), path.Join(parts[max(len(parts)-depth, 0):]...))
+			deeper = deeper || seen[name] && depth < min(len(parts)-1, 8)
+			names[row.Line], seen[name] = name, true
+		}
+		if !deeper {
+			return names
+		}
+	}
+}
+
+func (m *manifest) firstColumn() int {
+	for _, field := range m.Fields {
+		if columns := m.columns[field.Name]; columns != nil {
+			return columns[0]
+		}
+	}
+	return 0
+}
+
+func (m *manifest) entries(rows []csvtable.Row, names map[int]string) (entries []*dataset.Entry) {
+	for _, row := range rows {
+		e, err := m.entry(row, names[row.Line])
+		if err != nil {
+			m.Problems.Add(fault.Input("%s:%d: %w", m.path, row.Line, err))
+		} else {
+			entries = append(entries, e)
+		}
+	}
+	entries, problems := m.SortDistinct(entries)
+	m.Problems.Add(problems...)
+	return entries
+}
+
+func (m *manifest) entry(row csvtable.Row, name string) (e *dataset.Entry, err error) {
+	if !filepath.IsLocal(name) {
+		return nil, fmt.Errorf("the name %q would lead out of a folder: choose another in the column sample", name)
+	}
+	e = &dataset.Entry{
+		ID:      name,
+		Group:   m.cell(row, "group", "subject", "patient", "case", "subject_id", "patient_id", "case_id"),
+		Columns: map[string]string{}, Files: map[string][]string{},
+	}
+	for _, title := range m.titles {
+		e.Columns[strings.ToLower(title)] = m.cell(row, title)
+	}
+	if scale := m.cell(row, "scale"); scale != "" {
+		e.Scale, err = strconv.ParseFloat(scale, 64)
+		if err != nil || e.Scale <= 0 || !tensor.Finite(e.Scale) {
+			return nil, fmt.Errorf("the scale %q must be a number above 0, such as 256 or 0.5", scale)
+		}
+	}
+	for _, field := range m.Fields {
+		for _, column := range m.columns[field.Name] {
+			if row.Cell(column) == "" && field.Optional {
+				continue
+			} else if row.Cell(column) == "" {
+				return nil, fmt.Errorf("the column %s is empty: fill it, or remove the line", m.titles[column])
+			}
+			file := m.locate(row.Cell(column))
+			if _, err := os.Stat(file); err != nil {
+				return nil, fmt.Errorf("column %s: %w (paths start from data.root, or else from the manifest's folder)",
+					m.titles[column], fault.Unreadable(file, err))
+			}
+			e.Files[field.Name] = append(e.Files[field.Name], file)
+		}
+	}
+	return e, nil
+}
+
+// readManifest also takes KITTI's split files, whose lines have an image's path, or a drive, a frame and a side.
+func readManifest(path string) ([]csvtable.Row, error) {
+	rows, err := csvtable.Read(path)
+	if err != nil || !strings.EqualFold(filepath.Ext(path), ".txt") {
+		return rows, err
+	}
+	for i, row := range rows {
+		words := append(strings.Fields(row.Cell(0)), "", "", "")
+		if frame, err := strconv.Atoi(words[1]); err == nil {
+			camera := "image_02"
+			if words[2] == "r" {
+				camera = "image_03"
+			}
+			words[0] = fmt.Sprintf("%s/%s/data/%010d.png", words[0], camera, frame)
+		}
+		rows[i].Cells = words[:1]
+	}
+	return append([]csvtable.Row{{Cells: []string{dataset.Images.Name}}}, rows...), nil
+}

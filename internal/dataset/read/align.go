@@ -1,0 +1,207 @@
+package read
+
+import (
+	"io"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/format/safetensors"
+	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+)
+
+// A fieldFile is one file of a sample, with the sample's axes.
+type fieldFile struct {
+	*imageio.Array
+	path string
+	// locate is nil if the file is on the sample's grid. Otherwise it finds that grid's voxels in the file.
+	locate func(voxel []int) [3]float64
+	space  []int // of the sample
+}
+
+// sampleFiles are a sample's decoded files. The first of them is its grid.
+type sampleFiles struct {
+	grid   fieldFile
+	stored *imageio.Array // the grid, with its file's axes
+	files  map[string][]fieldFile
+}
+
+// open decodes an entry's files. hash, if any, is given their content.
+func open(s dataset.Schema, e *dataset.Entry, d *config.Data, hash io.Writer) (*sampleFiles, error) {
+	var stored []fieldFile
+	var fields []dataset.Field
+	for _, field := range s.Fields {
+		if hash != nil && field.Neighbour {
+			continue // it is surveyed as a sample of its own
+		}
+		for i := range e.Files[field.Name] {
+			a, err := decode(e, field.Name, i, hash)
+			if field.Neighbour && s.ForPrediction && (err != nil || !slices.Equal(a.Space(), stored[0].Space())) {
+				continue // a sample can be predicted without it
+			} else if err != nil {
+				return nil, err
+			}
+			stored = append(stored, fieldFile{Array: a, path: e.Files[field.Name][i]})
+			fields = append(fields, field)
+		}
+	}
+	o := &sampleFiles{files: map[string][]fieldFile{}}
+	for i, l := range stored {
+		if fields[i].Kind == data.Image {
+			l.Array = foldChannels(l.Array, stored[len(stored)-1].Space(), d)
+		}
+		l, err := o.align(l.Array, l.path, fields[i], d)
+		if err != nil {
+			return nil, err
+		}
+		o.files[fields[i].Name] = append(o.files[fields[i].Name], l)
+	}
+	return o, nil
+}
+
+func decode(e *dataset.Entry, field string, i int, hash io.Writer) (*imageio.Array, error) {
+	if made := e.Computed[field]; made != nil {
+		a, err := made()
+		if err == nil && hash != nil {
+			err = safetensors.WriteFloats(hash, a.Raster().Values)
+		}
+		return a, err
+	}
+	file, err := imageio.Open(e.Files[field][i])
+	if err == nil && hash != nil {
+		_, err = hash.Write(file.Bytes)
+		if strings.Contains(strings.ToLower(filepath.Base(file.Path)), ".hdr") {
+			values, _ := file.Companion() // decoding reports it if it is missing
+			_, err = hash.Write(values.Bytes)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return file.Decode()
+}
+
+// foldChannels takes a stack for the channels of an image, if the size of a flat target or the settings say so.
+func foldChannels(a *imageio.Array, target []int, d *config.Data) *imageio.Array {
+	if len(a.Shape) != 4 || a.Shape[3] != 1 || a.Affine != nil {
+		return a
+	}
+	for _, axis := range []int{0, 2} {
+		bySettings := d.Dims == 2 && d.Channels != nil && *d.Channels == a.Shape[axis] && len(target) == 3
+		if bySettings || slices.Equal(a.AxisAsChannels(axis).Space(), target) {
+			return a.AxisAsChannels(axis)
+		}
+	}
+	return a
+}
+
+// align pairs a file's values with the grid's: by their affines, or one to one where that is safe.
+func (o *sampleFiles) align(stored *imageio.Array, path string, field dataset.Field, d *config.Data) (l fieldFile, err error) {
+	l.Array, err = stored.Canonical()
+	if err != nil {
+		return l, fault.Input("%s cannot be used (%w): correct its header", path, err)
+	}
+	l.path, l.space = path, l.Space()
+	if o.grid.Array == nil {
+		o.grid, o.stored = l, stored
+		return l, nil
+	}
+	if field.Predicted && field.AnySize {
+		return l, nil
+	}
+	grid, kind := o.grid, field.Kind
+	l.space = grid.space
+	sameSize := dataset.FormatSize(stored.Space()) == dataset.FormatSize(grid.StoredSpace())
+	volumes := len(l.Shape) == 4 && len(grid.Shape) == 4
+	oriented := d.Align != "index" && l.Oriented && grid.Oriented
+	switch byAffine := oriented && volumes; {
+	case byAffine && l.SameGrid(grid.Array):
+	case oriented && !volumes && sameSize && *l.Affine != *grid.Affine && !stored.SameGrid(o.stored):
+		return l, fault.Input("%s is a slice with another affine than %s: "+
+			"store both alike, or set data.align=index to pair their pixels as stored", path, grid.path)
+	case byAffine && sameSize && d.Align == "auto":
+		return l, fault.Input("%s has the size of %s but another affine, so one header may be wrong: "+
+			"set data.align=index to pair their voxels as stored, or data.align=affine to trust the headers", path, grid.path)
+	case byAffine && max(overlap(l.Array, grid.Array), overlap(grid.Array, l.Array)) < 0.5:
+		return l, fault.Input("%s and %s lie in different places, by their affines: "+
+			"register them, or check that they belong together", path, grid.path)
+	case byAffine:
+		l.locate = l.Locate(grid.Array)
+	case (kind == data.Disparity || kind == data.Flow) && slices.Equal(l.Space(), []int{2 * grid.space[0], 2 * grid.space[1]}):
+	case !sameSize:
+		return l, fault.Input("%s is %s, but %s is %s: they must have the same size",
+			path, dataset.FormatSize(stored.Space()), grid.path, dataset.FormatSize(grid.StoredSpace()))
+	case volumes && l.Oriented != grid.Oriented && d.Align != "index":
+		return l, fault.Input("only one of %s and %s says how it is oriented: "+
+			"set data.align=index to pair their voxels as stored", path, grid.path)
+	default:
+		l.Array = stored.ReorientedLike(grid.Array)
+	}
+	return l, nil
+}
+
+// overlap estimates the fraction of one volume that lies within another.
+func overlap(inner, outer *imageio.Array) (share float64) {
+	const probes = 8
+	locate, voxel := outer.Locate(inner), make([]int, 3)
+	for _, probe := range tensor.Positions([]int{probes, probes, probes}) {
+		for axis, i := range probe {
+			voxel[axis] = (2*i + 1) * inner.Shape[axis] / (2 * probes)
+		}
+		if nearest(locate(voxel), outer.Shape) >= 0 {
+			share += 1.0 / (probes * probes * probes)
+		}
+	}
+	return share
+}
+
+// nearest numbers the voxel at a position, or is -1 outside.
+func nearest(position [3]float64, space []int) (voxel int) {
+	for axis, x := range position {
+		if !(x >= -0.5 && x < float64(space[axis])-0.5) {
+			return -1
+		}
+		voxel = voxel*space[axis] + int(x+0.5)
+	}
+	return voxel
+}
+
+// labels gives [space...] of the file's own values.
+func (l fieldFile) labels(byColour bool) ([]int32, error) {
+	own, err := l.Labels(byColour)
+	if err != nil {
+		return nil, fault.Input("%s %w", l.path, err)
+	}
+	if l.locate == nil {
+		return own, nil
+	}
+	values := make([]int32, ir.Size(l.space))
+	for i, voxel := range tensor.Positions(l.space) {
+		values[i] = dataset.Outside
+		if from := nearest(l.locate(voxel), l.Shape); from >= 0 {
+			values[i] = own[from]
+		}
+	}
+	return values, nil
+}
+
+// intensities gives a box of the sample's grid, as [space..., channels].
+func (l fieldFile) intensities(kind data.Kind, offset, space []int) data.Field {
+	if l.locate == nil {
+		r := l.Crop(offset, space).Intensities()
+		return data.Field{Kind: kind, Shape: r.Shape, Values: r.Values}
+	}
+	positions := data.Field{Shape: append(slices.Clone(space), 3), Values: make([]float32, 0, 3*ir.Size(space))}
+	for _, at := range tensor.Positions(space) {
+		p := l.locate([]int{at[0] + offset[0], at[1] + offset[1], at[2] + offset[2]})
+		positions.Values = append(positions.Values, float32(p[0]), float32(p[1]), float32(p[2]))
+	}
+	r := l.Intensities()
+	return data.Warp(data.Sample{Fields: map[string]data.Field{"": {Kind: kind, Shape: r.Shape, Values: r.Values}}}, positions).Fields[""]
+}

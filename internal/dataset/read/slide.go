@@ -1,0 +1,75 @@
+package read
+
+import (
+	"cmp"
+	"errors"
+	"image"
+	"math"
+	"slices"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// openSlide gives nil unless the entry is one large TIFF image, and nothing else.
+// Any statistics for normalising come from an overview.
+func openSlide(s dataset.Schema, e *dataset.Entry, d *config.Data) (*Case, error) {
+	const large, overviewSide = 4096, 1024
+	name := s.Fields[0].Name
+	if !s.Slides || len(e.Files) > 1 || len(e.Files[name]) > 1 || e.Computed != nil {
+		return nil, nil
+	}
+	path := e.Files[name][0]
+	slide, err := imageio.OpenSlide(path)
+	if errors.Is(err, imageio.ErrNotSlide) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	size := slide.Levels[0]
+	if max(size.X, size.Y) <= large {
+		return nil, slide.Close()
+	}
+	whole := func(a *imageio.Array) (imageFiles, data.Field) {
+		s := imageFiles{{Array: a, path: path, space: a.Space()}}
+		return s, s.read([]int{0, 0}, a.Space(), *d.Channels)
+	}
+	overview, err := slide.Thumbnail(overviewSide)
+	if err == nil {
+		err = CheckChannels(d, path, overview.Colours(), 1)
+	}
+	if err != nil {
+		return nil, errors.Join(err, slide.Close())
+	}
+	files, small := whole(overview)
+	stats := make([]channelStats, *d.Channels)
+	addToStats(small, stats)
+	for c := range stats {
+		if d.Normalize != "minmax" { // the overview has not seen the extremes
+			stats[c].low = min(stats[c].low, 0)
+			stats[c].high = math.MaxFloat32
+		}
+	}
+	normalisations := files.normalisations(d, stats)
+	c := &Case{
+		Entry: e, Slide: slide,
+		Origin:   imageio.Origin{Path: path, Array: &imageio.Array{Shape: []int{size.Y, size.X, *d.Channels}}},
+		eager:    data.Sample{ID: e.ID, Fields: map[string]data.Field{}},
+		overview: data.Sample{ID: e.ID, Fields: map[string]data.Field{name: normalise(small, normalisations)}},
+	}
+	c.lazy = map[string]func(offset, space []int) data.Field{name: func(offset, space []int) data.Field {
+		region, err := slide.ReadRegion(0, image.Rect(0, 0, space[1], space[0]).Add(image.Pt(offset[1], offset[0])))
+		c.Err = cmp.Or(c.Err, err)
+		if err != nil {
+			return data.Field{
+				Shape: append(slices.Clone(space), *d.Channels), Values: make([]float32, ir.Size(space)**d.Channels),
+			}
+		}
+		_, f := whole(region)
+		return normalise(f, normalisations)
+	}}
+	return c, nil
+}

@@ -1,0 +1,57 @@
+package dataset
+
+import (
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/config"
+)
+
+// Stats are what a survey learns about a sample.
+type Stats struct {
+	Problem string // why it cannot be used; the rest is then unset
+	Digest  string // of its files' content
+	Space   []int
+	Spacing []float64
+
+	Channels   int
+	Grey       bool       // it has three channels that are equal
+	Range      [2]float64 // of its first channel
+	Foreground []float64  // the range of nearly all of that channel under foreground classes, in a scan
+
+	Labels []LabelStats
+	// Instances counts instances. Interior are those that the image's edge does not cut.
+	Instances, Interior, InteriorPixels int
+	// MaxTarget is the greatest disparity, depth or length of flow. NoValidPixels says that none is known.
+	MaxTarget     float64
+	NoValidPixels bool
+	// Divisor is what the stored disparities or depths were divided by. ByDataScale says that data.scale applied to some file.
+	Divisor     float64
+	ByDataScale bool
+
+	Unoriented, Realigned, NonFinite, Unscaled bool
+}
+
+// LabelStats describe one file of labels.
+type LabelStats struct {
+	File      string
+	Predicted bool
+	Pixels    map[config.Label]int
+	Colours   map[config.Label]config.Label // of the indices that occur, if it has a palette
+}
+
+// Values gives the pixels of each value in the file, as some settings read it.
+func (f LabelStats) Values(d *config.Data) map[config.Label]int {
+	if f.Colours == nil || d.Palette != "colour" {
+		return f.Pixels
+	}
+	pixels := map[config.Label]int{}
+	for index, n := range f.Pixels {
+		pixels[f.Colours[index]] += n
+	}
+	return pixels
+}
+
+// UseDataScale reports whether data.scale applies to any of some surveyed entries.
+func UseDataScale(entries []*Entry) bool {
+	return slices.ContainsFunc(entries, func(e *Entry) bool { return e.ByDataScale })
+}

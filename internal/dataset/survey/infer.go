@@ -1,0 +1,122 @@
+package survey
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+)
+
+// Infer suggests how to read some usable entries. The intensities that it learns are those of training.
+func Infer(f *dataset.Listing, c *config.Config, training, all []*dataset.Entry) {
+	if f.Modalities != nil {
+		c.Suggest("data.modalities", f.Modalities)
+	}
+	c.Suggest("data.dims", median(all, func(e *dataset.Entry) int { return len(e.Space) }))
+	all = slices.DeleteFunc(slices.Clone(all), func(e *dataset.Entry) bool { return len(e.Space) != c.Data.Dims })
+	if len(all) == 0 {
+		return
+	}
+	channels := func(e *dataset.Entry) int {
+		if e.Grey && c.Data.Dims == 2 {
+			return 1
+		}
+		return e.Channels
+	}
+	usual := median(all, channels)
+	someColour := slices.ContainsFunc(all, func(e *dataset.Entry) bool { return channels(e) == 3 })
+	if usual == 1 && c.Data.Dims == 2 && someColour {
+		c.Suggest("data.channels", 3)
+	} else if usual > 0 {
+		c.Suggest("data.channels", usual)
+	}
+	suggestSpacing(c, all)
+	suggestWindow(c, training)
+	if labelled := slices.DeleteFunc(all, func(e *dataset.Entry) bool { return e.Labels == nil }); len(labelled) > 0 {
+		f.Problems.Add(inferClasses(f, c, labelled))
+	}
+}
+
+// InferWithoutData suggests what follows from a config without any data.
+func InferWithoutData(c *config.Config) error {
+	if d := c.Data; len(d.Views) > 0 || len(d.Crop) == 3 || len(d.Spacing) == 3 {
+		c.Suggest("data.dims", 3)
+	}
+	if c.Given("data.window") {
+		c.Suggest("data.normalize", "window")
+	}
+	err := applyTable(new(dataset.Listing), c, nil)
+	suggestMirroredClasses(c)
+	suggestValues(c, nil)
+	return err
+}
+
+// median is the middle of some values, the higher of two.
+func median[T cmp.Ordered](entries []*dataset.Entry, value func(*dataset.Entry) T) T {
+	values := make([]T, len(entries))
+	for i, e := range entries {
+		values[i] = value(e)
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+// MedianSpace is the usual size of samples, at data.size or data.spacing.
+func MedianSpace(d *config.Data, entries []*dataset.Entry) (space []int) {
+	if len(d.Size) == d.Dims {
+		return slices.Clone(d.Size)
+	}
+	for axis := range d.Dims {
+		space = append(space, median(entries, func(e *dataset.Entry) int { return d.Resampled(e.Space, e.Spacing)[axis] }))
+	}
+	return space
+}
+
+// Rounded keeps four digits, which is all that a plan needs.
+func Rounded(x float64) float64 {
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', 4, 64), 64)
+	return x
+}
+
+func suggestSpacing(c *config.Config, entries []*dataset.Entry) {
+	scans := slices.DeleteFunc(slices.Clone(entries), func(e *dataset.Entry) bool { return e.Spacing == nil })
+	if len(scans) == 0 {
+		return
+	}
+	var spacing []float64
+	for axis := range c.Data.Dims {
+		spacing = append(spacing, max(Rounded(median(scans, func(e *dataset.Entry) float64 { return e.Spacing[axis] })), 1e-6))
+	}
+	c.Suggest("data.spacing", spacing)
+}
+
+// suggestWindow recognises CT by its air, at -1000 Hounsfield units. Its values mean the same
+// in every scan, so all get one window: the usual range of the foreground.
+func suggestWindow(c *config.Config, training []*dataset.Entry) {
+	const air, bone = -900, 100
+	const lowest, highest = -4100, 32768 // that scanners store
+	scans := slices.DeleteFunc(slices.Clone(training), func(e *dataset.Entry) bool { return e.Foreground == nil })
+	if c.Given("data.window") {
+		c.Suggest("data.normalize", "window")
+	}
+	if len(scans) == 0 {
+		return
+	}
+	low := median(scans, func(e *dataset.Entry) float64 { return e.Foreground[0] })
+	high := median(scans, func(e *dataset.Entry) float64 { return e.Foreground[1] })
+	looksLikeCT := func(e *dataset.Entry) int {
+		if e.Channels == 1 && e.Range[0] <= air && e.Range[0] > lowest && e.Range[1] > bone && e.Range[1] < highest {
+			return 1
+		}
+		return 0
+	}
+	if median(scans, looksLikeCT) == 1 {
+		c.Suggest("data.normalize", "window")
+	}
+	margin := max(high-low, 1) / 10
+	if c.Data.Normalize == "window" {
+		c.Suggest("data.window", []float64{Rounded(low - margin), Rounded(high + margin)})
+	}
+}

@@ -1,0 +1,103 @@
+package survey
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/read"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
+)
+
+// Usable returns the surveyed entries that have no problem, and records those of the others.
+func Usable(f *dataset.Listing, entries []*dataset.Entry) (usable []*dataset.Entry) {
+	for _, e := range entries {
+		if e.Problem != "" {
+			f.Problems.Add(fault.Input("%s", e.Problem))
+		} else {
+			usable = append(usable, e)
+		}
+	}
+	for _, warning := range warnings {
+		var names []string
+		for _, e := range usable {
+			if warning.applies(e) {
+				names = append(names, e.ID)
+			}
+		}
+		if names != nil {
+			f.Note("%s: %s", warning.text, fault.List(names))
+		}
+	}
+	return usable
+}
+
+// Compatible returns the usable entries that agree with complete settings, and records why others do not.
+func Compatible(f *dataset.Listing, entries []*dataset.Entry, d *config.Data) (compatible []*dataset.Entry) {
+	strays := map[config.Label][]string{} // files
+	for _, e := range entries {
+		before, stray := len(f.Problems), false
+		f.Problems.Add(read.CheckDims(d, f.File(e), e.Space))
+		if e.Channels > 0 && before == len(f.Problems) {
+			f.Problems.Add(read.CheckChannels(d, f.File(e), e.Channels, len(e.Files[f.Fields[0].Name])))
+		}
+		if space := d.Resampled(e.Space, e.Spacing); before == len(f.Problems) && tensor.Volume(space) > imageio.MaxPixels {
+			f.Problems.Add(fault.Input("%s would be %s at data.spacing, and the limit is %d pixels: "+
+				"raise data.spacing, or correct the file's header",
+				f.File(e), dataset.FormatSize(space), imageio.MaxPixels))
+		}
+		for _, labels := range e.Labels {
+			d := f.LabelSettings(labels.Predicted, d)
+			values := slices.Sorted(maps.Keys(labels.Values(d)))
+			at := slices.IndexFunc(values, func(v config.Label) bool {
+				return d.Classes != nil && dataset.ClassOf(d, v) >= len(d.Classes)
+			})
+			if at >= 0 {
+				strays[values[at]] = append(strays[values[at]], labels.File)
+				stray = true
+			}
+		}
+		if before == len(f.Problems) && !stray {
+			compatible = append(compatible, e)
+		}
+	}
+	for _, value := range slices.Sorted(maps.Keys(strays)) {
+		err := dataset.LabelError(d, strays[value][0], value)
+		if others := strays[value][1:]; len(others) > 0 {
+			err = fmt.Errorf("%w. It is also in %s", err, fault.List(others))
+		}
+		f.Problems.Add(err)
+	}
+	return compatible
+}
+
+// warnings are what a survey may find in a sample that is still usable.
+var warnings = []struct {
+	applies func(*dataset.Entry) bool
+	text    string
+}{
+	{
+		func(e *dataset.Entry) bool { return e.Unoriented },
+		"these do not say how they are oriented, so left and right may be swapped",
+	},
+	{
+		func(e *dataset.Entry) bool { return e.Realigned },
+		"these have files on different grids, which are aligned by their affines (data.outside says what lies beyond a label file)",
+	},
+	{
+		func(e *dataset.Entry) bool { return e.NonFinite },
+		"these have values that are not finite, which count as the lowest",
+	},
+	{
+		func(e *dataset.Entry) bool { return e.NoValidPixels },
+		"these have no known pixel in their targets, so they count in no metric",
+	},
+	{
+		func(e *dataset.Entry) bool { return e.Unscaled },
+		"these depths are taken to be metres × 256, as in KITTI (for millimetres, set data.scale=1000)",
+	},
+}

@@ -1,0 +1,84 @@
+package nuclei
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/tasks/nuclei/instances"
+)
+
+func toInts(f data.Field) []int32 {
+	if f.Values == nil {
+		return nil
+	}
+	values := make([]int32, len(f.Values))
+	for i, v := range f.Values {
+		values[i] = int32(max(v, 0))
+	}
+	return values
+}
+
+func instanceMap(s data.Sample) instances.Map {
+	return instances.Map{Width: s.Fields[ids].Shape[1], IDs: toInts(s.Fields[ids]), Types: toInts(s.Fields[types])}
+}
+
+// prepare makes the targets. Types are 0 outside nuclei, and ignored within those that have none.
+func (s *setup) prepare(sample data.Sample) data.Sample {
+	truth := sample.Fields[ids]
+	given := sample.Fields[types].Values
+	inside := data.Field{Kind: data.Labels, Shape: truth.Shape}
+	typed := data.Field{Kind: data.Labels, Shape: truth.Shape}
+	for i, id := range truth.Values {
+		kind := min(id, 0)
+		switch {
+		case id > 0 && given != nil && given[i] > 0:
+			kind = given[i]
+		case id > 0:
+			kind = data.Ignore
+		}
+		inside.Values, typed.Values = append(inside.Values, min(id, 1)), append(typed.Values, kind)
+	}
+	distances := data.Field{Kind: data.Directions, Shape: append(truth.Space(), 2), Values: instanceMap(sample).HV()}
+	sample.Fields = maps.Clone(sample.Fields)
+	sample.Fields[nucleus], sample.Fields[hv] = inside, distances
+	if s.Data.Classes != nil {
+		sample.Fields[types] = typed
+	}
+	return sample
+}
+
+// decode gives instances, the probability of a nucleus, and each pixel's likeliest type from 1.
+func (s *setup) decode(outputs data.Sample) data.Sample {
+	shape := append(outputs.Space(), 1)
+	foreground := data.Field{Shape: shape}
+	for pair := range slices.Chunk(outputs.Fields[nucleus].Values, 2) {
+		foreground.Values = append(foreground.Values, pair[1])
+	}
+	splitter := instances.At40x
+	if s.data.Magnification == "20x" {
+		splitter = instances.At20x
+	}
+	if s.predict.Watershed == "published" {
+		splitter.GradientRange = [2]float32{}
+		splitter.KeepUnmarked = false
+	}
+	found := data.Field{Kind: data.Instances, Shape: shape}
+	for _, id := range splitter.Split(foreground.Values, outputs.Fields[hv].Values, shape[1]) {
+		found.Values = append(found.Values, float32(id))
+	}
+	fields := map[string]data.Field{ids: found, nucleus: foreground}
+	if f, ok := outputs.Fields[types]; ok {
+		kinds := data.Field{Kind: data.Labels, Shape: shape}
+		for pixel := range slices.Chunk(f.Values, f.Channels()) {
+			kinds.Values = append(kinds.Values, float32(1+slices.Index(pixel[1:], slices.Max(pixel[1:]))))
+		}
+		fields[types] = kinds
+	}
+	if f, ok := outputs.Fields[tissue]; ok {
+		argmax := slices.Index(f.Values, slices.Max(f.Values))
+		fields[tissue] = data.Field{Kind: data.Values, Shape: []int{1}, Values: []float32{float32(argmax)}}
+	}
+	outputs.Fields = fields
+	return outputs
+}

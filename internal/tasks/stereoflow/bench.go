@@ -1,0 +1,7 @@
+package stereoflow
+
+var workloads = map[string]string{
+	"croco": `{task: stereo, data: {channels: 3, crop: [128, 256]},
+ model: {name: croco, encoder: {width: 384, depth: 6, heads: 6}, decoder: {width: 384, depth: 4, heads: 6}},
+ train: {batch: 2, steps: 7}, optim: {name: adamw, lr: 1e-4, schedule: constant}}`,
+}
