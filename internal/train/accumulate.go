@@ -38,7 +38,7 @@ type accumulation struct {
 	changed []string // buffers
 }
 
-func (l *Learner) accumulation(p phase, role passRole, part loader.Part) (*accumulation, error) {
+func (l *Learner) accumulation(p phase, role passRole, part loader.MicroBatch) (*accumulation, error) {
 	return l.passes.Get(fmt.Sprint(p, role)+program.Signature(part.Fields), func() (*accumulation, error) {
 		t := l.traceAccumulation(p, role, part)
 		compiled, err := program.Compile(l.Engine, l.mode(role), t.totals, t.updates)
@@ -48,12 +48,12 @@ func (l *Learner) accumulation(p phase, role passRole, part loader.Part) (*accum
 
 // FLOPs counts the convolutions of this rank's shard of a batch.
 func (l *Learner) FLOPs(u *Update) (total float64, err error) {
-	for _, part := range u.Batch.Parts {
+	for _, part := range u.Batch.MicroBatches {
 		a, err := l.accumulation(l.phaseAt(u.Before), passRole{first: true, last: true}, part)
 		if err != nil {
 			return 0, err
 		}
-		if !part.StandIn {
+		if !part.Dummy {
 			total += a.FLOPs()
 		}
 	}
@@ -75,7 +75,7 @@ func (t *tracedPass) add(name string, value graph.Node) {
 	t.updates[name] = value
 }
 
-func (l *Learner) traceAccumulation(p phase, role passRole, part loader.Part) *tracedPass {
+func (l *Learner) traceAccumulation(p phase, role passRole, part loader.MicroBatch) *tracedPass {
 	t := &tracedPass{
 		Builder: &program.Builder{Task: l.Task, Views: l.config.Data.Views}, role: role, totals: task.Nodes{}, updates: task.Nodes{},
 	}

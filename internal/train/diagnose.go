@@ -24,14 +24,14 @@ func (l *Learner) diagnose(u *Update) (string, error) {
 		Secondary bool // the value came from another rank, or from a dummy micro-batch
 		Samples   []string
 	}
-	for _, part := range u.Batch.Parts {
+	for _, part := range u.Batch.MicroBatches {
 		origin, samples, err := l.probe(u, part)
 		if err != nil {
 			return "", err
 		}
 		local := finding{Samples: samples}
 		if origin != nil {
-			local.Origin, local.Secondary = origin.String(), spansRanks(origin) || part.StandIn
+			local.Origin, local.Secondary = origin.String(), spansRanks(origin) || part.Dummy
 		}
 		all := cluster.AllGather(l.World, local)
 		for _, secondary := range []bool{false, true} {
@@ -53,8 +53,8 @@ func (l *Learner) onSamples(u *Update) string {
 
 // probe returns the node at the start of the chain that spoilt a result. A value that is
 // not finite but never reaches a result, such as a masked target, is not to blame.
-func (l *Learner) probe(u *Update, part loader.Part) (origin *ir.Node, samples []string, err error) {
-	role := passRole{first: true, last: true, dummy: part.StandIn}
+func (l *Learner) probe(u *Update, part loader.MicroBatch) (origin *ir.Node, samples []string, err error) {
+	role := passRole{first: true, last: true, dummy: part.Dummy}
 	var results []*ir.Node
 	probes := task.Nodes{}
 	err = ir.Catch(func() {

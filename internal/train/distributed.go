@@ -11,7 +11,7 @@ import (
 
 // Data parallelism, as in DistributedDataParallel. Every rank holds the same variables and runs its shard
 // of each micro-batch, and the last micro-batch all-reduces the gradients. A rank whose shard is empty runs
-// a dummy ([loader.Part.StandIn]), so that it joins every all-reduce, and contributes zeros.
+// a dummy ([loader.MicroBatch.Dummy]), so that it joins every all-reduce, and contributes zeros.
 
 const hasSamplesInput = "present"
 

@@ -45,7 +45,7 @@ const (
 )
 
 // NewLearner finds the model's variables by tracing it on an example, and initialises them.
-func NewLearner(e engine.Engine, w cluster.World, t *task.Task, c *config.Config, example loader.Part) (*Learner, error) {
+func NewLearner(e engine.Engine, w cluster.World, t *task.Task, c *config.Config, example loader.MicroBatch) (*Learner, error) {
 	l := &Learner{Engine: e, World: w, Task: t, config: c, groups: c.Optim.Resolved(), saved: map[string]bool{}}
 	b := &program.Builder{Task: t, Views: c.Data.Views}
 	totals := task.Nodes{}
@@ -147,8 +147,8 @@ func (l *Learner) Update(batch *loader.Batch, now config.Clock, state *OptimStat
 	}
 	var last *accumulation
 	for _, counting := range []bool{true, false} {
-		for i, part := range batch.Parts {
-			role := passRole{counting: counting, dummy: part.StandIn, first: i == 0, last: i == len(batch.Parts)-1}
+		for i, part := range batch.MicroBatches {
+			role := passRole{counting: counting, dummy: part.Dummy, first: i == 0, last: i == len(batch.MicroBatches)-1}
 			if role.counting && role.isOnly() {
 				continue
 			}
@@ -161,7 +161,7 @@ func (l *Learner) Update(batch *loader.Batch, now config.Clock, state *OptimStat
 			if err != nil {
 				return nil, err
 			}
-			if !part.StandIn {
+			if !part.Dummy {
 				u.parts = append(u.parts, results)
 			}
 		}

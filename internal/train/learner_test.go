@@ -44,7 +44,7 @@ func TestOptimisersMatchPyTorch(t *testing.T) {
 		}))
 		var state OptimState
 		for step := range 12 {
-			testenv.Must(l.Update(&loader.Batch{Parts: []loader.Part{testenv.Must(loader.Stack(target(step)))}}, config.Clock{Step: step, Length: 12}, &state))
+			testenv.Must(l.Update(&loader.Batch{MicroBatches: []loader.MicroBatch{testenv.Must(loader.Stack(target(step)))}}, config.Clock{Step: step, Length: 12}, &state))
 		}
 		for name, want := range c.Tensors {
 			golden.Close(t, c.Optim+": "+name, testenv.Must(l.Engine.Get(name)).Values, want, 1e-5)

@@ -51,7 +51,7 @@ func Train(ctx context.Context, name string, overrides []string, profile bool) (
 	if err != nil {
 		return nil, err
 	}
-	learner, err := train.NewLearner(e.Engine, e.World, t, r.Config, batch.Parts[0])
+	learner, err := train.NewLearner(e.Engine, e.World, t, r.Config, batch.MicroBatches[0])
 	if err != nil {
 		return nil, err
 	}

@@ -38,7 +38,7 @@ func referenceBatch(step int) *loader.Batch {
 	for pixel := range slices.Chunk(pixels, 3) {
 		labels = append(labels, float32(int((pixel[0]+1)/2*13)-1))
 	}
-	return &loader.Batch{Parts: []loader.Part{{Fields: map[string]tensor.Tensor{
+	return &loader.Batch{MicroBatches: []loader.MicroBatch{{Fields: map[string]tensor.Tensor{
 		"images": {Shape: []int{3, 45, 38, 3}, Values: pixels}, "labels": {Shape: []int{3, 45, 38, 1}, Values: labels},
 	}}}}
 }
@@ -69,7 +69,7 @@ func followPyTorch(t *testing.T, settings ...string) {
 	r := Must(recipe.New(config.Parse("test", segment.Kind.Workloads["unet"], settings...)))
 	e := Must(platform.Open(r.Config))
 	defer e.Close()
-	l := Must(train.NewLearner(e, e.World, Must(r.BuildTask()), r.Config, referenceBatch(0).Parts[0]))
+	l := Must(train.NewLearner(e, e.World, Must(r.BuildTask()), r.Config, referenceBatch(0).MicroBatches[0]))
 	Check(l.Restore(referenceWeights(l.Variables)))
 	var progress train.OptimState
 	worst := 0.0

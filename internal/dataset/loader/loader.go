@@ -27,26 +27,26 @@ type Loader struct {
 	World      cluster.World
 }
 
-// A Batch is the samples of one update, in parts that each take one pass. The parts hold
+// A Batch is the samples of one update, in micro-batches for gradient accumulation. They hold
 // only this rank's share.
 type Batch struct {
-	Parts []Part
-	Size  int
-	Next  Position
+	MicroBatches []MicroBatch
+	Size         int
+	Next         Position
 }
 
-// A Part holds fields of [samples, space..., channels], and the samples' random keys.
-type Part struct {
+// A MicroBatch holds fields of [samples, space..., channels], and the samples' random keys.
+type MicroBatch struct {
 	IDs    []string
 	Fields map[string]tensor.Tensor
-	// StandIn marks a part of which this rank has no share. It holds another's sample.
-	StandIn bool
+	// Dummy marks one of which this rank has no share. It holds another's sample.
+	Dummy bool
 }
 
-// Stack joins samples into a part. Their keys are left at zero.
-func Stack(samples ...data.Sample) (Part, error) {
+// Stack joins samples into a micro-batch. Their keys are left at zero.
+func Stack(samples ...data.Sample) (MicroBatch, error) {
 	n := len(samples)
-	p := Part{Fields: map[string]tensor.Tensor{trace.KeysInput: trace.ZeroKeys(n)}}
+	p := MicroBatch{Fields: map[string]tensor.Tensor{trace.KeysInput: trace.ZeroKeys(n)}}
 	for _, s := range samples {
 		p.IDs = append(p.IDs, s.ID)
 	}
@@ -108,8 +108,8 @@ func (l *Loader) load(at Position, indices []int32) (*Batch, error) {
 			r := seed.Rand(l.seed, "keys", at.Epoch, at.Cursor+begin+j)
 			keys[2*j], keys[2*j+1] = float32(r.IntN(1<<24)), float32(r.IntN(1<<24))
 		}
-		part.StandIn = begin == end
-		b.Parts = append(b.Parts, part)
+		part.Dummy = begin == end
+		b.MicroBatches = append(b.MicroBatches, part)
 	}
 	return b, nil
 }
@@ -154,8 +154,8 @@ func (l *Loader) Stream(from Position) (next func() (*Batch, error), stop func()
 
 // IDs names this rank's samples.
 func (b *Batch) IDs() (ids []string) {
-	for _, part := range b.Parts {
-		if !part.StandIn {
+	for _, part := range b.MicroBatches {
+		if !part.Dummy {
 			ids = append(ids, part.IDs...)
 		}
 	}

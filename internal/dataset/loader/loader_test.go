@@ -65,7 +65,7 @@ func TestAnEpochHasEachSampleWithItsRepeats(t *testing.T) {
 	if got := counts(batches); l.PerEpoch() != 3 || !maps.Equal(got, map[string]int{"0": 1, "1": 5, "2": 3}) {
 		t.Errorf("%d updates with %v", l.PerEpoch(), got)
 	}
-	if last := batches[2]; len(batches[0].Parts) != 3 || last.Size != 1 || len(last.Parts) != 1 || last.Next != (Position{Epoch: 1}) {
+	if last := batches[2]; len(batches[0].MicroBatches) != 3 || last.Size != 1 || len(last.MicroBatches) != 1 || last.Next != (Position{Epoch: 1}) {
 		t.Errorf("the last batch is %+v", last)
 	}
 }

@@ -50,7 +50,7 @@ func update(t *testing.T, silenced int) (map[string][]float32, task.Figures) {
 		before[v.Name] = parity.Seeded(v)
 	}
 	Check(l.Restore(before))
-	u := Must(l.Update(&loader.Batch{Parts: []loader.Part{part}, Size: 2}, config.Clock{PerEpoch: 1, Length: 1}, &train.OptimState{}))
+	u := Must(l.Update(&loader.Batch{MicroBatches: []loader.MicroBatch{part}, Size: 2}, config.Clock{PerEpoch: 1, Length: 1}, &train.OptimState{}))
 	Check(e.Sync())
 	changes := map[string][]float32{}
 	for _, v := range l.Variables {
