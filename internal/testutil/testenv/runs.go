@@ -57,3 +57,14 @@ func SameRun(t testing.TB, got, want string) {
 		t.Fatal("the models differ")
 	}
 }
+
+// LastMetric returns a metric from the last row that a run logged for a split.
+func LastMetric(run, split, name string) float64 {
+	var last map[string]any
+	for _, row := range Rows(run) {
+		if row["split"] == split {
+			last = row
+		}
+	}
+	return last[name].(float64)
+}
