@@ -4,6 +4,7 @@ package testenv
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,9 +27,16 @@ func Repository(path string) string {
 	return filepath.Join(filepath.Dir(here), "..", "..", "..", path)
 }
 
-// Data returns the folder of a real data set.
+// Data returns the folder of a real data set. On a clone that has none, .ci/run sets STIPPLE_TEST_LEFT_OUT
+// to a file: the test is then added to it, and skipped even under CI.
 func Data(t testing.TB, name string) string {
 	t.Helper()
+	if path := os.Getenv("STIPPLE_TEST_LEFT_OUT"); path != "" {
+		list := Must(os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0))
+		defer list.Close()
+		Must(fmt.Fprintf(list, "%s needs %s\n", t.Name(), name))
+		t.Skipf("there is no real data, and this test needs %s", name)
+	}
 	root := os.Getenv("STIPPLE_TEST_DATA")
 	if _, err := os.Stat(filepath.Join(root, name)); root == "" || err != nil {
 		Lacks(t, "set STIPPLE_TEST_DATA to a folder that holds %s", name)
