@@ -40,8 +40,9 @@ func recordedTasks() (tasks []string) {
 	return tasks
 }
 
-// tolerance allows for instruction sets that round differently.
-const tolerance = 1e-4
+// Instruction sets round differently. Where that tips a ReLU or depth's automask, a logged
+// gradient norm or loss moves by up to 6e-4, though predictions hardly do.
+const tolerance, metricTolerance = 1e-4, 2e-3
 
 func TestReleasedRunsResumeAndPredict(t *testing.T) {
 	if *record {
@@ -115,7 +116,7 @@ func compareRows(t *testing.T, got, want []map[string]any) {
 	}
 	for i, row := range want {
 		for key, value := range row {
-			if !cmp.Equal(got[i][key], value, cmpopts.EquateApprox(tolerance, tolerance/100)) {
+			if !cmp.Equal(got[i][key], value, cmpopts.EquateApprox(metricTolerance, 1e-6)) {
 				t.Errorf("%s of %s at step %v is %v, and was %v", key, row["split"], row["step"], got[i][key], value)
 			}
 		}

@@ -44,6 +44,15 @@ func TestConfigKeysStay(t *testing.T) {
 			model.addKeys(l, task+"/"+name, "model")
 		}
 	}
+	// A key that has come to take any string still takes its old choices.
+	for fact := range l.lost(string(read("testdata", "keys.txt"))) {
+		key, choice, _ := strings.Cut(fact, " takes ")
+		if !strings.HasPrefix(choice, "type ") {
+			for _, scope := range l[key+" takes type string"] {
+				l.add(scope, "%s", fact)
+			}
+		}
+	}
 	l.check(t, "keys.txt")
 }
 
