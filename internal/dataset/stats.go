@@ -28,7 +28,19 @@ type Stats struct {
 	Divisor     float64
 	ByDataScale bool
 
-	Unoriented, Realigned, NonFinite, Unscaled bool
+	Notes Notes
+}
+
+// Notes say where reading a sample took a file in a way that the user may not have meant.
+type Notes []string
+
+// Add keeps those that are new. A nil receiver keeps none.
+func (n *Notes) Add(notes ...string) {
+	for _, note := range notes {
+		if n != nil && !slices.Contains(*n, note) {
+			*n = append(*n, note)
+		}
+	}
 }
 
 // LabelStats describe one file of labels.

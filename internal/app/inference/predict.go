@@ -68,6 +68,7 @@ func Predict(ctx context.Context, o Options) error {
 		}
 	}
 	out.Finish()
+	read.Report(finder.Listing, entries)
 	if err := errors.Join(err, results.Close()); err != nil {
 		return err
 	}
@@ -98,21 +99,24 @@ func predictCase(ctx context.Context, models []*Model, e *dataset.Entry, results
 	}
 	job, c, err := newJob(models, f.Schema, e)
 	for _, member := range job.Members {
-		if opened, ok := member.Source.(*read.Case); ok && opened.Slide != nil {
-			defer opened.Slide.Close()
-		}
+		defer finishCase(member.Source.(*read.Case))
 	}
 	if err != nil {
 		return err
-	}
-	if a := c.Origin.Array; a.Affine != nil && !a.Oriented && len(a.Shape) == 4 {
-		f.Note("%s does not say how it is oriented, so left and right may be swapped", c.Origin.Path)
 	}
 	prediction, err := results.Run(ctx, c, job)
 	if err != nil || prediction.Fields == nil {
 		return err
 	}
 	return m.write(results, out, c, prediction)
+}
+
+// finishCase closes a reading, and gives its notes to its entry.
+func finishCase(c *read.Case) {
+	c.Entry.Notes.Add(*c.Notes...)
+	if c.Slide != nil {
+		c.Slide.Close()
+	}
 }
 
 // newJob has each model read the entry in its own way. It also gives the first one's reading.

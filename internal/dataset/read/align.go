@@ -22,7 +22,8 @@ type fieldFile struct {
 	path string
 	// locate is nil if the file is on the sample's grid. Otherwise it finds that grid's voxels in the file.
 	locate func(voxel []int) [3]float64
-	space  []int // of the sample
+	space  []int          // of the sample
+	notes  *dataset.Notes // likewise
 }
 
 // sampleFiles are a sample's decoded files. The first of them is its grid.
@@ -32,8 +33,8 @@ type sampleFiles struct {
 	files  map[string][]fieldFile
 }
 
-// open decodes an entry's files. hash, if any, is given their content.
-func open(s dataset.Schema, e *dataset.Entry, d *config.Data, hash io.Writer) (*sampleFiles, error) {
+// open decodes an entry's files. hash, if any, is given their content. Notes are added now, and as the files are used.
+func open(s dataset.Schema, e *dataset.Entry, d *config.Data, hash io.Writer, notes *dataset.Notes) (*sampleFiles, error) {
 	var stored []fieldFile
 	var fields []dataset.Field
 	for _, field := range s.Fields {
@@ -60,7 +61,14 @@ func open(s dataset.Schema, e *dataset.Entry, d *config.Data, hash io.Writer) (*
 		if err != nil {
 			return nil, err
 		}
+		l.notes = notes
+		if l.locate != nil {
+			l.note(noteRealigned)
+		}
 		o.files[fields[i].Name] = append(o.files[fields[i].Name], l)
+	}
+	if o.grid.Affine != nil && !o.grid.Oriented && len(o.grid.space) == 3 {
+		notes.Add(noteUnoriented)
 	}
 	return o, nil
 }

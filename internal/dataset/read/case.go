@@ -22,6 +22,8 @@ type Case struct {
 	// Slide is set if the image stays on disk. It must then be closed. Err is the first failure to read from it.
 	Slide *imageio.Slide
 	Err   error
+	// Notes are those of this reading. A slide's grow as it is read.
+	Notes *dataset.Notes
 
 	eager    data.Sample
 	overview data.Sample
@@ -33,7 +35,8 @@ func Open(s dataset.Schema, e *dataset.Entry, d *config.Data) (*Case, error) {
 	if c, err := openSlide(s, e, d); c != nil || err != nil {
 		return c, err
 	}
-	o, err := open(s, e, d, nil)
+	notes := new(dataset.Notes)
+	o, err := open(s, e, d, nil, notes)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +44,7 @@ func Open(s dataset.Schema, e *dataset.Entry, d *config.Data) (*Case, error) {
 		return nil, err
 	}
 	c := &Case{
-		Entry: e, Origin: imageio.Origin{Path: o.grid.path, Array: o.grid.Array},
+		Entry: e, Notes: notes, Origin: imageio.Origin{Path: o.grid.path, Array: o.grid.Array},
 		lazy:  map[string]func(offset, space []int) data.Field{},
 		eager: data.Sample{ID: e.ID, Fields: map[string]data.Field{}, Spacing: o.grid.Spacing(), Twins: d.MirroredClasses()},
 	}
@@ -80,6 +83,7 @@ func (c *Case) addImage(name string, s imageFiles, d *config.Data) error {
 	for _, last = range s.slabs(channels) {
 		addToStats(last, stats)
 	}
+	s.noteNonFinite(stats)
 	normalisations := s.normalisations(d, stats)
 	if slices.Equal(last.Space(), space) {
 		c.eager.Fields[name] = normalise(last, normalisations)

@@ -79,12 +79,17 @@ func (f *sampleStats) addContinuous(l fieldFile, field dataset.Field, e *dataset
 		f.Divisor = cmp.Or(scale, l.DefaultScale(), 1)
 	}
 	f.NoValidPixels = true
-	f.Unscaled = field.Kind == data.Depth && l.Type.Kind != 'f' && cmp.Or(e.Scale, d.Scale) == 0
+	if field.Kind == data.Depth && l.Type.Kind != 'f' && cmp.Or(e.Scale, d.Scale) == 0 {
+		l.note(noteKITTIUnit)
+	}
 	for pixel := range slices.Chunk(fields[field.Name].Values, fields[field.Name].Channels()) {
 		if tensor.Finite(pixel...) {
 			f.NoValidPixels = false
 			f.MaxTarget = max(f.MaxTarget, math.Abs(float64(pixel[0])), math.Abs(float64(pixel[len(pixel)-1])))
 		}
+	}
+	if f.NoValidPixels {
+		l.note(noteNoTarget)
 	}
 	return nil
 }

@@ -103,6 +103,13 @@ func addToStats(f data.Field, channels []channelStats) {
 	}
 }
 
+// noteNonFinite takes the statistics of the whole image.
+func (s imageFiles) noteNonFinite(stats []channelStats) {
+	if slices.ContainsFunc(stats, func(l channelStats) bool { return int(l.n) < ir.Size(s[0].space) }) {
+		s[0].note(noteNonFinite)
+	}
+}
+
 // A normalisation takes one channel from a file's units to a model's. What is not finite counts as the lowest value.
 type normalisation struct{ low, high, offset, divisor float64 }
 

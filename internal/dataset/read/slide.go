@@ -12,6 +12,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
 // openSlide gives nil unless the entry is one large TIFF image, and nothing else.
@@ -33,8 +34,9 @@ func openSlide(s dataset.Schema, e *dataset.Entry, d *config.Data) (*Case, error
 	if max(size.X, size.Y) <= large {
 		return nil, slide.Close()
 	}
+	notes := new(dataset.Notes)
 	whole := func(a *imageio.Array) (imageFiles, data.Field) {
-		s := imageFiles{{Array: a, path: path, space: a.Space()}}
+		s := imageFiles{{Array: a, path: path, space: a.Space(), notes: notes}}
 		return s, s.read([]int{0, 0}, a.Space(), *d.Channels)
 	}
 	overview, err := slide.Thumbnail(overviewSide)
@@ -55,7 +57,7 @@ func openSlide(s dataset.Schema, e *dataset.Entry, d *config.Data) (*Case, error
 	}
 	normalisations := files.normalisations(d, stats)
 	c := &Case{
-		Entry: e, Slide: slide,
+		Entry: e, Slide: slide, Notes: notes,
 		Origin:   imageio.Origin{Path: path, Array: &imageio.Array{Shape: []int{size.Y, size.X, *d.Channels}}},
 		eager:    data.Sample{ID: e.ID, Fields: map[string]data.Field{}},
 		overview: data.Sample{ID: e.ID, Fields: map[string]data.Field{name: normalise(small, normalisations)}},
@@ -69,6 +71,9 @@ func openSlide(s dataset.Schema, e *dataset.Entry, d *config.Data) (*Case, error
 			}
 		}
 		_, f := whole(region)
+		if !tensor.Finite(f.Values...) {
+			notes.Add(noteNonFinite)
+		}
 		return normalise(f, normalisations)
 	}}
 	return c, nil

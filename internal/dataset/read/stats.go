@@ -9,7 +9,6 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
@@ -20,12 +19,11 @@ type sampleStats struct{ dataset.Stats }
 func Describe(s dataset.Schema, e *dataset.Entry, d *config.Data) (dataset.Stats, error) {
 	var f sampleStats
 	hash := sha256.New()
-	o, err := open(s, e, d, hash)
+	o, err := open(s, e, d, hash, &f.Notes)
 	if err != nil {
 		return f.Stats, err
 	}
 	f.Digest, f.Space, f.Spacing = hex.EncodeToString(hash.Sum(nil)[:8]), o.grid.space, o.grid.Spacing()
-	f.Unoriented = o.grid.Affine != nil && !o.grid.Oriented && len(f.Space) == 3
 	var labels []int32
 	for _, field := range slices.Backward(s.Fields) {
 		switch files := o.files[field.Name]; {
@@ -45,7 +43,6 @@ func Describe(s dataset.Schema, e *dataset.Entry, d *config.Data) (dataset.Stats
 		if err != nil {
 			return f.Stats, err
 		}
-		f.Realigned = f.Realigned || slices.ContainsFunc(o.files[field.Name], func(l fieldFile) bool { return l.locate != nil })
 	}
 	return f.Stats, nil
 }
@@ -69,7 +66,7 @@ func (f *sampleStats) addImage(s imageFiles, labels []int32) {
 		}
 	}
 	f.Range = [2]float64{stats[0].low, stats[0].high}
-	f.NonFinite = f.NonFinite || slices.ContainsFunc(stats, func(l channelStats) bool { return int(l.n) < ir.Size(f.Space) })
+	s.noteNonFinite(stats)
 	slices.Sort(foreground)
 	if foreground != nil {
 		f.Foreground = []float64{foreground[len(foreground)/200], foreground[len(foreground)-1-len(foreground)/200]}

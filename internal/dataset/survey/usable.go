@@ -22,21 +22,11 @@ func Usable(f *dataset.Listing, entries []*dataset.Entry) (usable []*dataset.Ent
 			usable = append(usable, e)
 		}
 	}
-	for _, warning := range warnings {
-		var names []string
-		for _, e := range usable {
-			if warning.applies(e) {
-				names = append(names, e.ID)
-			}
-		}
-		if names != nil {
-			f.Note("%s: %s", warning.text, fault.List(names))
-		}
-	}
 	return usable
 }
 
 // Compatible returns the usable entries that agree with complete settings, and records why others do not.
+// It also reports their notes.
 func Compatible(f *dataset.Listing, entries []*dataset.Entry, d *config.Data) (compatible []*dataset.Entry) {
 	strays := map[config.Label][]string{} // files
 	for _, e := range entries {
@@ -72,32 +62,6 @@ func Compatible(f *dataset.Listing, entries []*dataset.Entry, d *config.Data) (c
 		}
 		f.Problems.Add(err)
 	}
+	read.Report(f, entries)
 	return compatible
-}
-
-// warnings are what a survey may find in a sample that is still usable.
-var warnings = []struct {
-	applies func(*dataset.Entry) bool
-	text    string
-}{
-	{
-		func(e *dataset.Entry) bool { return e.Unoriented },
-		"these do not say how they are oriented, so left and right may be swapped",
-	},
-	{
-		func(e *dataset.Entry) bool { return e.Realigned },
-		"these have files on different grids, which are aligned by their affines (data.outside says what lies beyond a label file)",
-	},
-	{
-		func(e *dataset.Entry) bool { return e.NonFinite },
-		"these have values that are not finite, which count as the lowest",
-	},
-	{
-		func(e *dataset.Entry) bool { return e.NoValidPixels },
-		"these have no known pixel in their targets, so they count in no metric",
-	},
-	{
-		func(e *dataset.Entry) bool { return e.Unscaled },
-		"these depths are taken to be metres × 256, as in KITTI (for millimetres, set data.scale=1000)",
-	},
 }
