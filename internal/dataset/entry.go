@@ -22,6 +22,8 @@ type Entry struct {
 	Constants map[string]data.Field
 	// Untrainable says why the sample can only be predicted, or is "".
 	Untrainable string
+	// Stamp is the state of its files just before the survey, or "" if they are not watched for changes.
+	Stamp string
 	Stats
 }
 

@@ -10,6 +10,9 @@ import (
 type Stats struct {
 	Problem string // why it cannot be used; the rest is then unset
 	Digest  string // of its files' content
+	// InputDigest leaves out the targets, so that a sample is still known once its labels have been corrected.
+	InputDigest string
+
 	Space   []int
 	Spacing []float64
 
