@@ -1,12 +1,14 @@
 package inference
 
 import (
+	"errors"
 	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/stipple-ml/stipple/internal/app/recipe"
 	"github.com/stipple-ml/stipple/internal/base/atomicfile"
@@ -77,4 +79,24 @@ func claimDestinations(r *recipe.Recipe, entries []*dataset.Entry, out string) e
 		return fault.Input("cannot create --out: %w", err)
 	}
 	return nil
+}
+
+// unwritable turns a failure to write one sample's results into a problem of that sample, so that the others
+// are still done. Other errors stay as they are, and so do those that would befall every sample, like a full disk.
+func unwritable(file string, err error) error {
+	var path string
+	var cause error
+	if failure, ok := errors.AsType[*os.LinkError](err); ok {
+		path, cause = failure.New, failure.Err
+	} else if failure, ok := errors.AsType[*os.PathError](err); ok {
+		path, cause = failure.Path, failure.Err
+	}
+	general := []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EROFS, syscall.EIO}
+	switch {
+	case cause == nil || errors.Is(err, fault.ErrInput) || slices.Contains(general, cause):
+		return err
+	case errors.Is(cause, syscall.ENAMETOOLONG):
+		return fault.Input("%s has too long a name for its %s result to be written: shorten it", file, filepath.Ext(path))
+	}
+	return fault.Input("%s has a result that cannot be written to %s (%w): clear the way, or choose another --out", file, path, cause)
 }

@@ -76,7 +76,11 @@ func Evaluate(ctx context.Context, o Options) (*Evaluation, error) {
 	variant := evaluate.Variant{Predictor: m.Predictor, Flip: m.Predict.Flip, MCSamples: m.Predict.Samples}
 	for i := 0; i < len(entries) && err == nil; i++ {
 		out.ShowCount(i, len(entries))
-		err = m.evaluateCase(ctx, entries[i], variant, card, results, o.Out)
+		err = unwritable(f.File(entries[i]), m.evaluateCase(ctx, entries[i], variant, card, results, o.Out))
+		if errors.Is(err, fault.ErrInput) {
+			f.Problems.Add(err)
+			err = nil
+		}
 	}
 	card.Protocol["flip"] = m.Predict.Flip
 	card.Protocol["tile"] = predict.Tile(m.Recipe.Config)

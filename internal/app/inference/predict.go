@@ -59,7 +59,7 @@ func Predict(ctx context.Context, o Options) error {
 	results, done := m.Setup.Results(o.Out, finder.Note), 0
 	for i := 0; i < len(entries) && err == nil; i++ {
 		out.ShowCount(i, len(entries))
-		err = predictCase(ctx, models, entries[i], results, o.Out, finder)
+		err = unwritable(finder.File(entries[i]), predictCase(ctx, models, entries[i], results, o.Out, finder.Schema))
 		if err == nil {
 			done++
 		} else if errors.Is(err, fault.ErrInput) || errors.Is(err, predict.ErrNotFinite) {
@@ -92,12 +92,12 @@ func reportFailures(f *find.Finder, done int, logf func(string, ...any)) error {
 	return fault.Input("problems with the data: %d; samples done: %d", len(f.Problems), done)
 }
 
-func predictCase(ctx context.Context, models []*Model, e *dataset.Entry, results tasks.Results, out string, f *find.Finder) error {
+func predictCase(ctx context.Context, models []*Model, e *dataset.Entry, results tasks.Results, out string, s dataset.Schema) error {
 	m := models[0]
 	if handled, err := results.Intercept(m.Predictor, e); handled || err != nil {
 		return err
 	}
-	job, c, err := newJob(models, f.Schema, e)
+	job, c, err := newJob(models, s, e)
 	for _, member := range job.Members {
 		defer finishCase(member.Source.(*read.Case))
 	}

@@ -2,12 +2,14 @@
 package atomicfile
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"syscall"
 )
 
@@ -28,6 +30,17 @@ type File interface {
 
 // TempSuffix ends the name of a file that is still being written.
 const TempSuffix = ".partial"
+
+// tempName is no longer than a long name itself, so that whatever fits the file system can be written.
+func tempName(path string) string {
+	const long, kept = 128, 64 // bytes. File systems allow from 143 to 255
+	dir, name := filepath.Split(path)
+	if len(name) > long {
+		digest := sha256.Sum256([]byte(name))
+		name = fmt.Sprintf("%s-%x", strings.ToValidUTF8(name[:kept], ""), digest[:8])
+	}
+	return dir + name + TempSuffix
+}
 
 // Replace writes a temporary file, fsyncs it, renames it and fsyncs its folder. After success
 // the new content survives a power cut. After failure the path holds the old content or the new.
@@ -53,7 +66,7 @@ func Text(text string) func(io.Writer) error {
 }
 
 func replace(fs FS, path string, write func(io.Writer) error, durable bool) error {
-	temp := path + TempSuffix
+	temp := tempName(path)
 	file, err := fs.Create(temp)
 	if err != nil {
 		return fmt.Errorf("writing %s: %w", path, err)

@@ -18,7 +18,7 @@ func NewDraft(path string) (*Draft, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return nil, err
 	}
-	file, err := os.Create(path + TempSuffix)
+	file, err := os.Create(tempName(path))
 	if err != nil {
 		return nil, fmt.Errorf("writing %s: %w", path, err)
 	}
