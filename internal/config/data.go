@@ -54,7 +54,9 @@ type Data struct {
 
 	// The suffixes of the files that make up one image.
 	Modalities []string `key:"modalities" empty:"" plan:"" traits:"stored overridable fixed inferred"`
-	// Grey is repeated to fit 3, and RGB reduced to luma to fit 1. Alpha is dropped.
+	// The [channels](data.md#channels) of each image to use, counted from 0, such as `2` or `[2, 0]`.
+	PickChannels []int `key:"pick_channels" min:"0" max:"4095" items:"0 4096" traits:"stored overridable fine-tune"`
+	// How many the model takes. Grey is repeated to fit 3, true colour reduced to luma to fit 1, and alpha kept only if that fits.
 	Channels *int `key:"channels" min:"1" max:"4096" plan:"" traits:"stored fixed inferred fine-tune"`
 	// 2 for images, 3 for volumes.
 	Dims int `key:"dims" min:"2" max:"3" plan:"" traits:"stored fixed inferred"`

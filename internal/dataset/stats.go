@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
 // Stats are what a survey learns about a sample.
@@ -16,10 +17,9 @@ type Stats struct {
 	Space   []int
 	Spacing []float64
 
-	Channels   int
-	Grey       bool       // it has three channels that are equal
-	Range      [2]float64 // of its first channel
-	Foreground []float64  // the range of nearly all of that channel under foreground classes, in a scan
+	Images     []ImageStats // for each field that is one, in the schema's order
+	Range      [2]float64   // of the first image's first channel
+	Foreground []float64    // the range of nearly all of that channel under foreground classes, in a scan
 
 	Labels []LabelStats
 	// Instances counts instances. Interior are those that the image's edge does not cut.
@@ -44,6 +44,18 @@ func (n *Notes) Add(notes ...string) {
 			*n = append(*n, note)
 		}
 	}
+}
+
+// ImageStats describe the channels of one image, after any data.pick_channels.
+type ImageStats struct {
+	File  string // the first
+	Files int
+	// Alphas counts the channels that are tagged as alpha, and Channels the others.
+	Channels, Alphas int
+	Alpha            imageio.Alpha
+	Grey             bool // it has three channels that are equal
+	TrueColour       bool
+	EightBit         bool // or fewer
 }
 
 // LabelStats describe one file of labels.

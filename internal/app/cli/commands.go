@@ -140,6 +140,7 @@ func checkCommand() *cobra.Command {
 		if filepath.Ext(sheet) != ".png" {
 			sheet = filepath.Join(sheet, defaultSheet)
 		}
+		defer debug.SetGCPercent(debug.SetGCPercent(25)) // a large scan leaves little room for garbage
 		return training.CheckData(c.Context(), plain[0], settings, sheet, c.OutOrStdout())
 	})
 	c.Flags().StringVarP(&sheet, "out", "o", defaultSheet, "the contact sheet: a .png file, or a folder for it")

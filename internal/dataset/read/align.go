@@ -48,14 +48,24 @@ func open(s dataset.Schema, e *dataset.Entry, d *config.Data, hash io.Writer, no
 			} else if err != nil {
 				return nil, err
 			}
-			stored = append(stored, fieldFile{Array: a, path: e.Files[field.Name][i]})
+			stored = append(stored, fieldFile{Array: a, path: e.Files[field.Name][i], notes: notes})
 			fields = append(fields, field)
 		}
 	}
 	o := &sampleFiles{files: map[string][]fieldFile{}}
 	for i, l := range stored {
-		if fields[i].Kind == data.Image {
-			l.Array = foldChannels(l.Array, stored[len(stored)-1].Space(), d)
+		kind, last := fields[i].Kind, len(stored)-1
+		if kind != data.Flow { // whose two channels may well come first
+			notes.Add(l.Notes...)
+		}
+		if l.Inverted() && kind != data.Labels && kind != data.Instances {
+			l.note(noteInverted)
+		}
+		if kind == data.Image {
+			l.Array = l.foldChannels(stored[last].Space(), fields[last].Kind != data.Image, d)
+		}
+		if kind != data.Image || fields[i].Raw {
+			l.Array = l.settleAlpha(kind)
 		}
 		l, err := o.align(l.Array, l.path, fields[i], d)
 		if err != nil {
@@ -81,6 +91,7 @@ func decode(e *dataset.Entry, field string, i int, hash io.Writer) (*imageio.Arr
 		}
 		return a, err
 	}
+	makeRoom(e.Files[field][i])
 	file, err := imageio.Open(e.Files[field][i])
 	if err == nil && hash != nil {
 		_, err = hash.Write(file.Bytes)
@@ -93,20 +104,6 @@ func decode(e *dataset.Entry, field string, i int, hash io.Writer) (*imageio.Arr
 		return nil, err
 	}
 	return file.Decode()
-}
-
-// foldChannels takes a stack for the channels of an image, if the size of a flat target or the settings say so.
-func foldChannels(a *imageio.Array, target []int, d *config.Data) *imageio.Array {
-	if len(a.Shape) != 4 || a.Shape[3] != 1 || a.Affine != nil {
-		return a
-	}
-	for _, axis := range []int{0, 2} {
-		bySettings := d.Dims == 2 && d.Channels != nil && *d.Channels == a.Shape[axis] && len(target) == 3
-		if bySettings || slices.Equal(a.AxisAsChannels(axis).Space(), target) {
-			return a.AxisAsChannels(axis)
-		}
-	}
-	return a
 }
 
 // align pairs a file's values with the grid's: by their affines, or one to one where that is safe.
@@ -180,36 +177,43 @@ func nearest(position [3]float64, space []int) (voxel int) {
 	return voxel
 }
 
-// labels gives [space...] of the file's own values.
-func (l fieldFile) labels(byColour bool) ([]int32, error) {
-	own, err := l.Labels(byColour)
-	if err != nil {
-		return nil, fault.Input("%s %w", l.path, err)
-	}
+// covering gives the part of the file that a box of the sample's grid needs, and where that starts.
+func (l fieldFile) covering(offset, space []int) (part *imageio.Array, corner []int) {
 	if l.locate == nil {
-		return own, nil
+		return l.Crop(offset, space), offset
 	}
-	values := make([]int32, ir.Size(l.space))
-	for i, voxel := range tensor.Positions(l.space) {
-		values[i] = dataset.Outside
-		if from := nearest(l.locate(voxel), l.Shape); from >= 0 {
-			values[i] = own[from]
+	corner, size := slices.Clone(l.Shape[:3]), make([]int, 3)
+	var end, voxel [3]int
+	for _, far := range tensor.Positions([]int{2, 2, 2}) {
+		for axis := range voxel {
+			voxel[axis] = offset[axis] + far[axis]*(space[axis]-1)
+		}
+		for axis, x := range l.locate(voxel[:]) {
+			const margin = 2 // for interpolation
+			last := float64(l.Shape[axis] - 1)
+			corner[axis] = min(corner[axis], int(min(max(x-margin, 0), last)))
+			end[axis] = max(end[axis], int(min(max(x+margin, 0), last))+1)
 		}
 	}
-	return values, nil
+	for axis := range size {
+		size[axis] = end[axis] - corner[axis]
+	}
+	return l.Crop(corner, size), corner
 }
 
 // intensities gives a box of the sample's grid, as [space..., channels].
 func (l fieldFile) intensities(kind data.Kind, offset, space []int) data.Field {
+	part, corner := l.covering(offset, space)
+	r := part.Intensities()
 	if l.locate == nil {
-		r := l.Crop(offset, space).Intensities()
 		return data.Field{Kind: kind, Shape: r.Shape, Values: r.Values}
 	}
 	positions := data.Field{Shape: append(slices.Clone(space), 3), Values: make([]float32, 0, 3*ir.Size(space))}
 	for _, at := range tensor.Positions(space) {
 		p := l.locate([]int{at[0] + offset[0], at[1] + offset[1], at[2] + offset[2]})
-		positions.Values = append(positions.Values, float32(p[0]), float32(p[1]), float32(p[2]))
+		for axis, x := range p {
+			positions.Values = append(positions.Values, float32(x)-float32(corner[axis]))
+		}
 	}
-	r := l.Intensities()
 	return data.Warp(data.Sample{Fields: map[string]data.Field{"": {Kind: kind, Shape: r.Shape, Values: r.Values}}}, positions).Fields[""]
 }

@@ -3,15 +3,13 @@ package read
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
-	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
-	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/ir"
 )
 
 // A Case is a sample as a model reads it, on its own grid. A large image stays as compact
@@ -25,6 +23,7 @@ type Case struct {
 	// Notes are those of this reading. A slide's grow as it is read.
 	Notes *dataset.Notes
 
+	schema   dataset.Schema
 	eager    data.Sample
 	overview data.Sample
 	lazy     map[string]func(offset, space []int) data.Field
@@ -43,11 +42,15 @@ func Open(s dataset.Schema, e *dataset.Entry, d *config.Data) (*Case, error) {
 	if err := CheckDims(d, o.grid.path, o.grid.space); err != nil {
 		return nil, err
 	}
+	if err := CheckSpacing(d, o.grid.path, o.grid.space, o.grid.Spacing(), notes); err != nil {
+		return nil, err
+	}
 	c := &Case{
-		Entry: e, Notes: notes, Origin: imageio.Origin{Path: o.grid.path, Array: o.grid.Array},
+		Entry: e, Notes: notes, schema: s, Origin: imageio.Origin{Path: o.grid.path, Array: o.grid.Array},
 		lazy:  map[string]func(offset, space []int) data.Field{},
 		eager: data.Sample{ID: e.ID, Fields: map[string]data.Field{}, Spacing: o.grid.Spacing(), Twins: d.MirroredClasses()},
 	}
+	large := o.isLarge(s)
 	for _, field := range s.Fields {
 		switch files := o.files[field.Name]; {
 		case files == nil || field.Kind == data.Labels && d.Classes == nil:
@@ -56,11 +59,13 @@ func Open(s dataset.Schema, e *dataset.Entry, d *config.Data) (*Case, error) {
 		case field.Kind == data.Image:
 			err = c.addImage(field.Name, files, d)
 		case field.Kind == data.Labels:
-			c.eager.Fields[field.Name], err = files[0].classes(s.LabelSettings(field.Predicted, d))
+			err = c.add(field.Name, files[0].space, large, func(offset, space []int) (data.Field, error) {
+				return files[0].classes(offset, space, s.LabelSettings(field.Predicted, d))
+			})
 		case field.Kind == data.Instances:
 			c.eager.Fields[field.Name], _, err = instanceMap(files)
 		case field.Kind == data.Weights:
-			c.eager.Fields[field.Name], err = files[0].weights()
+			err = c.add(field.Name, files[0].space, large, files[0].weights)
 		default:
 			err = files[0].addContinuous(c.eager.Fields, field, e, d)
 		}
@@ -68,83 +73,67 @@ func Open(s dataset.Schema, e *dataset.Entry, d *config.Data) (*Case, error) {
 			return nil, err
 		}
 	}
-	c.applyMask(s)
+	applyMask(s, c.eager.Fields)
 	maps.Copy(c.eager.Fields, e.Constants)
 	return c, nil
 }
 
+// isLarge reports whether a sample's labels and weights should stay as compact as their files had them.
+// The mask applies to all targets at once, so they can only if the sample has no other kind.
+func (o *sampleFiles) isLarge(s dataset.Schema) bool {
+	return ir.Size(o.grid.space) > maxEagerValues && !slices.ContainsFunc(s.Fields, func(f dataset.Field) bool {
+		return o.files[f.Name] != nil && (f.Raw || f.Kind != data.Image && f.Kind != data.Labels && f.Kind != data.Weights)
+	})
+}
+
 func (c *Case) addImage(name string, s imageFiles, d *config.Data) error {
-	if err := CheckChannels(d, s[0].path, s.channels(), len(s)); err != nil {
+	keepAlpha, err := s.fit(d)
+	if err != nil {
 		return err
 	}
-	channels, space := *d.Channels, s[0].space
-	stats := make([]channelStats, channels)
-	var last data.Field
-	for _, last = range s.slabs(channels) {
-		addToStats(last, stats)
+	r, whole := s.reader(d, keepAlpha, *d.Channels), s[0].space
+	stats := make([]channelStats, r.channels)
+	if ir.Size(whole)*r.channels <= maxEagerValues {
+		f := r.read(make([]int, len(whole)), whole)
+		addToStats(f, stats)
+		c.eager.Fields[name] = normalise(f, r.normalisations(d, stats))
+	} else {
+		for offset, space := range r.slabs() {
+			addToStats(r.read(offset, space), stats)
+		}
+		normalisations := r.normalisations(d, stats)
+		c.lazy[name] = func(offset, space []int) data.Field { return normalise(r.read(offset, space), normalisations) }
 	}
 	s.noteNonFinite(stats)
-	normalisations := s.normalisations(d, stats)
-	if slices.Equal(last.Space(), space) {
-		c.eager.Fields[name] = normalise(last, normalisations)
-	} else {
-		c.lazy[name] = func(offset, space []int) data.Field {
-			return normalise(s.read(offset, space, channels), normalisations)
+	return nil
+}
+
+// add reads a field of some size. If it is large, it only checks it, and leaves it to be read a box at a time.
+func (c *Case) add(name string, whole []int, large bool, read func(offset, space []int) (data.Field, error)) (err error) {
+	if !large {
+		c.eager.Fields[name], err = read(make([]int, len(whole)), whole)
+		return err
+	}
+	for offset, space := range slabs(whole, 1) {
+		if _, err := read(offset, space); err != nil {
+			return err
 		}
+	}
+	c.lazy[name] = func(offset, space []int) data.Field {
+		f, _ := read(offset, space) // every part has been read without error
+		return f
 	}
 	return nil
 }
 
-func (l fieldFile) classes(d *config.Data) (data.Field, error) {
-	values, err := l.labels(d.Palette == "colour")
-	f := data.Field{Kind: data.Labels, Shape: append(slices.Clone(l.space), 1), Values: make([]float32, len(values))}
-	value, class := int32(math.MinInt32), 0
-	for i, v := range values {
-		if v != value {
-			value, class = v, dataset.ClassOf(d, config.Label(v))
-			if class >= len(d.Classes) {
-				return f, dataset.LabelError(d, l.path, config.Label(v))
-			}
-		}
-		f.Values[i] = float32(class)
+// readLazy gives a box of the fields that are not held as floats.
+func (c *Case) readLazy(offset, space []int) map[string]data.Field {
+	fields := map[string]data.Field{}
+	for name, read := range c.lazy {
+		fields[name] = read(offset, space)
 	}
-	return f, err
-}
-
-// weights are taken as they are stored.
-func (l fieldFile) weights() (data.Field, error) {
-	f := l.intensities(data.Weights, make([]int, len(l.space)), l.space)
-	if f.Channels() == 3 {
-		f.Shape, f.Values = append(f.Space(), 1), convertChannels(f.Values, 3)
-	}
-	if f.Channels() > 1 || !tensor.Finite(f.Values...) || slices.Min(f.Values) < 0 {
-		return f, fault.Input("%s must have one finite number from 0 for each pixel: correct the file", l.path)
-	}
-	return f, nil
-}
-
-func (c *Case) applyMask(s dataset.Schema) {
-	mask := c.eager.Fields[dataset.Mask.Name].Values
-	if !s.KeepsMask {
-		delete(c.eager.Fields, dataset.Mask.Name)
-	}
-	for _, field := range s.Fields {
-		values := c.eager.Fields[field.Name].Values
-		unknown := field.Kind.Unknown()
-		switch {
-		case field.Predicted && unknown == data.Ignore:
-			for i, v := range values {
-				values[i] = max(v, 0)
-			}
-		case !field.Predicted && unknown != 0 && mask != nil:
-			channels := len(values) / len(mask)
-			for i := range values {
-				if mask[i/channels] == 0 {
-					values[i] = unknown
-				}
-			}
-		}
-	}
+	applyMask(c.schema, fields)
+	return fields
 }
 
 // Grid gives the sample's name, spacing and mirrored classes, and its size.
@@ -157,9 +146,7 @@ func (c *Case) Crop(offset, space []int) data.Sample {
 	if !slices.Equal(space, c.Origin.Array.Space()) {
 		s = data.Crop(s, offset, space)
 	}
-	for name, read := range c.lazy {
-		s.Fields[name] = read(offset, space)
-	}
+	maps.Copy(s.Fields, c.readLazy(offset, space))
 	return s
 }
 
@@ -177,11 +164,11 @@ func (c *Case) Thumbnail() data.Sample {
 	if len(c.lazy) == 0 {
 		return c.eager
 	}
-	const side, strip = 1024, 16
+	const side = 1024
 	space := c.Origin.Array.Space()
-	step := (slices.Max(space) + side - 1) / side
+	step, strip := (slices.Max(space)+side-1)/side, 16
 	if len(space) == 3 {
-		step *= 4
+		step, strip = 4*step, 2
 	}
 	small := slices.Clone(space)
 	for axis := range small {
@@ -192,20 +179,19 @@ func (c *Case) Thumbnail() data.Sample {
 	if s.Space() != nil {
 		s = data.Resize(s, small)
 	}
-	for name, read := range c.lazy {
-		var f data.Field
-		for row := 0; row < small[0]; row += strip {
-			offset := make([]int, len(space))
-			from := slices.Clone(space)
-			to := slices.Clone(small)
-			offset[0] = row * space[0] / small[0]
-			to[0] = min(strip, small[0]-row)
-			from[0] = (row+to[0])*space[0]/small[0] - offset[0]
-			part := dataset.Resized(read(offset, from), to)
-			f.Shape = append(slices.Clone(small), part.Channels())
-			f.Values = append(f.Values, part.Values...)
+	for row := 0; row < small[0]; row += strip {
+		offset := make([]int, len(space))
+		from := slices.Clone(space)
+		to := slices.Clone(small)
+		offset[0] = row * space[0] / small[0]
+		to[0] = min(strip, small[0]-row)
+		from[0] = (row+to[0])*space[0]/small[0] - offset[0]
+		for name, f := range c.readLazy(offset, from) {
+			part := dataset.Resized(f, to)
+			s.Fields[name] = data.Field{
+				Kind: f.Kind, Shape: append(slices.Clone(small), f.Channels()), Values: append(s.Fields[name].Values, part.Values...),
+			}
 		}
-		s.Fields[name] = f
 	}
 	return s
 }

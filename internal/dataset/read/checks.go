@@ -4,30 +4,43 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
 // CheckDims refuses an image among volumes, and the reverse.
 func CheckDims(d *config.Data, file string, space []int) error {
 	kinds := map[int]string{2: "an image", 3: "a volume"}
 	if len(space) != d.Dims {
-		return fault.Input("%s is %s of %s, where %s is expected (data.dims is %d): convert or remove it",
-			file, kinds[len(space)], dataset.FormatSize(space), kinds[d.Dims], d.Dims)
+		fix := "convert or remove it"
+		if d.Dims == 2 {
+			fix += ". If its slices are channels, list those to use in data.pick_channels, counting from 0"
+		}
+		return fault.Input("%s is %s of %s, where %s is expected (data.dims is %d): %s",
+			file, kinds[len(space)], dataset.FormatSize(space), kinds[d.Dims], d.Dims, fix)
 	}
 	return nil
 }
 
-// CheckChannels allows grey for colour, and the reverse.
-func CheckChannels(d *config.Data, file string, has, files int) error {
-	wanted := *d.Channels
-	convertible := files <= 1 && d.Dims != 3 && (has == 1 && wanted == 3 || has == 3 && wanted == 1)
-	switch {
-	case has == wanted:
-	case len(d.Modalities) > 1 && files == 1:
-		return fault.Input("%s is alone, but a sample is a file for each of the modalities %v: end their names in those",
-			file, d.Modalities)
-	case !convertible:
-		return fault.Input("the number of channels is %d in %s, but %d in data.channels: give all images the same channels",
-			has, file, *d.Channels)
+// CheckSpacing refuses a grid that data.spacing would enlarge or shrink beyond reason, as when a header has the wrong unit.
+// Prediction resamples one window at a time, so a size over the limit on an image is no fault in itself.
+func CheckSpacing(d *config.Data, file string, space []int, spacing []float64, notes *dataset.Notes) error {
+	const odd, absurd = 8, 64
+	if spacing == nil || d.Size != nil {
+		return nil
+	}
+	factor := 1.0
+	for axis, wanted := range config.Sides(d.Spacing, len(space)) {
+		factor = max(factor, spacing[axis]/wanted, wanted/spacing[axis])
+	}
+	resampled := d.Resampled(space, spacing)
+	if factor > absurd || tensor.Volume(resampled) > max(imageio.MaxPixels, absurd*tensor.Volume(space)) {
+		return fault.Input("%s would be %s at data.spacing=%v, since its header gives its %s pixels a spacing of %.4g mm: "+
+			"correct the file's header, or train with another data.spacing",
+			file, dataset.FormatSize(resampled), d.Spacing, dataset.FormatSize(space), spacing)
+	}
+	if factor > odd {
+		notes.Add(noteRespaced)
 	}
 	return nil
 }

@@ -41,8 +41,14 @@ func (l fieldFile) addContinuous(fields map[string]data.Field, field dataset.Fie
 	} else if err != nil {
 		return fault.Input("%s %w", l.path, err)
 	}
+	if field.Kind == data.Disparity && l.DefaultScale() == 0 && scale == 0 {
+		l.note(noteSintel)
+	}
 	f := data.Field{Kind: field.Kind, Shape: r.Shape, Values: r.Values}
 	if !slices.Equal(f.Space(), l.space) {
+		if e.Scale != dataset.ByFormat { // Spring's own layout
+			l.note(noteHalved)
+		}
 		var fine data.Field
 		f, fine = downsampleByTwo(f)
 		if !field.Predicted {

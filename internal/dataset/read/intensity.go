@@ -8,7 +8,6 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/internal/dataset/colour"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
@@ -24,57 +23,27 @@ func (s imageFiles) channels() (n int) {
 }
 
 // read gives a box as [space..., channels], in the files' units.
-func (s imageFiles) read(offset, space []int, channels int) data.Field {
+func (s imageFiles) read(offset, space []int) data.Field {
 	f := s[0].intensities(data.Image, offset, space)
-	has := s.channels()
-	if len(s) > 1 {
-		joined := data.Field{Shape: append(f.Space(), has), Values: make([]float32, ir.Size(space)*has)}
-		first := 0
-		for i, l := range s {
-			if i > 0 {
-				f = l.intensities(data.Image, offset, space)
-			}
-			for pixel, n := 0, f.Channels(); pixel*n < len(f.Values); pixel++ {
-				copy(joined.Values[pixel*has+first:][:n], f.Values[pixel*n:])
-			}
-			first += f.Channels()
-		}
-		return joined
-	} else if has != channels {
-		f.Shape, f.Values = append(f.Space(), channels), convertChannels(f.Values, has)
+	if len(s) == 1 {
+		return f
 	}
-	return f
+	has, first := s.channels(), 0
+	joined := data.Field{Shape: append(f.Space(), has), Values: make([]float32, ir.Size(space)*has)}
+	for i, l := range s {
+		if i > 0 {
+			f = l.intensities(data.Image, offset, space)
+		}
+		for pixel, n := 0, f.Channels(); pixel*n < len(f.Values); pixel++ {
+			copy(joined.Values[pixel*has+first:][:n], f.Values[pixel*n:])
+		}
+		first += f.Channels()
+	}
+	return joined
 }
 
-// maxSlabValues is the most values that are held as floats without need.
-const maxSlabValues = 1 << 25
-
-// slabs gives the image in parts that take little memory, each with the number of its first pixel.
-func (s imageFiles) slabs(channels int) iter.Seq2[int, data.Field] {
-	return func(yield func(int, data.Field) bool) {
-		offset := make([]int, len(s[0].space))
-		space := slices.Clone(s[0].space)
-		plane := ir.Size(space[1:])
-		for thickness := max(maxSlabValues/(plane*channels), 1); offset[0] < s[0].space[0]; offset[0] += thickness {
-			space[0] = min(thickness, s[0].space[0]-offset[0])
-			if !yield(offset[0]*plane, s.read(offset, space, channels)) {
-				return
-			}
-		}
-	}
-}
-
-// convertChannels repeats grey as RGB, or takes the luma of RGB.
-func convertChannels(values []float32, channels int) []float32 {
-	out := make([]float32, 0, len(values)/channels*(3/channels))
-	for v := range slices.Chunk(values, channels) {
-		if channels == 1 {
-			out = append(out, v[0], v[0], v[0])
-		} else {
-			out = append(out, colour.Luma(v))
-		}
-	}
-	return out
+func (r imageReader) slabs() iter.Seq2[[]int, []int] {
+	return slabs(r.files[0].space, max(r.channels, r.files.channels()))
 }
 
 // channelStats summarise the finite values of one channel.
@@ -113,11 +82,8 @@ func (s imageFiles) noteNonFinite(stats []channelStats) {
 // A normalisation takes one channel from a file's units to a model's. What is not finite counts as the lowest value.
 type normalisation struct{ low, high, offset, divisor float64 }
 
-func (s imageFiles) normalisations(d *config.Data, stats []channelStats) (normalisations []normalisation) {
-	var fullScale []float64
-	for _, l := range s {
-		fullScale = append(fullScale, slices.Repeat([]float64{l.White()}, l.Colours())...)
-	}
+func (r imageReader) normalisations(d *config.Data, stats []channelStats) (normalisations []normalisation) {
+	fullScale := r.whites()
 	for c, l := range stats {
 		to := normalisation{l.low, l.high, l.low, l.high - l.low}
 		switch mean := l.sum / max(l.n, 1); d.Normalize {

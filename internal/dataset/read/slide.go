@@ -35,18 +35,26 @@ func openSlide(s dataset.Schema, e *dataset.Entry, d *config.Data) (*Case, error
 		return nil, slide.Close()
 	}
 	notes := new(dataset.Notes)
-	whole := func(a *imageio.Array) (imageFiles, data.Field) {
-		s := imageFiles{{Array: a, path: path, space: a.Space(), notes: notes}}
-		return s, s.read([]int{0, 0}, a.Space(), *d.Channels)
+	files := func(a *imageio.Array) imageFiles {
+		return imageFiles{{Array: a, path: path, space: a.Space(), notes: notes}}
 	}
+	var keepAlpha bool
 	overview, err := slide.Thumbnail(overviewSide)
 	if err == nil {
-		err = CheckChannels(d, path, overview.Colours(), 1)
+		keepAlpha, err = files(overview).fit(d)
 	}
 	if err != nil {
 		return nil, errors.Join(err, slide.Close())
 	}
-	files, small := whole(overview)
+	notes.Add(slide.Notes...)
+	if overview.Inverted() {
+		notes.Add(noteInverted)
+	}
+	whole := func(a *imageio.Array) (imageReader, data.Field) {
+		r := files(a).reader(d, keepAlpha, *d.Channels)
+		return r, r.read([]int{0, 0}, a.Space())
+	}
+	r, small := whole(overview)
 	stats := make([]channelStats, *d.Channels)
 	addToStats(small, stats)
 	for c := range stats {
@@ -55,7 +63,7 @@ func openSlide(s dataset.Schema, e *dataset.Entry, d *config.Data) (*Case, error
 			stats[c].high = math.MaxFloat32
 		}
 	}
-	normalisations := files.normalisations(d, stats)
+	normalisations := r.normalisations(d, stats)
 	c := &Case{
 		Entry: e, Slide: slide, Notes: notes,
 		Origin:   imageio.Origin{Path: path, Array: &imageio.Array{Shape: []int{size.Y, size.X, *d.Channels}}},

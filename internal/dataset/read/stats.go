@@ -9,6 +9,8 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
@@ -24,19 +26,19 @@ func Describe(s dataset.Schema, e *dataset.Entry, d *config.Data) (dataset.Stats
 		return f.Stats, err
 	}
 	f.Digest, f.Space, f.Spacing = hex.EncodeToString(hash.Sum(nil)[:8]), o.grid.space, o.grid.Spacing()
-	var labels []int32
+	var labels *fieldFile
 	for _, field := range slices.Backward(s.Fields) {
 		switch files := o.files[field.Name]; {
 		case files == nil || field.Raw:
 			continue
 		case field.Kind == data.Image:
-			f.addImage(files, labels)
+			err = f.addImage(files, labels, d)
 		case field.Kind == data.Labels:
-			labels, err = f.addLabels(files[0], field.Predicted)
+			labels, err = &files[0], f.addLabels(files[0], field.Predicted)
 		case field.Kind == data.Instances:
 			err = f.addInstances(files)
 		case field.Kind == data.Weights:
-			_, err = files[0].weights()
+			err = files[0].checkWeights()
 		default:
 			err = f.addContinuous(files[0], field, e, d)
 		}
@@ -47,21 +49,35 @@ func Describe(s dataset.Schema, e *dataset.Entry, d *config.Data) (dataset.Stats
 	return f.Stats, nil
 }
 
-func (f *sampleStats) addImage(s imageFiles, labels []int32) {
+// addImage takes the sample's labels, or nil.
+func (f *sampleStats) addImage(s imageFiles, labels *fieldFile, d *config.Data) error {
 	const probes = 1 << 18
-	f.Channels, f.Grey = s.channels(), len(s) == 1 && s.channels() == 3
-	stats, n := make([]channelStats, f.Channels), f.Channels
+	im, err := s.describeChannels(d)
+	if err != nil {
+		return err
+	}
+	f.Images = slices.Insert(f.Images, 0, im)
+	n := im.Channels
+	if im.Alpha == imageio.Signal {
+		n += im.Alphas
+	}
+	r, stats := s.reader(d, n > im.Channels, n), make([]channelStats, n)
+	step := ir.Size(f.Space)/probes | 1
 	var foreground []float64
-	for first, slab := range s.slabs(n) {
+	for offset, space := range r.slabs() {
+		slab := r.read(offset, space)
 		addToStats(slab, stats)
-		for i := 0; f.Grey && i < len(slab.Values); i += n {
-			f.Grey = slab.Values[i] == slab.Values[i+1] && slab.Values[i+1] == slab.Values[i+2]
+		if f.Spacing == nil || labels == nil {
+			continue
 		}
-		if f.Spacing != nil && labels != nil {
-			for i := 0; i*n < len(slab.Values); i += len(labels)/probes | 1 {
-				if v := slab.Values[i*n]; labels[first+i] > 0 && tensor.Finite(v) {
-					foreground = append(foreground, float64(v))
-				}
+		marks, err := labels.labelsIn(offset, space, false)
+		if err != nil {
+			return err
+		}
+		first := offset[0] * ir.Size(space[1:])
+		for i := (step - first%step) % step; i < len(marks); i += step {
+			if v := slab.Values[i*n]; marks[i] > 0 && tensor.Finite(v) {
+				foreground = append(foreground, float64(v))
 			}
 		}
 	}
@@ -71,20 +87,41 @@ func (f *sampleStats) addImage(s imageFiles, labels []int32) {
 	if foreground != nil {
 		f.Foreground = []float64{foreground[len(foreground)/200], foreground[len(foreground)-1-len(foreground)/200]}
 	}
+	return nil
 }
 
-func (f *sampleStats) addLabels(l fieldFile, predicted bool) ([]int32, error) {
-	const mostValues = 4 * config.MaxClasses
-	labels, err := l.labels(false)
-	stats := dataset.LabelStats{File: l.path, Predicted: predicted, Pixels: map[config.Label]int{}}
-	for begin, end := 0, 0; begin < len(labels); begin = end {
-		for end < len(labels) && labels[end] == labels[begin] {
-			end++
+func (l fieldFile) checkWeights() error {
+	for offset, space := range slabs(l.space, 1) {
+		if _, err := l.weights(offset, space); err != nil {
+			return err
 		}
-		stats.Pixels[config.Label(labels[begin])] += end - begin
-		if len(stats.Pixels) > mostValues {
-			return nil, fault.Input("%s has over %d different values, so it looks like a picture: "+
-				"labels have one value for each class", l.path, mostValues)
+	}
+	return nil
+}
+
+func (f *sampleStats) addLabels(l fieldFile, predicted bool) error {
+	const mostValues = 4 * config.MaxClasses
+	stats := dataset.LabelStats{File: l.path, Predicted: predicted, Pixels: map[config.Label]int{}}
+	for offset, space := range slabs(l.space, 1) {
+		labels, err := l.labelsIn(offset, space, false)
+		if err != nil {
+			return err
+		}
+		for begin, end := 0, 0; begin < len(labels); begin = end {
+			for end < len(labels) && labels[end] == labels[begin] {
+				end++
+			}
+			stats.Pixels[config.Label(labels[begin])] += end - begin
+			if len(stats.Pixels) > mostValues {
+				return fault.Input("%s has over %d different values, so it looks like a picture: "+
+					"labels have one value for each class", l.path, mostValues)
+			}
+		}
+	}
+	for value := range stats.Pixels {
+		const bright = 0xf0f0f0
+		if value.IsColour() && value&bright == 0 { // numbers in the channels, more likely than a shade of black
+			l.note(noteColourLabels)
 		}
 	}
 	if palette := l.Palette(); palette != nil {
@@ -96,5 +133,5 @@ func (f *sampleStats) addLabels(l fieldFile, predicted bool) ([]int32, error) {
 		}
 	}
 	f.Labels = append(f.Labels, stats)
-	return labels, err
+	return nil
 }

@@ -5,8 +5,10 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
 // Infer suggests how to read some usable entries. The intensities that it learns are those of training.
@@ -19,19 +21,7 @@ func Infer(f *dataset.Listing, c *config.Config, training, all []*dataset.Entry)
 	if len(all) == 0 {
 		return
 	}
-	channels := func(e *dataset.Entry) int {
-		if e.Grey && c.Data.Dims == 2 {
-			return 1
-		}
-		return e.Channels
-	}
-	usual := median(all, channels)
-	someColour := slices.ContainsFunc(all, func(e *dataset.Entry) bool { return channels(e) == 3 })
-	if usual == 1 && c.Data.Dims == 2 && someColour {
-		c.Suggest("data.channels", 3)
-	} else if usual > 0 {
-		c.Suggest("data.channels", usual)
-	}
+	suggestChannels(f, c, all)
 	suggestSpacing(c, all)
 	suggestWindow(c, training)
 	if labelled := slices.DeleteFunc(all, func(e *dataset.Entry) bool { return e.Labels == nil }); len(labelled) > 0 {
@@ -80,6 +70,45 @@ func Rounded(x float64) float64 {
 	return x
 }
 
+// suggestChannels takes the usual number. An alpha channel counts where it holds data, and then also where it is blank.
+func suggestChannels(f *dataset.Listing, c *config.Config, entries []*dataset.Entry) {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(e *dataset.Entry) bool { return len(e.Images) == 0 })
+	if len(entries) == 0 {
+		return
+	}
+	signal := slices.IndexFunc(entries, func(e *dataset.Entry) bool { return e.Images[0].Alpha == imageio.Signal })
+	channels := func(e *dataset.Entry) int {
+		switch im := e.Images[0]; {
+		case im.Alpha == imageio.Signal || im.Alpha == imageio.Blank && signal >= 0:
+			return im.Channels + im.Alphas
+		case im.Grey && c.Data.Dims == 2:
+			return 1
+		default:
+			return im.Channels
+		}
+	}
+	var coloured []string
+	for _, e := range entries {
+		if channels(e) == 3 {
+			coloured = append(coloured, e.ID)
+		}
+	}
+	usual := median(entries, channels)
+	if usual == 1 && c.Data.Dims == 2 && coloured != nil {
+		usual = 3
+		if 10*len(coloured) <= len(entries) && !c.Given("data.channels") {
+			f.Note("nearly all images are grey, but are repeated as colour (data.channels=1 keeps them grey) to fit these: %s",
+				fault.List(coloured))
+		}
+	}
+	c.Suggest("data.channels", usual)
+	if signal >= 0 && usual == channels(entries[signal]) && !c.Given("data.channels") {
+		im := entries[signal].Images[0]
+		f.Note("the last channel of files such as %s is tagged as alpha, but does not look like opacity, "+
+			"so it is read as data (data.channels=%d leaves it out)", im.File, im.Channels)
+	}
+}
+
 func suggestSpacing(c *config.Config, entries []*dataset.Entry) {
 	scans := slices.DeleteFunc(slices.Clone(entries), func(e *dataset.Entry) bool { return e.Spacing == nil })
 	if len(scans) == 0 {
@@ -107,7 +136,7 @@ func suggestWindow(c *config.Config, training []*dataset.Entry) {
 	low := median(scans, func(e *dataset.Entry) float64 { return e.Foreground[0] })
 	high := median(scans, func(e *dataset.Entry) float64 { return e.Foreground[1] })
 	looksLikeCT := func(e *dataset.Entry) int {
-		if e.Channels == 1 && e.Range[0] <= air && e.Range[0] > lowest && e.Range[1] > bone && e.Range[1] < highest {
+		if e.Images[0].Channels == 1 && e.Range[0] <= air && e.Range[0] > lowest && e.Range[1] > bone && e.Range[1] < highest {
 			return 1
 		}
 		return 0

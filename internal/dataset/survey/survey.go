@@ -6,6 +6,7 @@ import (
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
@@ -18,11 +19,17 @@ import (
 func Run(ctx context.Context, w cluster.World, s dataset.Schema, entries []*dataset.Entry, d *config.Data) error {
 	var group errgroup.Group
 	group.SetLimit(min(runtime.GOMAXPROCS(0), 16))
+	// Small samples are decoded side by side, and large scans one at a time.
+	budget := int64(max(d.CacheMB, 1024)) << 20 / 4
+	memory := semaphore.NewWeighted(budget)
 	own := make([]dataset.Stats, (len(entries)-w.Rank+w.Size()-1)/w.Size())
 	for i := range own {
 		group.Go(func() error {
-			if ctx.Err() == nil {
-				stats, err := read.Describe(s, entries[w.Rank+i*w.Size()], d)
+			e := entries[w.Rank+i*w.Size()]
+			bytes := min(read.Footprint(e), budget)
+			if memory.Acquire(ctx, bytes) == nil {
+				defer memory.Release(bytes)
+				stats, err := read.Describe(s, e, d)
 				if err != nil {
 					stats = dataset.Stats{Problem: err.Error()}
 				}

@@ -32,8 +32,14 @@ func Compatible(f *dataset.Listing, entries []*dataset.Entry, d *config.Data) (c
 	for _, e := range entries {
 		before, stray := len(f.Problems), false
 		f.Problems.Add(read.CheckDims(d, f.File(e), e.Space))
-		if e.Channels > 0 && before == len(f.Problems) {
-			f.Problems.Add(read.CheckChannels(d, f.File(e), e.Channels, len(e.Files[f.Fields[0].Name])))
+		for _, im := range e.Images {
+			if before == len(f.Problems) {
+				_, err := read.FitChannels(d, im, &e.Notes)
+				f.Problems.Add(err)
+			}
+		}
+		if before == len(f.Problems) {
+			f.Problems.Add(read.CheckSpacing(d, f.File(e), e.Space, e.Spacing, &e.Notes))
 		}
 		if space := d.Resampled(e.Space, e.Spacing); before == len(f.Problems) && tensor.Volume(space) > imageio.MaxPixels {
 			f.Problems.Add(fault.Input("%s would be %s at data.spacing, and the limit is %d pixels: "+

@@ -34,6 +34,8 @@ type Array struct {
 	// Without Oriented it is a guess, from the voxel size alone. It is nil for a format with none.
 	Affine   *[4][4]float64
 	Oriented bool
+	// Notes say where decoding took the file in a way that its owner may not have meant. Each is worded to precede a list of files.
+	Notes []string
 
 	data          []byte
 	order         binary.ByteOrder
@@ -46,6 +48,10 @@ type Array struct {
 	inverted bool    // 0 is white
 	lossy    bool
 	palette  [][3]float32 // from 0 to white
+
+	trustedAlpha bool // its writer meant it as opacity
+	taggedRGB    bool // a TIFF says so
+	folded       bool // its channels were an array's first axis, or a stack's
 
 	header        header        // of a volume, for writing results like it
 	reorientation reorientation // from the file's axes to these
@@ -145,6 +151,10 @@ func (a *Array) reader() func([]byte) float64 {
 
 // applyEXIFOrientation applies an EXIF orientation, from 1 to 8, to an image.
 func (a *Array) applyEXIFOrientation(orientation int) {
+	if orientation >= 2 && orientation <= 8 {
+		a.Notes = append(a.Notes, "these are turned upright by their EXIF orientation, "+
+			"so labels must have been drawn on them upright, and results are upright too")
+	}
 	if orientation >= 5 && orientation <= 8 {
 		a.Shape[0], a.Shape[1], a.strides[0], a.strides[1] = a.Shape[1], a.Shape[0], a.strides[1], a.strides[0]
 	}

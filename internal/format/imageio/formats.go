@@ -68,7 +68,7 @@ func (f format) matches(start []byte) bool {
 var errUnknownFormat = errors.New("unknown format")
 
 func (f File) decode() (*Array, error) {
-	start, _, err := f.peek(sniffBytes)
+	start, err := f.peek(sniffBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -2,7 +2,6 @@ package imageio
 
 import (
 	"encoding/binary"
-	"io"
 	"math"
 	"slices"
 )
@@ -38,12 +37,12 @@ var (
 // side turns a header's number into a size that newArray can judge.
 func side(x float64) int { return int(min(max(x, 0), math.MaxInt32)) }
 
-// peek returns the first size bytes of a file that may be gzipped, or as many as it has, and a reader at its start.
-func (f File) peek(size int) (start []byte, content io.Reader, err error) {
+// peek returns the first size bytes of a file that may be gzipped, or as many as it has.
+func (f File) peek(size int) ([]byte, error) {
 	r, err := gunzipped(f.Bytes)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	start, _ = r.Peek(size) // callers check the length
-	return slices.Clone(start), r, nil
+	start, _ := r.Peek(size) // callers check the length
+	return slices.Clone(start), nil
 }

@@ -22,65 +22,83 @@ func (a *Array) Labels(byColour bool) ([]int32, error) {
 	if a.lossy {
 		return nil, errors.New("is a JPEG, whose compression changes class numbers: save labels as PNG")
 	}
-	if mask := a.alphaMask(); mask != nil {
+	if mask := a.AlphaMask(); mask != nil {
 		return mask.Labels(false)
 	}
 	labels := make([]int32, 0, ir.Size(a.Space()))
+	previous := float32(math.NaN())
 	for _, slab := range a.slabs() {
 		r := slab.Raster()
 		if byColour && a.palette != nil {
 			r = slab.Intensities()
 		}
-		for pixel := range slices.Chunk(r.Values, r.Shape[len(r.Shape)-1]) {
-			v := pixel[0]
-			if whole := float32(math.Round(float64(v))); v != whole && math.Abs(float64(v-whole)) < 1e-3 {
-				v, pixel[0] = whole, whole // a scan's slope leaves rounding errors
+		channels := r.Shape[len(r.Shape)-1]
+		for i := 0; i < len(r.Values); i += channels {
+			if channels == 1 && r.Values[i] == previous {
+				labels = append(labels, labels[len(labels)-1])
+				continue
 			}
-			switch grey := len(pixel) == 1 || slices.Min(pixel) == slices.Max(pixel); {
-			case v < 0 && v == float32(int32(v)) && grey:
-				labels = append(labels, Void)
-			case !(v >= 0 && v < Coloured) || v != float32(int32(v)):
-				return nil, fmt.Errorf("has the value %v, but labels are whole numbers from 0: "+
-					"resample labels by nearest neighbour", v)
-			case grey:
-				labels = append(labels, int32(v))
-			case len(pixel) == 3 && slices.Min(pixel) >= 0 && a.Type.Kind != 'f' &&
-				(slices.Max(pixel) <= 255 || a.white == 65535):
-				labels = append(labels, a.colour(pixel))
-			default:
-				return nil, fmt.Errorf("has %d channels that differ, such as %v: "+
-					"save one class number or one colour for each pixel", len(pixel), pixel)
+			previous = r.Values[i]
+			label, err := a.label(r.Values[i:][:channels])
+			if err != nil {
+				return nil, err
 			}
+			labels = append(labels, label)
 		}
 	}
 	return labels, nil
 }
 
-// alphaMask is the alpha channel if that varies and the colour does not, or else nil.
-func (a *Array) alphaMask() *Array {
-	if !a.alpha {
-		return nil
+// label takes one pixel's channels, which it rounds in place.
+func (a *Array) label(pixel []float32) (int32, error) {
+	for c, v := range pixel {
+		if v == float32(int32(v)) {
+			continue
+		}
+		const noise = 1e-3 // that arithmetic on floats leaves
+		x := float64(v)
+		whole := math.Round(x)
+		switch tolerance := a.Quantisation(); {
+		case math.Abs(x-whole) < noise || tolerance > 0 && math.Abs(x-whole) <= tolerance+math.Abs(x)*0x1p-22:
+			pixel[c] = float32(whole)
+		case a.Type.Kind != 'f' && tolerance == 0:
+			return 0, fmt.Errorf("has the value %v, since its header scales %v by %.4g, which is too coarse for whole numbers: "+
+				"save the labels again from their source, as a type that holds them, such as int32", v, a.Type, a.slope)
+		default:
+			return 0, fmt.Errorf("has the value %v, but labels are whole numbers: "+
+				"resample labels by nearest neighbour, and turn probabilities into classes", v)
+		}
 	}
-	isFlat := func(a *Array) bool {
-		first := a.Crop(nil, slices.Repeat([]int{1}, len(a.Shape)-1)).Raster().Values
-		return !slices.ContainsFunc(a.slabs(), func(slab *Array) bool {
-			values := slab.Raster().Values
-			return !slices.Equal(values[:len(first)], first) ||
-				!slices.Equal(values[len(first):], values[:len(values)-len(first)])
-		})
+	switch v, grey := pixel[0], slices.Min(pixel) == slices.Max(pixel); {
+	case v < 0 && grey:
+		return Void, nil
+	case v >= Coloured:
+		return 0, fmt.Errorf("has the value %.0f, but labels are below %d: number them from 1", v, Coloured)
+	case grey:
+		return int32(v), nil
+	case len(pixel) == 3 && slices.Min(pixel) >= 0 && a.Type.Kind != 'f' && (slices.Max(pixel) <= 255 || a.white == 65535):
+		return a.colour(pixel), nil
 	}
-	mask, last := *a, len(a.Shape)-1
-	mask.Shape, mask.alpha, mask.start = append(a.Space(), 1), false, a.start+(a.Shape[last]-1)*a.strides[last]
-	if !isFlat(a) || isFlat(&mask) {
-		return nil
+	return 0, fmt.Errorf("has %d channels that differ, such as %v: "+
+		"save one class number or one colour for each pixel", len(pixel), pixel)
+}
+
+// Quantisation is how far a header's scaling of stored integers may have moved a whole number: half a
+// step. nibabel scales whenever it saves floats under an integer header. It is 0 without scaling, and
+// for steps so large that the number is lost.
+func (a *Array) Quantisation() float64 {
+	step := math.Abs(a.slope)
+	if a.Type.Kind == 'f' || step >= 1 {
+		return 0
 	}
-	return &mask
+	return step/2 + math.Abs(a.offset)*0x1p-22 + min(step/1000, 1e-6) // the header's own numbers are rounded too
 }
 
 func (a *Array) colour(rgb []float32) int32 {
-	value := int32(1)
+	// Small numbers in 16 bits are no shades of black.
+	value, deep := int32(1), a.white == 65535 && (a.palette != nil || slices.Max(rgb) > 255)
 	for _, v := range rgb {
-		if a.white == 65535 {
+		if deep {
 			v = v/257 + 0.5
 		}
 		value = value<<8 | int32(v)

@@ -15,7 +15,7 @@ const mghHeaderSize = 284
 
 // decodeMGH reads FreeSurfer's format, whose frames become channels.
 func decodeMGH(f File) (*Array, error) {
-	start, values, err := f.peek(mghHeaderSize)
+	start, err := f.peek(mghHeaderSize)
 	if err != nil || len(start) < mghHeaderSize {
 		return nil, cmp.Or(err, errUnknownFormat)
 	}
@@ -48,5 +48,5 @@ func decodeMGH(f File) (*Array, error) {
 			a.Affine[row][3] -= a.Affine[row][axis] * sizes[axis] / 2
 		}
 	}
-	return a.readFrom(values, mghHeaderSize)
+	return a.readFrom(f.Bytes, mghHeaderSize)
 }

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"slices"
@@ -38,14 +37,14 @@ var niftiMagic = []string{"\x5c\x01\x00\x00", "\x00\x00\x01\x5c", "\x1c\x02\x00\
 
 // decodeNIfTI reads NIfTI-1, NIfTI-2 and Analyze 7.5.
 func decodeNIfTI(f File) (*Array, error) {
-	start, values, err := f.peek(niftiLayouts[1].size)
+	start, err := f.peek(niftiLayouts[1].size)
 	if err != nil {
 		return nil, err
 	}
 	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
 		for _, layout := range niftiLayouts {
 			if len(start) >= layout.size && order.Uint32(start) == uint32(layout.size) {
-				return f.readNIfTI(header{start, order}, layout, values)
+				return f.readNIfTI(header{start, order}, layout)
 			}
 		}
 	}
@@ -53,7 +52,7 @@ func decodeNIfTI(f File) (*Array, error) {
 }
 
 // readNIfTI takes every axis after the third for channels.
-func (f File) readNIfTI(h header, l niftiLayout, values io.Reader) (*Array, error) {
+func (f File) readNIfTI(h header, l niftiLayout) (*Array, error) {
 	dim := h.numbers(l.dim, 8)
 	if dim[0] < 1 || dim[0] > 7 {
 		return nil, fmt.Errorf("it claims %v axes", dim[0])
@@ -85,9 +84,9 @@ func (f File) readNIfTI(h header, l niftiLayout, values io.Reader) (*Array, erro
 		return nil, errors.New("its header has numbers that are not finite")
 	}
 	if magic == "n+" {
-		return a.readFrom(values, int64(max(offset, float64(l.size+4))))
+		return a.readFrom(f.Bytes, int64(max(offset, float64(l.size+4))))
 	}
-	values, err = f.separateValues()
+	values, err := f.separateValues()
 	if err != nil {
 		return nil, err
 	}
@@ -95,14 +94,12 @@ func (f File) readNIfTI(h header, l niftiLayout, values io.Reader) (*Array, erro
 }
 
 // separateValues reads the values of a .hdr.
-func (f File) separateValues() (io.Reader, error) {
+func (f File) separateValues() ([]byte, error) {
 	file, err := f.Companion()
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, fmt.Errorf("it is only a header, and %s.img is missing", Stem(f.Path))
-	} else if err != nil {
-		return nil, err
 	}
-	return gunzipped(file.Bytes)
+	return file.Bytes, err
 }
 
 // Companion opens the .img file of the same name.

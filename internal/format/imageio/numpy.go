@@ -73,8 +73,9 @@ func (l npyLayout) array(format string) (*Array, error) {
 		}
 		strides[axis], stride = stride, stride*shape[axis]
 	}
+	channelsFirst := rank > 2 && shape[rank-1] > maxColours && shape[0] <= maxColours
 	switch {
-	case rank > 2 && shape[rank-1] > maxColours && shape[0] <= maxColours:
+	case channelsFirst:
 		shape = slices.Concat(shape[1:], shape[:1])
 		strides = slices.Concat(strides[1:], strides[:1])
 	case rank == 2 || rank == 3 && shape[2] > maxColours:
@@ -82,10 +83,14 @@ func (l npyLayout) array(format string) (*Array, error) {
 		strides = append(strides, 0)
 	}
 	a, err := l.newArray(format, shape)
-	if err == nil {
-		a.strides = strides
+	if err != nil {
+		return nil, err
 	}
-	return a, err
+	a.strides, a.folded = strides, channelsFirst
+	if channelsFirst && rank == 3 && l.shape[0] > 1 {
+		a.Notes = append(a.Notes, "these arrays have a short first axis, which is taken for channels and not for slices")
+	}
+	return a, nil
 }
 
 func (l npyLayout) newArray(format string, shape []int) (*Array, error) {
@@ -102,18 +107,22 @@ func (l npyLayout) newArray(format string, shape []int) (*Array, error) {
 	return newArray(format, Type{l.kind, l.width}, l.order, shape...)
 }
 
-func decodeNPY(content []byte) (*Array, error) { return readNPY(bytes.NewReader(content)) }
+func decodeNPY(content []byte) (*Array, error) {
+	r := bytes.NewReader(content)
+	a, err := readNPYHeader(r)
+	if err != nil {
+		return nil, err
+	}
+	return a.fill(content[len(content)-r.Len():])
+}
 
-func readNPY(r io.Reader) (*Array, error) {
+// readNPYHeader gives an array that has no values yet.
+func readNPYHeader(r io.Reader) (*Array, error) {
 	l, err := readNPYLayout(r)
 	if err != nil {
 		return nil, err
 	}
-	a, err := l.array("npy")
-	if err != nil {
-		return nil, err
-	}
-	return a.readFrom(r, 0)
+	return l.array("npy")
 }
 
 func npyHeader(r io.Reader) (string, error) {
@@ -149,9 +158,10 @@ func decodeNPZ(content []byte) (*Array, error) {
 		return nil, err
 	}
 	defer r.Close()
-	a, err := readNPY(r)
-	if err == nil {
-		a.Format = "npz"
+	a, err := readNPYHeader(r)
+	if err != nil {
+		return nil, err
 	}
-	return a, err
+	a.Format = "npz"
+	return a.inflate(r, len(content))
 }

@@ -36,7 +36,7 @@ func decodePNG(content []byte) (*Array, error) {
 		return a.fill(p.Pix)
 	}
 	a.white = float64(int(1)<<bits - 1)
-	a.alpha = len(channels)%2 == 0
+	a.alpha, a.trustedAlpha = len(channels)%2 == 0, bits <= 8
 	return a.fill(samples(im, channels, bits))
 }
 

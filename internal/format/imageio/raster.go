@@ -24,6 +24,9 @@ func (a *Array) White() float64 { return a.white }
 // Lossy reports whether compression has changed the values.
 func (a *Array) Lossy() bool { return a.lossy }
 
+// Inverted reports whether 0 is white, so that [Array.Intensities] differs from what is stored.
+func (a *Array) Inverted() bool { return a.inverted }
+
 // Palette has the colour of each value, from 0 to [Array.White], or is nil.
 func (a *Array) Palette() [][3]float32 { return a.palette }
 
@@ -119,6 +122,7 @@ func (a *Array) Intensities() *Raster {
 // AxisAsChannels takes one axis of a volume of single values for the channels of an image.
 func (a *Array) AxisAsChannels(axis int) *Array {
 	folded := *a
+	folded.folded = true
 	folded.Shape = append(slices.Delete(a.Space(), axis, axis+1), a.Shape[axis])
 	folded.strides = append(slices.Delete(slices.Clone(a.strides[:3]), axis, axis+1), a.strides[axis])
 	return &folded

@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"errors"
 	"io"
 	"os"
@@ -71,16 +72,53 @@ func gunzipped(content []byte) (*bufio.Reader, error) {
 	return bufio.NewReader(r), nil
 }
 
-// readFrom skips some bytes and reads the values. Its memory grows with what arrives,
-// not with what a header claims. It reads a little further, to where a checksum is verified.
-func (a *Array) readFrom(r io.Reader, skip int64) (*Array, error) {
-	const trailer = 1 << 20
-	if _, err := io.CopyN(io.Discard, r, skip); err != nil || skip < 0 {
-		return nil, errors.New("it ends before its values begin")
+// readFrom takes the values that follow some bytes of a file. Unless that is gzipped, they stay where they are.
+func (a *Array) readFrom(content []byte, skip int64) (*Array, error) {
+	errShort := errors.New("it ends before its values begin")
+	if !isGzip(content) {
+		if skip < 0 || skip > int64(len(content)) {
+			return nil, errShort
+		}
+		return a.fill(content[skip:])
 	}
-	data, err := io.ReadAll(io.LimitReader(r, int64(a.Len()*a.Type.Bytes)+trailer))
+	r, err := gunzipped(content)
 	if err != nil {
 		return nil, err
 	}
-	return a.fill(data)
+	if _, err := io.CopyN(io.Discard, r, skip); err != nil || skip < 0 {
+		return nil, errShort
+	}
+	return a.inflate(r, len(content))
+}
+
+// inflate reads the values from a stream of some compressed size. It spends no more memory than that size
+// could fill, whatever a header claims. It reads a little further, to where a checksum is verified.
+func (a *Array) inflate(r io.Reader, compressed int) (*Array, error) {
+	const maxDeflateRatio, trailer = 1032, 1 << 20
+	data := make([]byte, min(int64(a.Len()*a.Type.Bytes), maxDeflateRatio*int64(compressed)))
+	n, err := io.ReadFull(r, data)
+	if err == nil {
+		_, err = io.Copy(io.Discard, io.LimitReader(r, trailer))
+	}
+	cutShort := n < len(data) && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) // which fill reports
+	if err != nil && !cutShort {
+		return nil, err
+	}
+	return a.fill(data[:n])
+}
+
+// Footprint estimates the bytes that decoding a file takes: its size, and that of its content if it is gzipped.
+// It is 0 for a file that cannot be opened.
+func Footprint(path string) int64 {
+	file, size, err := openLarge(path)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	var word [4]byte
+	if _, err := file.ReadAt(word[:], 0); err != nil || !isGzip(word[:]) {
+		return size
+	}
+	_, _ = file.ReadAt(word[:], size-4) // gzip's ISIZE; decoding reports a file that cannot be read
+	return size + int64(binary.LittleEndian.Uint32(word[:]))
 }

@@ -28,6 +28,7 @@ type Slide struct {
 	Path   string
 	Levels []image.Point // the sizes in its pyramid, from the full one down
 	MPP    float64       // microns per pixel at level 0, where Aperio's description gives it, or else 0
+	Notes  []string      // as for an [Array]
 
 	// Huge says that it is beyond the limits of [Open] and [File.Decode].
 	Huge bool
@@ -94,6 +95,7 @@ func (s *Slide) findLevels(file source) error {
 	if err != nil {
 		return err
 	}
+	s.Notes = tiffNotes(pages)
 	first, full := pages[0], pages[0].pageFormat()
 	if min(full.width, full.height) < 1 || max(full.width, full.height) > maxSlideSide {
 		return fmt.Errorf("it is %d×%d pixels, and a side is from 1 to %d", full.width, full.height, maxSlideSide)

@@ -1,6 +1,7 @@
 package imageio
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -57,6 +58,7 @@ func decodeTIFF(content []byte) (*Array, error) {
 	if err != nil {
 		return nil, err
 	}
+	notes := tiffNotes(pages)
 	pages = slices.DeleteFunc(pages, func(p page) bool { return !p.like(first) })
 	channels, err := describedChannels(string(first.tags[tagDescription].bytes), len(pages), f.samples)
 	if err != nil {
@@ -66,6 +68,7 @@ func decodeTIFF(content []byte) (*Array, error) {
 	if err != nil {
 		return nil, err
 	}
+	a.Notes = notes
 	if channels > 1 {
 		a.strides = []int{a.strides[0], f.width, 1, f.height * f.width}
 	}
@@ -92,7 +95,26 @@ var (
 	describedCount   = regexp.MustCompile(`(?s)^ImageJ=.*\nchannels=(\d+)|<OME.*? SizeC="(\d+)"`)
 	describedPages   = regexp.MustCompile(`(?s)^ImageJ=.*\nimages=(\d+)`)
 	channelsNotFirst = regexp.MustCompile(`DimensionOrder="XY[ZT]`)
+	describedFrames  = regexp.MustCompile(`(?s)^ImageJ=.*\nframes=([2-9]|\d\d)|<OME.*? SizeT="([2-9]|\d\d)`)
 )
+
+// tiffNotes tells of what a file says and decoding does not heed.
+func tiffNotes(pages []page) (notes []string) {
+	first := pages[0]
+	if first.number(tagOrientation, 1) > 1 {
+		notes = append(notes, "these are read as stored, and not turned by their TIFF orientation tag")
+	}
+	if describedFrames.Match(first.tags[tagDescription].bytes) {
+		notes = append(notes, "these have time points, which are read as slices")
+	}
+	if slices.ContainsFunc(pages, func(p page) bool {
+		f, full := p.pageFormat(), first.pageFormat()
+		return !p.like(first) && f.width >= full.width && f.height >= full.height // so no thumbnail or pyramid level
+	}) {
+		notes = append(notes, "these have pages of another size or type than their first, which are left out")
+	}
+	return notes
+}
 
 // describedChannels is how many pages in a row make one slice.
 func describedChannels(description string, pages, samples int) (int, error) {
@@ -119,6 +141,9 @@ func (a *Array) applyPhotometric(p page) error {
 	const unspecified = 0
 	extras := p.count(tagExtraSamples)
 	a.alpha = f.samples > 1 && extras > 0 && p.item(tagExtraSamples, extras-1) != unspecified
+	// tifffile, whose description starts with the shape, tags any four channels RGBA unless told otherwise.
+	a.trustedAlpha = f.bits == 8 && p.number(tagPlanarConfig, 1) == 1 && !bytes.HasPrefix(p.tags[tagDescription].bytes, []byte(`{"shape"`))
+	a.taggedRGB = f.photometric == rgb || f.photometric == yCbCr
 	a.inverted, a.lossy = f.photometric == whiteIsZero, p.number(tagCompression, 1) == jpegCompression
 	if f.photometric == paletted {
 		colours := p.count(tagColourMap) / 3

@@ -1,0 +1,48 @@
+package read
+
+import (
+	"iter"
+	"runtime/debug"
+	"slices"
+
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/format/imageio"
+	"github.com/stipple-ml/stipple/internal/ir"
+)
+
+// maxEagerValues is the most values of a field that are held as floats without need. Tests lower it.
+var maxEagerValues = 1 << 25
+
+// slabs cuts a grid along its first axis, into boxes that take little memory as floats. It gives their offsets and sizes.
+func slabs(whole []int, channels int) iter.Seq2[[]int, []int] {
+	return func(yield func(offset, space []int) bool) {
+		offset, space := make([]int, len(whole)), slices.Clone(whole)
+		thickness := max(maxEagerValues/32/(ir.Size(whole[1:])*channels), 1)
+		for ; offset[0] < whole[0]; offset[0] += thickness {
+			space[0] = min(thickness, whole[0]-offset[0])
+			if !yield(offset, space) {
+				return
+			}
+		}
+	}
+}
+
+// Footprint estimates the bytes that decoding an entry's files takes.
+func Footprint(e *dataset.Entry) (bytes int64) {
+	for field, paths := range e.Files {
+		for _, path := range paths {
+			if e.Computed[field] == nil {
+				bytes += imageio.Footprint(path)
+			}
+		}
+	}
+	return bytes
+}
+
+// makeRoom frees earlier files before a large one is read. The collector would do so only once both were held.
+func makeRoom(path string) {
+	const large = 64 << 20
+	if imageio.Footprint(path) > large {
+		debug.FreeOSMemory()
+	}
+}
