@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/cluster"
@@ -82,15 +83,27 @@ func Exists(path string) bool {
 // Download reads another program's weights from a file or from the Hub, and shows its progress.
 func Download(ctx context.Context, spec string, out *console.Console) (checkpoint.Tensors, error) {
 	defer out.Finish()
-	said := int64(-1)
-	return weights.Load(ctx, spec, func(done, total int64) {
-		const quarters = 4
-		out.ShowCount(int(done>>20), int(max(total>>20, 1)))
-		if total > 0 && quarters*done/total > said {
-			said = quarters * done / total
-			out.Logf("downloading %s: %d of %d MB", spec, done>>20, total>>20)
-		}
-	})
+	return weights.Load(ctx, spec, &download{spec: spec, out: out, said: -1})
+}
+
+// A download shows its progress on the console.
+type download struct {
+	spec string
+	out  *console.Console
+	said int64 // the last quarter that was logged
+}
+
+func (d *download) Downloaded(done, total int64) {
+	const quarters = 4
+	d.out.ShowCount(int(done>>20), int(max(total>>20, 1)))
+	if total > 0 && quarters*done/total > d.said {
+		d.said = quarters * done / total
+		d.out.Logf("downloading %s: %d of %d MB", d.spec, done>>20, total>>20)
+	}
+}
+
+func (d *download) Waiting(pause time.Duration, cause error) {
+	d.out.Logf("downloading %s: the Hub answers %v; waiting %v, as it asks", d.spec, cause, pause.Round(time.Second))
 }
 
 // SharedLoader has rank 0 read weights for all.

@@ -21,8 +21,10 @@ type client struct {
 	etagTimeout, downloadTimeout time.Duration
 
 	initialBackoff time.Duration // before a retry; each further one doubles it
+	after          func(time.Duration) <-chan time.Time
+	waited         time.Duration // because a server asked
 	limit          int64
-	progress       func(done, total int64)
+	observer       Observer
 }
 
 func fromEnvironment() (*client, error) {
@@ -38,7 +40,8 @@ func fromEnvironment() (*client, error) {
 		etagTimeout:     timeout(os.Getenv("HF_HUB_ETAG_TIMEOUT")),
 		downloadTimeout: timeout(os.Getenv("HF_HUB_DOWNLOAD_TIMEOUT")),
 		initialBackoff:  time.Second,
-		progress:        func(_, _ int64) {},
+		after:           time.After,
+		observer:        silent{},
 	}
 	if strings.HasPrefix(c.cache, "~") {
 		return nil, fault.Input("there is no home folder for the cache of models: set HF_HOME")

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/stipple-ml/stipple/internal/base/fault"
 )
@@ -21,16 +22,29 @@ const Scheme = "hf:"
 // defaultFiles are tried in order when no file is named.
 var defaultFiles = []string{"model.safetensors", "pytorch_model.bin"}
 
+// An Observer follows a download.
+type Observer interface {
+	// Downloaded is told how many bytes have come.
+	Downloaded(done, total int64)
+	// Waiting is told of a pause that the server has asked for.
+	Waiting(pause time.Duration, cause error)
+}
+
+type silent struct{}
+
+func (silent) Downloaded(_, _ int64)        {}
+func (silent) Waiting(time.Duration, error) {}
+
 // Fetch returns the path in the cache of hf:owner/name[@revision][/file], and downloads
-// it if need be, unless it has over limit bytes. progress may be nil.
-func Fetch(ctx context.Context, spec string, limit int64, progress func(done, total int64)) (string, error) {
+// it if need be, unless it has over limit bytes. The observer may be nil.
+func Fetch(ctx context.Context, spec string, limit int64, observer Observer) (string, error) {
 	c, err := fromEnvironment()
 	if err != nil {
 		return "", err
 	}
 	c.limit = limit
-	if progress != nil {
-		c.progress = progress
+	if observer != nil {
+		c.observer = observer
 	}
 	return c.fetch(ctx, spec)
 }
@@ -123,6 +137,8 @@ func (c *client) explain(spec string, s source, err error) error {
 	r, refused := errors.AsType[*httpError](err)
 	_, temporary := errors.AsType[transient](err)
 	switch page := c.endpoint.Redacted() + "/" + s.repository; {
+	case refused && r.status == http.StatusTooManyRequests && c.token == "":
+		return fmt.Errorf("downloading %s from %s: %w: try again later, or set HF_TOKEN for a higher rate limit", spec, c.endpoint.Host, err)
 	case temporary:
 		return fmt.Errorf("downloading %s from %s: %w: try again, or fetch the file by other means and name its path",
 			spec, c.endpoint.Host, err)

@@ -120,6 +120,19 @@ func send(data []byte, stall bool) http.HandlerFunc {
 	}
 }
 
+type observer struct {
+	downloaded func(done, total int64)
+	waits      []time.Duration
+}
+
+func (o *observer) Downloaded(done, total int64) {
+	if o.downloaded != nil {
+		o.downloaded(done, total)
+	}
+}
+
+func (o *observer) Waiting(pause time.Duration, _ error) { o.waits = append(o.waits, pause) }
+
 func fastClient() *client {
 	c := Must(fromEnvironment())
 	c.initialBackoff, c.limit = time.Millisecond, 1<<20
@@ -139,7 +152,7 @@ func TestADownloadIsMadeOnce(t *testing.T) {
 	f := serve(t)
 	t.Setenv("HF_TOKEN", "secret")
 	var told [2]int64
-	path := Must(Fetch(t.Context(), "hf:a/b", 1<<20, func(done, total int64) { told = [2]int64{done, total} }))
+	path := Must(Fetch(t.Context(), "hf:a/b", 1<<20, &observer{downloaded: func(done, total int64) { told = [2]int64{done, total} }}))
 	if want := filepath.Join(os.Getenv("HF_HOME"), "hub/models--a--b/snapshots", f.commit, "model.safetensors"); path != want || told != [2]int64{10000, 10000} {
 		t.Errorf("%s, after progress %v", path, told)
 	}
@@ -233,11 +246,11 @@ func TestAnInterruptedDownloadResumes(t *testing.T) {
 	f.storageMishaps = []http.HandlerFunc{send(content[:3000], true)}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if _, err := Fetch(ctx, "hf:a/b", 1<<20, func(done, _ int64) {
+	if _, err := Fetch(ctx, "hf:a/b", 1<<20, &observer{downloaded: func(done, _ int64) {
 		if done == 3000 {
 			cancel()
 		}
-	}); !errors.Is(err, context.Canceled) {
+	}}); !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}
 	expect(t, fastClient(), "hf:a/b", content)

@@ -13,6 +13,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/stipple-ml/stipple/internal/base/httpretry"
 )
 
 // A remote is what the Hub says of a file.
@@ -98,7 +100,7 @@ func (c *client) resume(ctx context.Context, r remote, file *os.File) (int64, er
 			return done, err
 		}
 		done += int64(n)
-		c.progress(done, r.size)
+		c.observer.Downloaded(done, r.size)
 		if broken != nil && done < r.size {
 			return done, transient{error: broken}
 		}
@@ -133,9 +135,8 @@ func (c *client) request(ctx context.Context, method, address string, offset int
 	}
 	response.Body.Close()
 	r := &httpError{response.StatusCode, response.Header.Get("X-Error-Code")}
-	if r.status >= 500 || r.status == http.StatusTooManyRequests || r.status == http.StatusRequestTimeout {
-		seconds, _ := strconv.Atoi(response.Header.Get("Retry-After"))
-		return nil, transient{error: r, wait: time.Duration(min(seconds, 60)) * time.Second}
+	if httpretry.Transient(r.status) {
+		return nil, transient{error: r, wait: httpretry.Wait(response, time.Now())}
 	}
 	return nil, r
 }
@@ -167,34 +168,4 @@ func status(err error) int {
 		return r.status
 	}
 	return 0
-}
-
-// A transient error may not happen again.
-type transient struct {
-	error
-	wait     time.Duration // the least that the server asks for
-	advanced bool          // the attempt got further than any before
-}
-
-func (t transient) Unwrap() error { return t.error }
-
-const maxFailures = 5
-
-// retry backs off exponentially, and gives up after maxFailures transient errors in a row that got no further.
-func (c *client) retry(ctx context.Context, attempt func() error) error {
-	for failures := 1; ; failures++ {
-		err := attempt()
-		t, ok := errors.AsType[transient](err)
-		if t.advanced {
-			failures = 1
-		}
-		if !ok || failures == maxFailures {
-			return err
-		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(max(c.initialBackoff<<(failures-1), t.wait)):
-		}
-	}
 }

@@ -22,12 +22,12 @@ import (
 const maxBytes int64 = 8 << 30
 
 // Load reads a safetensors or PyTorch file, or hf:owner/name[@revision][/file].
-// progress, which may be nil, is told how many bytes of a download have come.
-func Load(ctx context.Context, spec string, progress func(done, total int64)) (checkpoint.Tensors, error) {
+// The observer, which may be nil, follows any download.
+func Load(ctx context.Context, spec string, observer hub.Observer) (checkpoint.Tensors, error) {
 	path := spec
 	if strings.HasPrefix(spec, hub.Scheme) {
 		var err error
-		path, err = hub.Fetch(ctx, spec, maxBytes, progress)
+		path, err = hub.Fetch(ctx, spec, maxBytes, observer)
 		if err != nil {
 			return nil, err
 		}
