@@ -12,13 +12,16 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/stipple-ml/stipple/internal/runlog/mlflow"
 	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
 	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
@@ -44,6 +47,7 @@ func TestAgainstARealServer(t *testing.T) {
 		Check(json.NewDecoder(response.Body).Decode(&reply))
 		return reply.Runs
 	}
+	mlflow.SetClock(t, func(pause time.Duration) <-chan time.Time { return time.After(pause / 10) })
 	var down atomic.Bool
 	forward := httputil.NewSingleHostReverseProxy(Must(url.Parse(address)))
 	gate := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -123,4 +127,43 @@ func TestAgainstARealServer(t *testing.T) {
 	if model := Must(os.ReadFile(filepath.Join(r.Out, runfolder.Model))); bytes.Contains(model, []byte(run.Info.ID)) || bytes.Contains(model, []byte("mlflow")) {
 		t.Error("the model knows of the tracker")
 	}
+	checkWorkspace(t, address)
+}
+
+// checkWorkspace sends a run with a long setting to a workspace, then deletes the run, and then its experiment.
+func checkWorkspace(t *testing.T, address string) {
+	post := func(endpoint, body string, reply any) {
+		request := Must(http.NewRequest(http.MethodPost, address+"/api/"+endpoint, strings.NewReader(body)))
+		request.Header = http.Header{"Content-Type": {"application/json"}, "X-Mlflow-Workspace": {os.Getenv("MLFLOW_WORKSPACE")}}
+		response, err := http.DefaultClient.Do(request)
+		Check(err)
+		defer response.Body.Close()
+		if response.StatusCode >= 300 {
+			t.Fatalf("%s: %s", endpoint, response.Status)
+		}
+		Check(json.NewDecoder(response.Body).Decode(reply))
+	}
+	post("3.0/mlflow/workspaces", `{"name": "team-a"}`, &object{})
+	long := strings.Repeat("x", 7000)
+	sent := func() string {
+		said, _ := send(t, address, "data:\n  group: "+long)
+		return said
+	}
+	t.Setenv("MLFLOW_WORKSPACE", "absent")
+	expect(t, sent(), `check MLFLOW_WORKSPACE, which is "absent"`)
+
+	t.Setenv("MLFLOW_WORKSPACE", "team-a")
+	said := sent()
+	link := regexp.MustCompile(`^MLflow: \S+/experiments/(\d+)/runs/(\w+)\?workspace=team-a\n$`).FindStringSubmatch(said)
+	if link == nil {
+		t.Fatal(said)
+	}
+	var found struct{ Runs []serverRun }
+	post("2.0/mlflow/runs/search", `{"experiment_ids": ["`+link[1]+`"]}`, &found)
+	expect(t, fmt.Sprint(found), "FINISHED", "{data.group "+long[:6000]+"}")
+
+	post("2.0/mlflow/runs/delete", `{"run_id": "`+link[2]+`"}`, &object{})
+	expect(t, sent(), "run "+link[2]+" has been deleted")
+	post("2.0/mlflow/experiments/delete", `{"experiment_id": "`+link[1]+`"}`, &object{})
+	expect(t, sent(), `experiment "stipple" has been deleted`)
 }

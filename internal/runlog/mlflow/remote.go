@@ -23,16 +23,20 @@ import (
 // idTag holds the id from run.json, by which a resumed run finds itself.
 const idTag = "stipple.id"
 
-// The server's limits on a batch.
-const maxMetrics, maxPairs = 1000, 100
+// maxMetrics is the server's limit on a batch.
+const maxMetrics = 1000
+
+// deleted is the lifecycle stage of what is in the server's bin.
+const deleted = "deleted"
 
 // A remote is a run on the server, and what it is known to have.
 type remote struct {
-	client
+	*client
 	folder           history.Folder
 	id, experimentID string
 	started          int64  // in milliseconds
 	artifacts        string // their path, or "" if the server does not store them itself
+	replaces         string // the id of a deleted run that this one was created in place of
 
 	steps    map[string]int // the latest of each metric
 	previews map[string]bool
@@ -57,6 +61,7 @@ type serverRun struct {
 		ID        string `json:"run_id"`
 		Started   int64  `json:"start_time"`
 		Artifacts string `json:"artifact_uri"`
+		Stage     string `json:"lifecycle_stage"`
 	}
 	Data struct {
 		Metrics      []metric
@@ -65,7 +70,7 @@ type serverRun struct {
 }
 
 // connect finds or creates the run, and sends its settings.
-func connect(ctx context.Context, c client, experiment, id string, folder history.Folder) (*remote, error) {
+func connect(ctx context.Context, c *client, experiment, id string, folder history.Folder) (*remote, error) {
 	r := &remote{client: c, folder: folder, steps: map[string]int{}, previews: map[string]bool{}}
 	if err := r.findExperiment(ctx, experiment); err != nil {
 		return nil, err
@@ -93,7 +98,8 @@ func connect(ctx context.Context, c client, experiment, id string, folder histor
 
 func (r *remote) findExperiment(ctx context.Context, name string) error {
 	type identified struct {
-		ID string `json:"experiment_id"`
+		ID    string `json:"experiment_id"`
+		Stage string `json:"lifecycle_stage"`
 	}
 	var found struct{ Experiment identified }
 	err := r.get(ctx, "experiments/get-by-name", url.Values{"experiment_name": {name}}, &found)
@@ -102,6 +108,9 @@ func (r *remote) findExperiment(ctx context.Context, name string) error {
 		if hasErrorCode(err, "RESOURCE_ALREADY_EXISTS") { // another run was quicker
 			err = r.get(ctx, "experiments/get-by-name", url.Values{"experiment_name": {name}}, &found)
 		}
+	}
+	if found.Experiment.Stage == deleted {
+		return fmt.Errorf("its experiment %q has been deleted: restore it, or choose another log.mlflow.experiment", name)
 	}
 	r.experimentID = found.Experiment.ID
 	return err
@@ -113,13 +122,16 @@ func (r *remote) findRun(ctx context.Context, id string) (serverRun, error) {
 		Run  serverRun
 	}
 	err := r.post(ctx, "runs/search", object{
-		"experiment_ids": []string{r.experimentID}, "filter": fmt.Sprintf("tags.`%s` = %q", idTag, id),
+		"experiment_ids": []string{r.experimentID}, "filter": fmt.Sprintf("tags.`%s` = %q", idTag, id), "run_view_type": "ALL",
 	}, &reply)
 	if err != nil {
 		return serverRun{}, err
 	}
+	if i := slices.IndexFunc(reply.Runs, func(run serverRun) bool { return run.Info.Stage != deleted }); i >= 0 {
+		return reply.Runs[i], nil
+	}
 	if len(reply.Runs) > 0 {
-		return reply.Runs[0], nil
+		r.replaces = reply.Runs[0].Info.ID
 	}
 	full, _ := filepath.Abs(string(r.folder)) // at worst the run has no name
 	err = r.post(ctx, "runs/create", object{
@@ -127,35 +139,6 @@ func (r *remote) findRun(ctx context.Context, id string) (serverRun, error) {
 		"start_time": time.Now().UnixMilli(), "tags": []pair{{idTag, id}},
 	}, &reply)
 	return reply.Run, err
-}
-
-// sendSettings cannot change a parameter, so a value that a resumed run has changed becomes a tag.
-func (r *remote) sendSettings(ctx context.Context, run serverRun) error {
-	settings, err := r.folder.Settings()
-	if err != nil {
-		return err
-	}
-	find := func(pairs []pair, key string) int {
-		return slices.IndexFunc(pairs, func(p pair) bool { return p.Key == key })
-	}
-	news := map[string][]pair{}
-	for _, s := range settings {
-		value := fmt.Sprintf("%.500s", s.Value)
-		tag := "changed." + s.Key
-		if i := find(run.Data.Params, s.Key); i < 0 {
-			news["params"] = append(news["params"], pair{s.Key, value})
-		} else if run.Data.Params[i].Value != value || find(run.Data.Tags, tag) >= 0 {
-			news["tags"] = append(news["tags"], pair{tag, value})
-		}
-	}
-	for kind, pairs := range news {
-		for batch := range slices.Chunk(pairs, maxPairs) {
-			if err := r.post(ctx, "runs/log-batch", object{"run_id": r.id, kind: batch}, nil); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // sendMetrics passes over the steps that the server has, which a run repeats after a crash.
@@ -178,7 +161,7 @@ func (r *remote) sendMetrics(ctx context.Context) error {
 		r.read = row.End()
 		r.seconds = max(r.seconds, row.Metrics["seconds"])
 		for _, name := range slices.Sorted(maps.Keys(row.Metrics)) {
-			key := metricName(row.Split + "/" + name)
+			key := keyName(row.Split + "/" + name)
 			if latest, sent := r.steps[key]; !sent || row.Step > latest {
 				batch = append(batch, metric{key, row.Metrics[name], row.Step, r.started + int64(1000*r.seconds)})
 			}
@@ -194,8 +177,9 @@ func (r *remote) sendMetrics(ctx context.Context) error {
 
 var forbidden = regexp.MustCompile(`[^\pL\pN_./ -]`)
 
-// metricName keeps to what MLflow allows. A name that had to change gets a checksum, so it stays distinct.
-func metricName(name string) string {
+// keyName keeps to what MLflow allows in the key of a metric, parameter or tag.
+// A name that had to change gets a checksum, so it stays distinct.
+func keyName(name string) string {
 	const longest = 240
 	allowed := fmt.Sprintf("%.*s", longest, forbidden.ReplaceAllString(name, "_"))
 	if path.Clean(allowed) != allowed {

@@ -22,7 +22,7 @@ func realServer(t *testing.T) string {
 	python, dir := PythonWith(t, "mlflow"), t.TempDir()
 	free := Must(net.Listen("tcp", "127.0.0.1:0"))
 	free.Close()
-	server := exec.Command(python, "-m", "mlflow", "server", "--backend-store-uri", "sqlite:///mlflow.db", "--workers", "1",
+	server := exec.Command(python, "-m", "mlflow", "server", "--backend-store-uri", "sqlite:///mlflow.db", "--workers", "1", "--enable-workspaces",
 		"--host", "127.0.0.1", "--port", fmt.Sprint(free.Addr().(*net.TCPAddr).Port))
 	server.Env = append(os.Environ(), "MLFLOW_DISABLE_TELEMETRY=true", "MLFLOW_MODEL_CATALOG_URI=", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false")
 	log := Must(os.Create(filepath.Join(dir, "log")))

@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"time"
 
 	"github.com/stipple-ml/stipple/internal/config"
@@ -20,6 +21,7 @@ type Tracker struct {
 	settings config.MLflow
 	folder   history.Folder
 	id       string
+	client   *client
 	remote   *remote // nil after a failure
 	link     string
 
@@ -29,8 +31,17 @@ type Tracker struct {
 	cancel   context.CancelCauseFunc
 }
 
-// Exponential backoff: the pause between syncs doubles while they fail.
-const minBackoff, maxBackoff = 2 * time.Second, time.Minute
+const (
+	// Exponential backoff: the pause between syncs doubles while they fail.
+	minBackoff, maxBackoff = 2 * time.Second, time.Minute
+	// The last sync is tried this often, with pauses that double from the first.
+	lastAttempts, firstRetry = 5, 500 * time.Millisecond
+	// maxWait bounds a pause that the server asks for.
+	maxWait = 5 * time.Minute
+)
+
+// after is the clock, which tests replace.
+var after = time.After
 
 // Start follows the run with an id. The Tracker must be closed.
 func Start(settings config.MLflow, folder history.Folder, id string) *Tracker {
@@ -81,12 +92,16 @@ func (t *Tracker) work(ctx context.Context) {
 		if err == nil {
 			pause = minBackoff
 		}
+		asked := askedWait(err)
+		next := after(max(pause, asked))
 		select {
-		case <-time.After(pause):
+		case <-next:
 		case state := <-t.closing:
-			err := t.sync(ctx, state)
-			if err != nil && ctx.Err() != nil {
-				err = context.Cause(ctx)
+			if asked == 0 || wait(ctx, next) { // a rate limit holds for the last sync too
+				err = t.finish(ctx, state)
+			}
+			if t.client != nil {
+				t.client.http.CloseIdleConnections()
 			}
 			t.closed <- err
 			return
@@ -94,15 +109,64 @@ func (t *Tracker) work(ctx context.Context) {
 	}
 }
 
-// sync sends what is new, metrics first. After a failure nothing is assumed of what arrived.
-func (t *Tracker) sync(ctx context.Context, state string) error {
+// finish makes the last sync, and repeats it after a failure that may pass.
+func (t *Tracker) finish(ctx context.Context, state string) error {
+	for attempt := 1; ; attempt++ {
+		err := t.sync(ctx, state)
+		if err != nil && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if !isTransient(err) || attempt == lastAttempts || !wait(ctx, after(max(firstRetry<<(attempt-1), askedWait(err)))) {
+			return err
+		}
+	}
+}
+
+// wait reports whether a pause ended before ctx did.
+func wait(ctx context.Context, pause <-chan time.Time) bool {
+	select {
+	case <-pause:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func isTransient(err error) bool {
+	_, ok := errors.AsType[transient](err)
+	return ok
+}
+
+func askedWait(err error) time.Duration {
+	t, _ := errors.AsType[transient](err)
+	return min(t.wait, maxWait)
+}
+
+// sync sends what is new. If the server refuses a run that it had accepted, connecting again finds out why.
+func (t *Tracker) sync(ctx context.Context, state string) (err error) {
+	if t.client == nil {
+		t.client, err = newClient(string(t.settings.URL))
+		if err != nil {
+			return err
+		}
+	}
+	connected := t.remote != nil
+	err = t.send(ctx, state)
+	if err != nil && connected && !isTransient(err) {
+		return t.send(ctx, state)
+	}
+	return err
+}
+
+// send starts with the metrics. After a failure nothing is assumed of what arrived.
+func (t *Tracker) send(ctx context.Context, state string) error {
 	r := t.remote
 	fresh := t.remote == nil
 	ended := state != history.Running
 	t.remote = nil
 	if fresh {
 		var err error
-		r, err = connect(ctx, client(t.settings.URL), cmp.Or(t.settings.Experiment, "stipple"), t.id, t.folder)
+		r, err = connect(ctx, t.client, cmp.Or(t.settings.Experiment, "stipple"), t.id, t.folder)
 		if err != nil {
 			return err
 		}
@@ -128,8 +192,15 @@ func (t *Tracker) sync(ctx context.Context, state string) error {
 }
 
 func (t *Tracker) announce(r *remote) {
-	if link := fmt.Sprintf("%s/#/experiments/%s/runs/%s", t.settings.URL, r.experimentID, r.id); link != t.link {
+	link := fmt.Sprintf("%s/#/experiments/%s/runs/%s", t.settings.URL, r.experimentID, r.id)
+	if r.workspace != "" {
+		link += "?workspace=" + url.QueryEscape(r.workspace)
+	}
+	if link != t.link {
 		t.link = link
+		if r.replaces != "" {
+			t.queueMessage("warning: MLflow's run %s has been deleted, so a new one gets the whole history", r.replaces)
+		}
 		t.queueMessage("MLflow: %s", link)
 		if r.artifacts == "" {
 			t.queueMessage("warning: MLflow gets no previews, since this experiment's artifacts do not go through the server: " +

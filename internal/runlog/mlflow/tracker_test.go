@@ -22,9 +22,7 @@ import (
 type trackedRun struct{ training.Options }
 
 func newTraining(t *testing.T, address string, settings ...string) trackedRun {
-	for _, name := range []string{"USERNAME", "PASSWORD", "TOKEN"} {
-		t.Setenv("MLFLOW_TRACKING_"+name, "")
-	}
+	isolate(t)
 	dir := t.TempDir()
 	return trackedRun{training.Options{
 		Source: Eventful(dir), Out: filepath.Join(dir, "run"),
@@ -84,7 +82,7 @@ func TestTrainingDoesNotWaitForAServerThatHangs(t *testing.T) {
 }
 
 func TestWhatIsWrongWithAServerIsSaid(t *testing.T) {
-	t.Setenv("MLFLOW_TRACKING_USERNAME", "")
+	isolate(t)
 	t.Setenv("MLFLOW_TRACKING_TOKEN", "made-up")
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch strings.Split(r.URL.Path, "/")[1] {
