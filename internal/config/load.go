@@ -37,10 +37,19 @@ func parse(r *reader, text []byte, overrides []string) (*Config, error) {
 	if tree.kind != mapping && tree.kind != null {
 		return nil, fault.Input("%s is not a config: it should hold keys such as task, data and train", r.name)
 	}
+	if len(overrides) > maxKeys {
+		return nil, fault.Input("%d settings are given as key=value, and at most %d may be: put them in a config file", len(overrides), maxKeys)
+	}
 	for _, setting := range overrides {
 		tree, err = tree.override(setting)
 		if err != nil {
 			return nil, err
+		}
+	}
+	for i, section := range tree.items {
+		if len(section.keys) > maxKeys {
+			return nil, fault.Input("%s: %s has %d keys, and a section may have %d: check the indentation",
+				section.origin, tree.keys[i], len(section.keys), maxKeys)
 		}
 	}
 	return build(tree, nil)

@@ -1,16 +1,10 @@
 package config
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/parser"
 
 	"github.com/stipple-ml/stipple/internal/base/fault"
 )
@@ -89,102 +83,6 @@ func (n *node) withAll(origin string, settings []Setting) (*node, error) {
 	return n, nil
 }
 
-// A reader converts one YAML text.
-type reader struct {
-	name, dir string
-	lines     bool // whether origins have line numbers
-	anchors   map[string]*node
-}
-
-const (
-	maxBytes = 1 << 20
-	maxDepth = 50
-)
-
-func (r *reader) parse(text []byte) (*node, error) {
-	if len(text) > maxBytes || bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBytes>>8 {
-		return nil, fault.Input("%s is too large for a config: the limits are 1 MB and %d brackets", r.name, maxBytes>>8)
-	}
-	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
-	file, err := parser.ParseBytes(text, 0)
-	if syntax, ok := errors.AsType[yaml.Error](err); ok && syntax.GetToken() != nil {
-		return nil, fault.Input("%s: not valid YAML: %s", r.origin(syntax.GetToken().Position.Line), syntax.GetMessage())
-	} else if err != nil {
-		return nil, fault.Input("%s: not valid YAML: %w", r.name, err)
-	}
-	docs := slices.DeleteFunc(file.Docs, func(d *ast.DocumentNode) bool {
-		return d.Body == nil || d.Body.Type() == ast.DirectiveType
-	})
-	switch len(docs) {
-	case 0:
-		return &node{origin: r.name}, nil
-	case 1:
-		r.anchors = map[string]*node{}
-		return r.convert(docs[0].Body, 0)
-	}
-	return nil, fault.Input("%s holds several YAML documents: keep one", r.name)
-}
-
-func (r *reader) origin(line int) string {
-	if !r.lines {
-		return r.name
-	}
-	return fmt.Sprintf("%s:%d", r.name, line)
-}
-
-func (r *reader) convert(from ast.Node, depth int) (n *node, err error) {
-	if from == nil {
-		return &node{origin: r.name}, nil
-	}
-	n = &node{kind: scalar, text: from.GetToken().Value, origin: r.origin(from.GetToken().Position.Line), dir: r.dir}
-	depth++
-	if depth > maxDepth {
-		return nil, fault.Input("%s: settings are nested more than %d deep", n.origin, maxDepth)
-	}
-	switch from := from.(type) {
-	case *ast.NullNode:
-		n.kind = null
-	case *ast.StringNode:
-		n.text = from.Value
-	case *ast.LiteralNode:
-		n.text = from.Value.Value
-	case *ast.TagNode:
-		return r.convert(from.Value, depth)
-	case *ast.AnchorNode:
-		n, err = r.convert(from.Value, depth)
-		r.anchors[from.Name.GetToken().Value] = n
-	case *ast.AliasNode:
-		if target := r.anchors[from.Value.GetToken().Value]; target != nil {
-			return target, nil
-		}
-		err = fault.Input("%s: %s names no anchor: put a pattern that starts with * in quotes", n.origin, from)
-	case *ast.SequenceNode:
-		n.kind, n.items = list, make([]*node, len(from.Values))
-		for i := 0; i < len(from.Values) && err == nil; i++ {
-			n.items[i], err = r.convert(from.Values[i], depth)
-		}
-	case *ast.MappingValueNode:
-		err = r.convertPairs(n, depth, from)
-	case *ast.MappingNode:
-		err = r.convertPairs(n, depth, from.Values...)
-	}
-	return n, err
-}
-
-func (r *reader) convertPairs(n *node, depth int, pairs ...*ast.MappingValueNode) error {
-	n.kind = mapping
-	for _, pair := range pairs {
-		value, err := r.convert(pair.Value, depth)
-		if err != nil {
-			return err
-		}
-		atKey := *value
-		atKey.origin = r.origin(pair.Key.GetToken().Position.Line)
-		n.keys, n.items = append(n.keys, pair.Key.GetToken().Value), append(n.items, &atKey)
-	}
-	return nil
-}
-
 const commandLine = "command line"
 
 // otherLength gives the key within train that each of these replaces.
@@ -195,6 +93,9 @@ func (n *node) override(setting string) (*node, error) {
 	key, text, ok := strings.Cut(setting, "=")
 	if !ok || slices.Contains(strings.Split(key, "."), "") {
 		return nil, fault.Input("%q is not a setting: write key=value, such as train.steps=500", setting)
+	}
+	if len(key) > maxKeyBytes || strings.Count(key, ".") >= maxDepth {
+		return nil, fault.Input("%.60q is too long for a key: the limits are %d bytes and %d parts", key, maxKeyBytes, maxDepth)
 	}
 	r := &reader{name: commandLine}
 	value := &node{kind: scalar, text: text, origin: r.name}
