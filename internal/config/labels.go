@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strconv"
@@ -14,6 +15,9 @@ import (
 
 // A Label is a value in a label file: a number, or a colour such as #ff8000. A grey counts as its level.
 type Label int32
+
+// MaxLabel is the largest label that is a number.
+const MaxLabel = 1<<24 - 1
 
 // Colour returns the label of a colour.
 func Colour(r, g, b uint8) Label {
@@ -40,7 +44,7 @@ func (l *Label) UnmarshalText(text []byte) error {
 			*l = Colour(rgb[0], rgb[1], rgb[2])
 			return nil
 		}
-	} else if n, err := strconv.ParseUint(string(text), 10, 24); err == nil {
+	} else if n, err := strconv.ParseFloat(string(text), 64); err == nil && n >= 0 && n <= MaxLabel && n == math.Trunc(n) {
 		*l = Label(n)
 		return nil
 	}

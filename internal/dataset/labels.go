@@ -33,9 +33,17 @@ func ClassOf(d *config.Data, value config.Label) int {
 	return 0
 }
 
+// ClassLimit is a remark for a message about a class that no model can have, or else "".
+func ClassLimit(class int) string {
+	if class < config.MaxClasses {
+		return ""
+	}
+	return fmt.Sprintf(" (the limit is %d classes)", config.MaxClasses)
+}
+
 // LabelError is for a value in a file that is no class.
 func LabelError(d *config.Data, file string, value config.Label) error {
-	problem := fmt.Sprintf("but the classes are 0 to %d", len(d.Classes)-1)
+	problem := fmt.Sprintf("but the classes are 0 to %d", len(d.Classes)-1) + ClassLimit(ClassOf(d, value))
 	if ClassOf(d, value) == math.MaxInt {
 		problem = "which data.remap does not list"
 	}

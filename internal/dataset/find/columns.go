@@ -18,7 +18,8 @@ func (m *manifest) findColumns(example csvtable.Row) error {
 		columns, suffixes := m.columnsOf(field, example, taken)
 		m.columns[field.Name] = columns
 		if columns == nil && !field.Optional {
-			return fault.Input("%s has no column %s: its first line has %s", m.path, field.Name, strings.Join(m.titles, ", "))
+			return fault.Input("%s has no column %s: its first line must name the columns, and has %s",
+				m.path, field.Name, strings.Join(m.header.Cells, ", "))
 		}
 		if len(suffixes) > 1 && !slices.Contains(suffixes, "") {
 			if err := m.orderModalities(columns, suffixes); err != nil {
@@ -29,12 +30,20 @@ func (m *manifest) findColumns(example csvtable.Row) error {
 	return nil
 }
 
+// isHeader reports whether a row has a title for a field, and no file.
+func isHeader(row csvtable.Row, field dataset.Field) bool {
+	return !slices.ContainsFunc(row.Cells, imageio.IsImageName) && slices.ContainsFunc(row.Cells, func(title string) bool {
+		return !strings.Contains(title, "/") &&
+			slices.ContainsFunc(field.Names(), func(name string) bool { return titleFit(title, name, true) < titleFits })
+	})
+}
+
 // columnsOf takes the free columns that fit a field most closely, with the suffixes of their titles.
 // Only images may have several.
 func (m *manifest) columnsOf(field dataset.Field, example csvtable.Row, taken map[int]bool) (columns []int, suffixes []string) {
 	for closeness := range titleFits {
 		for _, name := range field.Names() {
-			for column, title := range m.titles {
+			for column, title := range m.header.Cells {
 				fits := titleFit(title, name, imageio.IsImageName(example.Cell(column))) == closeness
 				if fits && !taken[column] && (columns == nil || field.Name == dataset.Images.Name) {
 					_, suffix := cutSuffix(strings.ToLower(title))

@@ -7,26 +7,25 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/format/csvtable"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
-	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
 // A manifest is a table with a row for each sample.
 type manifest struct {
 	*Finder
 	path, root string
-	titles     []string
+	header     csvtable.Row
 	columns    map[string][]int // by field
+	groups     map[int]string   // the first spelling of each that is a number
 }
 
 func (f *Finder) manifest(path, root string) (parts dataset.Parts, err error) {
-	rows, err := readManifest(path)
+	rows, err := readManifest(path, f.Fields[0])
 	if err != nil {
 		return parts, err
 	}
@@ -34,7 +33,8 @@ func (f *Finder) manifest(path, root string) (parts dataset.Parts, err error) {
 		return parts, fault.Input("%s has no samples: it needs a line of column names, then a line for each", path)
 	}
 	m := &manifest{
-		Finder: f, path: path, root: cmp.Or(root, filepath.Dir(path)), titles: rows[0].Cells, columns: map[string][]int{},
+		Finder: f, path: path, root: cmp.Or(root, filepath.Dir(path)), header: rows[0],
+		columns: map[string][]int{}, groups: map[int]string{},
 	}
 	if err := m.findColumns(rows[1]); err != nil {
 		return parts, err
@@ -71,7 +71,7 @@ func (f *Finder) manifest(path, root string) (parts dataset.Parts, err error) {
 }
 
 func (m *manifest) cell(row csvtable.Row, titles ...string) string {
-	return row.Lookup(csvtable.Row{Cells: m.titles}, titles...)
+	return row.Cell(m.header.Column(titles...))
 }
 
 // locate also takes the backslashes of a table made on Windows.
@@ -133,15 +133,17 @@ func (m *manifest) entry(row csvtable.Row, name string) (e *dataset.Entry, err e
 	}
 	e = &dataset.Entry{
 		ID:      name,
-		Group:   m.cell(row, "group", "subject", "patient", "case", "subject_id", "patient_id", "case_id"),
+		Group:   m.group(row),
 		Columns: map[string]string{}, Files: map[string][]string{},
 	}
-	for _, title := range m.titles {
-		e.Columns[strings.ToLower(title)] = m.cell(row, title)
+	for _, title := range m.header.Cells {
+		e.Columns[strings.ToLower(title)] = m.cell(row, strings.ToLower(title))
 	}
 	if scale := m.cell(row, "scale"); scale != "" {
-		e.Scale, err = strconv.ParseFloat(scale, 64)
-		if err != nil || e.Scale <= 0 || !tensor.Finite(e.Scale) {
+		e.Scale, err = number(row, m.header.Column("scale"), m.header.Width())
+		if err != nil {
+			return nil, fmt.Errorf("the scale %w", err)
+		} else if e.Scale <= 0 {
 			return nil, fmt.Errorf("the scale %q must be a number above 0, such as 256 or 0.5", scale)
 		}
 	}
@@ -150,12 +152,12 @@ func (m *manifest) entry(row csvtable.Row, name string) (e *dataset.Entry, err e
 			if row.Cell(column) == "" && field.Optional {
 				continue
 			} else if row.Cell(column) == "" {
-				return nil, fmt.Errorf("the column %s is empty: fill it, or remove the line", m.titles[column])
+				return nil, fmt.Errorf("the column %s is empty: fill it, or remove the line", m.header.Cells[column])
 			}
 			file := m.locate(row.Cell(column))
 			if _, err := os.Stat(file); err != nil {
 				return nil, fmt.Errorf("column %s: %w (paths start from data.root, or else from the manifest's folder)",
-					m.titles[column], fault.Unreadable(file, err))
+					m.header.Cells[column], fault.Unreadable(file, err))
 			}
 			e.Files[field.Name] = append(e.Files[field.Name], file)
 		}
@@ -163,22 +165,57 @@ func (m *manifest) entry(row csvtable.Row, name string) (e *dataset.Entry, err e
 	return e, nil
 }
 
-// readManifest also takes KITTI's split files, whose lines have an image's path, or a drive, a frame and a side.
-func readManifest(path string) ([]csvtable.Row, error) {
+// group takes 7, 07 and 7.0 for one subject.
+func (m *manifest) group(row csvtable.Row) string {
+	cell := m.cell(row, "group", "subject", "patient", "case", "subject_id", "patient_id", "case_id")
+	n, err := row.Notation.Whole(cell)
+	if err != nil {
+		return cell
+	}
+	m.groups[n] = cmp.Or(m.groups[n], cell)
+	return m.groups[n]
+}
+
+// number reads a cell of a row that should have some width. An error begins with the cell.
+func number(row csvtable.Row, column, width int) (float64, error) {
+	cell, next := row.Cell(column), row.Cell(column+1)
+	if row.Width() > width && next != "" && csvtable.IsNumber(cell+","+next) {
+		return 0, fmt.Errorf("%q may be one number, and the line has too many cells: put it in quotes, or write it without a comma",
+			cell+","+next)
+	}
+	return row.Notation.Number(cell)
+}
+
+// readManifest also takes a .txt without a header, as a split file.
+func readManifest(path string, first dataset.Field) ([]csvtable.Row, error) {
 	rows, err := csvtable.Read(path)
-	if err != nil || !strings.EqualFold(filepath.Ext(path), ".txt") {
+	if err != nil || len(rows) == 0 || !strings.EqualFold(filepath.Ext(path), ".txt") || isHeader(rows[0], first) {
 		return rows, err
 	}
 	for i, row := range rows {
-		words := append(strings.Fields(row.Cell(0)), "", "", "")
-		if frame, err := strconv.Atoi(words[1]); err == nil {
-			camera := "image_02"
-			if words[2] == "r" {
-				camera = "image_03"
-			}
-			words[0] = fmt.Sprintf("%s/%s/data/%010d.png", words[0], camera, frame)
+		file, err := splitFileImage(row)
+		if err != nil {
+			return nil, fault.Input("%s:%d: %w", path, row.Line, err)
 		}
-		rows[i].Cells = words[:1]
+		rows[i].Cells = []string{file}
 	}
 	return append([]csvtable.Row{{Cells: []string{dataset.Images.Name}}}, rows...), nil
+}
+
+// splitFileImage takes a line that starts with an image's path, or that has KITTI's drive, frame and side.
+func splitFileImage(row csvtable.Row) (string, error) {
+	words := strings.Fields(strings.Join(row.Cells, " "))
+	if last := slices.IndexFunc(words, imageio.IsImageName); last >= 0 || len(words) == 1 {
+		return strings.Join(words[:max(last, 0)+1], " "), nil
+	}
+	frame, err := row.Notation.Whole(words[1])
+	if err != nil {
+		return "", fmt.Errorf("a line needs an image's path, or a drive, a frame and a side; and the frame %w", err)
+	}
+	side := strings.Join(words[2:], " ")
+	camera, known := map[string]int{"": 2, "l": 2, "left": 2, "2": 2, "r": 3, "right": 3, "3": 3}[strings.ToLower(side)]
+	if !known {
+		return "", fmt.Errorf("the side %q must be l or r", side)
+	}
+	return fmt.Sprintf("%s/image_%02d/data/%010d.png", words[0], camera, frame), nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset/classtable"
 )
 
 // brainIDs has QuickNAT's 32 structures (Roy et al., 2019), as two atlases number them.
@@ -18,7 +19,7 @@ var brainIDs = map[string][]config.Label{
 	},
 }
 
-func brainTable(ids []config.Label) classTable {
+func brainRows(ids []config.Label) []classtable.Row {
 	const first = `white_matter cortex lateral_ventricle inferior_lateral_ventricle ` +
 		`cerebellar_white_matter cerebellar_cortex thalamus caudate putamen pallidum`
 	on := func(side, names string) string { return side + strings.ReplaceAll(names, " ", " "+side) }
@@ -27,14 +28,14 @@ func brainTable(ids []config.Label) classTable {
 		on("left_", "hippocampus amygdala"), "csf", on("left_", "accumbens ventral_dc"),
 		on("right_", first+" hippocampus amygdala accumbens ventral_dc"),
 	}, " "))
-	t := classTable{rows: []classRow{{0, "background"}}, unlisted: "background"}
+	rows := []classtable.Row{{Name: "background"}}
 	for i, id := range ids {
-		t.rows = append(t.rows, classRow{id, names[i]})
+		rows = append(rows, classtable.Row{Value: id, Name: names[i]})
 	}
 	if slices.Contains(ids, 210) { // this atlas also has parcels of the cortex, with the even ones on the right
 		for id := config.Label(100); id < 210; id += 2 {
-			t.rows = append(t.rows, classRow{id, "right_cortex"}, classRow{id + 1, "left_cortex"})
+			rows = append(rows, classtable.Row{Value: id, Name: "right_cortex"}, classtable.Row{Value: id + 1, Name: "left_cortex"})
 		}
 	}
-	return t
+	return rows
 }

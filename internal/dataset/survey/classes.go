@@ -63,11 +63,10 @@ func inferClasses(f *dataset.Listing, c *config.Config, entries []*dataset.Entry
 	if paletteIsArbitrary(entries) {
 		c.Suggest("data.palette", "colour")
 	}
-	found := countLabels(d, entries)
-	if err := applyTable(f, c, found.values); err != nil {
+	if err := applyTable(f, c, entries); err != nil {
 		return err
 	}
-	found = countLabels(d, entries)
+	found := countLabels(d, entries)
 	if d.Remap == nil && len(found.values) > 1 {
 		if err := found.remapSparse(c); err != nil {
 			return err
@@ -171,7 +170,10 @@ func (s labelHistogram) checkNotAntialiased() error {
 	span := int(s.values[len(s.values)-1]-s.values[0]) + 1
 	greys := s.values[len(s.values)-1] == 255 && s.pixels[0]+s.pixels[255] > total*3/4 &&
 		s.pixels[255] >= counts[max(len(counts)-2, 0)]
-	if len(counts) > config.MaxClasses || rare > many && greys || rare > 4*many && span > imageio.Coloured {
+	if len(counts) > config.MaxClasses {
+		return s.tooMany(len(counts))
+	}
+	if rare > many && greys || rare > 4*many && span > imageio.Coloured {
 		return fault.Input("the labels have %d different values, most of them rare, such as %s in %s: they look smoothed or compressed. "+
 			"Save them again with crisp edges, or list the real ones in data.remap and set data.unlisted",
 			len(counts), value, s.example[value])
@@ -182,6 +184,13 @@ func (s labelHistogram) checkNotAntialiased() error {
 			s.example[value], value, counts[0])
 	}
 	return nil
+}
+
+func (s labelHistogram) tooMany(classes int) error {
+	last := s.values[len(s.values)-1]
+	return fault.Input("the labels make %d classes, up to the label %s in %s, and the limit is %d: merge some with data.remap or "+
+		"data.class_table. If the files were smoothed or compressed, save them again with crisp edges",
+		classes, last, s.example[last], config.MaxClasses)
 }
 
 func (s labelHistogram) commonest() config.Label {
@@ -213,10 +222,17 @@ func (s labelHistogram) suggestCount(c *config.Config, someFile string) error {
 		return fault.Input("no label file, such as %s, marks anything but class 0: there is nothing to learn", someFile)
 	}
 	value := classes[largest]
-	if largest >= min(2*len(classes)+1, config.MaxClasses) {
-		return fault.Input("%s has the label %s, though only %d different labels occur: "+
+	if _, remapped := c.Data.Remap[value]; remapped && largest >= config.MaxClasses {
+		return c.Errorf("data.remap", "turns %s into class %d, and the limit is %d classes: number them from 0 to %d",
+			value, largest, config.MaxClasses, config.MaxClasses-1)
+	}
+	if largest >= config.MaxClasses && largest <= 2*len(classes) {
+		return s.tooMany(largest + 1)
+	}
+	if largest > 2*len(classes) {
+		return fault.Input("%s has the label %s, though only %d different labels occur%s: "+
 			"correct the file, or set data.ignore=%[2]s, data.remap or data.classes",
-			s.example[value], value, len(classes))
+			s.example[value], value, len(classes), dataset.ClassLimit(largest))
 	}
 	c.Suggest("data.classes", config.Numbered(largest+1))
 	return nil

@@ -1,71 +1,193 @@
 package survey
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
-	"github.com/stipple-ml/stipple/internal/dataset/find"
-	"github.com/stipple-ml/stipple/internal/format/csvtable"
+	"github.com/stipple-ml/stipple/internal/dataset/classtable"
 )
 
-// A classTable names the values in label files. Values with one name are one class, and the first class is 0.
-type classTable struct {
-	rows     []classRow
-	unlisted string
-	ignore   *config.Label
+// A table is a class table on its way to becoming settings. Values with one name are one class, and the first class is 0.
+type table struct {
+	classtable.Table
+	source   string
+	unlisted string // what becomes of other values, unless the config says
 }
 
-type classRow struct {
-	value config.Label
-	name  string
-}
-
-func applyTable(f *dataset.Listing, c *config.Config, occurring []config.Label) error {
+// applyTable suggests the classes of data.class_table, or of a table beside the data. There may be no entries.
+func applyTable(f *dataset.Listing, c *config.Config, entries []*dataset.Entry) error {
 	d := &c.Data
-	source := cmp.Or(c.Data.ClassTable, f.ClassTable)
+	source := cmp.Or(d.ClassTable, f.ClassTable)
+	if d.ClassTable != "" && d.Remap != nil && d.Classes == nil {
+		f.Note("data.class_table is not used, because data.remap is set: remove one, or name the classes in data.classes")
+	}
 	if source == "" || d.Remap != nil || d.ClassTable == "" && d.Classes != nil {
 		return nil
 	}
-	t, err := readClassTable(source, occurring)
+	t, err := readTable(source)
+	if t.Ignore != nil {
+		c.Suggest("data.ignore", *t.Ignore)
+	}
+	if slices.ContainsFunc(t.values(), config.Label.IsColour) && hasPalette(entries) {
+		c.Suggest("data.palette", "colour")
+	}
+	stored := *d
+	stored.Unlisted = "keep"
+	found := countLabels(&stored, entries)
+	if found.binary && len(found.values) > 1 && slices.Equal(slices.Sorted(slices.Values(t.values())), []config.Label{0, 1}) {
+		found = labelHistogram{} // white becomes 1 later
+	}
+	if err == nil {
+		err = t.match(found)
+	}
 	if err != nil && d.ClassTable == "" {
 		f.Note("the classes are not named, because of this: %v", err)
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("data.class_table: %w", err)
 	}
-	if t.ignore != nil {
-		c.Suggest("data.ignore", *t.ignore)
+	if err := t.fit(c, found); err != nil {
+		return err
 	}
-	t.putBackgroundFirst(!c.Given("data.unlisted") && slices.Contains(occurring, 0))
-	names := config.Classes{}
-	remap := map[config.Label]int{}
-	identity := t.unlisted == "refuse"
-	for _, row := range t.rows {
-		if d.Ignore != nil && row.value == *d.Ignore {
+	if t.Lookup {
+		t.noteMerged(f)
+	}
+	return t.suggestClasses(c)
+}
+
+func readTable(source string) (table, error) {
+	if ids, ok := brainIDs[source]; ok {
+		return table{classtable.Table{Rows: brainRows(ids)}, source, "background"}, nil
+	}
+	t, err := classtable.Read(source)
+	if err != nil {
+		return table{}, err
+	}
+	return table{t, source, "refuse"}, nil
+}
+
+func hasPalette(entries []*dataset.Entry) bool {
+	return slices.ContainsFunc(entries, func(e *dataset.Entry) bool {
+		return slices.ContainsFunc(e.Labels, func(file dataset.LabelStats) bool { return file.Colours != nil })
+	})
+}
+
+// match takes the table's colours if the labels were saved in them, and refuses a table that is for other labels.
+func (t *table) match(found labelHistogram) error {
+	lacking := t.lacks(found.values)
+	if lacking == nil {
+		return nil
+	}
+	if byColour := (table{Table: t.ByColour()}); byColour.lacks(found.values) == nil {
+		t.Table = byColour.Table
+		return nil
+	}
+	if len(lacking) == len(found.values)-min(found.pixels[0], 1) {
+		return fault.Input("%s has none of the labels that occur (%s, as in %s), but %s: use the table that belongs to these files",
+			t.source, listLabels(lacking), found.example[lacking[0]], listLabels(t.values()))
+	}
+	return nil
+}
+
+// fit chooses and orders the rows by the labels that were found.
+func (t *table) fit(c *config.Config, found labelHistogram) error {
+	unlisted := t.unlisted
+	if c.Given("data.unlisted") {
+		unlisted = c.Data.Unlisted
+	}
+	if lacking := t.lacks(found.values); lacking != nil && unlisted == "refuse" {
+		return fault.Input("%s has the label %s, which %s does not list (it lacks %s): "+
+			"add a row, or set data.ignore=%[2]s, or data.unlisted to ignore or background",
+			found.example[lacking[0]], lacking[0], t.source, listLabels(lacking))
+	}
+	if t.Lookup && found.values != nil {
+		t.Rows = slices.DeleteFunc(t.Rows, func(r classtable.Row) bool { return r.Value != 0 && found.pixels[r.Value] == 0 })
+	}
+	keepsZero := !c.Given("data.unlisted") || unlisted == "keep"
+	t.putBackgroundFirst(unlisted == "background" || keepsZero && found.pixels[0] > 0)
+	return t.CheckDistinct(t.source)
+}
+
+func (t *table) values() (values []config.Label) {
+	for _, row := range t.Rows {
+		values = append(values, row.Value)
+	}
+	return values
+}
+
+// lacks gives the labels that have no row, apart from 0, which needs none.
+func (t *table) lacks(labels []config.Label) (lacking []config.Label) {
+	listed := slices.Sorted(slices.Values(t.values()))
+	for _, label := range labels {
+		if _, has := slices.BinarySearch(listed, label); !has && label != 0 {
+			lacking = append(lacking, label)
+		}
+	}
+	return lacking
+}
+
+func listLabels(labels []config.Label) string {
+	texts := make([]string, len(labels))
+	for i, label := range labels {
+		texts[i] = label.String()
+	}
+	return fault.List(texts)
+}
+
+// putBackgroundFirst takes the row named so, or else that of 0, which it may add.
+func (t *table) putBackgroundFirst(add bool) {
+	at := slices.IndexFunc(t.Rows, func(r classtable.Row) bool { return strings.EqualFold(r.Name, "background") })
+	if at < 0 {
+		at = slices.Index(t.values(), 0)
+	}
+	if at >= 0 {
+		t.Rows = slices.Concat(t.Rows[at:at+1], t.Rows[:at], t.Rows[at+1:])
+	} else if add {
+		t.Rows = slices.Insert(t.Rows, 0, classtable.Row{Name: "background"})
+	}
+}
+
+// noteMerged tells of values that share a name, which in a lookup table is seldom meant.
+func (t *table) noteMerged(f *dataset.Listing) {
+	first := map[string]config.Label{}
+	for _, row := range t.Rows {
+		if value, seen := first[row.Name]; seen && value != row.Value {
+			f.Note("%s gives %s and %s the name %q, so they are one class", t.source, value, row.Value, row.Name)
+			return
+		}
+		first[row.Name] = row.Value
+	}
+}
+
+func (t *table) suggestClasses(c *config.Config) error {
+	d := &c.Data
+	names, classes, remap := config.Classes{}, map[string]int{}, map[config.Label]int{}
+	identity := t.unlisted == "refuse" && (!c.Given("data.unlisted") || d.Unlisted == "keep")
+	for _, row := range t.Rows {
+		if d.Ignore != nil && row.Value == *d.Ignore {
 			continue
 		}
-		if !slices.Contains(names, row.name) {
-			names = append(names, row.name)
+		if _, seen := classes[row.Name]; !seen {
+			classes[row.Name] = len(names)
+			names = append(names, row.Name)
 		}
-		remap[row.value] = slices.Index(names, row.name)
-		identity = identity && remap[row.value] == int(row.value)
+		remap[row.Value] = classes[row.Name]
+		identity = identity && remap[row.Value] == int(row.Value)
 	}
-	if len(names) < 2 || len(names) > config.MaxClasses {
-		return fault.Input("%s names %d classes, and there must be from 2 to %d", source, len(names), config.MaxClasses)
-	}
-	if !identity && d.Ignore != nil && int(*d.Ignore) < len(names) {
+	switch {
+	case len(names) < 2:
+		return fault.Input("%s names %d classes that the labels can have, and there must be at least 2", t.source, len(names))
+	case len(names) > config.MaxClasses:
+		return fault.Input("%s names %d classes, and the limit is %d: give several rows one name, "+
+			"or leave rows out and set data.unlisted", t.source, len(names), config.MaxClasses)
+	case !identity && d.Ignore != nil && int(*d.Ignore) < len(names):
 		return c.Errorf("data.ignore", "is %s, which is also the number of a class in %s: "+
-			"leave its row out, and set data.unlisted=ignore instead", d.Ignore, source)
+			"leave its row out, and set data.unlisted=ignore instead", d.Ignore, t.source)
 	}
 	c.Suggest("data.classes", names)
 	if !identity {
@@ -73,107 +195,4 @@ func applyTable(f *dataset.Listing, c *config.Config, occurring []config.Label) 
 		c.Suggest("data.unlisted", t.unlisted)
 	}
 	return nil
-}
-
-// putBackgroundFirst takes the row named so, or else that of 0, which it may add.
-func (t *classTable) putBackgroundFirst(add bool) {
-	at := slices.IndexFunc(t.rows, func(r classRow) bool { return strings.EqualFold(r.name, "background") })
-	if at < 0 {
-		at = slices.IndexFunc(t.rows, func(r classRow) bool { return r.value == 0 })
-	}
-	if at >= 0 {
-		t.rows = slices.Concat(t.rows[at:at+1], t.rows[:at], t.rows[at+1:])
-	} else if add {
-		t.rows = slices.Insert(t.rows, 0, classRow{0, "background"})
-	}
-}
-
-func readClassTable(source string, occurring []config.Label) (classTable, error) {
-	if ids, ok := brainIDs[source]; ok {
-		return brainTable(ids), nil
-	}
-	if find.IsManifest(source) && !strings.EqualFold(filepath.Ext(source), ".txt") {
-		return readClassCSV(source)
-	}
-	if info, err := os.Stat(source); err == nil && (!info.Mode().IsRegular() || info.Size() > 64<<20) {
-		return classTable{}, fault.Input("%s is not an ordinary file of under 64 MB", source)
-	}
-	content, err := os.ReadFile(source)
-	if err != nil {
-		return classTable{}, fault.Unreadable(source, err)
-	}
-	content = bytes.TrimPrefix(content, []byte("\ufeff"))
-	if strings.EqualFold(filepath.Ext(source), ".json") {
-		return readDatasetJSON(source, content)
-	}
-	return readLUT(source, string(content), occurring)
-}
-
-// readClassCSV takes a column name, and one of value, id, label and colour, or r, g and b.
-func readClassCSV(path string) (classTable, error) {
-	t := classTable{unlisted: "refuse"}
-	rows, err := csvtable.Read(path)
-	if err != nil || len(rows) == 0 {
-		return t, err
-	}
-	for _, row := range rows[1:] {
-		cell := func(titles ...string) string { return row.Lookup(rows[0], titles...) }
-		text := cell("value", "id", "label", "colour", "color")
-		var r, g, b uint8
-		if _, err := fmt.Sscan(cell("r")+" "+cell("g")+" "+cell("b"), &r, &g, &b); err == nil && text == "" {
-			text = config.Colour(r, g, b).String()
-		}
-		entry := classRow{name: cell("name", "class")}
-		if err := entry.value.UnmarshalText([]byte(text)); err != nil || entry.name == "" {
-			return t, fault.Input("%s:%d: a class needs a column name, and a column value (or r, "+
-				"g and b) with a number or a colour such as #ff8000", path, row.Line)
-		}
-		t.rows = append(t.rows, entry)
-	}
-	return t, nil
-}
-
-// readLUT takes FreeSurfer's lines of an id and a name. Such tables are long, so it keeps the ids that occur.
-func readLUT(path, text string, occurring []config.Label) (classTable, error) {
-	t := classTable{unlisted: "refuse"}
-	for i, line := range strings.Split(text, "\n") {
-		words := strings.Fields(line)
-		if len(words) == 0 || words[0][0] == '#' {
-			continue
-		}
-		row := classRow{name: words[min(1, len(words)-1)]}
-		if err := row.value.UnmarshalText([]byte(words[0])); err != nil || len(words) < 2 {
-			return t, fault.Input("%s:%d: a line must begin with an id and a name", path, i+1)
-		}
-		if occurring == nil || row.value == 0 || slices.Contains(occurring, row.value) {
-			t.rows = append(t.rows, row)
-		}
-	}
-	return t, nil
-}
-
-// readDatasetJSON takes the labels of the Decathlon, from numbers to names, and of nnU-Net, the other way round.
-func readDatasetJSON(path string, content []byte) (classTable, error) {
-	t := classTable{unlisted: "refuse"}
-	var description struct{ Labels map[string]any }
-	if err := json.Unmarshal(content, &description); err != nil || description.Labels == nil {
-		return t, fault.Input("%s is not JSON with a section labels", path)
-	}
-	for _, key := range slices.Sorted(maps.Keys(description.Labels)) {
-		other := fmt.Sprint(description.Labels[key])
-		row := classRow{name: other}
-		if row.value.UnmarshalText([]byte(key)) != nil {
-			row.name = key
-			if row.value.UnmarshalText([]byte(other)) != nil {
-				return t, fault.Input("%s gives %q the value %s, which is not one number", path, key, other)
-			}
-		}
-		if row.name == "ignore" {
-			t.ignore = &row.value
-		} else {
-			t.rows = append(t.rows, row)
-		}
-	}
-	slices.SortStableFunc(t.rows, func(a, b classRow) int { return cmp.Compare(a.value, b.value) })
-	return t, nil
 }

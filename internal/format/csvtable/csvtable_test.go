@@ -6,31 +6,35 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/format/textfile"
 )
 
 var examples = map[string][]Row{
 	"":                                   nil,
-	"image,label\na.png, b.png \n":       {{1, []string{"image", "label"}}, {2, []string{"a.png", "b.png"}}},
-	"\ufeffa;b\r\n1,5;2\r\n":             {{1, []string{"a", "b"}}, {2, []string{"1,5", "2"}}},
-	"\n\na\tb\r\t\rshort":                {{3, []string{"a", "b"}}, {5, []string{"short"}}},
-	"sep=;\na,b,c;d\n":                   {{2, []string{"a,b,c", "d"}}},
-	"\"a,\"\"b\"\"\",\"c\nd\"\n,µm,\n,,": {{1, []string{`a,"b"`, "c\nd"}}, {3, []string{"", "µm", ""}}},
+	"image,label\na.png, b.png \n":       {{Line: 1, Cells: []string{"image", "label"}}, {Line: 2, Cells: []string{"a.png", "b.png"}}},
+	"\ufeffa;b\r\n1,5;2\r\n":             {{Line: 1, Cells: []string{"a", "b"}}, {Line: 2, Cells: []string{"1,5", "2"}}},
+	"\n\na\tb\r\t\rshort":                {{Line: 3, Cells: []string{"a", "b"}}, {Line: 5, Cells: []string{"short"}}},
+	"a, \"b, c\"":                        {{Line: 1, Cells: []string{"a", "b, c"}}},
+	"sep=;\na,b,c;d\n":                   {{Line: 2, Cells: []string{"a,b,c", "d"}}},
+	"\"a,\"\"b\"\"\",\"c\nd\"\n,µm,\n,,": {{Line: 1, Cells: []string{`a,"b"`, "c\nd"}}, {Line: 3, Cells: []string{"", "µm", ""}}},
 }
 
 var mistakes = map[string]string{
-	"a,b\n\"open":        "line 2",
-	"a\nb\"c":            "line 2",
-	"\xff\xfea\x00,\x00": "UTF-8",
+	"a,b\n\"open": "line 2",
+	"a\nb\"c":     "line 2",
+	"a\x00,\x00":  "UTF-8",
 }
 
 func TestSpreadsheetDialects(t *testing.T) {
 	for text, want := range examples {
 		got, err := parse("t.csv", []byte(text))
-		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(Row{}, "Notation")); err != nil || diff != "" {
 			t.Errorf("%q: %v %s", text, err, diff)
 		}
 	}
@@ -56,7 +60,10 @@ func FuzzRead(f *testing.F) {
 			}
 			return
 		}
-		unix := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(text, "\ufeff"))
+		unix, _ := textfile.Decode("t.csv", []byte(text)) // as parse just did
+		if !utf8.ValidString(unix) {                      // after a byte order mark, such bytes are replaced
+			return
+		}
 		checkRows(t, rows, strings.Split(unix, "\n"))
 
 		for _, ending := range []string{"\n", "\r\n", "\r"} {
