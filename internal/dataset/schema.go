@@ -57,6 +57,8 @@ type Schema struct {
 	Marker           string
 	// AfterListing, if set, completes a list of entries. Neighbours must not be among the files to avoid.
 	AfterListing func(l *Listing, entries []*Entry, avoid map[string]bool)
+	// AfterSurvey, if set, may refuse an entry for what a survey has learnt of it.
+	AfterSurvey func(e *Entry) error
 	// KeepsMask leaves the mask in the sample. Slides reads large TIFF files region by region.
 	KeepsMask, Slides bool
 	// ByIndex says that predicted labels are class numbers, whatever values the truth has.

@@ -16,22 +16,22 @@ var rigs = [][2]string{{"cam0", "cam1"}, {"P_rect_02", "P_rect_03"}, {"P2", "P3"
 // MinFocalLength is the shortest focal length that can be in pixels. Anything less is normalised by the image size.
 const MinFocalLength = 5
 
-// ReadIntrinsics takes a bare 3×3 matrix, or the left camera of what [ReadStereo] reads, and rescales it likewise.
-func ReadIntrinsics(path string, size image.Point) (Intrinsics, error) {
+// ReadCalibration takes a bare 3×3 matrix, or the left camera of what [ReadStereo] reads.
+func ReadCalibration(path string) (Calibration, error) {
 	t, err := readText(path)
 	if err != nil {
-		return Intrinsics{}, err
+		return Calibration{}, err
 	}
 	k, _, err := t.camera(t.rig()[0])
 	if err != nil {
-		return k, err
+		return Calibration{}, err
 	}
-	return k.rescaled(path, t.size(), size)
+	return t.calibration(k)
 }
 
-// ReadStereo takes Middlebury's calib.txt, KITTI's calib_cam_to_cam.txt, or a file from KITTI 2012's calib. If the file
-// states a size, the rig is rescaled to images of the given one, which is zero if unknown.
-func ReadStereo(path string, size image.Point) (Stereo, error) {
+// ReadStereo takes Middlebury's calib.txt, KITTI's calib_cam_to_cam.txt, or a file from KITTI 2012's calib.
+// It gives the rig for images of a size, as [Calibration.For] does.
+func ReadStereo(path string, size image.Point, warn Warn) (Stereo, error) {
 	t, err := readText(path)
 	if err != nil {
 		return Stereo{}, err
@@ -47,40 +47,42 @@ func ReadStereo(path string, size image.Point) (Stereo, error) {
 		return Stereo{}, err
 	}
 	s := Stereo{Left: left, Baseline: leftShift[0] - rightShift[0], Offset: right.CX - left.CX}
-	if millimetres := t.find("baseline"); len(millimetres) == 1 {
+	millimetres, baselineErr := t.optional("baseline")
+	offset, offsetErr := t.optional("doffs")
+	c, sizeErr := t.calibration(left)
+	if err := cmp.Or(baselineErr, offsetErr, sizeErr); err != nil {
+		return Stereo{}, err
+	}
+	if millimetres != nil {
 		s.Baseline = millimetres[0] / 1000
 	}
-	if offset := t.find("doffs"); len(offset) == 1 {
+	if offset != nil {
 		s.Offset = offset[0]
 	}
 	if !(s.Baseline > 0) {
 		return Stereo{}, fault.Input("%s gives a baseline of %v m: it needs a positive one, with the left camera first",
 			path, s.Baseline)
 	}
-	s.Left, err = left.rescaled(path, t.size(), size)
+	s.Left, err = c.For(size, warn)
 	s.Offset *= s.Left.FX / left.FX
 	return s, err
 }
 
-// size is that of the images that a calibration was made for, or zero if it does not say.
-func (t text) size() image.Point {
-	if sides := slices.Concat(t.find("width"), t.find("height"), t.find("S_rect_02")); len(sides) == 2 {
-		return image.Pt(int(sides[0]), int(sides[1]))
+// calibration adds the size of the images that a file was made for, if it says.
+func (t text) calibration(k Intrinsics) (Calibration, error) {
+	c := Calibration{Intrinsics: k, Source: t.path, StateSize: "add the lines width=%d and height=%d"}
+	sides := slices.Concat(t.find("width"), t.find("height"))
+	if !t.has("width") || !t.has("height") {
+		if !t.has("S_rect_02") {
+			return c, nil
+		}
+		sides = t.find("S_rect_02")
 	}
-	return image.Point{}
-}
-
-// rescaled adapts intrinsics to resized images. Another aspect ratio means a crop or another camera, and is an error.
-func (k Intrinsics) rescaled(path string, stated, size image.Point) (Intrinsics, error) {
-	if stated == size || min(stated.X, stated.Y, size.X, size.Y) < 1 {
-		return k, nil
+	if len(sides) != 2 || slices.Min(sides) < 1 || slices.Max(sides) > math.MaxInt32 {
+		return c, fault.Input("%s gives an image size of %v: it needs one width and one height, in pixels", t.path, sides)
 	}
-	x, y := float64(size.X)/float64(stated.X), float64(size.Y)/float64(stated.Y)
-	if rounding := (1 + max(x, 1)) * (1/float64(size.X) + 1/float64(size.Y)) / 2; math.Abs(x/y-1) > rounding {
-		return k, fault.Input("%s is for images of %d×%d, whose proportions differ from %d×%d: "+
-			"use the calibration of these images", path, stated.X, stated.Y, size.X, size.Y)
-	}
-	return Intrinsics{FX: k.FX * x, FY: k.FY * y, CX: (k.CX+0.5)*x - 0.5, CY: (k.CY+0.5)*y - 0.5}, nil
+	c.Size = image.Pt(int(sides[0]), int(sides[1]))
+	return c, nil
 }
 
 func (t text) rig() [2]string {

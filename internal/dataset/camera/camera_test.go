@@ -42,6 +42,14 @@ func write(folder, name, content string) string {
 	return path
 }
 
+func readIntrinsics(t *testing.T, path string, size image.Point) (camera.Intrinsics, error) {
+	c, err := camera.ReadCalibration(path)
+	if err != nil {
+		return c.Intrinsics, err
+	}
+	return c.For(size, t.Logf)
+}
+
 func flat(poses ...camera.Pose) (values []float64) {
 	for _, p := range poses {
 		values = slices.Concat(values, p[0][:], p[1][:], p[2][:])
@@ -52,38 +60,75 @@ func flat(poses ...camera.Pose) (values []float64) {
 func TestCalibrations(t *testing.T) {
 	kitti := camera.Stereo{Left: camera.Intrinsics{FX: 10, FY: 10, CX: 4, CY: 3}, Baseline: 0.5}
 	for content, want := range map[string]camera.Stereo{
-		middlebury: {Left: camera.Intrinsics{FX: 500, FY: 400, CX: 40, CY: 30}, Baseline: 0.2, Offset: 10},
-		camToCam:   kitti,
+		middlebury:                               {Left: camera.Intrinsics{FX: 500, FY: 400, CX: 40, CY: 30}, Baseline: 0.2, Offset: 10},
+		camToCam:                                 kitti,
+		strings.ReplaceAll(camToCam, "\n", "\r"): kitti,
+		"cam0=[5,5 0 4; 0 6 3; 0 0 1]\ncam1=[5.5,0,4;0,6,3;0,0,1]\ndoffs=1,5\nbaseline=62,5": {
+			Left: camera.Intrinsics{FX: 5.5, FY: 6, CX: 4, CY: 3}, Baseline: 0.0625, Offset: 1.5,
+		},
 		strings.ReplaceAll(camToCam, "P_rect_0", "P"): kitti,
 	} {
 		path := write(t.TempDir(), "calib.txt", content)
-		if got := Must(camera.ReadStereo(path, image.Point{})); got != want || Must(camera.ReadIntrinsics(path, image.Point{})) != want.Left {
+		if got := Must(camera.ReadStereo(path, image.Point{}, t.Logf)); got != want || Must(readIntrinsics(t, path, image.Point{})) != want.Left {
 			t.Errorf("%+v, want %+v", got, want)
 		}
 		Check(want.Left.Write(path))
-		if Must(camera.ReadIntrinsics(path, image.Point{})) != want.Left {
+		if Must(readIntrinsics(t, path, image.Point{})) != want.Left {
 			t.Errorf("%+v was not read back", want.Left)
 		}
 	}
-	rig := Must(camera.ReadStereo(write(t.TempDir(), "calib.txt", middlebury), image.Point{}))
+	rig := Must(camera.ReadStereo(write(t.TempDir(), "calib.txt", middlebury), image.Point{}, t.Logf))
 	golden.Close(t, "depth", rig.Depth([]float32{40, 0, -10, -11, inf, inf - inf}), []float32{2, 10, inf, inf, inf, inf}, 0)
 }
 
 func TestACalibrationFollowsResizedImagesAndNoOthers(t *testing.T) {
 	path := write(t.TempDir(), "calib.txt", middlebury+"height=61\n")
-	full, half := Must(camera.ReadStereo(path, image.Pt(80, 61))), Must(camera.ReadStereo(path, image.Pt(40, 30)))
+	full, half := Must(camera.ReadStereo(path, image.Pt(80, 61), t.Logf)), Must(camera.ReadStereo(path, image.Pt(40, 30), t.Logf))
 	golden.Close(t, "depth at half the size", half.Depth([]float32{20}), full.Depth([]float32{40}), 1e-6)
-	if k := Must(camera.ReadIntrinsics(path, image.Pt(40, 30))); k != half.Left || k.FX != 250 || k.CX != 19.75 {
+	if k := Must(readIntrinsics(t, path, image.Pt(40, 30))); k != half.Left || k.FX != 250 || k.CX != 19.75 {
 		t.Errorf("%+v and %+v", k, half)
 	}
-	if _, err := camera.ReadStereo(path, image.Pt(80, 50)); !errors.Is(err, fault.ErrInput) {
+	if _, err := camera.ReadStereo(path, image.Pt(80, 50), t.Logf); !errors.Is(err, fault.ErrInput) {
 		t.Error(err)
 	}
 }
 
+func TestThePrincipalPointMustSuitTheImages(t *testing.T) {
+	for _, c := range []struct {
+		centre, stated   string
+		refusal, warning string
+	}{
+		{centre: "47.5 0 80 31.5"},
+		{centre: "52 0 80 29"},
+		{centre: "960 0 80 640", refusal: "resized from about 1920×1280, give that size exactly (add the lines width=1920 and height=1280)"},
+		{centre: "64 0 80 42.7", refusal: "resized from about 128×85"},
+		{centre: "24 0 80 16", refusal: "resized from about 48×32"},
+		{centre: "0.5 0 80 0.5", refusal: "not fractions"},
+		{centre: "-20 0 80 32", refusal: "off-centre crop, give their own size (add the lines width=96 and height=64)"},
+		{centre: "-20 0 80 32", stated: "width=96\nheight=64"},
+		{centre: "960 0 80 640", stated: "width=1920\nheight=1080", refusal: "only stretched, fx, fy, cx and cy are 4, 4.7407,"},
+		{centre: "48 0 80 18", warning: "far from the middle"},
+		{centre: "55 0 80 36.5", warning: "resized from about 110×73"},
+	} {
+		matrix, warning := "80 0 "+c.centre+" 0 0 1", ""
+		warn := func(format string, args ...any) { warning = fmt.Sprintf(format, args...) }
+		path := write(t.TempDir(), "calib.txt", fmt.Sprintf("cam0=%s\ncam1=%[1]s\nbaseline=100\n%s", matrix, c.stated))
+		_, stereoErr := camera.ReadStereo(path, image.Pt(96, 64), warn)
+		_, err := Must(camera.ReadCalibration(write(t.TempDir(), "k.txt", matrix+"\n"+c.stated))).For(image.Pt(96, 64), warn)
+		for _, err := range []error{stereoErr, err} {
+			if errors.Is(err, fault.ErrInput) != (c.refusal != "") || !strings.Contains(fmt.Sprint(err), c.refusal) {
+				t.Errorf("%+v: %v", c, err)
+			}
+		}
+		if (warning == "") != (c.warning == "") || !strings.Contains(warning, c.warning) {
+			t.Errorf("%+v warned of %q", c, warning)
+		}
+	}
+}
+
 func TestMistakesNameTheFile(t *testing.T) {
-	intrinsics := func(path string) error { _, err := camera.ReadIntrinsics(path, image.Point{}); return err }
-	stereo := func(path string) error { _, err := camera.ReadStereo(path, image.Point{}); return err }
+	intrinsics := func(path string) error { _, err := readIntrinsics(t, path, image.Point{}); return err }
+	stereo := func(path string) error { _, err := camera.ReadStereo(path, image.Point{}, t.Logf); return err }
 	poses := func(path string) error { _, err := camera.ReadTrajectory(path); return err }
 	for _, c := range []struct {
 		read          func(string) error
@@ -96,6 +141,10 @@ func TestMistakesNameTheFile(t *testing.T) {
 		{stereo, "5 0 3\n0 5 2\n0 0 1\n", "no line for cam0"},
 		{stereo, strings.Replace(middlebury, "baseline", "other", 1), "baseline of 0"},
 		{stereo, strings.Replace(camToCam, "P_rect_03", "other", 1), "P_rect_03 is not a camera"},
+		{stereo, strings.Replace(middlebury, "= 10", "= 10 px", 1), "0 numbers for doffs"},
+		{stereo, middlebury + "height=60 px", "image size"},
+		{poses, "1 0 0 0 0 1 0 0 0 0 1 0 1 2 3 1\n", "row by row"},
+		{poses, "0 0 0 0 1 1 2 3\n", "length 1"},
 		{poses, "# nothing\n", "no poses"},
 		{poses, tum + "14 0 0 0 0 0 0 0\n", ":5 is not a pose"},
 		{poses, tum + "1 0 0 0 0 1 0 0 0 0 1 0\n", ":5 is not a pose"},
@@ -194,11 +243,11 @@ func TestPointCloud(t *testing.T) {
 
 func TestPublishedFiles(t *testing.T) {
 	raw := Data(t, "kitti_raw")
-	k, rig := Must(camera.ReadKITTI(raw, 2)), Must(camera.ReadStereo(filepath.Join(raw, "calib_cam_to_cam.txt"), image.Point{}))
-	if want := Must(camera.ReadIntrinsics(filepath.Join(raw, "intrinsics.txt"), image.Point{})); k.Intrinsics != want || k.Width != 1242 || k.Height != 375 || math.Abs(rig.Baseline-0.533) > 0.001 {
+	k, rig := Must(camera.ReadKITTI(raw, 2)), Must(camera.ReadStereo(filepath.Join(raw, "calib_cam_to_cam.txt"), image.Point{}, t.Logf))
+	if want := Must(readIntrinsics(t, filepath.Join(raw, "intrinsics.txt"), image.Point{})); k.Intrinsics != want || k.Width != 1242 || k.Height != 375 || math.Abs(rig.Baseline-0.533) > 0.001 {
 		t.Errorf("%+v and %+v, want %+v", k, rig, want)
 	}
-	if rig := Must(camera.ReadStereo(filepath.Join(Data(t, "middlebury_eval3"), "ArtL", "calib.txt"), image.Point{})); rig.Baseline != 0.16 || rig.Offset != 50 {
+	if rig := Must(camera.ReadStereo(filepath.Join(Data(t, "middlebury_eval3"), "ArtL", "calib.txt"), image.Point{}, t.Logf)); rig.Baseline != 0.16 || rig.Offset != 50 {
 		t.Errorf("%+v", rig)
 	}
 	for set, frames := range map[string]int{"tum_cabinet": 12, "seven_scenes": 24} {
@@ -215,7 +264,7 @@ func FuzzText(f *testing.F) {
 	folder, sound := f.TempDir(), Must(camera.ReadKITTI(kittiFolder(f.TempDir()), 2))
 	f.Fuzz(func(t *testing.T, content string) {
 		path := write(folder, "calib_cam_to_cam.txt", content)
-		rig, stereoErr := camera.ReadStereo(path, image.Point{})
+		rig, stereoErr := camera.ReadStereo(path, image.Point{}, t.Logf)
 		_, kittiErr := camera.ReadKITTI(folder, 2)
 		_, pathErr := camera.ReadTrajectory(path)
 		_, lidarErr := sound.LidarDepth(path)

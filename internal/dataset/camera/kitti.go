@@ -40,9 +40,9 @@ func ReadKITTI(folder string, camera int) (KITTI, error) {
 	return KITTI{k, int(size[1]), int(size[0]), folder, fromCamera}, nil
 }
 
-// ResizedIntrinsics gives the intrinsics for images that were resized.
-func (k KITTI) ResizedIntrinsics(size image.Point) (Intrinsics, error) {
-	return k.rescaled(filepath.Join(k.folder, "calib_cam_to_cam.txt"), image.Pt(k.Width, k.Height), size)
+// Calibration is the intrinsics with the size that they are for.
+func (k KITTI) Calibration() Calibration {
+	return Calibration{Intrinsics: k.Intrinsics, Size: image.Pt(k.Width, k.Height), Source: filepath.Join(k.folder, "calib_cam_to_cam.txt")}
 }
 
 func (t text) pose(key string, shift Vector) (p Pose, err error) {

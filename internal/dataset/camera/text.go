@@ -2,10 +2,13 @@ package camera
 
 import (
 	"os"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/format/textfile"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
 
@@ -37,9 +40,9 @@ type text struct {
 }
 
 func readText(path string) (text, error) {
-	content, err := readFile(path)
+	content, err := textfile.Read(path)
 	t, number := text{path: path}, 0
-	for rest := range strings.Lines(strings.TrimPrefix(string(content), "\ufeff")) {
+	for rest := range strings.Lines(content) {
 		number++
 		rest, _, _ = strings.Cut(rest, "#")
 		if strings.TrimSpace(rest) == "" {
@@ -56,8 +59,14 @@ func readText(path string) (text, error) {
 	return t, err
 }
 
+// Commas are decimal if a line has no point, and each stands alone within a number. Otherwise they separate numbers.
+var separatingComma = regexp.MustCompile(`\.|(^|\D),|,(\D|$)|,[-+\deE]*,`)
+
 func numbers(s string) (values []float64) {
-	for word := range strings.FieldsFuncSeq(s, func(r rune) bool { return strings.ContainsRune(" \t\r\n,;[]", r) }) {
+	if strings.Contains(s, ",") && !separatingComma.MatchString(s) {
+		s = strings.ReplaceAll(s, ",", ".")
+	}
+	for word := range strings.FieldsFuncSeq(s, func(r rune) bool { return strings.ContainsRune(" \t\n,;[]\"", r) }) {
 		v, err := strconv.ParseFloat(word, 64)
 		if err != nil || !tensor.Finite(float32(v)) {
 			return nil
@@ -75,6 +84,18 @@ func (t text) find(key string) (values []float64) {
 		}
 	}
 	return values
+}
+
+func (t text) has(key string) bool {
+	return slices.ContainsFunc(t.lines, func(l line) bool { return l.key == key })
+}
+
+// optional gives one number, or nil if no line has the key.
+func (t text) optional(key string) ([]float64, error) {
+	if !t.has(key) {
+		return nil, nil
+	}
+	return t.need(key, 1)
 }
 
 func (t text) need(key string, count int) ([]float64, error) {

@@ -2,6 +2,7 @@ package camera
 
 import (
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 
@@ -21,18 +22,19 @@ func ReadTrajectory(file string) (trajectory Trajectory, err error) {
 	if err != nil {
 		return trajectory, err
 	}
+	const rounding = 0.05
 	for _, l := range t.lines {
 		var p Pose
-		switch v := l.values; len(v) {
-		case 8:
+		switch v := l.values; {
+		case len(v) == 8 && math.Abs(math.Hypot(math.Hypot(v[4], v[5]), math.Hypot(v[6], v[7]))-1) < rounding:
 			p = fromQuaternion([4]float64(v[4:]), Vector(v[1:]))
 			trajectory.Times = append(trajectory.Times, v[0])
-		case 12, 16:
+		case len(v) == 12 || len(v) == 16 && Vector(v[12:]).Dot(Vector(v[12:])) < 1e-12: // a transposed one has its translation there
 			p = Pose{[4]float64(v), [4]float64(v[4:]), [4]float64(v[8:])}
 		}
 		if !p.rigid() || len(l.values) != len(t.lines[0].values) {
 			return Trajectory{}, fault.Input("%s:%d is not a pose: give every line as time tx ty tz qx qy qz qw, "+
-				"or as the 12 numbers of [rotation | translation]", file, l.number)
+				"with a quaternion of length 1, or as the 12 numbers of [rotation | translation], row by row", file, l.number)
 		}
 		trajectory.Poses = append(trajectory.Poses, p)
 	}
@@ -59,7 +61,7 @@ func (p Trajectory) Write(file string) error {
 	return atomicfile.Publish(file, atomicfile.Text(out.String()))
 }
 
-// Write saves the 3×3 matrix that [ReadIntrinsics] reads.
+// Write saves the 3×3 matrix that [ReadCalibration] reads.
 func (k Intrinsics) Write(file string) error {
 	return atomicfile.Publish(file, atomicfile.Text(fmt.Sprintf("%v 0 %v\n0 %v %v\n0 0 1\n", k.FX, k.CX, k.FY, k.CY)))
 }

@@ -26,7 +26,7 @@ type Rule struct {
 	// Sequence says that a frame with no successor is no sample.
 	Sequence bool
 	// IsVal picks a data set's own validation samples. Nil has none.
-	IsVal func(dir string) func(id string) bool
+	IsVal func(l *dataset.Listing, dir string) func(id string) bool
 }
 
 // trainingFolders are the folders of a download that may hold its training part.
@@ -43,7 +43,7 @@ func Rules(rules ...Rule) dataset.Layout {
 				entries := rule.list(found, dir)
 				isVal := func(string) bool { return false }
 				if entries != nil && rule.IsVal != nil {
-					isVal = rule.IsVal(dir)
+					isVal = rule.IsVal(found, dir)
 				}
 				for _, e := range entries {
 					if isVal(e.ID) {

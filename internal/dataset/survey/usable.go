@@ -46,6 +46,9 @@ func Compatible(f *dataset.Listing, entries []*dataset.Entry, d *config.Data) (c
 				"raise data.spacing, or correct the file's header",
 				f.File(e), dataset.FormatSize(space), imageio.MaxPixels))
 		}
+		if f.AfterSurvey != nil && before == len(f.Problems) {
+			f.Problems.Add(f.AfterSurvey(e))
+		}
 		for _, labels := range e.Labels {
 			d := f.LabelSettings(labels.Predicted, d)
 			values := slices.Sorted(maps.Keys(labels.Values(d)))

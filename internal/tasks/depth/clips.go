@@ -20,7 +20,7 @@ type clip struct {
 	numbers []float64      // from the names; nil if some have none
 	step    float64        // the commonest difference between them
 
-	camera *camera.Intrinsics
+	camera *clipCamera                         // nil until it is needed
 	poses  func(frame int) (camera.Pose, bool) // into the world; nil until they are needed
 }
 

@@ -31,8 +31,8 @@ func (s *setup) completeEntries(f *dataset.Listing, entries []*dataset.Entry, av
 			continue
 		}
 		c := s.clips.of(e.Files[images][0])
-		err := s.addCamera(e, c)
-		if s.fromVideo() {
+		err := s.addCamera(e, c, f.Note)
+		if s.fromVideo() || s.data.Intrinsics != nil {
 			f.Problems.Add(err)
 		} else if err != nil {
 			f.Note("the camera is not known, since %v", err)
@@ -66,7 +66,9 @@ func (s *setup) completeInputs(f *dataset.Listing, entries []*dataset.Entry) {
 	}
 	for _, e := range entries {
 		c := s.clips.of(e.Files[images][0])
-		if err := s.addCamera(e, c); err != nil {
+		if err := s.addCamera(e, c, f.Note); s.data.Intrinsics != nil {
+			f.Problems.Add(err)
+		} else if err != nil {
 			f.Note("no point cloud is written, since %v", err)
 		}
 		after := c.neighbour(c.index(e.Files[images][0]), 1)
@@ -79,7 +81,7 @@ func (s *setup) completeInputs(f *dataset.Listing, entries []*dataset.Entry) {
 // linkContexts finds an entry's contexts. A frame with one neighbour uses it twice.
 func (s *setup) linkContexts(e *dataset.Entry, c *clip, avoid map[string]bool) error {
 	path := e.Files[images][0]
-	if _, known := e.Constants[intrinsics]; !known {
+	if _, known := e.Constants[intrinsics]; !known && c.camera.err == nil { // an error is reported already
 		e.Untrainable = "their intrinsics are not known (put " + intrinsicsFile + " beside the images' folder, or set data.intrinsics)"
 	}
 	if s.data.Baseline > 0 {

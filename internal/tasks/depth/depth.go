@@ -49,7 +49,7 @@ var Kind = tasks.Kind{
 // dataSettings are the task's own keys in the section data.
 type dataSettings struct {
 	// [Cameras and neighbouring frames](depth.md#video).
-	Intrinsics []float64 `key:"intrinsics" min:"0" items:"1 4" traits:"overridable"`
+	Intrinsics []float64 `key:"intrinsics" items:"1 6" traits:"overridable"`
 	Stride     int       `key:"stride" min:"1" max:"1000" traits:"training"`
 	Baseline   float64   `key:"baseline" min:"0" traits:"stored"`
 }
@@ -97,8 +97,9 @@ func configure(c *config.Config) (tasks.Setup, error) {
 		return nil, c.Errorf("model.min_depth", "must be below model.max_depth")
 	case s.eval.MaxDepth > 0 && s.eval.MinDepth >= s.eval.MaxDepth:
 		return nil, c.Errorf("eval.min_depth", "must be below eval.max_depth")
-	case len(k) == 3:
-		return nil, c.Errorf("data.intrinsics", "must be [f], [fx, fy] or [fx, fy, cx, cy], in pixels of the files")
+	case len(k) == 3 || len(k) == 5 || len(k) == 6 && (min(k[4], k[5]) < 1 || max(k[4], k[5]) > 1<<20):
+		return nil, c.Errorf("data.intrinsics", "must be [f], [fx, fy] or [fx, fy, cx, cy], in pixels of the files; "+
+			"or [fx, fy, cx, cy, width, height], in pixels of images of that size")
 	case len(k) > 0 && slices.Min(k[:min(len(k), 2)]) < camera.MinFocalLength:
 		return nil, c.Errorf("data.intrinsics", "has a focal length too short to be in pixels: "+
 			"multiply fx and cx by the files' width, and fy and cy by their height")
@@ -129,6 +130,7 @@ func (s *setup) addFields(schema *dataset.Schema) {
 	schema.TakesPlainImages = true
 	schema.KeepsMask = true
 	schema.AfterListing = s.completeEntries
+	schema.AfterSurvey = s.checkFrameSize
 }
 
 func (s *setup) fromVideo() bool { return s.loss.Reprojection.Weight > 0 }

@@ -1,6 +1,7 @@
 package depth
 
 import (
+	"image"
 	"io/fs"
 	"os"
 	"path"
@@ -94,6 +95,9 @@ func kittiPoses(c *clip) ([]camera.Pose, error) {
 	}
 	return rig.Poses(records)
 }
+
+// kinectSize is the size that the cameras of NYU and TUM are for.
+var kinectSize = image.Pt(640, 480)
 
 // nyu is NYU Depth v2 as it is usually passed around: scenes of rgb_N.jpg and sync_depth_N.png, in millimetres.
 func nyu(f *dataset.Listing, root string) dataset.Parts {

@@ -2,6 +2,7 @@ package depth
 
 import (
 	"errors"
+	"image"
 	"maps"
 	"path/filepath"
 
@@ -16,6 +17,7 @@ type results struct {
 	*setup
 	tasks.Plain
 	dir   string
+	warn  tasks.Warn
 	steps map[*clip]map[int]step // by frame
 }
 
@@ -26,8 +28,8 @@ type step struct {
 }
 
 // Results implements [tasks.Setup].
-func (s *setup) Results(dir string, _ tasks.Warn) tasks.Results {
-	return &results{setup: s, dir: dir, steps: map[*clip]map[int]step{}}
+func (s *setup) Results(dir string, warn tasks.Warn) tasks.Results {
+	return &results{setup: s, dir: dir, warn: warn, steps: map[*clip]map[int]step{}}
 }
 
 // finalDepth puts the post-processed depth in place of the plain one, if predict.flip asks for it.
@@ -44,14 +46,33 @@ func (r *results) Write(c *read.Case, prediction data.Sample) error {
 	s := c.Sample()
 	f := dataset.Resized(r.finalDepth(prediction).Fields[depth], s.Space())
 	err := tasks.WriteField(filepath.Join(r.dir, c.ID+".pfm"), f)
-	if k := s.Fields[intrinsics].Values; k != nil && err == nil {
-		pinhole := camera.Intrinsics{FX: float64(k[0]), FY: float64(k[1]), CX: float64(k[2]), CY: float64(k[3])}
+	if pinhole, known := r.cameraOf(c, image.Pt(f.Shape[1], f.Shape[0])); known && err == nil {
 		err = pinhole.WritePointCloud(filepath.Join(r.dir, "clouds", c.ID+".ply"), f.Values, s.Fields[images].Values, f.Shape[1])
 	}
 	if motion := prediction.Fields[poseOf+next].Values; motion != nil {
 		r.addStep(c, motion)
 	}
 	return err
+}
+
+// cameraOf gives the intrinsics for a frame's own size, which among loose photographs may not be its clip's.
+func (r *results) cameraOf(c *read.Case, size image.Point) (k camera.Intrinsics, known bool) {
+	values := c.Constants[intrinsics].Values
+	if values == nil {
+		return k, false
+	}
+	clip := r.clips.of(c.Origin.Path)
+	if clip.camera == nil || clip.camera.size == size {
+		return toIntrinsics(values), true
+	}
+	k, err := clip.camera.at(size, r.warn)
+	if err != nil {
+		r.warn("no point cloud is written for %s, since %v", c.ID, err)
+	} else if k.FX == clip.camera.first.FX && !clip.camera.suits(size) {
+		r.warn("the images in %s differ in size, but their point clouds have one focal length: if some were resized, "+
+			"state the size that the intrinsics are for", clip.dir)
+	}
+	return k, err == nil
 }
 
 // addStep keeps the motion into the frame that follows. In evaluation the last frame's context is the one before it instead.

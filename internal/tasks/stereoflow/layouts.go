@@ -9,14 +9,17 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/find"
+	"github.com/stipple-ml/stipple/internal/format/csvtable"
+	"github.com/stipple-ml/stipple/internal/format/textfile"
 )
 
 type files = map[string]string
 
 // isTest picks FlyingThings' own validation part.
-func isTest(string) func(string) bool {
+func isTest(*dataset.Listing, string) func(string) bool {
 	return func(id string) bool { return strings.Contains(id, "/TEST/") }
 }
 
@@ -106,16 +109,44 @@ func sceneFlow(others func(frames, scene, frame string) files) (rules []find.Rul
 	return rules
 }
 
-// chairsSplit reads a line for each pair, with 2 for validation.
-func chairsSplit(dir string) func(string) bool {
-	var marks []string
-	for _, name := range []string{"chairs_split.txt", "FlyingChairs_train_val.txt"} {
-		if text, err := os.ReadFile(filepath.Join(dir, name)); err == nil {
-			marks = strings.Fields(string(text))
+// chairsSplit goes by FlyingChairs' split file, if there is one.
+func chairsSplit(f *dataset.Listing, dir string) func(string) bool {
+	var path string
+	var isVal []bool
+	for _, name := range []string{"FlyingChairs_train_val.txt", "chairs_split.txt"} {
+		if _, err := os.Stat(filepath.Join(dir, name)); err == nil && path == "" {
+			path = filepath.Join(dir, name)
+			isVal, err = readChairsSplit(path)
+			f.Problems.Add(err)
 		}
 	}
 	return func(id string) bool {
 		n, _ := strconv.Atoi(id) // 0 is no pair
-		return n > 0 && n <= len(marks) && marks[n-1] == "2"
+		if isVal != nil && n > len(isVal) {
+			f.Problems.Add(fault.Input("%s has %d lines, but there is a pair %s: give it a line for each", path, len(isVal), id))
+			isVal = nil
+		}
+		return n > 0 && n <= len(isVal) && isVal[n-1]
 	}
+}
+
+// readChairsSplit takes a mark for each pair: 1 for training, and 2 for validation.
+func readChairsSplit(path string) (isVal []bool, err error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	for i, line := range strings.Split(text, "\n") {
+		for word := range strings.FieldsSeq(line) {
+			mark, err := csvtable.Point.Whole(word)
+			if err != nil || mark != 1 && mark != 2 {
+				return nil, fault.Input("%s:%d: %q must be 1 for training or 2 for validation", path, i+1, word)
+			}
+			isVal = append(isVal, mark == 2)
+		}
+	}
+	if isVal == nil {
+		return nil, fault.Input("%s is empty: give it a line for each pair, or remove it", path)
+	}
+	return isVal, nil
 }

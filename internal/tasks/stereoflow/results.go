@@ -60,7 +60,7 @@ func (r results) Write(c *read.Case, prediction data.Sample) error {
 	if err != nil || path == "" || r.axes == 2 {
 		return err
 	}
-	rig, err := camera.ReadStereo(path, image.Pt(f.Shape[1], f.Shape[0]))
+	rig, err := camera.ReadStereo(path, image.Pt(f.Shape[1], f.Shape[0]), r.warn)
 	if err != nil && r.predict.Calibration == "" {
 		r.warn("no depth is written, since %v", err)
 		return nil
