@@ -15,7 +15,7 @@ import (
 func Example() {
 	out, err := os.MkdirTemp("", "run")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer os.RemoveAll(out)
 	path, err := stipple.Train(context.Background(), stipple.Training{
@@ -24,17 +24,17 @@ func Example() {
 		Out:      out,
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 
 	m, err := stipple.Load(path, "predict.flip=true")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer m.Close()
 	prediction, err := m.Predict(context.Background(), image.NewGray(image.Rect(0, 0, 40, 30)))
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(m.Classes(), prediction.Fields["labels"].Shape)
 	// Output: [background bright dark] [30 40 1]

@@ -38,7 +38,7 @@ func Example() {
 
 	out, err := os.MkdirTemp("", "run")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer os.RemoveAll(out)
 	_, err = stipple.Train(context.Background(), stipple.Training{
@@ -48,7 +48,7 @@ func Example() {
 		Callbacks: []task.Callback{loss},
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println("the loss fell below 0.2:", loss.value < 0.2)
 	// Output: the loss fell below 0.2: true

@@ -31,7 +31,7 @@ func Example() {
 
 	out, err := os.MkdirTemp("", "run")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer os.RemoveAll(out)
 	path, err := stipple.Train(context.Background(), stipple.Training{
@@ -40,7 +40,7 @@ func Example() {
 		Out:      out,
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(filepath.Base(path))
 	// Output: model.safetensors

@@ -28,7 +28,7 @@ func (limit stopAt) Notify(e task.Event) error {
 func ExampleCallback() {
 	out, err := os.MkdirTemp("", "run")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer os.RemoveAll(out)
 	_, err = stipple.Train(context.Background(), stipple.Training{
@@ -38,7 +38,7 @@ func ExampleCallback() {
 		Callbacks: []task.Callback{stopAt(3)},
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	// Output: finished at step 3
 }

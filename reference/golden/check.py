@@ -62,7 +62,7 @@ def load(path: Path) -> object:
     if path.suffix == ".json":
         return json.loads(path.read_text())
     if path.suffix == ".safetensors":
-        with safe_open(path, "pt") as file:  # type: ignore[no-untyped-call]
+        with safe_open(path, "pt") as file:
             return {"metadata": file.metadata()} | {name: file.get_tensor(name) for name in file.keys()}
     if path.suffix == ".zip":  # HDF5 files record when they were written, so their list of contents stands for them
         with zipfile.ZipFile(path) as archive:

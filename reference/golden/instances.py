@@ -107,7 +107,7 @@ def case(seed: int, ids: Array) -> dict[str, Any]:
         "hv": float((hv.astype("f8") * jitter).sum()),
         "predicted": runs(predicted),
         "cells": records[0] + records[1],
-        "figures": metrics(masks, records),
+        "metrics": metrics(masks, records),
     }
 
 

@@ -77,8 +77,8 @@ def stereoflow_results() -> None:
             "bad3": lambda m, _: 100.0 * (m.norm(dim=-1) > 3),
             "fl": lambda m, speed: 100.0 * ((m.norm(dim=-1) > 3) & (m.norm(dim=-1) > 0.05 * speed)),
         }.items():
-            results[f"figure {name}{suffix}"] = torch.stack([of(*part).mean() for part in parts]).mean()  # type: ignore[no-untyped-call]
-    results["figure epe_s40"] = torch.cat(misses).norm(dim=-1)[torch.cat(speeds) >= 40].mean()
+            results[f"metric {name}{suffix}"] = torch.stack([of(*part).mean() for part in parts]).mean()  # type: ignore[no-untyped-call]
+    results["metric epe_s40"] = torch.cat(misses).norm(dim=-1)[torch.cat(speeds) >= 40].mean()
     save("internal/tasks/stereoflow/testdata/results.safetensors", results)
 
 

@@ -48,9 +48,9 @@ train: {batch: 3}
 optim: {lr: 0.03}
 validate: {every: 30}
 predict: {previews: false}`},
-	"stereo": {writeData: func(root string) { folder(root, 2, 16, 24).Stereo() }, steps: 12, config: pairsConfig},
-	"flow":   {writeData: func(root string) { folder(root, 2, 16, 24).Flow() }, steps: 12, config: pairsConfig},
-	"depth": {writeData: func(root string) { folder(root, 3, 16, 24).Video() }, steps: 6, sparse: true, config: `
+	"stereo": {writeData: func(root string) { folder(root, 2).Stereo() }, steps: 12, config: pairsConfig},
+	"flow":   {writeData: func(root string) { folder(root, 2).Flow() }, steps: 12, config: pairsConfig},
+	"depth": {writeData: func(root string) { folder(root, 3).Video() }, steps: 6, sparse: true, config: `
 data: {root: data, size: [40, 48]}
 model: {poses: known, min_depth: 1, max_depth: 20}
 loss: {supervised: {weight: 1}, reprojection: {weight: 1}, smoothness: {weight: 0.001}}
@@ -58,7 +58,7 @@ train: {batch: 2}
 optim: {name: sgd, lr: 0.003, freeze: true, groups: [{params: [depth.decoder.10, depth.encoder.bn1], freeze: false}]}
 validate: {every: 0}
 predict: {previews: false}`},
-	"autoencode": {writeData: func(root string) { folder(root, 3, 16, 24).Photos() }, steps: 16, config: `
+	"autoencode": {writeData: func(root string) { folder(root, 3).Photos() }, steps: 16, config: `
 data: {root: data, crop: [12, 12]}
 model: {widths: [4, 4], latent: 4, codes: 8, code_width: 2}
 loss: {start: 2, discriminator: {width: 2, layers: 1}}
@@ -74,8 +74,8 @@ train: {batch: 2}
 validate: {every: 6}
 predict: {previews: false}`
 
-func folder(root string, train, height, width int) scenes.Folder {
-	return scenes.Folder{Root: root, Train: train, Val: 1, Height: height, Width: width}
+func folder(root string, train int) scenes.Folder {
+	return scenes.Folder{Root: root, Train: train, Val: 1, Height: 16, Width: 24}
 }
 
 // squares writes labelled images, with the labels under each of some names.

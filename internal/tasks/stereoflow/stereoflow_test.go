@@ -115,7 +115,7 @@ func TestFiguresMatchTheirTwins(t *testing.T) {
 		totals.Add(m.Score(sample("flow", truth, height, 7, 2), sample("flow", predicted, height, 7, 2)))
 	}
 	for key, want := range parity.Tensors("testdata/results.safetensors") {
-		if name, ok := strings.CutPrefix(key, "figure "); ok {
+		if name, ok := strings.CutPrefix(key, "metric "); ok {
 			golden.Close(t, name, []float64{m.Figures(totals)[name]}, want.Values, 1e-5)
 		}
 	}

@@ -20,7 +20,7 @@ type goldenCase struct {
 		Numbers []float64
 		Wholes  []int
 	}
-	Figures map[string]float64
+	Metrics map[string]float64
 }
 
 func (c goldenCase) expand(runs []int32, kind func(x int, id int32) int32) instances.Map {
@@ -71,7 +71,7 @@ func (c goldenCase) check(t *testing.T, seed int) {
 	}
 	scorer := instances.Scorer{Types: []string{"0", "1", "2", "3"}, Radius: 12}
 	metrics := scorer.Metrics(scorer.Score(truth, predicted))
-	for name, want := range c.Figures {
+	for name, want := range c.Metrics {
 		if got, ok := metrics[name]; !ok || !(math.Abs(got-want) < 1e-12) {
 			t.Errorf("case %d: %s is %v, want %v", seed, name, got, want)
 		}
