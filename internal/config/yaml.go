@@ -17,6 +17,7 @@ import (
 const (
 	maxBytes    = 1 << 20 // also once its aliases are expanded
 	maxBrackets = 4096
+	maxItems    = 1 << 17 // commas and dashes
 	maxDepth    = 50
 	maxKeyBytes = 1024
 	maxKeys     = 1024 // in a section such as data, and as overrides; a table such as data.remap may have more
@@ -62,14 +63,15 @@ func (r *reader) parse(text []byte) (*node, error) {
 
 // scan gives the tokens of each document that is not empty, without comments and directives.
 func (r *reader) scan(text []byte) (documents [][]*token.Token, err error) {
-	if len(text) > maxBytes || bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxBrackets {
-		return nil, fault.Input("%s is too large for a config: the limits are 1 MB and %d brackets", r.name, maxBrackets)
+	if len(text) > maxBytes || count(text, "[", "{") > maxBrackets || count(text, ",", "-") > maxItems {
+		return nil, fault.Input("%s is too large for a config: the limits are 1 MB, %d brackets, and %d commas and dashes",
+			r.name, maxBrackets, maxItems)
 	}
 	text = bytes.ReplaceAll(bytes.TrimPrefix(text, []byte("\ufeff")), []byte("\r\n"), []byte("\n"))
 	number := 0
 	for line := range bytes.Lines(text) {
 		number++
-		if bytes.Count(line, []byte("\t"))+bytes.Count(line, []byte("<<")) > maxRescans {
+		if count(line, "\t", "<<") > maxRescans {
 			return nil, fault.Input("%s: the line has over %d tabs or <<: remove some", r.origin(number), maxRescans)
 		}
 	}
@@ -94,6 +96,13 @@ func (r *reader) scan(text []byte) (documents [][]*token.Token, err error) {
 			}
 		}
 	}
+}
+
+func count(text []byte, marks ...string) (n int) {
+	for _, mark := range marks {
+		n += bytes.Count(text, []byte(mark))
+	}
+	return n
 }
 
 func (r *reader) origin(line int) string {

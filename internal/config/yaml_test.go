@@ -56,6 +56,7 @@ func TestDeepAndWideConfigsAreRefusedCheaply(t *testing.T) {
 		{"data:\n" + numbered("  k%d: 1\n", n), "", "c.yaml:1: data has 20000 keys"},
 		{"custom:\n" + numbered("  k%d: {}\n", 4000), "", "custom has 4000 keys"},
 		{repeat("k") + ": [" + repeat("1,") + "]", "", "over 1024 bytes long"},
+		{"a: [" + strings.Repeat("1,", 500000) + "]", "", "131072 commas"},
 		{laughs, "", "once its aliases are expanded"},
 		{"optim: {groups: [&g {params: '" + repeat("a,") + "a'}" + repeat(", *g") + "]}", "", "once its aliases are expanded"},
 		{"a: " + repeat("<"), "", "c.yaml:1: the line has over 256"},
