@@ -20,9 +20,9 @@ func Doctor(c *config.Config) (findings []Finding, err error) {
 	add := func(topic, format string, args ...any) {
 		findings = append(findings, Finding{topic, fmt.Sprintf(format, args...)})
 	}
-	add("machine", "%s/%s, threads: %d", runtime.GOOS, runtime.GOARCH, runtime.GOMAXPROCS(0))
+	add("machine", "%s/%s, threads: %d", runtime.GOOS, runtime.GOARCH, sysmem.Processors())
 	if bytes := sysmem.Memory(); bytes > 0 {
-		add("memory", "%.1f GB", float64(bytes)/(1<<30))
+		add("memory", "%s", sysmem.Format(float64(bytes)))
 	}
 	var sets []string
 	for _, set := range kernel.Available() {

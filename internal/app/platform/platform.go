@@ -3,7 +3,6 @@ package platform
 
 import (
 	"fmt"
-	"runtime"
 	"strconv"
 	"strings"
 	"time"
@@ -108,9 +107,9 @@ func launched() bool {
 }
 
 func (p *Platform) open(c *config.Config) error {
-	threads := c.Threads
-	if threads == 0 || threads > runtime.GOMAXPROCS(0) {
-		threads = max(runtime.GOMAXPROCS(0)/(p.World.LocalPeers+1), 1)
+	threads, processors := c.Threads, sysmem.Processors()
+	if threads == 0 || threads > processors {
+		threads = max(processors/(p.World.LocalPeers+1), 1)
 	}
 	var reducer engine.Reducer
 	if p.World.Distributed() {
@@ -188,8 +187,11 @@ func (p *Platform) Memory() int64 {
 	if p.gpu {
 		return torch.GPUs().Memory[p.index]
 	}
-	return sysmem.Memory() / int64(p.World.LocalPeers+1)
+	return sysmem.Share(p.World.LocalPeers + 1)
 }
+
+// OnGPU reports whether [Platform.Memory] is a GPU's.
+func (p *Platform) OnGPU() bool { return p.gpu }
 
 func (p *Platform) String() string {
 	if !p.World.Distributed() {
