@@ -206,7 +206,7 @@ func defaults() *Config {
 		InstructionSet: "auto", MPICUDA: true, MPITimeout: Interval{1800, Seconds},
 		Data: Data{
 			Repeat: 1, ValFraction: 0.2, Unlisted: "keep", Palette: "index", Align: "auto", Outside: "ignore",
-			Dims: 2, Normalize: "zscore", CacheMB: 2048, Prefetch: 2,
+			Dims: 2, Normalize: "zscore", CacheMB: DefaultCacheMB, Prefetch: 2,
 		},
 		Augment: Augment{
 			Flip: []string{"x"}, Contrast: 0.5, Brightness: 1, Shading: 0.5,

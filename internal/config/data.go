@@ -73,7 +73,7 @@ type Data struct {
 	Size []int `key:"size" min:"1" max:"16384" items:"2 2" traits:"stored inferred"`
 	// `[height, width]` of training crops, after the depth for a 3D network. Smaller samples are padded.
 	Crop []int `key:"crop" min:"1" max:"16384" items:"1 3" plan:"" traits:"stored inferred"`
-	// Memory for decoded samples.
+	// Memory for decoded samples. The default is held to an eighth of the [memory](formats.md#memory).
 	CacheMB int `key:"cache_mb" min:"0" max:"1e9" traits:"local"`
 	// Batches loaded ahead.
 	Prefetch int `key:"prefetch" min:"1" max:"256" traits:"local"`
@@ -95,6 +95,9 @@ func Sides[T any](values []T, axes int) []T {
 	}
 	return slices.Clone(values)
 }
+
+// DefaultCacheMB is the default of data.cache_mb.
+const DefaultCacheMB = 2048
 
 // NetworkDims is the spatial axes that the network sees.
 func (d *Data) NetworkDims() int {

@@ -70,6 +70,16 @@ func (c *Config) Choices(key string) []string {
 	return strings.Fields(f.Tag.Get("oneof"))
 }
 
+// IsWhole reports whether a key takes a whole number, or a list of them.
+func (c *Config) IsWhole(key string) bool {
+	path, complete := c.declarations(key)
+	if !complete {
+		return false
+	}
+	t := path[len(path)-1].Type
+	return t == reflect.TypeFor[int]() || t == reflect.TypeFor[[]int]()
+}
+
 // Keys lists the shared keys, and those that have been claimed.
 func (c *Config) Keys() []string { return c.keysIn("", reflect.TypeFor[Config]()) }
 

@@ -43,6 +43,10 @@ type Reducer interface {
 	StartAllReduce(values []float32) (wait func())
 }
 
+// MemoryAdvice says what to do about a program that does not fit.
+const MemoryAdvice = "in training, raise train.accumulate, set train.recompute, or lower train.batch or data.crop; " +
+	"in validation or prediction, lower predict.tile"
+
 // CheckShape refuses to give a variable another shape than it has.
 func CheckShape(name string, has, given []int) error {
 	if !slices.Equal(has, given) {

@@ -27,6 +27,15 @@ func Size(shape []int) int {
 	return size
 }
 
+// volume is [Size] without overflow.
+func volume(shape []int) float64 {
+	size := 1.0
+	for _, n := range shape {
+		size *= float64(n)
+	}
+	return size
+}
+
 // IsArray is false for an operation that gives several results, and for the second of MaxPool and Attention.
 func (n *Node) IsArray() bool {
 	if n.Op == Pick {
@@ -72,6 +81,10 @@ func (g *Graph) Add(op Op, shape []int, attr Attr, inputs ...*Node) *Node {
 	}
 	if slices.ContainsFunc(shape, func(n int) bool { return n <= 0 }) {
 		g.Fail("%s: the result would have shape %v", op, shape)
+	}
+	const maxElements = 1 << 50 // beyond any memory, and short of overflow in sums of sizes
+	if volume(shape) > maxElements {
+		g.Fail("%s: the result would have shape %v, which no memory holds: lower the model's sizes or the input's", op, shape)
 	}
 	n := &Node{Attr: attr, ID: g.count, Op: op, Inputs: inputs, Shape: slices.Clone(shape), Layer: g.Layer, Graph: g}
 	if !g.Verbatim || op == Input || op == Var {

@@ -47,6 +47,9 @@ func Train(ctx context.Context, name string, overrides []string, profile bool) (
 		return nil, err
 	}
 	defer func() { err = e.Exit(err) }()
+	if err := e.World.SyncError(checkMemory(r, e, t)); err != nil {
+		return nil, err
+	}
 	batch, err := randomBatch(r, e.World, t)
 	if err != nil {
 		return nil, err
@@ -131,10 +134,24 @@ func measure(ctx context.Context, r *recipe.Recipe, e *platform.Platform, profil
 	}, nil
 }
 
-func randomBatch(r *recipe.Recipe, w cluster.World, t *task.Task) (*loader.Batch, error) {
-	if err := r.CheckBatchSize(w); err != nil {
-		return nil, err
+// checkMemory looks at the model alone, and then with its losses, which takes a sample.
+func checkMemory(r *recipe.Recipe, e *platform.Platform, t *task.Task) error {
+	budget := recipe.Budget{Bytes: e.Memory(), Ranks: e.World.Size()}
+	if err := cmp.Or(r.CheckBatchSize(e.World), r.CheckTrainingMemory(t, nil, budget)); err != nil {
+		return err
 	}
+	sample, err := randomData{r, t}.Sample(0)
+	if err != nil {
+		return err
+	}
+	example, err := loader.Stack(sample)
+	if err != nil {
+		return err
+	}
+	return r.CheckTrainingMemory(t, example.Fields, budget)
+}
+
+func randomBatch(r *recipe.Recipe, w cluster.World, t *task.Task) (*loader.Batch, error) {
 	n := r.Train.Batch
 	sampler, err := loader.NewSampler(r.Config, slices.Repeat([]int{1}, n), slices.Repeat([]float64{1}, n))
 	if err != nil {

@@ -30,6 +30,9 @@ func Predict(ctx context.Context, name string, overrides []string, profile bool)
 		return nil, err
 	}
 	defer e.Close()
+	if err := r.CheckPredictionMemory(b, outputs, e.Memory()); err != nil {
+		return nil, err
+	}
 	for _, v := range b.Variables {
 		if err := e.Set(v.Name, v.Initial(r.Seed)); err != nil {
 			return nil, err

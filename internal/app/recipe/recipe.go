@@ -8,8 +8,6 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/internal/base/fault"
-	"github.com/stipple-ml/stipple/internal/base/sysmem"
-	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/find"
@@ -165,17 +163,4 @@ func Resolved(path string) string {
 	}
 	full, _ := filepath.Abs(path)
 	return full
-}
-
-// CheckBatchSize refuses batches that would fill the memory before the engine could object.
-func (r *Recipe) CheckBatchSize(w cluster.World) error {
-	const bytesPerValue = 2 * 4 // in its sample, and again in its batch
-	samples := float64(r.Train.Batch) / float64(w.Size()) * float64(r.Data.Prefetch+2)
-	bytes := bytesPerValue * samples * tensor.Volume(r.SampleSpace()) * float64(*r.Data.Channels+1)
-	if limit := float64(sysmem.Memory()); limit > 0 && bytes > limit {
-		return r.Errorf("train.batch", "of %d with a data.crop of %v needs %.0f GB just for loading, "+
-			"and this machine has %.0f GB: lower one of them",
-			r.Train.Batch, r.Data.Crop, bytes/(1<<30), limit/(1<<30))
-	}
-	return nil
 }

@@ -2,6 +2,7 @@ package recipe
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"os"
 	"path/filepath"
@@ -43,6 +44,9 @@ func ReadWeights(spec string, logf func(string, ...any)) (weights checkpoint.Ten
 	if err != nil {
 		return nil, "", fault.Unreadable(path, err)
 	}
+	if err := cmp.Or(checkReadable(path), checkReadable(filepath.Join(path, runfolder.Model))); err != nil {
+		return nil, "", err
+	}
 	var file *checkpoint.File
 	switch {
 	case !info.IsDir():
@@ -82,6 +86,9 @@ func Exists(path string) bool {
 
 // Download reads another program's weights from a file or from the Hub, and shows its progress.
 func Download(ctx context.Context, spec string, out *console.Console) (checkpoint.Tensors, error) {
+	if err := checkReadable(spec); err != nil {
+		return nil, err
+	}
 	defer out.Finish()
 	return weights.Load(ctx, spec, &download{spec: spec, out: out, said: -1})
 }

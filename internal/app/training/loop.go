@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/base/sysmem"
 	"github.com/stipple-ml/stipple/internal/dataset/loader"
 	"github.com/stipple-ml/stipple/internal/dataset/read"
 	"github.com/stipple-ml/stipple/internal/runlog/inventory"
@@ -56,7 +57,7 @@ func (j *job) assemble(t *task.Task) (run train.Run, err error) {
 		Config: j.Config, Prediction: j.PredictOptions(), Resume: j.resume.snapshot, Recorder: j.recorder,
 		Sinks: append([]task.Sink{j.recorder}, j.options.Sinks...), Callbacks: j.options.Callbacks,
 	}
-	reader := read.NewReader(&j.Data, j.Kind.Schema, j.Data.CacheMB)
+	reader := read.NewReader(&j.Data, j.Kind.Schema, j.CacheMB(sysmem.Share(j.World.LocalPeers+1)))
 	for _, set := range j.sets.Val {
 		run.Validation = append(run.Validation, train.Set{Name: set.Name, Data: reader.Dataset(set.Entries), Digest: inventory.Digest(set)})
 	}
@@ -70,6 +71,9 @@ func (j *job) assemble(t *task.Task) (run train.Run, err error) {
 	}
 	example, err := loader.Stack(first...)
 	if err != nil {
+		return run, err
+	}
+	if err := j.checkMemory(t, example.Fields); err != nil {
 		return run, err
 	}
 	run.Learner, err = train.NewLearner(j.Engine, j.World, t, j.Config, example)

@@ -1,6 +1,7 @@
 package training
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -15,7 +16,9 @@ import (
 	"github.com/stipple-ml/stipple/internal/dataset/survey"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/runlog/history"
 	"github.com/stipple-ml/stipple/internal/runlog/inventory"
+	"github.com/stipple-ml/stipple/internal/train/program"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -99,7 +102,8 @@ func (j *job) orUnlabelled(err error) error {
 	return fmt.Errorf("%w. Images with no labels do for %s", err, strings.Join(ways, " or "))
 }
 
-// planMemory splits the batch into micro-batches that fit in half the memory of the smallest rank.
+// planMemory splits the batch into micro-batches that fit in half the memory of the smallest rank,
+// and refuses a run that cannot fit even so.
 func (j *job) planMemory(t *task.Task) error {
 	_, outputs, err := j.Trace(t, false)
 	if err := j.World.SyncError(err); err != nil {
@@ -119,5 +123,14 @@ func (j *job) planMemory(t *task.Task) error {
 			j.Suggest("train.accumulate", parts)
 		}
 	}
-	return nil
+	return j.World.SyncError(cmp.Or(j.CheckBatchSize(j.World), j.checkMemory(t, nil)))
+}
+
+// checkMemory lets a finished run through, which a smaller machine may open to send it to a tracker.
+func (j *job) checkMemory(t *task.Task, example program.Feed) error {
+	if !j.resume.fresh() && history.Folder(j.options.Out).Status().State == history.Finished {
+		return nil
+	}
+	budget := recipe.Budget{Bytes: j.Memory(), Ranks: j.World.Size(), Checkpoints: !j.OnGPU() && j.World.IsRankZero()}
+	return j.CheckTrainingMemory(t, example, budget)
 }

@@ -2,10 +2,12 @@ package native
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/base/sysmem"
+	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/ir"
 )
 
 // lineFloats is the floats in a cache line. Every buffer starts on one.
@@ -22,15 +24,10 @@ func (a *arena) reserve(n int) error {
 	if a.floats != nil && n <= len(a.floats) {
 		return nil
 	}
-	const gigabyte = 1 << 30
-	if need, limit := 4*float64(n), float64(sysmem.Memory()); limit > 0 && need > limit {
-		return fmt.Errorf("one pass needs %.1f GB of memory and this machine has %.1f GB: raise train.accumulate, set train.recompute, or lower train.batch or data.crop",
-			need/gigabyte, limit/gigabyte)
-	}
 	a.release()
 	floats, err := allocate(max(n, 1))
 	if err != nil {
-		return fmt.Errorf("reserving %d MB of working memory: %w", n>>18, err)
+		return fault.Input("reserving %s of working memory: %w: %s", sysmem.Format(4*float64(n)), err, engine.MemoryAdvice)
 	}
 	a.floats = floats
 	a.generation++
@@ -48,6 +45,7 @@ func (a *arena) release() {
 type store struct {
 	slabs [][]float32
 	spare []float32
+	taken int // floats
 }
 
 // take returns n zeros that start on a cache line.
@@ -61,6 +59,7 @@ func (s *store) take(n int) (values []float32, err error) {
 		s.slabs = append(s.slabs, s.spare)
 	}
 	values, s.spare = s.spare[:n:n], s.spare[paddedSize(n):]
+	s.taken += n
 	return values, nil
 }
 
@@ -69,6 +68,16 @@ func (s *store) release() {
 		free(slab)
 	}
 	*s = store{}
+}
+
+// checkMemory refuses a plan whose arena and outputs do not fit beside the variables. No page of them has been touched yet.
+func (p *plan) checkMemory() error {
+	e := p.engine
+	floats := float64(e.store.taken) + float64(max(len(e.pool.workers)*p.scratch+p.floats, len(e.arena.floats)))
+	for _, n := range p.program.Outputs {
+		floats += float64(ir.Size(n.Shape))
+	}
+	return sysmem.Check("one pass", 4*floats, e.memory, engine.MemoryAdvice)
 }
 
 // paddedSize is what an array takes up. The extra lines keep sizes that are powers of two from conflicting in the cache.

@@ -56,6 +56,9 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 	if err := c.finish(lowered.Updates); err != nil {
 		return nil, err
 	}
+	if err := c.checkMemory(); err != nil {
+		return nil, err
+	}
 	return c.plan, nil
 }
 

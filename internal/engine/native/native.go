@@ -11,6 +11,8 @@ import (
 	"runtime"
 	"slices"
 
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/base/sysmem"
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
 	"github.com/stipple-ml/stipple/internal/ir"
@@ -31,6 +33,7 @@ type Engine struct {
 	reducer engine.Reducer
 	arena   arena
 	store   store
+	memory  int64 // bytes, or 0 if unknown
 	vars    map[string]tensor.Tensor
 	profile Profile
 }
@@ -49,7 +52,10 @@ func start(kernels *kernel.Set, o Options) *Engine {
 	if o.Threads <= 0 || o.Threads > runtime.GOMAXPROCS(0) {
 		o.Threads = runtime.GOMAXPROCS(0)
 	}
-	return &Engine{kernels: kernels, reducer: o.Reducer, pool: newPool(o.Threads, kernels), vars: map[string]tensor.Tensor{}}
+	return &Engine{
+		kernels: kernels, reducer: o.Reducer, pool: newPool(o.Threads, kernels),
+		memory: sysmem.Memory(), vars: map[string]tensor.Tensor{},
+	}
 }
 
 func (e *Engine) String() string {
@@ -80,7 +86,7 @@ func (e *Engine) variable(name string, shape []int) ([]float32, error) {
 	if !ok {
 		values, err := e.store.take(ir.Size(shape))
 		if err != nil {
-			return nil, fmt.Errorf("reserving memory for %s: %w", name, err)
+			return nil, fault.Input("reserving memory for %s: %w: choose a smaller model; or, %s", name, err, engine.MemoryAdvice)
 		}
 		v = tensor.Tensor{Shape: slices.Clone(shape), Values: values}
 		e.vars[name] = v

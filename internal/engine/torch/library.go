@@ -11,6 +11,8 @@ import (
 	"sync"
 
 	"github.com/stipple-ml/stipple/internal/base/dynlib"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/engine"
 )
 
 // A Library is libtorch, through its stable C ABI. A process can hold only one.
@@ -152,7 +154,7 @@ func (l *Library) check(what string, status uintptr) {
 		detail = strings.TrimSpace(dynlib.String(l.lastError.Call()))
 	}
 	if strings.Contains(detail, "out of memory") || strings.Contains(detail, "can't allocate memory") {
-		detail += " Raise train.accumulate, or lower train.batch, data.crop or predict.tile."
+		panic(failure{fault.Input("%s ran out of memory (%s): %s", what, detail, engine.MemoryAdvice)})
 	}
 	panic(failure{fmt.Errorf("%s failed: %s", what, detail)})
 }

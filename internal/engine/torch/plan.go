@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/stipple-ml/stipple/internal/base/sysmem"
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/engine/lower"
 	"github.com/stipple-ml/stipple/internal/ir"
@@ -52,6 +53,9 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 			return nil, engine.CheckShape(name, v.shape, shape)
 		}
 	}
+	if err := e.checkMemory(p); err != nil {
+		return nil, err
+	}
 	pl.trackUses(count)
 	e.plans[pl] = true
 	return pl, e.job(func() {
@@ -66,6 +70,21 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 			}
 		}
 	})
+}
+
+// checkMemory refuses a program that cannot fit beside the variables. Otherwise the kernel might end the process without a word.
+func (e *Engine) checkMemory(p *ir.Program) error {
+	need, memory := lower.PeakBytes(p), sysmem.Memory()
+	for _, v := range e.vars {
+		need += 4 * float64(ir.Size(v.shape))
+	}
+	for _, n := range p.Outputs {
+		need += 4 * float64(ir.Size(n.Shape))
+	}
+	if e.options.GPU != CPU {
+		memory = GPUs().Memory[e.options.GPU]
+	}
+	return sysmem.Check("one pass", need, memory, engine.MemoryAdvice)
 }
 
 func isView(op ir.Op) bool {

@@ -57,6 +57,9 @@ func ZeroKeys(batch int) tensor.Tensor {
 	return tensor.Tensor{Shape: []int{batch, 2}, Values: make([]float32, 2*batch)}
 }
 
+// maxVariables ends the trace of a model that is endlessly deep.
+const maxVariables = 1 << 15
+
 // Declare returns the variable with v's name, which is v unless it was declared before.
 func (t *Trace) Declare(v *Variable) *Variable {
 	if known := t.byName[v.Name]; known != nil {
@@ -64,6 +67,9 @@ func (t *Trace) Declare(v *Variable) *Variable {
 			t.Graph.Fail("%s is used with shape %v and with shape %v: give each layer its own name", v.Name, known.Shape, v.Shape)
 		}
 		return known
+	}
+	if len(t.Variables) == maxVariables {
+		t.Graph.Fail("the model has over %d parameter tensors and buffers: give it fewer layers", maxVariables)
 	}
 	storage := v.Name
 	if t.Storage != nil {

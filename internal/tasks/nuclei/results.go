@@ -3,6 +3,7 @@ package nuclei
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"image"
 	"math"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/base/sysmem"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/preview"
 	"github.com/stipple-ml/stipple/internal/dataset/read"
@@ -70,6 +72,9 @@ func (r results) Run(ctx context.Context, c *read.Case, job predict.Job) (data.S
 		return data.Sample{}, fault.Input("%s is a slide, and the model takes whole images at data.size: "+
 			"cut it into patches, or train without data.size", c.Origin.Path)
 	}
+	if err := r.checkRegion(space, sysmem.Memory()); err != nil {
+		return data.Sample{}, err
+	}
 	if slices.Max(space) <= r.predict.Region || r.Data.Size != nil {
 		prediction, err := job.Prediction(ctx)
 		return prediction, cmp.Or(c.Err, err)
@@ -110,6 +115,14 @@ func (r results) Run(ctx context.Context, c *read.Case, job predict.Job) (data.S
 		err = imageio.WritePNG(filepath.Join(r.dir, "previews", c.ID+".png"), preview.Captioned(overview, "a dot for each cell"))
 	}
 	return data.Sample{}, err
+}
+
+// checkRegion refuses a region whose pixels, outputs and watershed cannot be held at once.
+func (s *setup) checkRegion(space []int, memory int64) error {
+	const nucleusAndHV, watershed = 4, 6 // arrays of 4 bytes a pixel
+	pixels := float64(min(space[0], s.predict.Region)) * float64(min(space[1], s.predict.Region))
+	need := 4 * pixels * float64(*s.Data.Channels+len(s.Data.Classes)+nucleusAndHV+watershed)
+	return sysmem.Check(fmt.Sprint("a predict.region of ", s.predict.Region), need, memory, "lower it")
 }
 
 // cellsIn does not ask the model about a blank region.

@@ -67,6 +67,19 @@ func Update(o config.Optimiser, apply graph.Node, params []*Param) {
 	}
 }
 
+// StateCount is how many arrays of a parameter's shape an optimiser keeps for it.
+func StateCount(o config.Optimiser) (count int) {
+	if o.Betas != nil {
+		return 2
+	}
+	for _, keeps := range []bool{*o.Name == "rmsprop", o.Centered != nil && *o.Centered, *o.Momentum != 0} {
+		if keeps {
+			count++
+		}
+	}
+	return count
+}
+
 func transforms(o config.Optimiser) []transform {
 	switch *o.Name {
 	case "sgd":
