@@ -39,10 +39,10 @@ func TestPredictRefusesAbsurdSpacingAndWarnsOfNaN(t *testing.T) {
 	trainBriefly(t, "data")
 	image, _ := Organs(0)
 	for size, mm := range map[string][3]float64{
-		"16000×16000×16000": {1000, 1000, 1000}, "16×16×960000": {1, 1, 60000}, "800×800×800": {50, 50, 50}, "1×1": {1e-3, 1e-3, 1e-3},
+		"16000 16000 16000": {1000, 1000, 1000}, "960000 16 16": {1, 1, 60000}, "800 800 800": {50, 50, 50}, "1 1 1": {1e-3, 1e-3, 1e-3},
 	} {
 		Scan{Size: [3]int{16, 16, 16}, Affine: &[3][4]float64{{mm[0]}, {0, mm[1]}, {0, 0, mm[2]}}}.Write("a.nii", image)
-		expectPredict(t, "a.nii", "", true, "a.nii would be "+size+" at data.spacing.*correct the file's header")
+		expectPredict(t, "a.nii", "", true, "a.nii has a spacing of .* would be ."+size+". at data.spacing.*correct the file's header")
 	}
 	RAS.Write("a.nii", func(r, _, _ float64) float64 { return math.Sqrt(r - 1) })
 	expectPredict(t, "a.nii", "", false, "warning: these have values that are not finite, which count as the lowest: a\n")

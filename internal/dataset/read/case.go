@@ -42,7 +42,7 @@ func Open(s dataset.Schema, e *dataset.Entry, d *config.Data) (*Case, error) {
 	if err := CheckDims(d, o.grid.path, o.grid.space); err != nil {
 		return nil, err
 	}
-	if err := CheckSpacing(d, o.grid.path, o.grid.space, o.grid.Spacing(), notes); err != nil {
+	if err := CheckResampling(d, o.grid.path, o.grid.space, o.grid.Spacing(), notes); err != nil {
 		return nil, err
 	}
 	c := &Case{

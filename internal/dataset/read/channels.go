@@ -20,8 +20,8 @@ func (s imageFiles) describeChannels(d *config.Data) (dataset.ImageStats, error)
 	stored := s.withAlpha().channels()
 	if pick := d.PickChannels; len(pick) > 0 {
 		if slices.Max(pick) >= stored {
-			return im, fault.Input("%s has no channel %d, since its %d count from 0: correct data.pick_channels, or set it to [] for all",
-				im.File, slices.Max(pick), stored)
+			return im, fault.Input("%s has no channel %d, as its last is %d: correct data.pick_channels, or set it to [] for all",
+				im.File, slices.Max(pick), stored-1)
 		}
 		im.Channels, im.TrueColour = len(pick), len(pick) == 3
 	} else {
@@ -82,7 +82,7 @@ func channelsError(d *config.Data, im dataset.ImageStats, convertible bool) erro
 	case has > wanted:
 		fix += ", or list those to use in data.pick_channels, counting from 0"
 	}
-	return fault.Input("%s has a channel count of %d, but data.channels is %d: %s", im.File, has, wanted, fix)
+	return fault.Input("the number of channels is %d in %s, but %d in data.channels: %s", has, im.File, wanted, fix)
 }
 
 // withAlpha takes every alpha for an ordinary channel.

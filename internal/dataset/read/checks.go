@@ -22,10 +22,14 @@ func CheckDims(d *config.Data, file string, space []int) error {
 	return nil
 }
 
-// CheckSpacing refuses a grid that data.spacing would enlarge or shrink beyond reason, as when a header has the wrong unit.
-// Prediction resamples one window at a time, so a size over the limit on an image is no fault in itself.
-func CheckSpacing(d *config.Data, file string, space []int, spacing []float64, notes *dataset.Notes) error {
+// CheckResampling refuses a grid that data.spacing or data.size would enlarge or shrink beyond reason, as when a header has
+// the wrong unit. Prediction resamples one window at a time, so a size over the limit on an image is no fault in itself.
+func CheckResampling(d *config.Data, file string, space []int, spacing []float64, notes *dataset.Notes) error {
 	const odd, absurd = 8, 64
+	if tensor.Volume(d.Size) > max(imageio.MaxPixels/16, absurd*tensor.Volume(space)) {
+		return fault.Input("%s would be enlarged from %s to %s: train with a smaller data.size",
+			file, dataset.FormatSize(space), dataset.FormatSize(d.Size))
+	}
 	if spacing == nil || d.Size != nil {
 		return nil
 	}
@@ -35,9 +39,8 @@ func CheckSpacing(d *config.Data, file string, space []int, spacing []float64, n
 	}
 	resampled := d.Resampled(space, spacing)
 	if factor > absurd || tensor.Volume(resampled) > max(imageio.MaxPixels, absurd*tensor.Volume(space)) {
-		return fault.Input("%s would be %s at data.spacing=%v, since its header gives its %s pixels a spacing of %.4g mm: "+
-			"correct the file's header, or train with another data.spacing",
-			file, dataset.FormatSize(resampled), d.Spacing, dataset.FormatSize(space), spacing)
+		return fault.Input("%s has a spacing of %.4g mm, so its size of %v would be %v at data.spacing=%v: "+
+			"correct the file's header, or train with another data.spacing", file, spacing, space, resampled, d.Spacing)
 	}
 	if factor > odd {
 		notes.Add(noteRespaced)

@@ -106,7 +106,7 @@ func TestChannelsAreKeptOrTheirLossIsSaid(t *testing.T) {
 		"an extra sample":     {images: []writer{tiff(TIFF{Side: side, Channels: 4, Bits: 16, Tags: map[int]int{338: 0}}, signal)}, pixel: four},
 		"blank in most files": {images: []writer{tiff(planes4, signal), tiff(planes4, flat(0)), tiff(planes4, flat(0))}, pixel: four, says: asData},
 		"in only one file":    {images: []writer{tiff(planes4, signal), tiff(planes3, signal), tiff(planes3, signal)}, pixel: three, says: dropped + ".*: a0$"},
-		"absent from one":     {images: []writer{tiff(planes4, signal), tiff(planes4, signal), tiff(planes3, signal)}, says: "a2.tif has a channel count of 3, but data.channels is 4"},
+		"absent from one":     {images: []writer{tiff(planes4, signal), tiff(planes4, signal), tiff(planes3, signal)}, says: "is 3 in .*a2.tif, but 4"},
 		"a model of three":    {images: []writer{tiff(planes4, signal)}, settings: "data.channels=3", pixel: three, says: dropped},
 		"opaque":              {images: []writer{tiff(planes4, flat(65535))}, pixel: three},
 		"a cut-out":           {images: []writer{tiff(planes4, cutOut)}, pixel: three, says: dropped},
@@ -115,7 +115,7 @@ func TestChannelsAreKeptOrTheirLossIsSaid(t *testing.T) {
 		"a PNG's, as given":   {images: []writer{pngRGBA(1)}, settings: "data.channels=4", pixel: four, says: "looks like opacity, but is read as data"},
 
 		"fluorescence for grey": {images: []writer{tiff(planes3, signal)}, settings: "data.channels=1", says: "not true colour.*data.pick_channels=0, 1 or 2"},
-		"four for grey":         {images: []writer{tiff(planes4, signal)}, settings: "data.channels=1", says: "count of 4.*data.pick_channels"},
+		"four for grey":         {images: []writer{tiff(planes4, signal)}, settings: "data.channels=1", says: "channels is 4 in .*data.pick_channels"},
 		"NumPy for grey":        {images: []writer{npy(3)}, settings: "data.channels=1", says: "not true colour"},
 		"equal channels":        {images: []writer{tiff(planes3, func(y, x, _ int) int { return signal(y, x, 0) })}, settings: "data.channels=1", pixel: four[:1]},
 		"a photograph for grey": {images: []writer{tiff(photo, signal)}, settings: "data.channels=1", pixel: luma, says: "mixed to grey"},
@@ -126,13 +126,17 @@ func TestChannelsAreKeptOrTheirLossIsSaid(t *testing.T) {
 		"no such channel":       {images: []writer{tiff(planes3, signal)}, settings: "data.pick_channels=3", says: "has no channel 3"},
 		"too many picked":       {images: []writer{tiff(planes3, signal)}, settings: "data.channels=1 data.pick_channels=[0,1]", says: "gives 2 channels"},
 
+		"a huge size":           {images: []writer{tiff(grey8, signal)}, settings: "data.size=16384,16384", says: "enlarged from 6×6 to 16384×16384"},
 		"a stack":               {images: []writer{npy(5)}, pixel: append(four, 201), says: "slices are taken for the channels"},
 		"grey for colour":       {images: []writer{tiff(grey8, signal)}, settings: "data.channels=3", pixel: []float32{1, 1, 1}, says: "repeated as colour"},
 		"pictures of each kind": {images: []writer{tiff(grey8, signal), tiff(photo, signal)}, pixel: []float32{1, 1, 1}},
 		"a channel among three": {images: []writer{tiff(grey16, signal), tiff(planes3, signal)}, pixel: []float32{1, 1, 1}, says: "one channel, which is repeated"},
 		"EXIF":                  {images: []writer{turnedJPEG, turnedJPEG}, pixel: []float32{0}, says: "EXIF.*: a0, a1$"},
-		"TIFF's orientation":    {images: []writer{tiff(TIFF{Side: side, Channels: 1, Bits: 8, Tags: map[int]int{274: 3}}, signal)}, pixel: four[:1], says: "not turned"},
-		"white is zero":         {images: []writer{tiff(TIFF{Side: side, Channels: 1, Bits: 8, Tags: map[int]int{262: 0}}, signal)}, pixel: []float32{254}, says: "inverted"},
+		"PFM's rows": {
+			images: []writer{func(stem string) { Write(stem+".pfm", "Pf\n6 6\n-1\n"+strings.Repeat("\x00", 4*side*side)) }}, pixel: []float32{0},
+		},
+		"TIFF's orientation": {images: []writer{tiff(TIFF{Side: side, Channels: 1, Bits: 8, Tags: map[int]int{274: 3}}, signal)}, pixel: four[:1], says: "not turned"},
+		"white is zero":      {images: []writer{tiff(TIFF{Side: side, Channels: 1, Bits: 8, Tags: map[int]int{262: 0}}, signal)}, pixel: []float32{254}, says: "inverted"},
 		"one-hot labels": {
 			images: []writer{tiff(grey8, signal)}, pixel: four[:1], says: "taken for colours",
 			label: tiff(planes3, func(_, x, channel int) int { return []int{1, 0, 0}[(x+channel)%3] }),

@@ -39,7 +39,7 @@ func Compatible(f *dataset.Listing, entries []*dataset.Entry, d *config.Data) (c
 			}
 		}
 		if before == len(f.Problems) {
-			f.Problems.Add(read.CheckSpacing(d, f.File(e), e.Space, e.Spacing, &e.Notes))
+			f.Problems.Add(read.CheckResampling(d, f.File(e), e.Space, e.Spacing, &e.Notes))
 		}
 		if space := d.Resampled(e.Space, e.Spacing); before == len(f.Problems) && tensor.Volume(space) > imageio.MaxPixels {
 			f.Problems.Add(fault.Input("%s would be %s at data.spacing, and the limit is %d pixels: "+

@@ -151,10 +151,6 @@ func (a *Array) reader() func([]byte) float64 {
 
 // applyEXIFOrientation applies an EXIF orientation, from 1 to 8, to an image.
 func (a *Array) applyEXIFOrientation(orientation int) {
-	if orientation >= 2 && orientation <= 8 {
-		a.Notes = append(a.Notes, "these are turned upright by their EXIF orientation, "+
-			"so labels must have been drawn on them upright, and results are upright too")
-	}
 	if orientation >= 5 && orientation <= 8 {
 		a.Shape[0], a.Shape[1], a.strides[0], a.strides[1] = a.Shape[1], a.Shape[0], a.strides[1], a.strides[0]
 	}

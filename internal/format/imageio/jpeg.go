@@ -26,7 +26,11 @@ func decodeJPEG(content []byte) (*Array, error) {
 		return nil, err
 	}
 	a.lossy = true
-	a.applyEXIFOrientation(exifOrientation(content))
+	if orientation := exifOrientation(content); orientation >= 2 && orientation <= 8 {
+		a.applyEXIFOrientation(orientation)
+		a.Notes = append(a.Notes, "these are turned upright by their EXIF orientation, "+
+			"so labels must have been drawn on them upright, and results are upright too")
+	}
 	return a.fill(samples(im, channels, 8))
 }
 

@@ -92,7 +92,7 @@ func (j Job) Prediction(ctx context.Context) (data.Sample, error) {
 	case fits:
 		outputs, err = j.outputs(ctx, finish)
 	case tensor.Volume(larger) > imageio.MaxPixels/16:
-		err = fault.Input("%s is too thin to be enlarged to predict.tile: set predict.enlarge=false", grid.ID)
+		err = fault.Input("%s would have a size of %v once enlarged to predict.tile: lower that, or set predict.enlarge=false", grid.ID, larger)
 	default:
 		outputs, err = j.resized(larger, data.ResizeCubic).outputs(ctx, nil)
 		if err == nil {

@@ -77,11 +77,11 @@ func (r *CellWriter) Write(c Cell) error {
 // Close finishes both files.
 func (r *CellWriter) Close() error {
 	defer r.Discard()
-	if err := atomicfile.Publish(r.stem+".geojson", r.writeFeatures); err != nil {
+	r.table.Flush()
+	if err := r.file.Publish(r.table.Error()); err != nil {
 		return err
 	}
-	r.table.Flush()
-	return r.file.Publish(r.table.Error())
+	return atomicfile.Publish(r.stem+".geojson", r.writeFeatures) // last, since its longer name may not fit
 }
 
 // Discard removes what is unfinished. It can be deferred.
