@@ -1,6 +1,7 @@
 package read
 
 import (
+	"hash"
 	"io"
 	"path/filepath"
 	"slices"
@@ -31,12 +32,15 @@ type sampleFiles struct {
 	grid   fieldFile
 	stored *imageio.Array // the grid, with its file's axes
 	files  map[string][]fieldFile
+
+	inputSum []byte // the hash as it was after the last input
 }
 
 // open decodes an entry's files. hash, if any, is given their content. Notes are added now, and as the files are used.
-func open(s dataset.Schema, e *dataset.Entry, d *config.Data, hash io.Writer, notes *dataset.Notes) (*sampleFiles, error) {
+func open(s dataset.Schema, e *dataset.Entry, d *config.Data, hash hash.Hash, notes *dataset.Notes) (*sampleFiles, error) {
 	var stored []fieldFile
 	var fields []dataset.Field
+	var inputSum []byte
 	for _, field := range s.Fields {
 		if hash != nil && field.Neighbour {
 			continue // it is surveyed as a sample of its own
@@ -51,8 +55,11 @@ func open(s dataset.Schema, e *dataset.Entry, d *config.Data, hash io.Writer, no
 			stored = append(stored, fieldFile{Array: a, path: e.Files[field.Name][i], notes: notes})
 			fields = append(fields, field)
 		}
+		if hash != nil && field.Input {
+			inputSum = hash.Sum(nil)
+		}
 	}
-	o := &sampleFiles{files: map[string][]fieldFile{}}
+	o := &sampleFiles{files: map[string][]fieldFile{}, inputSum: inputSum}
 	for i, l := range stored {
 		kind, last := fields[i].Kind, len(stored)-1
 		if kind != data.Flow { // whose two channels may well come first
