@@ -12,6 +12,7 @@ import (
 
 	"github.com/stipple-ml/stipple/internal/app/inference"
 	"github.com/stipple-ml/stipple/internal/runlog/console"
+	"github.com/stipple-ml/stipple/internal/train/score"
 )
 
 func printJSON(w io.Writer, value any) error {
@@ -27,7 +28,7 @@ func printEvaluation(w io.Writer, e *inference.Evaluation) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "samples\t%d\n", e.Samples)
 	for _, name := range names {
-		fmt.Fprintf(table, "%s\t%.4f\n", console.Printable(name), e.Metrics[name])
+		fmt.Fprintf(table, "%s\t%s\n", console.Printable(name), score.Format("%.4f", name, e.Metrics[name]))
 	}
 	return table.Flush()
 }

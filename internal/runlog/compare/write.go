@@ -14,6 +14,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/runlog/console"
 	"github.com/stipple-ml/stipple/internal/runlog/history"
 	"github.com/stipple-ml/stipple/internal/runlog/writers"
+	"github.com/stipple-ml/stipple/internal/train/score"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -117,7 +118,7 @@ func (t *Table) WriteCSV(w io.Writer) error {
 func cells(names []string, metrics task.Figures, format string) []string {
 	return each(names, func(name string) string {
 		if value, ok := metrics[name]; ok {
-			return fmt.Sprintf(format, value)
+			return score.Format(format, name, value)
 		}
 		return ""
 	})

@@ -149,7 +149,7 @@ func (c *Console) Write(r task.Record) error {
 		fmt.Fprintf(&text, "step %d  epoch %.1f  %s:", r.Step, r.Epoch, r.Split)
 		for _, name := range slices.Sorted(maps.Keys(score.Defined(r.Figures))) {
 			if keep(name) {
-				fmt.Fprintf(&text, "  %s %.4g", name, r.Figures[name])
+				fmt.Fprintf(&text, "  %s %s", name, score.Format("%.4g", name, r.Figures[name]))
 			}
 		}
 		return text.String()

@@ -3,8 +3,10 @@
 package score
 
 import (
+	"fmt"
 	"maps"
 	"math"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -97,4 +99,15 @@ func Defined(values task.Figures) task.Figures {
 	defined := maps.Clone(values)
 	maps.DeleteFunc(defined, func(_ string, x float64) bool { return !tensor.Finite(x) })
 	return defined
+}
+
+// counts are the metrics that count things. The dashboard's dom.js has the same list.
+var counts = regexp.MustCompile(`^(epoch_)?(empty|skipped|loss_scale)(_ema)?(_flip)?$`)
+
+// Format prints a metric with a verb such as %.4f, and a count as a whole number.
+func Format(verb, name string, value float64) string {
+	if counts.MatchString(name) && value == math.Trunc(value) {
+		verb = "%.0f"
+	}
+	return fmt.Sprintf(verb, value)
 }

@@ -63,7 +63,7 @@ function drawCurves() {
     const own = lines.filter(line => line.metric === metric).sort((a, b) => b.faint - a.faint);
     const span = zoomed ?? [0, Math.max(1, ...own.map(line => line.points.at(-1).x))];
     const options = { span, axis: axes[$('axis').value], log: $('log').checked, zoom };
-    return card(metric, runs.length === 1 && number(own.at(-1).points.at(-1).raw), chart(metric, own, options));
+    return card(metric, runs.length === 1 && number(own.at(-1).points.at(-1).raw, metric), chart(metric, own, options));
   };
   const first = metrics.filter(f => filter || !secondary(f, lines)), rest = metrics.filter(f => !first.includes(f));
   hideTooltip();

@@ -33,8 +33,11 @@ const natural = new Intl.Collator('en', { numeric: true }).compare;
 const overall = metric => !metric.includes('/');
 const whole = x => Math.round(x).toLocaleString('en');
 
-function number(x) {
+const counts = /^(epoch_)?(empty|skipped|loss_scale)(_ema)?(_flip)?$/;
+
+function number(x, metric = '') {
   if (x == null) return '–';
+  if (counts.test(metric) && Number.isInteger(x)) return whole(x);
   const size = Math.abs(x);
   if (size >= 1e7 || size > 0 && size < 1e-3) return x.toExponential(2);
   return size >= 1000 ? whole(x) : x.toFixed(size >= 100 ? 1 : size >= 10 ? 2 : 4);
@@ -72,7 +75,7 @@ function table(name, columns, rows) {
   return draw();
 }
 
-const metricColumn = (title, value) => ({ title, value, kind: 'number', show: row => number(value(row)) });
+const metricColumn = (title, value) => ({ title, value, kind: 'number', show: row => number(value(row), title) });
 
 function showTooltip(event, ...content) {
   const tip = fill($('tooltip'), content), margin = 16;

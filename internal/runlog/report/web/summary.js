@@ -33,7 +33,7 @@ function tiles(run) {
   const speed = findCurve(run, 'train', 'samples_per_second')?.map(p => p[1]).sort((a, b) => a - b);
   return html('div', { class: 'tiles' },
     unique([result.figure, ...overview.comparison.figures]).filter(name => name in metrics).slice(0, 4).map(name =>
-      tile(name, number(metrics[name]), `${name === result.figure ? 'best ' : ''}on ${result.set}, step ${whole(result.step)}`)),
+      tile(name, number(metrics[name], name), `${name === result.figure ? 'best ' : ''}on ${result.set}, step ${whole(result.step)}`)),
     tile('steps', whole(run.step), run.length > run.step ? [meter(run.step / run.length), `of ${whole(run.length)}`]
       : `to epoch ${whole(findCurve(run, 'train', 'epoch')?.at(-1)[1] ?? 0)}`),
     secondsOf(run) != null && tile('time', duration(secondsOf(run)), speed && `${+speed[speed.length >> 1].toPrecision(3)} samples a second`));
@@ -48,7 +48,7 @@ function leaderboard(runs) {
   const leads = (row, name) => row.run && row.figure === name && rows.every(other =>
     !other.run || !((other.figures?.[name] - row.figures[name]) * (row.lower_is_better ? -1 : 1) > 0));
   const score = name => row => [
-    html(leads(row, name) ? 'mark' : 'span', {}, number(row.figures?.[name])),
+    html(leads(row, name) ? 'mark' : 'span', {}, number(row.figures?.[name], name)),
     row.deviation?.[name] != null && html('small', {}, `± ${row.deviation[name].toPrecision(2)}`)];
   return html('div', { class: 'card' }, table('runs', [
     { title: 'run', value: row => row.name, show: row => row.run ? runLabel(row.run) : row.name },
