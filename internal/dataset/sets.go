@@ -18,7 +18,7 @@ type Sets struct {
 	Weights  []float64 // by training sample
 	Val      []Set
 	Subjects int      // that a split chose among
-	HeldOut  []string // the IDs that a split took from the training folder, escaped so that JSON keeps any bytes
+	HeldOut  []*Entry // the samples that a split took from the training folder
 
 	Sources []Set // the sources besides the root, named by their keys
 }

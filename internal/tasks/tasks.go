@@ -10,6 +10,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/format/checkpoint"
 	"github.com/stipple-ml/stipple/internal/ir/trace"
+	"github.com/stipple-ml/stipple/internal/train"
 	"github.com/stipple-ml/stipple/internal/train/predict"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -67,6 +68,8 @@ type Hooks struct {
 	OnEngineOpen func(LoadWeights, engine.Engine) error
 	// OnFreshRun gives the initial values of variables that only losses use.
 	OnFreshRun func(LoadWeights, []*trace.Variable) (checkpoint.Tensors, error)
+	// BeforeTraining gives the means to tell that a run's model has degenerated, once the settings are complete.
+	BeforeTraining func() *train.Diagnosis
 	// BeforePredicting adjusts the shared tiler, once the settings are complete.
 	BeforePredicting func(*predict.Options)
 	// BeforeReturning picks what a Go program gets, from a prediction that holds several versions of the target.

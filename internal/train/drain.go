@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/stipple-ml/stipple/internal/cluster"
@@ -27,6 +28,7 @@ func (l *loop) drain() error {
 	}
 	updates := l.inFlight
 	l.inFlight, l.drainedAt = nil, l.Seconds
+	l.refreshData()
 	local := make([]task.Totals, len(updates))
 	for i, u := range updates {
 		local[i] = u.Totals()
@@ -62,8 +64,10 @@ func (l *loop) recordApplied(u *Update, totals task.Totals) {
 	l.SinceEpoch.Add(totals)
 	l.SinceValidation.Add(totals)
 	l.Failures = 0
+	l.unchecked, l.diverged = u, false
 	losses := score.Losses(totals)
 	if loss, ok := losses["loss"]; ok && tensor.Finite(loss) {
+		l.FirstLoss = cmp.Or(l.FirstLoss, loss)
 		l.Recent = append(l.Recent[max(len(l.Recent)+1-l.Config.Log.Window, 0):], loss)
 	}
 	l.notify(task.Updated, losses)
@@ -97,11 +101,17 @@ func (l *loop) handleNonFinite(updates []*Update) error {
 	l.Step = u.Before.Step
 	l.Position = u.from
 	l.ValidationDue = false
+	l.stalled = true
 	l.now = l.clock()
-	if l.Config.Train.NonFinite == "stop" {
-		return cluster.OnAllRanks(fmt.Errorf("%s. It was not applied. Check those samples or set train.non_finite=skip; "+
-			"if the loss had been growing, start again with a lower optim.lr and another --out", problem))
+	if err := l.checkWeights(); err != nil {
+		return err
 	}
-	return cluster.OnAllRanks(fmt.Errorf("%s. That is %d in a row: check the data, or start again with a lower optim.lr",
-		problem, maxFailures))
+	switch {
+	case l.diverged || l.Unstable:
+		return cluster.OnAllRanks(fmt.Errorf("%s. The weights have diverged: %s", problem, l.resumeAdvice()))
+	case l.Config.Train.NonFinite == "stop":
+		return cluster.OnAllRanks(fmt.Errorf("%s. It was not applied. Check those samples or set train.non_finite=skip; "+
+			"if the loss had been growing, lower optim.lr", problem))
+	}
+	return cluster.OnAllRanks(fmt.Errorf("%s. That is %d in a row: check the data, or lower optim.lr", problem, maxFailures))
 }

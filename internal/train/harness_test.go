@@ -67,6 +67,7 @@ type harness struct {
 	data      samples
 	val       []Set
 	callbacks []task.Callback
+	diagnosis *Diagnosis
 
 	saved   *Snapshot
 	records []task.Record
@@ -110,7 +111,7 @@ func (r *harness) try(t *testing.T, settings ...string) error {
 	sampler := testenv.Must(loader.NewSampler(c, slices.Repeat([]int{1}, n), slices.Repeat([]float64{1}, n)))
 	loop, err := New(Run{
 		Config: c, Learner: learner, Loader: &loader.Loader{Sampler: sampler, Data: r.data, Accumulate: c.Train.Accumulate, World: r.world},
-		Validation: r.val, Resume: r.saved, Recorder: r, Sinks: []task.Sink{r}, Callbacks: r.callbacks,
+		Validation: r.val, Resume: r.saved, Recorder: r, Sinks: []task.Sink{r}, Callbacks: r.callbacks, Diagnosis: r.diagnosis,
 	})
 	if err == nil {
 		r.outcome, err = loop.Train(context.Background())

@@ -33,6 +33,7 @@ type Learner struct {
 
 	passes         program.Cache[*accumulation]
 	optimiserSteps program.Cache[*optimiserStep]
+	checks         program.Cache[*program.Program]
 }
 
 // The engine's variables that only live within an update, or that latch its failure.
@@ -145,27 +146,11 @@ func (l *Learner) Update(batch *loader.Batch, now config.Clock, state *OptimStat
 	if u.scaled {
 		u.scalars[scaleInput] = tensor.Tensor{Values: []float32{float32(state.Scale.value())}}
 	}
-	var last *accumulation
-	for _, counting := range []bool{true, false} {
-		for i, part := range batch.MicroBatches {
-			role := passRole{counting: counting, dummy: part.Dummy, first: i == 0, last: i == len(batch.MicroBatches)-1}
-			if role.counting && role.isOnly() {
-				continue
-			}
-			var err error
-			last, err = l.accumulation(p, role, part)
-			if err != nil {
-				return nil, err
-			}
-			results, err := last.Run(part.Fields, u.scalars, noSamples)
-			if err != nil {
-				return nil, err
-			}
-			if !part.Dummy {
-				u.parts = append(u.parts, results)
-			}
-		}
+	parts, last, err := l.accumulate(p, batch, u.scalars)
+	if err != nil {
+		return nil, err
 	}
+	u.parts = parts
 	c, err := l.optimiserSteps.Get(fmt.Sprint(p), func() (*optimiserStep, error) { return l.buildOptimiserStep(p, last.changed) })
 	if err != nil {
 		return nil, err
@@ -177,6 +162,30 @@ func (l *Learner) Update(batch *loader.Batch, now config.Clock, state *OptimStat
 	}
 	u.count(state, 1)
 	return u, nil
+}
+
+// accumulate starts the forward and backward passes of a batch, which write only to scratch variables.
+func (l *Learner) accumulate(p phase, batch *loader.Batch, scalars program.Feed) (parts []program.Feed, last *accumulation, err error) {
+	for _, counting := range []bool{true, false} {
+		for i, part := range batch.MicroBatches {
+			role := passRole{counting: counting, dummy: part.Dummy, first: i == 0, last: i == len(batch.MicroBatches)-1}
+			if role.counting && role.isOnly() {
+				continue
+			}
+			last, err = l.accumulation(p, role, part)
+			if err != nil {
+				return nil, nil, err
+			}
+			results, err := last.Run(part.Fields, scalars, noSamples)
+			if err != nil {
+				return nil, nil, err
+			}
+			if !part.Dummy {
+				parts = append(parts, results)
+			}
+		}
+	}
+	return parts, last, nil
 }
 
 // stepScalars works out the learning rates, bias corrections and EMA decay that an optimiser step takes.

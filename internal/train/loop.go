@@ -27,9 +27,15 @@ type Run struct {
 	Validation []Set
 	Prediction predict.Options
 	Resume     *Snapshot // nil starts afresh
-	Recorder   Recorder
-	Sinks      []task.Sink
-	Callbacks  []task.Callback
+	// Unfinished says that the snapshot's run had not ended, whatever the present config makes of it.
+	Unfinished bool
+	// Refresh, if set, is called by all ranks at once. If the data has changed, it gives the new digests by set.
+	Refresh func() (digests map[string]string, err error)
+	// Diagnosis, if set, judges the best weights.
+	Diagnosis *Diagnosis
+	Recorder  Recorder
+	Sinks     []task.Sink
+	Callbacks []task.Callback
 }
 
 // A Set is named validation data. Its digest changes when its content does.
@@ -45,6 +51,9 @@ type Outcome struct {
 	Remedy        string // what would let the run go on
 	Step, Skipped int
 	Best          Best
+	Findings      []string // of the diagnosis
+	Unstable      bool
+	Fallback      *int // as in [State]
 }
 
 type loop struct {
@@ -53,6 +62,7 @@ type loop struct {
 	bestWeights checkpoint.Tensors
 	monitor     monitor
 	variants    []evaluate.Variant
+	health
 
 	now        config.Clock
 	startTime  time.Time // when the run would have begun, had it never stopped
@@ -98,11 +108,17 @@ func New(r Run) (Loop, error) {
 		l.Best.LowerIsBetter = l.monitor.sign < 0
 	}
 	l.now = l.clock()
+	l.dirty = l.CutShort()
 	return Loop{l}, cmp.Or(err, l.Learner.checkFreezing(l.now))
 }
 
 // Ended reports whether the run has nothing left to do.
-func (l Loop) Ended() bool { return l.reasonToEnd() != "" && l.Validated == l.Step && !l.ValidationDue }
+func (l Loop) Ended() bool {
+	return l.reasonToEnd() != "" && l.Validated == l.Step && !l.ValidationDue && !l.dirty
+}
+
+// CutShort reports, before training, whether an unfinished run is already at the end that its new config sets.
+func (l *loop) CutShort() bool { return l.Unfinished && l.reasonToEnd() != "" }
 
 // Clock is where the run stands.
 func (l Loop) Clock() config.Clock { return l.now }
@@ -122,12 +138,12 @@ func (l Loop) Train(ctx context.Context) (Outcome, error) {
 		switch ending := l.reasonToEnd() != ""; {
 		case l.ValidationDue || ending && l.Validated != l.Step:
 			err = l.validate(ctx)
-		case l.saveDue || ending && l.dirty:
+		case l.saveDue || ending && l.dirty && !l.diverged:
 			if err := l.save(); err != nil {
 				return Outcome{}, err
 			}
 		case ending:
-			return l.outcome(), l.finish()
+			return l.finish()
 		default:
 			err = l.update(ctx, next)
 		}
@@ -137,13 +153,18 @@ func (l Loop) Train(ctx context.Context) (Outcome, error) {
 	}
 }
 
-func (l *loop) finish() error {
+func (l *loop) finish() (Outcome, error) {
+	o := l.outcome()
+	if l.diverged {
+		return o, l.divergenceError()
+	}
 	if l.Best.Diverged {
-		return cluster.OnAllRanks(fmt.Errorf("the run has diverged: %w. Start again with a lower optim.lr and another --out",
+		return o, cluster.OnAllRanks(fmt.Errorf("the run has diverged: %w. Start again with a lower optim.lr and another --out",
 			predict.ErrNotFinite))
 	}
+	o.Findings = l.findings()
 	l.notify(task.Finished, nil)
-	return l.world().SyncError(l.observerErr)
+	return o, l.world().SyncError(l.observerErr)
 }
 
 func (l *loop) world() cluster.World { return l.Learner.World }
@@ -159,7 +180,7 @@ func (l *loop) clock() config.Clock {
 func (l *loop) reasonToEnd() string { return l.outcome().Reason }
 
 func (l *loop) outcome() Outcome {
-	o := Outcome{Step: l.Step, Skipped: l.Step - l.Optim.Applied, Best: l.Best}
+	o := Outcome{Step: l.Step, Skipped: l.Step - l.Optim.Applied, Best: l.Best, Unstable: l.Unstable, Fallback: l.Fallback}
 	patience := l.Config.Validate.Patience
 	switch {
 	case l.Length > 0 && l.Step >= l.Length:
@@ -217,6 +238,14 @@ func (l *loop) save() error {
 	if !l.dirty {
 		return nil
 	}
+	if err := l.checkWeights(); err != nil || l.diverged {
+		return err
+	}
+	sound := !l.Unstable && !l.stalled
+	l.Fallback = nil
+	if !sound {
+		l.Fallback = l.soundAt
+	}
 	var err error
 	if l.world().IsRankZero() {
 		var s *Snapshot
@@ -228,7 +257,10 @@ func (l *loop) save() error {
 	if err := l.world().SyncError(err); err != nil {
 		return fmt.Errorf("saving step %d: %w", l.Step, err)
 	}
-	l.dirty = false
+	l.dirty, l.savedAt = false, new(l.Step)
+	if sound {
+		l.soundAt = l.savedAt
+	}
 	l.notify(task.Saved, nil)
 	return nil
 }
@@ -244,10 +276,33 @@ func (l *loop) saveOnError(cause error) error {
 	if err := l.save(); err != nil {
 		return fmt.Errorf("%w (after: %s)", err, cause.Error())
 	}
-	if l.Step > 0 {
+	switch {
+	case l.diverged && l.stalled: // the cause says so
+	case l.diverged:
+		l.Recorder.Logf("%s; %s", l.divergence(), l.resumeAdvice())
+	case l.Unstable:
+		l.Recorder.Logf("saved step %d, but the run is diverging: %s", l.Step, l.resumeAdvice())
+	case l.Step > 0:
 		l.Recorder.Logf("saved step %d: the same command resumes from there", l.Step)
 	}
 	return cause
+}
+
+// refreshData takes note of files that have been overwritten, as resuming would.
+func (l *loop) refreshData() {
+	if l.Refresh == nil {
+		return
+	}
+	digests, err := l.Refresh()
+	l.observerErr = cmp.Or(l.observerErr, err)
+	if digests == nil {
+		return
+	}
+	for i, set := range l.Validation {
+		l.Validation[i].Digest = digests[set.Name]
+	}
+	l.monitor.identity = l.monitor.identify(l.Validation)
+	l.dirty, l.saveDue = true, true
 }
 
 func (l *loop) notify(moment task.Moment, metrics task.Figures) {

@@ -70,13 +70,18 @@ func (l *loop) newMonitor() (monitor, error) {
 	case "min":
 		m.sign = -1
 	}
-	m.identity = fmt.Sprint(m.set, " ", m.metric, " ", m.sign)
-	for _, set := range l.Validation {
+	m.identity = m.identify(l.Validation)
+	return m, nil
+}
+
+func (m monitor) identify(sets []Set) string {
+	identity := fmt.Sprint(m.set, " ", m.metric, " ", m.sign)
+	for _, set := range sets {
 		if m.metric != lastMetric && (m.set == set.Name || m.set == averageSet) {
-			m.identity += " " + set.Digest
+			identity += " " + set.Digest
 		}
 	}
-	return m, nil
+	return identity
 }
 
 // resolveMetric checks that the metric will exist, and sets its direction and variant.
@@ -119,13 +124,16 @@ func (l *loop) resolveMetric(m *monitor) error {
 
 // updateBest updates the best weights, early stopping and the plateau schedules after a validation. The
 // first always sets a best; after that only a strictly better number does.
-func (l *loop) updateBest(metrics task.Figures, diverged bool) error {
+func (l *loop) updateBest(metrics task.Figures, findings []string, diverged bool) error {
 	m, best := l.monitor, l.Best
 	value, measured := metrics[m.metric]
 	if !measured {
 		value = math.NaN()
 	}
 	changed := best.Step >= 0 && best.Monitor != m.identity
+	if changed && diverged {
+		return nil // the old model is of more use
+	}
 	if changed {
 		l.Recorder.Logf("the validation data or metric has changed, so the search for the best weights starts again")
 		if err := l.Recorder.BackUpModel(); err != nil {
@@ -148,6 +156,7 @@ func (l *loop) updateBest(metrics task.Figures, diverged bool) error {
 		l.bestWeights, l.saveDue = weights.WithPrefix(prefix), true
 		best.Step = l.Step
 		best.Diverged = diverged
+		best.Findings = findings
 		best.Monitor = m.identity
 		best.Set = m.set
 		best.Metric = m.metric

@@ -65,16 +65,7 @@ func (l *Learner) buildOptimiserStep(p phase, changed []string) (*optimiserStep,
 	scalars := b.Input(stepScalarsInput, 1+len(c.subgroups)*optim.ScalarCount)
 	gradients, squares := l.clippedGradients(b, c.subgroups)
 
-	buffers := task.Nodes{}
-	checked := []graph.Node{b.Var(lossVar)}
-	for _, v := range l.Variables {
-		if slices.Contains(changed, v.Name) {
-			buffers[v.Name] = b.Var(pendingPrefix+v.Name, v.Shape...)
-			checked = append(checked, buffers[v.Name])
-		}
-	}
-	finite := func(x graph.Node) graph.Node { return graph.Less(graph.ReduceMax(graph.Abs(x)), x.Scalar(math.Inf(1))) }
-	forward := finite(program.Vector(checked...))
+	buffers, forward := l.pendingBuffers(b, changed)
 	applied := graph.Mul(forward, finite(squares))
 	updates := task.Nodes{}
 	if !l.skipsNonFinite() {
@@ -125,6 +116,23 @@ func (l *Learner) buildOptimiserStep(p phase, changed []string) (*optimiserStep,
 	var err error
 	c.Program, err = program.Compile(l.Engine, program.Mode{}, outputs, updates)
 	return c, err
+}
+
+func finite(x graph.Node) graph.Node {
+	return graph.Less(graph.ReduceMax(graph.Abs(x)), x.Scalar(math.Inf(1)))
+}
+
+// pendingBuffers gives the new values of the changed buffers, and whether they and the loss are all finite.
+func (l *Learner) pendingBuffers(b *program.Builder, changed []string) (buffers task.Nodes, forward graph.Node) {
+	buffers = task.Nodes{}
+	checked := []graph.Node{b.Var(lossVar)}
+	for _, v := range l.Variables {
+		if slices.Contains(changed, v.Name) {
+			buffers[v.Name] = b.Var(pendingPrefix+v.Name, v.Shape...)
+			checked = append(checked, buffers[v.Name])
+		}
+	}
+	return buffers, finite(program.Vector(checked...))
 }
 
 // clippedGradients unscales and clips. It also returns the squared global norm before clipping.

@@ -48,7 +48,10 @@ func (l *loop) newVariants() (variants []evaluate.Variant) {
 func (l *loop) validate(ctx context.Context) error {
 	began := time.Now()
 	l.ValidationDue = true
-	diverged := false
+	if err := l.checkWeights(); err != nil {
+		return err
+	}
+	diverged := l.diverged
 	tolerate := func(err error) error {
 		if err == nil || !l.world().Any(errors.Is(err, predict.ErrNotFinite)) {
 			return err
@@ -62,13 +65,15 @@ func (l *loop) validate(ctx context.Context) error {
 		return err
 	}
 	var records []task.Record
+	pooled := task.Totals{}
 	for _, set := range l.Validation {
-		r, err := l.validateSet(ctx, set)
+		r, err := l.validateSet(ctx, set, pooled)
 		if tolerate(err) != nil {
 			return err
 		}
 		records = append(records, r)
 	}
+	l.refreshData()
 	if len(records) > 1 {
 		records = append(records, average(records))
 	}
@@ -79,7 +84,7 @@ func (l *loop) validate(ctx context.Context) error {
 			monitored = r.Figures
 		}
 	}
-	if err := l.world().SyncError(l.updateBest(monitored, diverged)); err != nil {
+	if err := l.world().SyncError(l.updateBest(monitored, l.Diagnosis.findings(pooled, "the validation data"), diverged)); err != nil {
 		return err
 	}
 	for _, r := range append([]task.Record{training}, records...) {
@@ -94,7 +99,8 @@ func (l *loop) validate(ctx context.Context) error {
 	return l.world().SyncError(l.Recorder.Validated(l.Step))
 }
 
-func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
+// validateSet also adds the totals of the monitored weights to pooled.
+func (l *loop) validateSet(ctx context.Context, set Set, pooled task.Totals) (task.Record, error) {
 	r := task.Record{Split: set.Name}
 	table, err := l.Recorder.Samples(set.Name, l.Step)
 	if err := l.world().SyncError(err); err != nil {
@@ -103,7 +109,7 @@ func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 	var previews []image.Image
 	stride := max(set.Data.Len()/max(l.Config.Log.Previews, 1), 1)
 	totals, err := evaluate.Job{
-		World: l.world(), Variants: l.variants, Set: set.Data, Now: l.now,
+		World: l.world(), Variants: l.variants, Set: set.Data, Now: l.now, Also: l.Diagnosis.measure(),
 		Inspect: func(index int, s data.Sample, predictions []data.Sample) (drawn *preview.Montage, _ error) {
 			if index%stride == 0 && index/stride < l.Config.Log.Previews && l.Learner.Task.Preview != nil {
 				drawn = l.preview(s, predictions[l.monitor.variant])
@@ -120,6 +126,7 @@ func (l *loop) validateSet(ctx context.Context, set Set) (task.Record, error) {
 	if err := cmp.Or(err, l.world().SyncError(table.Close())); err != nil {
 		return r, err
 	}
+	pooled.Add(totals[l.monitor.variant])
 	r.Figures = totals.Compute(l.variants)
 	r.Tables = score.Tables(l.Learner.Task.Metrics, totals[l.monitor.variant])
 	r.Pictures = stackPreviews(previews)

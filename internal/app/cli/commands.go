@@ -17,7 +17,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/app/platform"
 	"github.com/stipple-ml/stipple/internal/app/recipe"
 	"github.com/stipple-ml/stipple/internal/app/training"
-	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
 )
 
 var settingPattern = regexp.MustCompile(`^[\pL\pN_.-]*=`)
@@ -104,16 +104,15 @@ func evalCommand() *cobra.Command {
 	var u inference.Options
 	var asJSON bool
 	c := command(&cobra.Command{
-		Use:     "eval MODEL DATA [key=value...] [--json] [--out DIR] [--predictions DIR]",
-		Short:   "Score a model, or any tool's predictions, on labelled data",
-		Long:    "Score on DATA/val, or on DATA itself if it has no val part. With --predictions, MODEL may be left out.\n" + modelHelp,
-		Example: "  stipple eval runs/first my-data --json\n  stipple eval my-data --predictions their-results",
+		Use:   "eval MODEL [DATA] [key=value...] [--json] [--out DIR] [--predictions DIR]",
+		Short: "Score a model, or any tool's predictions, on labelled data",
+		Long: "Score on DATA/val, or on DATA itself if it has no val part. With --predictions, MODEL may be left out.\n" +
+			"Without DATA, score on the held-out or validation samples of MODEL's run; set data.root if they have moved.\n" + modelHelp,
+		Example: "  stipple eval runs/first\n  stipple eval runs/first my-data --json\n  stipple eval my-data --predictions their-results",
 	}, 1, 2, func(c *cobra.Command, plain, settings []string) error {
 		u.Inputs, u.Overrides, u.Messages = plain[len(plain)-1:], settings, c.ErrOrStderr()
-		if len(plain) == 2 {
-			u.Model = plain[0]
-		} else if u.Predictions == "" {
-			return fault.Input("give a model and data, or data and --predictions. Usage: %s", c.UseLine())
+		if path, _ := recipe.SplitSpec(plain[0]); len(plain) == 2 || u.Predictions == "" || runfolder.IsRun(path) {
+			u.Model, u.Inputs = plain[0], plain[1:]
 		}
 		e, err := inference.Evaluate(c.Context(), u)
 		switch {

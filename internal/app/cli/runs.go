@@ -8,11 +8,27 @@ import (
 
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/runlog/compare"
+	"github.com/stipple-ml/stipple/internal/runlog/console"
 	"github.com/stipple-ml/stipple/internal/runlog/history"
 	"github.com/stipple-ml/stipple/internal/runlog/report"
 )
 
 const runsHelp = "RUN is a run folder, or a folder of them."
+
+// findRuns warns of those whose records are damaged.
+func findRuns(c *cobra.Command, paths []string) (*history.Collection, error) {
+	found, err := history.Find(paths)
+	if err != nil {
+		return nil, err
+	}
+	out := console.New(c.ErrOrStderr())
+	for _, r := range found.Runs {
+		for _, loss := range r.Damage() {
+			out.Logf("warning: %s: %s", r.Name, loss)
+		}
+	}
+	return found, nil
+}
 
 func compareCommand() *cobra.Command {
 	var asCSV bool
@@ -25,7 +41,7 @@ Runs that differ only in seed or fold also get their mean and standard deviation
 		Example: "  stipple compare runs\n  stipple compare runs/fold-* --csv > folds.csv",
 		Args:    cobra.MinimumNArgs(1), DisableFlagsInUseLine: true,
 		RunE: func(c *cobra.Command, args []string) error {
-			found, err := history.Find(args)
+			found, err := findRuns(c, args)
 			if err != nil {
 				return err
 			}
@@ -48,7 +64,7 @@ func viewCommand() *cobra.Command {
 		Example: "  stipple view runs\n  stipple view runs/first runs/second --port 8080",
 		Args:    cobra.MinimumNArgs(1), DisableFlagsInUseLine: true,
 		RunE: func(c *cobra.Command, args []string) error {
-			found, err := history.Find(args)
+			found, err := findRuns(c, args)
 			if err != nil {
 				return err
 			}

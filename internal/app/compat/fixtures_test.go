@@ -76,7 +76,7 @@ func finish(t *testing.T, dir, out string) {
 	}
 	predict(lastCheckpoint(folder), "stopped")
 	resuming := fmt.Sprintf("resuming from step %d", readStatus(folder).Step)
-	if _, said := run(t, dir, "train", "run", "data.root=data"); !strings.Contains(said, resuming) || strings.Contains(said, "warning") {
+	if _, said := run(t, dir, "train", "run", "data.root=data"); !strings.Contains(said, resuming) || Warns(said) {
 		t.Errorf("the run did not resume whole:\n%s", said)
 	}
 	predict("run", "finished")

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -20,7 +19,6 @@ import (
 	"github.com/stipple-ml/stipple/internal/dataset/survey"
 	"github.com/stipple-ml/stipple/internal/runlog/console"
 	"github.com/stipple-ml/stipple/internal/runlog/inventory"
-	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/train/evaluate"
 	"github.com/stipple-ml/stipple/internal/train/predict"
@@ -37,14 +35,22 @@ type Evaluation struct {
 	Protocol map[string]any `json:"protocol"`
 }
 
-// Evaluate scores a model, or a folder of predictions, on its one input. With Out, it also writes
-// the metrics of each sample, the tables and the model's predictions. If only some samples
-// fail, it returns both the metrics of the others and an error.
+// Evaluate scores a model, or a folder of predictions, on its one input, or with none on the validation
+// samples of the model's run. With Out, it also writes the metrics of each sample, the tables and the model's
+// predictions. If only some samples fail, it returns both the metrics of the others and an error.
 func Evaluate(ctx context.Context, o Options) (*Evaluation, error) {
 	out := console.New(o.Messages)
 	defer out.Finish()
+	var own *heldOut
+	if len(o.Inputs) == 0 {
+		var err error
+		own, err = openHeldOut(&o)
+		if err != nil {
+			return nil, err
+		}
+	}
 	if o.Predictions != "" {
-		return scoreFiles(ctx, o, out)
+		return scoreFiles(ctx, o, own, out)
 	}
 	models, err := LoadEnsemble(o.Model, o.Overrides, out.Logf)
 	if err != nil {
@@ -59,7 +65,7 @@ func Evaluate(ctx context.Context, o Options) (*Evaluation, error) {
 		return nil, err
 	}
 	f := m.finder(m.Kind.Schema)
-	entries, err := m.listLabelled(ctx, f, o, out.Logf)
+	entries, splits, err := m.listLabelled(ctx, f, o, own, out.Logf)
 	if err != nil || entries == nil {
 		return nil, cmp.Or(err, reportFailures(f, 0, out.Logf))
 	}
@@ -70,6 +76,7 @@ func Evaluate(ctx context.Context, o Options) (*Evaluation, error) {
 	if err != nil {
 		return nil, err
 	}
+	card.splits = splits
 	card.recordScale(entries)
 	noteInheritedScale(m.Recipe, o, f, entries)
 	results := m.Setup.Results(o.Out, f.Note)
@@ -108,33 +115,46 @@ func (m *Model) evaluateCase(
 	return m.write(results, out, c, prediction)
 }
 
-func (m *Model) listLabelled(ctx context.Context, f *find.Finder, o Options, logf func(string, ...any)) ([]*dataset.Entry, error) {
-	parts, err := f.Parts(find.SourceAt(o.Inputs[0], m.Data.Root))
-	if err != nil {
-		return nil, err
+// listLabelled gives the usable samples, and their splits by ID.
+func (m *Model) listLabelled(
+	ctx context.Context, f *find.Finder, o Options, own *heldOut, logf func(string, ...any),
+) (entries []*dataset.Entry, splits map[string]string, err error) {
+	var where string
+	if own != nil {
+		where = "that " + own.run + " was validated on"
+		entries, splits, err = own.find(ctx, f, &m.Data)
+	} else {
+		var parts dataset.Parts
+		parts, err = f.Parts(find.SourceAt(o.Inputs[0], m.Data.Root))
+		if err != nil {
+			return nil, nil, err
+		}
+		where, entries = "in "+parts.ForEvaluation().Name, parts.ForEvaluation().List()
+		err = survey.Run(ctx, cluster.World{}, f.Schema, entries, &m.Data)
+		splits = splitsOf(o.Model, entries)
 	}
-	entries := parts.ForEvaluation().List()
-	if err := survey.Run(ctx, cluster.World{}, f.Schema, entries, &m.Data); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, nil, err
 	}
 	entries = survey.Compatible(f.Listing, survey.Usable(f.Listing, entries), &m.Data)
 	if entries != nil {
-		logf("evaluating the %d samples in %s", len(entries), parts.ForEvaluation().Name)
+		logf("evaluating the %d samples %s", len(entries), where)
 	}
-	path, _ := recipe.SplitSpec(o.Model)
-	for _, run := range []string{path, filepath.Dir(path), filepath.Dir(filepath.Dir(path))} {
-		if seen := inventory.TrainedOn(filepath.Join(run, runfolder.Data), entries); seen > 0 {
-			logf("warning: the run was trained on %d of them: for its validation metrics, run stipple compare %s", seen, run)
-			break
-		}
+	warnIfTrainedOn(o.Model, entries, splits, logf)
+	return entries, splits, nil
+}
+
+func warnIfTrainedOn(model string, entries []*dataset.Entry, splits map[string]string, logf func(string, ...any)) {
+	seen := slices.DeleteFunc(slices.Clone(entries), func(e *dataset.Entry) bool { return splits[e.ID] != inventory.Train })
+	if len(seen) > 0 {
+		logf("warning: the run was trained on %d of them: for its validation samples alone, run stipple eval %s", len(seen), model)
 	}
-	return entries, nil
 }
 
 // noteInheritedScale tells when data is read in the unit of the model's training data.
 func noteInheritedScale(r *recipe.Recipe, o Options, f *find.Finder, entries []*dataset.Entry) {
 	given := slices.ContainsFunc(o.Overrides, func(setting string) bool { return strings.HasPrefix(setting, "data.scale=") })
-	if o.Model != "" && !given && dataset.UseDataScale(entries) {
+	if o.Model != "" && len(o.Inputs) > 0 && !given && dataset.UseDataScale(entries) {
 		f.Note("whole numbers are divided by %v, the model's data.scale: set data.scale if this data has another unit",
 			r.Data.Scale)
 	}

@@ -26,15 +26,16 @@ import (
 const predictedPrefix = "predicted "
 
 // scoreFiles evaluates predictions that are on disk. A model, if one is named, only says how to read the truth.
-func scoreFiles(ctx context.Context, o Options, out *console.Console) (*Evaluation, error) {
+func scoreFiles(ctx context.Context, o Options, own *heldOut, out *console.Console) (*Evaluation, error) {
 	r, err := scoringRecipe(o, out.Logf)
 	if err != nil {
 		return nil, err
 	}
-	f, entries, err := pairPredictions(r, o)
+	f, entries, splits, err := listTruth(ctx, r, o, own)
 	if err != nil {
 		return nil, err
 	}
+	entries = pairPredictions(r, f, entries, o.Predictions)
 	if err := survey.Run(ctx, cluster.World{}, f.Schema, entries, &r.Data); err != nil {
 		return nil, err
 	}
@@ -60,6 +61,8 @@ func scoreFiles(ctx context.Context, o Options, out *console.Console) (*Evaluati
 	if err != nil {
 		return nil, err
 	}
+	card.splits = splits
+	warnIfTrainedOn(o.Model, entries, splits, out.Logf)
 	card.recordScale(entries)
 	noteInheritedScale(r, o, f, entries)
 	for i := 0; i < len(entries) && err == nil; i++ {
@@ -97,36 +100,57 @@ func predictionOf(name string, fields []dataset.Field) dataset.Field {
 	return field
 }
 
-// pairPredictions lists the truth, and adds the predicted fields to it. Inputs name the samples if they are there, but are not read.
-func pairPredictions(r *recipe.Recipe, o Options) (f *find.Finder, entries []*dataset.Entry, err error) {
-	f = find.New(r.Kind.Schema)
-	targets := slices.DeleteFunc(slices.Clone(f.Fields), func(field dataset.Field) bool {
+func targetFields(r *recipe.Recipe) []dataset.Field {
+	return slices.DeleteFunc(slices.Clone(r.Kind.Schema.Fields), func(field dataset.Field) bool {
 		return field.Input && field.Name != r.Kind.Target
 	})
+}
+
+// listTruth gives the samples, and their splits by ID. Inputs name the samples if they are there. They are
+// read only to find them in a model's run.
+func listTruth(
+	ctx context.Context, r *recipe.Recipe, o Options, own *heldOut,
+) (f *find.Finder, entries []*dataset.Entry, splits map[string]string, err error) {
+	f = find.New(r.Kind.Schema)
+	if own != nil {
+		entries, splits, err = own.find(ctx, f, &r.Data)
+		return f, entries, splits, err
+	}
 	source := find.SourceAt(o.Inputs[0], r.Data.Root)
-	if !find.Fits(f.Schema, source) {
-		f.Schema = dataset.Schema{Fields: targets, TakesPlainImages: true}
+	hasInputs := find.Fits(f.Schema, source)
+	if !hasInputs {
+		f.Schema = dataset.Schema{Fields: targetFields(r), TakesPlainImages: true}
 	}
 	parts, err := f.Parts(source)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, nil, err
 	}
 	entries = parts.ForEvaluation().List()
+	if hasInputs && splitsOf(o.Model, nil) != nil {
+		err = survey.Run(ctx, cluster.World{}, f.Schema, entries, &r.Data)
+		splits = splitsOf(o.Model, entries)
+	}
+	return f, entries, splits, err
+}
+
+// pairPredictions adds the predicted fields in a folder to the truth.
+func pairPredictions(r *recipe.Recipe, f *find.Finder, entries []*dataset.Entry, dir string) []*dataset.Entry {
+	targets := targetFields(r)
 	fields := []dataset.Field{predictionOf(r.Kind.Target, targets)}
 	before := len(f.Problems)
-	paired := f.Attach(slices.Clone(entries), fields[0], o.Predictions, resultFolders(r)...)
+	paired := f.Attach(slices.Clone(entries), fields[0], dir, resultFolders(r)...)
 	if fields[0].Input && len(paired) == 0 { // two sets of images, to compare as wholes
 		others := find.New(dataset.Schema{Fields: fields, AfterListing: f.AfterListing})
-		loose := others.FromPaths([]string{o.Predictions}, filepath.Join(o.Predictions, runfolder.Previews))
+		loose := others.FromPaths([]string{dir}, filepath.Join(dir, runfolder.Previews))
 		paired = slices.Concat(entries, others.Complete(loose, nil))
 		f.Problems = append(f.Problems[:before], others.Problems...)
 		f.Notes = []string{"no names are alike in the two folders, so they are compared only as sets"}
 	}
 	for _, name := range r.Kind.Extras {
-		switch folder := find.Subfolder(o.Predictions, name); {
+		switch folder := find.Subfolder(dir, name); {
 		case !dataset.AnyHas(paired, name):
 		case folder == "":
-			f.Note("%s has no folder %s, so those are not scored", o.Predictions, name)
+			f.Note("%s has no folder %s, so those are not scored", dir, name)
 		default:
 			fields = append(fields, predictionOf(name, targets))
 			paired = f.Attach(paired, fields[len(fields)-1], folder)
@@ -134,7 +158,7 @@ func pairPredictions(r *recipe.Recipe, o Options) (f *find.Finder, entries []*da
 	}
 	f.Fields = slices.Concat(targets, fields)
 	f.Slides = false
-	return f, paired, nil
+	return paired
 }
 
 func scoringRecipe(o Options, logf func(string, ...any)) (*recipe.Recipe, error) {

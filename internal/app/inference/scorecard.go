@@ -28,6 +28,7 @@ type scorecard struct {
 	totals  task.Totals
 	dir     string
 	rows    *writers.Samples
+	splits  map[string]string // by ID
 }
 
 func newScorecard(r *recipe.Recipe, t *task.Task, entries []*dataset.Entry, dir string) (card *scorecard, err error) {
@@ -55,7 +56,7 @@ func (c *scorecard) add(s, prediction data.Sample, losses task.Totals) error {
 	if c.rows == nil {
 		return nil
 	}
-	return c.rows.Write(s.ID, score.Compute(c.metrics, totals))
+	return c.rows.WriteWithSplit(s.ID, c.splits[s.ID], score.Compute(c.metrics, totals))
 }
 
 func (c *scorecard) conclude(err error, f *find.Finder, logf func(string, ...any)) (*Evaluation, error) {

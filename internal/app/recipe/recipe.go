@@ -68,7 +68,7 @@ func LoadSource(source string, overrides []string) (*config.Config, error) {
 	case err != nil:
 		return nil, err
 	case runfolder.IsRun(source):
-		return config.Load(filepath.Join(source, runfolder.Config), overrides...)
+		return loadRun(source, overrides)
 	case info.IsDir():
 		return config.Parse("defaults", "", append([]string{"data.root=" + path}, overrides...)...)
 	case find.IsManifest(source):

@@ -45,7 +45,7 @@ func TestEveryFormatVersionOpens(t *testing.T) {
 		before := Rows(run)
 		said := attempt{Options: Options{Source: run}}.must(t, "data.root="+data, "train.steps=42")
 		contains(t, said, "resuming from step 40", "finished: step 42,")
-		if strings.Contains(said, "warning") || strings.Contains(said, "previous") || !cmp.Equal(Rows(run)[:len(before)], before) {
+		if Warns(said) || strings.Contains(said, "previous") || !cmp.Equal(Rows(run)[:len(before)], before) {
 			t.Errorf("%s did not resume whole:\n%s", fixture, said)
 		}
 	}

@@ -87,7 +87,7 @@ func (j *job) onRankZero(work func() error) (err error) {
 func (j *job) openLogs() error {
 	j.logResume()
 	if j.loop.Ended() {
-		return j.recorder.reopen(j.Config, &j.resume, j.loop)
+		return j.recorder.reopen(j.Config, &j.resume, j.sets, j.loop)
 	}
 	return j.recorder.begin(j.Config, &j.resume, j.sets, j.loop)
 }

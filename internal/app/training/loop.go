@@ -58,6 +58,11 @@ func (j *job) assemble(t *task.Task) (run train.Run, err error) {
 		Sinks: append([]task.Sink{j.recorder}, j.options.Sinks...), Callbacks: j.options.Callbacks,
 	}
 	reader := read.NewReader(&j.Data, j.Kind.Schema, j.CacheMB(sysmem.Share(j.World.LocalPeers+1)))
+	reader.Vet, run.Refresh = vetOverwrite(j.sets), j.refreshData(reader)
+	run.Unfinished = !j.resume.fresh() && !j.resume.record.Loop.Ended(j.resume.recipe.Config)
+	if j.Hooks.BeforeTraining != nil {
+		run.Diagnosis = j.Hooks.BeforeTraining()
+	}
 	for _, set := range j.sets.Val {
 		run.Validation = append(run.Validation, train.Set{Name: set.Name, Data: reader.Dataset(set.Entries), Digest: inventory.Digest(set)})
 	}

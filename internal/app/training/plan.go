@@ -29,20 +29,14 @@ func (j *job) findData(ctx context.Context) error {
 	if unused != nil && j.resume.fresh() {
 		return j.World.SyncError(unused)
 	}
-	sets, err := find.Sets(j.Config, j.Kind.Schema, j.resume.record.HeldOut)
-	if err := j.World.SyncError(err); err != nil {
-		return j.orUnlabelled(err)
+	sets, err := j.listData(ctx)
+	if err != nil {
+		return err
 	}
 	if unused != nil { // a run that has begun may always go on
 		sets.Note("%v", unused)
 	}
 	entries := sets.Entries()
-	if len(slices.Compact(cluster.AllGather(j.World, inventory.Digest(dataset.Set{Entries: entries})))) > 1 {
-		return cluster.OnAllRanks(fault.Input("the ranks see different files: give every machine the same data"))
-	}
-	if err := survey.Run(ctx, j.World, sets.Schema, entries, &j.Data); err != nil {
-		return err
-	}
 	j.sets = sets
 	j.checkSamples()
 	if len(sets.Problems) == 0 && j.resume.fresh() {

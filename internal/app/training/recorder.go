@@ -28,9 +28,11 @@ import (
 type Record struct {
 	Loop    train.State       `json:"loop"`
 	Rows    int               `json:"metric_rows"`
-	HeldOut []string          `json:"held_out"`
-	Digests map[string]string `json:"data"`    // by set
-	Planned []string          `json:"planned"` // keys
+	HeldOut []string          `json:"held_out"` // escaped, so that JSON keeps any bytes
+	Digests map[string]string `json:"data"`     // by set
+	Planned []string          `json:"planned"`  // keys
+
+	HeldOutDigests [][2]string `json:"held_out_digests,omitempty"` // of each one's files, and of its inputs
 }
 
 // A recorder connects the loop to a run folder and a console.
@@ -68,7 +70,6 @@ func (k *recorder) open(o Options) (file *checkpoint.File, err error) {
 func (k *recorder) begin(c *config.Config, resume *resumeState, sets *dataset.Sets, loop train.Loop) error {
 	k.config = c
 	now := loop.Clock()
-	k.record = Record{HeldOut: sets.HeldOut, Digests: inventory.Digests(sets)}
 	for _, s := range k.config.Planned() {
 		k.record.Planned = append(k.record.Planned, s.Key)
 	}
@@ -88,6 +89,9 @@ func (k *recorder) begin(c *config.Config, resume *resumeState, sets *dataset.Se
 			return err
 		}
 	}
+	if _, err := k.checkRecords(resume, sets); err != nil {
+		return err
+	}
 	if err := f.Begin(text, step); err != nil {
 		return err
 	}
@@ -101,7 +105,7 @@ func (k *recorder) begin(c *config.Config, resume *resumeState, sets *dataset.Se
 	if err := k.restoreModel(resume.snapshot); err != nil {
 		return err
 	}
-	if err := inventory.Write(f.Path(runfolder.Data), sets); err != nil {
+	if err := k.recordData(sets, resume.data.gone); err != nil {
 		return err
 	}
 	if k.contactSheet != nil {
@@ -109,7 +113,11 @@ func (k *recorder) begin(c *config.Config, resume *resumeState, sets *dataset.Se
 			return err
 		}
 	}
-	k.metrics, err = writers.OpenMetrics(f.FS, f.Path(runfolder.Metrics), resume.record.Rows)
+	rows, err := k.rewindMetrics(resume)
+	if err != nil {
+		return err
+	}
+	k.metrics, err = writers.OpenMetrics(f.FS, f.Path(runfolder.Metrics), rows)
 	if err != nil {
 		return err
 	}
@@ -126,15 +134,10 @@ func (k *recorder) begin(c *config.Config, resume *resumeState, sets *dataset.Se
 	return nil
 }
 
-// reopen is for a run that has ended. Its records stay as they are, but a crash may have
-// come between its last checkpoint and its model.
-func (k *recorder) reopen(c *config.Config, resume *resumeState, loop train.Loop) error {
-	k.startReporters(c, resume, loop.State)
-	k.config = resume.recipe.Config
-	if err := k.folder.Tidy(resume.record.Loop.Step); err != nil {
-		return err
-	}
-	return k.restoreModel(resume.snapshot)
+// recordData brings data.csv, and the checkpoints to come, up to date.
+func (k *recorder) recordData(sets *dataset.Sets, gone inventory.List) error {
+	k.record.setData(sets, gone)
+	return inventory.Write(k.folder.Path(runfolder.Data), sets)
 }
 
 // restoreModel makes the model agree with the checkpoint. A model that differs may
@@ -143,7 +146,7 @@ func (k *recorder) restoreModel(s *train.Snapshot) error {
 	var model *checkpoint.File
 	if s != nil {
 		model = k.newModel(s)
-		if err := k.folder.Prune(k.config.Checkpoint.Keep, s.State.Best.Step); err != nil {
+		if err := k.folder.Prune(k.config.Checkpoint.Keep, s.State.Spared()); err != nil {
 			return err
 		}
 	}
@@ -181,7 +184,7 @@ func (k *recorder) Save(s *train.Snapshot) (err error) {
 		return err
 	}
 	file := &checkpoint.File{Tensors: s.Tensors, Config: k.config.YAML(nil), State: string(state)}
-	err = k.folder.Save(s.State.Step, file, k.newModel(s), k.config.Checkpoint.Keep, s.State.Best.Step)
+	err = k.folder.Save(s.State.Step, file, k.newModel(s), k.config.Checkpoint.Keep, s.State.Spared())
 	if err == nil {
 		k.reporters.saved(s.State)
 	}

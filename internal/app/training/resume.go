@@ -6,14 +6,15 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/stipple-ml/stipple/internal/app/recipe"
 	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/format/checkpoint"
 	"github.com/stipple-ml/stipple/internal/runlog/inventory"
-	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
 	"github.com/stipple-ml/stipple/internal/train"
 	"github.com/stipple-ml/stipple/internal/train/optim"
 )
@@ -24,6 +25,7 @@ type resumeState struct {
 	record   Record
 	recipe   *recipe.Recipe
 	changes  []change
+	data     earlierData
 }
 
 func (s *resumeState) fresh() bool { return s.snapshot == nil }
@@ -60,7 +62,33 @@ func (j *job) loadResumeState() error {
 	if newest != nil {
 		err = j.resume.read(newest, j.options.Out, j.Recipe)
 	}
-	return j.World.SyncError(err)
+	if err := j.World.SyncError(err); err != nil {
+		return err
+	}
+	return j.rewind()
+}
+
+// rewind goes back to the last sound checkpoint, if the run was diverging and its learning rate has been lowered.
+func (j *job) rewind() error {
+	state := j.resume.record.Loop
+	if !state.Unstable || state.Fallback == nil || !slices.ContainsFunc(j.resume.changes, change.lowersRate) {
+		return nil
+	}
+	file, err := recipe.ReadOnRankZero(j.World, func() (*checkpoint.File, error) { return j.recorder.folder.Rewind(*state.Fallback) })
+	if err != nil {
+		return cluster.OnAllRanks(fault.Input("the run was diverging at step %d, and cannot go back to step %d (%w): choose another --out",
+			state.Step, *state.Fallback, err))
+	}
+	j.console.Logf("the run was diverging at step %d, so it goes back to step %d", state.Step, *state.Fallback)
+	j.resume = resumeState{}
+	return j.World.SyncError(j.resume.read(file, j.options.Out, j.Recipe))
+}
+
+// lowersRate takes any change to the groups for that, since they are one setting.
+func (c change) lowersRate() bool {
+	from, _ := strconv.ParseFloat(c.from, 64) // other keys need not be numbers
+	to, _ := strconv.ParseFloat(c.to, 64)
+	return c.key == "optim.lr" && to < from || c.key == "optim.groups"
 }
 
 // read takes a run's newest checkpoint, and checks that r can continue from it.
@@ -151,13 +179,16 @@ func (j *job) logResume() {
 	for _, c := range s.changes {
 		logf("%s", c.describe(loop.Ended()))
 	}
-	if !loop.Ended() && (now.Length != s.record.Loop.Length || now.MaxTime != s.recipe.Train.MaxTime.Amount) {
+	if !loop.Ended() && !loop.CutShort() && (now.Length != s.record.Loop.Length || now.MaxTime != s.recipe.Train.MaxTime.Amount) {
 		logf("%s", s.scheduleChange(j.Recipe, now))
 	}
 	if !maps.Equal(s.record.Digests, inventory.Digests(j.sets)) {
-		changes := inventory.Changes(j.recorder.folder.Path(runfolder.Data), j.sets)
-		logf("%s", strings.Join(append([]string{"warning: the data has changed since the checkpoint"}, changes...), "; "))
+		j.logChanges("since the checkpoint", s.data.samples.Changes(inventory.Of(j.sets)))
 	}
+}
+
+func (j *job) logChanges(when string, changes []string) {
+	j.console.Logf("%s", strings.Join(append([]string{"warning: the data has changed " + when}, changes...), "; "))
 }
 
 func (s *resumeState) scheduleChange(r *recipe.Recipe, now config.Clock) string {

@@ -159,7 +159,7 @@ func TestMovedAndChangedData(t *testing.T) {
 
 	a.Source = filepath.Join(home, "there")
 	Check(os.Rename(filepath.Join(home, "here"), a.Source))
-	if said := a.must(t); strings.Contains(said, "warning") {
+	if said := a.must(t); Warns(said) {
 		t.Error(said)
 	}
 	SameRun(t, a.Out, unbroken.Out)

@@ -17,6 +17,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/runlog/console"
 	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
 	"github.com/stipple-ml/stipple/internal/train"
+	"github.com/stipple-ml/stipple/internal/train/score"
 	"github.com/stipple-ml/stipple/task"
 )
 
@@ -137,18 +138,30 @@ func (j *job) logSummary(l *train.Learner) {
 	j.console.Logf("task: %s; parameters: %d; %s; engine: %s", j.Task, params, j.Precision, j.Platform)
 }
 
-func (j *job) logOutcome(o train.Outcome) {
+func (j *job) logOutcome(o train.Outcome, hadEnded, cutShort bool) {
 	j.console.Finish()
-	if !j.resume.fresh() && j.resume.record.Loop.Step == o.Step {
+	switch {
+	case hadEnded:
 		j.console.Logf("this run had already ended at step %d (%s): to go on, %s", o.Step, o.Reason, o.Remedy)
-	} else {
+	case cutShort:
+		j.console.Logf("the run was unfinished at step %d, which is at or beyond its new end, so it ends there (%s): to go on, %s",
+			o.Step, o.Reason, o.Remedy)
+	default:
 		j.console.Logf("%s: step %d, after %s", o.Reason, o.Step, console.Duration(j.loop.Clock().Seconds))
 	}
 	if o.Skipped > 0 {
 		j.console.Logf("updates skipped for not being finite: %d", o.Skipped)
 	}
 	if o.Best.Value != nil {
-		j.console.Logf("best %s: %.4f, at step %d", o.Best.Metric, *o.Best.Value, o.Best.Step)
+		j.console.Logf("best %s: %s, at step %d", o.Best.Metric, score.Format("%.4f", o.Best.Metric, *o.Best.Value), o.Best.Step)
+	}
+	if o.Unstable && o.Fallback != nil {
+		j.console.Logf("warning: the run was diverging at its end: the same command with a lower optim.lr resumes from step %d", *o.Fallback)
+	} else if o.Unstable {
+		j.console.Logf("warning: the run was diverging at its end: start again with a lower optim.lr and another --out")
+	}
+	for _, finding := range o.Findings {
+		j.console.Logf("warning: %s", finding)
 	}
 	j.console.Logf("report: %s", filepath.Join(j.options.Out, runfolder.Report))
 }

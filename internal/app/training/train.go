@@ -56,9 +56,10 @@ func Train(ctx context.Context, o Options) (result Result, err error) {
 	if err := j.onRankZero(j.openLogs); err != nil {
 		return result, err
 	}
+	hadEnded, cutShort := j.loop.Ended(), j.loop.CutShort()
 	outcome, err := j.loop.Train(ctx)
 	if err == nil {
-		j.logOutcome(outcome)
+		j.logOutcome(outcome, hadEnded, cutShort)
 	}
 	return Result{outcome, filepath.Join(j.options.Out, runfolder.Model), j.World.IsRankZero()}, err
 }

@@ -16,12 +16,25 @@ type builder struct{ *dataset.Sets }
 
 func (s builder) finder() *Finder { return &Finder{&s.Listing} }
 
-// Sets lists the files that a config asks for. A split that was recorded earlier is kept.
+func newBuilder(c *config.Config, schema dataset.Schema) builder {
+	return builder{&dataset.Sets{Listing: dataset.Listing{Schema: schema, Modalities: c.Data.Modalities}, Train: dataset.Set{Name: "train"}}}
+}
+
+// Unsplit lists the samples that a split chooses among. It leaves all problems for [Sets] to report.
+func Unsplit(c *config.Config, schema dataset.Schema) []*dataset.Entry {
+	parts, err := newBuilder(c, schema).trainingParts(config.Source{Root: c.Data.Root, Manifest: c.Data.Manifest})
+	if err != nil {
+		return nil
+	}
+	return parts.Train.List()
+}
+
+// Sets lists the files that a config asks for. A run that resumes gives its split, and gets no new one.
 // Problems that concern single samples are collected in the result.
-func Sets(c *config.Config, schema dataset.Schema, heldOut []string) (*dataset.Sets, error) {
-	s := builder{&dataset.Sets{Listing: dataset.Listing{Schema: schema, Modalities: c.Data.Modalities}, Train: dataset.Set{Name: "train"}}}
+func Sets(c *config.Config, schema dataset.Schema, before *Split) (*dataset.Sets, error) {
+	s := newBuilder(c, schema)
 	if c.Data.Root+c.Data.Manifest != "" || schema.Supplier != nil {
-		if err := s.addRoot(c, heldOut); err != nil {
+		if err := s.addRoot(c, before); err != nil {
 			return nil, fmt.Errorf("data.root: %w", err)
 		}
 	} else if len(c.Data.Mix) == 0 && !schema.Generated {
@@ -65,7 +78,7 @@ func (s builder) trainingParts(source config.Source) (dataset.Parts, error) {
 	return parts, err
 }
 
-func (s builder) addRoot(c *config.Config, heldOut []string) (err error) {
+func (s builder) addRoot(c *config.Config, before *Split) (err error) {
 	d := &c.Data
 	parts, err := s.trainingParts(config.Source{Root: d.Root, Manifest: d.Manifest})
 	if err != nil {
@@ -75,13 +88,15 @@ func (s builder) addRoot(c *config.Config, heldOut []string) (err error) {
 	hasVal := parts.Val.List != nil
 	var val []*dataset.Entry
 	switch {
-	case heldOut != nil || d.Folds > 0 || len(d.Val) == 0 && !hasVal:
-		if hasVal {
-			s.Note("%s is not used, because this run has a split of its own", parts.Val.Name)
-		}
-		train, val, err = s.split(c, train, heldOut)
+	case before != nil && before.Own || d.Folds > 0 || len(d.Val) == 0 && !hasVal:
+		train, val, err = s.split(c, train, before)
 		if err != nil {
 			return err
+		}
+		if hasVal && val == nil && len(d.Val) == 0 { // the held-out files may have been moved there
+			val = parts.Val.List()
+		} else if hasVal {
+			s.Note("%s is not used, because this run has a split of its own", parts.Val.Name)
 		}
 		avoid := map[string]bool{}
 		for _, e := range val {

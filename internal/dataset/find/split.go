@@ -3,7 +3,6 @@ package find
 import (
 	"maps"
 	"math"
-	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -33,8 +32,24 @@ func groupPattern(text string) *regexp.Regexp {
 	return regexp.MustCompile(text) // the config has checked it
 }
 
+// A Split is how a run that resumes has used the samples of its root so far.
+type Split struct {
+	// Own says that the run held some of them out.
+	Own bool
+	// HeldOut is true for those, and false for the ones that it has trained on, by their present IDs.
+	HeldOut map[string]bool
+}
+
+// side says whether a sample is held out, if that is settled.
+func (s *Split) side(e *dataset.Entry) (heldOut, settled bool) {
+	if s != nil {
+		heldOut, settled = s.HeldOut[e.ID]
+	}
+	return heldOut, settled
+}
+
 // groups says which entries must stay together. Subfolders count if there are enough to be subjects.
-func (s builder) groups(c *config.Config, entries []*dataset.Entry) map[*dataset.Entry]string {
+func (s builder) groups(c *config.Config, entries []*dataset.Entry, before *Split) map[*dataset.Entry]string {
 	const enough = 5
 	pattern := groupPattern(c.Data.Group)
 	folders := map[string]bool{}
@@ -47,7 +62,7 @@ func (s builder) groups(c *config.Config, entries []*dataset.Entry) map[*dataset
 		if groups[e] != "" {
 			continue
 		}
-		if c.Data.Group != "" {
+		if _, settled := before.side(e); c.Data.Group != "" && !settled {
 			s.Problems.Add(c.Errorf("data.group", "finds no subject in the name %q: correct it, or rename the file", e.ID))
 		}
 		groups[e] = e.ID
@@ -58,10 +73,10 @@ func (s builder) groups(c *config.Config, entries []*dataset.Entry) map[*dataset
 	return groups
 }
 
-// split holds out whole groups: one fold, a share, or those that were held out before.
-// So a new file joins validation only if its subject is there already.
-func (s builder) split(c *config.Config, entries []*dataset.Entry, before []string) (train, val []*dataset.Entry, err error) {
-	d, groups := &c.Data, s.groups(c, entries)
+// split holds out whole groups: one fold, or a share. On resuming, samples stay on their sides whatever
+// groups their names now make, and a new file joins validation only if its subject is there already.
+func (s builder) split(c *config.Config, entries []*dataset.Entry, before *Split) (train, val []*dataset.Entry, err error) {
+	d, groups := &c.Data, s.groups(c, entries, before)
 	names := slices.Compact(slices.Sorted(maps.Values(groups)))
 	s.Subjects = len(names)
 	order := seed.Rand(c.Seed, "split").Perm(len(names))
@@ -69,7 +84,7 @@ func (s builder) split(c *config.Config, entries []*dataset.Entry, before []stri
 	switch {
 	case before != nil:
 		for _, e := range entries {
-			if _, was := slices.BinarySearch(before, url.PathEscape(e.ID)); was {
+			if before.HeldOut[e.ID] {
 				held[groups[e]] = true
 			}
 		}
@@ -87,13 +102,13 @@ func (s builder) split(c *config.Config, entries []*dataset.Entry, before []stri
 		s.Note("there is only one subject, so nothing is held out for validation")
 	}
 	for _, e := range entries {
-		if held[groups[e]] {
-			val, s.HeldOut = append(val, e), append(s.HeldOut, url.PathEscape(e.ID))
+		if heldOut, settled := before.side(e); heldOut || !settled && held[groups[e]] {
+			val = append(val, e)
 		} else {
 			train = append(train, e)
 		}
 	}
-	s.HeldOut = slices.Compact(slices.Sorted(slices.Values(append(s.HeldOut, before...))))
+	s.HeldOut = val
 	return train, val, nil
 }
 

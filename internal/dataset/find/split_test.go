@@ -38,8 +38,17 @@ func TestFoldsCoverEverySubjectOnceAndWhole(t *testing.T) {
 
 func TestANewFileFollowsItsSubject(t *testing.T) {
 	entries := []*dataset.Entry{{ID: "sub-1_a"}, {ID: "sub-1_new"}, {ID: "sub-2_a"}, {ID: "sub-3_new"}}
-	_, val, err := (builder{new(dataset.Sets)}).split(testenv.Must(config.Parse("test", "")), entries, []string{"sub-1_a"})
+	_, val, err := (builder{new(dataset.Sets)}).split(testenv.Must(config.Parse("test", "")), entries, &Split{true, map[string]bool{"sub-1_a": true}})
 	if err != nil || !slices.Equal(val, entries[:2]) {
 		t.Error(val, err)
+	}
+}
+
+func TestSettledSamplesIgnoreTheirNewSubjects(t *testing.T) {
+	entries := []*dataset.Entry{{ID: "sub-1_a"}, {ID: "sub-1_b"}, {ID: "nameless"}}
+	s, before := builder{new(dataset.Sets)}, &Split{true, map[string]bool{"sub-1_a": true, "sub-1_b": false, "nameless": false}}
+	_, val, err := s.split(testenv.Must(config.Parse("test", "", "data.group=sub-(.)")), entries, before)
+	if err != nil || s.Problems != nil || !slices.Equal(val, entries[:1]) {
+		t.Error(val, err, s.Problems)
 	}
 }

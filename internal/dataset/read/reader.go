@@ -17,6 +17,8 @@ type Reader struct {
 	mu    sync.Mutex
 	cache map[*dataset.Entry]data.Sample
 	free  int64 // bytes
+
+	watch
 }
 
 // NewReader takes settings that are complete.
@@ -60,7 +62,7 @@ func (f entryDataset) Sample(i int) (data.Sample, error) {
 	if cached {
 		return s, nil
 	}
-	c, err := Open(f.schema, e, f.settings)
+	c, err := f.openWatched(e)
 	if err != nil {
 		return s, err
 	}
@@ -68,14 +70,18 @@ func (f entryDataset) Sample(i int) (data.Sample, error) {
 	if f.prepare != nil {
 		s = f.prepare(s)
 	}
-	var size int64
-	for _, field := range s.Fields {
-		size += 4 * int64(len(field.Values))
-	}
+	size := bytesOf(s)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if _, cached := f.cache[e]; !cached && size <= f.free {
 		f.cache[e], f.free = s, f.free-size
 	}
 	return s, nil
+}
+
+func bytesOf(s data.Sample) (size int64) {
+	for _, field := range s.Fields {
+		size += 4 * int64(len(field.Values))
+	}
+	return size
 }

@@ -102,7 +102,7 @@ type Run struct {
 func (r *Run) Update() (err error) {
 	r.Status = r.Folder.Status()
 	r.Settings, err = r.Folder.Settings()
-	if err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) { // see [Run.Damage]
 		return err
 	}
 	r.files = map[int][]string{}

@@ -74,6 +74,7 @@ type log struct {
 	curves            map[[2]string]*Curve
 	index             []rowOffset
 	latest, validated Row
+	skipped           int64 // bytes between rows
 }
 
 type rowOffset struct {
@@ -88,6 +89,7 @@ func (l *log) tail(file io.ReaderAt) error {
 		*l = log{Splits: []string{Train}, curves: map[[2]string]*Curve{}}
 	}
 	return ReadRows(file, l.latest.End(), func(row Row) bool {
+		l.skipped += row.Start - l.latest.End()
 		l.latest = row
 		l.index = append(l.index, rowOffset{row.Step, row.Start})
 		if row.Split != Train {

@@ -61,6 +61,21 @@ func (f *Folder) Newest(logf func(format string, args ...any)) (*checkpoint.File
 	})
 }
 
+// Rewind reads the checkpoint of an earlier step, and remembers the later ones for [Folder.Begin].
+func (f *Folder) Rewind(step int) (*checkpoint.File, error) {
+	file, err := checkpoint.Read(f.Path(Checkpoints, fmt.Sprintf(checkpointName, step)))
+	if err != nil {
+		return nil, err
+	}
+	saved, err := List(f.Dir)
+	for _, s := range saved {
+		if s.Step > step && !slices.Contains(f.damaged, s.Path) {
+			f.rewound = append(f.rewound, s.Path)
+		}
+	}
+	return file, err
+}
+
 // Damaged reports whether [Folder.Newest] passed over any checkpoint.
 func (f *Folder) Damaged() bool { return len(f.damaged) > 0 }
 
@@ -72,9 +87,9 @@ func (f *Folder) LacksCheckpoints() bool {
 }
 
 // Save writes a checkpoint, then the model if one is given, and only then deletes
-// all checkpoints but the newest few and the best. So at every moment the newest
+// all checkpoints but the newest few and the spared steps. So at every moment the newest
 // whole checkpoint can restore everything else.
-func (f *Folder) Save(step int, file, model *checkpoint.File, keep, bestStep int) error {
+func (f *Folder) Save(step int, file, model *checkpoint.File, keep int, spared []int) error {
 	if err := atomicfile.Replace(f.FS, f.Path(Checkpoints, fmt.Sprintf(checkpointName, step)), file.Encode); err != nil {
 		return err
 	}
@@ -83,14 +98,14 @@ func (f *Folder) Save(step int, file, model *checkpoint.File, keep, bestStep int
 			return err
 		}
 	}
-	return f.Prune(keep, bestStep)
+	return f.Prune(keep, spared)
 }
 
-// Prune deletes all checkpoints but the newest few and the best.
-func (f *Folder) Prune(keep, bestStep int) error {
+// Prune deletes all checkpoints but the newest few and the spared steps.
+func (f *Folder) Prune(keep int, spared []int) error {
 	saved, err := List(f.Dir)
 	for i, s := range saved {
-		if i >= keep && s.Step != bestStep && err == nil {
+		if i >= keep && !slices.Contains(spared, s.Step) && err == nil {
 			err = f.FS.Remove(s.Path)
 		}
 	}

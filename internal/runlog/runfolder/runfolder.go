@@ -41,6 +41,7 @@ type Folder struct {
 	FS      atomicfile.FS
 	lock    *flock.Flock
 	damaged []string
+	rewound []string // checkpoints beyond the one that the run goes back to
 }
 
 // IsRun reports whether a path is a run folder.
@@ -48,6 +49,20 @@ func IsRun(dir string) bool {
 	text, _ := os.ReadFile(filepath.Join(dir, Config))
 	saved, _ := List(dir)
 	return bytes.HasPrefix(text, []byte(configHeader)) || len(saved) > 0
+}
+
+// Around gives the run folder that is, or that holds, a model or a checkpoint. It is "" if there is none.
+func Around(path string) string {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		path = filepath.Dir(path)
+		if filepath.Base(path) == Checkpoints {
+			path = filepath.Dir(path)
+		}
+	}
+	if !IsRun(path) {
+		return ""
+	}
+	return path
 }
 
 // Open creates and locks a folder. It refuses one in which a run would replace other people's files.
@@ -87,9 +102,14 @@ func (f *Folder) Path(name ...string) string { return filepath.Join(f.Dir, filep
 // StepName names a file that belongs to one step, such as step-000100-val.csv.
 func StepName(step int, rest string) string { return fmt.Sprintf("step-%06d-%s", step, rest) }
 
+// WriteConfig replaces config.yaml.
+func (f *Folder) WriteConfig(config string) error {
+	return atomicfile.Replace(f.FS, f.Path(Config), atomicfile.Text(configHeader+config))
+}
+
 // Begin records the config, and tidies the folder.
 func (f *Folder) Begin(config string, step int) error {
-	if err := atomicfile.Replace(f.FS, f.Path(Config), atomicfile.Text(configHeader+config)); err != nil {
+	if err := f.WriteConfig(config); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(f.Path(Checkpoints), 0o777); err != nil {
@@ -99,10 +119,15 @@ func (f *Folder) Begin(config string, step int) error {
 }
 
 // Tidy clears away what a crash left beyond the step that the run continues from,
-// which is -1 for a fresh start. Damaged checkpoints are renamed, not deleted.
+// which is -1 for a fresh start. Damaged and diverged checkpoints are renamed, not deleted.
 func (f *Folder) Tidy(step int) error {
 	for _, path := range f.damaged {
 		if err := f.FS.Rename(path, unusedName(path+".damaged", "")); err != nil {
+			return err
+		}
+	}
+	for _, path := range f.rewound {
+		if err := f.FS.Rename(path, unusedName(path+".diverged", "")); err != nil {
 			return err
 		}
 	}

@@ -49,10 +49,17 @@ func CreateSamples(path string) (*Samples, error) {
 }
 
 // Write adds a row. The first one decides the columns.
-func (s *Samples) Write(id string, metrics task.Figures) error {
+func (s *Samples) Write(id string, metrics task.Figures) error { return s.write(id, metrics, nil, nil) }
+
+// WriteWithSplit is [Samples.Write] for a file that has the sample's split as its last column.
+func (s *Samples) WriteWithSplit(id, split string, metrics task.Figures) error {
+	return s.write(id, metrics, []string{"split"}, []string{Text(split)})
+}
+
+func (s *Samples) write(id string, metrics task.Figures, titles, cells []string) error {
 	if s.columns == nil {
 		s.columns = slices.Sorted(maps.Keys(metrics))
-		if err := s.out.Write(texts("sample", s.columns)); err != nil {
+		if err := s.out.Write(append(texts("sample", s.columns), titles...)); err != nil {
 			return err
 		}
 	}
@@ -60,7 +67,7 @@ func (s *Samples) Write(id string, metrics task.Figures) error {
 	for _, name := range s.columns {
 		row = append(row, number(metrics[name]))
 	}
-	return s.out.Write(row)
+	return s.out.Write(append(row, cells...))
 }
 
 // Close finishes the file.

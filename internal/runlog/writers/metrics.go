@@ -3,13 +3,9 @@
 package writers
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math"
-	"os"
 
 	"github.com/stipple-ml/stipple/internal/base/atomicfile"
 	"github.com/stipple-ml/stipple/internal/train/score"
@@ -23,26 +19,10 @@ type Metrics struct {
 	pending []byte // what a failed write left over, to be tried again
 }
 
-// OpenMetrics keeps the rows that a checkpoint knows of. The run will write the later ones again.
+// OpenMetrics appends to a file that has some rows.
 func OpenMetrics(files atomicfile.FS, path string, rows int) (*Metrics, error) {
-	text, err := os.ReadFile(path)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	m, end := &Metrics{}, 0
-	for line := range bytes.Lines(text) {
-		if m.rows == rows || !bytes.HasSuffix(line, []byte("\n")) {
-			break
-		}
-		m.rows, end = m.rows+1, end+len(line)
-	}
-	if end < len(text) {
-		if err := os.Truncate(path, int64(end)); err != nil {
-			return nil, err
-		}
-	}
-	m.file, err = files.Append(path)
-	return m, err
+	file, err := files.Append(path)
+	return &Metrics{file: file, rows: rows}, err
 }
 
 // Write implements [task.Sink]. A row's epoch counts from 1, and is 0 before training.

@@ -91,9 +91,10 @@ func configure(c *config.Config) (tasks.Setup, error) {
 // Hooks implements [tasks.Setup].
 func (s *setup) Hooks() tasks.Hooks {
 	return tasks.Hooks{
-		BeforeListing: func(schema *dataset.Schema) { schema.AfterListing = numberSamples },
-		BeforeScoring: func(e *dataset.Entry) error { return s.checkWhole(e.Files[images][0], e.Space) },
-		OnEngineOpen:  s.openFeatureNetwork, OnFreshRun: s.perceptualWeights,
+		BeforeTraining: s.diagnosis,
+		BeforeListing:  func(schema *dataset.Schema) { schema.AfterListing = numberSamples },
+		BeforeScoring:  func(e *dataset.Entry) error { return s.checkWhole(e.Files[images][0], e.Space) },
+		OnEngineOpen:   s.openFeatureNetwork, OnFreshRun: s.perceptualWeights,
 	}
 }
 

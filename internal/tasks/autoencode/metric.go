@@ -33,9 +33,10 @@ func (s *setup) Scoring() tasks.Scoring {
 	}}
 }
 
+const codeCounts = "code counts"
+
 // codebookUsage counts how often each code of the first codebook is chosen.
 func (s *setup) codebookUsage() task.Metric {
-	const name = "code counts"
 	return task.Metric{
 		Score: func(_, prediction data.Sample) task.Totals {
 			f := prediction.Fields[codes]
@@ -43,14 +44,14 @@ func (s *setup) codebookUsage() task.Metric {
 			for i := 0; i < len(f.Values); i += f.Channels() {
 				counts[int(f.Values[i])]++
 			}
-			return task.Totals{name: counts}
+			return task.Totals{codeCounts: counts}
 		},
 		Tally: func(p task.Pass) task.Nodes {
-			return task.Nodes{name: graph.Bincount(graph.Slice(p.Outputs[codes], -1, 0, 1), s.model.Codes)}
+			return task.Nodes{codeCounts: graph.Bincount(graph.Slice(p.Outputs[codes], -1, 0, 1), s.model.Codes)}
 		},
 		Figures: func(t task.Totals) task.Figures {
 			used, nats := 0.0, 0.0
-			for _, share := range preview.Fractions(t[name]) {
+			for _, share := range preview.Fractions(t[codeCounts]) {
 				if share > 0 {
 					used, nats = used+1, nats-share*math.Log(share)
 				}

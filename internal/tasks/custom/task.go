@@ -83,7 +83,7 @@ func (s *setup) Augmentation(*dataset.Sets) (loader.Transform, error) {
 	return augment.Standard(s.Config, s.own.Task().Inputs), nil
 }
 
-func (s *setup) Hooks() tasks.Hooks { return tasks.Hooks{} }
+func (s *setup) Hooks() tasks.Hooks { return tasks.Hooks{BeforeTraining: s.diagnosis} }
 
 func (s *setup) Scoring() tasks.Scoring { return tasks.Scoring{} }
 

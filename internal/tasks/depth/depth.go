@@ -110,7 +110,8 @@ func configure(c *config.Config) (tasks.Setup, error) {
 // Hooks implements [tasks.Setup].
 func (s *setup) Hooks() tasks.Hooks {
 	return tasks.Hooks{
-		BeforeListing: s.addFields, BeforeScoring: s.checkProtocol, BeforePredicting: s.adjustTiler, BeforeReturning: s.finalDepth,
+		BeforeTraining: s.diagnosis,
+		BeforeListing:  s.addFields, BeforeScoring: s.checkProtocol, BeforePredicting: s.adjustTiler, BeforeReturning: s.finalDepth,
 		OnImport: s.adoptPoseNetwork, OnBenchSample: addBenchCamera,
 	}
 }

@@ -98,8 +98,9 @@ func configure(c *config.Config) (tasks.Setup, error) {
 // Hooks implements [tasks.Setup].
 func (s *setup) Hooks() tasks.Hooks {
 	return tasks.Hooks{
-		BeforeListing: func(schema *dataset.Schema) { schema.AfterListing = s.addTissues },
-		OnBenchSample: addBenchTissue,
+		BeforeTraining: s.diagnosis,
+		BeforeListing:  func(schema *dataset.Schema) { schema.AfterListing = s.addTissues },
+		OnBenchSample:  addBenchTissue,
 	}
 }
 

@@ -81,7 +81,7 @@ func configure(c *config.Config) (_ tasks.Setup, err error) {
 }
 
 // Hooks implements [tasks.Setup].
-func (s *setup) Hooks() tasks.Hooks { return tasks.Hooks{} }
+func (s *setup) Hooks() tasks.Hooks { return tasks.Hooks{BeforeTraining: s.diagnosis} }
 
 // Task implements [tasks.Setup].
 func (s *setup) Task() (*task.Task, error) {

@@ -130,6 +130,7 @@ func (p variant) configure(c *config.Config) (tasks.Setup, error) {
 // Hooks implements [tasks.Setup].
 func (s *setup) Hooks() tasks.Hooks {
 	return tasks.Hooks{
+		BeforeTraining:   s.diagnosis,
 		BeforeListing:    func(schema *dataset.Schema) { schema.Generated = s.data.Synthetic == 1 },
 		BeforePredicting: func(o *predict.Options) { o.Confidence = s.confidence },
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -67,4 +68,9 @@ func LastMetric(run, split, name string) float64 {
 		}
 	}
 	return last[name].(float64)
+}
+
+// Warns reports whether a run warned of anything but a degenerate model, which most tiny runs end with.
+func Warns(said string) bool {
+	return strings.Count(said, "warning") > strings.Count(said, ", the best model ")
 }

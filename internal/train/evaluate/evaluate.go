@@ -29,6 +29,8 @@ type Job struct {
 	Variants []Variant
 	Set      data.Dataset
 	Now      config.Clock
+	// Also has measures for the totals alone, besides the task's metrics.
+	Also []task.Metric
 	// Inspect sees each sample with its predictions, by variant, on the rank that has
 	// it. It may return a picture for the sample's row.
 	Inspect func(index int, s data.Sample, predictions []data.Sample) (*preview.Montage, error)
@@ -86,6 +88,7 @@ func (j Job) row(ctx context.Context, index int) (Row, error) {
 		predictions[v], row.Totals[v], err = j.Variants[v].Predict(ctx, s, j.Now)
 		if err == nil {
 			Score(j.Variants[v].Predictor.Task.Metrics, j.Now.Step, s, predictions[v], row.Totals[v])
+			Score(j.Also, j.Now.Step, s, predictions[v], row.Totals[v])
 		}
 	}
 	if err == nil {

@@ -92,6 +92,15 @@ func (s Scorer) typed(m Map) []Cell {
 	return cells
 }
 
+// TypesByID gives each cell's type.
+func (s Scorer) TypesByID(m Map) map[int32]int {
+	types := map[int32]int{}
+	for _, cell := range s.typed(m) {
+		types[int32(cell.ID)] = cell.Type
+	}
+	return types
+}
+
 // detect adds the detection F1, precision and recall of matched centroids. For a type, they are HoVer-Net's
 // classification scores, where a pair whose types disagree costs as much as two unpaired cells.
 func (s Scorer) detect(totals task.Totals, truths, predictions []Cell) {

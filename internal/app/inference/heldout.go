@@ -1,0 +1,166 @@
+package inference
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/stipple-ml/stipple/internal/app/recipe"
+	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/cluster"
+	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
+	"github.com/stipple-ml/stipple/internal/dataset/find"
+	"github.com/stipple-ml/stipple/internal/dataset/survey"
+	"github.com/stipple-ml/stipple/internal/runlog/inventory"
+	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+)
+
+// unseen is the split of a sample that the model's run did not have.
+const unseen = "unseen"
+
+// splitsOf gives each surveyed entry's split in the model's run, by content. It is nil if there is no run.
+func splitsOf(model string, entries []*dataset.Entry) map[string]string {
+	path, _ := recipe.SplitSpec(model)
+	samples := inventory.OfModel(path)
+	if model == "" || samples == nil {
+		return nil
+	}
+	byID := map[string]string{}
+	for i, split := range samples.Splits(entries) {
+		if split == "" {
+			split = unseen
+		}
+		byID[entries[i].ID] = split
+	}
+	return byID
+}
+
+// A heldOut is the validation data of a run, for an evaluation that names no other.
+type heldOut struct {
+	run     string
+	recipe  *recipe.Recipe // says where its data lies
+	samples inventory.List // of all splits
+}
+
+// locatesData reports whether a setting says where a run's data is.
+func locatesData(setting string) bool {
+	key, _, _ := strings.Cut(setting, "=")
+	return config.Within(key, "data.root", "data.manifest", "data.val")
+}
+
+// openHeldOut reads the model's run, and takes the settings that are meant for it out of the options.
+func openHeldOut(o *Options) (h *heldOut, err error) {
+	path, _ := recipe.SplitSpec(o.Model)
+	h = &heldOut{run: runfolder.Around(path)}
+	if h.run == "" {
+		return nil, fault.Input("%s is not a run, nor in one, so it has no validation samples of its own: "+
+			"give a model and data, or data and --predictions", path)
+	}
+	list := filepath.Join(h.run, runfolder.Data)
+	samples, whole := inventory.Read(list)
+	if !whole {
+		return nil, fault.Input("%s is missing or damaged: stipple train %s writes it again", list, h.run)
+	}
+	if len(samples.Validation()) == 0 {
+		return nil, fault.Input("the run in %s has no held-out or validation samples: name some data, as in stipple eval %s DATA", h.run, o.Model)
+	}
+	h.samples = append(samples.Validation(), samples.In(inventory.Train)...) // of two duplicates, the first is matched
+	locations := slices.DeleteFunc(slices.Clone(o.Overrides), func(s string) bool { return !locatesData(s) })
+	o.Overrides = slices.DeleteFunc(slices.Clone(o.Overrides), locatesData)
+	h.recipe, err = recipe.New(recipe.LoadSource(h.run, locations))
+	return h, err
+}
+
+// candidates lists the run's data, the validation parts first. A source that cannot be listed is a note.
+func (h *heldOut) candidates(f *find.Finder) (entries []*dataset.Entry, notes []string) {
+	d := &h.recipe.Data
+	var sources []config.Source
+	for _, name := range slices.Sorted(maps.Keys(d.Val)) {
+		sources = append(sources, find.SourceAt(d.Val[name], d.Root))
+	}
+	scratch := find.New(f.Schema) // the problems of training samples are no concern
+	scratch.Modalities, scratch.Supplier = f.Modalities, h.recipe.Kind.Schema.Supplier
+	if d.Root+d.Manifest != "" || scratch.Supplier != nil {
+		sources = append(sources, config.Source{Root: d.Root, Manifest: d.Manifest})
+	}
+	for _, source := range sources {
+		parts, err := scratch.Parts(source)
+		if err != nil {
+			notes = append(notes, err.Error())
+			continue
+		}
+		for _, part := range []dataset.Part{parts.Val, parts.Train} {
+			if part.List != nil {
+				entries = append(entries, part.List()...)
+			}
+		}
+	}
+	return entries, notes
+}
+
+// find gives the validation samples, surveyed, and their sets by ID. Those that are missing are a problem.
+func (h *heldOut) find(ctx context.Context, f *find.Finder, d *config.Data) ([]*dataset.Entry, map[string]string, error) {
+	wanted := h.samples.Validation()
+	entries, notes := h.candidates(f)
+	names := map[string]bool{}
+	for _, s := range wanted {
+		names[s.ID] = true
+	}
+	// Most files still have their names, and then the rest need not be read.
+	var match *inventory.Match
+	for _, named := range []bool{true, false} {
+		some := slices.DeleteFunc(slices.Clone(entries), func(e *dataset.Entry) bool { return names[e.ID] != named })
+		if err := survey.Run(ctx, cluster.World{}, f.Schema, some, d); err != nil {
+			return nil, nil, err
+		}
+		match = inventory.ByContent(h.samples, inventory.Describe("", entries))
+		if len(match.Gone().Validation()) == 0 {
+			break
+		}
+	}
+	if len(match.Gone().Validation()) == len(wanted) {
+		return nil, nil, fault.Input("none of the %d validation samples of %s is in its data%s. "+
+			"If that has moved, set data.root, data.manifest or data.val.NAME", len(wanted), h.run, strings.Join(append([]string{""}, notes...), "; "))
+	}
+	if wanted[0].Inputs == "" { // an older run knows a sample with corrected labels only by its name
+		match.OrNames()
+	}
+	if gone := match.Gone().Validation(); len(gone) > 0 {
+		f.Problems.Add(fault.Input("these validation samples of %s are missing, or cannot be read: %s. Put them back%s",
+			h.run, fault.List(gone.Names()), strings.Join(append([]string{""}, notes...), "; ")))
+	}
+	found, splits := h.pick(f, entries, match)
+	return found, splits, nil
+}
+
+// pick takes the validation samples among some matched entries. With several sets, names start with the set's.
+func (h *heldOut) pick(f *find.Finder, entries []*dataset.Entry, match *inventory.Match) (found []*dataset.Entry, splits map[string]string) {
+	wanted := h.samples.Validation()
+	several := len(wanted.In(wanted[0].Split)) < len(wanted)
+	splits = map[string]string{}
+	var changed []string
+	for i, index := range match.Earlier {
+		if index < 0 || h.samples[index].Split == inventory.Train {
+			continue
+		}
+		e, was := entries[i], h.samples[index]
+		if several {
+			e.ID = fmt.Sprint(was.Split, "/", e.ID)
+		}
+		if e.Digest != was.Digest {
+			changed = append(changed, e.ID)
+		}
+		found, splits[e.ID] = append(found, e), was.Split
+	}
+	if changed != nil {
+		f.Note("these have changed since the run: %s", fault.List(changed))
+	}
+	if several {
+		f.Note("the run's validation sets are scored as one: to score one of them, name its folder")
+	}
+	return found, splits
+}
