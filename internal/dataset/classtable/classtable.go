@@ -11,6 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/format/csvtable"
@@ -195,12 +197,12 @@ func label(notation csvtable.Notation, cell string) (value config.Label, err err
 	return value, nil
 }
 
-// cleanName puts a name on one line, without the quotes that a spreadsheet keeps from an ITK-SNAP file.
+// cleanName puts a name on one line, with its accents composed, and without the quotes of a resaved ITK-SNAP file.
 func cleanName(cell string) (string, error) {
 	if len(cell) > 1 && strings.HasPrefix(cell, `"`) && strings.HasSuffix(cell, `"`) {
 		cell = cell[1 : len(cell)-1]
 	}
-	name := strings.Join(strings.Fields(cell), " ")
+	name := strings.Join(strings.Fields(norm.NFC.String(cell)), " ")
 	switch {
 	case name == "":
 		return "", errors.New("the name is empty: give the class one")

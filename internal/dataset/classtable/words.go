@@ -13,6 +13,8 @@ import (
 var (
 	word            = regexp.MustCompile(`"(?:[^"]|"")*"|\S+`)
 	trailingComment = regexp.MustCompile(`\s#(\s[^"]*)?$`)
+	// CamVid has spaces within its colour, and a tab after it.
+	spacedColour = regexp.MustCompile(`^"?(\d+) (\d+) (\d+)"?\t`)
 	// A line that only tabs divide has no run of spaces, and no space between numbers.
 	spaced = regexp.MustCompile(`  |(^|\s)[\d.,]+ [\d.,]+(\s|$)|^[\d.,]+ `)
 )
@@ -22,6 +24,7 @@ var (
 func splitWords(text string) (rows []csvtable.Row) {
 	for i, line := range strings.Split(text, "\n") {
 		line = strings.TrimSpace(trailingComment.ReplaceAllString(line, ""))
+		line = spacedColour.ReplaceAllString(line, "$1\t$2\t$3\t")
 		words, byTabs := word.FindAllString(line, -1), strings.Contains(line, "\t") && !spaced.MatchString(line)
 		if byTabs {
 			words = strings.FieldsFunc(line, func(r rune) bool { return r == '\t' })

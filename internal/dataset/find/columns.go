@@ -14,10 +14,10 @@ import (
 // image_t1 and image_t2 are modalities. Those with file names in an example row come first.
 func (m *manifest) findColumns(example csvtable.Row) error {
 	taken := map[int]bool{}
-	for _, field := range m.Fields {
+	for i, field := range m.Fields {
 		columns, suffixes := m.columnsOf(field, example, taken)
 		m.columns[field.Name] = columns
-		if columns == nil && !field.Optional {
+		if columns == nil && (!field.Optional || i == 0) {
 			return fault.Input("%s has no column %s: its first line must name the columns, and has %s",
 				m.path, field.Name, strings.Join(m.header.Cells, ", "))
 		}

@@ -115,7 +115,7 @@ func (f *sampleStats) addLabels(l fieldFile, predicted bool) error {
 			stats.Pixels[config.Label(labels[begin])] += end - begin
 			if len(stats.Pixels) > mostValues {
 				return fault.Input("%s has over %d different values, so it looks like a picture: "+
-					"labels have one value for each class", l.path, mostValues)
+					"labels have one value for each class, and the limit is %d classes", l.path, mostValues, config.MaxClasses)
 			}
 		}
 	}

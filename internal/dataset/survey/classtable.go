@@ -3,6 +3,7 @@ package survey
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -56,6 +57,8 @@ func applyTable(f *dataset.Listing, c *config.Config, entries []*dataset.Entry) 
 	}
 	if t.Lookup {
 		t.noteMerged(f)
+	} else if t.unlisted == "refuse" && found.values != nil {
+		t.noteAbsent(f, d, found)
 	}
 	return t.suggestClasses(c)
 }
@@ -161,6 +164,18 @@ func (t *table) noteMerged(f *dataset.Listing) {
 			return
 		}
 		first[row.Name] = row.Value
+	}
+}
+
+// noteAbsent tells of classes that no label file has, such as a row of totals.
+func (t *table) noteAbsent(f *dataset.Listing, d *config.Data, found labelHistogram) {
+	occurs := map[string]bool{}
+	for _, row := range t.Rows {
+		occurs[row.Name] = occurs[row.Name] || found.pixels[row.Value] > 0 || d.Ignore != nil && row.Value == *d.Ignore
+	}
+	maps.DeleteFunc(occurs, func(_ string, occurs bool) bool { return occurs })
+	if len(occurs) > 0 {
+		f.Note("%s names classes that no label file has: %s", t.source, fault.List(slices.Sorted(maps.Keys(occurs))))
 	}
 }
 

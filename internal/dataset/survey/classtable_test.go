@@ -56,8 +56,16 @@ func TestTablesForOtherLabelsAreRefused(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
-	if _, sets, err := load(t, withTable(t, "17 a\n53 a", greys(0, 17, 53))...); err != nil || !strings.Contains(fmt.Sprint(sets.Notes), "they are one class") {
-		t.Error(err, sets.Notes)
+}
+
+func TestDoubtfulTablesAreToldOf(t *testing.T) {
+	for table, want := range map[string]string{
+		"17 a\n53 a":                       `gives 17 and 53 the name "a", so they are one class`,
+		"name,value\na,17\nb,53\nTotal,70": "no label file has: Total",
+	} {
+		if _, sets, err := load(t, withTable(t, table, greys(0, 17, 53))...); err != nil || !strings.Contains(fmt.Sprint(sets.Notes), want) {
+			t.Error(err, sets.Notes)
+		}
 	}
 }
 
