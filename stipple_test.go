@@ -171,6 +171,7 @@ func TestARegisteredModelComesBeforeABuiltInOne(t *testing.T) {
 
 func init() {
 	stipple.RegisterModel("quicknat", halves{})
+	stipple.RegisterModel("halves", halves{})
 	stipple.RegisterMetric("batches", batches{})
 	stipple.RegisterTask("regress", regress{Width: 2})
 	stipple.RegisterAugmentation("offset", offset{})
@@ -190,4 +191,13 @@ func TestATaskAndPartsOfOnesOwn(t *testing.T) {
 		t.Errorf("the highest value is %v", slices.Max(got))
 	}
 	Must(stipple.Train(t.Context(), stipple.Training{Source: "run", Settings: []string{"train.steps=101"}}))
+}
+
+func TestARegisteredModelIsNotSaidToBeLacking(t *testing.T) {
+	t.Chdir(t.TempDir())
+	Squares("data", 3)
+	_, err := stipple.Train(t.Context(), stipple.Training{Source: "data", Out: "run", Settings: []string{"task=autoencode", "model.name=halves"}})
+	if !errors.Is(err, stipple.ErrInput) || !strings.Contains(err.Error(), "which is for task=segment or task=nuclei: autoencode takes vqgan") {
+		t.Error(err)
+	}
 }

@@ -60,6 +60,7 @@ type Config struct {
 	given, suggested *node
 	origins          map[string]string // where each given key was set
 	conflict         error
+	adopted          []string // the given keys that came from another config
 	used             []string // the [OptIn] keys and sections that the task acts on
 }
 
@@ -192,7 +193,7 @@ type Predict struct {
 	Samples int     `key:"samples" min:"0" max:"1000"`
 	Task    Section `key:"*"`
 	// The value to write for each class, where labels were remapped.
-	Values []Label `key:"values" plan:"" traits:"stored overridable inferred"`
+	Values []Label `key:"values" plan:"" traits:"stored overridable inferred opt-in"`
 	// Write pictures for people.
 	Previews bool `key:"previews"`
 }

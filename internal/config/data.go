@@ -30,30 +30,30 @@ type Data struct {
 	// A regular expression that finds the subject in a sample's name: its first group, or the whole match.
 	Group string `key:"group" traits:"fixed"`
 	// Their number, or a list of names.
-	Classes Classes `key:"classes" plan:"" traits:"stored inferred"`
+	Classes Classes `key:"classes" plan:"" traits:"stored inferred opt-in"`
 	// [Names and values](data.md#labels) of the classes.
-	ClassTable string `key:"class_table" path:"freesurfer neuromorphometrics" traits:"local"`
+	ClassTable string `key:"class_table" path:"freesurfer neuromorphometrics" traits:"local opt-in"`
 	// The label of pixels that count in no loss or metric.
-	Ignore *Label `key:"ignore" traits:"stored overridable fixed"`
+	Ignore *Label `key:"ignore" traits:"stored overridable fixed opt-in"`
 	// Label values to replace, such as `{255: 1, "#ff0000": 2}`. It applies before `data.ignore`.
-	Remap map[Label]int `key:"remap" min:"0" empty:"" plan:"" traits:"stored overridable fixed inferred"`
+	Remap map[Label]int `key:"remap" min:"0" empty:"" plan:"" traits:"stored overridable fixed inferred opt-in"`
 	// What becomes of values that `data.remap` lacks: `keep`, `background`, `ignore` or `refuse`.
-	Unlisted string `key:"unlisted" oneof:"keep background ignore refuse" traits:"stored overridable fixed inferred"`
+	Unlisted string `key:"unlisted" oneof:"keep background ignore refuse" traits:"stored overridable fixed inferred opt-in"`
 	// Whether a palette's `index` or its `colour` is the label.
-	Palette string `key:"palette" oneof:"index colour" plan:"" traits:"stored overridable fixed inferred"`
+	Palette string `key:"palette" oneof:"index colour" plan:"" traits:"stored overridable fixed inferred opt-in"`
 	// Classes that swap when mirrored, such as `{left_eye: right_eye}`.
-	Twins map[string]string `key:"twins" empty:"" plan:"" traits:"stored inferred"`
+	Twins map[string]string `key:"twins" empty:"" plan:"" traits:"stored inferred opt-in"`
 	// Pair [volumes whose grids disagree](data.md#volumes) by `affine` or by `index`.
-	Align string `key:"align" oneof:"auto affine index" traits:"stored overridable"`
+	Align string `key:"align" oneof:"auto affine index" traits:"stored overridable opt-in"`
 	// `ignore` or `background`, where a label file does not reach.
-	Outside string `key:"outside" oneof:"ignore background" traits:"stored overridable"`
+	Outside string `key:"outside" oneof:"ignore background" traits:"stored overridable opt-in"`
 	// What whole-number [disparities and depths](formats.md#disparity-flow-and-depth) are divided by. A manifest's `scale`, or a
 	// public data set's own, comes first.
-	Scale float64 `key:"scale" min:"0" traits:"stored overridable"`
+	Scale float64 `key:"scale" min:"0" traits:"stored overridable opt-in"`
 	Task  Section `key:"*"`
 
 	// The suffixes of the files that make up one image.
-	Modalities []string `key:"modalities" empty:"" plan:"" traits:"stored overridable fixed inferred"`
+	Modalities []string `key:"modalities" empty:"" plan:"" traits:"stored overridable fixed inferred opt-in"`
 	// The [channels](data.md#channels) of each image to use, counted from 0, such as `2` or `[2, 0]`.
 	PickChannels []int `key:"pick_channels" min:"0" max:"4095" items:"0 4096" traits:"stored overridable fine-tune"`
 	// How many the model takes. Grey is repeated to fit 3, true colour reduced to luma to fit 1, and alpha kept only if that fits.
@@ -70,7 +70,7 @@ type Data struct {
 	// The millimetres between voxels that the network sees. `[]` does not resample.
 	Spacing []float64 `key:"spacing" min:"1e-6" items:"0 3" empty:"" plan:"" traits:"stored fixed inferred fine-tune"`
 	// `[height, width]` that every image is [resized to](predicting.md#resized-samples), in place of `data.spacing`. Planned for depth.
-	Size []int `key:"size" min:"1" max:"16384" items:"2 2" traits:"stored inferred"`
+	Size []int `key:"size" min:"1" max:"16384" items:"2 2" traits:"stored inferred fine-tune"`
 	// `[height, width]` of training crops, after the depth for a 3D network. Smaller samples are padded.
 	Crop []int `key:"crop" min:"1" max:"16384" items:"1 3" plan:"" traits:"stored inferred"`
 	// Memory for decoded samples. The default is held to an eighth of the [memory](formats.md#memory).

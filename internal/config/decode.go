@@ -13,6 +13,9 @@ import (
 // Errorf reports a mistake in a key, with the place where it or its section was set.
 func (c *Config) Errorf(key, format string, args ...any) error {
 	problem := key + " " + fmt.Sprintf(format, args...)
+	if key != "task" && c.IsPlanned(key) { // so that the user does not look for it in the config
+		problem = key + ", as planned, " + fmt.Sprintf(format, args...)
+	}
 	for ; key != ""; key = key[:max(strings.LastIndex(key, "."), 0)] {
 		if origin := c.origins[key]; origin != "" {
 			return fault.Input("%s: %s", origin, problem)

@@ -5,15 +5,24 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/stipple-ml/stipple/internal/base/fault"
 )
 
 func join(section, key string) string { return strings.TrimPrefix(section+"."+key, ".") }
 
-// keyedFields lists a struct's fields that have keys, those of embedded structs included.
+// fieldsByType saves most of the time of decoding, which is repeated for each suggestion.
+var fieldsByType sync.Map
+
+// keyedFields lists a struct's fields that have keys, those of embedded structs included. The list is shared.
 func keyedFields(t reflect.Type) []reflect.StructField {
-	return slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Tag.Get("key") == "" })
+	fields, known := fieldsByType.Load(t)
+	if !known {
+		fields = slices.DeleteFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Tag.Get("key") == "" })
+		fieldsByType.Store(t, fields)
+	}
+	return fields.([]reflect.StructField)
 }
 
 // indexOfKey finds the field that declares a key, or gives -1.

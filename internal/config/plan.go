@@ -46,12 +46,12 @@ func (c *Config) suggest(settings []Setting) error {
 	}
 	for key, section := range next.sections() {
 		old := cmp.Or(c.sections()[key], &Section{})
-		section.name, section.names = old.name, old.names
+		section.name, section.names, section.defaults = old.name, old.names, old.defaults
 		if old.settings != nil {
 			err = cmp.Or(err, section.claim(next, key, old.settings))
 		}
 	}
-	next.conflict, next.Final, next.used = c.conflict, c.Final, c.used
+	next.conflict, next.Final, next.used, next.adopted = c.conflict, c.Final, c.used, c.adopted
 	if err == nil {
 		*c = *next
 	}
@@ -76,15 +76,25 @@ func (c *Config) Adopt(source string, settings []Setting) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return build(given, c.suggested)
+	next, err := build(given, c.suggested)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range settings {
+		next.adopted = append(next.adopted, s.Key)
+	}
+	return next, nil
 }
 
 // Planned lists the settings that a suggestion decided.
 func (c *Config) Planned() []Setting {
 	return slices.DeleteFunc(c.Settings(), func(s Setting) bool {
-		return !c.suggested.at(s.Key).isSet() || c.Given(s.Key)
+		return !c.IsPlanned(s.Key)
 	})
 }
+
+// IsPlanned reports whether a suggestion decided a key.
+func (c *Config) IsPlanned(key string) bool { return c.suggested.at(key).isSet() && !c.Given(key) }
 
 // over lays given settings over suggested ones. It merges sections, and takes other values whole.
 func (n *node) over(under *node, key string) *node {

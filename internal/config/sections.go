@@ -16,6 +16,7 @@ type Section struct {
 	// Pretrained is model.pretrained, which every model has.
 	Pretrained string
 	settings   any
+	defaults   any // a copy of the settings from before they were decoded
 }
 
 // taskKeys is the key tag of the [Section] that takes a task's own keys within a shared section, such as data.
@@ -108,11 +109,21 @@ func (c *Config) Claim(claims Claims) error {
 	return err
 }
 
+// shallowCopy takes a pointer to a struct. Decoding replaces lists and maps, and never changes one in place.
+func shallowCopy(settings any) any {
+	clone := reflect.New(reflect.TypeOf(settings).Elem())
+	clone.Elem().Set(reflect.ValueOf(settings).Elem())
+	return clone.Interface()
+}
+
 // sharedSections are those that have both shared keys and a task's own.
 var sharedSections = []string{"data", "augment", "predict"}
 
 func (s *Section) claim(c *Config, key string, settings any) error {
 	s.settings = settings
+	if s.defaults == nil {
+		s.defaults = shallowCopy(settings)
+	}
 	if s.written == nil {
 		return nil
 	}

@@ -17,7 +17,9 @@ import (
 type Field struct {
 	Name    string
 	Aliases []string // other names for the folder or column
-	Kind    data.Kind
+	// Fallbacks are names that may also mean something else. They are taken last, and do not show that data is for the task.
+	Fallbacks []string
+	Kind      data.Kind
 	// An Input is needed for prediction. An Optional field may be absent.
 	Input, Optional bool
 	// A Raw field is taken as it is stored.
@@ -31,7 +33,7 @@ type Field struct {
 }
 
 // Names lists all that its folder or column may be called.
-func (f Field) Names() []string { return append([]string{f.Name}, f.Aliases...) }
+func (f Field) Names() []string { return slices.Concat([]string{f.Name}, f.Aliases, f.Fallbacks) }
 
 // The fields that several tasks have. A mask is 0 where the targets are to be ignored.
 var (
@@ -42,6 +44,9 @@ var (
 	Weights = Field{Name: "weights", Kind: data.Weights, Optional: true}
 	Mask    = Field{Name: "mask", Kind: data.Weights, Optional: true}
 )
+
+// LabelFolders are the usual names of a folder of label maps, whether those hold classes or instances.
+var LabelFolders = strings.Fields("labels label masks annotations labelsTr gt gtFine SegmentationClass segmentations segmentation seg")
 
 // A Schema says what a task's data looks like. Its first field sets each sample's name and grid.
 type Schema struct {
@@ -117,4 +122,12 @@ func (s Schema) LabelSettings(predicted bool, d *config.Data) *config.Data {
 		return d
 	}
 	return &config.Data{Classes: d.Classes, Unlisted: "keep", Outside: d.Outside}
+}
+
+// Kinds lists the kind of each field.
+func (s Schema) Kinds() (kinds []data.Kind) {
+	for _, f := range s.Fields {
+		kinds = append(kinds, f.Kind)
+	}
+	return kinds
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/graph"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/nn"
 )
@@ -31,7 +32,11 @@ func ChooseModel(c *config.Config, builtIn ...string) (name string, registered D
 // RequireImages refuses volumes.
 func RequireImages(c *config.Config) error {
 	if c.Data.Dims != 2 {
-		return c.Errorf("data.dims", "is 3, but %s takes images", c.Task)
+		if c.Given("data.dims") {
+			return c.Errorf("data.dims", "is 3, but task=%s takes 2D images: remove it", c.Task)
+		}
+		return fault.Input("the samples are 3D volumes, and task=%s takes only 2D images: save their slices as images, "+
+			"or set data.dims=2 and data.channels if their planes are channels", c.Task)
 	}
 	return nil
 }

@@ -27,6 +27,8 @@ type Kind struct {
 	Subfolders []string
 	// Unlabelled says how the task can learn from images with no labels, as advice for such a folder. It may be "".
 	Unlabelled string
+	// Recognise judges the target files of a folder that fits an earlier task, where the config names none. It may be nil.
+	Recognise func(files []string) Likelihood
 	// Configure claims the task's own keys, and suggests its defaults for the shared ones.
 	Configure func(*config.Config) (Setup, error)
 	// Demo writes synthetic data in the ordinary layout, and returns a config for it.
@@ -34,6 +36,16 @@ type Kind struct {
 	// Workloads are configs for stipple bench, by name. Their train.steps is how many updates are timed.
 	Workloads map[string]string
 }
+
+// A Likelihood says whether some data is meant for a task.
+type Likelihood int
+
+// The likelihoods. A task that is possible is mentioned, and one that is certain is taken.
+const (
+	Unlikely Likelihood = iota
+	Possible
+	Certain
+)
 
 // A Setup is a task with its config.
 type Setup interface {
@@ -61,6 +73,8 @@ type LoadWeights func(spec string) (checkpoint.Tensors, error)
 type Hooks struct {
 	// BeforeListing fits the schema to the settings, before any file is looked for.
 	BeforeListing func(*dataset.Schema)
+	// OnCheckingKeys lists the conditions under which the task's keys act, once the settings are complete.
+	OnCheckingKeys func() []config.Dependency
 	// BeforeScoring is given each surveyed sample that the model is to be validated or
 	// evaluated on. It refuses one for which the metrics would mean nothing.
 	BeforeScoring func(*dataset.Entry) error
@@ -70,6 +84,8 @@ type Hooks struct {
 	OnFreshRun func(LoadWeights, []*trace.Variable) (checkpoint.Tensors, error)
 	// BeforeTraining gives the means to tell that a run's model has degenerated, once the settings are complete.
 	BeforeTraining func() *train.Diagnosis
+	// OnFineTune lists what names output channels besides data.classes, by key, so that those channels can be matched by name.
+	OnFineTune func() map[string][]string
 	// BeforePredicting adjusts the shared tiler, once the settings are complete.
 	BeforePredicting func(*predict.Options)
 	// BeforeReturning picks what a Go program gets, from a prediction that holds several versions of the target.

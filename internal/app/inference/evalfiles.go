@@ -94,7 +94,7 @@ func separate(s data.Sample) (truth, prediction data.Sample) {
 func predictionOf(name string, fields []dataset.Field) dataset.Field {
 	field := fields[slices.IndexFunc(fields, func(field dataset.Field) bool { return field.Name == name })]
 	field.Name = predictedPrefix + name
-	field.Aliases = nil
+	field.Aliases, field.Fallbacks = nil, nil
 	field.Predicted = true
 	field.Optional = false
 	return field

@@ -1,10 +1,6 @@
 package recipe
 
 import (
-	"slices"
-	"strings"
-	"sync"
-
 	"github.com/stipple-ml/stipple/internal/config"
 )
 
@@ -43,54 +39,4 @@ func Keys(source string, settings []string, forModels bool) map[string][]string 
 		keys["task"] = Tasks()
 	}
 	return keys
-}
-
-// defaultConfigs has one for each built-in task, with its keys claimed.
-var defaultConfigs = sync.OnceValue(func() (configs []*config.Config) {
-	for _, kind := range builtIn {
-		c, err := config.Parse("defaults", "task: "+kind.Name)
-		if err == nil {
-			_, err = kind.Configure(c)
-		}
-		if err != nil {
-			panic(err)
-		}
-		configs = append(configs, c)
-	}
-	return configs
-})
-
-// TasksUsing names the built-in tasks in which a key acts.
-func TasksUsing(key string) (names []string) {
-	for _, c := range defaultConfigs() {
-		if c.Uses(key) {
-			names = append(names, c.Task)
-		}
-	}
-	return names
-}
-
-// checkKnown refuses a key that no task has.
-func (r *Recipe) checkKnown() error {
-	for _, key := range r.Unclaimed() {
-		if TasksUsing(key) == nil {
-			return r.UnknownKey(key)
-		}
-	}
-	return nil
-}
-
-// CheckUnused refuses a key that is given and would do nothing.
-func (r *Recipe) CheckUnused() error { return r.refuseUnused(r.Unused()) }
-
-// CheckOverrides is [Recipe.CheckUnused] for a saved config, whose own keys must not be held against it.
-func (r *Recipe) CheckOverrides() error {
-	return r.refuseUnused(slices.DeleteFunc(r.Unused(), func(key string) bool { return !r.Overridden(key) }))
-}
-
-func (r *Recipe) refuseUnused(keys []string) error {
-	if len(keys) == 0 {
-		return nil
-	}
-	return r.Errorf(keys[0], "has no effect for task=%s, only for %s: remove it", r.Task, strings.Join(TasksUsing(keys[0]), ", "))
 }

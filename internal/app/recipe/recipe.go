@@ -35,9 +35,8 @@ func New(c *config.Config, err error) (*Recipe, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !c.Given("task") {
-		candidates := append(FittingTasks(c), c.Task)
-		c.Suggest("task", candidates[0])
+	if !c.Given("task") && !c.IsPlanned("task") {
+		c.Suggest("task", chooseTask(c))
 	}
 	r := &Recipe{Config: c}
 	r.Kind, err = FindKind(c.Task)
@@ -46,12 +45,13 @@ func New(c *config.Config, err error) (*Recipe, error) {
 	}
 	r.Setup, err = r.Kind.Configure(c)
 	if err != nil {
-		return nil, err
+		return nil, r.orOtherTasksModel(err)
 	}
 	r.Hooks = r.Setup.Hooks()
 	if r.Hooks.BeforeListing != nil {
 		r.Hooks.BeforeListing(&r.Kind.Schema)
 	}
+	r.useSchemaKeys()
 	r.Parts, err = custom.Claim(c)
 	r.Kind.Schema.Supplier = r.Parts.Data
 	return r, cmp.Or(r.checkKnown(), err, c.Conflict())

@@ -3,8 +3,10 @@ package recipe
 import (
 	"slices"
 
+	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
+	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/find"
 	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/tasks/autoencode"
@@ -58,4 +60,35 @@ func FittingTasks(c *config.Config) []string {
 		return nil
 	}
 	return tasksWhere(func(kind tasks.Kind) bool { return !kind.Schema.TakesPlainImages && find.Fits(kind.Schema, source) })
+}
+
+// chooseTask takes the first task whose fields the data has, unless another recognises the targets as its own.
+func chooseTask(c *config.Config) string {
+	name := append(FittingTasks(c), c.Task)[0]
+	return append(Recognising(c, name, tasks.Certain), name)[0]
+}
+
+// Recognising names the other tasks that find the files of a task's target to be their own, with at least some likelihood.
+func Recognising(c *config.Config, name string, least tasks.Likelihood) []string {
+	kind, err := FindKind(name)
+	if err != nil || c.Data.Root+c.Data.Manifest == "" || slices.ContainsFunc(labelKeys, c.Given) {
+		return nil
+	}
+	f := find.New(kind.Schema)
+	parts, err := f.Parts(config.Source{Root: c.Data.Root, Manifest: c.Data.Manifest})
+	hasClasses := slices.ContainsFunc(kind.Schema.Fields, func(f dataset.Field) bool { return f.Name == kind.Target && f.Kind == data.Labels })
+	if err != nil || !hasClasses || f.ClassTable != "" { // the problems are reported when the data is used
+		return nil
+	}
+	var files []string
+	for _, part := range []dataset.Part{parts.Train, parts.Val} {
+		if part.List != nil {
+			for _, e := range part.List() {
+				files = append(files, e.Files[kind.Target]...)
+			}
+		}
+	}
+	return tasksWhere(func(other tasks.Kind) bool {
+		return other.Name != name && other.Recognise != nil && other.Recognise(files) >= least
+	})
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/runlog/history"
 	"github.com/stipple-ml/stipple/internal/runlog/inventory"
+	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/train/program"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -43,6 +44,10 @@ func (j *job) findData(ctx context.Context) error {
 		j.plan()
 	}
 	if len(sets.Problems) == 0 {
+		if err := j.World.SyncError(j.CheckDependencies(sets)); err != nil {
+			j.sets = nil // the fault is not in the data
+			return err
+		}
 		sets.Problems.Add(j.CheckScorable(entries[len(sets.Train.Entries):]))
 	}
 	return j.World.SyncError(sets.Problems.Err())
@@ -64,9 +69,24 @@ func (j *job) checkSamples() {
 	if leaks := inventory.Leaked(sets); len(leaks) > 0 {
 		sets.Note("validation will look too good, because these samples are also in the training set: %s", fault.List(leaks))
 	}
-	others := slices.DeleteFunc(recipe.FittingTasks(j.Config), func(name string) bool { return name == j.Task })
-	if len(others) > 0 && !j.Given("task") {
-		sets.Note("the data would also do for task=%s", strings.Join(others, " or task="))
+	if !j.Given("task") && j.resume.fresh() {
+		j.noteOtherTasks()
+	}
+}
+
+// noteOtherTasks tells where the data left a choice.
+func (j *job) noteOtherTasks() {
+	fitting := recipe.FittingTasks(j.Config)
+	others := slices.DeleteFunc(slices.Clone(fitting), func(name string) bool { return name == j.Task })
+	switch {
+	case len(others) == 0:
+	case len(others) == len(fitting):
+		j.sets.Note("the labels look like an id for each object, so the task is %s: if they are classes, set task=%s", j.Task, others[0])
+	default:
+		j.sets.Note("the data would also do for task=%s", strings.Join(others, " or task="))
+	}
+	for _, name := range recipe.Recognising(j.Config, j.Task, tasks.Possible) {
+		j.sets.Note("each label is one object, so they may be ids and not classes: if they are ids, set task=%s", name)
 	}
 }
 

@@ -196,7 +196,7 @@ func TestFineTuningSaysWhatFits(t *testing.T) {
 	base.must(t)
 	tuned := base.elsewhere(t)
 	contains(t, tuned.must(t, "train.fine_tune="+base.Out+"@last", "model.widths=8,8,8", "data.classes=5", "optim.lr=0"),
-		"32 fit", "22 missing: encoder.2.conv1.weight", "2 mismatched: head.weight ([3 8 1 1] in the file, [5 8 1 1] in the model)")
+		"34 fit", "22 missing: encoder.2.conv1.weight", "keeping the outputs for 0, 1, 2; new are 3, 4")
 	const name = "encoder.1.conv2.weight"
 	from, _, _ := recipe.ReadWeights(base.Out+"@last", t.Logf)
 	to, _, _ := recipe.ReadWeights(tuned.Out+"@last", t.Logf)

@@ -39,6 +39,7 @@ func (a Augmenter) applies(strength float64) bool { return strength > 0 && a.Ber
 func Standard(c *config.Config, inputs []string) loader.Transform {
 	return func(s data.Sample, r *rand.Rand) data.Sample {
 		a, d := New(c, r), &c.Data
+		a.restrictTo(s)
 		if len(d.Views) == 0 {
 			crop := d.CropSpace()
 			return a.apply(s, inputs, crop, []int{0, 1, 2}[:len(crop)])

@@ -118,3 +118,48 @@ func TestLightingChangesOnlyACopyOfTheInput(t *testing.T) {
 		t.Error(s, original)
 	}
 }
+
+// TestTargetsStayTrueUnderEveryChange warps a pair of ramps, whose values say where each pixel came from.
+func TestTargetsStayTrueUnderEveryChange(t *testing.T) {
+	const side = 48
+	c := testenv.Must(config.Parse("test", `{data: {crop: 16}, augment: {flip: [x, y], transpose: true, chance: 0.7,
+  rotate: 180, scale: 0.5, shear: 0.3, elastic: 3, contrast: 0, brightness: 0, shading: 0}}`))
+	for kind, shift := range map[data.Kind][]float32{data.Disparity: {3}, data.Flow: {2, -1}, data.Directions: {2, -1}} {
+		from, motion := data.Field{Shape: []int{side, side, 2}}, append(slices.Clone(shift), 0)[:2]
+		if kind == data.Disparity {
+			motion[0] = -motion[0]
+		}
+		for i := range side * side {
+			from.Values = append(from.Values, float32(i%side), float32(i/side))
+		}
+		target := data.Field{Kind: kind, Shape: []int{side, side, len(shift)}, Values: slices.Repeat(shift, side*side)}
+		for seed := range uint64(40) {
+			s := Standard(c, nil)(data.Sample{Fields: map[string]data.Field{"from": from, "target": target}}, rand.New(rand.NewPCG(seed, 1)))
+			const centre = 8*16 + 8
+			v := append(slices.Clone(s.Fields["target"].Values[centre*len(shift):][:len(shift)]), 0)[:2]
+			if kind == data.Disparity {
+				v[0] = -v[0]
+			}
+			at := func(pixel, axis int) float32 { return s.Fields["from"].Values[2*pixel+axis] }
+			var moved [2]float64 // in the original's pixels
+			for axis := range moved {
+				moved[axis] = float64(v[0]*(at(centre+1, axis)-at(centre, axis)) + v[1]*(at(centre+16, axis)-at(centre, axis)))
+			}
+			if kind == data.Directions { // they keep only their direction
+				scale := math.Hypot(2, 1) / math.Hypot(moved[0], moved[1])
+				moved[0], moved[1] = moved[0]*scale, moved[1]*scale
+			}
+			golden.Close(t, fmt.Sprint("kind ", kind, ", seed ", seed), moved[:], motion, 1e-3)
+		}
+	}
+}
+
+func TestForegroundCropsFindInstancesWhereThereAreNoClasses(t *testing.T) {
+	s := dot([]int{40, 40}, 1234)
+	s.Fields["y"] = data.Field{Kind: data.Instances, Shape: s.Fields["y"].Shape, Values: s.Fields["y"].Values}
+	for seed := range uint64(10) {
+		if slices.Max(augmented(s, seed+1, "data.crop=4 augment.foreground=1").Fields["y"].Values) != 1 {
+			t.Errorf("seed %d missed it", seed)
+		}
+	}
+}

@@ -32,7 +32,9 @@ func (a Augmenter) crop(s data.Sample, box, axes []int) data.Sample {
 			positions.Values[pixel*n+i] += float32(x)
 		}
 	}
-	return data.Warp(s, positions)
+	s = data.Warp(s, positions)
+	transformVectors(s, matrix, n)
+	return s
 }
 
 // cropOffset picks any box within the sample or, along an axis that is too short, around it.
@@ -58,9 +60,15 @@ func (a Augmenter) cropOffset(s data.Sample, box []int) []int {
 // That costs the same in any size of sample. It gives nil if it meets none.
 func (a Augmenter) findForeground(s data.Sample) []int {
 	const rounds, probes = 128, 1024
+	kind := data.Instances // each counts as a class, if there are no classes
+	for _, f := range s.Fields {
+		if f.Kind == data.Labels {
+			kind = data.Labels
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(s.Fields)) {
 		f := s.Fields[name]
-		if f.Kind != data.Labels {
+		if f.Kind != kind {
 			continue
 		}
 		found := map[float32]int{} // a pixel of each class

@@ -95,6 +95,10 @@ func Fits(s dataset.Schema, source config.Source) bool {
 			return true
 		}
 	}
+	s.Fields = slices.Clone(s.Fields)
+	for i := range s.Fields {
+		s.Fields[i].Fallbacks = nil
+	}
 	parts, err := New(s).Parts(source)
 	return err == nil && !parts.Incomplete
 }

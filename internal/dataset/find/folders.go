@@ -74,11 +74,16 @@ func fieldFolders(s dataset.Schema, dir string) (folders map[string]string, miss
 
 // noteUnused tells of a folder that could have been taken for a field.
 func (f *Finder) noteUnused(dir string, folders map[string]string) {
-	if labels := folders["labels"]; strings.EqualFold(filepath.Base(labels), dataset.Mask.Name) && len(subfolders(dir)) > len(folders) {
-		f.Note("%s is taken for the labels: if they are in another folder, name that one labels", labels)
-	}
 	for _, field := range f.Fields {
-		for _, name := range field.Names() {
+		folder := folders[field.Name]
+		if field.Fallbacks != nil && strings.EqualFold(filepath.Base(folder), dataset.Mask.Name) && len(subfolders(dir)) > len(folders) {
+			f.Note("%s is taken for the %s: if they are in another folder, name that one %[2]s", folder, field.Name)
+		}
+		names := field.Names()
+		if !slices.ContainsFunc(field.Fallbacks, func(name string) bool { return strings.EqualFold(name, filepath.Base(folder)) }) {
+			names = names[:len(names)-len(field.Fallbacks)]
+		}
+		for _, name := range names {
 			if other := Subfolder(dir, name); other != "" && !slices.Contains(slices.Collect(maps.Values(folders)), other) {
 				f.Note("%s is not used, since there is %s", other, folders[field.Name])
 			}

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
@@ -15,6 +16,9 @@ func instanceMap(files []fieldFile) (f data.Field, instances int, err error) {
 	}
 	for _, l := range files {
 		ids, err := l.labels(false)
+		if err == nil && len(files) == 1 {
+			ids, err = l.splitSharedIDs(ids)
+		}
 		if err != nil {
 			return f, 0, err
 		}
@@ -40,6 +44,37 @@ func instanceMap(files []fieldFile) (f data.Field, instances int, err error) {
 		}
 	}
 	return f, instances, nil
+}
+
+const (
+	noteBinaryInstances = "these have a binary mask for instances, so each connected component is one, and objects that touch count as one"
+	noteSharedIDs       = "these give one value to many separate instances, as a map of classes would, so each connected component is one"
+)
+
+// splitSharedIDs numbers the connected components of a file whose values do not tell its objects apart.
+// A few objects in pieces, as the edge of a crop leaves them, do not count.
+func (l fieldFile) splitSharedIDs(ids []int32) ([]int32, error) {
+	labels, components := ConnectedComponents(ids, l.space)
+	values, objects := map[int32]bool{}, 0
+	for _, c := range components {
+		values[c.Value] = true
+		if c.Pixels >= MinComponent {
+			objects++
+		}
+	}
+	const manyValues = 16
+	switch n := len(values); {
+	case n > manyValues && len(components) > 2*n && len(components) > 5*objects:
+		return nil, fault.Input("%s has %d values, mostly in specks, so it looks smoothed or compressed: "+
+			"save the instances again with crisp edges, as PNG or TIFF", l.path, n)
+	case n == 1 && objects > 1 && (values[1] || values[255] || values[65535] || objects > 4):
+		l.note(noteBinaryInstances)
+	case objects >= max(2*n, n+4):
+		l.note(noteSharedIDs)
+	default:
+		return ids, nil
+	}
+	return labels, nil
 }
 
 func (f *sampleStats) addInstances(files []fieldFile) error {

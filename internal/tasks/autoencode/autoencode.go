@@ -91,10 +91,21 @@ func configure(c *config.Config) (tasks.Setup, error) {
 // Hooks implements [tasks.Setup].
 func (s *setup) Hooks() tasks.Hooks {
 	return tasks.Hooks{
-		BeforeTraining: s.diagnosis,
 		BeforeListing:  func(schema *dataset.Schema) { schema.AfterListing = numberSamples },
 		BeforeScoring:  func(e *dataset.Entry) error { return s.checkWhole(e.Files[images][0], e.Space) },
-		OnEngineOpen:   s.openFeatureNetwork, OnFreshRun: s.perceptualWeights,
+		BeforeTraining: s.diagnosis, OnCheckingKeys: s.dependencies,
+		OnEngineOpen: s.openFeatureNetwork, OnFreshRun: s.perceptualWeights,
+	}
+}
+
+func (s *setup) dependencies() []config.Dependency {
+	return []config.Dependency{
+		config.Needs(false, "task", "codes cannot be averaged", "predict.overlap", "predict.flip_axes"),
+		config.Needs(s.model.Hypotheses > 0, "model.hypotheses", "model.hypotheses is 0", "model.second_codebook", "model.mask_width", "model.smooth_l1"),
+		config.Needs(s.model.EMA || s.model.Restart > 0, "model.ema", "model.ema and model.restart are off", "model.decay"),
+		config.Needs(s.loss.Perceptual != "none", "loss.perceptual", "loss.perceptual is none", "loss.perceptual_weight", "loss.weights"),
+		config.Needs(s.loss.Adversarial > 0, "loss.adversarial", "loss.adversarial is 0", "loss.adaptive", "loss.start", "loss.warmup", "loss.discriminator"),
+		config.Needs(s.eval.Features != "none", "eval.features", "eval.features is none", "eval"),
 	}
 }
 
@@ -145,8 +156,11 @@ func (s *setup) updates(sets *dataset.Sets) int {
 
 // Task implements [tasks.Setup].
 func (s *setup) Task() (*task.Task, error) {
-	if s.Data.Dims != 2 || s.Data.Channels != nil && *s.Data.Channels != 1 && *s.Data.Channels != 3 {
-		return nil, s.Errorf("data.channels", "must be 1 or 3, and the samples images: this task writes its results as PNG")
+	if err := tasks.RequireImages(s.Config); err != nil {
+		return nil, err
+	}
+	if n := s.Data.Channels; n != nil && *n != 1 && *n != 3 {
+		return nil, s.Errorf("data.channels", "is %d, but this task writes its results as PNG, so its images must be grey or RGB", *n)
 	}
 	t := &task.Task{
 		Inputs: []string{images}, Forward: s.forward,

@@ -76,6 +76,15 @@ func (s *setup) Task() (*task.Task, error) {
 	if t.Forward == nil || len(t.Objectives) == 0 {
 		return nil, fmt.Errorf("the task %s needs a Forward and an objective", s.Config.Task)
 	}
+	// An output that is named as a target is measured as that is, and so mirrored and resized alike.
+	outputs := map[string]data.Kind{}
+	for name, kind := range s.own.Targets() {
+		if kind == data.Disparity || kind == data.Flow || kind == data.Directions {
+			outputs[name] = kind
+		}
+	}
+	maps.Copy(outputs, t.Outputs)
+	t.Outputs = outputs
 	return t, nil
 }
 
@@ -83,7 +92,12 @@ func (s *setup) Augmentation(*dataset.Sets) (loader.Transform, error) {
 	return augment.Standard(s.Config, s.own.Task().Inputs), nil
 }
 
-func (s *setup) Hooks() tasks.Hooks { return tasks.Hooks{BeforeTraining: s.diagnosis} }
+func (s *setup) Hooks() tasks.Hooks {
+	return tasks.Hooks{BeforeTraining: s.diagnosis, OnCheckingKeys: func() []config.Dependency {
+		// Turning previews off is no mistake.
+		return []config.Dependency{config.Needs(s.own.Task().Preview != nil || s.Log.Previews == 0, "task", "the task has no Preview", "log.previews")}
+	}}
+}
 
 func (s *setup) Scoring() tasks.Scoring { return tasks.Scoring{} }
 

@@ -110,9 +110,20 @@ func configure(c *config.Config) (tasks.Setup, error) {
 // Hooks implements [tasks.Setup].
 func (s *setup) Hooks() tasks.Hooks {
 	return tasks.Hooks{
-		BeforeTraining: s.diagnosis,
-		BeforeListing:  s.addFields, BeforeScoring: s.checkProtocol, BeforePredicting: s.adjustTiler, BeforeReturning: s.finalDepth,
-		OnImport: s.adoptPoseNetwork, OnBenchSample: addBenchCamera,
+		BeforeListing: s.addFields, BeforeScoring: s.checkProtocol, BeforePredicting: s.adjustTiler, BeforeReturning: s.finalDepth,
+		BeforeTraining: s.diagnosis, OnCheckingKeys: s.dependencies, OnImport: s.adoptPoseNetwork, OnBenchSample: addBenchCamera,
+	}
+}
+
+func (s *setup) dependencies() []config.Dependency {
+	const video = "loss.reprojection.weight"
+	return []config.Dependency{
+		config.Needs(false, "task", "depth is only ever mirrored along x", "predict.flip_axes"),
+		config.Needs(s.fromVideo(), video, video+" is 0", "loss.reprojection", "data.stride", "data.baseline", "model.poses", "model.pose_encoder"),
+		config.Needs(s.data.Baseline == 0, "data.baseline", "data.baseline pairs each image with its other view", "data.stride", "model.poses", "model.pose_encoder"),
+		config.Needs(s.model.Poses == "network", "model.poses", "the poses are known", "model.pose_encoder"),
+		config.Needs(s.loss.Supervised.Weight > 0, "loss.supervised.weight", "loss.supervised.weight is 0", "loss.supervised"),
+		config.Needs(s.loss.Smoothness.Weight > 0, "loss.smoothness.weight", "loss.smoothness.weight is 0", "loss.smoothness"),
 	}
 }
 

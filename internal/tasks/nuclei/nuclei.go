@@ -31,10 +31,12 @@ const (
 // Kind describes the task.
 var Kind = tasks.Kind{
 	Name: "nuclei", Target: ids, Extras: []string{types}, Subfolders: []string{types},
-	Configure: configure, Demo: demo, Workloads: workloads,
+	Recognise: recognise, Configure: configure, Demo: demo, Workloads: workloads,
 	Schema: dataset.Schema{
 		Fields: []dataset.Field{
-			dataset.Images, {Name: ids, Kind: data.Instances}, {Name: types, Kind: data.Labels, Optional: true}, dataset.Mask,
+			dataset.Images,
+			{Name: ids, Kind: data.Instances, Fallbacks: append(slices.Clone(dataset.LabelFolders), dataset.Mask.Name)},
+			{Name: types, Kind: data.Labels, Optional: true}, dataset.Mask,
 		},
 		Layouts: []dataset.Layout{panNuke, scienceBowl}, Slides: true,
 	},
@@ -45,7 +47,7 @@ type dataSettings struct {
 	// For [nuclei](nuclei.md).
 	Tissues       []string `key:"tissues" plan:"" traits:"stored fixed inferred"`
 	Balance       float64  `key:"balance" min:"0" max:"1" plan:"" traits:"training"`
-	Magnification string   `key:"magnification" oneof:"40x 20x" plan:"" traits:"stored overridable"`
+	Magnification string   `key:"magnification" oneof:"40x 20x" plan:"" traits:"stored overridable fine-tune"`
 }
 
 // predictSettings are its own keys in the section predict.
@@ -98,9 +100,17 @@ func configure(c *config.Config) (tasks.Setup, error) {
 // Hooks implements [tasks.Setup].
 func (s *setup) Hooks() tasks.Hooks {
 	return tasks.Hooks{
-		BeforeTraining: s.diagnosis,
 		BeforeListing:  func(schema *dataset.Schema) { schema.AfterListing = s.addTissues },
-		OnBenchSample:  addBenchTissue,
+		BeforeTraining: s.diagnosis, OnCheckingKeys: s.dependencies, OnBenchSample: addBenchTissue,
+		OnFineTune: func() map[string][]string { return map[string][]string{"data.tissues": s.data.Tissues} },
+	}
+}
+
+func (s *setup) dependencies() []config.Dependency {
+	return []config.Dependency{
+		config.Needs(s.cellViT != nil, "model.name", "only cellvit predicts the tissue", "loss.tissue"),
+		config.Needs(s.data.Tissues != nil, "", "the samples have no tissues", "loss.tissue"),
+		config.Needs(s.Data.Classes != nil, "", "the samples have no types", "loss.types"),
 	}
 }
 

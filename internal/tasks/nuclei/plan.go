@@ -48,6 +48,11 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	if pixels < smallArea*objects {
 		s.Suggest("data.magnification", "20x")
 	}
+	if mean := pixels / max(objects, 1); s.Adopted("data.magnification") && objects > 0 &&
+		(s.data.Magnification == "40x" && mean < smallArea/2 || s.data.Magnification == "20x" && mean > 2*smallArea) {
+		sets.Note("data.magnification=%s is the source model's, but these nuclei have a mean area of %d pixels: "+
+			"set it if the images have another magnification", s.data.Magnification, mean)
+	}
 	if *s.Data.Channels == 3 {
 		s.Preset("data.normalize=unit augment.stain=0.25 augment.saturation=0.1 augment.hue=0.03")
 		s.Preset("augment.contrast=0.25 augment.brightness=0.3 augment.shading=0.1")

@@ -2,8 +2,6 @@
 package segment
 
 import (
-	"strings"
-
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
@@ -24,14 +22,11 @@ const (
 	entropy = "entropy"
 )
 
-var labelAliases = strings.Fields("label masks annotations labelsTr gt gtFine SegmentationClass segmentations " +
-	"segmentation seg mask")
-
 // Kind describes the task.
 var Kind = tasks.Kind{
 	Name: "segment",
 	Schema: dataset.Schema{Fields: []dataset.Field{
-		dataset.Images, {Name: labels, Kind: data.Labels, Aliases: labelAliases}, dataset.Weights, dataset.Mask,
+		dataset.Images, {Name: labels, Kind: data.Labels, Aliases: dataset.LabelFolders, Fallbacks: []string{dataset.Mask.Name}}, dataset.Weights, dataset.Mask,
 	}},
 	Target:     labels,
 	Configure:  configure,
@@ -81,7 +76,15 @@ func configure(c *config.Config) (_ tasks.Setup, err error) {
 }
 
 // Hooks implements [tasks.Setup].
-func (s *setup) Hooks() tasks.Hooks { return tasks.Hooks{BeforeTraining: s.diagnosis} }
+func (s *setup) Hooks() tasks.Hooks {
+	return tasks.Hooks{BeforeTraining: s.diagnosis, OnCheckingKeys: s.dependencies}
+}
+
+func (s *setup) dependencies() []config.Dependency {
+	return []config.Dependency{
+		config.Needs(s.loss.CE > 0, "loss.ce", "it weighs the cross-entropy, and loss.ce is 0", "loss.balance", "loss.class_weights", "loss.edge"),
+	}
+}
 
 // Task implements [tasks.Setup].
 func (s *setup) Task() (*task.Task, error) {

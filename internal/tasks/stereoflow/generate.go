@@ -28,10 +28,6 @@ type dataSettings struct {
 
 // Augmentation implements [tasks.Setup]. It replaces a fraction of the samples by generated ones.
 func (s *setup) Augmentation(sets *dataset.Sets) (loader.Transform, error) {
-	if s.axes == 1 && slices.Contains(s.Augment.Flip, "x") && !s.Final {
-		return nil, s.Errorf("augment.flip", "cannot have x, since a mirrored stereo pair has its views the wrong way round: "+
-			"use [y] or []")
-	}
 	recipe := s.recipe()
 	crop := s.Data.CropSpace()
 	if s.data.Synthetic == 0 {

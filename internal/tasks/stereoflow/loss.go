@@ -11,7 +11,7 @@ import (
 
 // lossSettings are the keys of the loss section.
 type lossSettings struct {
-	Name string `key:"name" oneof:"l1 laplacian bounded bounded2"`
+	Name string `key:"name" oneof:"l1 laplacian bounded bounded2" traits:"stored fine-tune"`
 	// Cap leaves out pixels whose truth is at least this long. 0 is none.
 	Cap float64 `key:"cap" min:"0"`
 	// Levels weighs the L1 losses of a pyramid's earlier estimates.

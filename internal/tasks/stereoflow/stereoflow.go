@@ -3,7 +3,6 @@ package stereoflow
 
 import (
 	"math"
-	"slices"
 	"strconv"
 
 	"github.com/stipple-ml/stipple/data"
@@ -121,9 +120,6 @@ func (p variant) configure(c *config.Config) (tasks.Setup, error) {
 	if s.losses.Name == "laplacian" {
 		c.Suggest("eval.weights", "exponential")
 	}
-	if p.axes == 1 && slices.Contains(c.Predict.FlipAxes, "x") {
-		return nil, c.Errorf("predict.flip_axes", "cannot have x: a mirrored stereo pair has its views the wrong way round")
-	}
 	return s, s.augment.Check(c, p.name)
 }
 
@@ -133,6 +129,15 @@ func (s *setup) Hooks() tasks.Hooks {
 		BeforeTraining:   s.diagnosis,
 		BeforeListing:    func(schema *dataset.Schema) { schema.Generated = s.data.Synthetic == 1 },
 		BeforePredicting: func(o *predict.Options) { o.Confidence = s.confidence },
+		OnCheckingKeys:   s.dependencies,
+	}
+}
+
+func (s *setup) dependencies() []config.Dependency {
+	return []config.Dependency{
+		config.Needs(s.data.Synthetic > 0, "data.synthetic", "data.synthetic is 0", "data.textures", "data.largest"),
+		config.Needs(s.pyramid != nil, "model.name", "only the pyramid network has intermediate estimates", "loss.levels"),
+		config.Needs(s.losses.Name != "l1", "loss.name", "a model that is trained by l1 has no uncertainty", "eval.weights"),
 	}
 }
 

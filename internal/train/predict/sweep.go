@@ -49,8 +49,10 @@ func (j Job) sweep(ctx context.Context, s sweep, emit Emit) error {
 	grid, space := s.members[0].Grid()
 	t := s.members[0].tiler(space, grid.Spacing, s.view)
 	flips := [][]int{nil}
+	// An old model may ask to mirror a stereo pair along x, which would put its views the wrong way round.
+	isStereo := slices.Contains(slices.Collect(maps.Values(j.Members[0].Task.Outputs)), data.Disparity)
 	for fromEnd, name := range []string{"x", "y", "z"} {
-		if j.Flip && slices.Contains(j.Members[0].Config.Predict.FlipAxes, name) {
+		if j.Flip && (name != "x" || !isStereo) && slices.Contains(j.Members[0].Config.Predict.FlipAxes, name) {
 			for _, axes := range flips {
 				flips = append(flips, append(slices.Clip(axes), len(space)-1-fromEnd))
 			}
