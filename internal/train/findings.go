@@ -37,9 +37,9 @@ func (d *Diagnosis) findings(totals task.Totals, where string) (lines []string) 
 	return lines
 }
 
-// findings are those of the best validation or, with no validation data, of some training samples.
+// findings are those of the best validation or, if that has none to give, of some training samples.
 func (l *loop) findings() []string {
-	if len(l.Validation) > 0 || l.Diagnosis == nil || !l.world().IsRankZero() {
+	if l.Best.Diagnosed || l.Diagnosis == nil || !l.world().IsRankZero() {
 		return l.Best.Findings
 	}
 	lines, err := l.diagnoseOnTraining()

@@ -21,6 +21,11 @@ func TestFindingsAreThoseOfTheBestWeights(t *testing.T) {
 			t.Error(r.outcome.Findings)
 		}
 	}
+	r.saved.State.Best.Findings, r.saved.State.Best.Diagnosed = nil, false // as the first release saved it
+	r.train(t, "train.steps=3", "validate.every=1")
+	if want := []string{"on 8 training samples, the best model has [8] []. Try again"}; !slices.Equal(r.outcome.Findings, want) {
+		t.Error(r.outcome.Findings)
+	}
 	r = &harness{task: regression(true), data: newSamples(5), diagnosis: r.diagnosis}
 	r.train(t, "validate.metric=loss", "validate.mode=max")
 	if want := []string{"on 5 training samples, the best model has [5] []. Try again"}; !slices.Equal(r.outcome.Findings, want) || r.outcome.Best.Step == 6 {

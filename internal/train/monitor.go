@@ -156,7 +156,7 @@ func (l *loop) updateBest(metrics task.Figures, findings []string, diverged bool
 		l.bestWeights, l.saveDue = weights.WithPrefix(prefix), true
 		best.Step = l.Step
 		best.Diverged = diverged
-		best.Findings = findings
+		best.Findings, best.Diagnosed = findings, len(l.Validation) > 0
 		best.Monitor = m.identity
 		best.Set = m.set
 		best.Metric = m.metric

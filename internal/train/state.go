@@ -46,8 +46,9 @@ type Best struct {
 	Diverged      bool     `json:"diverged"`  // even these weights give outputs that are not finite
 	Monitor       string   `json:"criterion"` // only to compare: it changes when scores stop being comparable
 
-	// Findings are the task's diagnosis of these weights, on the validation data.
-	Findings []string `json:"findings,omitempty"`
+	// Findings are the task's diagnosis of these weights, on the validation data. An older checkpoint has not been Diagnosed.
+	Findings  []string `json:"findings,omitempty"`
+	Diagnosed bool     `json:"diagnosed"`
 
 	// Early stopping has its own best score, which only moves by more than min_delta, and counts the validations since.
 	EarlyStopBest *float64 `json:"mark"`
