@@ -75,13 +75,13 @@ func (l *loop) newMonitor() (monitor, error) {
 }
 
 func (m monitor) identify(sets []Set) string {
-	identity := fmt.Sprint(m.set, " ", m.metric, " ", m.sign)
+	parts := []string{m.set, m.metric, fmt.Sprint(m.sign)}
 	for _, set := range sets {
 		if m.metric != lastMetric && (m.set == set.Name || m.set == averageSet) {
-			identity += " " + set.Digest
+			parts = append(parts, set.Digest)
 		}
 	}
-	return identity
+	return strings.Join(parts, " ")
 }
 
 // resolveMetric checks that the metric will exist, and sets its direction and variant.
