@@ -127,8 +127,10 @@ func (r *Recipe) dataDependencies(sets *dataset.Sets) []config.Dependency {
 	}
 }
 
-// CheckUnused refuses a key that can never act in the task.
-func (r *Recipe) CheckUnused() error { return r.refuseUnused(r.Unused()) }
+// CheckUnused refuses a key that can never act in the task, unless key=value has replaced the task that a file wrote it for.
+func (r *Recipe) CheckUnused() error {
+	return r.refuseUnused(slices.DeleteFunc(r.Unused(), func(key string) bool { return r.Overridden("task") && !r.Overridden(key) }))
+}
 
 func (r *Recipe) refuseUnused(keys []string) error {
 	if len(keys) == 0 {
@@ -140,6 +142,9 @@ func (r *Recipe) refuseUnused(keys []string) error {
 // CheckDependencies finds the keys of a training that other keys, or its surveyed data, leave without effect.
 // A run that has begun may always go on, so it gets only warnings.
 func (r *Recipe) CheckDependencies(sets *dataset.Sets) (err error) {
+	for _, key := range r.Unused() {
+		sets.Note("%v", r.refuseUnused([]string{key}))
+	}
 	r.Unmet(append(r.dependencies(), r.dataDependencies(sets)...), func(key string, d config.Dependency) {
 		problem := r.Errorf(key, "%s", d.Problem)
 		byData := d.On == "" || d.On != "task" && r.IsPlanned(d.On)

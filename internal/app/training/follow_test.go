@@ -143,7 +143,8 @@ func TestHeldOutSamplesStayHeldOut(t *testing.T) {
 			c.change(&a, before.Validation()[0].ID)
 			contains(t, a.must(t), c.said)
 			got, want := inputsOf(listed(a.Out).Validation()), inputsOf(before.Validation()[c.lost:])
-			if slices.Sort(got); !slices.Equal(got, slices.Sorted(slices.Values(want))) || len(listed(a.Out).In("train")) != 8 {
+			slices.Sort(got)
+			if !slices.Equal(got, slices.Sorted(slices.Values(want))) || len(listed(a.Out).In("train")) != 8 {
 				t.Errorf("the split was %v, and is %v", before, listed(a.Out))
 			}
 		})
@@ -202,7 +203,8 @@ func TestOverwritingDuringARun(t *testing.T) {
 			own := changing
 			own.World = w
 			var err error
-			if said[w.Rank], err = own.try(t); err != nil {
+			said[w.Rank], err = own.try(t)
+			if err != nil {
 				t.Error(err)
 			}
 		})

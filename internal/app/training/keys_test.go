@@ -190,11 +190,12 @@ func (tr *trials) try(own *recipe.Recipe, key string, ofTheLoop bool) {
 		value, needs = strings.Replace(words[0], "?", value, 1), words[1:]
 	}
 	probes := []func([]string) (string, error){tr.update}
-	if ofTheLoop {
+	switch {
+	case ofTheLoop:
 		probes[0] = tr.runFolder
-	} else if config.Within(key, "predict", "eval") {
+	case config.Within(key, "predict", "eval"):
 		probes[0] = tr.evaluation
-	} else if key == "data.magnification" {
+	case key == "data.magnification":
 		probes = append(probes, tr.evaluation)
 	}
 	if !own.Uses(key) {

@@ -26,16 +26,12 @@ import (
 // findData lists and checks every file. For a fresh run, it then plans. It leaves the sets
 // in the job even if they have problems.
 func (j *job) findData(ctx context.Context) error {
-	unused := j.CheckUnused()
-	if unused != nil && j.resume.fresh() {
-		return j.World.SyncError(unused)
+	if err := j.CheckUnused(); err != nil && j.resume.fresh() { // a run that has begun may always go on
+		return j.World.SyncError(err)
 	}
 	sets, err := j.listData(ctx)
 	if err != nil {
 		return err
-	}
-	if unused != nil { // a run that has begun may always go on
-		sets.Note("%v", unused)
 	}
 	entries := sets.Entries()
 	j.sets = sets
