@@ -125,7 +125,11 @@ func elementwiseGradient(n *ir.Node, i int, dy Node) Node {
 		return elementwise(ir.SwishGrad, x, dy)
 	case ir.GELU:
 		return elementwise(ir.GELUGrad, x, dy)
-	case ir.SwishGrad, ir.GELUGrad:
+	case ir.Tanh:
+		return Mul(dy, Sub(y.Scalar(1), Mul(y, y)))
+	case ir.Hardtanh:
+		return apply(ir.HardtanhGrad, n.Shape, n.Attr, x, dy)
+	case ir.SwishGrad, ir.GELUGrad, ir.HardtanhGrad:
 		return noGradient(n)
 	case ir.Sin:
 		return Mul(dy, Cos(x))

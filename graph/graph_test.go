@@ -37,6 +37,16 @@ func TestMistakesNameTheLayerAndTheShapes(t *testing.T) {
 		"[2 3 3] and [4 3 3] do not broadcast":         func() { MatMul(x(2, 3, 3), x(4, 3, 3)) },
 		"[2 3] does not fit weights of shape [3 4]":    func() { Dense(x(2, 3), x(3, 4), Node{}) },
 		"keys [1 5 2 4] and values [1 6 2 4]":          func() { Attention(x(1, 3, 2, 4), x(1, 5, 2, 4), x(1, 6, 2, 4), 1) },
+		"weights of shape [4 3 3 3] in 3 groups":       func() { ConvND(x(1, 8, 8, 9), x(4, 3, 3, 3), Node{}, 3, WindowND{}) },
+		"stride [1 2 2] needs one value, or one for":   func() { ConvND(x(1, 8, 8, 3), x(4, 3, 3, 3), Node{}, 1, WindowND{Stride: []int{1, 2, 2}}) },
+		"padding [-1] must not be negative":            func() { MaxPool(x(1, 8, 3), 2, Window{Pad: -1}) },
+		"[2] must be less than the stride [2]":         func() { ConvTransposeND(x(1, 8, 3), x(3, 1, 3), Node{}, 1, WindowND{Stride: []int{2}}, 2) },
+		"the size [2 0] must be positive":              func() { AdaptiveMaxPool(x(1, 8, 8, 3), 2, 0) },
+		"cannot be scaled by [0.1 0.1]":                func() { ResizeBy(x(1, 8, 8, 3), Linear, 0.1) },
+		"take two spatial axes":                        func() { ResizeTo(x(1, 8, 3), Cubic, 4) },
+		"[2 3] is too short to give 3 positions":       func() { PadWith(x(2, 3), 1, 0, 3, Reflect) },
+		"does not fit a grid of shape [1 4 4 3]":       func() { GridSample(x(1, 4, 4, 8), x(1, 4, 4, 3), Linear, Zeros, true) },
+		"a bias of shape [3 3] does not broadcast":     func() { AttentionWithBias(x(1, 3, 2, 4), x(1, 5, 2, 4), x(1, 5, 2, 4), x(3, 3), 1) },
 		"must be a single number":                      func() { Grad(x(2), x(2)) },
 		"kept from another trace":                      func() { Add(x(2), wrap(other.Named(ir.Input, "x", 2))) },
 	} {
@@ -61,5 +71,15 @@ func TestGradientsOfSlicesAreConcatenated(t *testing.T) {
 	dx := Grad(Sum(MulAdd(Slice(x, 1, 0, 2), Slice(x, 1, 2, 4), Slice(x, 1, 4, 6))), x)[0].node()
 	if dx.Op != ir.Concat || len(dx.Inputs) != 3 {
 		t.Errorf("the gradient is %s of %v", dx, dx.Inputs)
+	}
+}
+
+func TestOnlyEqualConstantsAreMerged(t *testing.T) {
+	var g ir.Graph
+	x, values := wrap(g.Named(ir.Input, "x")), arange(1000)
+	first, again := x.Const(values, 1000), x.Const(values, 1000)
+	values[999]++
+	if first != again || first == x.Const(values, 1000) {
+		t.Error("constants are not told apart by their values")
 	}
 }

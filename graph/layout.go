@@ -60,6 +60,21 @@ func Slice(x Node, axis, begin, end int) Node {
 	return rearrange(ir.Slice, shape, ir.Attr{Offset: offset}, x)
 }
 
+// SliceStep is [Slice] that keeps only every step-th position, from begin on.
+func SliceStep(x Node, axis, begin, end, step int) Node {
+	if step < 1 {
+		x.fail("slice: the step %d must be positive", step)
+	}
+	x, axis = Slice(x, axis, begin, end), x.axis(axis)
+	if step == 1 {
+		return x
+	}
+	shape := x.Shape()
+	shape[axis] = (end - begin + step - 1) / step
+	steps := Reshape(Pad(x, axis, 0, shape[axis]*step-(end-begin)), slices.Insert(slices.Clone(shape), axis+1, step)...)
+	return Reshape(Slice(steps, axis+1, 0, 1), shape...)
+}
+
 // Pad adds zeros before and after x along one axis.
 func Pad(x Node, axis, before, after int) Node {
 	if before < 0 || after < 0 {

@@ -29,6 +29,18 @@ func GroupNorm(x, scale, shift Node, groups int, epsilon float64) Node {
 	return pick(apply(ir.GroupNorm, x.Shape(), attr, x, scale, shift), 0, x.Shape())
 }
 
+// InstanceNorm is [GroupNorm] with one group for each channel. The scale and the shift may each be the zero Node.
+func InstanceNorm(x, scale, shift Node, epsilon float64) Node {
+	channels := x.Dim(-1)
+	orElse := func(param Node, value float32) Node {
+		if param.Present() {
+			return param
+		}
+		return x.Const(slices.Repeat([]float32{value}, channels), channels)
+	}
+	return GroupNorm(x, orElse(scale, 1), orElse(shift, 0), channels, epsilon)
+}
+
 // LayerNorm normalises x, of [batch, ..., channels], along its last axis alone, then applies
 // scale and shift, of [channels].
 func LayerNorm(x, scale, shift Node, epsilon float64) Node {

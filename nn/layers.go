@@ -2,57 +2,11 @@ package nn
 
 import (
 	"cmp"
-	"math"
-	"slices"
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/ir/trace"
 )
-
-// Conv is a convolution over as many spatial axes as its input has.
-// Its parameters are weight, of [Out, in, Size...], and bias.
-type Conv struct {
-	Out, Size             int // the channels that it gives, and the side of its kernel
-	Stride, Pad, Dilation int // as in [graph.Window]
-	NoBias                bool
-	Init                  Init // of the weight; nil means PyTorch's
-}
-
-// Apply maps [batch, space..., in] to [batch, space..., Out].
-func (c Conv) Apply(s Scope, x graph.Node) graph.Node {
-	defer s.enter()()
-	weights, bias := c.params(s, x, c.Out, x.Dim(-1))
-	return graph.Conv(x, weights, bias, c.window())
-}
-
-// ConvTranspose is the transpose of [Conv]. Its weight is [in, Out, Size...].
-type ConvTranspose Conv
-
-// Apply maps [batch, space..., in] to [batch, larger space..., Out].
-func (c ConvTranspose) Apply(s Scope, x graph.Node) graph.Node {
-	defer s.enter()()
-	weights, bias := Conv(c).params(s, x, x.Dim(-1), c.Out)
-	return graph.ConvTranspose(x, weights, bias, Conv(c).window())
-}
-
-func (c Conv) window() graph.Window {
-	return graph.Window{Stride: c.Stride, Pad: c.Pad, Dilation: c.Dilation}
-}
-
-func (c Conv) params(s Scope, x graph.Node, rows, cols int) (weights, bias graph.Node) {
-	shape := append([]int{rows, cols}, slices.Repeat([]int{c.Size}, max(x.Rank()-2, 0))...)
-	init := Uniform(1 / math.Sqrt(float64(ir.Size(shape[1:]))))
-	if c.Init != nil {
-		weights = s.Param("weight", c.Init, shape...)
-	} else {
-		weights = s.Param("weight", init, shape...)
-	}
-	if !c.NoBias {
-		bias = s.Param("bias", init, c.Out)
-	}
-	return weights, bias
-}
 
 // BatchNorm normalises each channel: by the batch's statistics in training, and
 // otherwise by the running statistics. The zero value has PyTorch's defaults.
@@ -95,6 +49,21 @@ func synchronised(result graph.Node) graph.Node {
 	attr := norm.Attr
 	attr.Sync = true
 	return ir.Wrap[graph.Node](g.Add(ir.Pick, pick.Shape, pick.Attr, g.Add(norm.Op, norm.Shape, attr, norm.Inputs...)))
+}
+
+// PReLU is a leaky ReLU that learns its slope. Its parameter is weight, of [1], which starts at 0.25.
+type PReLU struct {
+	Channels bool // each channel has its own slope, so the weight is of [channels]
+}
+
+// Apply maps [batch, ..., channels] to the same shape.
+func (p PReLU) Apply(s Scope, x graph.Node) graph.Node {
+	defer s.enter()()
+	slopes := 1
+	if p.Channels {
+		slopes = x.Dim(-1)
+	}
+	return graph.PReLU(x, s.Param("weight", Constant(0.25), slopes))
 }
 
 // Dropout zeroes a share of its input in training, and scales up the rest. So it does in

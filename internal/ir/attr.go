@@ -1,6 +1,8 @@
 package ir
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"fmt"
 	"reflect"
 )
@@ -20,13 +22,16 @@ type Attr struct {
 	Window         Window        // convolutions, pooling, Correlate
 	ExcludePadding bool          // AvgPool: PyTorch's count_include_pad=False
 	Interpolation  Interpolation // Resize
+	Factors        []float64     // Resize: if not nil, these place the pixels along each spatial axis, and the sizes do not
+
+	Low, High float64 // Hardtanh
 
 	TransposeA, TransposeB bool    // MatMul
 	Autocast               bool    // MatMul: a linear layer or its gradient, which mixed precision may run in 16 bits
 	Scale                  float64 // Attention: the factor on the logits
 
 	Epsilon    float64 // BatchNorm, GroupNorm
-	Groups     int     // GroupNorm
+	Groups     int     // GroupNorm, convolutions
 	Sync       bool    // BatchNorm: the statistics cover all workers, as in SyncBatchNorm
 	NormAffine bool    // MulAdd: a batch norm's scale and shift of its first input, whose type it keeps
 
@@ -36,9 +41,13 @@ type Attr struct {
 	Adam    Adam   // AdamW
 }
 
-// appendKey writes the fields that are set.
-func (a *Attr) appendKey(key []byte) []byte {
-	fields := reflect.ValueOf(a).Elem()
+// appendKey writes the fields that are set. A constant's values are hashed, since a table may be large.
+func (a Attr) appendKey(key []byte) []byte {
+	if a.Values != nil {
+		data, _ := binary.Append(nil, binary.LittleEndian, a.Values) // which fails only for other types
+		key, a.Values = fmt.Appendf(key, " %x", sha256.Sum256(data)), nil
+	}
+	fields := reflect.ValueOf(a)
 	for i := range fields.NumField() {
 		if field := fields.Field(i); !field.IsZero() {
 			key = fmt.Appendf(key, " %d=%#v", i, field)
@@ -50,34 +59,18 @@ func (a *Attr) appendKey(key []byte) []byte {
 // A Window slides over the spatial axes. Each slice has one entry per axis.
 type Window struct {
 	Size, Stride, Pad, Dilation []int
+	Ceil                        bool // pooling: PyTorch's ceil_mode
+}
+
+// PadAfter is how far a window may reach beyond the end of a spatial axis, which counts from 0.
+func (w Window) PadAfter(axis int) int {
+	if !w.Ceil {
+		return w.Pad[axis]
+	}
+	return min(w.Pad[axis]+w.Stride[axis]-1, w.Dilation[axis]*(w.Size[axis]-1))
 }
 
 // Adam holds the hyperparameters of [AdamW].
 type Adam struct {
 	Beta1, Beta2, Epsilon, WeightDecay float64
-}
-
-// An Interpolation is a mode of [Resize].
-type Interpolation int
-
-// The interpolations.
-const (
-	Nearest       Interpolation = iota
-	Linear                      // align_corners=False
-	LinearAligned               // align_corners=True
-)
-
-// Source defines Resize along an axis that goes from size in to size out:
-// position i lies a fraction of the way from the input's first to the one after.
-func (mode Interpolation) Source(i, in, out int) (first int, fraction float64) {
-	switch mode {
-	case Nearest:
-		return i * in / out, 0
-	case Linear:
-		i = min(max((2*i+1)*in-out, 0), 2*out*(in-1))
-		out = 2 * out
-	default:
-		i, out = i*(in-1), max(out-1, 1)
-	}
-	return i / out, float64(i%out) / float64(out)
 }

@@ -28,8 +28,11 @@ const (
 	Softplus
 	Swish
 	GELU
-	SwishGrad // (x, dy)
-	GELUGrad  // (x, dy)
+	Tanh
+	Hardtanh     // Low, High
+	HardtanhGrad // (x, dy), Low, High
+	SwishGrad    // (x, dy)
+	GELUGrad     // (x, dy)
 	Add
 	Sub
 	Mul
@@ -69,7 +72,7 @@ const (
 	Attention     // (q, k, v) gives y, and its softmax's log-sum-exp in a form that only AttentionGrad reads
 	AttentionGrad // (q, k, v, y, log-sum-exp, dy) gives the gradients of q, k and v
 
-	// Convolutions take a Window, and weights of [out, in, window...].
+	// Convolutions take a Window, Groups, and weights of [out, in/Groups, window...].
 	Conv           // (x, weights, optional bias)
 	ConvGradInput  // (dy, weights, optional bias), which is also the transposed convolution
 	ConvGradWeight // (x, dy)
@@ -81,7 +84,7 @@ const (
 	AvgPool     // Window, ExcludePadding
 	AvgPoolGrad // its transpose
 
-	Resize     // Interpolation; see [Interpolation.Source]
+	Resize     // Interpolation, Factors; see [ResizeWeights]
 	ResizeGrad // its transpose
 
 	// Correlation makes a cost volume, with a Window's Size of offsets, from Offset on; both are y then x.
@@ -125,7 +128,7 @@ const (
 var opNames = [OpCount]string{
 	"input", "variable", "constant",
 	"cast", "neg", "abs", "exp", "log", "sqrt", "relu", "sigmoid",
-	"floor", "sin", "cos", "elu", "softplus", "swish", "gelu", "swish_grad", "gelu_grad",
+	"floor", "sin", "cos", "elu", "softplus", "swish", "gelu", "tanh", "hardtanh", "hardtanh_grad", "swish_grad", "gelu_grad",
 	"add", "sub", "mul", "div", "max", "min", "less", "equal", "gate", "muladd", "where",
 	"sum", "reduce_max", "argmax",
 	"reshape", "broadcast", "permute", "slice", "pad", "concat", "flip", "reflect", "reflect_grad", "gather", "scatter_add",

@@ -1,8 +1,11 @@
 """Writes the conformance suite's cases, with PyTorch's values and gradients for each."""
 
+import itertools
 import json
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -80,10 +83,10 @@ def avg_pool(x: Tensor, args: list[int], count_padding: bool) -> Tensor:
     return y.movedim(1, -1)
 
 
-def attention(*arrays: Tensor) -> Tensor:
+def attention(*arrays: Tensor, mask: Tensor | None = None) -> Tensor:
     """Each array is [batch, tokens..., heads, width]."""
     q, k, v = (t.flatten(1, -3).transpose(1, 2) for t in arrays)
-    return F.scaled_dot_product_attention(q, k, v, scale=0.25).transpose(1, 2)
+    return F.scaled_dot_product_attention(q, k, v, mask, scale=0.25).transpose(1, 2)
 
 
 def clamped(indices: Tensor, rows: int) -> Tensor:
@@ -102,12 +105,50 @@ def bincount(x: list[Tensor], args: list[int]) -> Tensor:
     return torch.bincount(x[0][(x[0] >= 0) & (x[0] < args[0])].long(), minlength=args[0])
 
 
+def on_image(name: str, x: Tensor, *args: Any, **options: Any) -> Tensor:
+    """Calls a function on channels-last input. A # in its name stands for the number of spatial axes."""
+    y: Tensor = getattr(F, name.replace("#", str(x.dim() - 2)))(x.movedim(-1, 1), *args, **options)
+    return y.movedim(1, -1)
+
+
+def by_axis(x: Tensor, args: list[int], names: str) -> dict[str, list[int]]:
+    """Reads, for each name, a value for every spatial axis."""
+    n = x.dim() - 2
+    return {name: args[i * n : (i + 1) * n] for i, name in enumerate(names.split())}
+
+
+def avg_pool_nd(x: list[Tensor], args: list[int]) -> Tensor:
+    window = by_axis(x[0], args[2:], "stride padding dilation kernel_size")
+    del window["dilation"]
+    return on_image("avg_pool#d", x[0], count_include_pad=args[0] == 1, ceil_mode=args[1] == 1, **window)
+
+
+def interpolate(x: Tensor, mode: int, **size: Any) -> Tensor:
+    """The modes are those of graph.Interpolation."""
+    linear = ["linear", "bilinear", "trilinear"][x.dim() - 3]
+    name = ["nearest", linear, linear, "nearest-exact", "bicubic", "bicubic", "area", linear, "bicubic"][mode]
+    if name.startswith("nearest"):  # which pixel it takes depends on the type
+        pixels = torch.arange(math.prod(x.shape[1:-1]), dtype=torch.float32).reshape(1, 1, *x.shape[1:-1])
+        return x.flatten(1, -2)[:, F.interpolate(pixels, mode=name, **size)[0, 0].long()]
+    return on_image("interpolate", x, mode=name, align_corners=mode in (2, 5) or None, antialias=mode >= 7, **size)
+
+
+def grid_sample(x: list[Tensor], args: list[int]) -> Tensor:
+    mode = {0: "nearest", 1: "bilinear", 4: "bicubic"}[args[0]]
+    return on_image("grid_sample", x[0], x[1], mode, ["zeros", "border", "reflection"][args[1]], args[2] == 1)
+
+
+def pad_with(x: Tensor, args: list[int], mode: str, value: int | None = None) -> Tensor:
+    rows = x.movedim(args[0], -1)
+    return F.pad(rows.flatten(0, -2), args[1:3], mode, value).unflatten(0, rows.shape[:-1]).movedim(-1, args[0])
+
+
 PLAIN: dict[str, Callable[..., Tensor]] = {
     "max": torch.maximum,
     "min": torch.minimum,
     "equal": torch.eq,
     **{name: getattr(torch, name) for name in "neg abs exp log sqrt relu sigmoid floor sin cos add sub mul div less matmul".split()},
-    **{name: getattr(F, name) for name in "elu softplus silu gelu linear".split()},
+    **{name: getattr(F, name) for name in "elu softplus silu gelu linear tanh hardsigmoid hardswish mish".split()},
 }
 
 OTHERS: dict[str, Callable[[list[Tensor], list[int]], Tensor]] = {
@@ -151,6 +192,25 @@ OTHERS: dict[str, Callable[[list[Tensor], list[int]], Tensor]] = {
     "matmul_views": lambda x, _: x[0].permute(1, 2, 0) @ x[1].permute(2, 1, 0),
     "attention": lambda x, _: attention(*x),
     "self_attention": lambda x, _: attention(*x[0].chunk(3, -2)),
+    "gelu_tanh": lambda x, _: F.gelu(x[0], approximate="tanh"),
+    "leaky_relu": lambda x, _: F.leaky_relu(x[0], 0.125),
+    "prelu": lambda x, _: on_image("prelu", *x),
+    "hardtanh": lambda x, a: F.hardtanh(x[0], a[0], a[1]),
+    "slice_step": lambda x, a: x[0].index_select(a[0], torch.arange(a[1], a[2], a[3])),
+    "pad_with": lambda x, a: pad_with(x[0], a, ["constant", "replicate", "reflect", "circular"][a[3]]),
+    "pad_constant": lambda x, a: pad_with(x[0], a, "constant", a[3]),
+    "instance_norm": lambda x, _: on_image("instance_norm", x[0], None, None, *x[1:]),
+    "conv_nd": lambda x, a: on_image("conv#d", *x, groups=a[0], **by_axis(x[0], a[1:], "stride padding dilation")),
+    "conv_transpose_nd": lambda x, a: on_image("conv_transpose#d", *x, groups=a[0], **by_axis(x[0], a[1:], "stride padding dilation output_padding")),
+    "max_pool_nd": lambda x, a: on_image("max_pool#d", x[0], ceil_mode=a[0] == 1, **by_axis(x[0], a[1:], "stride padding dilation kernel_size")),
+    "avg_pool_nd": avg_pool_nd,
+    "adaptive_avg_pool": lambda x, a: on_image("adaptive_avg_pool#d", x[0], a),
+    "adaptive_max_pool": lambda x, a: on_image("adaptive_max_pool#d", x[0], a),
+    "resize_to": lambda x, a: interpolate(x[0], a[0], size=a[1:]),
+    "resize_by": lambda x, a: interpolate(x[0], a[0], scale_factor=[percent / 100 for percent in a[1:]]),
+    "grid_sample": grid_sample,
+    "attention_bias": lambda x, _: attention(*x[:3], mask=x[3]),
+    "attention_mask": lambda x, _: attention(*x[:3], mask=x[3] >= 0),
 }
 
 
@@ -276,6 +336,76 @@ def product_cases() -> list[Case]:
     return [*cases, Case("self_attention", [[2, 4, 5, 6, 8]], scale=2)]
 
 
+def activation_cases() -> list[Case]:
+    shape = [3, 7, 19]
+    cases = [Case(op, [shape], scale=scale) for op in ["tanh", "hardsigmoid", "hardswish", "mish", "gelu_tanh"] for scale in [4, 128]]
+    cases += [Case("tanh", [shape], scale=scale) for scale in [2**-12, 0.5]]
+    cases += [Case(op, [shape], scale=4, whole=True) for op in ["hardsigmoid", "hardswish", "leaky_relu"]]
+    cases += [Case("hardtanh", [shape], ends, scale=8, whole=whole) for ends in [[0, 6], [-1, 2]] for whole in [False, True]]
+    cases += [Case("leaky_relu", [shape]), Case("prelu", [shape, [1]]), Case("prelu", [shape, [19]])]
+    return [*cases, Case("instance_norm", [[2, 3, 5, 4, 7]]), Case("instance_norm", [shape, [19], [19]])]
+
+
+def grouped_cases() -> list[Case]:
+    convolutions = [  # input, output channels, groups, size, stride, pad, dilation
+        ([2, 9, 16, 32], 32, 32, [3, 3], [1, 1], [1, 1], [1, 1]),
+        ([1, 11, 13, 83], 83, 83, [5, 5], [2, 2], [2, 2], [1, 1]),
+        ([2, 6, 9, 19], 19, 19, [7, 7], [1, 1], [3, 3], [1, 1]),
+        ([1, 8, 9, 5], 5, 5, [3, 3], [1, 1], [6, 12], [6, 12]),
+        ([1, 4, 5, 6, 18], 18, 18, [3, 3, 3], [1, 2, 1], [1, 1, 1], [1, 1, 1]),
+        ([2, 7, 6, 5], 15, 5, [3, 3], [2, 2], [1, 1], [1, 1]),
+        ([2, 7, 9, 48], 48, 12, [3, 3], [1, 1], [1, 1], [1, 1]),
+        ([1, 7, 9, 34], 42, 2, [3, 1], [2, 1], [1, 0], [1, 1]),
+        ([1, 3, 4, 5, 6], 4, 2, [1, 3, 2], [1, 2, 3], [0, 1, 0], [1, 1, 2]),
+        ([2, 9, 8, 9], 10, 1, [1, 5], [1, 1], [0, 2], [1, 1]),
+        ([1, 3, 7, 6, 9], 10, 1, [1, 3, 3], [1, 1, 1], [0, 1, 0], [1, 1, 1]),
+    ]
+    cases = []
+    for i, (shape, out, groups, size, stride, pad, dilation) in enumerate(convolutions):
+        bias, args = [[out]] * (i % 2), [groups, *stride, *pad, *dilation]
+        cases += [Case("conv_nd", [shape, [out, shape[-1] // groups, *size], *bias], args)]
+        cases += [Case("conv_transpose_nd", [shape, [shape[-1], out // groups, *size], *bias], args + [n - 1 for n in stride])]
+    return cases
+
+
+def pool_cases() -> list[Case]:
+    pools = [  # input, then stride, pad, dilation and size
+        ([2, 8, 11, 5], [2, 3, 1, 1, 1, 1, 3, 2]),
+        ([1, 6, 2, 17], [2, 2, 0, 0, 1, 1, 3, 3]),
+        ([1, 3, 7, 6, 3], [1, 2, 4, 0, 0, 1, 1, 1, 1, 1, 2, 3]),
+    ]
+    cases = [Case("max_pool_nd", [[2, 10, 4]], [1, 3, 1, 2, 2]), Case("max_pool_nd", [pools[2][0]], [0, *pools[2][1]])]
+    for shape, args in pools:
+        cases += [Case("max_pool_nd", [shape], [1, *args]), *(Case("avg_pool_nd", [shape], [counted, 1, *args]) for counted in range(2))]
+    for shape, size in [([2, 9, 7, 5], [1, 1]), ([2, 11, 4, 17], [3, 6]), ([1, 4, 7, 6, 3], [2, 3, 1]), ([2, 13, 3], [5])]:
+        cases += [Case(op, [shape], size) for op in ["adaptive_avg_pool", "adaptive_max_pool"]]
+    return [*cases, Case("adaptive_max_pool", [[2, 11, 7, 3]], [3, 2], scale=2, whole=True)]
+
+
+def interpolation_cases() -> list[Case]:
+    cases = [Case("resize_to", [[1, 3, 4, 5, 2]], [mode, 7, 4, 3]) for mode in [0, 3]]
+    for mode in range(9):
+        cases += [Case("resize_to", [shape], [mode, *size]) for shape, size in [([1, 26, 14, 2], [22, 46]), ([2, 17, 2, 3], [4, 3])]]
+        cases += [Case("resize_by", [[2, 7, 9, 3]], [mode, *percents]) for percents in [[200, 400], [170, 40]]]
+    # A factor that leaves a size as it was. With antialiasing, PyTorch's gradient does not match its own result there.
+    cases += [Case("resize_by", [[2, 7, 9, 3]], [mode, 105, 150]) for mode in range(7)]
+    for padding, aligned in itertools.product(range(3), range(2)):
+        cases += [Case("grid_sample", [[2, 5, 7, 3], [2, 6, 5, 2]], [mode, padding, aligned], scale=2 + 2 * (padding == 2)) for mode in [0, 1, 4]]
+        cases += [Case("grid_sample", [[2, 3, 4, 5, 2], [2, 3, 2, 5, 3]], [1, padding, aligned], scale=1.5)]
+    cases += [Case("grid_sample", [[1, 2, 2, 2], [1, 9, 9, 2]], [1, 0, 1], scale=3, whole=True)]
+    return [*cases, Case("grid_sample", [[1, 2, 4, 2], [1, 5, 5, 2]], [0, 0, 1], scale=2, whole=True)]
+
+
+def indexing_cases() -> list[Case]:
+    shape = [3, 5, 7, 11]
+    cases = [Case("slice_step", [shape], args) for args in [[1, 0, 5, 2], [2, 1, 7, 3], [-1, 2, 9, 4]]]
+    cases += [Case("pad_with", [shape], [*args, mode]) for mode in range(4) for args in [[1, 4, 1], [-1, 0, 3]]]
+    cases += [Case("pad_constant", [shape], [2, 1, 2, -3]), Case("permute", [[2, 3, 2, 4, 3, 2, 5, 3]], [0, 1, 3, 5, 2, 4, 6, 7])]
+    tokens = [[2, 3, 4, 3, 8], [2, 5, 3, 8], [2, 5, 3, 6]]
+    cases += [Case("attention_bias", [*tokens, bias], scale=2) for bias in [[2, 3, 12, 5], [3, 12, 5], [2, 1, 1, 5]]]
+    return [*cases, Case("attention_mask", [*tokens, [2, 3, 12, 5]], offset=-0.25)]
+
+
 def results(case: Case) -> list[Tensor]:
     """The value in float64, then each input's gradient for a random weighting of it."""
     x = [noise(i, shape) * case.scale + case.offset for i, shape in enumerate(case.shapes)]
@@ -287,6 +417,7 @@ def results(case: Case) -> list[Tensor]:
 
 def main() -> None:
     cases = elementwise_cases() + reduction_cases() + layout_cases() + window_cases() + resize_cases() + match_cases() + product_cases()
+    cases += activation_cases() + grouped_cases() + pool_cases() + interpolation_cases() + indexing_cases()
     tensors = {}
     for number, case in enumerate(cases):
         for i, result in enumerate(results(case)):

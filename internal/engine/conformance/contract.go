@@ -29,7 +29,8 @@ func testNonFinite(t *testing.T, e engine.Engine) {
 	tr.check(t, e, graph.ReLU(x), graph.Max(x, zero), graph.Min(zero, x), graph.Where(keep, x, zero),
 		graph.Less(graph.Abs(x), x.Scalar(math.Inf(1))), graph.Log(x), graph.Sqrt(x), graph.Sigmoid(x),
 		graph.Sum(x, 1), graph.ReduceMax(x, 1), graph.MaxPool(x, 2, graph.Window{Stride: 2}), graph.Bincount(x, 3),
-		graph.ELU(x), graph.Softplus(x), graph.Swish(x), graph.Floor(x), graph.Flip(x, 1), graph.PadReflect(x, 2))
+		graph.ELU(x), graph.Softplus(x), graph.Swish(x), graph.Floor(x), graph.Flip(x, 1), graph.PadReflect(x, 2),
+		graph.Tanh(x), graph.Hardtanh(x, 0, 2), graph.Hardtanh(x, -1, 1), graph.LeakyReLU(x, 0.1))
 }
 
 // testWildPositions also takes the images from slices of channels, whose pixels lie apart.

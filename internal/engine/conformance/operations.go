@@ -36,16 +36,19 @@ var unary = map[string]func(node) node{
 	"sigmoid": graph.Sigmoid, "argmax": graph.ArgMax, "softmax": graph.Softmax, "log_softmax": graph.LogSoftmax,
 	"all_reduce": graph.AllReduce, "argmin": graph.ArgMin, "floor": graph.Floor, "sin": graph.Sin, "cos": graph.Cos,
 	"elu": graph.ELU, "softplus": graph.Softplus, "silu": graph.Swish, "gelu": graph.GELU,
+	"tanh": graph.Tanh, "hardsigmoid": graph.Hardsigmoid, "hardswish": graph.Hardswish, "mish": graph.Mish, "gelu_tanh": graph.GELUTanh,
 }
 
 var binary = map[string]func(a, b node) node{
 	"add": graph.Add, "sub": graph.Sub, "mul": graph.Mul, "div": graph.Div,
 	"max": graph.Max, "min": graph.Min, "less": graph.Less, "equal": graph.Equal, "gather": graph.Gather, "matmul": graph.MatMul,
+	"prelu": graph.PReLU,
 }
 
 var withAxes = map[string]func(node, ...int) node{
 	"sum": graph.Sum, "mean": graph.Mean, "reduce_max": graph.ReduceMax, "reduce_min": graph.ReduceMin,
 	"reshape": graph.Reshape, "broadcast": graph.Broadcast, "permute": graph.Permute, "flip": graph.Flip,
+	"adaptive_avg_pool": graph.AdaptiveAvgPool, "adaptive_max_pool": graph.AdaptiveMaxPool,
 }
 
 var others = map[string]func(x []node, args []int) node{
@@ -89,6 +92,53 @@ var others = map[string]func(x []node, args []int) node{
 		y, mean, variance := graph.BatchNorm(x[0], x[1], x[2], 1e-5)
 		return []node{y, mean, variance}[a[0]]
 	},
+
+	"leaky_relu":   func(x []node, _ []int) node { return graph.LeakyReLU(x[0], 0.125) },
+	"hardtanh":     func(x []node, a []int) node { return graph.Hardtanh(x[0], float64(a[0]), float64(a[1])) },
+	"slice_step":   func(x []node, a []int) node { return graph.SliceStep(x[0], a[0], a[1], a[2], a[3]) },
+	"pad_with":     func(x []node, a []int) node { return graph.PadWith(x[0], a[0], a[1], a[2], graph.Padding(a[3])) },
+	"pad_constant": func(x []node, a []int) node { return graph.PadConstant(x[0], a[0], a[1], a[2], float64(a[3])) },
+	"instance_norm": func(x []node, _ []int) node {
+		x = append(x, node{}, node{})
+		return graph.InstanceNorm(x[0], x[1], x[2], 1e-5)
+	},
+	"conv_nd": func(x []node, a []int) node {
+		w, _ := windowND(x[0], a[1:])
+		return graph.ConvND(x[0], x[1], optionalThird(x), a[0], w)
+	},
+	"conv_transpose_nd": func(x []node, a []int) node {
+		w, outputPad := windowND(x[0], a[1:])
+		return graph.ConvTransposeND(x[0], x[1], optionalThird(x), a[0], w, outputPad...)
+	},
+	"max_pool_nd": func(x []node, a []int) node {
+		y, _ := graph.MaxPoolND(x[0], pool(x[0], a))
+		return y
+	},
+	"avg_pool_nd": func(x []node, a []int) node { return graph.AvgPoolND(x[0], pool(x[0], a[1:]), a[0] == 1) },
+	"resize_to":   func(x []node, a []int) node { return graph.ResizeTo(x[0], graph.Interpolation(a[0]), a[1:]...) },
+	"resize_by": func(x []node, a []int) node {
+		return graph.ResizeBy(x[0], graph.Interpolation(a[0]), float64(a[1])/100, float64(a[2])/100)
+	},
+	"grid_sample": func(x []node, a []int) node {
+		return graph.GridSample(x[0], x[1], graph.Interpolation(a[0]), graph.Padding(a[1]), a[2] == 1)
+	},
+	"attention_bias": func(x []node, _ []int) node { return graph.AttentionWithBias(x[0], x[1], x[2], x[3], 0.25) },
+	"attention_mask": func(x []node, _ []int) node {
+		mask := graph.Where(graph.Less(x[3], x[3].Scalar(0)), x[3].Scalar(math.Inf(-1)), x[3].Scalar(0))
+		return graph.AttentionWithBias(x[0], x[1], x[2], mask, 0.25)
+	},
+}
+
+// windowND reads the strides, paddings and dilations of all spatial axes, and returns the other arguments.
+func windowND(x node, args []int) (w graph.WindowND, rest []int) {
+	n := x.Rank() - 2
+	return graph.WindowND{Stride: args[:n], Pad: args[n : 2*n], Dilation: args[2*n : 3*n]}, args[3*n:]
+}
+
+// pool reads ceil mode, a window and its size.
+func pool(x node, args []int) graph.Pool {
+	w, size := windowND(x, args[1:])
+	return graph.Pool{Size: size, Stride: w.Stride, Pad: w.Pad, Dilation: w.Dilation, Ceil: args[0] == 1}
 }
 
 func window(args []int) graph.Window {

@@ -109,6 +109,14 @@ func (o oracle) compute(n *ir.Node) [][]float64 {
 		return groupNorm(n, x[0], x[1], x[2])
 	case ir.GroupNormGrad:
 		return groupNormGrad(n, x[0], x[1], x[2], x[3], x[4])
+	case ir.Hardtanh:
+		for i, v := range x[0] {
+			y[i] = min(max(v, n.Low), n.High)
+		}
+	case ir.HardtanhGrad:
+		for i, v := range x[0] {
+			y[i] = choose(v <= n.Low || v >= n.High, 0, x[1][i])
+		}
 	case ir.AdamW:
 		return adamW(x, n.Adam)
 	case ir.Bincount:
@@ -168,6 +176,7 @@ var elementwise = map[ir.Op]func(a, b, c float64) float64{
 	ir.Softplus:  func(a, _, _ float64) float64 { return max(a, 0) + math.Log1p(math.Exp(-math.Abs(a))) },
 	ir.Swish:     func(a, _, _ float64) float64 { return a * sigmoid(a) },
 	ir.GELU:      func(a, _, _ float64) float64 { return a * normalCDF(a) },
+	ir.Tanh:      func(a, _, _ float64) float64 { return math.Tanh(a) },
 	ir.SwishGrad: func(a, b, _ float64) float64 { return b * sigmoid(a) * (1 + a*sigmoid(-a)) },
 	ir.GELUGrad:  func(a, b, _ float64) float64 { return b * (normalCDF(a) + a*math.Exp(-a*a/2)/math.Sqrt(2*math.Pi)) },
 	ir.Add:       func(a, b, _ float64) float64 { return a + b },

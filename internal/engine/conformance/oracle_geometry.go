@@ -44,28 +44,38 @@ func gather(n *ir.Node, result, input, indices []float64) {
 
 func avgPool(n *ir.Node, result, input []float64) {
 	in, out, link := linear(n, ir.AvgPool, result, input)
-	channels, inside := in[len(in)-1], map[int]float64{}
-	eachTap(n.Window, in, out, func(_, outPixel, _ int) { inside[outPixel]++ })
+	counted, window := slices.Clone(in), n.Window
+	if !n.ExcludePadding {
+		for i, pad := range window.Pad {
+			counted[i+1] += 2 * pad
+		}
+		window.Pad = make([]int, len(window.Pad))
+	}
+	channels, counts := in[len(in)-1], map[int]float64{}
+	eachTap(window, counted, out, func(_, outPixel, _ int) { counts[outPixel]++ })
 	eachTap(n.Window, in, out, func(inPixel, outPixel, _ int) {
 		for c := range channels {
-			link(inPixel*channels+c, outPixel*channels+c, 1/choose(n.ExcludePadding, inside[outPixel], float64(ir.Size(n.Window.Size))))
+			link(inPixel*channels+c, outPixel*channels+c, 1/counts[outPixel])
 		}
 	})
 }
 
 func resize(n *ir.Node, result, input []float64) {
 	in, out, link := linear(n, ir.Resize, result, input)
-	corners, from := []int{2, 2, 2}[:len(in)-2], make([]int, len(in))
-	each(out, func(i int, at []int) {
-		each(corners, func(_ int, corner []int) {
-			weight := 1.0
-			copy(from, at)
-			for k, side := range corner {
-				first, fraction := n.Interpolation.Source(at[k+1], in[k+1], out[k+1])
-				from[k+1], weight = first+side, weight*choose(side == 0, 1-fraction, fraction)
+	last := len(in) - 1
+	first, weights, taps := make([]int, last-1), make([][]float64, last-1), make([]int, last-1)
+	each(out[:last], func(i int, at []int) {
+		for k := range taps {
+			first[k], weights[k] = ir.ResizeWeights(n, k+1, at[k+1])
+			taps[k] = len(weights[k])
+		}
+		each(taps, func(_ int, tap []int) {
+			pixel, weight := at[0], 1.0
+			for k, j := range tap {
+				pixel, weight = pixel*in[k+1]+first[k]+j, weight*weights[k][j]
 			}
-			if weight != 0 {
-				link(index(in, from), i, weight)
+			for c := range in[last] {
+				link(pixel*in[last]+c, i*in[last]+c, weight)
 			}
 		})
 	})

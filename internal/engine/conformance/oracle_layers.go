@@ -37,10 +37,12 @@ func convolve(n *ir.Node, result []float64, inputs [][]float64) {
 		w, y, yShape = y, w, n.Inputs[1].Shape
 	}
 	in, out, taps := xShape[len(xShape)-1], yShape[len(yShape)-1], ir.Size(n.Window.Size)
+	width := in / n.Groups
 	eachTap(n.Window, xShape, yShape, func(inPixel, outPixel, tap int) {
 		for o := range out {
-			for i := range in {
-				xi, wi, yi := &x[inPixel*in+i], &w[(o*in+i)*taps+tap], &y[outPixel*out+o]
+			group := x[inPixel*in+o/(out/n.Groups)*width:]
+			for i := range width {
+				xi, wi, yi := &group[i], &w[(o*width+i)*taps+tap], &y[outPixel*out+o]
 				switch n.Op {
 				case ir.Conv:
 					*yi += *xi * *wi

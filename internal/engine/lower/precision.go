@@ -16,14 +16,14 @@ func cast(g *ir.Graph, x *ir.Node, to ir.Type) *ir.Node {
 
 // exact reports whether an operation only moves or selects values, and so needs no rounding.
 func exact(n *ir.Node) bool {
-	return n.Op == ir.Resize && n.Interpolation == ir.Nearest || slices.Contains([]ir.Op{
+	return n.Op == ir.Resize && n.Interpolation.Selects() || slices.Contains([]ir.Op{
 		ir.Reshape, ir.Broadcast, ir.Permute, ir.Slice, ir.Pad, ir.Concat, ir.Flip, ir.Reflect,
-		ir.MaxPool, ir.UnpoolGrad, ir.ReLU, ir.Gate, ir.StopGradient,
+		ir.MaxPool, ir.UnpoolGrad, ir.ReLU, ir.Gate, ir.HardtanhGrad, ir.StopGradient,
 	}, n.Op)
 }
 
 // tolerant operations round, but lose no more than their narrow inputs have.
-var tolerant = []ir.Op{ir.Add, ir.ELU, ir.Swish, ir.GELU, ir.SwishGrad, ir.GELUGrad}
+var tolerant = []ir.Op{ir.Add, ir.ELU, ir.Swish, ir.GELU, ir.Hardtanh, ir.SwishGrad, ir.GELUGrad}
 
 // MixedPrecision is automatic mixed precision (autocast). It runs a program's convolutions with learnt weights,
 // linear layers and attention in a narrow type, and keeps their results narrow through batch norms, activations,

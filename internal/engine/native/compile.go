@@ -160,9 +160,14 @@ func (c *compiler) reinterpret(n *ir.Node) view {
 }
 
 func (c *compiler) clear(v view) {
-	n := &ir.Node{Op: ir.Const}
-	c.views[n] = denseView(external(zero, nil), nil)
-	c.fuse(n, v, nil)
+	c.copyView(v, denseView(external(zero, nil), nil))
+}
+
+// copyView is a fused copy, which broadcasts.
+func (c *compiler) copyView(to, from view) {
+	n := &ir.Node{Op: ir.Const, Shape: from.shape}
+	c.views[n] = from
+	c.fuse(n, to, nil)
 }
 
 // startAllReduce is asynchronous: other steps run until something needs the result.

@@ -26,19 +26,28 @@ func (c *compiler) conv(ch chain) view {
 	if len(n.Inputs) > 2 {
 		v.bias = c.dense(n.Inputs[2])
 	}
-	taps := ir.Size(n.Window.Size)
-	v.taps, v.inStride, v.outStride = taps, taps, taps*v.x.channels
+	v.taps = ir.Size(n.Window.Size)
 	phases := []stencil{forwardStencil(n.Window, v.y.extent)}
 	if n.Op == ir.ConvGradInput {
-		v.inStride, v.outStride = taps*v.y.channels, taps
 		phases = backwardStencils(n.Window, v.y.extent)
+	}
+	groups := mergedGroups(n.Groups, v.x.channels, v.y.channels)
+	v.weights = c.mergeWeights(v.weights, n.Groups, groups)
+	c.interleave(groups, func(group int) { c.denseConv(n, v.group(group, groups), phases) })
+	return v.y.view
+}
+
+// denseConv links every input channel to every output channel.
+func (c *compiler) denseConv(n *ir.Node, v *convolution, phases []stencil) {
+	v.inStride, v.outStride = v.taps, v.taps*v.x.channels
+	if n.Op == ir.ConvGradInput {
+		v.inStride, v.outStride = v.taps*v.y.channels, v.taps
 	}
 	if suitsWinograd(n.Window, v.x.channels) {
 		c.winogradConv(v, planesOf(phases[0], n.Window))
 	} else {
 		c.im2colConv(v, phases, c.usesBF16(n))
 	}
-	return v.y.view
 }
 
 func (c *compiler) usesBF16(n *ir.Node) bool {

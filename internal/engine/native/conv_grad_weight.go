@@ -17,7 +17,17 @@ type weightGradient struct {
 }
 
 func (c *compiler) convGradWeight(n *ir.Node) view {
-	g := &weightGradient{x: c.image(n.Inputs[0]), dy: c.image(n.Inputs[1]), result: c.allocate(n.Shape...), rounding: rounding(n.Type)}
+	x, dy := c.image(n.Inputs[0]), c.image(n.Inputs[1])
+	groups := mergedGroups(n.Groups, x.channels, dy.channels)
+	result := c.allocate(mergedShape(n.Shape, n.Groups, groups)...)
+	c.interleave(groups, func(group int) {
+		c.denseGradWeight(n, x.group(group, groups), dy.group(group, groups), result.part(0, group, groups))
+	})
+	return c.splitWeights(result, n.Shape, n.Groups, groups)
+}
+
+func (c *compiler) denseGradWeight(n *ir.Node, x, dy image, result view) {
+	g := &weightGradient{x: x, dy: dy, result: result, rounding: rounding(n.Type)}
 	g.stencil = forwardStencil(n.Window, g.dy.extent)
 	in, out := g.x.channels, g.dy.channels
 	var s *step
@@ -25,7 +35,7 @@ func (c *compiler) convGradWeight(n *ir.Node) view {
 		s = g.winograd(planesOf(g.stencil, n.Window))
 		if g.groups == 1 && len(g.slots) == planeTaps {
 			c.emit(s, []view{g.result}, g.x.view, g.dy.view)
-			return g.result
+			return
 		}
 	} else {
 		s = g.im2colGemm(c.usesBF16(n))
@@ -43,7 +53,6 @@ func (c *compiler) convGradWeight(n *ir.Node) view {
 		}
 		g.store(w, w.scratch, from, to)
 	}}, []view{g.result}, g.parts)
-	return g.result
 }
 
 // split chooses the groups, given the blocks of pixels and the tasks that each group has.

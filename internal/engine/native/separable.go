@@ -27,7 +27,7 @@ func (c *compiler) separable(n *ir.Node) view {
 		slices.Reverse(axes)
 	}
 	for _, axis := range axes {
-		if resizes := n.Op == ir.Resize || n.Op == ir.ResizeGrad; !resizes || x.shape[axis] != n.Shape[axis] {
+		if resizes := n.Op == ir.Resize || n.Op == ir.ResizeGrad; !resizes || ir.Resizes(n, axis) {
 			x = c.filterAxis(x, axis, filters(n, axis, ir.Size(x.shape[axis+1:])))
 		}
 	}
@@ -77,13 +77,13 @@ func sources(n *ir.Node, axis, i, in, out int) (first int, weights []float64) {
 	case ir.AvgPool, ir.AvgPoolGrad:
 		size, begin := n.Window.Size[axis-1], i*n.Window.Stride[axis-1]-n.Window.Pad[axis-1]
 		inside := min(begin+size, in) - max(begin, 0)
+		size = min(size, in+n.Window.Pad[axis-1]-begin) // in ceil mode, it may hang over the padding
 		if n.ExcludePadding {
 			size = inside
 		}
 		return max(begin, 0), slices.Repeat([]float64{1 / float64(size)}, inside)
 	}
-	first, fraction := n.Interpolation.Source(i, in, out)
-	return first, []float64{1 - fraction, fraction}
+	return ir.ResizeWeights(n, axis, i)
 }
 
 func (c *compiler) filterAxis(x view, axis int, filters []filterTaps) view {

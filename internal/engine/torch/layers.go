@@ -35,7 +35,8 @@ func atLeastTwo(axes []int, fill int) []int {
 }
 
 func planar(w ir.Window) ir.Window {
-	return ir.Window{Size: atLeastTwo(w.Size, 1), Stride: atLeastTwo(w.Stride, 1), Pad: atLeastTwo(w.Pad, 0), Dilation: atLeastTwo(w.Dilation, 1)}
+	w.Size, w.Stride, w.Pad, w.Dilation = atLeastTwo(w.Size, 1), atLeastTwo(w.Stride, 1), atLeastTwo(w.Pad, 0), atLeastTwo(w.Dilation, 1)
+	return w
 }
 
 func (p *plan) conv(n *ir.Node) handle {
@@ -53,7 +54,7 @@ func (p *plan) conv(n *ir.Node) handle {
 		outputPadding[i] = n.Shape[i+1] - ((x.Shape[i+1]-1)*w.Stride[i] - 2*w.Pad[i] + w.Dilation[i]*(w.Size[i]-1) + 1)
 	}
 	w = planar(w)
-	y := p.op("convolution", p.image(x), weights, bias, w.Stride, w.Pad, w.Dilation, transposed, atLeastTwo(outputPadding, 0), 1)
+	y := p.op("convolution", p.image(x), weights, bias, w.Stride, w.Pad, w.Dilation, transposed, atLeastTwo(outputPadding, 0), n.Groups)
 	return p.channelsLast(y, len(n.Shape))
 }
 
@@ -61,20 +62,20 @@ func (p *plan) convGradWeight(n *ir.Node) handle {
 	w := planar(n.Window)
 	shapeOnly := p.channelsFirst(p.empty(typeOf(n), slices.Concat(n.Shape[:1], w.Size, n.Shape[1:2])...), len(w.Size)+2)
 	gradient := p.ops(3, "convolution_backward", p.image(n.Inputs[1]), p.image(n.Inputs[0]), shapeOnly, nil,
-		w.Stride, w.Pad, w.Dilation, false, make([]int, len(w.Size)), 1, []bool{false, true, false})[1]
+		w.Stride, w.Pad, w.Dilation, false, make([]int, len(w.Size)), n.Groups, []bool{false, true, false})[1]
 	return p.reshape(gradient, n.Shape...)
 }
 
 func (p *plan) maxPool(n *ir.Node) []handle {
 	w := planar(n.Window)
-	results := p.ops(2, fmt.Sprintf("max_pool%dd_with_indices", len(w.Size)), p.image(n.Inputs[0]), w.Size, w.Stride, w.Pad, w.Dilation, false)
+	results := p.ops(2, fmt.Sprintf("max_pool%dd_with_indices", len(w.Size)), p.image(n.Inputs[0]), w.Size, w.Stride, w.Pad, w.Dilation, w.Ceil)
 	return []handle{p.channelsLast(results[0], len(n.Shape)), results[1]}
 }
 
 func (p *plan) unpool(n *ir.Node) handle {
 	w, shapeOnly := planar(n.Window), p.channelsFirst(p.empty(typeOf(n), n.Shape...), len(n.Shape))
 	y := p.op(fmt.Sprintf("max_pool%dd_with_indices_backward", len(w.Size)), p.image(n.Inputs[0]), shapeOnly,
-		w.Size, w.Stride, w.Pad, w.Dilation, false, p.value(n.Inputs[1]))
+		w.Size, w.Stride, w.Pad, w.Dilation, w.Ceil, p.value(n.Inputs[1]))
 	return p.channelsLast(y, len(n.Shape))
 }
 
@@ -97,7 +98,7 @@ func (p *plan) avgPool(n *ir.Node) handle {
 		if n.Op == ir.AvgPoolGrad {
 			name, args = name+"_backward", append(args, p.channelsFirst(p.empty(typeOf(n), outer, shape[axis], inner), 3))
 		}
-		args = append(args, []int{1, w.Size[i]}, []int{1, w.Stride[i]}, []int{0, w.Pad[i]}, false, !n.ExcludePadding, nil)
+		args = append(args, []int{1, w.Size[i]}, []int{1, w.Stride[i]}, []int{0, w.Pad[i]}, w.Ceil, !n.ExcludePadding, nil)
 		t = p.channelsLast(p.op(name, args...), 3)
 	}
 	return p.reshape(t, n.Shape...)

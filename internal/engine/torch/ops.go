@@ -19,7 +19,7 @@ func (p *plan) value(n *ir.Node) handle {
 
 var operators = map[ir.Op]string{
 	ir.Neg: "neg", ir.Abs: "abs", ir.Exp: "exp", ir.Log: "log", ir.Sqrt: "sqrt", ir.ReLU: "relu", ir.Sigmoid: "sigmoid",
-	ir.Floor: "floor", ir.Sin: "sin", ir.Cos: "cos", ir.Swish: "silu",
+	ir.Floor: "floor", ir.Sin: "sin", ir.Cos: "cos", ir.Swish: "silu", ir.Tanh: "tanh",
 	ir.Mul: "mul.Tensor", ir.Div: "div.Tensor", ir.Max: "maximum", ir.Min: "minimum", ir.Less: "lt.Tensor", ir.Equal: "eq.Tensor",
 }
 
@@ -69,6 +69,11 @@ func (p *plan) elementwise(n *ir.Node) handle {
 		return p.op("maximum", in(0), p.op("expm1_", p.op("minimum", in(0), p.scalar(0, typeOf(n)))))
 	case ir.Softplus:
 		return p.op("logaddexp", in(0), p.scalar(0, typeOf(n)))
+	case ir.Hardtanh:
+		return p.op("clamp.Tensor", in(0), optional{p.scalar(n.Low, typeOf(n))}, optional{p.scalar(n.High, typeOf(n))})
+	case ir.HardtanhGrad:
+		outside := p.op("logical_or_", p.op("le.Tensor", in(0), p.scalar(n.Low, typeOf(n))), p.op("ge.Tensor", in(0), p.scalar(n.High, typeOf(n))))
+		return p.op("where.self", outside, p.scalar(0, typeOf(n)), in(1))
 	case ir.GELU:
 		return p.op("gelu", in(0), "none")
 	case ir.GELUGrad:

@@ -67,6 +67,9 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 		for _, n := range pl.nodes {
 			if n.Op == ir.Const {
 				pl.constants[n] = e.keep(e.upload(n.Values, n.Shape...))
+			} else if resizesByMatrix(n) {
+				matrices := resizeMatrices(n)
+				pl.constants[n] = e.keep(e.upload(matrices, len(matrices)))
 			}
 		}
 	})

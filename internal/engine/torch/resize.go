@@ -10,24 +10,65 @@ import (
 
 // resize runs Resize or its gradient.
 func (p *plan) resize(n *ir.Node) handle {
-	in, out, suffix := n.Inputs[0].Shape, n.Shape, ""
-	if n.Op == ir.ResizeGrad {
-		in, out, suffix = out, in, "_backward"
+	if resizesByMatrix(n) {
+		return p.resizeByMatrix(n)
 	}
-	last := len(in) - 1
+	in, out := ir.ResizeShapes(n)
+	last, suffix := len(in)-1, ""
 	if n.Interpolation == ir.Nearest && !slices.EqualFunc(in, out, growsByDoubling) {
 		return p.nearest(n, in, out)
 	}
 	size := atLeastTwo(out[1:last], 1)
 	name, args := "nearest", []any{p.image(n.Inputs[0]), size}
 	if n.Op == ir.ResizeGrad {
-		args = append(args, append([]int{in[0], in[last]}, atLeastTwo(in[1:last], 1)...))
+		suffix, args = "_backward", append(args, append([]int{in[0], in[last]}, atLeastTwo(in[1:last], 1)...))
 	}
-	if n.Interpolation != ir.Nearest {
+	if !n.Interpolation.Selects() {
 		name, args = map[int]string{2: "bilinear", 3: "trilinear"}[len(size)], append(args, n.Interpolation == ir.LinearAligned)
 	}
 	noScales := make([]any, len(size))
 	return p.channelsLast(p.op(fmt.Sprintf("upsample_%s%dd%s", name, len(size), suffix), append(args, noScales...)...), len(in))
+}
+
+// resizesByMatrix picks the rarer kinds of resizing, which are one matrix product for each axis. libtorch's own
+// operators for them differ between devices and layouts at the edges of their definitions.
+func resizesByMatrix(n *ir.Node) bool {
+	if n.Op != ir.Resize && n.Op != ir.ResizeGrad {
+		return false
+	}
+	in, out := ir.ResizeShapes(n)
+	common := n.Interpolation <= ir.LinearAligned || n.Interpolation == ir.NearestFloat && slices.EqualFunc(in, out, growsByDoubling)
+	return !common || n.Factors != nil
+}
+
+// resizeMatrices lists a matrix of [out, in] for each spatial axis.
+func resizeMatrices(n *ir.Node) (matrices []float32) {
+	in, out := ir.ResizeShapes(n)
+	for axis := 1; axis < len(in)-1; axis++ {
+		for i := range out[axis] {
+			row := make([]float32, in[axis])
+			first, weights := ir.ResizeWeights(n, axis, i)
+			for k, weight := range weights {
+				row[first+k] = float32(weight)
+			}
+			matrices = append(matrices, row...)
+		}
+	}
+	return matrices
+}
+
+func (p *plan) resizeByMatrix(n *ir.Node) handle {
+	in, out := ir.ResizeShapes(n)
+	t, shape, start := p.value(n.Inputs[0]), slices.Clone(n.Inputs[0].Shape), 0
+	for axis := 1; axis < len(in)-1; axis++ {
+		matrix := p.reshape(p.op("narrow", p.constants[n], 0, start, out[axis]*in[axis]), out[axis], in[axis])
+		if n.Op == ir.ResizeGrad {
+			matrix = p.op("transpose.int", matrix, 0, 1)
+		}
+		t = p.op("matmul", p.to(matrix, typeOf(n)), p.reshape(t, ir.Size(shape[:axis]), shape[axis], -1))
+		shape[axis], start = n.Shape[axis], start+out[axis]*in[axis]
+	}
+	return p.reshape(t, n.Shape...)
 }
 
 func growsByDoubling(in, out int) bool { return out%in == 0 && bits.OnesCount(uint(out/in)) == 1 }

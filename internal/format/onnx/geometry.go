@@ -1,54 +1,9 @@
 package onnx
 
 import (
-	"slices"
-
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 )
-
-func (t *translator) resize(n *ir.Node) value {
-	if t.keepsShape(n) {
-		return unchanged(t, n)
-	}
-	order := channelsFirst(len(n.Shape))
-	in, out := pick(t.shapes[n.Inputs[0]], order), pick(t.shapes[n], order)
-	var factors []float32
-	for i := range in {
-		if factor := out[i].at[0] / in[i].at[0]; slices.Equal(in[i].with("Mul", t.one.number(factor)).at, out[i].at) {
-			factors = append(factors, float32(factor))
-		}
-	}
-	args := []any{t.image(n.Inputs[0]), ""}
-	switch {
-	case len(factors) == len(in):
-		args = append(args, t.floats(factors, len(factors)))
-	case n.Interpolation == ir.Nearest:
-		return value{t.nearest(t.image(n.Inputs[0]), in, out), order}
-	default:
-		args = append(args, "", t.sizes(out...))
-	}
-	mode := "linear"
-	source := map[ir.Interpolation]string{
-		ir.Nearest: "asymmetric", ir.Linear: "half_pixel", ir.LinearAligned: "align_corners",
-	}[n.Interpolation]
-	if n.Interpolation == ir.Nearest {
-		mode = "nearest"
-		args = append(args, attribute{"nearest_mode", "floor"})
-	}
-	return value{
-		t.op("Resize", append(args, attribute{"mode", mode}, attribute{"coordinate_transformation_mode", source})...), order,
-	}
-}
-
-// nearest works in whole numbers. Resize divides floats, which can land on the pixel before.
-func (t *translator) nearest(x string, in, out []*size) string {
-	for axis := 2; axis < len(in); axis++ {
-		sources := t.op("Div", t.op("Mul", t.arange(out[axis]), t.sizes(in[axis])), t.sizes(out[axis]))
-		x = t.op("Gather", x, sources, attribute{"axis", axis})
-	}
-	return x
-}
 
 // extent is the width and height of an image, as floats.
 func (t *translator) extent(image *ir.Node) string {

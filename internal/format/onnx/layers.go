@@ -45,16 +45,27 @@ func (t *translator) attention(n *ir.Node) value {
 }
 
 // window gives the first arguments of an operator that slides over a node's first input.
+// Ceil mode becomes more padding at the end, since runtimes disagree on its last window.
 func (t *translator) window(n *ir.Node) []any {
-	w := n.Window
-	args := []any{
-		t.image(n.Inputs[0]), attribute{"kernel_shape", w.Size}, attribute{"strides", w.Stride},
-		attribute{"pads", slices.Concat(w.Pad, w.Pad)},
+	w, after := n.Window, padsAfter(n.Window)
+	args := []any{t.image(n.Inputs[0]), attribute{"kernel_shape", w.Size}, attribute{"strides", w.Stride}}
+	for i, size := range w.Size {
+		if w.Ceil && after[i] >= size { // only a dilated pool; ONNX Runtime refuses so much padding
+			after, args = w.Pad, append(args, attribute{"ceil_mode", 1})
+		}
 	}
+	args = append(args, attribute{"pads", slices.Concat(w.Pad, after)})
 	if slices.Max(w.Dilation) > 1 {
 		args = append(args, attribute{"dilations", w.Dilation})
 	}
 	return args
+}
+
+func padsAfter(w ir.Window) (pads []int) {
+	for axis := range w.Size {
+		pads = append(pads, w.PadAfter(axis))
+	}
+	return pads
 }
 
 func convolution(kind string) translation {
@@ -63,6 +74,9 @@ func convolution(kind string) translation {
 		for _, x := range n.Inputs[1:] {
 			args = append(args, t.natural(x))
 		}
+		if n.Groups > 1 {
+			args = append(args, attribute{"group", n.Groups})
+		}
 		if n.Op == ir.ConvGradInput {
 			args = append(args, attribute{"output_padding", t.outputPadding(n)})
 		}
@@ -70,7 +84,7 @@ func convolution(kind string) translation {
 	}
 }
 
-// outputPadding is the pixels beyond the last window of a transposed convolution. Only a gradient has any.
+// outputPadding is the pixels beyond the last window of a transposed convolution.
 func (t *translator) outputPadding(n *ir.Node) (pixels []int) {
 	w := n.Window
 	for i, size := range w.Size {
@@ -86,6 +100,15 @@ func (t *translator) outputPadding(n *ir.Node) (pixels []int) {
 }
 
 func (t *translator) avgPool(n *ir.Node) value {
+	if w := n.Window; w.Ceil && !n.ExcludePadding { // the padding counts, but not what hangs over it
+		padded := t.op("Pad", t.image(n.Inputs[0]), t.ints(slices.Concat([]int{0, 0}, w.Pad, []int{0, 0}, w.Pad)...))
+		pads := make([]int, len(w.Pad))
+		for axis, pad := range w.Pad {
+			pads = append(pads, w.PadAfter(axis)-pad)
+		}
+		y := t.op("AveragePool", padded, attribute{"kernel_shape", w.Size}, attribute{"strides", w.Stride}, attribute{"pads", pads})
+		return value{y, channelsFirst(len(n.Shape))}
+	}
 	counted := attribute{"count_include_pad", 1}
 	if n.ExcludePadding {
 		counted = attribute{"count_include_pad", 0}

@@ -20,6 +20,7 @@ func init() {
 		ir.ReLU: plain("Relu"), ir.Sigmoid: plain("Sigmoid"), ir.Floor: plain("Floor"),
 		ir.Sin: plain("Sin"), ir.Cos: plain("Cos"),
 		ir.ELU: plain("Elu"), ir.Softplus: plain("Softplus"), ir.Swish: (*translator).swish, ir.GELU: (*translator).gelu,
+		ir.Tanh: plain("Tanh"), ir.Hardtanh: (*translator).hardtanh,
 		ir.Add: plain("Add"), ir.Sub: plain("Sub"), ir.Mul: plain("Mul"), ir.Div: plain("Div"),
 		ir.Max: plain("Max"), ir.Min: plain("Min"),
 		ir.Less: (*translator).compare, ir.Equal: (*translator).compare, ir.MulAdd: (*translator).mulAdd, ir.Where: (*translator).where,
@@ -123,6 +124,11 @@ func plain(kind string) translation {
 func (t *translator) swish(n *ir.Node) value {
 	x := t.value(n.Inputs[0])
 	return value{t.op("Mul", x.name, t.op("Sigmoid", x.name)), x.order}
+}
+
+func (t *translator) hardtanh(n *ir.Node) value {
+	x := t.value(n.Inputs[0])
+	return value{t.op("Clip", x.name, t.scalar(n.Low), t.scalar(n.High)), x.order}
 }
 
 // gelu is spelt as PyTorch spells it, which is the form that runtimes fuse.

@@ -19,7 +19,7 @@ import (
 
 // trainingOnly arise from gradients, optimisers and mixed precision alone.
 var trainingOnly = []ir.Op{
-	ir.Cast, ir.SwishGrad, ir.GELUGrad, ir.Gate, ir.ReflectGrad, ir.AttentionGrad, ir.ConvGradWeight, ir.UnpoolGrad, ir.AvgPoolGrad,
+	ir.Cast, ir.SwishGrad, ir.GELUGrad, ir.HardtanhGrad, ir.Gate, ir.ReflectGrad, ir.AttentionGrad, ir.ConvGradWeight, ir.UnpoolGrad, ir.AvgPoolGrad,
 	ir.ResizeGrad, ir.CorrelateGradA, ir.CorrelateGradB, ir.SampleGradImage, ir.SampleGradPositions, ir.BatchNormGrad, ir.GroupNormGrad, ir.AdamW,
 }
 
@@ -142,6 +142,35 @@ var freeCases = map[string]net{
 		flow := wild(graph.Shift(graph.Scale(graph.Slice(x, -1, 0, 2), 12), -6))
 		return graph.Concat(-1, graph.Sample(other, graph.Add(pixels(x), flow)), graph.Correlate(x, other, node{}, reach),
 			graph.Correlate(x, other, flow, reach), graph.Correlate(x, other, graph.Slice(flow, -1, 0, 1), reach))
+	},
+	"activations": func(s nn.Scope, x node) node {
+		y := nn.PReLU{Channels: true}.Apply(s.In("prelu"), nn.InstanceNorm{Affine: true}.Apply(s.In("norm"), x))
+		return chain(graph.LeakyReLU(y, 0.1), graph.Mish, graph.GELUTanh, graph.Hardswish, graph.Tanh)
+	},
+	"groups and windows by axis": func(s nn.Scope, x node) node {
+		up := nn.ConvTransposeND{Out: 6, Groups: 3, Size: []int{3, 4}, Stride: []int{2, 3}, OutputPad: []int{1, 2}}
+		y := nn.ConvND{Out: 4, Groups: 2, Size: []int{1, 3}, Pad: []int{0, 1}}.Apply(s.In("down"), up.Apply(s.In("up"), x))
+		y, _ = graph.MaxPoolND(y, graph.Pool{Size: []int{3, 2}, Stride: []int{2}, Ceil: true})
+		return graph.AvgPoolND(y, graph.Pool{Size: []int{3}, Stride: []int{2, 3}, Pad: []int{1}, Ceil: true}, true)
+	},
+	"padding": func(_ nn.Scope, x node) node {
+		y := graph.PadWith(graph.PadWith(graph.PadConstant(x, 1, 1, 2, 7), 2, 3, 1, graph.Replicate), 1, 2, 3, graph.Reflect)
+		y = graph.PadWith(y, 2, 2, 1, graph.Circular)
+		return graph.SliceStep(y, 1, 1, y.Dim(1), 2)
+	},
+	"interpolation": func(_ nn.Scope, x node) node {
+		y := graph.ResizeBy(graph.ResizeBy(x, graph.Nearest, 3), graph.Linear, 0.5)
+		for mode := graph.Nearest; mode <= graph.CubicAntialiased; mode++ {
+			y = graph.ResizeTo(graph.ResizeTo(y, mode, x.Dim(1)+3, 6), mode, x.Dim(1), x.Dim(2))
+		}
+		return graph.Add(graph.Add(y, graph.AdaptiveAvgPool(y, 1)), graph.AdaptiveMaxPool(y, 1))
+	},
+	"grid sampling": func(_ nn.Scope, x node) node {
+		grid := graph.Shift(graph.Scale(graph.Slice(x, -1, 0, 2), 3), -1.5)
+		return graph.Concat(-1, graph.GridSample(x, grid, graph.Linear, graph.Zeros, true), graph.GridSample(x, grid, graph.Nearest, graph.Reflect, false))
+	},
+	"attention with a bias": func(_ nn.Scope, x node) node {
+		return graph.AttentionWithBias(x, x, graph.Sin(x), graph.Reshape(graph.Iota(x, 1), -1), 0.5)
 	},
 	"random numbers": func(s nn.Scope, x node) node { return graph.Add(x, s.Random(x.Shape()...)) },
 }
