@@ -48,19 +48,28 @@ func (f *File) Encode(w io.Writer) error {
 		header[name] = entry{"F32", append([]int{}, t.Shape...), [2]int{offset, offset + 4*len(t.Values)}}
 		offset += 4 * len(t.Values)
 	}
-	text, err := json.Marshal(header)
+	out, err := begin(w, header)
 	if err != nil {
 		return err
 	}
-	for len(text)%8 != 0 {
-		text = append(text, ' ')
-	}
-	out := bufio.NewWriterSize(w, 1<<20) // keeps its first error for Flush
-	_, _ = out.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text...))
 	for _, name := range names {
 		_ = WriteFloats(out, f.Tensors[name].Values)
 	}
 	return out.Flush()
+}
+
+// begin writes a header. The writer that it returns keeps its first error for Flush.
+func begin(w io.Writer, header map[string]any) (*bufio.Writer, error) {
+	text, err := json.Marshal(header)
+	if err != nil {
+		return nil, err
+	}
+	for len(text)%8 != 0 {
+		text = append(text, ' ')
+	}
+	out := bufio.NewWriterSize(w, 1<<20)
+	_, _ = out.Write(append(binary.LittleEndian.AppendUint64(nil, uint64(len(text))), text...))
+	return out, nil
 }
 
 // WriteFloats writes values as they lie in a file.
