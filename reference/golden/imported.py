@@ -1,0 +1,240 @@
+"""Writes the small .pt2 files of internal/nets/imported/testdata."""
+
+import json
+import math
+import random
+import re
+import sys
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from networks.zoo import PlainUNet
+
+ROOT = Path(__file__).parents[2]
+sys.path.insert(0, str(ROOT / "python"))
+
+import stipple  # noqa: E402
+
+
+class Tokens(nn.Module):
+    """Goes between images and tokens as ConvNeXt and Segformer do, and takes only multiples of 4."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(3, 4, 4, 4)
+        self.depthwise = nn.Conv2d(4, 4, 3, padding=1, groups=4)
+        self.norm = nn.LayerNorm(4)
+        self.mix, self.q, self.k, self.v = (nn.Linear(4, 4) for _ in range(4))
+        self.squeeze = nn.Linear(4, 4)
+        self.head = nn.Conv2d(4, 3, 1)
+
+    def forward(self, image: Tensor) -> Tensor:
+        x = self.stem(image)
+        x = x + F.gelu(self.mix(self.norm(self.depthwise(x).permute(0, 2, 3, 1)))).permute(0, 3, 1, 2)
+        n, c, h, w = x.shape
+        q, k, v = (layer(x.flatten(2).transpose(1, 2)).reshape(n, -1, 2, 2).transpose(1, 2) for layer in (self.q, self.k, self.v))
+        tokens = (((q @ k.transpose(-2, -1)) * 0.7).softmax(-1) @ v).transpose(1, 2).reshape(n, -1, c)
+        x = x + tokens.transpose(1, 2).reshape(n, c, h, w)
+        x = x * self.squeeze(x.mean((2, 3))).sigmoid().view(n, c, 1, 1)
+        y: Tensor = F.interpolate(self.head(x), scale_factor=4.0) + image
+        return y
+
+
+class Pair(NamedTuple):
+    near: Tensor
+    far: Tensor
+
+
+class Pitfalls(nn.Module):
+    """Has odd state, writes through views, stops gradients, and returns another structure in each mode."""
+
+    order: Tensor
+    offset: Tensor
+    average: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(2, 3, 3, padding=1)
+        self.first.weight.data = self.first.weight.data.contiguous(memory_format=torch.channels_last)
+        self.again = self.first
+        self.fixed = nn.Conv2d(3, 3, 1).requires_grad_(False)
+        self.unused = nn.Linear(2, 2)
+        self.plain_norm = nn.BatchNorm2d(3, affine=False, momentum=0.3)
+        self.instance = nn.InstanceNorm2d(3, track_running_stats=True)
+        self.gain = nn.Parameter(torch.tensor(1.5))
+        self.register_buffer("order", torch.tensor([2, 0, 1]))
+        self.register_buffer("offset", torch.rand(3, 1, 1), persistent=False)
+        self.register_buffer("average", torch.zeros(3))
+
+    def forward(self, left: Tensor, right: Tensor) -> dict[str, Any]:
+        x = self.plain_norm(self.first(left)) + self.instance(self.fixed(self.again(right)))[:, self.order] * self.gain + self.offset
+        x = torch.cat([x, x.new_empty(x.shape[0], 0, *x.shape[2:])], 1)
+        early, copy = x[:, 1], x.transpose(2, 3).reshape(x.shape[0], -1)
+        x[:, 1:, ::2] *= 2  # changes early, but not copy
+        x.permute(0, 2, 3, 1)[..., 0].add_(1)
+        copy.add_(3)
+        mask = torch.zeros(x.shape[2:])
+        mask[1:, :2] = 5
+        with torch.no_grad():
+            scale = x.abs().mean() + 1
+            if self.training:
+                self.average.mul_(0.9).add_(x.mean((0, 2, 3)), alpha=0.1)
+        y = (x + mask) / scale + x.detach() * x
+        if self.training:
+            y = y * y.new_empty(y.shape[0], 1, 1, 1).bernoulli_(0.7).div_(0.7)
+            y = y / 0.75 * (0.75 + torch.rand(y.shape[0], 1, 1, 1)).floor()
+            return {"logits": torch.stack([y, x], 1), "none": None, "flat": copy}
+        return {"logits": y, "depths": [early, Pair(early + 1, F.avg_pool2d(x, 2))]}
+
+
+class DropPath(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.conv, self.norm, self.drop = nn.Conv2d(3, 2, 3, padding=1), nn.BatchNorm2d(2), nn.Dropout(0.5)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y: Tensor = self.drop(self.norm(self.conv(x)))
+        if self.training:
+            y = y * y.new_empty(2, 1, 1, 1).bernoulli_(0.7).div_(0.7) / 0.75 * (0.75 + torch.rand(2, 1, 1, 1)).floor()
+        return y.view(2, 2, 48).view(2, 2, 6, 8)
+
+
+class Reversed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:  # noqa: ANN401
+        return x * 1
+
+    @staticmethod
+    def backward(ctx: Any, *dy: Tensor) -> Tensor:  # noqa: ANN401
+        return -dy[0]
+
+
+class Lambda(nn.Module):
+    def __init__(self, function: Callable[[Tensor], Any]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, x: Tensor) -> Any:  # noqa: ANN401
+        return self.function(x)
+
+
+def around(*functions: Callable[[Tensor], Any]) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(3, 4, 1), *map(Lambda, functions))
+
+
+def operators(x: Tensor) -> dict[str, Any]:
+    """Calls the operators that the other files do not, on x of [2, 4, 4, 6]."""
+    a, b, row, whole = x[:, :2], x[:, 2:], x[0, 0], torch.arange(-3, 3)
+    grid, positive, tokens = a.permute(0, 2, 3, 1), x.abs() + 0.5, x.flatten(2)
+    written = x.clone()
+    written[x > 1] = 0
+    written[:, 0] = x[:, 1]
+    pooled, places = F.max_pool2d(x, 2, return_indices=True)
+    activations: list[Callable[[Tensor], Tensor]] = [
+        *(F.silu, F.relu6, F.hardsigmoid, F.hardswish, F.mish, F.logsigmoid, F.selu, F.elu, F.leaky_relu, F.softplus, F.hardtanh),
+        *(torch.tanh, torch.sin, torch.cos, torch.ceil, torch.round, torch.trunc, torch.sign, torch.square, torch.expm1, torch.exp),
+    ]
+    roots: list[Callable[[Tensor], Tensor]] = [torch.rsqrt, torch.reciprocal, torch.log, torch.log2, torch.log10, torch.log1p]
+    return {
+        "activations": [f(row * 3) for f in activations],
+        "folded": [f(whole / 2) for f in activations] + [whole // 2, whole % 4, (whole * 0.7).long(), ~whole, whole & 5, whole.cumsum(0), whole**2],
+        "roots": [f(positive[0, 0]) for f in roots] + [row**3, positive[0] ** -1.5, 2**row, positive[0] ** row],
+        "tuned": [F.gelu(row, approximate="tanh"), F.elu(row, 0.5), F.celu(row, 2), F.softplus(row, 2, 1), F.glu(x, 1), F.prelu(x, row[:, 0])],
+        "arithmetic": [1 - row, torch.sub(a, b, alpha=2), torch.addcmul(a, a, b, value=2), a.lerp(b, 0.3), torch.max(a, b), row.clamp(-0.5, 0.5)],
+        "masks": [torch.where((a > 0) & ~(b <= 0) | (a == b), a, b), a.masked_fill(b != a.relu(), 2), (a >= b).float(), (x > 1).any(1), written],
+        "reductions": [
+            *(x.sum(), x.amax((1, 3)), x.amin(2, True), *x.max(1), x.min(), x.argmax(2), x.var(1), x.std((2, 3), unbiased=False)),
+            *(F.normalize(x), x.norm(1, 2), x.logsumexp(1), x.cumsum(3), x.log_softmax(1), x.softmax(2)),
+        ],
+        "views": [
+            *(x.roll((1, -2), (2, 3)), x.flip(1, 3), a.repeat(1, 2, 1, 1), a.repeat_interleave(2, 2), row.t(), x.movedim(1, 3), x.narrow(3, -3, 2)),
+            *(*x.chunk(3, 3), *x.split([1, 3], 1), *a.unbind(1), x[:, :, 1::2, ::4], x.unflatten(1, (2, 2))[:, 1], x[:1, :1].squeeze()),
+            *(F.pixel_shuffle(x, 2), F.pixel_unshuffle(x, 2), row[None].expand(2, -1, -1), x.reshape(2, 6, 16), F.unfold(a, (2, 3), 1, 1, 2)),
+        ],
+        "indices": [
+            *(x[:, [0, -1], [1, 2]], x[:, [[0], [3]], :, [1, 2]], x.index_select(3, whole + 3), x.gather(1, x.argmin(1, True))),
+            *(F.embedding(whole.abs(), row, 1), row.tril(), row.triu(1), torch.eye(3), torch.full((2,), 3), torch.ones_like(row)),
+            *torch.meshgrid(torch.linspace(-1, 1, 3), row[0], indexing="xy"),
+        ],
+        "products": [
+            *(row @ row.T, x @ row[0], torch.baddbmm(row[:, :4], tokens, tokens.mT, beta=2), torch.outer(row[0], row[1])),
+            *(torch.einsum("bchw,bdhw->bcd", a, x), torch.einsum("...w,hw", x, row), torch.einsum("bchw,c->bw", x, row[:, 0])),
+            F.scaled_dot_product_attention(a, b, b, is_causal=True),
+            F.scaled_dot_product_attention(a, b, b, attn_mask=row[:, :4], dropout_p=0.25, scale=0.3),
+            F.scaled_dot_product_attention(tokens, tokens, tokens),
+            F.scaled_dot_product_attention(x, a, b, enable_gqa=True),
+        ],
+        "norms": [F.layer_norm(x, (4, 6), row, row), F.rms_norm(x, (6,), row[0]), F.group_norm(x, 2), F.batch_norm(tokens, None, None, training=True)],
+        "windows": [
+            *(F.conv2d(x, x[:, :, :2, :3], padding="same"), F.conv1d(tokens, x[0, :, :2, :3], stride=2, groups=2)),
+            F.conv_transpose2d(a, x[:, :1, :3, :3], stride=2, padding=1, output_padding=(1, 0)),
+            *(F.max_pool2d(x, 3, 2, ceil_mode=True), F.avg_pool2d(x, 3, 1, 1, count_include_pad=False), F.max_unpool2d(pooled, places, 2)),
+            *(F.adaptive_avg_pool2d(x, (3, 4)), F.adaptive_max_pool2d(x, 1), F.pad(a, (1, -2, 0, 1), value=math.pi)),
+            *(F.pad(a, (1, 2, 2, 0), mode) for mode in ("reflect", "replicate", "circular")),
+        ],
+        "resizing": [
+            *(F.interpolate(a, scale_factor=1.4, mode=mode) for mode in ("nearest", "nearest-exact", "bilinear", "bicubic", "area")),
+            *(F.interpolate(a, (3, 4), mode="bicubic", antialias=True), F.interpolate(a, (5, 4), mode="bilinear", align_corners=True)),
+            *(F.grid_sample(b, grid, padding_mode=mode, align_corners=False) for mode in ("zeros", "border", "reflection")),
+        ],
+    }
+
+
+def shrink(source: Path, target: Path, nodes: bool) -> None:
+    """Compress an archive, without its stack traces, its pickled example, and unless they are wanted the values of its nodes."""
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            if name.endswith("models/model.json"):
+                content = re.sub(rb'"(stack_trace|torch_fn|from_node)": "(\\.|[^"\\])*"', rb'"\1": ""', content)
+            elif name.endswith("reference.json") and not nodes:
+                reference = json.loads(content)
+                reference["eval"]["nodes"] = reference["train"]["nodes"] = {}
+                content = json.dumps(reference).encode()
+            if "sample_inputs" not in name and "serialization_id" not in name:
+                new.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 9)
+
+
+def write(name: str, build: Callable[[], nn.Module], *shapes: tuple[int, ...], how: str = "fixed", nodes: bool = False) -> None:
+    torch.manual_seed(0)
+    random.seed(0)
+    net, inputs = build(), tuple(torch.randn(shape) for shape in shapes)
+    for layer in net.modules():
+        if isinstance(layer, nn.BatchNorm2d) and layer.running_mean is not None and layer.running_var is not None:
+            layer.running_mean.normal_(0, 0.2)
+            layer.running_var.uniform_(0.5, 1.5)
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "net.pt2")
+        if how in ("free", "fixed"):
+            stipple.save(net, inputs, path, free_size=how == "free")
+        else:
+            side = 4 * torch.export.Dim("quarter", min=2, max=8)
+            sizes = [{2: side, 3: side}] if how == "square" else None
+            torch.export.save(torch.export.export(net.train(how == "train"), inputs, dynamic_shapes=sizes), path)
+        shrink(path, ROOT / "internal/nets/imported/testdata" / f"{name}.pt2", nodes)
+
+
+def main() -> None:
+    image = (2, 3, 6, 8)
+    write("unet", lambda: PlainUNet((2, 3)), (1, 3, 9, 10), how="free", nodes=True)
+    write("tokens", Tokens, (2, 3, 8, 12), how="free")
+    write("pitfalls", Pitfalls, (2, 2, 4, 6), (2, 2, 4, 6))
+    write("both_modes", DropPath, image)
+    write("plain_eval", DropPath, image, how="eval")
+    write("plain_train", DropPath, image, how="train")
+    write("plain_square", around, (2, 3, 12, 12), how="square")
+    write("custom_backward", lambda: around(Reversed.apply), image)
+    write("python_random", lambda: around(lambda x: x * random.random()), image, nodes=True)
+    write("unsupported", lambda: around(torch.erfinv, lambda x: x.sort().values, torch.erfinv), image, how="eval")
+    write("operators", lambda: around(operators), (2, 3, 4, 6))
+
+
+if __name__ == "__main__":
+    main()
