@@ -71,7 +71,7 @@ func openZip(content []byte) (*zipFile, error) {
 		return nil, fmt.Errorf("it is not a whole .pt2 archive, as stipple.save and torch.export.save write (%w)", err)
 	}
 	// The allowance is for an archive that was compressed afterwards.
-	z := &zipFile{files: map[string]*zip.File{}, budget: 8*float64(len(content)) + 64<<20}
+	z := &zipFile{files: map[string]*zip.File{}, budget: 16*float64(len(content)) + 64<<20}
 	for _, f := range r.File {
 		_, name, _ := strings.Cut(f.Name, "/")
 		z.files[name] = f
@@ -132,6 +132,10 @@ func (z *zipFile) read(name string) ([]byte, error) {
 func (z *zipFile) readJSON(name string, into any) error {
 	content, err := z.read(name)
 	if err != nil {
+		return err
+	}
+	const bytesPerObject = 256 // what even {} decodes to
+	if err := z.spend(bytesPerObject*float64(bytes.Count(content, []byte("{"))), name); err != nil {
 		return err
 	}
 	if err := json.Unmarshal(content, into); err != nil {

@@ -88,6 +88,7 @@ func TestBadFilesAreExplained(t *testing.T) {
 		{zipped(map[string]string{"net/data.pkl": "", "net/constants.pkl": ""}), "TorchScript"},
 		{zipped(map[string]string{modelFile: "", "archive/data/weights/model.pt": ""}), "before 2.9"},
 		{bomb, "far more than the archive's own size"},
+		{edited(modelFile, `"nodes": [`, `"nodes": [`+strings.Repeat("{},", 1<<19)), "far more"},
 		{edited(modelFile, `"major": 8`, `"major": 9`), "version 9"},
 		{edited(weightsFile, `"use_pickle": false`, `"use_pickle": true`), "conv.bias is a pickle"},
 		{edited(weightsFile, `"dtype": 7`, `"dtype": 10`), "complex"},

@@ -36,6 +36,12 @@ func (n *Network) Apply(s nn.Scope, inputs ...graph.Node) []Output {
 		place.Graph.Fail("the network takes no input of size %v or larger, as it was exported at %v: "+
 			"use a smaller crop or tile, or export it with stipple.save and a free size", given[0][2:], n.rules.example[0][2:])
 	}
+	for i, rule := range n.rules.spatial() {
+		// An export needs a formula for the padding, which it finds only for multiples.
+		if size := given[0][i+2]; place.Graph.Verbatim && !rule.Fixed() && shapes[0][i+2] != rule.round(size) {
+			place.Graph.Fail("the network takes no side of %d, but %v", size, rule)
+		}
+	}
 
 	batch, pass := given[0][0], shapes[0][0]
 	var outputs []Output

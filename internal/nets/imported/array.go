@@ -97,13 +97,18 @@ func (t *tracer) wrap(node graph.Node, order []int) *array {
 // with returns the result of an operation on a's node that keeps its kind and the order of its axes.
 func (a *array) with(node graph.Node) *array { return a.wrap(node, a.order).as(a.kind) }
 
+// spend comes before an allocation on the host whose size the file decides.
+func (t *tracer) spend(elements float64) {
+	t.budget -= elements
+	if t.budget < 0 {
+		t.fail("the constants that the network computes have over %d values in all", maxFolded)
+	}
+}
+
 // fold computes an array on the host.
 func (t *tracer) fold(shape []int, k kind, value func(at []int) float64) *array {
 	t.checkShape(shape)
-	t.budget -= tensor.Volume(shape)
-	if t.budget < 0 {
-		t.fail("a constant of shape %v takes the network's constants beyond %d values", shape, maxFolded)
-	}
+	t.spend(tensor.Volume(shape))
 	a := &array{tracer: t, shape: shape, kind: k, values: make([]float64, ir.Size(shape)), strides: rowMajor(shape)}
 	for i, at := range tensor.Positions(shape) {
 		a.values[i] = value(at)

@@ -45,6 +45,9 @@ func (s *scores) biased(logits, bias *array) *scores {
 	if s == nil || s.softmax || !slices.Equal(jointShape(logits, bias), logits.shape) {
 		return nil
 	}
+	if bias.folded() && !slices.ContainsFunc(bias.values, func(x float64) bool { return x != 0 }) { // a mask that hides nothing
+		return s
+	}
 	if s.bias != nil {
 		bias = s.bias.add(bias)
 	}

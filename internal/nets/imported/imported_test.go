@@ -17,9 +17,11 @@ import (
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/base/seed"
 	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/format/onnx"
 	"github.com/stipple-ml/stipple/internal/format/pt2"
 	"github.com/stipple-ml/stipple/internal/format/safetensors"
 	"github.com/stipple-ml/stipple/internal/ir"
+	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/ir/trace"
 	"github.com/stipple-ml/stipple/internal/testutil/parity"
 	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
@@ -120,19 +122,22 @@ func TestImagesStayChannelsLast(t *testing.T) {
 	}
 }
 
-func TestVerbatimTracesAgreeNodeForNode(t *testing.T) {
+func TestONNXKeepsTheSizesFree(t *testing.T) {
 	for _, name := range []string{"unet", "tokens"} {
-		var first []ir.Op
-		for _, shape := range [][]int{{2, 16, 12, 3}, {1, 8, 8, 3}, {3, 21, 30, 3}} {
-			var ops []ir.Op
-			for _, node := range Must(traced(fixture(name), &trace.Trace{Graph: ir.Graph{Verbatim: true}}, shape)).program.Nodes() {
-				ops = append(ops, node.Op)
+		n, weights := fixture(name), map[string]tensor.Tensor{}
+		for name, value := range n.Weights() {
+			weights["model."+name] = value
+		}
+		axes := []onnx.Axis{{Name: "batch", Size: 1}, {Name: "height", Size: 16}, {Name: "width", Size: 16}}
+		m := Must(onnx.Convert(onnx.Network{Axes: axes, Weights: weights, Trace: func(sizes []int) (map[string]*ir.Node, error) {
+			p, err := traced(n, &trace.Trace{Graph: ir.Graph{Verbatim: true}}, append(slices.Clip(sizes), 3))
+			if err != nil {
+				return nil, err
 			}
-			if first == nil {
-				first = ops
-			} else if !slices.Equal(ops, first) {
-				t.Errorf("%s at %v has\n%v, not\n%v", name, shape, ops, first)
-			}
+			return map[string]*ir.Node{"y": p.program.Outputs[0]}, nil
+		}}))
+		if !slices.Equal(m.Axes, axes) || !slices.Equal(m.Outputs[0].Shape[2:], []string{"height", "width"}) {
+			t.Errorf("%s has the axes %v, and gives %v", name, m.Axes, m.Outputs)
 		}
 	}
 }
@@ -157,6 +162,25 @@ func TestInputsArePaddedToSatisfyTheGuards(t *testing.T) {
 	n, small := fixture("tokens"), parity.Noise("x", 1, 0, 1, 7, 8, 3)
 	whole := Must(traced(n, mode(false), []int{1, 8, 8, 3})).run(t, append(slices.Clone(small), make([]float32, 8*3)...))
 	near(t, "padded", Must(traced(n, mode(false), []int{1, 7, 8, 3})).run(t, small), whole[:len(small)])
+}
+
+func TestSizeRulesGiveSafeMultiples(t *testing.T) {
+	for guard, want := range map[string]string{
+		"H // 2 != 1 and H != 300":         "4 or more",
+		"H > 0":                            "any",
+		"14*(H//14) == 98":                 "98 to 111",
+		"(H+3) // 4 == 4*((H+15) // 16)":   "16 or more, in multiples of 16",
+		"H % 8 == 0 and (H + 31)//32 != 1": "40 or more, in multiples of 8",
+	} {
+		input := pt2.Input{Name: "x", Example: []int{1, 1, 111}, Sizes: []string{"", "", "Symbol('s0')"}}
+		if strings.Contains(guard, "% 8") {
+			input.Example[2] = 112
+		}
+		rules := Must(newSizeRules([]*pt2.Program{{Inputs: []pt2.Input{input}, Guards: []string{strings.ReplaceAll(guard, "H", "L['x'].size()[2]")}}}))
+		if got := rules.rule(2).String(); got != want {
+			t.Errorf("%s allows %s, want %s", guard, got, want)
+		}
+	}
 }
 
 func TestAFixedBatchServesAnyOther(t *testing.T) {
@@ -245,6 +269,9 @@ func TestMistakesAreExplained(t *testing.T) {
 		_, err := traced(fixture("plain_eval"), mode(false), shapes...)
 		refused(t, err, want)
 	}
+	huge := fixture("plain_eval")
+	huge.Eval.Graph.Nodes[0] = pt2.Node{Op: "aten.arange.default", Args: []pt2.Arg{{Name: "end", Value: pt2.Value{Kind: pt2.Int, Number: 1e12}}}}
+	refused(t, huge.Check(), "values in all")
 	n := fixture("plain_eval")
 	conv := &n.Eval.Graph.Nodes[0]
 	conv.Args = append(conv.Args, pt2.Arg{Name: "novel", Value: pt2.Value{Kind: pt2.Int}})

@@ -16,6 +16,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/format/pt2"
@@ -29,6 +30,7 @@ type Network struct {
 	byName    map[string]*entry
 	weights   map[string]tensor.Tensor
 	reference []byte
+	signature func() Signature
 }
 
 // A definition is what a model stores of a network. At least one mode has a program.
@@ -41,7 +43,10 @@ type definition struct {
 
 const (
 	definitionVersion  = 1
-	maxDefinitionBytes = 256 << 20
+	maxConstantBytes   = 48 << 20 // so that even an incompressible definition fits the 100 MB of a safetensors header
+	maxDefinitionBytes = 128 << 20
+	maxObjects         = 1 << 21 // in the definition's JSON, as each decodes to far more than its text
+	maxBatch           = 1 << 16
 )
 
 // Open reads a .pt2 file. It succeeds even if some operators are [Network.Unsupported].
@@ -91,6 +96,10 @@ func (n *Network) prepare() (err error) {
 	if n.byName, err = indexState(n.State); err != nil {
 		return err
 	}
+	constantBytes := 0
+	for _, e := range n.State {
+		constantBytes += len(e.Data)
+	}
 	for _, p := range programs {
 		if len(p.Inputs) == 0 || len(p.Outputs) == 0 || len(p.Inputs) != len(programs[0].Inputs) {
 			return errors.New("the network must take tensors and return tensors")
@@ -98,7 +107,8 @@ func (n *Network) prepare() (err error) {
 		for i, input := range p.Inputs {
 			rank := len(input.Example)
 			if kindOf(input.Type) != floating || rank < 2 || rank > 5 || rank != len(input.Sizes) || rank != len(programs[0].Inputs[i].Example) ||
-				slices.Min(input.Example) < 1 || tensor.Volume(input.Example) > maxElements || input.Example[0] != p.Inputs[0].Example[0] {
+				slices.Min(input.Example) < 1 || tensor.Volume(input.Example) > maxElements ||
+				input.Example[0] > maxBatch || input.Example[0] != p.Inputs[0].Example[0] {
 				return fmt.Errorf("input %s is %s of shape %v, but each must be floating-point, of [batch, channels, space...]",
 					input.Name, input.Type, input.Example)
 			}
@@ -107,8 +117,13 @@ func (n *Network) prepare() (err error) {
 			if !pt2.Whole(constant) {
 				return fmt.Errorf("the constant %s does not fill its shape", name)
 			}
+			constantBytes += len(constant.Data)
 		}
 	}
+	if constantBytes > maxConstantBytes {
+		return fmt.Errorf("its constants take over %d MiB: make the large ones persistent floating-point buffers", maxConstantBytes>>20)
+	}
+	n.signature = sync.OnceValue(n.findSignature)
 	n.rules, err = newSizeRules(programs)
 	return err
 }
@@ -137,7 +152,7 @@ func Decode(text string) (*Network, error) {
 	n := &Network{}
 	r, err := zlib.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(text)))
 	if err == nil {
-		err = json.NewDecoder(io.LimitReader(r, maxDefinitionBytes)).Decode(&n.definition)
+		err = n.decode(r)
 	}
 	if n.Version > definitionVersion {
 		return nil, fault.Input("the stored network is from a later Stipple: upgrade to use it")
@@ -149,4 +164,15 @@ func Decode(text string) (*Network, error) {
 		return nil, fault.Input("the stored network is damaged: %w", err)
 	}
 	return n, nil
+}
+
+func (d *definition) decode(r io.Reader) error {
+	text, err := io.ReadAll(io.LimitReader(r, maxDefinitionBytes))
+	if err != nil {
+		return err
+	}
+	if bytes.Count(text, []byte("{")) > maxObjects {
+		return errors.New("its graphs are too large")
+	}
+	return json.Unmarshal(text, d)
 }

@@ -43,6 +43,7 @@ func (c *call) resize(mode graph.Interpolation) *array {
 func gridSample(c *call) any {
 	mode := []graph.Interpolation{graph.Linear, graph.Nearest, graph.Cubic}[c.int("interpolation_mode", 0)]
 	padding := []graph.Padding{graph.Zeros, graph.Replicate, graph.Reflect}[c.int("padding_mode", 0)]
+	c.spend(float64(c.x().shape[0])) // its table of samples
 	return c.x().image(func(x graph.Node) graph.Node {
 		return graph.GridSample(x, c.array("grid").plain(), mode, padding, c.bool("align_corners", false))
 	})

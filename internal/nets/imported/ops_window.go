@@ -32,6 +32,7 @@ func windowOperators() map[string]operator {
 				return c.spatial(axes, func(x graph.Node) graph.Node { return graph.AdaptiveAvgPool(x, c.ints("output_size")...) })
 			},
 			"adaptive_max_pool%dd": func(c *call) any {
+				c.spend(float64(slices.Max(slices.Concat(c.x().shape, c.ints("output_size"))))) // its tables of indices
 				return c.spatial(axes, func(x graph.Node) graph.Node { return graph.AdaptiveMaxPool(x, c.ints("output_size")...) })
 			},
 			"reflection_pad%dd":  func(c *call) any { return c.padded(c.ints("padding"), graph.Reflect) },

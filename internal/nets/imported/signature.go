@@ -37,8 +37,10 @@ type Port struct {
 	Space    []int  `json:"space"`
 }
 
-// Signature traces the network at the size of its example.
-func (n *Network) Signature() Signature {
+// Signature traces the network at the size of its example, once. Callers share its slices.
+func (n *Network) Signature() Signature { return n.signature() }
+
+func (n *Network) findSignature() Signature {
 	s := Signature{Reference: n.reference != nil}
 	for _, input := range n.programs()[0].Inputs {
 		s.Inputs = append(s.Inputs, Port{input.Name, input.Example[1], input.Example[2:]})
@@ -46,9 +48,7 @@ func (n *Network) Signature() Signature {
 	if batch := n.rules.rule(0); batch.Fixed() {
 		s.Batch = batch.Min
 	}
-	for axis := range s.Inputs[0].Space {
-		s.Sizes = append(s.Sizes, n.rules.rule(axis+2))
-	}
+	s.Sizes = n.rules.spatial()
 	s.Outputs, _ = n.exampleOutputs(false)
 	s.TrainOutputs, _ = n.exampleOutputs(true)
 	if n.Eval != nil {

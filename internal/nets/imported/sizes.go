@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/stipple-ml/stipple/internal/format/pt2"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
@@ -18,6 +19,7 @@ import (
 type sizeRules struct {
 	example [][]int
 	guards  []guard
+	spatial func() []SizeRule // for each spatial axis of the first input
 }
 
 // A guard holds where its expression is true.
@@ -27,8 +29,9 @@ type guard struct {
 }
 
 const (
-	maxPadding    = 2048 // how far beyond a size to look for one that is allowed
-	maxCandidates = 16   // the sizes of each axis whose combinations are tried
+	maxPadding    = 2048    // how far beyond a size to look for one that is allowed
+	maxSide       = 1 << 14 // how far to look at all, in summing up the rules
+	maxCandidates = 16      // the sizes of each axis whose combinations are tried
 )
 
 func newSizeRules(programs []*pt2.Program) (*sizeRules, error) {
@@ -44,6 +47,12 @@ func newSizeRules(programs []*pt2.Program) (*sizeRules, error) {
 	if !r.hold(r.example, anyGuard) {
 		return nil, fmt.Errorf("its own example, of shape %v, breaks its size rules", r.example)
 	}
+	r.spatial = sync.OnceValue(func() (rules []SizeRule) {
+		for axis := 2; axis < len(r.example[0]); axis++ {
+			rules = append(rules, r.rule(axis))
+		}
+		return rules
+	})
 	return r, nil
 }
 
@@ -181,7 +190,13 @@ func (r *sizeRules) fit(given [][]int) (shapes [][]int, ok bool) {
 	return nil, false
 }
 
+// pad first goes to the multiples of each axis. A size between them that the guards allow often gives a larger output.
 func (r *sizeRules) pad(given [][]int) ([][]int, bool) {
+	for i, rule := range r.spatial() {
+		if size := max(rule.round(given[0][i+2]), rule.Min); size != given[0][i+2] && (rule.Max == 0 || size <= rule.Max) {
+			given = r.with(given, i+2, size)
+		}
+	}
 	if r.hold(given, anyGuard) {
 		return given, true
 	}
@@ -217,7 +232,7 @@ func (r *sizeRules) from(shapes [][]int, axis, first, count int) (sizes []int) {
 	return sizes
 }
 
-// A SizeRule sums up the sizes that an axis may have. Guards can rule out more.
+// A SizeRule sums up the sizes that an axis takes without padding. Guards that join axes may rule some out: [Network.Fit] is exact.
 type SizeRule struct {
 	Min      int `json:"min"`
 	Max      int `json:"max"` // 0 means none
@@ -226,6 +241,8 @@ type SizeRule struct {
 
 // Fixed reports whether there is only one size.
 func (s SizeRule) Fixed() bool { return s.Min == s.Max }
+
+func (s SizeRule) round(size int) int { return ceilDiv(size, s.Multiple) * s.Multiple }
 
 func (s SizeRule) String() string {
 	text := fmt.Sprintf("%d or more", s.Min)
@@ -246,7 +263,10 @@ func (s SizeRule) String() string {
 // rule tries the sizes of an axis of the first input, up to well beyond the example's.
 func (r *sizeRules) rule(axis int) SizeRule {
 	example := r.example[0][axis]
-	sizes := slices.Concat(r.from(r.example, axis, 1, math.MaxInt), r.from(r.example, axis, example, math.MaxInt))
+	var sizes []int
+	for first := 1; first < min(example, maxSide)+maxPadding; first += maxPadding + 1 {
+		sizes = append(sizes, r.from(r.example, axis, first, math.MaxInt)...)
+	}
 	sizes = slices.DeleteFunc(sizes, func(size int) bool { // guards may also join axes, as for a square
 		square := r.example
 		for other := 2; other < len(square[0]); other++ {
@@ -254,10 +274,17 @@ func (r *sizeRules) rule(axis int) SizeRule {
 		}
 		return axis > 0 && !r.hold(r.with(r.example, axis, size), anyGuard) && !r.hold(square, anyGuard)
 	})
-	rule := SizeRule{Min: slices.Min(sizes), Max: slices.Max(sizes)}
-	for _, size := range sizes {
-		for size != 0 { // Euclid's algorithm
-			rule.Multiple, size = size, rule.Multiple%size
+	sizes = slices.Compact(slices.Sorted(slices.Values(append(sizes, example))))
+	rule := SizeRule{Min: sizes[0], Max: sizes[len(sizes)-1], Multiple: 1}
+	for step := 1; step <= min(rule.Max, maxPadding/4) && !rule.Fixed(); step++ {
+		multiples := slices.DeleteFunc(slices.Clone(sizes), func(size int) bool { return size%step != 0 })
+		for len(multiples) > 1 && multiples[0] < example && multiples[1] != multiples[0]+step {
+			multiples = multiples[1:] // guards such as H // 2 != 1 let through a size that is too small
+		}
+		// A few holes are borne, as a guard such as H != W makes.
+		if n := len(multiples); n > 0 && multiples[n-1]-multiples[0] <= (n-1+n/100)*step && multiples[n-1]+step > rule.Max {
+			rule = SizeRule{multiples[0], multiples[n-1], step}
+			break
 		}
 	}
 	if rule.Max > example+maxPadding/2 {
