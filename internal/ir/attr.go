@@ -24,7 +24,7 @@ type Attr struct {
 	Interpolation  Interpolation // Resize
 	Factors        []float64     // Resize: if not nil, these place the pixels along each spatial axis, and the sizes do not
 
-	Low, High float64 // Hardtanh
+	Low, High float64 // Hardtanh; the Min that it is lowered to keeps High
 
 	TransposeA, TransposeB bool    // MatMul
 	Autocast               bool    // MatMul: a linear layer or its gradient, which mixed precision may run in 16 bits

@@ -26,6 +26,7 @@ func Run(t *testing.T, open func(*testing.T, engine.Reducer) engine.Engine) {
 		{"operations", testOperations},
 		{"random graphs", testRandomGraphs},
 		{"random convolutions", testRandomConvolutions},
+		{"random grouped convolutions", testRandomGroupedConvolutions},
 		{"random layers", testRandomLayers},
 		{"activation checkpointing", testCheckpointing},
 		{"random numbers", testRandomNumbers},

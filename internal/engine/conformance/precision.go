@@ -46,6 +46,16 @@ func transformer(image node, param func(...int) node) []node {
 	return []node{graph.Dense(graph.GELU(x), param(4, 8), param(4))}
 }
 
+// mobile has depthwise and grouped convolutions, and attention with a bias.
+func mobile(image node, param func(...int) node) []node {
+	same := graph.WindowND{Pad: []int{1}}
+	x := graph.Hardtanh(graph.Conv(image, param(32, 3, 1, 1), node{}, graph.Window{}), 0, 6)
+	x = graph.ConvND(graph.ConvND(x, param(32, 1, 3, 3), param(32), 32, same), param(32, 4, 3, 3), node{}, 8, same)
+	heads := graph.Reshape(graph.ResizeTo(graph.Scale(x, 0.1), graph.NearestExact, 3, 4), 2, 12, 2, 16)
+	context := graph.Mean(graph.AttentionWithBias(heads, heads, heads, param(2, 12, 12), 0.05), 1)
+	return []node{graph.Dense(graph.Add(x, graph.Reshape(context, 2, 1, 1, 32)), param(4, 32), node{})}
+}
+
 // wide has GEMMs that take several blocks, of odd and even depths.
 func wide(image node, param func(...int) node) []node {
 	x := graph.Conv(image, param(70, 3, 3, 3), param(70), graph.Window{Pad: 1})
@@ -56,7 +66,7 @@ func wide(image node, param func(...int) node) []node {
 
 func testMixedPrecision(t *testing.T, e engine.Engine) {
 	for narrow, ulp := range map[ir.Type]float64{ir.BFloat16: 0x1p-7, ir.Float16: 0x1p-10} {
-		for name, build := range map[string]network{"convolutional": convolutional, "transformer": transformer, "wide": wide} {
+		for name, build := range map[string]network{"convolutional": convolutional, "transformer": transformer, "mobile": mobile, "wide": wide} {
 			t.Run(fmt.Sprint(name, narrow), func(t *testing.T) { checkMixed(t, e, build, narrow, ulp) })
 		}
 	}

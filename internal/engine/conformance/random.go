@@ -117,6 +117,43 @@ func testRandomConvolutions(t *testing.T, e engine.Engine) {
 	}
 }
 
+// testRandomGroupedConvolutions gives each axis its own window. Most are depthwise, and all have an epilogue to fuse.
+func testRandomGroupedConvolutions(t *testing.T, e engine.Engine) {
+	// These suit Winograd: groups, the channels in and out of each, size and axes.
+	squares := [][5]int{{20, 4, 4, 3, 2}, {3, 24, 17, 3, 2}, {5, 9, 16, 5, 2}, {2, 8, 16, 3, 3}, {2, 40, 33, 3, 2}}
+	for seed := range 60 {
+		r := rand.New(rand.NewPCG(uint64(seed), 4))
+		groups, in, out, axes := oneOf(r, 2, 7, 16, 19, 70), 1, 1, oneOf(r, 1, 2, 2, 2, 3)
+		if seed%4 == 0 {
+			groups, in, out = oneOf(r, 1, 2, 6), oneOf(r, 1, 4, 9), oneOf(r, 2, 8, 17)
+		}
+		shape := []int{1 + r.IntN(2)}
+		var kernel []int
+		var w graph.WindowND
+		for range axes {
+			size, dilation := oneOf(r, []int{3, 3, 1, 2, 5, 7, 9}[:9-2*axes]...), oneOf(r, 1, 1, 1, 3)
+			reach := dilation * (size - 1)
+			pad := oneOf(r, reach/2, r.IntN(reach/2+1))
+			kernel, shape = append(kernel, size), append(shape, reach-2*pad+1+r.IntN([]int{0, 300, 17, 5}[axes]))
+			w.Stride, w.Pad, w.Dilation = append(w.Stride, oneOf(r, 1, 1, 1, 2, 3)), append(w.Pad, pad), append(w.Dilation, dilation)
+		}
+		if seed < len(squares) {
+			s := squares[seed]
+			groups, in, out, kernel, w = s[0], s[1], s[2], slices.Repeat(s[3:4], s[4]), graph.WindowND{Pad: []int{s[3] / 2}}
+			shape = []int{2, 3, 5, 9}[3-s[4]:]
+		}
+		t.Run(fmt.Sprint(shape, groups, in, out, kernel, w), func(t *testing.T) {
+			var tr trial
+			wide, filters, bias := tr.noise(append(shape, groups*in+2)...), tr.noise(append([]int{groups * out, in}, kernel...)...), tr.noise(groups*out)
+			y := graph.ConvND(graph.Slice(wide, -1, 1, groups*in+1), filters, bias, groups, w)
+			y = graph.Hardtanh(graph.MulAdd(y, tr.noise(groups*out), tr.noise(y.Shape()...)), 0, 1)
+			tr.check(t, e, graph.Concat(-1, y, tr.noise(y.Shape()...)))
+			outputs, _ := tr.withGradients(y, wide, filters)
+			tr.check(t, e, outputs[1:]...)
+		})
+	}
+}
+
 func testRandomNumbers(t *testing.T, e engine.Engine) {
 	var tr trial
 	keys := ir.Unwrap(tr.input([]float32{0, 0, 1<<24 - 1, 12345, 7, 1<<24 - 1}, 3, 2))

@@ -42,19 +42,19 @@ func decomposition(n *ir.Node, in []graph.Node) []graph.Node {
 		return []graph.Node{graph.Max(in[0], graph.Shift(graph.Exp(graph.Min(in[0], in[0].Scalar(0))), -1))}
 	case ir.Softplus:
 		return []graph.Node{graph.Add(graph.ReLU(in[0]), log1p(graph.Exp(graph.Neg(graph.Abs(in[0])))))}
-	case ir.Tanh:
-		return []graph.Node{tanh(in[0])}
 	case ir.Hardtanh:
-		if n.Low == 0 { // which an epilogue can do
-			return []graph.Node{graph.Min(graph.ReLU(in[0]), in[0].Scalar(n.High))}
+		raised := graph.ReLU(in[0]) // which an epilogue can do
+		if n.Low != 0 {
+			raised = graph.Max(in[0], in[0].Scalar(n.Low))
 		}
-		return []graph.Node{graph.Min(graph.Max(in[0], in[0].Scalar(n.Low)), in[0].Scalar(n.High))}
+		return []graph.Node{elementwise(ir.Min, ir.Attr{High: n.High}, raised, in[0].Scalar(n.High))}
 	case ir.HardtanhGrad:
 		aboveLow := in[0]
 		if n.Low != 0 {
 			aboveLow = graph.Shift(in[0], -n.Low)
 		}
-		return []graph.Node{gate(aboveLow, gate(graph.Less(in[0], in[0].Scalar(n.High)), in[1]))}
+		belowHigh := graph.Sub(in[0].Scalar(n.High), in[0])
+		return []graph.Node{elementwise(ir.Gate, ir.Attr{}, aboveLow, elementwise(ir.Gate, ir.Attr{}, belowHigh, in[1]))}
 	case ir.Softmax:
 		e := graph.Exp(subtractMax(in[0]))
 		return []graph.Node{graph.Div(e, graph.Sum(e, -1))}
@@ -77,16 +77,9 @@ func decomposition(n *ir.Node, in []graph.Node) []graph.Node {
 	return nil
 }
 
-func gate(a, b graph.Node) graph.Node {
-	return ir.Wrap[graph.Node](ir.Unwrap(a).Graph.Add(ir.Gate, a.Shape(), ir.Attr{}, ir.Unwrap(a), ir.Unwrap(b)))
-}
-
-// tanh is 1 - 2/(e²ˣ + 1), or a Padé approximant near 0, where that would cancel.
-func tanh(x graph.Node) graph.Node {
-	square := graph.Mul(x, x)
-	near := graph.Div(graph.Mul(x, graph.Shift(square, 15)), graph.MulAdd(square, x.Scalar(6), x.Scalar(15)))
-	far := graph.Shift(graph.Div(x.Scalar(-2), graph.Shift(graph.Exp(graph.Add(x, x)), 1)), 1)
-	return graph.Where(graph.Less(square, x.Scalar(0.0625)), near, far)
+// elementwise makes a node in the shape of a, where package graph has no function for it.
+func elementwise(op ir.Op, attr ir.Attr, a, b graph.Node) graph.Node {
+	return ir.Wrap[graph.Node](ir.Unwrap(a).Graph.Add(op, a.Shape(), attr, ir.Unwrap(a), ir.Unwrap(b)))
 }
 
 // log1p is log(1 + x), corrected for what the sum rounds off.

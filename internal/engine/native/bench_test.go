@@ -2,6 +2,7 @@ package native
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/stipple-ml/stipple/graph"
@@ -69,6 +70,30 @@ func BenchmarkConv(b *testing.B) {
 			return graph.Conv(x[0], x[1], graph.Node{}, graph.Window{Pad: size / 2})
 		},
 			[]int{batch, side, side, in}, []int{out, in, size, size})
+	}
+}
+
+func BenchmarkGroupedConv(b *testing.B) {
+	for _, c := range []struct {
+		name                          string
+		shape                         []int
+		size, stride, dilation, width int // the last is the channels in a group
+	}{
+		{"MobileNetV2", []int{8, 64, 64, 144}, 3, 1, 1, 1},
+		{"MobileNetV2 deep", []int{8, 16, 16, 576}, 3, 1, 1, 1},
+		{"MobileNetV2 strided", []int{8, 128, 128, 96}, 3, 2, 1, 1},
+		{"DeepLabV3+", []int{8, 16, 16, 1280}, 3, 1, 12, 1},
+		{"EfficientNet", []int{8, 28, 28, 240}, 5, 1, 1, 1},
+		{"ConvNeXt", []int{8, 56, 56, 96}, 7, 1, 1, 1},
+		{"ConvNeXt deep", []int{8, 14, 14, 384}, 7, 1, 1, 1},
+		{"MedNeXt", []int{1, 48, 48, 48, 32}, 3, 1, 1, 1},
+		{"ResNeXt", []int{8, 56, 56, 128}, 3, 1, 1, 4},
+		{"ResNeXt deep", []int{8, 14, 14, 512}, 3, 1, 1, 16},
+	} {
+		channels := c.shape[len(c.shape)-1]
+		w := graph.WindowND{Stride: []int{c.stride}, Pad: []int{c.size / 2 * c.dilation}, Dilation: []int{c.dilation}}
+		benchmark(b, c.name, func(x []graph.Node) graph.Node { return graph.ConvND(x[0], x[1], graph.Node{}, channels/c.width, w) },
+			c.shape, append([]int{channels, c.width}, slices.Repeat([]int{c.size}, len(c.shape)-2)...))
 	}
 }
 

@@ -31,18 +31,22 @@ func (c *compiler) conv(ch chain) view {
 	if n.Op == ir.ConvGradInput {
 		phases = backwardStencils(n.Window, v.y.extent)
 	}
+	if isDepthwise(n, v.x.channels, v.y.channels) {
+		c.depthwiseConv(v, phases)
+		return v.y.view
+	}
 	groups := mergedGroups(n.Groups, v.x.channels, v.y.channels)
 	v.weights = c.mergeWeights(v.weights, n.Groups, groups)
-	c.interleave(groups, func(group int) { c.denseConv(n, v.group(group, groups), phases) })
+	if suitsGroupedWinograd(n.Window, groups, v.x.channels, v.y.channels) {
+		c.groupedWinogradConv(n, v, groups, planesOf(phases[0], n.Window))
+	} else {
+		c.interleave(groups, func(group int) { c.denseConv(n, v.group(n, group, groups), phases) })
+	}
 	return v.y.view
 }
 
 // denseConv links every input channel to every output channel.
 func (c *compiler) denseConv(n *ir.Node, v *convolution, phases []stencil) {
-	v.inStride, v.outStride = v.taps, v.taps*v.x.channels
-	if n.Op == ir.ConvGradInput {
-		v.inStride, v.outStride = v.taps*v.y.channels, v.taps
-	}
 	if suitsWinograd(n.Window, v.x.channels) {
 		c.winogradConv(v, planesOf(phases[0], n.Window))
 	} else {

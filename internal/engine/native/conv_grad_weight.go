@@ -18,18 +18,26 @@ type weightGradient struct {
 
 func (c *compiler) convGradWeight(n *ir.Node) view {
 	x, dy := c.image(n.Inputs[0]), c.image(n.Inputs[1])
+	if isDepthwise(n, x.channels, dy.channels) {
+		return c.depthwiseGradWeight(n, x, dy)
+	}
 	groups := mergedGroups(n.Groups, x.channels, dy.channels)
 	result := c.allocate(mergedShape(n.Shape, n.Groups, groups)...)
-	c.interleave(groups, func(group int) {
-		c.denseGradWeight(n, x.group(group, groups), dy.group(group, groups), result.part(0, group, groups))
-	})
+	if suitsGroupedWinograd(n.Window, groups, x.channels, dy.channels) {
+		c.gradWeight(n, x, dy, result)
+	} else {
+		c.interleave(groups, func(group int) {
+			c.gradWeight(n, x.group(group, groups), dy.group(group, groups), result.part(0, group, groups))
+		})
+	}
 	return c.splitWeights(result, n.Shape, n.Groups, groups)
 }
 
-func (c *compiler) denseGradWeight(n *ir.Node, x, dy image, result view) {
+// gradWeight fills a result of [out, in, window...]. Only Winograd takes an x with several groups of in channels.
+func (c *compiler) gradWeight(n *ir.Node, x, dy image, result view) {
 	g := &weightGradient{x: x, dy: dy, result: result, rounding: rounding(n.Type)}
 	g.stencil = forwardStencil(n.Window, g.dy.extent)
-	in, out := g.x.channels, g.dy.channels
+	in, out := result.shape[1], g.dy.channels
 	var s *step
 	if suitsWinograd(n.Window, in) {
 		s = g.winograd(planesOf(g.stencil, n.Window))
@@ -66,7 +74,7 @@ func (g *weightGradient) split(blocks, tasksPerGroup int) (blocksPerGroup int) {
 
 // store writes sums of [in, taps, out] for some channels into the result, of [out, in, taps].
 func (g *weightGradient) store(w *worker, sums []float32, in, out block) {
-	taps, row := len(g.taps), g.x.channels*len(g.taps)
+	taps, row := len(g.taps), g.result.shape[1]*len(g.taps)
 	g.rounding.all(w, sums[:in.size*taps*out.size])
 	w.move(g.result.data()[out.begin*row+in.begin*taps:], row, 1, sums, 1, out.size, out.size, in.size*taps)
 }

@@ -3,6 +3,7 @@ package native
 import (
 	"slices"
 
+	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
@@ -74,9 +75,13 @@ func (im image) group(index, groups int) image {
 }
 
 // group is the convolution of one group.
-func (v convolution) group(index, groups int) *convolution {
+func (v convolution) group(n *ir.Node, index, groups int) *convolution {
 	v.x, v.y = v.x.group(index, groups), v.y.group(index, groups)
 	v.weights, v.bias = v.weights.part(0, index, groups), v.bias.part(0, index, groups)
+	v.inStride, v.outStride = v.taps, v.taps*v.x.channels
+	if n.Op == ir.ConvGradInput {
+		v.inStride, v.outStride = v.taps*v.y.channels, v.taps
+	}
 	v.epilogue = slices.Clone(v.epilogue)
 	for i, f := range v.epilogue {
 		v.epilogue[i].operand = f.operand.part(1, index, groups)
@@ -103,4 +108,58 @@ func (c *compiler) interleave(groups int, emit func(group int)) {
 		joint.cost.Bytes *= float64(groups)
 		c.steps = append(c.steps, joint)
 	}
+}
+
+// Winograd's transforms are slow on few channels. So narrow groups are transformed in bundles, as many as fit
+// a panel, and only their GEMMs are apart.
+func suitsGroupedWinograd(w ir.Window, groups, in, out int) bool {
+	return groups > 1 && suitsWinograd(w, in/groups) && bundleSize(in/groups, out/groups) > 1
+}
+
+func bundleSize(in, out int) int { return panel / max(in, out) }
+
+// channels gives those of some groups, each of which has a number of them.
+func (b block) channels(each int) block { return block{b.begin * each, b.size * each} }
+
+// groupedWinogradConv has a task for each block of tiles and bundle of groups.
+func (c *compiler) groupedWinogradConv(n *ir.Node, v *convolution, groups int, planes []plane) {
+	in, out, t := v.x.channels/groups, v.y.channels/groups, newTiling(v.y.batch, v.y.extent)
+	each := make([]winogradConvolution, groups)
+	for group := range each {
+		each[group] = winogradConvolution{v.group(n, group, groups), t, planes, in, out}
+	}
+	layout := newWinogradTensor(len(planes)*in, out)
+	packed := c.allocate(groups, layout.floats())
+	weightsOf := func(group int) winogradTensor {
+		u, _ := layout.in(packed.data()[group*layout.floats():])
+		return u
+	}
+	c.emit(&step{tasks: groups, scratch: each[0].weightScratch(), run: func(w *worker, group int) {
+		for begin := 0; begin < in; begin += lineFloats {
+			each[group].transformFilters(w, weightsOf(group), begin, in, block{begin, min(lineFloats, in-begin)}, block{0, out})
+		}
+	}}, []view{packed}, v.weights)
+
+	size := bundleSize(in, out)
+	bundles, inputs, outputs := ceilDiv(groups, size), newWinogradTensor(tilesPerBlock, size*in), newWinogradTensor(tilesPerBlock, size*out)
+	tasks := ceilDiv(t.total, tilesPerBlock) * bundles
+	c.emit(&step{tasks: tasks, scratch: patchFloats + inputs.floats() + outputs.floats(), run: func(w *worker, task int) {
+		tiles, bundle := blockOf(task/bundles, tilesPerBlock, t.total), blockOf(task%bundles, size, groups)
+		x, rest := inputs.in(w.scratch[patchFloats:])
+		y, _ := outputs.in(rest)
+		w.prefetcher.reset(positions * len(planes) * bundle.size)
+		w.prefetcher.add(t, &v.y, tiles, point{}, tileSide, bundle.channels(out))
+		if next := task + 1; next < tasks {
+			w.prefetcher.add(t, &v.x, blockOf(next/bundles, tilesPerBlock, t.total), planes[0].offset, patchSide, blockOf(next%bundles, size, groups).channels(in))
+		}
+		for i, p := range planes {
+			t.transformInput(w, kernel.InputTransform, x, 0, &v.x, p.offset, tiles, bundle.channels(in))
+			for j := range bundle.size {
+				sums := y
+				sums.data = y.data[j*out:]
+				batchedGemm(w, sums, x, weightsOf(bundle.begin+j), j*in, i*in, tiles.size, in, out, i > 0)
+			}
+		}
+		t.transformOutput(w, v, y, tiles, bundle.channels(out))
+	}}, []view{v.y.view}, v.epilogue.with(v.x.view, packed, v.bias)...)
 }

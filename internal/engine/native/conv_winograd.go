@@ -150,41 +150,50 @@ func (s *winogradConvolution) byPanel(c *compiler) {
 }
 
 // winograd sums over tiles in the Winograd domain, and transforms back once.
-// A task has one group of tiles, one plane of taps and one panel of each kind of channel.
+// A task has one group of tiles, one plane of taps and one panel of each kind of channel, or else one bundle of channel groups.
 func (g *weightGradient) winograd(planes []plane) *step {
 	const size = tilesPerBlock
-	in, out := g.x.channels, g.dy.channels
-	grid, t := point{len(planes), ceilDiv(in, panel), ceilDiv(out, panel)}, newTiling(g.dy.batch, g.dy.extent)
+	in, out := g.result.shape[1], g.dy.channels
+	outPerGroup, bundle, width := out/(g.x.channels/in), 1, panel
+	if outPerGroup < out {
+		bundle = bundleSize(in, outPerGroup)
+		width = bundle * outPerGroup
+	}
+	grid, t := point{len(planes), ceilDiv(in, panel), ceilDiv(out, width)}, newTiling(g.dy.batch, g.dy.extent)
 	perGroup := g.split(ceilDiv(t.total, size), grid.volume())
 	for _, p := range planes {
 		g.slots = append(g.slots, p.indices[:]...)
 	}
-	inputs, outputs := newWinogradTensor(size, min(in, panel)), newWinogradTensor(size, min(out, panel))
-	weights := newWinogradTensor(inputs.row, outputs.row)
+	inputs, outputs := newWinogradTensor(size, bundle*min(in, panel)), newWinogradTensor(size, min(out, width))
+	weights := newWinogradTensor(min(in, panel), outputs.row)
 	return &step{
 		tasks:   g.groups * grid.volume(),
 		scratch: patchFloats + inputs.floats() + outputs.floats() + weights.floats(),
 		run: func(w *worker, task int) {
 			group, at := grid.split(task)
-			from, to := blockOf(at[1], panel, in), blockOf(at[2], panel, out)
+			from, to := blockOf(at[1], panel, in), blockOf(at[2], width, out)
+			products := ceilDiv(to.size, outPerGroup)
+			sources := block{to.begin/outPerGroup*in + from.begin, products * from.size}
 			x, rest := inputs.in(w.scratch[patchFloats:])
 			dy, rest := outputs.in(rest)
 			sums, _ := weights.in(rest)
 			for index := group * perGroup; index < (group+1)*perGroup && index*size < t.total; index++ {
 				tiles := blockOf(index, size, t.total)
-				t.transformInput(w, kernel.InputTransform, x, 0, &g.x, planes[at[0]].offset, tiles, from)
+				t.transformInput(w, kernel.InputTransform, x, 0, &g.x, planes[at[0]].offset, tiles, sources)
 				t.transformInput(w, kernel.OutputGradTransform, dy, 0, &g.dy, point{}, tiles, to)
-				p := kernel.Product{M: from.size, N: to.size, K: tiles.size, ARow: 1, ACol: x.row, BRow: dy.row, CRow: sums.row, StartRow: sums.row}
+				p := kernel.Product{M: from.size, N: to.size / products, K: tiles.size, ARow: 1, ACol: x.row, BRow: dy.row, CRow: sums.row, StartRow: sums.row}
 				w.prefetcher.reset(positions)
-				w.prefetcher.add(t, &g.x, block{tiles.end(), size}, planes[at[0]].offset, patchSide, from)
+				w.prefetcher.add(t, &g.x, block{tiles.end(), size}, planes[at[0]].offset, patchSide, sources)
 				w.prefetcher.add(t, &g.dy, block{tiles.end(), size}, point{}, tileSide, to)
 				for i := range positions {
 					w.prefetch()
-					p.A, p.B, p.C = x.data[i*x.matrix:], dy.data[i*dy.matrix:], sums.data[i*sums.matrix:]
-					if index > group*perGroup {
-						p.Start = p.C
+					for j := range products {
+						p.A, p.B, p.C = x.data[i*x.matrix+j*p.M:], dy.data[i*dy.matrix+j*p.N:], sums.data[i*sums.matrix+j*p.N:]
+						if index > group*perGroup {
+							p.Start = p.C
+						}
+						w.Gemm(&p)
 					}
-					w.Gemm(&p)
 				}
 			}
 			if g.parts.buffer == nil {

@@ -9,7 +9,7 @@ import (
 
 // An epilogue is the elementwise work fused into a convolution or GEMM, and done on each block of its
 // result while that is in the cache. It takes in rounding, a batch norm in eval mode, a residual sum,
-// ReLU and its gradient, none of which then needs a pass over memory.
+// ReLU and its gradient, and ReLU6, none of which then needs a pass over memory.
 type epilogue []postOp
 
 // A postOp is one operation of an epilogue, in place. Its operand, if it has one, is [pixels, channels].
@@ -88,6 +88,9 @@ func fitsEpilogue(n, x *ir.Node, inline map[*ir.Node]bool) bool {
 	if !slices.Equal(n.Shape, x.Shape) {
 		return false
 	}
+	if n.Op == ir.Min && n.High != 0 {
+		return at == 0
+	}
 	for i, operand := range n.Inputs {
 		fits := slices.Equal(operand.Shape, x.Shape) || slices.Equal(operand.Shape, channels)
 		if i != at && (operand == x || !fits || inline[operand] || operand.Op == ir.Broadcast) {
@@ -109,6 +112,10 @@ func (c *compiler) epilogue(ch chain) epilogue {
 			e = append(e, rounding(n.Type)...)
 		case ir.ReLU:
 			e = append(e, postOp{op: kernel.ReLURows})
+		case ir.Min:
+			row := []int{n.Shape[len(n.Shape)-1]}
+			high := denseView(external(slices.Repeat([]float32{float32(n.High)}, row[0]), row), row)
+			e = append(e, postOp{kernel.MinRows, high.broadcast([]int{1, row[0]})})
 		}
 		operands := slices.DeleteFunc(slices.Clone(n.Inputs), func(x *ir.Node) bool { return x == ch[i] })
 		for k, op := range postOps[n.Op] {

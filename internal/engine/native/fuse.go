@@ -8,7 +8,7 @@ import (
 )
 
 // costly operations are never computed twice.
-var costly = []ir.Op{ir.Exp, ir.Log, ir.Sqrt, ir.Sin, ir.Cos, ir.Swish, ir.GELU, ir.SwishGrad, ir.GELUGrad}
+var costly = []ir.Op{ir.Exp, ir.Log, ir.Sqrt, ir.Sin, ir.Cos, ir.Swish, ir.GELU, ir.Tanh, ir.SwishGrad, ir.GELUGrad}
 
 // countUsers counts the nodes that take each node, and one more for a result.
 func countUsers(nodes, results []*ir.Node) map[*ir.Node]int {

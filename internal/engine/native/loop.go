@@ -19,7 +19,7 @@ var mapKernels = map[ir.Op]kernel.Map{
 	ir.Add: kernel.Add, ir.Sub: kernel.Sub, ir.Mul: kernel.Mul, ir.Div: kernel.Div, ir.Max: kernel.Max, ir.Min: kernel.Min,
 	ir.Less: kernel.Less, ir.Equal: kernel.Equal, ir.Gate: kernel.Gate, ir.MulAdd: kernel.MulAdd, ir.Where: kernel.Where,
 	ir.Floor: kernel.Floor, ir.Sin: kernel.Sin, ir.Cos: kernel.Cos,
-	ir.Swish: kernel.Swish, ir.GELU: kernel.GELU, ir.SwishGrad: kernel.SwishGrad, ir.GELUGrad: kernel.GELUGrad,
+	ir.Swish: kernel.Swish, ir.GELU: kernel.GELU, ir.Tanh: kernel.Tanh, ir.SwishGrad: kernel.SwishGrad, ir.GELUGrad: kernel.GELUGrad,
 }
 
 func mapKernel(n *ir.Node) kernel.Map {

@@ -63,6 +63,9 @@ func network(batch int, normalise bool) (*ir.Program, [][]float32) {
 	}
 	x := graph.Conv(input(batch, 70, 66, 3), input(24, 3, 3, 3), input(24), graph.Window{Pad: 1})
 	x = graph.Conv(graph.ReLU(graph.Sub(x, graph.Mean(x, 1, 2))), input(20, 24, 3, 3), graph.Node{}, graph.Window{Pad: 1})
+	x = graph.ConvND(x, input(20, 1, 3, 3), input(20), 20, graph.WindowND{Pad: []int{1}})
+	x = graph.ConvND(graph.Scale(x, 0.1), input(64, 5, 3, 3), graph.Node{}, 4, graph.WindowND{Pad: []int{1}})
+	x = graph.ConvND(graph.Scale(x, 0.3), input(20, 16, 1, 1), graph.Node{}, 4, graph.WindowND{})
 	if normalise {
 		x, _, _ = graph.BatchNorm(x, input(20), input(20), 1e-5)
 	}

@@ -30,8 +30,8 @@ func (p *plan) resize(n *ir.Node) handle {
 	return p.channelsLast(p.op(fmt.Sprintf("upsample_%s%dd%s", name, len(size), suffix), append(args, noScales...)...), len(in))
 }
 
-// resizesByMatrix picks the rarer kinds of resizing, which are one matrix product for each axis. libtorch's own
-// operators for them differ between devices and layouts at the edges of their definitions.
+// resizesByMatrix picks the rarer kinds of resizing, which are one matrix product for each axis.
+// So they keep to [ir.ResizeWeights] on every device.
 func resizesByMatrix(n *ir.Node) bool {
 	if n.Op != ir.Resize && n.Op != ir.ResizeGrad {
 		return false

@@ -101,6 +101,9 @@ func avx2Swish(dst []float32, a []float32, b []float32, c []float32)
 func avx2GELU(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
+func avx2Tanh(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
 func avx2SwishGrad(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
@@ -120,6 +123,9 @@ func avx2AddRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, c
 
 //go:noescape
 func avx2MulRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx2MinRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
 func avx2GateRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
@@ -172,6 +178,30 @@ func avx2OutputTransform(dst *float32, src *float32, bias *float32, tiles int, c
 //go:noescape
 func avx2FilterGradTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
+//go:noescape
+func avx2Depthwise1(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx2Depthwise3(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx2Depthwise5(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx2Depthwise7(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx2DepthwiseGrad1(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx2DepthwiseGrad3(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx2DepthwiseGrad5(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx2DepthwiseGrad7(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
 var avx2 = Set{
 	Name:  "avx2",
 	lanes: 8,
@@ -201,6 +231,7 @@ var avx2 = Set{
 		Floor:         avx2Floor,
 		Swish:         avx2Swish,
 		GELU:          avx2GELU,
+		Tanh:          avx2Tanh,
 		SwishGrad:     avx2SwishGrad,
 		GELUGrad:      avx2GELUGrad,
 		RoundBFloat16: avx2RoundBFloat16,
@@ -212,6 +243,7 @@ var avx2 = Set{
 		CopyRows:          avx2CopyRows,
 		AddRows:           avx2AddRows,
 		MulRows:           avx2MulRows,
+		MinRows:           avx2MinRows,
 		GateRows:          avx2GateRows,
 		ReLURows:          avx2ReLURows,
 		RoundBFloat16Rows: avx2RoundBFloat16Rows,
@@ -234,5 +266,17 @@ var avx2 = Set{
 		OutputGradTransform: avx2OutputGradTransform,
 		OutputTransform:     avx2OutputTransform,
 		FilterGradTransform: avx2FilterGradTransform,
+	},
+	depthwise: [...]depthwiseFunc{
+		1: avx2Depthwise1,
+		3: avx2Depthwise3,
+		5: avx2Depthwise5,
+		7: avx2Depthwise7,
+	},
+	depthwiseGrad: [...]depthwiseFunc{
+		1: avx2DepthwiseGrad1,
+		3: avx2DepthwiseGrad3,
+		5: avx2DepthwiseGrad5,
+		7: avx2DepthwiseGrad7,
 	},
 }

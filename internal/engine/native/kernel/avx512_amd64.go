@@ -125,6 +125,9 @@ func avx512Swish(dst []float32, a []float32, b []float32, c []float32)
 func avx512GELU(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
+func avx512Tanh(dst []float32, a []float32, b []float32, c []float32)
+
+//go:noescape
 func avx512SwishGrad(dst []float32, a []float32, b []float32, c []float32)
 
 //go:noescape
@@ -144,6 +147,9 @@ func avx512AddRows(dst *float32, src *float32, dstRow int, srcRow int, rows int,
 
 //go:noescape
 func avx512MulRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx512MinRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
 func avx512GateRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
@@ -195,6 +201,30 @@ func avx512OutputTransform(dst *float32, src *float32, bias *float32, tiles int,
 
 //go:noescape
 func avx512FilterGradTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx512Depthwise1(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx512Depthwise3(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx512Depthwise5(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx512Depthwise7(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx512DepthwiseGrad1(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx512DepthwiseGrad3(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx512DepthwiseGrad5(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
+
+//go:noescape
+func avx512DepthwiseGrad7(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
 
 //go:noescape
 func avx512BF16Gemm12xTail(a *float32, b *float32, c *float32, start *float32, tiles int, k int, cols int, aRow int, aCol int, bRow int, cRow int, startRow int)
@@ -293,6 +323,7 @@ var avx512 = Set{
 		Floor:         avx512Floor,
 		Swish:         avx512Swish,
 		GELU:          avx512GELU,
+		Tanh:          avx512Tanh,
 		SwishGrad:     avx512SwishGrad,
 		GELUGrad:      avx512GELUGrad,
 		RoundBFloat16: avx512RoundBFloat16,
@@ -304,6 +335,7 @@ var avx512 = Set{
 		CopyRows:          avx512CopyRows,
 		AddRows:           avx512AddRows,
 		MulRows:           avx512MulRows,
+		MinRows:           avx512MinRows,
 		GateRows:          avx512GateRows,
 		ReLURows:          avx512ReLURows,
 		RoundBFloat16Rows: avx512RoundBFloat16Rows,
@@ -326,6 +358,18 @@ var avx512 = Set{
 		OutputGradTransform: avx512OutputGradTransform,
 		OutputTransform:     avx512OutputTransform,
 		FilterGradTransform: avx512FilterGradTransform,
+	},
+	depthwise: [...]depthwiseFunc{
+		1: avx512Depthwise1,
+		3: avx512Depthwise3,
+		5: avx512Depthwise5,
+		7: avx512Depthwise7,
+	},
+	depthwiseGrad: [...]depthwiseFunc{
+		1: avx512DepthwiseGrad1,
+		3: avx512DepthwiseGrad3,
+		5: avx512DepthwiseGrad5,
+		7: avx512DepthwiseGrad7,
 	},
 }
 

@@ -33,6 +33,7 @@ const (
 	Cos
 	Swish
 	GELU
+	Tanh
 	SwishGrad // the derivative at a, times b
 	GELUGrad  // likewise
 	RoundBFloat16
@@ -75,6 +76,7 @@ var portable = Set{
 		Floor: unary(math.Floor),
 		Sin:   unary(math.Sin),
 		Cos:   unary(math.Cos),
+		Tanh:  unary(math.Tanh),
 
 		Swish:     unary(func(a float64) float64 { return a * sigmoid(a) }),
 		GELU:      unary(func(a float64) float64 { return a * normalCDF(a) }),

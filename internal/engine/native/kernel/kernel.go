@@ -28,6 +28,8 @@ type Set struct {
 	taps       [tapOpCount]tapsFunc
 	transforms [transformCount]transformFunc
 	bf16       *bf16Kernels // nil without AVX512-BF16
+
+	depthwise, depthwiseGrad [8]depthwiseFunc // by width
 }
 
 // Available lists the sets that this processor can run, fastest first.

@@ -199,6 +199,27 @@ func TestTaps(t *testing.T) {
 	})
 }
 
+func TestDepthwise(t *testing.T) {
+	forVectorSets(t, func(t *testing.T, set *Set, r *rand.Rand) {
+		for i := range 80 {
+			d := Depthwise{Width: DepthwiseWidths[i%len(DepthwiseWidths)], Pixels: DepthwiseTile * (1 + r.IntN(3)), Channels: 16 * (1 + r.IntN(3))}
+			d.XStep, d.YStep = d.Channels+r.IntN(20), d.Channels+r.IntN(3)
+			for run := range r.IntN(5) {
+				d.Runs = append(d.Runs, TapRun{X: r.IntN(100), Weights: (1 + run*d.Width) * d.Channels})
+			}
+			d.X = noise(r, 100+(d.Pixels+d.Width)*d.XStep)
+			for pass, kernel := range []func(*Set, *Depthwise){(*Set).DepthwiseConv, (*Set).DepthwiseGradWeight} {
+				d.Y, d.Weights = noise(r, d.Pixels*d.YStep), noise(r, (1+4*d.Width)*d.Channels)
+				want := d
+				want.Y, want.Weights = slices.Clone(d.Y), slices.Clone(d.Weights)
+				kernel(set, &d)
+				kernel(&portable, &want)
+				compare(t, fmt.Sprint("pass ", pass, ", width ", d.Width), slices.Concat(d.Y, d.Weights), slices.Concat(want.Y, want.Weights), 1e-5, 1)
+			}
+		}
+	})
+}
+
 func TestTransforms(t *testing.T) {
 	forVectorSets(t, func(t *testing.T, set *Set, r *rand.Rand) {
 		for transform := range transformCount {

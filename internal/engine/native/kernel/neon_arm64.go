@@ -125,6 +125,9 @@ func neonSwish(dst, a, b, c []float32)
 func neonGELU(dst, a, b, c []float32)
 
 //go:noescape
+func neonTanh(dst, a, b, c []float32)
+
+//go:noescape
 func neonSwishGrad(dst, a, b, c []float32)
 
 //go:noescape
@@ -144,6 +147,9 @@ func neonAddRows(dst, src *float32, dstRow, srcRow, rows, cols int)
 
 //go:noescape
 func neonMulRows(dst, src *float32, dstRow, srcRow, rows, cols int)
+
+//go:noescape
+func neonMinRows(dst, src *float32, dstRow, srcRow, rows, cols int)
 
 //go:noescape
 func neonGateRows(dst, src *float32, dstRow, srcRow, rows, cols int)
@@ -196,6 +202,30 @@ func neonOutputTransform(dst, src, bias *float32, tiles, channels, dstTile, dstR
 //go:noescape
 func neonFilterGradTransform(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
 
+//go:noescape
+func neonDepthwise1(x, y, weights, ahead *float32, runs *int, count, tiles, channels, xStep, yStep, weightStep, aheadStep int)
+
+//go:noescape
+func neonDepthwise3(x, y, weights, ahead *float32, runs *int, count, tiles, channels, xStep, yStep, weightStep, aheadStep int)
+
+//go:noescape
+func neonDepthwise5(x, y, weights, ahead *float32, runs *int, count, tiles, channels, xStep, yStep, weightStep, aheadStep int)
+
+//go:noescape
+func neonDepthwise7(x, y, weights, ahead *float32, runs *int, count, tiles, channels, xStep, yStep, weightStep, aheadStep int)
+
+//go:noescape
+func neonDepthwiseGrad1(x, y, weights, ahead *float32, runs *int, count, tiles, channels, xStep, yStep, weightStep, aheadStep int)
+
+//go:noescape
+func neonDepthwiseGrad3(x, y, weights, ahead *float32, runs *int, count, tiles, channels, xStep, yStep, weightStep, aheadStep int)
+
+//go:noescape
+func neonDepthwiseGrad5(x, y, weights, ahead *float32, runs *int, count, tiles, channels, xStep, yStep, weightStep, aheadStep int)
+
+//go:noescape
+func neonDepthwiseGrad7(x, y, weights, ahead *float32, runs *int, count, tiles, channels, xStep, yStep, weightStep, aheadStep int)
+
 var neon = Set{
 	Name:  "neon",
 	lanes: 4,
@@ -227,6 +257,7 @@ var neon = Set{
 		Floor:         neonFloor,
 		Swish:         neonSwish,
 		GELU:          neonGELU,
+		Tanh:          neonTanh,
 		SwishGrad:     neonSwishGrad,
 		GELUGrad:      neonGELUGrad,
 		RoundBFloat16: neonRoundBFloat16,
@@ -238,6 +269,7 @@ var neon = Set{
 		CopyRows:          neonCopyRows,
 		AddRows:           neonAddRows,
 		MulRows:           neonMulRows,
+		MinRows:           neonMinRows,
 		GateRows:          neonGateRows,
 		ReLURows:          neonReLURows,
 		RoundBFloat16Rows: neonRoundBFloat16Rows,
@@ -260,5 +292,17 @@ var neon = Set{
 		OutputGradTransform: neonOutputGradTransform,
 		OutputTransform:     neonOutputTransform,
 		FilterGradTransform: neonFilterGradTransform,
+	},
+	depthwise: [...]depthwiseFunc{
+		1: neonDepthwise1,
+		3: neonDepthwise3,
+		5: neonDepthwise5,
+		7: neonDepthwise7,
+	},
+	depthwiseGrad: [...]depthwiseFunc{
+		1: neonDepthwiseGrad1,
+		3: neonDepthwiseGrad3,
+		5: neonDepthwiseGrad5,
+		7: neonDepthwiseGrad7,
 	},
 }

@@ -13,6 +13,7 @@ const (
 	SumRows               // dst[r][0] = Σ src[r][c]
 	MaxRows               // dst[r][0] = max src[r][c]
 	MulRows               // dst[r][c] *= src[r][c]
+	MinRows               // dst[r][c] = min(dst[r][c], src[r][c])
 	GateRows              // dst[r][c] = 0 where src[r][c] ≤ 0
 	ReLURows              // these three set dst[r][c] from src[r][c], as the [Map] of the same name does
 	RoundBFloat16Rows
@@ -76,8 +77,8 @@ func portableRow(op RowOp, dst, src []float32) {
 		for i, x := range src {
 			dst[i] += x
 		}
-	case MulRows, GateRows, ReLURows, RoundBFloat16Rows, RoundFloat16Rows:
-		portable.Maps[[...]Map{Mul, Gate, ReLU, RoundBFloat16, RoundFloat16}[op-MulRows]](dst, src, dst, nil)
+	case MulRows, MinRows, GateRows, ReLURows, RoundBFloat16Rows, RoundFloat16Rows:
+		portable.Maps[[...]Map{Mul, Min, Gate, ReLU, RoundBFloat16, RoundFloat16}[op-MulRows]](dst, src, dst, nil)
 	case FillRows:
 		for i := range dst {
 			dst[i] = src[0]

@@ -46,6 +46,7 @@ func (e *emitter) maps() []elementwise {
 		{"Floor", 1, 1, nil, func(x []vector) vector { return e.unary(floor, x[0]) }},
 		{"Swish", 1, 1, nil, func(x []vector) vector { return e.apply(mul, x[0], e.sigmoid(x[0])) }},
 		{"GELU", 1, 1, nil, func(x []vector) vector { return e.apply(mul, x[0], e.normalCDF(x[0], e.gaussian(x[0]))) }},
+		{"Tanh", 1, 1, nil, func(x []vector) vector { return e.tanh(x[0]) }},
 		{"SwishGrad", 2, 1, nil, func(x []vector) vector { return e.apply(mul, e.swishDerivative(x[0]), x[1]) }},
 		{"GELUGrad", 2, 1, nil, func(x []vector) vector { return e.apply(mul, e.geluDerivative(x[0]), x[1]) }},
 		{"RoundBFloat16", 1, 1, nil, func(x []vector) vector { return e.roundBFloat16(x[0]) }},
@@ -151,6 +152,15 @@ func (e *emitter) log(x vector) vector {
 func (e *emitter) sigmoid(x vector) vector {
 	sum := e.apply(add, e.exp(e.apply(xor, x, e.bits(signBit))), e.constant(1))
 	return e.apply(div, e.constant(1), sum)
+}
+
+// tanh is 1 - 2/(e²ˣ + 1), or a Padé approximant near 0, where that would cancel.
+func (e *emitter) tanh(x vector) vector {
+	sum := e.apply(add, e.exp(e.apply(add, x, x)), e.constant(1))
+	far := e.apply(sub, e.constant(1), e.apply(div, e.constant(2), sum))
+	square := e.apply(mul, x, x)
+	near := e.apply(div, e.apply(mul, x, e.polynomial(square, 1, 105, 945)), e.polynomial(square, 15, 420, 945))
+	return e.choose(square, less, e.constant(0.5), near, far)
 }
 
 func (e *emitter) swishDerivative(x vector) vector {

@@ -37,6 +37,7 @@ func (e *emitter) generate() error {
 	e.transposeKernel(&set)
 	e.tapKernels(&set)
 	e.winogradKernels(&set)
+	e.depthwiseKernels(&set)
 	set.WriteString("}\n")
 	if x, ok := e.machine.(*x86); ok && x.wide() {
 		e.bf16Kernels(&set, x)
