@@ -5,7 +5,6 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -105,7 +104,7 @@ def bincount(x: list[Tensor], args: list[int]) -> Tensor:
     return torch.bincount(x[0][(x[0] >= 0) & (x[0] < args[0])].long(), minlength=args[0])
 
 
-def on_image(name: str, x: Tensor, *args: Any, **options: Any) -> Tensor:
+def on_image(name: str, x: Tensor, /, *args: object, **options: object) -> Tensor:
     """Calls a function on channels-last input. A # in its name stands for the number of spatial axes."""
     y: Tensor = getattr(F, name.replace("#", str(x.dim() - 2)))(x.movedim(-1, 1), *args, **options)
     return y.movedim(1, -1)
@@ -123,13 +122,13 @@ def avg_pool_nd(x: list[Tensor], args: list[int]) -> Tensor:
     return on_image("avg_pool#d", x[0], count_include_pad=args[0] == 1, ceil_mode=args[1] == 1, **window)
 
 
-def interpolate(x: Tensor, mode: int, **size: Any) -> Tensor:
+def interpolate(x: Tensor, mode: int, **size: object) -> Tensor:
     """The modes are those of graph.Interpolation."""
     linear = ["linear", "bilinear", "trilinear"][x.dim() - 3]
     name = ["nearest", linear, linear, "nearest-exact", "bicubic", "bicubic", "area", linear, "bicubic"][mode]
     if name.startswith("nearest"):  # which pixel it takes depends on the type
-        pixels = torch.arange(math.prod(x.shape[1:-1]), dtype=torch.float32).reshape(1, 1, *x.shape[1:-1])
-        return x.flatten(1, -2)[:, F.interpolate(pixels, mode=name, **size)[0, 0].long()]
+        pixels = torch.arange(math.prod(x.shape[1:-1]), dtype=torch.float32).reshape(1, *x.shape[1:-1], 1)
+        return x.flatten(1, -2)[:, on_image("interpolate", pixels, mode=name, **size)[0, ..., 0].long()]
     return on_image("interpolate", x, mode=name, align_corners=mode in (2, 5) or None, antialias=mode >= 7, **size)
 
 
@@ -140,7 +139,7 @@ def grid_sample(x: list[Tensor], args: list[int]) -> Tensor:
 
 def pad_with(x: Tensor, args: list[int], mode: str, value: int | None = None) -> Tensor:
     rows = x.movedim(args[0], -1)
-    return F.pad(rows.flatten(0, -2), args[1:3], mode, value).unflatten(0, rows.shape[:-1]).movedim(-1, args[0])
+    return F.pad(rows.flatten(0, -2), args[1:3], mode, value).reshape(*rows.shape[:-1], -1).movedim(-1, args[0])
 
 
 PLAIN: dict[str, Callable[..., Tensor]] = {
