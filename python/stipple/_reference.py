@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.export import ExportedProgram
+from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
@@ -22,7 +23,7 @@ STRIDE = 2654435761  # a prime, so that a sample's positions are distinct
 def record(net: nn.Module, programs: dict[str, ExportedProgram], inputs: tuple[Tensor, ...]) -> dict[str, Any]:
     reference: dict[str, Any] = {"version": 1, "inputs": [_sample(x, x.numel()) for x in inputs]}
     for mode, program in programs.items():
-        with _FixedNoise():  # type: ignore[no-untyped-call]
+        with FixedNoise():  # type: ignore[no-untyped-call]
             reference[mode] = {"nodes": _nodes(program, inputs), **_results(copy.deepcopy(net), mode == "train", inputs)}
     return reference
 
@@ -74,7 +75,7 @@ def _uniform(shape: torch.Size) -> Tensor:
     return torch.from_numpy(((h ^ h >> 16) >> 8).astype(np.float32) / (1 << 24)).reshape(shape)
 
 
-class _FixedNoise(TorchDispatchMode):
+class FixedNoise(TorchDispatchMode):  # type: ignore[no-untyped-call]
     """Replaces random draws with `_uniform`, so that both sides drop the same elements and paths."""
 
     def __torch_dispatch__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None) -> Any:  # noqa: ANN401
@@ -88,3 +89,16 @@ class _FixedNoise(TorchDispatchMode):
         elif func.overloadpacket in (aten.rand, aten.rand_like):
             result.copy_(_uniform(result.shape))
         return result
+
+
+def copied(net: nn.Module) -> nn.Module:
+    """A deep copy, even of a network that keeps results of its last pass, as RAFT and DynUNet do."""
+    with _DetachResults():
+        return copy.deepcopy(net)
+
+
+class _DetachResults(TorchFunctionMode):
+    def __torch_function__(self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: dict[str, Any] | None = None) -> Any:  # noqa: ANN401
+        if func is Tensor.__deepcopy__ and not args[0].is_leaf:
+            return args[0].detach().clone()
+        return func(*args, **(kwargs or {}))

@@ -33,7 +33,7 @@ def save(net: nn.Module, example: Tensor | tuple[Tensor, ...], path: str | os.Pa
         raise TypeError("the example must be a floating-point tensor of [batch, channels, space...], or a tuple of them")
     if any(t.is_meta for t in net.state_dict().values()):
         raise ValueError("the network is on the meta device, and so has no weights: build it on the CPU")
-    net = copy.deepcopy(net).cpu().float()
+    net = _reference.copied(net).cpu().float()
     inputs = tuple(_varied(x.detach().cpu().float()) for x in inputs)
 
     with torch.inference_mode(False), torch.enable_grad(), torch.random.fork_rng(devices=[]):

@@ -155,7 +155,7 @@ def operators(x: Tensor) -> dict[str, Any]:
         ],
         "views": [
             *(x.roll((1, -2), (2, 3)), x.flip(1, 3), a.repeat(1, 2, 1, 1), a.repeat_interleave(2, 2), row.t(), x.movedim(1, 3), x.narrow(3, -3, 2)),
-            *(*x.chunk(3, 3), *x.split([1, 3], 1), *a.unbind(1), x[:, :, 1::2, ::4], x.unflatten(1, (2, 2))[:, 1], x[:1, :1].squeeze()),
+            *(*x.chunk(3, 3), *torch.split(x, [1, 3], 1), *a.unbind(1), x[:, :, 1::2, ::4], torch.unflatten(x, 1, (2, 2))[:, 1], x[:1, :1].squeeze()),
             *(F.pixel_shuffle(x, 2), F.pixel_unshuffle(x, 2), row[None].expand(2, -1, -1), x.reshape(2, 6, 16), F.unfold(a, (2, 3), 1, 1, 2)),
         ],
         "indices": [
@@ -171,11 +171,16 @@ def operators(x: Tensor) -> dict[str, Any]:
             F.scaled_dot_product_attention(tokens, tokens, tokens),
             F.scaled_dot_product_attention(x, a, b, enable_gqa=True),
         ],
-        "norms": [F.layer_norm(x, (4, 6), row, row), F.rms_norm(x, (6,), row[0]), F.group_norm(x, 2), F.batch_norm(tokens, None, None, training=True)],
+        "norms": [
+            F.layer_norm(x, (4, 6), row, row),
+            F.rms_norm(x, (6,), row[0]),
+            F.group_norm(x, 2),
+            F.batch_norm(tokens, None, None, training=True),
+        ],
         "windows": [
             *(F.conv2d(x, x[:, :, :2, :3], padding="same"), F.conv1d(tokens, x[0, :, :2, :3], stride=2, groups=2)),
             F.conv_transpose2d(a, x[:, :1, :3, :3], stride=2, padding=1, output_padding=(1, 0)),
-            *(F.max_pool2d(x, 3, 2, ceil_mode=True), F.avg_pool2d(x, 3, 1, 1, count_include_pad=False), F.max_unpool2d(pooled, places, 2)),
+            *(F.max_pool2d(x, 3, 2, ceil_mode=True), F.avg_pool2d(x, 3, 1, 1, count_include_pad=False), F.max_unpool2d(pooled, places, [2, 2])),
             *(F.adaptive_avg_pool2d(x, (3, 4)), F.adaptive_max_pool2d(x, 1), F.pad(a, (1, -2, 0, 1), value=math.pi)),
             *(F.pad(a, (1, 2, 2, 0), mode) for mode in ("reflect", "replicate", "circular")),
         ],
@@ -210,6 +215,7 @@ def write(name: str, build: Callable[[], nn.Module], *shapes: tuple[int, ...], h
         if isinstance(layer, nn.BatchNorm2d) and layer.running_mean is not None and layer.running_var is not None:
             layer.running_mean.normal_(0, 0.2)
             layer.running_var.uniform_(0.5, 1.5)
+    net.last_result = next(net.parameters()) * 2  # which deepcopy refuses
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "net.pt2")
         if how in ("free", "fixed"):

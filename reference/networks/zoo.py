@@ -84,10 +84,17 @@ def depth_anything() -> nn.Module:
     from transformers import DepthAnythingConfig, DepthAnythingForDepthEstimation, Dinov2Config
 
     backbone = Dinov2Config(
-        hidden_size=32, num_hidden_layers=4, num_attention_heads=2, image_size=70, patch_size=14, out_indices=[1, 2, 3, 4], reshape_hidden_states=False
+        hidden_size=32,
+        num_hidden_layers=4,
+        num_attention_heads=2,
+        image_size=70,
+        patch_size=14,
+        out_indices=[1, 2, 3, 4],
+        reshape_hidden_states=False,
     )
     sizes = {"reassemble_hidden_size": 32, "neck_hidden_sizes": [8, 8, 16, 16], "fusion_hidden_size": 16, "head_hidden_size": 8}
     net: nn.Module = DepthAnythingForDepthEstimation(DepthAnythingConfig(backbone_config=backbone, initializer_range=0.1, **sizes))
+    nn.init.constant_(net.get_parameter("head.conv3.bias"), 2)  # or the last ReLU gives only zeros
     return net
 
 
@@ -97,10 +104,13 @@ CASES = {
     "unet": Case(PlainUNet, (2, 3, 37, 42)),
     "smp_unet_resnet34": Case(lambda: smp("Unet", "resnet34", decoder_channels=DECODER), (2, 3, 64, 96)),
     "smp_deeplab_mobilenet": Case(lambda: smp("DeepLabV3Plus", "mobilenet_v2", decoder_channels=32), (4, 3, 64, 96)),
-    "smp_fpn_efficientnet": Case(lambda: smp("FPN", "efficientnet-b0", decoder_pyramid_channels=32, decoder_segmentation_channels=64), (2, 3, 64, 96)),
+    "smp_fpn_efficientnet": Case(
+        lambda: smp("FPN", "efficientnet-b0", decoder_pyramid_channels=32, decoder_segmentation_channels=64), (2, 3, 64, 96)
+    ),
     "smp_segformer": Case(lambda: smp("Segformer", "mit_b0", decoder_segmentation_channels=32), (2, 3, 64, 96)),
     "smp_unet_convnext": Case(
-        lambda: smp("Unet", "tu-convnext_tiny", decoder_channels=DECODER, drop_path_rate=0.1, depths=(1, 1, 2, 1), dims=(16, 32, 48, 64)), (2, 3, 64, 96)
+        lambda: smp("Unet", "tu-convnext_tiny", decoder_channels=DECODER, drop_path_rate=0.1, depths=(1, 1, 2, 1), dims=(16, 32, 48, 64)),
+        (2, 3, 64, 96),
     ),
     "monai_unet": Case(lambda: monai("UNet", channels=(4, 8, 16), strides=(2, 2), num_res_units=2), (2, 1, 16, 24, 20)),
     "monai_dynunet": Case(dynunet, (2, 1, 12, 24, 32)),

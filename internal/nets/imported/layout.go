@@ -28,11 +28,6 @@ func swapped(rank, i, j int) []int {
 	return axes
 }
 
-// moved is the permutation that takes one axis to another place.
-func moved(rank, from, to int) []int {
-	return slices.Insert(slices.Delete(identity(rank), from, from+1), to, from)
-}
-
 // reshape keeps the layout as far as it can. One size may be -1.
 func (a *array) reshape(shape ...int) *array {
 	if free := slices.Index(shape, -1); free >= 0 {

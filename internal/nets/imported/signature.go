@@ -145,11 +145,11 @@ func (n *Network) Unsupported() (list []Unsupported) {
 // Check says why the network cannot be used: its unsupported operators, or else what stops a trace of its example in either mode.
 func (n *Network) Check() error {
 	if list := n.Unsupported(); list != nil {
-		text := "the network has operators that Stipple lacks:"
+		lines := []string{"the network has operators that Stipple lacks:"}
 		for _, u := range list {
-			text += "\n  " + u.String()
+			lines = append(lines, u.String())
 		}
-		return fault.Input("%s", text)
+		return fault.Input("%s", strings.Join(lines, "\n  "))
 	}
 	for _, training := range []bool{false, true} {
 		if _, err := n.exampleOutputs(training); err != nil {
