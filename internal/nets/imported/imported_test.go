@@ -272,6 +272,9 @@ func TestMistakesAreExplained(t *testing.T) {
 	huge := fixture("plain_eval")
 	huge.Eval.Graph.Nodes[0] = pt2.Node{Op: "aten.arange.default", Args: []pt2.Arg{{Name: "end", Value: pt2.Value{Kind: pt2.Int, Number: 1e12}}}}
 	refused(t, huge.Check(), "values in all")
+	empty := fixture("plain_eval")
+	empty.Eval.Graph.Nodes[0] = pt2.Node{Op: "aten.cat.default"}
+	refused(t, empty.Check(), "aten.cat.default: the arguments do not fit together")
 	n := fixture("plain_eval")
 	conv := &n.Eval.Graph.Nodes[0]
 	conv.Args = append(conv.Args, pt2.Arg{Name: "novel", Value: pt2.Value{Kind: pt2.Int}})

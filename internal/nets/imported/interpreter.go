@@ -174,7 +174,7 @@ func (c *call) execute() {
 		case nil:
 		case *ir.Error:
 			panic(&ir.Error{Layer: cause.Layer, Problem: c.node.Op + ": " + cause.Problem})
-		case runtime.Error: // PyTorch checked the arguments at export, so only a damaged file has an index out of range
+		case runtime.Error, string: // PyTorch checked the arguments at export, so only a damaged file has a bad index or an empty list
 			c.fail("%s: the arguments do not fit together (%v)", c.node.Op, cause)
 		default:
 			panic(cause)
