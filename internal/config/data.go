@@ -128,15 +128,15 @@ func (d *Data) MirroredClasses() []int {
 	if len(d.Twins) == 0 {
 		return nil
 	}
-	twins := make([]int, len(d.Classes))
-	for class := range twins {
-		twins[class] = class
+	mirrored := make([]int, len(d.Classes))
+	for class := range mirrored {
+		mirrored[class] = class
 	}
 	for left, right := range d.Twins {
 		a, b := d.Classes.find(left), d.Classes.find(right)
-		twins[a], twins[b] = b, a
+		mirrored[a], mirrored[b] = b, a
 	}
-	return twins
+	return mirrored
 }
 
 // CheckData finds the mistakes that show only once the data settings are complete.

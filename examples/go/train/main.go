@@ -35,8 +35,8 @@ type focal struct {
 func (f focal) Terms(p task.Pass) []task.Term {
 	logP := graph.LogSoftmax(p.Outputs["scores"])
 	truth := graph.OneHot(p.Batch["labels"], logP.Dim(-1))
-	doubt := graph.Exp(graph.Scale(graph.Log(graph.Shift(graph.Neg(graph.Exp(logP)), 1.001)), f.Gamma))
-	sum := graph.Neg(graph.Sum(graph.Mul(graph.Mul(doubt, logP), truth)))
+	focus := graph.Exp(graph.Scale(graph.Log(graph.Shift(graph.Neg(graph.Exp(logP)), 1.001)), f.Gamma))
+	sum := graph.Neg(graph.Sum(graph.Mul(graph.Mul(focus, logP), truth)))
 	return []task.Term{{Name: "focal", Sum: sum, Count: graph.Sum(truth)}}
 }
 

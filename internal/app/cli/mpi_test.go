@@ -47,10 +47,10 @@ func succeed(t *testing.T, command *exec.Cmd) string {
 	return string(out)
 }
 
-func column(run, split, figure string) (values []float64) {
+func column(run, split, metric string) (values []float64) {
 	for _, row := range Rows(run) {
 		if row["split"] == split {
-			values = append(values, row[figure].(float64))
+			values = append(values, row[metric].(float64))
 		}
 	}
 	return values
@@ -85,10 +85,10 @@ func TestRanksGiveTheSameLosses(t *testing.T) {
 			tuned := train(1, "tuned1", start, "train.steps=1")
 			for _, ranks := range []int{2, 3} {
 				run, worst := train(ranks, fmt.Sprint(ranks)), 0.0
-				for _, figure := range []string{"loss", "loss_ce", "loss_dice"} {
-					got, want := column(run, "train", figure), column(alone, "train", figure)
+				for _, metric := range []string{"loss", "loss_ce", "loss_dice"} {
+					got, want := column(run, "train", metric), column(alone, "train", metric)
 					for step := range 10 {
-						golden.Close(t, fmt.Sprint(figure, " on ", ranks, " ranks"), got[step:step+1], want[step:step+1], 1e-4)
+						golden.Close(t, fmt.Sprint(metric, " on ", ranks, " ranks"), got[step:step+1], want[step:step+1], 1e-4)
 						worst = max(worst, got[step]/want[step]-1, 1-got[step]/want[step])
 					}
 				}

@@ -95,7 +95,7 @@ func withName(row csvtable.Row, begin, end int) csvtable.Row {
 
 // checkNameEnds refuses numbers after a name that may or may not be a part of it. Each row is an id, a name and those numbers.
 func checkNameEnds(path string, rows []csvtable.Row) error {
-	doubt := func(row csvtable.Row) error {
+	ambiguous := func(row csvtable.Row) error {
 		return fault.Input("%s:%d: %s may belong to the name %q, or be a column of its own: put the names in quotes",
 			path, row.Line, row.Cell(2), row.Cell(1))
 	}
@@ -115,12 +115,12 @@ func checkNameEnds(path string, rows []csvtable.Row) error {
 		byWidth := func(a, b csvtable.Row) int { return cmp.Compare(a.Width(), b.Width()) }
 		if widest := slices.MaxFunc(coloured, byWidth); byWidth(widest, slices.MinFunc(coloured, byWidth)) > 0 ||
 			widest.Width() > rgba && repeats {
-			return doubt(widest)
+			return ambiguous(widest)
 		}
 	}
 	// Names end in numbers to tell them apart. If all differ anyway, the numbers may be other ids, as in the AAL atlas.
 	if len(numbered) > 1 && len(numbered) == len(rows) && !repeats {
-		return doubt(numbered[0])
+		return ambiguous(numbered[0])
 	}
 	return nil
 }

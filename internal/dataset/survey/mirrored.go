@@ -17,7 +17,7 @@ var (
 
 // suggestMirroredClasses pairs classes whose names differ only in left and right.
 func suggestMirroredClasses(c *config.Config) {
-	twins := map[string]string{}
+	mirrored := map[string]string{}
 	for _, left := range c.Data.Classes {
 		match := leftWord.FindStringSubmatchIndex(left)
 		if match == nil || chamber.MatchString(left) {
@@ -29,10 +29,10 @@ func suggestMirroredClasses(c *config.Config) {
 		}
 		wanted := left[:begin] + rightWords[strings.ToLower(left[begin:end])] + left[end:]
 		if i := slices.IndexFunc(c.Data.Classes, func(name string) bool { return strings.EqualFold(name, wanted) }); i >= 0 {
-			twins[left] = c.Data.Classes[i]
+			mirrored[left] = c.Data.Classes[i]
 		}
 	}
-	if len(twins) > 0 {
-		c.Suggest("data.twins", twins)
+	if len(mirrored) > 0 {
+		c.Suggest("data.twins", mirrored)
 	}
 }

@@ -260,8 +260,8 @@ func TestBrainTables(t *testing.T) {
 				t.Errorf("%d in %s is %s", id, table, got)
 			}
 		}
-		if twins := c.Data.MirroredClasses(); len(twins) != 33 || twins[1] != 19 || twins[13] != 13 || twins[14] != 29 || twins[18] != 32 {
-			t.Error(twins)
+		if mirrored := c.Data.MirroredClasses(); len(mirrored) != 33 || mirrored[1] != 19 || mirrored[13] != 13 || mirrored[14] != 29 || mirrored[18] != 32 {
+			t.Error(mirrored)
 		}
 	}
 }

@@ -196,16 +196,16 @@ func (t *translator) image(n *ir.Node) string { return t.as(n, channelsFirst(len
 // commonOrder is that of the largest input, so that only small ones are transposed. Among equals it
 // is the latest's, which lets a residual path move once into the order of its branches.
 func (t *translator) commonOrder(n *ir.Node) []int {
-	var leader *ir.Node
+	var heaviest *ir.Node
 	weigh := func(n *ir.Node) int { return slices.Max(t.product(t.shapes[n]...).at) }
 	for _, x := range n.Inputs {
 		if len(x.Shape) == len(n.Shape) &&
-			(leader == nil || weigh(x) > weigh(leader) || weigh(x) == weigh(leader) && x.ID > leader.ID) {
-			leader = x
+			(heaviest == nil || weigh(x) > weigh(heaviest) || weigh(x) == weigh(heaviest) && x.ID > heaviest.ID) {
+			heaviest = x
 		}
 	}
-	if leader == nil {
+	if heaviest == nil {
 		return natural(len(n.Shape))
 	}
-	return t.value(leader).order
+	return t.value(heaviest).order
 }

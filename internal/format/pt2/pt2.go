@@ -40,17 +40,20 @@ func Decode(content []byte) (*Archive, error) {
 		return nil, errOld
 	}
 	a := &Archive{}
-	if a.Weights, err = z.tensors(weights); err != nil {
+	a.Weights, err = z.tensors(weights)
+	if err != nil {
 		return nil, err
 	}
-	if a.Program, err = z.program("", name); err != nil {
+	a.Program, err = z.program("", name)
+	if err != nil {
 		return nil, err
 	}
 	const reference = "stipple/reference.json"
 	if z.files[reference] == nil {
 		return a, nil
 	}
-	if a.Train, err = z.program("stipple/train/", name); err != nil {
+	a.Train, err = z.program("stipple/train/", name)
+	if err != nil {
 		return nil, err
 	}
 	a.Reference, err = z.read(reference)

@@ -50,13 +50,15 @@ func (z *zipFile) tensors(config string) (map[string]Weight, error) {
 		}
 		var err error
 		if storages[p.Path] == nil {
-			if storages[p.Path], err = z.read(path.Dir(config) + "/" + p.Path); err != nil {
+			storages[p.Path], err = z.read(path.Dir(config) + "/" + p.Path)
+			if err != nil {
 				return nil, err
 			}
 		}
 		memory := fmt.Sprint(p.Path, p.Meta.DType, hints(p.Meta.Sizes), hints(p.Meta.Strides), p.Meta.Offset.hint())
 		if _, known := views[memory]; !known {
-			if views[memory], err = z.gather(name, p.Meta, storages[p.Path]); err != nil {
+			views[memory], err = z.gather(name, p.Meta, storages[p.Path])
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -93,7 +93,8 @@ func (n *Network) prepare() (err error) {
 	if len(programs) == 0 {
 		return errors.New("it has no graph")
 	}
-	if n.byName, err = indexState(n.State); err != nil {
+	n.byName, err = indexState(n.State)
+	if err != nil {
 		return err
 	}
 	constantBytes := 0

@@ -181,7 +181,8 @@ func (r *sizeRules) fit(given [][]int) (shapes [][]int, ok bool) {
 		if !r.allows(given, 0, tried) {
 			continue
 		}
-		if shapes, ok = r.pad(r.with(given, 0, tried)); ok && free {
+		shapes, ok = r.pad(r.with(given, 0, tried))
+		if ok && free {
 			return r.with(shapes, 0, 1), true
 		} else if ok {
 			return shapes, true
