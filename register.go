@@ -11,7 +11,8 @@ import (
 	"github.com/stipple-ml/stipple/task"
 )
 
-// A Network is a model for the tasks segment and nuclei.
+// A Network is a model for any built-in task but autoencode. For stereo and flow, its input is the two images
+// joined along the channels. For depth, its one output is a logit, whose sigmoid spans the inverse depths.
 type Network interface {
 	// Apply maps [batch, space..., channels] to [batch, space..., outputs].
 	Apply(s nn.Scope, input graph.Node, outputs int) graph.Node

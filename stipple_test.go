@@ -197,7 +197,30 @@ func TestARegisteredModelIsNotSaidToBeLacking(t *testing.T) {
 	t.Chdir(t.TempDir())
 	Squares("data", 3)
 	_, err := stipple.Train(t.Context(), stipple.Training{Source: "data", Out: "run", Settings: []string{"task=autoencode", "model.name=halves"}})
-	if !errors.Is(err, stipple.ErrInput) || !strings.Contains(err.Error(), "which is for task=segment or task=nuclei: autoencode takes vqgan") {
+	if !errors.Is(err, stipple.ErrInput) || !strings.Contains(err.Error(), "which is for task=segment or task=nuclei or task=stereo or task=flow or task=depth: autoencode takes vqgan") {
 		t.Error(err)
+	}
+}
+
+func TestARegisteredModelServesStereoFlowAndDepth(t *testing.T) {
+	t.Chdir(t.TempDir())
+	Squares("data", 3)
+	Check(os.CopyFS("data/depth", os.DirFS("data/labels")))
+	photo := picture("data/images/s0.png")
+	for _, c := range []struct {
+		settings, field  string
+		inputs, channels int
+	}{
+		{"task=stereo data.root=null data.synthetic=1 data.crop=16", "disparity", 2, 1},
+		{"task=flow data.root=null data.synthetic=1 data.crop=16 loss.name=laplacian", "flow", 2, 2},
+		{"task=depth data.scale=1", "depth", 1, 1},
+	} {
+		settings := strings.Fields(c.settings + " model.name=halves train.steps=2 train.batch=2 log.previews=0")
+		m := Must(stipple.Load(Must(stipple.Train(t.Context(), stipple.Training{Source: "data", Out: c.field, Settings: settings}))))
+		got := Must(m.Predict(t.Context(), slices.Repeat([]image.Image{photo}, c.inputs)...)).Fields[c.field]
+		m.Close()
+		if !slices.Equal(got.Shape, []int{photo.Bounds().Dy(), photo.Bounds().Dx(), c.channels}) || slices.Min(got.Values) == slices.Max(got.Values) {
+			t.Errorf("%s has shape %v, or is constant", c.field, got.Shape)
+		}
 	}
 }

@@ -2,32 +2,10 @@ package tasks
 
 import (
 	"math"
-	"slices"
 
-	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/config"
-	"github.com/stipple-ml/stipple/nn"
 )
-
-// Dense is a network that gives some outputs for each pixel.
-type Dense interface {
-	Apply(s nn.Scope, input graph.Node, outputs int) graph.Node
-}
-
-// Models are those for segmentation and nuclei.
-var Models Registry[Dense]
-
-// ChooseModel reads model.name, and gives either the name of a built-in model or a registered
-// network. That comes first, so a new built-in one cannot change a user's program.
-func ChooseModel(c *config.Config, builtIn ...string) (name string, registered Dense, err error) {
-	own := Models.Names()
-	name, err = c.ModelName(append(builtIn, own...)...)
-	if err == nil && slices.Contains(own, name) {
-		return "", Models.New(name), nil
-	}
-	return name, nil, err
-}
 
 // RequireImages refuses volumes.
 func RequireImages(c *config.Config) error {

@@ -207,6 +207,36 @@ def shrink(source: Path, target: Path, nodes: bool) -> None:
                 new.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, 9)
 
 
+class Recurrent(nn.Module):
+    """Refines a flow between two images, at half their size, and returns every estimate."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.features = nn.Conv2d(6, 4, 3, stride=2, padding=1)
+        self.update = nn.Conv2d(6, 2, 3, padding=1)
+
+    def forward(self, first: Tensor, second: Tensor) -> dict[str, Any]:
+        features = self.features(torch.cat([first, second], 1)).relu()
+        flows = [features[:, :2] * 0]
+        for _ in range(3):
+            flows.append(flows[-1].detach() + self.update(torch.cat([features, flows[-1].detach()], 1)))
+        return {"flows": flows[1:], "features": features}
+
+
+class DeeplySupervised(nn.Module):
+    """Gives one channel and, in training, a coarser estimate after it."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(nn.Conv2d(channels, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU())
+        self.fine, self.coarse = nn.Conv2d(4, 1, 1), nn.Conv2d(4, 1, 2, stride=2)
+
+    def forward(self, x: Tensor) -> Tensor | list[Tensor]:
+        x = self.body(x)
+        fine: Tensor = self.fine(x)
+        return [fine, self.coarse(x)] if self.training else fine
+
+
 def write(name: str, build: Callable[[], nn.Module], *shapes: tuple[int, ...], how: str = "fixed", nodes: bool = False) -> None:
     torch.manual_seed(0)
     random.seed(0)
@@ -239,6 +269,9 @@ def main() -> None:
     write("custom_backward", lambda: around(Reversed.apply), image)
     write("python_random", lambda: around(lambda x: x * random.random()), image, nodes=True)
     write("unsupported", lambda: around(torch.erfinv, lambda x: x.sort().values, torch.erfinv), image, how="eval")
+    write("recurrent", Recurrent, (2, 3, 12, 16), (2, 3, 12, 16), how="free")
+    write("deeply_supervised", lambda: DeeplySupervised(2), (2, 2, 12, 16), how="free")
+    write("one_logit", lambda: DeeplySupervised(3), (2, 3, 12, 16), how="free")
     write("operators", lambda: around(operators), (2, 3, 4, 6))
 
 

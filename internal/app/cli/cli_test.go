@@ -28,6 +28,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("EXAMPLES", testenv.Repository("examples"))
 			env.Setenv("SEEDS", testenv.Repository("internal/format/imageio/testdata/seeds"))
+			env.Setenv("NETWORKS", testenv.Repository("internal/nets/imported/testdata"))
 			env.Setenv("TMPDIR", env.WorkDir)
 			return nil
 		},

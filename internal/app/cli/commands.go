@@ -17,6 +17,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/app/platform"
 	"github.com/stipple-ml/stipple/internal/app/recipe"
 	"github.com/stipple-ml/stipple/internal/app/training"
+	"github.com/stipple-ml/stipple/internal/runlog/console"
 	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
 )
 
@@ -173,7 +174,7 @@ func inspectCommand() *cobra.Command {
 	var asJSON bool
 	c := &cobra.Command{
 		Use:                   "inspect FILE [--json]",
-		Short:                 "Describe an image, volume, model, checkpoint or file of weights",
+		Short:                 "Describe an image, volume, model, checkpoint, file of weights or .pt2 network",
 		Example:               "  stipple inspect scan.nii.gz --json",
 		DisableFlagsInUseLine: true,
 		Args: func(c *cobra.Command, args []string) error {
@@ -189,6 +190,10 @@ func inspectCommand() *cobra.Command {
 			}
 			if asJSON {
 				return printJSON(c.OutOrStdout(), d)
+			}
+			if d.Summary != "" {
+				_, err := fmt.Fprint(c.OutOrStdout(), console.Printable(d.Summary))
+				return err
 			}
 			return printFields(c.OutOrStdout(), *d)
 		},

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/stipple-ml/stipple/internal/app/recipe"
 	"github.com/stipple-ml/stipple/internal/app/training"
@@ -15,12 +16,13 @@ import (
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 	"github.com/stipple-ml/stipple/internal/format/weights"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
+	"github.com/stipple-ml/stipple/internal/nets/imported"
 	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
 )
 
 // A Description is what stipple inspect prints. Each kind of file has some of it.
 type Description struct {
-	Kind   string `json:"kind"` // image, volume, slide, model, checkpoint or weights
+	Kind   string `json:"kind"` // image, volume, slide, model, checkpoint, weights or network
 	Format string `json:"format"`
 
 	Size      []int          `json:"size,omitempty"` // x first
@@ -39,6 +41,11 @@ type Description struct {
 	Tensors int    `json:"tensors,omitempty"`
 	Values  int    `json:"values,omitempty"`
 	Config  string `json:"config,omitempty"`
+
+	// For a .pt2 file. Summary says the same for people.
+	Network     *imported.Signature    `json:"network,omitempty"`
+	Unsupported []imported.Unsupported `json:"unsupported,omitempty"`
+	Summary     string                 `json:"-"`
 }
 
 // Inspect describes a file, a run folder's model, or with @last its newest checkpoint.
@@ -51,6 +58,13 @@ func Inspect(path string) (*Description, error) {
 	}
 	if isSafetensors(path) {
 		return inspectWeights(path)
+	}
+	if strings.EqualFold(filepath.Ext(path), ".pt2") {
+		n, err := imported.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		return &Description{Kind: "network", Format: "pt2", Network: new(n.Signature()), Unsupported: n.Unsupported(), Summary: n.Describe()}, nil
 	}
 	d, err := inspectImage(path)
 	if err != nil && recipe.Exists(path) { // a NumPy archive and a file from torch.save are both zip files

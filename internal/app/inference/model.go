@@ -34,12 +34,12 @@ func readModel(spec string, overrides []string, logf func(string, ...any)) (*rec
 	if err := platform.RequireSingleProcess(); err != nil {
 		return nil, nil, err
 	}
-	weights, yaml, err := recipe.ReadWeights(spec, logf)
+	weights, file, err := recipe.ReadWeights(spec, logf)
 	if err != nil {
 		return nil, nil, err
 	}
 	// A checkpoint lists parts that only its training needs.
-	saved, err := recipe.New(config.Parse(spec, yaml, "custom=null"))
+	saved, err := recipe.New(config.Parse(spec, file.Config, "custom=null"))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -59,7 +59,7 @@ func readModel(spec string, overrides []string, logf func(string, ...any)) (*rec
 				key, strings.Join(dataKeys, ", "))
 		}
 	}
-	r.Final = true
+	r.Final, r.Graph = true, file.Graph
 	return r, weights, nil
 }
 

@@ -52,6 +52,9 @@ func New(c *config.Config, err error) (*Recipe, error) {
 		r.Hooks.BeforeListing(&r.Kind.Schema)
 	}
 	r.useSchemaKeys()
+	if m := tasks.ImportedOf(c); m != nil && m.Scaling != "none" {
+		c.Suggest("data.normalize", "unit")
+	}
 	r.Parts, err = custom.Claim(c)
 	r.Kind.Schema.Supplier = r.Parts.Data
 	return r, cmp.Or(r.checkKnown(), err, c.Conflict())
@@ -82,11 +85,28 @@ func (r *Recipe) BuildTask() (*task.Task, error) {
 	if err := r.CheckData(); err != nil {
 		return nil, err
 	}
-	t, err := r.Setup.Task()
-	if err == nil {
-		r.Parts.Amend(t)
+	imported, err := r.Imported()
+	if err != nil {
+		return nil, err
 	}
-	return t, err
+	t, err := r.Setup.Task()
+	if err != nil {
+		return nil, err
+	}
+	r.Parts.Amend(t)
+	if imported != nil {
+		imported.Supervise(t)
+	}
+	return t, nil
+}
+
+// Imported loads the network that was exported from PyTorch. It is nil for any other model.
+func (r *Recipe) Imported() (*tasks.Imported, error) {
+	m := tasks.ImportedOf(r.Config)
+	if m == nil {
+		return nil, nil
+	}
+	return m, m.Load(r.Config)
 }
 
 // PredictOptions are what the task asks of the tiler, once the settings are complete.

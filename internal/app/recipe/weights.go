@@ -38,24 +38,24 @@ func SplitSpec(spec string) (path, which string) {
 }
 
 // ReadWeights resolves a run folder, a checkpoint or a model, each with an optional @last, @ema or @best.
-func ReadWeights(spec string, logf func(string, ...any)) (weights checkpoint.Tensors, yaml string, err error) {
+// It also gives them as a model file.
+func ReadWeights(spec string, logf func(string, ...any)) (weights checkpoint.Tensors, file *checkpoint.File, err error) {
 	path, which := SplitSpec(spec)
 	info, err := os.Stat(path)
 	if err != nil {
-		return nil, "", fault.Unreadable(path, err)
+		return nil, nil, fault.Unreadable(path, err)
 	}
 	if err := cmp.Or(checkReadable(path), checkReadable(filepath.Join(path, runfolder.Model))); err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
-	var file *checkpoint.File
 	switch {
 	case !info.IsDir():
 		file, err = checkpoint.Read(path)
 	case !runfolder.IsRun(path) && !Exists(filepath.Join(path, runfolder.Model)):
-		return nil, "", fault.Input("%s is not a run folder, and has no %s: name a run, or a model's file", path, runfolder.Model)
+		return nil, nil, fault.Input("%s is not a run folder, and has no %s: name a run, or a model's file", path, runfolder.Model)
 	case which == "" || which == "best":
 		if _, err := os.Stat(filepath.Join(path, runfolder.Model)); err != nil {
-			return nil, "", fault.Input("%s has no %s: name a run folder that has been validated once, or use %[1]s@last",
+			return nil, nil, fault.Input("%s has no %s: name a run folder that has been validated once, or use %[1]s@last",
 				path, runfolder.Model)
 		}
 		file, err = checkpoint.Read(filepath.Join(path, runfolder.Model))
@@ -66,7 +66,7 @@ func ReadWeights(spec string, logf func(string, ...any)) (weights checkpoint.Ten
 		}
 	}
 	if file == nil {
-		return nil, "", err
+		return nil, nil, err
 	}
 	if which == "best" && file.State == "" {
 		which = ""
@@ -75,7 +75,7 @@ func ReadWeights(spec string, logf func(string, ...any)) (weights checkpoint.Ten
 	if len(weights) == 0 && err == nil {
 		err = fault.Input("%s has no %s weights: %s", path, which, whereWeightsAre[which])
 	}
-	return weights, file.Config, err
+	return weights, &checkpoint.File{Tensors: weights, Config: file.Config, Graph: file.Graph}, err
 }
 
 // Exists reports whether there is a file or folder.

@@ -73,6 +73,9 @@ func (j *job) logPlan(t *task.Task) error {
 	if err := j.planMemory(t); err != nil {
 		return err
 	}
+	if err := j.verifyImported(); err != nil {
+		return err
+	}
 	j.console.Logf("%s", strings.Join(append(j.summary()[:1], j.planLines()...), "\n"))
 	return nil
 }

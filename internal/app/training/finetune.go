@@ -14,6 +14,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/format/checkpoint"
 	"github.com/stipple-ml/stipple/internal/ir"
 	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
+	"github.com/stipple-ml/stipple/internal/tasks"
 	"github.com/stipple-ml/stipple/internal/train"
 )
 
@@ -73,6 +74,9 @@ func (j *job) adoptSourceSettings(newest *checkpoint.File) (err error) {
 	if err := j.World.SyncError(err); err != nil {
 		return err
 	}
+	if m := tasks.ImportedOf(j.Config); m != nil && m.File == "" && newest == nil {
+		j.Graph = j.source.Graph
+	}
 	if newest == nil && len(settings) > 0 {
 		j.console.Logf("%s", settingLines("from "+spec+":", settings))
 	}
@@ -80,17 +84,20 @@ func (j *job) adoptSourceSettings(newest *checkpoint.File) (err error) {
 }
 
 func (j *job) readSource() (*checkpoint.File, error) {
-	tensors, yaml, err := recipe.ReadWeights(j.Train.FineTune, j.console.Logf)
+	_, file, err := recipe.ReadWeights(j.Train.FineTune, j.console.Logf)
 	if err != nil && !errors.Is(err, checkpoint.ErrForeign) {
 		return nil, fmt.Errorf("train.fine_tune: %w", err)
 	}
-	return &checkpoint.File{Tensors: tensors, Config: yaml}, nil
+	return file, nil
 }
 
 // adoptable lists the [config.FineTune] keys of another recipe that the job does not give, and that suit what it does.
 func (j *job) adoptable(other *recipe.Recipe) []config.Setting {
 	given, sameTask := j.given.Given, j.Task == other.Task
 	sameModel := sameTask && (!given("model.name") || j.Model.Name() == other.Model.Name())
+	if given("model.file") && tasks.ImportedOf(other.Config) == nil {
+		sameModel = false
+	}
 	return slices.DeleteFunc(other.Settings(), func(s config.Setting) bool {
 		switch {
 		case given(s.Key) || !other.Is(s.Key, config.FineTune):

@@ -37,7 +37,10 @@ func (j *job) findData(ctx context.Context) error {
 	j.sets = sets
 	j.checkSamples()
 	if len(sets.Problems) == 0 && j.resume.fresh() {
-		j.plan()
+		if err := j.World.SyncError(j.plan()); err != nil {
+			j.sets = nil // the fault is not in the data
+			return err
+		}
 	}
 	if len(sets.Problems) == 0 {
 		if err := j.World.SyncError(j.CheckDependencies(sets)); err != nil {
@@ -86,12 +89,21 @@ func (j *job) noteOtherTasks() {
 	}
 }
 
-func (j *job) plan() {
+func (j *job) plan() error {
+	imported, err := j.Imported()
+	if err != nil {
+		return err
+	}
 	j.Setup.Plan(j.sets)
+	if imported != nil {
+		inputs := slices.DeleteFunc(j.Kind.Schema.Inputs().Fields, func(f dataset.Field) bool { return f.Optional })
+		imported.Plan(j.Config, len(inputs))
+	}
 	n := len(j.sets.Train.Entries)
 	if j.Train.Epochs == nil && len(j.Data.Mix) == 0 && j.Data.Repeat == 1 && n > 0 && n < j.Train.Batch {
 		j.Suggest("data.repeat", j.Train.Batch) // or no batch would be full
 	}
+	return nil
 }
 
 // orUnlabelled adds the tasks that need no labels to the error for a folder of images that fits no other.

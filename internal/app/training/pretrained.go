@@ -21,6 +21,9 @@ func (j *job) initialise(ctx context.Context, l *train.Learner) error {
 			return err
 		}
 	}
+	if err := j.World.SyncError(j.restoreImported(l)); err != nil {
+		return err
+	}
 	if j.Train.FineTune != "" {
 		return j.fineTune(l)
 	}

@@ -23,11 +23,15 @@ import (
 // it is what tells a newer file from a damaged one.
 const Version = "1"
 
+// graphVersion is that of a file with a [File.Graph]. Other files keep [Version], so that older programs open them.
+const graphVersion = "2"
+
 const (
 	versionKey  = "stipple.format"
 	checksumKey = "stipple.sha256"
 	configKey   = "stipple.config"
 	stateKey    = "stipple.state"
+	graphKey    = "stipple.graph"
 )
 
 // The prefixes of the tensors that are not the current weights.
@@ -56,6 +60,7 @@ type File struct {
 	Tensors Tensors
 	Config  string // YAML
 	State   string // JSON
+	Graph   string // of a network that was imported from PyTorch
 }
 
 // ErrDamaged matches the error for a file that does not verify.
@@ -70,6 +75,9 @@ func (f *File) Encode(w io.Writer) error {
 	out := &safetensors.File{Tensors: f.Tensors, Metadata: map[string]string{versionKey: Version, configKey: f.Config}}
 	if f.State != "" {
 		out.Metadata[stateKey] = f.State
+	}
+	if f.Graph != "" {
+		out.Metadata[versionKey], out.Metadata[graphKey] = graphVersion, f.Graph
 	}
 	out.Metadata[checksumKey] = checksum(out)
 	return out.Encode(w)
@@ -90,15 +98,15 @@ func Decode(path string, content []byte) (*File, error) {
 	if err != nil {
 		return nil, fault.Input("%s %w: it is %w", path, ErrDamaged, err)
 	}
-	f := &File{Tensors: in.Tensors, Config: in.Metadata[configKey], State: in.Metadata[stateKey]}
+	f := &File{Tensors: in.Tensors, Config: in.Metadata[configKey], State: in.Metadata[stateKey], Graph: in.Metadata[graphKey]}
 	switch version := in.Metadata[versionKey]; {
 	case version == "" && in.Metadata[checksumKey] == "":
 		return f, fault.Input("%s %w", path, ErrForeign)
 	case in.Metadata[checksumKey] != checksum(in):
 		return nil, fault.Input("%s %w: its checksum does not match", path, ErrDamaged)
-	case version != Version:
+	case version != Version && version != graphVersion:
 		return nil, fault.Input("%s has format version %s, and this Stipple reads up to %s: upgrade Stipple",
-			path, version, Version)
+			path, version, graphVersion)
 	}
 	return f, nil
 }

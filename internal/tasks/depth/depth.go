@@ -3,7 +3,6 @@ package depth
 
 import (
 	"slices"
-	"strconv"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/graph"
@@ -71,6 +70,9 @@ type setup struct {
 
 	lossesChosen bool // which losses the data is for
 	clips        clips
+
+	external tasks.Dense // in place of the built-in network
+	imported *importedSettings
 }
 
 func configure(c *config.Config) (tasks.Setup, error) {
@@ -84,13 +86,18 @@ func configure(c *config.Config) (tasks.Setup, error) {
 		},
 		eval: evalSettings{Crop: "none", Resize: "resize", PostProcess: true},
 	}
-	if _, err := c.ModelName("resnet"); err != nil {
+	_, external, err := tasks.ChooseModel(c, "resnet")
+	if err != nil {
 		return nil, err
 	}
+	settings := s.useNetwork(external)
 	c.Preset("data.normalize=unit augment.recipe=depth train.batch=4 optim.name=adam optim.lr=2e-4 predict.tile=[16384]")
 	c.Use("augment.flip", "augment.scale")
-	if err := c.Claim(config.Claims{Data: &s.data, Augment: &s.augment, Model: &s.model, Loss: &s.loss, Eval: &s.eval}); err != nil {
+	if err := c.Claim(config.Claims{Data: &s.data, Augment: &s.augment, Model: settings, Loss: &s.loss, Eval: &s.eval}); err != nil {
 		return nil, err
+	}
+	if m := s.imported; m != nil {
+		s.model.MinDepth, s.model.MaxDepth, s.model.Poses, s.model.PoseEncoder = m.MinDepth, m.MaxDepth, m.Poses, m.PoseEncoder
 	}
 	switch k := s.data.Intrinsics; {
 	case s.model.MinDepth >= s.model.MaxDepth:
@@ -211,13 +218,7 @@ func (s *setup) adjustTiler(options *predict.Options) {
 }
 
 func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
-	depths := s.model.Apply(scope.In("depth"), inputs[images])
-	outputs := task.Nodes{depth: depths[0]}
-	if scope.Training() {
-		for i := 1; i < len(depths); i++ {
-			outputs[scalePrefix+strconv.Itoa(i)] = depths[i]
-		}
-	}
+	outputs := s.depths(scope, inputs[images])
 	motion := func(earlier, later string) graph.Node {
 		poseNet := nets.PoseNet{Encoder: s.model.PoseEncoder}
 		return photometric.Pose(poseNet.Apply(scope.In(poseScope), inputs[earlier], inputs[later]))

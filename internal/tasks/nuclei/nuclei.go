@@ -141,17 +141,19 @@ func (s *setup) Task() (*task.Task, error) {
 }
 
 func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
-	var y, tissues graph.Node
 	n := len(s.Data.Classes)
-	if s.cellViT != nil {
-		y, tissues = s.cellViT.Apply(scope, inputs[images], n, len(s.data.Tissues))
-	} else {
-		y = s.network.Apply(scope, inputs[images], 4+n)
+	head := func(y graph.Node) task.Nodes {
+		outputs := task.Nodes{nucleus: graph.Slice(y, -1, 0, 2), hv: graph.Slice(y, -1, 2, 4)}
+		if n > 0 {
+			outputs[types] = graph.Slice(y, -1, 4, 4+n)
+		}
+		return outputs
 	}
-	outputs := task.Nodes{nucleus: graph.Slice(y, -1, 0, 2), hv: graph.Slice(y, -1, 2, 4)}
-	if n > 0 {
-		outputs[types] = graph.Slice(y, -1, 4, 4+n)
+	if s.cellViT == nil {
+		return tasks.RunNetwork(s.network, scope, 4+n, head, inputs[images])
 	}
+	y, tissues := s.cellViT.Apply(scope, inputs[images], n, len(s.data.Tissues))
+	outputs := head(y)
 	if tissues.Present() {
 		outputs[tissue] = tissues
 	}

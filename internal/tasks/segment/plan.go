@@ -68,8 +68,9 @@ func (s *setup) planViews(space []int) {
 	if isThick {
 		across = slices.Index(spacing, slices.Max(spacing))
 	}
+	imported := tasks.ImportedOf(s.Config)
 	switch one := slicing.Names()[across : across+1]; {
-	case s.name == "unet" && len(s.Data.Crop) == 3:
+	case s.name == "unet" && len(s.Data.Crop) == 3, imported != nil && imported.Dims() == 3:
 	case isThick || space[across] < few:
 		s.Suggest("data.views", one)
 	case s.name == "quicknat":

@@ -3,6 +3,7 @@ package segment
 
 import (
 	"github.com/stipple-ml/stipple/data"
+	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/augment"
@@ -100,7 +101,10 @@ func (s *setup) Task() (*task.Task, error) {
 	return &task.Task{
 		Inputs: []string{images},
 		Forward: func(scope nn.Scope, inputs task.Nodes) task.Nodes {
-			return task.Nodes{scores: s.network.Apply(scope, inputs[images], len(classes))}
+			if m := tasks.ImportedOf(s.Config); m != nil && m.Channels() == 1 && len(classes) == 2 {
+				return tasks.RunNetwork(s.network, scope, 1, binaryHead, inputs[images])
+			}
+			return tasks.RunNetwork(s.network, scope, len(classes), func(y graph.Node) task.Nodes { return task.Nodes{scores: y} }, inputs[images])
 		},
 		Outputs:    map[string]data.Kind{scores: data.Scores},
 		Decode:     s.decode,
@@ -110,6 +114,11 @@ func (s *setup) Task() (*task.Task, error) {
 		Best:       "dice",
 		Preview:    s.preview,
 	}, nil
+}
+
+// binaryHead takes one logit, as for a sigmoid, which is a softmax against 0.
+func binaryHead(y graph.Node) task.Nodes {
+	return task.Nodes{scores: graph.Concat(-1, graph.Broadcast(y.Scalar(0), y.Shape()...), y)}
 }
 
 // Augmentation implements [tasks.Setup].

@@ -70,13 +70,14 @@ func (p variant) describe(layout dataset.Layout, workloads map[string]string, al
 type setup struct {
 	*config.Config
 	variant
-	data    dataSettings
-	augment augmentSettings
-	predict predictSettings
-	pyramid *nets.Pyramid
-	croco   *nets.CroCo
-	losses  lossSettings
-	eval    evalSettings
+	data     dataSettings
+	augment  augmentSettings
+	predict  predictSettings
+	pyramid  *nets.Pyramid
+	croco    *nets.CroCo
+	external tasks.Dense
+	losses   lossSettings
+	eval     evalSettings
 }
 
 func (p variant) configure(c *config.Config) (tasks.Setup, error) {
@@ -85,7 +86,7 @@ func (p variant) configure(c *config.Config) (tasks.Setup, error) {
 		augment: augmentSettings{augment.Recipe{Jitter: true}, 2},
 		eval:    evalSettings{Subpixels: "mean", Weights: "sigmoid"},
 	}
-	name, err := c.ModelName("pyramid", "croco")
+	name, external, err := tasks.ChooseModel(c, "pyramid", "croco")
 	if err != nil {
 		return nil, err
 	}
@@ -95,7 +96,11 @@ func (p variant) configure(c *config.Config) (tasks.Setup, error) {
 	if p.axes == 1 {
 		claims.Augment, claims.Predict = &s.augment, &s.predict
 	}
-	if name == "pyramid" {
+	switch name {
+	case "":
+		s.external, claims.Model = external, external
+		c.Preset("loss.name=l1 data.crop=[128,256] train.batch=4 train.steps=4000 optim.lr=4e-4 optim.clip_norm=1 predict.tile=[768,1536]")
+	case "pyramid":
 		s.pyramid = &nets.Pyramid{Widths: []int{24, 48, 64, 64, 64}, Hidden: 64, Reach: 6 / p.axes}
 		c.Preset("data.crop=[128,256] train.batch=4 train.steps=4000 optim.lr=0.0015 optim.clip_norm=1 " +
 			"predict.tile=[768,1536]")
@@ -103,7 +108,7 @@ func (p variant) configure(c *config.Config) (tasks.Setup, error) {
 			c.Suggest("augment.misalign", 0.5)
 		}
 		claims.Model = s.pyramid
-	} else {
+	case "croco":
 		s.croco = &nets.CroCo{
 			Encoder: model.Transformer{Width: 768, Depth: 12, Heads: 12},
 			Decoder: model.Transformer{Width: 512, Depth: 8, Heads: 16},
@@ -151,7 +156,7 @@ func (s *setup) Plan(sets *dataset.Sets) {
 	if sets.Train.Entries == nil {
 		s.Suggest("data.channels", 3)
 	}
-	if n := len(sets.Train.Entries); n < plenty && s.pyramid != nil {
+	if n := len(sets.Train.Entries); n < plenty && s.croco == nil {
 		generated := 0.5
 		if n < plenty/20 {
 			generated = 0.75
@@ -194,6 +199,9 @@ func (s *setup) Task() (*task.Task, error) {
 func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 	var m nets.Match
 	hasUncertainty := s.losses.Name != "l1"
+	if s.external != nil {
+		return s.forwardExternal(scope, inputs, hasUncertainty)
+	}
 	switch first, second := inputs[s.first], inputs[s.second]; {
 	case s.pyramid != nil:
 		m = s.pyramid.Apply(scope, first, second, s.axes)
@@ -213,6 +221,21 @@ func (s *setup) forward(scope nn.Scope, inputs task.Nodes) task.Nodes {
 		}
 	}
 	return outputs
+}
+
+// forwardExternal takes the target from a registered or imported network, in pixels of the input, and then any uncertainty.
+func (s *setup) forwardExternal(scope nn.Scope, inputs task.Nodes, hasUncertainty bool) task.Nodes {
+	channels := s.axes
+	if hasUncertainty {
+		channels++
+	}
+	return tasks.RunNetwork(s.external, scope, channels, func(y graph.Node) task.Nodes {
+		outputs := task.Nodes{s.target: graph.Slice(y, -1, 0, s.axes)}
+		if hasUncertainty {
+			outputs[uncertaintyOutput] = graph.Slice(y, -1, s.axes, channels)
+		}
+		return outputs
+	}, inputs[s.first], inputs[s.second])
 }
 
 func sigmoid(x float64) float64 { return 1 / (1 + math.Exp(-x)) }
