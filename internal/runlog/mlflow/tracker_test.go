@@ -26,7 +26,7 @@ func newTraining(t *testing.T, address string, settings ...string) trackedRun {
 	dir := t.TempDir()
 	return trackedRun{training.Options{
 		Source: Eventful(dir), Out: filepath.Join(dir, "run"),
-		Overrides: append(settings, "train.steps=12", "validate.patience=0", "checkpoint.every=4", "checkpoint.keep=9", "log.mlflow.url="+address),
+		Overrides: append(settings, "train.steps=12", "validate.patience=0", "validate.min_delta=0", "checkpoint.every=4", "checkpoint.keep=9", "log.mlflow.url="+address),
 	}}
 }
 
