@@ -36,6 +36,9 @@ func TestDefaultsAndOutputsStay(t *testing.T) {
 		dir := unzip(t, fixturePaths(task)[0])
 		for _, choice := range own.Properties["model"].AllOf {
 			model := choice.If.Properties["name"].Const
+			if model == "imported" {
+				continue // it needs a user's file, and has a fixture of its own format
+			}
 			scope, out := task+"/"+model, filepath.Join(dir, model)
 			brief := []string{"task=" + task, "train.steps=1", "train.batch=2"}
 			isDefault := choice.If.Required == nil
