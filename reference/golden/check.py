@@ -38,7 +38,9 @@ WRITERS = {
     "exchange_slides": ("internal/format/imageio/testdata/slides", ["write", "{}"]),
     "write_hdf5": ("internal/format/hdf5/testdata", ["{}", "0"]),
 }
-SCRIPTS = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.name != "check"] + list(WRITERS)
+# An export differs from one writing to the next, so imported's files cannot be compared. The tests export other networks afresh.
+UNCHECKED = ("check", "imported")
+SCRIPTS = [module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.name not in UNCHECKED] + list(WRITERS)
 
 
 def run(script: str, out: Path) -> None:
