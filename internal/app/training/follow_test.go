@@ -208,7 +208,7 @@ func TestOverwritingDuringARun(t *testing.T) {
 				t.Error(err)
 			}
 		})
-		contains(t, said[0], "warning: the data has changed during the run", "train/"+before[0].ID, "changed val/"+before[9].ID,
+		contains(t, said[0], "warning: the data has changed during the run", "train/"+before[0].ID, "val/"+before[9].ID,
 			"search for the best weights starts again", "model-previous.safetensors")
 		for i, s := range listed(a.Out) {
 			if changed := s.Digest != before[i].Digest; changed != (i == 0 || i == 9) {
