@@ -67,7 +67,9 @@ func reversed(i int) string { return fmt.Sprint("new", 9-i) }
 // relabel changes a sample's labels, and not their size.
 func relabel(root, id string) {
 	path := filepath.Join(root, "labels", id+".png")
-	Check(os.WriteFile(path, append(Must(os.ReadFile(path)), 0), 0o666))
+	file := Must(os.OpenFile(path, os.O_APPEND|os.O_WRONLY, 0)) // so that a prefetching reader never finds it empty
+	Must(file.Write([]byte{0}))
+	Check(file.Close())
 }
 
 // asFirstRelease drops the digests that the first release did not record.
@@ -255,7 +257,8 @@ func TestSwappingNamesDuringARunStopsIt(t *testing.T) {
 		before = listed(a.Out)
 		renameAll(a.Source, func(i int) string { return fmt.Sprint("s", (i+1)%10) })
 	}).try(t)
-	if err == nil || !strings.Contains(err.Error(), "has been replaced during the run") {
+	// A prefetching reader may come in the middle of the renaming, and find its file missing instead.
+	if err == nil || !regexp.MustCompile(`has (been replaced|changed) during the run`).MatchString(err.Error()) {
 		t.Fatal(err)
 	}
 	a.must(t)
