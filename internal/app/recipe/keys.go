@@ -12,6 +12,9 @@ func FromSettings(settings ...string) (*Recipe, error) {
 // Keys gives the keys that can be set, each with its values if they are few. The task's own
 // keys are those of a source, which may be "", with some settings.
 func Keys(source string, settings []string, forModels bool) map[string][]string {
+	if forModels {
+		return overridableKeys()
+	}
 	r, err := New(LoadSource(source, settings))
 	if err != nil {
 		r, err = FromSettings(settings...)
@@ -20,23 +23,22 @@ func Keys(source string, settings []string, forModels bool) map[string][]string 
 		r, _ = FromSettings() // the defaults are valid
 	}
 	keys := map[string][]string{"model.name": r.Model.Names(), "model.pretrained": nil}
-	configs := []*config.Config{r.Config}
-	if forModels { // the model's task is not known
-		configs = defaultConfigs()
+	for _, key := range r.Keys() {
+		keys[key] = r.Choices(key)
 	}
-	for _, c := range configs {
+	keys["task"] = Tasks()
+	return keys
+}
+
+// overridableKeys covers every task, since a model's is not known until it is read.
+func overridableKeys() map[string][]string {
+	keys := map[string][]string{}
+	for _, c := range defaultConfigs() {
 		for _, key := range c.Keys() {
-			keys[key] = c.Choices(key)
-			if forModels && !c.Is(key, config.Overridable) {
-				delete(keys, key)
+			if c.Is(key, config.Overridable) {
+				keys[key] = c.Choices(key)
 			}
 		}
-	}
-	if forModels {
-		delete(keys, "model.name")
-		delete(keys, "model.pretrained")
-	} else {
-		keys["task"] = Tasks()
 	}
 	return keys
 }

@@ -86,7 +86,7 @@ var trialValues = map[string]string{
 	"log.previews": "1", "log.mlflow.experiment": "other",
 }
 
-// testedApart are the keys that need a machine, a service or files of a special kind. Each has tests of its own, which show it to act.
+// testedApart are the keys that need a machine, a service or files of a special kind. This test does not try them.
 var testedApart = strings.Fields(`task engine device precision threads instruction_set libtorch tf32 libmpi mpi_cuda mpi_timeout custom
 	data.root data.manifest data.mix.0 data.cache_mb data.prefetch data.palette data.align data.outside data.modalities data.balance data.group
 	train.max_time train.recompute train.sync_bn train.non_finite optim.groups log.mlflow.url
