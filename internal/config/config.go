@@ -34,7 +34,7 @@ type Config struct {
 	InstructionSet string `key:"instruction_set" oneof:"auto avx512 avx2 neon portable" traits:"overridable local"`
 	// The library, or a folder or environment that holds it. By default it is searched for.
 	LibTorch string `key:"libtorch" path:"" traits:"overridable local"`
-	// Let NVIDIA GPUs round the inputs of fp32 convolutions to 10 bits, as PyTorch does by default.
+	// Let NVIDIA GPUs round the inputs of fp32 convolutions and linear layers to 10 bits. The plan turns it on for a run that begins on a GPU.
 	TF32 bool `key:"tf32" traits:"overridable"`
 	// The [parts that a Go program has registered](extending.md), by name.
 	Custom map[string]*Section `key:"custom" traits:"overridable"`
@@ -45,6 +45,7 @@ type Config struct {
 	// How long a rank waits for the others before it ends the job.
 	MPITimeout Interval `key:"mpi_timeout" traits:"local"`
 
+	GPU        GPU        `key:"gpu" traits:"overridable local"`
 	Data       Data       `key:"data"`
 	Augment    Augment    `key:"augment" traits:"opt-in"`
 	Model      Section    `key:"model" traits:"stored fixed fine-tune"`
@@ -59,8 +60,8 @@ type Config struct {
 
 	// Final marks the config of a model or of a resumed run, for which nothing more is planned.
 	Final bool
-	// GPU tells the plan that the run has one.
-	GPU bool
+	// HasGPU tells the plan that the run has one.
+	HasGPU bool
 	// Graphs are the imported networks, by the scope of their variables, as models and checkpoints store them beside their configs.
 	Graphs map[string]string
 
@@ -69,6 +70,20 @@ type Config struct {
 	conflict         error
 	adopted          []string // the given keys that came from another config
 	used             []string // the [OptIn] keys and sections that the task acts on
+}
+
+// GPU has a switch for each thing that [makes a GPU faster](scaling.md#what-makes-it-fast). None changes a result by more than rounding.
+type GPU struct {
+	// Compile kernels that do chains of elementwise operations and reductions at once.
+	Fusion bool `key:"fusion"`
+	// Replay each step as a CUDA graph.
+	Graphs bool `key:"graphs"`
+	// Sum between ranks with NCCL, and not with MPI.
+	NCCL bool `key:"nccl"`
+	// Let cuDNN time its algorithms for each convolution in training, which PyTorch calls benchmark mode.
+	Autotune bool `key:"autotune"`
+	// Run [the self-check](scaling.md#the-self-check) on the first use of a GPU, and turn off what fails it.
+	Check bool `key:"check"`
 }
 
 // Augment lists the random changes to training samples.
@@ -222,6 +237,7 @@ func defaults() *Config {
 	return &Config{
 		Task: "segment", Engine: "auto", Device: "auto", Precision: "fp32",
 		InstructionSet: "auto", MPICUDA: true, MPITimeout: Interval{1800, Seconds},
+		GPU: GPU{Fusion: true, Graphs: true, NCCL: true, Autotune: true, Check: true},
 		Data: Data{
 			Repeat: 1, ValFraction: 0.2, Unlisted: "keep", Palette: "index", Align: "auto", Outside: "ignore", Unannotated: "background",
 			Dims: 2, Normalize: "zscore", CacheMB: DefaultCacheMB, Prefetch: 2,

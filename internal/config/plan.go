@@ -71,7 +71,7 @@ func (c *Config) suggest(settings []Setting) error {
 		}
 	}
 	next.conflict, next.Final, next.used, next.adopted = c.conflict, c.Final, c.used, c.adopted
-	next.Graphs, next.GPU = c.Graphs, c.GPU
+	next.Graphs, next.HasGPU = c.Graphs, c.HasGPU
 	if err == nil {
 		*c = *next
 	}

@@ -20,6 +20,7 @@ type Attr struct {
 	Offset []int     // Slice, Pad, Correlate
 
 	Window         Window        // convolutions, pooling, Correlate
+	ChannelsLast   bool          // convolutions: the weights, or their gradient, are [out, window..., in/Groups]
 	ExcludePadding bool          // AvgPool: PyTorch's count_include_pad=False
 	Interpolation  Interpolation // Resize
 	Factors        []float64     // Resize: if not nil, these place the pixels along each spatial axis, and the sizes do not

@@ -72,7 +72,7 @@ func PlanFineTuning(c *config.Config, encoder encoders.Encoder) {
 		c.Suggest("optim.groups", []config.Group{rate(5e-4, pattern)})
 		return
 	}
-	if c.GPU {
+	if c.HasGPU {
 		c.Suggest("optim.groups", []config.Group{rate(3e-5, pattern)})
 		return
 	}

@@ -40,9 +40,9 @@ NETWORKS = {
 UNET = Network(lambda: UNet(3, [32, 64, 128, 256], 12), (8, 3, 128, 128), 12)
 
 
-def export(network: Network, path: Path) -> list[str]:
-    """Writes the network unless the file is there, and returns the arguments of `stipple bench` for it."""
+def export(network: Network, path: Path) -> str:
+    """Writes the network unless the file is there, and returns its path."""
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         stipple.save(network.build(), torch.randn(network.shape), path)
-    return [str(path), f"train.batch={network.shape[0]}"]
+    return str(path)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -34,15 +34,15 @@ def segmentation(model: nn.Module, batch: int, channels: int, space: list[int], 
     return [model], lambda: [segment_loss(model(images), labels)]
 
 
-def imported(network: Network) -> Workload:
-    batch, channels, *space = network.shape
+def imported(network: Network, batch: int) -> Workload:
+    _, channels, *space = network.shape
     return segmentation(network.build(), batch, channels, space, network.classes)
 
 
-def cellvit() -> Workload:
+def cellvit(batch: int) -> Workload:
     model = channels_last(CellViT("vit256", Size(384, 12, 6), 64, 6, 19))
-    images, hv = channels_last(torch.rand(2, 3, 128, 128)), channels_last(2 * torch.rand(2, 2, 128, 128) - 1)
-    types, tissues = torch.randint(6, (2, 128, 128)), torch.randint(19, (2,))
+    images, hv = channels_last(torch.rand(batch, 3, 128, 128)), channels_last(2 * torch.rand(batch, 2, 128, 128) - 1)
+    types, tissues = torch.randint(6, (batch, 128, 128)), torch.randint(19, (batch,))
 
     def losses() -> list[Tensor]:
         maps, tissue_logits = model(images)
@@ -51,17 +51,17 @@ def cellvit() -> Workload:
     return [model], losses
 
 
-def croco() -> Workload:
+def croco(batch: int) -> Workload:
     model = channels_last(CroCo(Size(384, 6, 6), Size(384, 4, 6), 256, 2))
-    left, right = (channels_last(torch.rand(2, 3, 128, 256)) for _ in range(2))
-    disparity = 64 * torch.rand(2, 1, 128, 256)
+    left, right = (channels_last(torch.rand(batch, 3, 128, 256)) for _ in range(2))
+    disparity = 64 * torch.rand(batch, 1, 128, 256)
     return [model], lambda: [bounded2_loss(model(left, right), disparity)]
 
 
-def recurrent() -> Workload:
+def recurrent(batch: int) -> Workload:
     model = channels_last(Recurrent(3, 48, 64, 6, 3, 3, 2))
-    first, second = (channels_last(torch.rand(4, 3, 96, 192)) for _ in range(2))
-    truth = 32 * torch.rand(4, 2, 96, 192)
+    first, second = (channels_last(torch.rand(batch, 3, 96, 192)) for _ in range(2))
+    truth = 32 * torch.rand(batch, 2, 96, 192)
 
     def losses() -> list[Tensor]:
         flow, uncertainty, earlier = model(first, second)
@@ -72,27 +72,32 @@ def recurrent() -> Workload:
     return [model], losses
 
 
-def monodepth() -> Workload:
+def monodepth(batch: int) -> Workload:
     depth, pose = channels_last(DepthNet()), channels_last(PoseNet())
-    frames = [channels_last(torch.rand(4, 3, 96, 320)) for _ in range(3)]
-    intrinsics = torch.tensor([[186, 0, 160], [0, 184, 48], [0, 0, 1.0]]).expand(4, 3, 3)
+    frames = [channels_last(torch.rand(batch, 3, 96, 320)) for _ in range(3)]
+    intrinsics = torch.tensor([[186, 0, 160], [0, 184, 48], [0, 0, 1.0]]).expand(batch, 3, 3)
     return [nn.ModuleList([depth, pose])], lambda: [self_supervised_loss(depth, pose, frames, intrinsics)]
 
 
-def vqgan() -> Workload:
+def vqgan(batch: int) -> Workload:
     generator = channels_last(VQGAN(Autoencoder([64, 128, 256], blocks=2, attention=1, latent=256, code_width=32), Quantiser(256, 128, 32, 32)))
-    discriminator, images = channels_last(Discriminator(64, 3)), channels_last(torch.rand(4, 3, 64, 64))
-    return [generator, discriminator], lambda: generator.losses(discriminator, images, torch.rand(4, 32, 32, device=images.device) < 0.5)[:2]
+    discriminator, images = channels_last(Discriminator(64, 3)), channels_last(torch.rand(batch, 3, 64, 64))
+    return [generator, discriminator], lambda: generator.losses(discriminator, images, torch.rand(batch, 32, 32, device=images.device) < 0.5)[:2]
 
 
-BUILT_IN: dict[str, Callable[[], Workload]] = {
-    "unet": lambda: segmentation(UNet(3, [32, 64, 128, 256], 12), 8, 3, [128, 128], 12),
-    "unet3d": lambda: segmentation(UNet(1, [16, 32, 64], 3, axes=3), 2, 1, [32, 48, 32], 3),
-    "quicknat": lambda: segmentation(QuickNAT(1, 33), 2, 1, [128, 128], 33),
-    "cellvit": cellvit,
-    "croco": croco,
-    "monodepth": monodepth,
-    "vqgan": vqgan,
+class Entry(NamedTuple):
+    batch: int  # as in Stipple's workload of the same name
+    build: Callable[[int], Workload]
+
+
+BUILT_IN = {
+    "unet": Entry(8, lambda batch: segmentation(UNet(3, [32, 64, 128, 256], 12), batch, 3, [128, 128], 12)),
+    "unet3d": Entry(2, lambda batch: segmentation(UNet(1, [16, 32, 64], 3, axes=3), batch, 1, [32, 48, 32], 3)),
+    "quicknat": Entry(2, lambda batch: segmentation(QuickNAT(1, 33), batch, 1, [128, 128], 33)),
+    "cellvit": Entry(2, cellvit),
+    "croco": Entry(2, croco),
+    "monodepth": Entry(4, monodepth),
+    "vqgan": Entry(4, vqgan),
 }
 
-WORKLOADS = BUILT_IN | {"recurrent": recurrent} | {name: partial(imported, network) for name, network in NETWORKS.items()}
+WORKLOADS = BUILT_IN | {"recurrent": Entry(4, recurrent)} | {name: Entry(n.shape[0], partial(imported, n)) for name, n in NETWORKS.items()}

@@ -67,11 +67,21 @@ class PoseNet(nn.Module):
         return 0.01 * x.to(earlier.dtype).mean((2, 3))[:, :6]
 
 
-def pose(motion: Tensor) -> Tensor:
-    """Maps [batch, 6] to [batch, 4, 4]."""
-    cross = torch.linalg.cross(torch.eye(3).to(motion)[None], motion[:, None, :3])
-    top = torch.cat([torch.linalg.matrix_exp(cross), motion[:, 3:, None]], 2)
-    return torch.cat([top, motion.new_tensor([0, 0, 0, 1]).expand(len(motion), 1, 4)], 1)
+def pose(motion: Tensor, inverse: bool = False) -> Tensor:
+    """Maps [batch, 6] to [batch, 4, 4]. It uses Rodrigues' formula, since matrix_exp and inverse make a GPU wait."""
+    identity = torch.eye(4, dtype=motion.dtype, device=motion.device)
+    cross = torch.linalg.cross(identity[None, :3, :3], motion[:, None, :3])
+    angle = (motion[:, :3].square().sum(1) + 1e-20).sqrt()[:, None, None]
+    rotation = identity[:3, :3] + angle.sin() / angle * cross + 2 * ((angle / 2).sin() / angle) ** 2 * (cross @ cross)
+    shift = motion[:, 3:, None]
+    top = torch.cat([rotation.mT, -rotation.mT @ shift] if inverse else [rotation, shift], 2)
+    return torch.cat([top, identity[3:].expand(len(motion), 1, 4)], 1)
+
+
+def invert(k: Tensor) -> Tensor:
+    """Inverts [batch, 3, 3] by cofactors."""
+    cofactors = torch.linalg.cross(k.roll(-1, 1), k.roll(-2, 1))
+    return cofactors.mT / (k[:, :1] @ cofactors[:, :1].mT)
 
 
 def warp(context: Tensor, depth: Tensor, k: Tensor, transform: Tensor) -> tuple[Tensor, Tensor]:
@@ -79,7 +89,7 @@ def warp(context: Tensor, depth: Tensor, k: Tensor, transform: Tensor) -> tuple[
     batch, _, height, width = depth.shape
     y, x = torch.meshgrid(torch.arange(height, device=k.device), torch.arange(width, device=k.device), indexing="ij")
     with torch.autocast(depth.device.type, enabled=False):
-        points = depth.flatten(2) * (k.inverse() @ torch.stack([x, y, torch.ones_like(x)]).flatten(1).to(depth))
+        points = depth.flatten(2) * (invert(k) @ torch.stack([x, y, torch.ones_like(x)]).flatten(1).to(depth))
         seen = (k @ (transform[:, :3, :3] @ points + transform[:, :3, 3:])).view(batch, 3, height, width)
     pixels, far = (seen[:, :2] / (seen[:, 2:] + 1e-7)).movedim(1, -1), depth.new_tensor([width - 1, height - 1])
     in_view = ((pixels > -SLACK) & (pixels < far + SLACK)).all(-1)[:, None] & (seen[:, 2:] > 0)
@@ -158,6 +168,6 @@ def self_supervised_loss(depth_net: DepthNet, pose_net: PoseNet, frames: Sequenc
     before, target, after = frames
     depths, motions = depth_net(target), [pose_net(before, target), pose_net(target, after)]
     with torch.autocast(target.device.type, enabled=False):
-        poses = [pose(motions[0]).inverse(), pose(motions[1])]
+        poses = [pose(motions[0], inverse=True), pose(motions[1])]
     photometric = over_scales(reprojection(depths, target, [before, after], k, poses, 1, 1e-5), 1, 1)
     return photometric + over_scales([smoothness(depth, target) for depth in depths], 1e-4, 0.5)

@@ -14,7 +14,7 @@ from networks.unet import crop_like, pad_to_multiple
 def cost_volume(a: Tensor, b: Tensor, shift: Tensor, offsets: Tensor) -> Tensor:
     """Correlates a and b of [batch, channels, h, w] at a shift of [batch, axes, h, w] plus offsets of [n, axes]. Gives [batch, n, h, w]."""
     h, w = a.shape[2:]
-    pixels = torch.stack(torch.meshgrid(torch.arange(w), torch.arange(h), indexing="xy"), -1)
+    pixels = torch.stack(torch.meshgrid(torch.arange(w), torch.arange(h), indexing="xy"), -1).to(a.device)
     costs = []
     for offset in offsets:
         positions = pixels + F.pad(shift.movedim(1, -1) + offset, (0, 2 - len(offset)))

@@ -57,7 +57,7 @@ class Update(TwoScaleBlock):
 
     def forward(self, a: Tensor, b: Tensor, context: Tensor, shift: Tensor, hidden: Tensor) -> tuple[Tensor, Tensor]:
         """Corrects a shift of [batch, axes, h, w], and gives the next state."""
-        costs = cost_volume(a, b, shift, self.offsets)
+        costs = cost_volume(a, b, shift, self.offsets.to(shift.device))
         around = F.unfold(F.pad(shift, [1] * 4, mode="replicate"), 3).view(len(shift), -1, *shift.shape[2:])
         differences = F.softsign(2 * (around - shift.repeat_interleave(9, 1)))
         candidate = self.mix(F.relu(context + self.evidence(3 * torch.cat([costs, differences], 1)) + self.state(hidden)))

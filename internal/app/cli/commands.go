@@ -246,7 +246,8 @@ func inspectCommand() *cobra.Command {
 }
 
 func doctorCommand() *cobra.Command {
-	return command(&cobra.Command{
+	var test bool
+	c := command(&cobra.Command{
 		Use:     "doctor [key=value...]",
 		Short:   "Show the engines, GPUs, MPI and codecs that were found",
 		Example: "  stipple doctor engine=torch libtorch=/opt/libtorch",
@@ -255,11 +256,16 @@ func doctorCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		findings, err := platform.Doctor(r.Config)
+		findings, err := platform.Doctor(r.Config, test)
 		table := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 2, ' ', 0)
+		if test {
+			fmt.Fprintf(table, "stipple\t%s\n", c.Root().Version)
+		}
 		for _, f := range findings {
 			fmt.Fprintf(table, "%s\t%s\n", f.Topic, f.Text)
 		}
 		return errors.Join(err, table.Flush())
 	})
+	c.Flags().BoolVar(&test, "test", false, "compare the GPU and each of its features with the native engine, and print a report")
+	return c
 }

@@ -60,7 +60,7 @@ func TestRanksGiveTheSameLosses(t *testing.T) {
 	for _, engine := range []string{"native", "torch"} {
 		t.Run(engine, func(t *testing.T) {
 			device := "cpu"
-			if _, err := torch.Load("", false); engine == "torch" && err != nil {
+			if _, err := torch.Load(""); engine == "torch" && err != nil {
 				Lacks(t, "%v", err)
 			} else if engine == "torch" {
 				device = Device()

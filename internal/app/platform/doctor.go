@@ -1,6 +1,7 @@
 package platform
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -17,8 +18,8 @@ import (
 // A Finding is one line of stipple doctor.
 type Finding struct{ Topic, Text string }
 
-// Doctor says what this machine offers, and how to get the rest.
-func Doctor(c *config.Config) (findings []Finding, err error) {
+// Doctor says what this machine offers, and how to get the rest. With test, it also checks the GPU at length.
+func Doctor(c *config.Config, test bool) (findings []Finding, err error) {
 	add := func(topic, format string, args ...any) {
 		findings = append(findings, Finding{topic, fmt.Sprintf(format, args...)})
 	}
@@ -32,7 +33,7 @@ func Doctor(c *config.Config) (findings []Finding, err error) {
 	}
 	add("native", "kernels for %s", strings.Join(sets, ", "))
 
-	switch library, err := torch.Load(c.LibTorch, c.TF32); {
+	switch library, err := torch.Load(c.LibTorch); {
 	case err != nil:
 		add("torch", "%v", err)
 	case len(library.MissingCUDA) > 0:
@@ -43,8 +44,9 @@ func Doctor(c *config.Config) (findings []Finding, err error) {
 	if torch.GPUs().Absent != "" {
 		add("GPU", "none: %s", torch.GPUs().Absent)
 	}
-	for i, name := range torch.GPUs().Names {
-		add("GPU", "cuda:%d, %s", i, name)
+	for i, gpu := range torch.GPUs().List {
+		add("GPU", "cuda:%d, %s, compute capability %d.%d, %s, with a driver for CUDA %d.%d", i, gpu.Name, gpu.Major, gpu.Minor,
+			sysmem.Format(float64(gpu.Memory)), torch.GPUs().Driver/1000, torch.GPUs().Driver%1000/10)
 	}
 	if mpi, err := cluster.Load(c.LibMPI); err != nil {
 		add("MPI", "%v. One process needs none", err)
@@ -64,10 +66,27 @@ func Doctor(c *config.Config) (findings []Finding, err error) {
 		add("ffmpeg", "%s, for video: %s", ffmpeg.Version, ffmpeg.Path)
 	}
 
-	p, err := Open(c)
+	p, err := chooseEngine(c)
 	if err != nil {
 		return findings, err
 	}
+	if test {
+		p.report = func(topic, text string) { add("test of "+topic, "%s", text) }
+	}
+	hadGPU := p.gpu
+	if err := p.open(c); err != nil {
+		return findings, err
+	}
 	add("a run uses", "%s", strings.Join(append([]string{p.String()}, p.Notes...), "; "))
-	return findings, p.Exit(nil)
+	if test && !hadGPU {
+		add("test", "there is no GPU to test")
+	} else if test {
+		p.joinNCCL(c)
+	}
+	if hadGPU && !p.gpu {
+		err = errors.New("the GPU does not work with this libtorch")
+	} else if test && p.failed {
+		err = errors.New("a part failed the test, and runs will do without it: please send this report")
+	}
+	return findings, p.Exit(err)
 }

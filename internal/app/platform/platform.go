@@ -3,9 +3,9 @@ package platform
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/base/sysmem"
@@ -26,7 +26,16 @@ type Platform struct {
 	gpu     bool
 	index   int // of the GPU
 	mpi     *cluster.MPI
+
+	sharesGPU bool                     // some two ranks do
+	report    func(topic, text string) // hears each result of a thorough self-check
+	failed    bool                     // some feature failed the self-check
 }
+
+// KernelCompiler is [torch.Options.Compiler], for tests. With one, the torch engine fuses and checks itself on the CPU too.
+var KernelCompiler func(torch.Compiler) torch.Compiler
+
+func (p *Platform) device() torch.GPU { return torch.GPUs().List[p.index] }
 
 // chooseEngine loads libtorch if the config asks for it, or leaves the choice open and there is a GPU.
 func chooseEngine(c *config.Config) (*Platform, error) {
@@ -35,12 +44,12 @@ func chooseEngine(c *config.Config) (*Platform, error) {
 	if c.Engine == "native" && wantsGPU {
 		return nil, c.Errorf("device", "is %s, but the native engine runs on the CPU: set engine to torch or auto", c.Device)
 	}
-	hasGPU := c.Engine != "native" && c.Device != "cpu" && len(torch.GPUs().Names) > 0
+	hasGPU := c.Engine != "native" && c.Device != "cpu" && len(torch.GPUs().List) > 0
 	if wantsGPU && !hasGPU {
 		return nil, c.Errorf("device", "is %s, but %s", c.Device, torch.GPUs().Absent)
 	}
 	if c.Engine == "torch" || hasGPU {
-		library, err := torch.Load(c.LibTorch, c.TF32)
+		library, err := torch.Load(c.LibTorch)
 		if err == nil && len(library.MissingCUDA) > 0 && hasGPU {
 			err = fmt.Errorf("%s was built without CUDA: %s", library.Path, torch.Advice)
 		}
@@ -81,7 +90,7 @@ func OpenDistributed(c *config.Config, given cluster.World) (*Platform, error) {
 		if err != nil {
 			return nil, fault.Input("a launcher has started several processes, but %w", err)
 		}
-		p.World, err = p.mpi.Init(time.Duration(c.MPITimeout.Amount * float64(time.Second)))
+		p.World, err = p.mpi.Init(timeout(c))
 		if err != nil {
 			return nil, err
 		}
@@ -90,6 +99,9 @@ func OpenDistributed(c *config.Config, given cluster.World) (*Platform, error) {
 		return nil, p.Exit(err)
 	}
 	p.compareRanks()
+	if p.World.Distributed() {
+		p.chooseRoute(c)
+	}
 	return p, nil
 }
 
@@ -130,7 +142,7 @@ func (p *Platform) open(c *config.Config) error {
 		return nil
 	}
 
-	err := p.openTorch(c, torch.Options{GPU: torch.CPU, Threads: threads, Reducer: reducer, AllReduceOnDevice: true})
+	err := p.openTorch(c, torch.Options{GPU: torch.CPU, Threads: threads, Reducer: reducer})
 	if err != nil && p.gpu && c.Device == "auto" {
 		p.Notes = append(p.Notes, fmt.Sprintf(unusedGPU, err))
 		p.gpu = false
@@ -142,8 +154,8 @@ func (p *Platform) open(c *config.Config) error {
 	if err != nil {
 		return fault.Input("the torch engine cannot start: %w", err)
 	}
-	if p.gpu && c.Precision == "bf16" && torch.GPUs().Majors[p.index] < 8 {
-		return c.Errorf("precision", "is bf16, which the %s lacks: use fp16", torch.GPUs().Names[p.index])
+	if p.gpu && c.Precision == "bf16" && p.device().Major < 8 {
+		return c.Errorf("precision", "is bf16, which the %s lacks: use fp16", p.device().Name)
 	}
 	return nil
 }
@@ -153,11 +165,23 @@ const unusedGPU = "warning: there is a GPU, but this runs on the CPU: %v"
 func (p *Platform) openTorch(c *config.Config, options torch.Options) error {
 	if p.gpu {
 		// A launcher may have hidden all but each rank's own GPU.
-		p.index = p.World.LocalRank % len(torch.GPUs().Names)
+		p.index = p.World.LocalRank % len(torch.GPUs().List)
 		if index, given := strings.CutPrefix(c.Device, "cuda:"); given {
 			p.index, _ = strconv.Atoi(index) // the config has checked it
 		}
-		options.GPU, options.AllReduceOnDevice = p.index, p.mpi != nil && c.MPICUDA && p.mpi.CUDAAware()
+		options.GPU, options.AllReduceOnDevice = p.index, p.cudaAware(c)
+	}
+	const hot = 8 // runs
+	options.TF32, options.Autotune, options.Fusion, options.Graphs = c.TF32, c.GPU.Autotune, c.GPU.Fusion, c.GPU.Graphs && p.gpu
+	options.FuseAfter, options.Compiler = hot, KernelCompiler
+	options.Warn = func(message string) { fmt.Fprintln(os.Stderr, "warning:", message) }
+	if p.report != nil && options.Reducer == nil {
+		options.Reducer = alone{}
+	}
+	if (p.gpu || KernelCompiler != nil) && (c.GPU.Check || p.report != nil) && p.index < max(len(torch.GPUs().List), 1) {
+		if err := p.selfCheck(&options); err != nil {
+			return err
+		}
 	}
 	e, err := torch.New(p.library, options)
 	if err != nil {
@@ -166,13 +190,28 @@ func (p *Platform) openTorch(c *config.Config, options torch.Options) error {
 	p.Engine = e
 	if p.gpu && p.mpi != nil {
 		p.mpi.Do(e.UseDevice)
-		route := "through the host"
-		if options.AllReduceOnDevice {
-			route = "straight from the GPU"
-		}
-		p.Notes = append(p.Notes, "gradients go to MPI "+route)
 	}
 	return nil
+}
+
+// alone is the reducer of a single rank, with which NCCL can be tried.
+type alone struct{}
+
+func (alone) StartAllReduce([]float32) func() { return func() {} }
+
+func (p *Platform) cudaAware(c *config.Config) bool {
+	return p.mpi != nil && c.MPICUDA && p.mpi.CUDAAware()
+}
+
+// chooseRoute is collective.
+func (p *Platform) chooseRoute(c *config.Config) {
+	switch {
+	case p.joinNCCL(c) || !p.gpu:
+	case p.cudaAware(c):
+		p.Notes = append(p.Notes, "gradients go to MPI straight from the GPU")
+	default:
+		p.Notes = append(p.Notes, "gradients go to MPI through the host")
+	}
 }
 
 // LogMPITo names where a rank leaves its last words if MPI ends the job.
@@ -185,7 +224,7 @@ func (p *Platform) LogMPITo(log func(line string)) {
 // Memory is the bytes that this rank may use for training, or 0 if that is unknown.
 func (p *Platform) Memory() int64 {
 	if p.gpu {
-		return torch.GPUs().Memory[p.index]
+		return p.device().Memory
 	}
 	return sysmem.Share(p.World.LocalPeers + 1)
 }

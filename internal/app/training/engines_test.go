@@ -16,7 +16,7 @@ import (
 )
 
 func onTorch(t *testing.T) []string {
-	if _, err := torch.Load("", false); err != nil {
+	if _, err := torch.Load(""); err != nil {
 		Lacks(t, "%v", err)
 	}
 	return []string{"engine=torch", "device=" + Device()}

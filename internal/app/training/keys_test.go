@@ -93,7 +93,7 @@ var trialValues = map[string]string{
 }
 
 // testedApart are the keys that need a machine, a service or files of a special kind. This test does not try them.
-var testedApart = strings.Fields(`task preset engine device precision threads instruction_set libtorch tf32 libmpi mpi_cuda mpi_timeout custom
+var testedApart = strings.Fields(`task preset engine device precision threads instruction_set libtorch tf32 gpu libmpi mpi_cuda mpi_timeout custom
 	data.root data.manifest data.mix.0 data.cache_mb data.prefetch data.palette data.align data.outside data.modalities data.balance data.group
 	data.stains data.diameter_range predict.join
 	model.pose_file train.max_time train.recompute train.sync_bn train.non_finite optim.groups log.mlflow.url

@@ -93,7 +93,10 @@ func (j *job) noteOtherTasks() {
 }
 
 func (j *job) plan(ctx context.Context) error {
-	j.GPU = j.OnGPU() || strings.HasPrefix(j.Device, "cuda")
+	j.HasGPU = j.OnGPU() || strings.HasPrefix(j.Device, "cuda")
+	if j.HasGPU {
+		j.Suggest("tf32", true)
+	}
 	if err := j.planWeights(ctx); err != nil {
 		return err
 	}

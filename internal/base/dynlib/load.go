@@ -4,6 +4,9 @@ package dynlib
 
 import "github.com/ebitengine/purego"
 
+// Process stands for everything that the process has loaded.
+const Process = Library(purego.RTLD_DEFAULT)
+
 // Supported is nil in a build that can load libraries.
 func Supported() error { return nil }
 

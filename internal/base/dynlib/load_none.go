@@ -4,6 +4,9 @@ package dynlib
 
 import "errors"
 
+// Process has no symbols in this build.
+const Process Library = 0
+
 // Supported says why this build cannot load libraries.
 func Supported() error {
 	return errors.New("this build cannot load libraries: that needs 64-bit Linux or macOS, without the build tag static")

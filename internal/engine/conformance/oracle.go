@@ -13,8 +13,15 @@ type oracle map[*ir.Node][][]float64
 
 // evaluate returns the value of root, given those of the inputs and variables.
 func evaluate(root *ir.Node, given map[*ir.Node][]float64) []float64 {
-	o := oracle{}
+	return oracle{}.evaluate(root, given)
+}
+
+// evaluate keeps what it finds, for later calls.
+func (o oracle) evaluate(root *ir.Node, given map[*ir.Node][]float64) []float64 {
 	for _, n := range ir.Needed(root) {
+		if o[n] != nil {
+			continue
+		}
 		if values, ok := given[n]; ok {
 			o[n] = [][]float64{values}
 		} else {

@@ -89,13 +89,8 @@ func checkMixed(t *testing.T, e engine.Engine, build network, narrow ir.Type, ul
 		p.Outputs = append(p.Outputs, ir.Unwrap(y))
 	}
 
-	mixed, copied := lower.MixedPrecision(p, narrow), map[*ir.Node][]float64{}
+	mixed := lower.MixedPrecision(p, narrow)
 	for _, n := range mixed.Nodes() {
-		for original, values := range given {
-			if n.Op == original.Op && n.Name == original.Name {
-				copied[n] = values
-			}
-		}
 		multiplies, pools := n.Op >= ir.MatMul && n.Op <= ir.ConvGradWeight, n.Op == ir.LogSoftmax || n.Op == ir.GroupNorm
 		if multiplies && n.Type != narrow || pools && n.Type != ir.Float32 {
 			t.Errorf("%s has type %d", n, n.Type)
@@ -105,11 +100,46 @@ func checkMixed(t *testing.T, e engine.Engine, build network, narrow ir.Type, ul
 	if err != nil {
 		t.Fatal(err)
 	}
-	for i, n := range mixed.Outputs {
-		golden.Close(t, fmt.Sprint("output ", i), results[i], evaluate(n, copied), 2*ulp)
+	// An engine may round a convolution before it adds the bias, as cuDNN does. The logits tell which it did.
+	want, nearest := [][]float64{}, math.Inf(1)
+	for _, variant := range []*ir.Program{mixed, mixed.Rewrite(roundBeforeBias)} {
+		values, apart := evaluateOutputs(variant, given), 0.0
+		for i, x := range values[0] {
+			apart += math.Abs(x - float64(results[0][i]))
+		}
+		if !(apart >= nearest) {
+			want, nearest = values, apart
+		}
+	}
+	for i := range results {
+		golden.Close(t, fmt.Sprint("output ", i), results[i], want[i], 2*ulp)
 	}
 	if slices.ContainsFunc(results[0], func(x float32) bool { return narrow.Round(x) != x }) {
 		t.Error("the last layer's result was not narrow")
 	}
 	golden.Close(t, "against float32", results[0], evaluate(p.Outputs[0], given), 4*ulp)
+}
+
+func roundBeforeBias(g *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
+	if n.Op != ir.Conv && n.Op != ir.ConvGradInput || len(inputs) < 3 {
+		return nil
+	}
+	return g.Add(ir.Add, n.Shape, ir.Attr{Type: n.Type}, g.Add(n.Op, n.Shape, n.Attr, inputs[:2]...), inputs[2])
+}
+
+// evaluateOutputs takes values for the inputs and variables of the program that p was made from.
+func evaluateOutputs(p *ir.Program, given map[*ir.Node][]float64) (values [][]float64) {
+	copied := map[*ir.Node][]float64{}
+	for _, n := range p.Nodes() {
+		for original, values := range given {
+			if n.Op == original.Op && n.Name == original.Name {
+				copied[n] = values
+			}
+		}
+	}
+	o := oracle{}
+	for _, n := range p.Outputs {
+		values = append(values, o.evaluate(n, copied))
+	}
+	return values
 }

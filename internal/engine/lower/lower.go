@@ -28,6 +28,9 @@ func Decompose(p *ir.Program, expand func(*ir.Node) bool) *ir.Program {
 		if results[n] == nil {
 			return nil
 		}
+		if n.Type != ir.Float32 { // decompositions compute in float32
+			results[n][0] = ir.Wrap[graph.Node](Cast(ir.Unwrap(results[n][0]), n.Type))
+		}
 		return ir.Unwrap(results[n][0])
 	})
 }

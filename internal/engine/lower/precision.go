@@ -7,11 +7,12 @@ import (
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-func cast(g *ir.Graph, x *ir.Node, to ir.Type) *ir.Node {
+// Cast returns x in a type.
+func Cast(x *ir.Node, to ir.Type) *ir.Node {
 	if x.Type == to {
 		return x
 	}
-	return g.Add(ir.Cast, x.Shape, ir.Attr{Type: to}, x)
+	return x.Graph.Add(ir.Cast, x.Shape, ir.Attr{Type: to}, x)
 }
 
 // exact reports whether an operation only moves or selects values, and so needs no rounding.
@@ -53,7 +54,7 @@ func MixedPrecision(p *ir.Program, narrow ir.Type) *ir.Program {
 			attr.Type = narrow
 		case n.Op == ir.AttentionGrad:
 			attr.Type, typed = narrow, inputs[:4]
-			inputs[5] = cast(g, inputs[5], narrow)
+			inputs[5] = Cast(inputs[5], narrow)
 		case n.Op == ir.BatchNorm || n.Op == ir.Unpool || n.Op == ir.UnpoolGrad:
 			attr.Type, typed = inputs[0].Type, nil
 		case n.Op == ir.BatchNormGrad:
@@ -62,9 +63,9 @@ func MixedPrecision(p *ir.Program, narrow ir.Type) *ir.Program {
 			attr.Type = narrow
 		}
 		for i, x := range typed {
-			typed[i] = cast(g, x, attr.Type)
+			typed[i] = Cast(x, attr.Type)
 		}
-		return cast(g, g.Add(n.Op, n.Shape, attr, inputs...), cmp.Or(kept, attr.Type))
+		return Cast(g.Add(n.Op, n.Shape, attr, inputs...), cmp.Or(kept, attr.Type))
 	})
 	// A result is upcast where it is made, so that its narrow form can be freed.
 	widened := map[*ir.Node]*ir.Node{}
@@ -72,7 +73,7 @@ func MixedPrecision(p *ir.Program, narrow ir.Type) *ir.Program {
 	wide := mixed.Rewrite(func(g *ir.Graph, n *ir.Node, inputs []*ir.Node) *ir.Node {
 		copied := g.Add(n.Op, n.Shape, n.Attr, inputs...)
 		if slices.Contains(results, n) {
-			widened[copied] = cast(g, copied, ir.Float32)
+			widened[copied] = Cast(copied, ir.Float32)
 		}
 		return copied
 	})
@@ -108,6 +109,6 @@ func EmulatePrecision(p *ir.Program) *ir.Program {
 		if exact(n) || !n.IsArray() {
 			return wide
 		}
-		return cast(g, wide, n.Type)
+		return Cast(wide, n.Type)
 	})
 }

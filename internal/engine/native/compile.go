@@ -31,12 +31,12 @@ type compiler struct {
 func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 	lowered := lower.Decompose(lower.EmulatePrecision(p), func(n *ir.Node) bool { return n.Op != ir.AllReduce || e.reducer == nil })
 	nodes := lowered.Nodes()
-	users := countUsers(nodes, lowered.Results())
+	users := lower.CountUsers(nodes, lowered.Results())
 	c := &compiler{
 		plan:  &plan{engine: e, program: p},
 		views: map[*ir.Node]view{}, results: map[*ir.Node][]view{}, copies: map[*ir.Node]view{},
 		variables: map[string]*buffer{}, allReduces: map[*ir.Node]*func(){},
-		inline:      chooseInline(nodes, lowered.Results(), users),
+		inline:      fuser.Inline(nodes, lowered.Results(), users),
 		concatSlots: chooseConcatSlots(nodes), writtenInPlace: map[concatSlot]bool{}, concats: map[*ir.Node]view{},
 	}
 	c.chains = chooseChains(nodes, users, c.inline)

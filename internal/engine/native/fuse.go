@@ -3,65 +3,26 @@ package native
 import (
 	"slices"
 
+	"github.com/stipple-ml/stipple/internal/engine/lower"
 	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-// costly operations are never computed twice.
-var costly = []ir.Op{ir.Exp, ir.Log, ir.Sqrt, ir.Sin, ir.Cos, ir.Swish, ir.GELU, ir.Tanh, ir.SwishGrad, ir.GELUGrad}
-
-// countUsers counts the nodes that take each node, and one more for a result.
-func countUsers(nodes, results []*ir.Node) map[*ir.Node]int {
-	users := map[*ir.Node]int{}
-	for _, n := range results {
-		users[n] = 1
-	}
-	for _, n := range nodes {
-		for i, x := range n.Inputs {
-			if slices.Index(n.Inputs, x) == i {
-				users[x]++
-			}
-		}
-	}
-	return users
+// fuser inlines the elementwise nodes that have one user, and those that are cheaper to recompute than to write and read back.
+var fuser = lower.Fuser{
+	Terms:       func(n *ir.Node) int { return count(n.Op.Elementwise()) },
+	Evaluations: func(user, x *ir.Node) int { return count(loopsOver(user, x)) },
+	Pays: func(_ *ir.Node, cost lower.Cost, once bool) bool {
+		const cheapOps, cheapReads = 3, 2
+		return once && cost.Reads <= maxOperands || cost.Ops <= cheapOps && cost.Reads <= cheapReads
+	},
 }
 
-// chooseInline is producer-consumer fusion. It picks the elementwise nodes that get no memory,
-// and are computed within each loop that needs them: those with one user, and those that are
-// cheaper to recompute than to write and read back.
-func chooseInline(nodes, results []*ir.Node, users map[*ir.Node]int) map[*ir.Node]bool {
-	const cheapOps, cheapReads = 3, 2
-	stored := map[*ir.Node]bool{}
-	for _, n := range results {
-		stored[n] = true
+func count(yes bool) int {
+	if yes {
+		return 1
 	}
-	for _, n := range nodes {
-		for _, x := range n.Inputs {
-			stored[x] = stored[x] || !loopsOver(n, x)
-		}
-	}
-
-	inline := map[*ir.Node]bool{}
-	ops, reads := map[*ir.Node]int{}, map[*ir.Node]int{}
-	for _, n := range nodes {
-		if !n.Op.Elementwise() || stored[n] {
-			continue
-		}
-		ops[n] = 1
-		if slices.Contains(costly, n.Op) {
-			ops[n] += cheapOps
-		}
-		for _, x := range n.Inputs {
-			if inline[x] {
-				ops[n] += ops[x]
-				reads[n] += reads[x]
-			} else if ir.Size(x.Shape) == ir.Size(n.Shape) && x.Op != ir.Broadcast {
-				reads[n]++
-			}
-		}
-		inline[n] = users[n] == 1 && reads[n] <= maxOperands || ops[n] <= cheapOps && reads[n] <= cheapReads
-	}
-	return inline
+	return 0
 }
 
 // loopsOver reports whether user is a fused loop that meets each element of x once.

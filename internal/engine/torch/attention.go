@@ -2,19 +2,88 @@ package torch
 
 import (
 	"slices"
+	"unsafe"
 
 	"github.com/stipple-ml/stipple/internal/ir"
 )
 
-func (p *plan) attention(n *ir.Node) []handle {
-	width := commonWidth(n)
-	y, logSumExp := p.device.sdpa(&p.caller, p.byHead(n.Inputs[0], width), p.byHead(n.Inputs[1], width), p.byHead(n.Inputs[2], width), n.Scale)
-	return []handle{p.byToken(y, n.Shape), logSumExp}
+// The kernels for scaled dot-product attention, as at::SDPBackend numbers them. They take [batch, heads, tokens, width].
+const (
+	onCPU              = -1
+	flashAttention     = 1
+	efficientAttention = 2
+	cudnnAttention     = 3
+)
+
+// backend is the kernel that PyTorch would pick, or else the memory-efficient one, which takes any operands.
+// Its choice assumes that no gradient is wanted, which on some GPUs matters for wide heads.
+func (p *plan) backend(q, k, v handle, n *ir.Node) int {
+	const wide = 128
+	if p.gpu == nil {
+		return onCPU
+	} else if n.Type == ir.Float32 || commonWidth(n) > wide {
+		return efficientAttention
+	}
+	choice := int(p.words(1, "_fused_sdp_choice", q, k, v, nil, 0.0, false, optional{n.Scale}, false)[0])
+	if choice == cudnnAttention && p.symbol("aoti_torch_cuda__scaled_dot_product_cudnn_attention") == 0 {
+		return efficientAttention
+	}
+	return choice
 }
 
-func (p *plan) attentionGrad(n *ir.Node) []handle {
+func (p *plan) attention(n *ir.Node) []handle {
 	in := func(i int) handle { return p.byHead(n.Inputs[i], commonWidth(n)) }
-	results := p.device.sdpaBackward(&p.caller, in(5), in(0), in(1), in(2), in(3), p.value(n.Inputs[4]), n.Scale)
+	q, k, v, scale := in(0), in(1), in(2), optional{n.Scale}
+	var results []handle
+	switch p.backend(q, k, v, n) {
+	case onCPU:
+		results = p.ops(2, "_scaled_dot_product_flash_attention_for_cpu", q, k, v, 0.0, false, nil, scale)
+	case flashAttention:
+		results = p.attentionShim("flash", q, k, v, 0.0, int32(0), int32(0), &n.Scale)
+	case cudnnAttention:
+		results = p.attentionShim("cudnn", q, k, v, uintptr(0), int32(1), 0.0, int32(0), int32(0), &n.Scale)
+	default:
+		results = p.ops(4, "_scaled_dot_product_efficient_attention", q, k, v, nil, true, 0.0, false, scale)
+	}
+	return []handle{p.byToken(results[0], n.Shape), results[1]}
+}
+
+// attentionShim calls a kernel by its own C function, since the dispatcher's cannot return numbers among tensors.
+func (p *plan) attentionShim(kernel string, args ...any) []handle {
+	name := "aoti_torch_cuda__scaled_dot_product_" + kernel + "_attention"
+	var call func(...any) int32
+	p.symbol(name).Bind(&call)
+	results := make([]handle, 9)
+	for i := range results {
+		args = append(args, &results[i])
+	}
+	p.check(name, uintptr(call(args...)))
+	results = slices.Delete(results, 4, 6) // the numbers of tokens
+	p.temporary = append(p.temporary, results...)
+	return results
+}
+
+func (p *plan) attentionGrad(n *ir.Node) (results []handle) {
+	in := func(i int) handle { return p.byHead(n.Inputs[i], commonWidth(n)) }
+	tokens := func(i int) int { return ir.Size(n.Inputs[i].Shape[1 : len(n.Inputs[i].Shape)-2]) }
+	q, k, v, y, logSumExp, dy, scale := in(0), in(1), in(2), in(3), p.value(n.Inputs[4]), in(5), optional{n.Scale}
+	var absent handle
+	p.check("making an absent tensor", p.undefined.Call(uintptr(unsafe.Pointer(&absent))))
+	p.adopt(absent)
+	seed := p.empty(int64Type) // only dropout reads it
+	switch p.backend(q, k, v, n) {
+	case onCPU:
+		results = p.ops(3, "_scaled_dot_product_flash_attention_for_cpu_backward", dy, q, k, v, y, logSumExp, 0.0, false, nil, scale)
+	case flashAttention:
+		results = p.ops(3, "_scaled_dot_product_flash_attention_backward", dy, q, k, v, y, logSumExp, absent, absent,
+			tokens(0), tokens(1), 0.0, false, p.empty(int64Type, 2), seed, scale)
+	case cudnnAttention:
+		results = p.ops(3, "_scaled_dot_product_cudnn_attention_backward", dy, q, k, v, y, logSumExp, seed, seed, absent, absent, absent,
+			tokens(0), tokens(1), 0.0, false, scale)
+	default:
+		results = p.ops(4, "_scaled_dot_product_efficient_attention_backward", dy, q, k, v, absent, y, logSumExp, seed, seed,
+			0.0, []bool{true, true, true, false}, false, scale)[:3]
+	}
 	for i, t := range results {
 		results[i] = p.byToken(t, n.Inputs[i].Shape)
 	}

@@ -69,6 +69,13 @@ func (c *caller) op(name string, args ...any) handle { return c.ops(1, name, arg
 
 // ops is op for any number of results.
 func (c *caller) ops(results int, name string, args ...any) []handle {
+	tensors := c.words(results, name, args...)
+	c.temporary = append(c.temporary, tensors...)
+	return tensors
+}
+
+// words is ops for results that are not tensors.
+func (c *caller) words(results int, name string, args ...any) []handle {
 	text := c.names[name]
 	if text == nil {
 		operator, overload, _ := strings.Cut(name, ".")
@@ -81,7 +88,6 @@ func (c *caller) ops(results int, name string, args ...any) []handle {
 	}
 	c.check(name, c.dispatch.Call(uintptr(unsafe.Pointer(&text[0])), uintptr(unsafe.Pointer(&text[slices.Index(text, 0)+1])),
 		uintptr(unsafe.Pointer(&stack[0])), uintptr(abiVersion&math.MaxUint)))
-	c.temporary = append(c.temporary, stack[:results]...)
 	return stack[:results]
 }
 
@@ -101,10 +107,7 @@ func (c *caller) word(arg any) (word uintptr) {
 	case dtype:
 		return c.types[x]
 	case bool:
-		if x {
-			word = 1
-		}
-		return word
+		return flag(x)
 	case string:
 		c.check("making a string", c.newString.Call(uintptr(unsafe.Pointer(unsafe.StringData(x))), uintptr(len(x)), uintptr(unsafe.Pointer(&word))))
 		return word
@@ -183,11 +186,10 @@ func (c *caller) upload(values []float32, shape ...int) handle {
 	return t
 }
 
-// memory is a dense float32 tensor's own storage. On a GPU, only its address means anything.
-func (c *caller) memory(t handle, size int) []float32 {
-	var address uintptr
+// address is where a tensor's memory begins.
+func (c *caller) address(t handle) (address uintptr) {
 	c.check("finding a tensor's memory", c.dataPointer.Call(uintptr(t), uintptr(unsafe.Pointer(&address))))
-	return unsafe.Slice(dynlib.Pointer[float32](address), size)
+	return address
 }
 
 // addScaled is a + factor·b.

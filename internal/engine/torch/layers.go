@@ -41,7 +41,9 @@ func planar(w ir.Window) ir.Window {
 
 func (p *plan) conv(n *ir.Node) handle {
 	x, weights, transposed := n.Inputs[0], p.value(n.Inputs[1]), n.Op == ir.ConvGradInput
-	if len(n.Shape) == 3 {
+	if n.ChannelsLast {
+		weights = p.image(n.Inputs[1])
+	} else if len(n.Shape) == 3 {
 		weights = p.op("unsqueeze", weights, 2)
 	}
 	var bias any
@@ -60,9 +62,16 @@ func (p *plan) conv(n *ir.Node) handle {
 
 func (p *plan) convGradWeight(n *ir.Node) handle {
 	w := planar(n.Window)
-	shapeOnly := p.channelsFirst(p.empty(typeOf(n), slices.Concat(n.Shape[:1], w.Size, n.Shape[1:2])...), len(w.Size)+2)
+	shape := n.Shape
+	if !n.ChannelsLast {
+		shape = slices.Concat(shape[:1], shape[2:], shape[1:2])
+	}
+	shapeOnly := p.channelsFirst(p.empty(typeOf(n), shape...), len(shape))
 	gradient := p.ops(3, "convolution_backward", p.image(n.Inputs[1]), p.image(n.Inputs[0]), shapeOnly, nil,
 		w.Stride, w.Pad, w.Dilation, false, make([]int, len(w.Size)), n.Groups, []bool{false, true, false})[1]
+	if n.ChannelsLast {
+		return p.channelsLast(gradient, len(shape))
+	}
 	return p.reshape(gradient, n.Shape...)
 }
 
@@ -96,7 +105,8 @@ func (p *plan) avgPool(n *ir.Node) handle {
 		name, args := "avg_pool2d", []any{p.channelsFirst(p.reshape(t, outer, shape[axis], inner), 3)}
 		shape[axis] = n.Shape[axis]
 		if n.Op == ir.AvgPoolGrad {
-			name, args = name+"_backward", append(args, p.channelsFirst(p.empty(typeOf(n), outer, shape[axis], inner), 3))
+			// In some versions, CUDA's kernel for channels-last operands leaves the padding out (pytorch#188344).
+			name, args = name+"_backward", []any{p.contiguous(args[0].(handle)), p.empty(typeOf(n), outer, inner, 1, shape[axis])}
 		}
 		args = append(args, []int{1, w.Size[i]}, []int{1, w.Stride[i]}, []int{0, w.Pad[i]}, w.Ceil, !n.ExcludePadding, nil)
 		t = p.channelsLast(p.op(name, args...), 3)

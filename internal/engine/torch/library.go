@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 
@@ -23,9 +25,15 @@ type Library struct {
 	MissingCUDA []string
 
 	so   dynlib.Library
+	deps []dynlib.Library // NVIDIA's, which came with it
 	jobs chan func()
 	abi
 	cuda cudaABI
+
+	// Only the library's thread uses these.
+	streams  map[int]uintptr // by GPU
+	switches map[string]bool
+	pools    uintptr // made for graphs so far
 }
 
 // abi is the functions that are called. All but the last group are in every version from 2.10.
@@ -49,9 +57,8 @@ var loaded struct {
 	*Library
 }
 
-// Load finds and opens libtorch. tf32 lets NVIDIA GPUs round the inputs of float32
-// convolutions to 10 bits; the ABI has no switch for it, so the first call decides.
-func Load(setting string, tf32 bool) (*Library, error) {
+// Load finds and opens libtorch.
+func Load(setting string) (*Library, error) {
 	loaded.Lock()
 	defer loaded.Unlock()
 	file, source, err := Find(setting)
@@ -64,10 +71,7 @@ func Load(setting string, tf32 bool) (*Library, error) {
 		}
 		return l, nil
 	}
-	if !tf32 {
-		_ = os.Setenv("NVIDIA_TF32_OVERRIDE", "0") // fails only for a malformed name
-	}
-	l := &Library{Path: file, Source: source, jobs: make(chan func())}
+	l := &Library{Path: file, Source: source, jobs: make(chan func()), streams: map[int]uintptr{}, switches: map[string]bool{}}
 	// Each thread that calls libtorch gets its own team of threads, so only this one does.
 	go func() {
 		runtime.LockOSThread()
@@ -83,9 +87,37 @@ func Load(setting string, tf32 bool) (*Library, error) {
 	return l, nil
 }
 
+// preload opens a pip wheel's CUDA libraries, as importing torch does. If that fails, so does opening libtorch, with the better message.
+func (l *Library) preload() {
+	// Otherwise an nvJitLink on the library path would displace the wheel's, and NVRTC would not find its built-ins.
+	packages := filepath.Join(filepath.Dir(l.Path), "..", "..")
+	var files []string
+	for _, name := range []string{"libnvJitLink", "libnvrtc-builtins", "libnvrtc"} {
+		found, _ := fs.Glob(os.DirFS(packages), "nvidia/*/lib/"+name+".so.*")
+		for _, file := range found {
+			files = append(files, filepath.Join(packages, file))
+		}
+	}
+	for _, file := range append(files, filepath.Join(filepath.Dir(l.Path), libraryFile("libtorch_global_deps"))) {
+		if library, err := dynlib.Open(file); err == nil {
+			l.deps = append(l.deps, library)
+		}
+	}
+	slices.Reverse(l.deps)
+}
+
+// symbol finds a function of libtorch or of what it depends on. One that the process already has comes first, as it does for libtorch itself.
+func (l *Library) symbol(name string) dynlib.Func {
+	for _, library := range append([]dynlib.Library{dynlib.Process, l.so}, l.deps...) {
+		if f := library.Symbol(name); f != 0 {
+			return f
+		}
+	}
+	return 0
+}
+
 func (l *Library) open() (err error) {
-	// A pip wheel names its CUDA libraries here. If that fails, so does the next, with the better message.
-	_, _ = dynlib.Open(filepath.Join(filepath.Dir(l.Path), libraryFile("libtorch_global_deps")))
+	l.preload()
 	l.so, err = dynlib.Open(l.Path)
 	if err != nil {
 		return err
@@ -100,7 +132,7 @@ func (l *Library) open() (err error) {
 
 	var missing []string
 	need := func(name string) dynlib.Func {
-		f := l.so.Symbol(name)
+		f := l.symbol(name)
 		if f == 0 {
 			missing = append(missing, name)
 		}
@@ -141,7 +173,7 @@ func (l *Library) open() (err error) {
 
 func (l *Library) String() string { return fmt.Sprintf("libtorch %d.%d", l.Major, l.Minor) }
 
-// A failure is an exception from libtorch. It unwinds to do.
+// A failure is an exception from libtorch, or an error from CUDA. It unwinds to catch.
 type failure struct{ error }
 
 // check takes the status of a call.
@@ -149,14 +181,32 @@ func (l *Library) check(what string, status uintptr) {
 	if int32(status) == 0 {
 		return
 	}
-	detail := "libtorch printed the cause above"
-	if l.lastError != 0 {
-		detail = strings.TrimSpace(dynlib.String(l.lastError.Call()))
+	if l.lastError == 0 { // before 2.13
+		panic(failure{fmt.Errorf("%s failed, and libtorch printed the cause above. If it ran out of memory: %s", what, engine.MemoryAdvice)})
 	}
+	panic(failed(what, strings.TrimSpace(dynlib.String(l.lastError.Call()))))
+}
+
+func failed(what, detail string) failure {
 	if strings.Contains(detail, "out of memory") || strings.Contains(detail, "can't allocate memory") {
-		panic(failure{fault.Input("%s ran out of memory (%s): %s", what, detail, engine.MemoryAdvice)})
+		return failure{fault.Input("%s ran out of memory (%s): %s", what, detail, engine.MemoryAdvice)}
 	}
-	panic(failure{fmt.Errorf("%s failed: %s", what, detail)})
+	return failure{fmt.Errorf("%s failed: %s", what, detail)}
+}
+
+// catch returns the failure that work ends with.
+func catch(work func()) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case failure:
+			err = cause.error
+		default:
+			panic(cause)
+		}
+	}()
+	work()
+	return nil
 }
 
 // do runs a job on the library's thread.
@@ -164,16 +214,7 @@ func (l *Library) do(job func()) (err error) {
 	done := make(chan struct{})
 	l.jobs <- func() {
 		defer close(done)
-		defer func() {
-			switch cause := recover().(type) {
-			case nil:
-			case failure:
-				err = cause.error
-			default:
-				panic(cause)
-			}
-		}()
-		job()
+		err = catch(job)
 	}
 	<-done
 	return err

@@ -12,7 +12,7 @@ func (p *plan) batchNorm(n *ir.Node) []handle {
 	x, channels := p.rows(n.Inputs[0]), n.Inputs[1].Shape[0]
 	// The running statistics are thrown away, but make the statistics float32.
 	moments := p.ops(2, "batch_norm_update_stats", x, optional{p.empty(float32Type, channels)}, optional{p.empty(float32Type, channels)}, 0.0)
-	if p.device.impreciseMeans && n.Type == ir.Float32 {
+	if p.gpu == nil && n.Type == ir.Float32 { // where it adds the pixels one by one, and loses digits that the gradient needs
 		moments[0] = p.op("mean.dim", x, optional{[]int{0}}, false, nil)
 	}
 	y := p.ops(3, "native_batch_norm", x, optional{p.vector(n.Inputs[1])}, optional{p.vector(n.Inputs[2])},

@@ -11,6 +11,9 @@ import (
 func isComparison(n *ir.Node) bool { return n.Op == ir.Less || n.Op == ir.Equal }
 
 func (p *plan) value(n *ir.Node) handle {
+	if n.Op == ir.Reshape && !p.fromLibrary[n] {
+		return p.reshape(p.value(n.Inputs[0]), n.Shape...)
+	}
 	if isComparison(n) {
 		return p.to(p.values[n.ID][0], typeOf(n))
 	}

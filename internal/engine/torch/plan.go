@@ -7,6 +7,7 @@ import (
 
 	"github.com/stipple-ml/stipple/internal/base/sysmem"
 	"github.com/stipple-ml/stipple/internal/engine"
+	"github.com/stipple-ml/stipple/internal/engine/fusion"
 	"github.com/stipple-ml/stipple/internal/engine/lower"
 	"github.com/stipple-ml/stipple/internal/ir"
 )
@@ -14,19 +15,30 @@ import (
 // A plan knows when each value dies, so that it can be freed or overwritten.
 type plan struct {
 	*Engine
-	program   *ir.Program
-	nodes     []*ir.Node
-	constants map[*ir.Node]handle
-	replaced  map[string]bool // variables
+	*fusion.Schedule
+	peakBytes float64
+
+	constants   map[*ir.Node]handle // and the inputs, which are parts of inbox
+	inbox       handle
+	starts      []int // of each input in inbox, and then its end
+	workspace   handle
+	exchanges   map[*ir.Node]*exchange
+	replaced    map[string]bool // variables
+	fromLibrary map[*ir.Node]bool
 
 	// By node ID.
-	lastUser []*ir.Node // nil for a result
+	lastStep []int // that reads it; beyond all of them for a result
 	users    []int
 	viewed   []bool
 
+	runs      int
+	recording *recording
+
 	// During a run.
-	values [][]handle
-	waits  map[*ir.Node]func()
+	current   int // step, or -1
+	values    [][]handle
+	waits     map[*ir.Node]func()
+	capturing *recording
 }
 
 // Compile implements [engine.Engine].
@@ -34,11 +46,50 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 	p = lower.Decompose(p, func(n *ir.Node) bool {
 		return n.Op == ir.StopGradient || n.Op == ir.AllReduce && e.options.Reducer == nil
 	})
-	pl := &plan{Engine: e, program: p, nodes: p.Nodes(), constants: map[*ir.Node]handle{}, waits: map[*ir.Node]func(){}, replaced: map[string]bool{}}
-	count := 0
+	later := e.options.Fusion && e.options.FuseAfter > 0 && len(p.Updates) == 0
+	compiled, err := e.compile(p, e.options.Fusion && !later)
+	if err != nil {
+		return nil, err
+	} else if later {
+		return &tiered{compiled, p}, nil
+	}
+	return compiled, nil
+}
+
+func (e *Engine) compile(program *ir.Program, fused bool) (*plan, error) {
+	shapes, err := e.variablesOf(program)
+	if err != nil {
+		return nil, err
+	}
+	p := &plan{
+		Engine: e, peakBytes: lower.PeakBytes(program), constants: map[*ir.Node]handle{}, exchanges: map[*ir.Node]*exchange{},
+		replaced: map[string]bool{}, fromLibrary: map[*ir.Node]bool{}, waits: map[*ir.Node]func(){},
+	}
+	if err := p.checkMemory(program); err != nil {
+		return nil, err
+	}
+	if fused {
+		p.Schedule = e.fuse(program)
+	}
+	if p.Schedule == nil {
+		p.Schedule = unfused(program)
+	}
+	p.trackUses()
+	e.plans[p] = true
+	return p, e.job(func() {
+		for name, shape := range shapes {
+			if _, ok := e.vars[name]; !ok {
+				e.vars[name] = variable{e.keep(e.zeros(float32Type, shape...)), shape}
+			}
+		}
+		p.allocate()
+	})
+}
+
+// variablesOf gives the shapes of the variables that a program reads or updates.
+func (e *Engine) variablesOf(p *ir.Program) (map[string][]int, error) {
 	shapes := map[string][]int{}
-	for _, n := range pl.nodes {
-		count = n.ID + 1
+	for _, n := range p.Nodes() {
 		if n.Op == ir.Input && !slices.Contains(p.Inputs, n) {
 			return nil, fmt.Errorf("the program uses %s without listing it", n)
 		} else if n.Op == ir.Var {
@@ -46,76 +97,91 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 		}
 	}
 	for _, u := range p.Updates {
-		shapes[u.Name], pl.replaced[u.Name] = u.Value.Shape, true
+		shapes[u.Name] = u.Value.Shape
 	}
 	for name, shape := range shapes {
 		if v, ok := e.vars[name]; ok && !slices.Equal(v.shape, shape) {
 			return nil, engine.CheckShape(name, v.shape, shape)
 		}
 	}
-	if err := e.checkMemory(p); err != nil {
-		return nil, err
-	}
-	pl.trackUses(count)
-	e.plans[pl] = true
-	return pl, e.job(func() {
-		for name, shape := range shapes {
-			if _, ok := e.vars[name]; !ok {
-				e.assign(name, e.zeros(float32Type, shape...), shape)
-			}
-		}
-		for _, n := range pl.nodes {
-			if n.Op == ir.Const {
-				pl.constants[n] = e.keep(e.upload(n.Values, n.Shape...))
-			} else if resizesByMatrix(n) {
-				matrices := resizeMatrices(n)
-				pl.constants[n] = e.keep(e.upload(matrices, len(matrices)))
-			}
-		}
-	})
+	return shapes, nil
 }
 
 // checkMemory refuses a program that cannot fit beside the variables. Otherwise the kernel might end the process without a word.
-func (e *Engine) checkMemory(p *ir.Program) error {
-	need, memory := lower.PeakBytes(p), sysmem.Memory()
-	for _, v := range e.vars {
+func (p *plan) checkMemory(program *ir.Program) error {
+	need, memory := p.peakBytes, sysmem.Memory()
+	for _, v := range p.vars {
 		need += 4 * float64(ir.Size(v.shape))
 	}
-	for _, n := range p.Outputs {
+	for _, n := range program.Outputs {
 		need += 4 * float64(ir.Size(n.Shape))
 	}
-	if e.options.GPU != CPU {
-		memory = GPUs().Memory[e.options.GPU]
+	if p.gpu != nil {
+		memory = p.gpu.Memory
 	}
 	return sysmem.Check("one pass", need, memory, engine.MemoryAdvice)
+}
+
+// allocate makes what lasts from run to run, and so keeps its address.
+func (p *plan) allocate() {
+	const alignment = 64 // floats; libraries have faster kernels for aligned operands
+	p.starts = []int{0}
+	for i, n := range p.Inputs {
+		p.starts = append(p.starts, p.starts[i]+(ir.Size(n.Shape)+alignment-1)/alignment*alignment)
+	}
+	p.inbox = p.keep(p.empty(float32Type, p.starts[len(p.Inputs)]))
+	for i, n := range p.Inputs {
+		p.constants[n] = p.keep(p.reshape(p.op("narrow", p.inbox, 0, p.starts[i], ir.Size(n.Shape)), n.Shape...))
+	}
+	p.workspace = p.keep(p.zeros(float32Type, p.Workspace/4+1))
+	for _, step := range p.Steps {
+		if n := step.Node; n != nil && n.Op == ir.Const {
+			p.constants[n] = p.keep(p.upload(n.Values, n.Shape...))
+		} else if n != nil && resizesByMatrix(n) {
+			matrices := resizeMatrices(n)
+			p.constants[n] = p.keep(p.upload(matrices, len(matrices)))
+		}
+		p.release()
+	}
 }
 
 func isView(op ir.Op) bool {
 	return op == ir.Reshape || op == ir.Broadcast || op == ir.Permute || op == ir.Slice
 }
 
-func (p *plan) trackUses(count int) {
-	p.lastUser, p.users, p.viewed, p.values = make([]*ir.Node, count), make([]int, count), make([]bool, count), make([][]handle, count)
-	for _, n := range p.nodes {
-		for _, x := range n.Inputs {
-			p.lastUser[x.ID], p.viewed[x.ID] = n, p.viewed[x.ID] || isView(n.Op)
+func (p *plan) trackUses() {
+	count := 0
+	for _, n := range p.Nodes() {
+		count = n.ID + 1
+	}
+	p.lastStep, p.users, p.viewed, p.values = make([]int, count), make([]int, count), make([]bool, count), make([][]handle, count)
+	for i, step := range p.Steps {
+		p.fromLibrary[step.Node] = true
+		for _, x := range step.Reads {
+			p.lastStep[x.ID], p.viewed[x.ID] = i, p.viewed[x.ID] || step.Node != nil && isView(step.Node.Op)
 			p.users[x.ID]++
 		}
 	}
-	for _, n := range p.program.Results() {
-		p.lastUser[n.ID] = nil
+	for _, n := range p.Results() {
+		if !p.fromLibrary[n] {
+			n = fusion.Base(n)
+		}
+		p.lastStep[n.ID] = len(p.Steps)
 		p.users[n.ID]++
+	}
+	for _, u := range p.Updates {
+		p.replaced[u.Name] = true
 	}
 }
 
 // owned reports whether a node has memory of its own, which no view shares.
 func (p *plan) owned(n *ir.Node) bool {
-	return len(n.Inputs) > 0 && !isView(n.Op) && !p.viewed[n.ID]
+	return len(n.Inputs) > 0 && !(isView(n.Op) && p.fromLibrary[n]) && n.Op != ir.Reshape && !p.viewed[n.ID]
 }
 
-// canOverwrite reports whether user may run in place on its input x.
+// canOverwrite reports whether user, the current step, may run in place on its input x.
 func (p *plan) canOverwrite(x, user *ir.Node) bool {
-	return p.owned(x) && p.lastUser[x.ID] == user && slices.Equal(x.Shape, user.Shape) && x.Type == user.Type && !isComparison(x) &&
+	return p.owned(x) && p.lastStep[x.ID] == p.current && slices.Equal(x.Shape, user.Shape) && x.Type == user.Type && !isComparison(x) &&
 		!slices.Contains(user.Inputs[slices.Index(user.Inputs, x)+1:], x)
 }
 
@@ -123,127 +189,32 @@ func (p *plan) canOverwrite(x, user *ir.Node) bool {
 func (p *plan) Close() {
 	if p.plans[p] {
 		delete(p.plans, p)
-		_ = p.job(func() { p.free(slices.Collect(maps.Values(p.constants))...) })
+		_ = p.job(func() { // a device that has failed has said so before
+			p.dropRecording()
+			p.dropExchanges()
+			p.free(append(slices.Collect(maps.Values(p.constants)), p.inbox, p.workspace)...)
+		})
 	}
 }
 
 // Run implements [engine.Plan].
 func (p *plan) Run(inputs, outputs [][]float32) error {
-	if err := engine.CheckRun(p.program, inputs, outputs); err != nil {
+	if err := engine.CheckRun(p.Program, inputs, outputs); err != nil {
 		return err
 	}
-	var current *ir.Node
-	err := p.job(func() {
-		const mostUploads = 256
-		if len(p.uploads) > mostUploads {
-			p.sync()
+	run := p.runOnGPU
+	if p.gpu == nil {
+		run = p.runOnCPU
+	}
+	p.current = -1
+	err := p.job(func() { run(inputs, outputs) })
+	p.runs++
+	if err != nil && p.current >= 0 {
+		n := p.Steps[p.current].Node
+		if n == nil {
+			n = p.Steps[p.current].Kernel.Makes[0]
 		}
-		defer p.dropValues()
-		p.device.onCopyStream(func() {
-			for i, n := range p.program.Inputs {
-				t := p.upload(inputs[i], n.Shape...)
-				p.uploads = append(p.uploads, p.keep(t))
-				p.store(n, t)
-			}
-		})
-		for _, current = range p.nodes {
-			p.step(current)
-		}
-		current = nil
-		p.finish(outputs)
-	})
-	if err != nil && current != nil {
-		return fmt.Errorf("%s: %w", current, err)
+		return fmt.Errorf("%s: %w", n, err)
 	}
 	return err
-}
-
-func (p *plan) step(n *ir.Node) {
-	for _, x := range n.Inputs {
-		p.await(x)
-	}
-	switch n.Op {
-	case ir.Input:
-	case ir.Var:
-		p.store(n, p.vars[n.Name].handle)
-	case ir.Const:
-		p.store(n, p.constants[n])
-	case ir.Pick: // takes the reference over, so that the result is freed with its own last use
-		results := p.values[n.Inputs[0].ID]
-		p.values[n.ID], results[n.Output] = []handle{results[n.Output]}, 0
-	default:
-		p.store(n, p.compute(n)...)
-	}
-	p.release()
-	for _, x := range n.Inputs {
-		if p.lastUser[x.ID] == n {
-			p.free(p.values[x.ID]...)
-			p.values[x.ID] = nil
-		}
-	}
-}
-
-func (p *plan) store(n *ir.Node, results ...handle) {
-	for _, t := range results {
-		p.values[n.ID] = append(p.values[n.ID], p.keep(t))
-	}
-}
-
-func (p *plan) await(n *ir.Node) {
-	if wait := p.waits[n]; wait != nil {
-		delete(p.waits, n)
-		wait()
-	}
-}
-
-func (p *plan) dropValues() {
-	for id, results := range p.values {
-		p.free(results...)
-		p.values[id] = nil
-	}
-	clear(p.waits)
-}
-
-// finish hands out the results. Each gets memory of its own, since AdamW changes variables in place.
-func (p *plan) finish(outputs [][]float32) {
-	taken := map[*ir.Node]bool{}
-	take := func(n *ir.Node) handle {
-		p.await(n)
-		if shared := taken[n] || !p.owned(n); shared {
-			return p.clone(p.value(n))
-		}
-		taken[n] = true
-		return p.contiguous(p.value(n))
-	}
-	for i, n := range p.program.Outputs {
-		if t := take(n); outputs[i] != nil {
-			p.unread = append(p.unread, output{variable{p.keep(t), n.Shape}, outputs[i]})
-		}
-	}
-	for _, u := range p.program.Updates {
-		p.assign(u.Name, take(u.Value), u.Value.Shape)
-	}
-}
-
-// startAllReduce is asynchronous: it runs until something needs its result.
-func (p *plan) startAllReduce(n *ir.Node) handle {
-	t, size := p.value(n.Inputs[0]), ir.Size(n.Shape)
-	if p.canOverwrite(n.Inputs[0], n) {
-		t = p.contiguous(t)
-	} else {
-		t = p.clone(t)
-	}
-	if p.options.AllReduceOnDevice {
-		p.synchronise()
-		p.waits[n] = p.options.Reducer.StartAllReduce(p.memory(t, size))
-		return t
-	}
-	host := make([]float32, size)
-	p.transfer(t, host, n.Shape, false)
-	wait := p.options.Reducer.StartAllReduce(host)
-	p.waits[n] = func() {
-		wait()
-		p.transfer(p.value(n), host, n.Shape, true)
-	}
-	return t
 }

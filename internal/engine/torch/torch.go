@@ -1,10 +1,11 @@
-// Package torch is the engine for GPUs. It runs a program node by node on the user's
-// own libtorch, loaded at run time. libtorch's autograd is not used.
+// Package torch is the engine for GPUs. It runs a program on the user's own libtorch, loaded at run time,
+// and on kernels from package fusion. libtorch's autograd is not used.
 package torch
 
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"unsafe"
 
 	"github.com/stipple-ml/stipple/internal/base/dynlib"
@@ -21,21 +22,36 @@ type Options struct {
 	GPU     int
 	Threads int
 	Reducer engine.Reducer
-	// AllReduceOnDevice hands the reducer the device's own memory, as CUDA-aware MPI allows, and not a copy on the host.
+	// AllReduceOnDevice hands the reducer the GPU's own memory, as CUDA-aware MPI allows, and not a copy on the host.
 	AllReduceOnDevice bool
+
+	// TF32 lets a GPU round the inputs of float32 convolutions and linear layers to 10 bits.
+	TF32 bool
+	// Autotune lets cuDNN time its algorithms for the convolutions of training.
+	Autotune bool
+	// Graphs replays each program as a CUDA graph, from its second run on.
+	Graphs bool
+	// Fusion generates kernels. On the CPU it needs a Compiler.
+	Fusion bool
+	// FuseAfter is how often a program that updates nothing runs before it is fused.
+	FuseAfter int
+	// Compiler, if set, is given NVRTC's, or nil on the CPU, and returns the one to use.
+	Compiler func(Compiler) Compiler
+	// Warn, if set, hears of a feature that has failed and been turned off.
+	Warn func(message string)
 }
 
 // Engine implements [engine.Engine]. Its runs only queue work on a GPU.
 type Engine struct {
 	caller
-	options Options
-	vars    map[string]variable
-	plans   map[*plan]bool
-	scalars map[scalar]handle
-
-	// Until the next Sync.
-	unread  []output
-	uploads []handle
+	options  Options
+	gpu      *gpu // nil on the CPU
+	vars     map[string]variable
+	plans    map[*plan]bool
+	scalars  map[scalar]handle
+	compiler Compiler
+	nvrtc    nvrtcCompiler
+	kernels  map[string]Kernel // by source
 }
 
 type variable struct {
@@ -43,40 +59,48 @@ type variable struct {
 	shape []int
 }
 
-type output struct {
-	variable
-	to []float32
-}
-
 type scalar struct {
 	value float64
 	dtype
 }
 
-// New opens a device.
+// New opens a device, and runs a kernel on it.
 func New(l *Library, o Options) (*Engine, error) {
 	if gpus := GPUs; o.GPU != CPU {
 		switch {
-		case len(gpus().Names) == 0:
+		case len(gpus().List) == 0:
 			return nil, fmt.Errorf("no GPU can be used: %s", gpus().Absent)
-		case o.GPU >= len(gpus().Names):
-			return nil, fmt.Errorf("there is no cuda:%d: this machine has %d GPUs, counted from 0", o.GPU, len(gpus().Names))
+		case o.GPU >= len(gpus().List):
+			return nil, fmt.Errorf("there is no cuda:%d: this machine has %d GPUs, counted from 0", o.GPU, len(gpus().List))
 		case len(l.MissingCUDA) > 0:
 			return nil, fmt.Errorf("%s was built without CUDA: %s", l.Path, Advice)
 		}
 	}
 	e := &Engine{
-		caller:  caller{Library: l, device: l.cpu(), names: map[string][]byte{}},
-		options: o, vars: map[string]variable{}, plans: map[*plan]bool{}, scalars: map[scalar]handle{},
+		caller:  caller{Library: l, device: device{name: "cpu", kind: l.cpuType}, names: map[string][]byte{}},
+		options: o, vars: map[string]variable{}, plans: map[*plan]bool{}, scalars: map[scalar]handle{}, kernels: map[string]Kernel{},
 	}
-	return e, e.job(func() {
-		if o.GPU != CPU {
-			e.device = l.gpu(o.GPU)
-		} else {
-			l.keepFreedMemory()
-		}
+	e.nvrtc.Engine = e
+	err := e.do(func() {
 		e.options.Threads = l.setThreads(o.Threads)
+		if o.GPU == CPU {
+			l.keepFreedMemory()
+			return
+		}
+		e.gpu, e.compiler = l.openGPU(o.GPU), &e.nvrtc
+		e.device = device{fmt.Sprintf("cuda:%d, %s", o.GPU, e.gpu.Name), l.cudaType, o.GPU}
 	})
+	if err != nil {
+		return nil, err
+	}
+	if o.Compiler != nil {
+		e.compiler = o.Compiler(e.compiler)
+	}
+	e.options.Fusion, e.options.Graphs = o.Fusion && e.compiler != nil, o.Graphs && e.gpu != nil && l.CanCapture() == nil
+	if err := e.job(func() { e.transfer(e.scalar(0, float32Type), make([]float32, 1), nil, false) }); err != nil {
+		return nil, fmt.Errorf("%s cannot run on %s, for which it may be too old or too new: %w", l, e.device.name, err)
+	}
+	return e, nil
 }
 
 // setThreads returns the number that libtorch then has.
@@ -96,35 +120,44 @@ func (l *Library) setThreads(n int) int {
 // job runs on the library's thread, and frees its temporary tensors.
 func (e *Engine) job(work func()) error {
 	return e.do(func() {
+		defer e.enter()()
 		defer e.release()
-		e.device.enter()
 		work()
 	})
 }
 
-func (e *Engine) String() string {
-	return fmt.Sprintf("torch (%s on %s, threads: %d)", e.Library, e.device.name, e.options.Threads)
+func (e *Engine) warn(feature string, err error) {
+	if e.options.Warn != nil {
+		e.options.Warn(fmt.Sprintf("going on without %s, which is slower: %v", feature, err))
+	}
 }
 
-// UseDevice makes the engine's device current on the calling thread, which a reducer
-// that touches its memory needs.
-func (e *Engine) UseDevice() { e.device.enter() }
+func (e *Engine) String() string {
+	var features strings.Builder
+	for i, on := range []bool{e.options.Fusion, e.options.Graphs, e.gpu != nil && e.gpu.nccl != nil} {
+		if on {
+			features.WriteString([]string{", fusion", ", graphs", ", NCCL"}[i])
+		}
+	}
+	return fmt.Sprintf("torch (%s on %s%s, threads: %d)", e.Library, e.device.name, &features, e.options.Threads)
+}
 
 // Set implements [engine.Engine].
 func (e *Engine) Set(name string, value tensor.Tensor) error {
-	if old, ok := e.vars[name]; ok {
+	old, known := e.vars[name]
+	if known {
 		if err := engine.CheckShape(name, old.shape, value.Shape); err != nil {
 			return err
 		}
 	}
-	return e.job(func() { e.assign(name, e.upload(value.Values, value.Shape...), value.Shape) })
-}
-
-// assign takes a dense tensor that nothing else refers to.
-func (e *Engine) assign(name string, t handle, shape []int) {
-	old := e.vars[name].handle
-	e.vars[name] = variable{e.keep(t), shape}
-	e.free(old)
+	return e.job(func() {
+		e.sync()
+		if known {
+			e.transfer(old.handle, value.Values, value.Shape, true)
+		} else {
+			e.vars[name] = variable{e.keep(e.upload(value.Values, value.Shape...)), value.Shape}
+		}
+	})
 }
 
 // Get implements [engine.Engine].
@@ -134,29 +167,19 @@ func (e *Engine) Get(name string) (tensor.Tensor, error) {
 		return tensor.Tensor{}, fmt.Errorf("there is no variable %s", name)
 	}
 	t := tensor.Tensor{Shape: slices.Clone(v.shape), Values: make([]float32, ir.Size(v.shape))}
-	return t, e.job(func() { e.transfer(v.handle, t.Values, v.shape, false) })
+	return t, e.job(func() {
+		e.sync()
+		e.transfer(v.handle, t.Values, v.shape, false)
+	})
 }
 
 // Sync implements [engine.Engine].
 func (e *Engine) Sync() error { return e.job(e.sync) }
 
 func (e *Engine) sync() {
-	e.synchronise()
-	for _, o := range e.unread {
-		e.transfer(o.handle, o.to, o.shape, false)
+	if e.gpu != nil {
+		e.gpu.landAll()
 	}
-	e.dropPending()
-}
-
-// synchronise waits for the device, as torch.cuda.synchronize does, by reading from it.
-func (e *Engine) synchronise() { e.transfer(e.scalar(0, float32Type), make([]float32, 1), nil, false) }
-
-func (e *Engine) dropPending() {
-	for _, o := range e.unread {
-		e.free(o.handle)
-	}
-	e.free(e.uploads...)
-	e.unread, e.uploads = nil, nil
 }
 
 // scalar returns a constant that the engine keeps. Those of integer types may have 48 bits.
@@ -172,18 +195,22 @@ func (e *Engine) scalar(value float64, t dtype) handle {
 
 // Close implements [engine.Engine].
 func (e *Engine) Close() {
+	_ = e.Sync() // a device that has failed has said so before
 	for p := range e.plans {
 		p.Close()
 	}
-	_ = e.job(e.synchronise) // a device that has failed has said so before
 	_ = e.job(func() {
-		e.dropPending()
 		for _, v := range e.vars {
 			e.free(v.handle)
 		}
 		for _, t := range e.scalars {
 			e.free(t)
 		}
+		if e.gpu != nil {
+			e.gpu.closeNCCL()
+			e.gpu.closeStaging()
+			e.nvrtc.close()
+		}
 	})
-	e.vars, e.scalars = nil, nil
+	e.vars, e.scalars, e.nvrtc.modules = nil, nil, nil
 }

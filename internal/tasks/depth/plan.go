@@ -61,7 +61,7 @@ func areRelative(entries []*dataset.Entry) bool {
 func (s *setup) planOnEncoder(encoder encoders.Encoder, space []int, samples int) {
 	tasks.PlanFineTuning(s.Config, encoder)
 	area := tasks.ByPreset(s.Config, 224.0*308, 252*336, 336*448)
-	if s.GPU {
+	if s.HasGPU {
 		area = 476 * 644
 		s.Suggest("train.batch", 8)
 	}

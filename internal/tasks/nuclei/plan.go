@@ -131,7 +131,7 @@ func (s *setup) planPreset(space []int) {
 	if s.Model.Name() != "unet" || s.Model.Weights() != "" || s.Train.FineTune != "" {
 		return
 	}
-	if s.GPU {
+	if s.HasGPU {
 		s.SuggestAll("model.widths=[64,128,256,512] train.batch=16")
 		return
 	}

@@ -31,7 +31,7 @@ func (s *setup) planOnEncoder(encoder encoders.Encoder, entries []*dataset.Entry
 		return tasks.ByPreset(s.Config, 600, 600, 3000)
 	}
 	side, batch := 224, 4
-	if s.GPU {
+	if s.HasGPU {
 		side, batch = min(max(int(objectsPerCrop*survey.ObjectWidth(&s.Data, entries)), side), 518), 8
 	}
 	if s.Data.Dims == 2 {
@@ -80,7 +80,7 @@ func (s *setup) planFromScratch(entries []*dataset.Entry, space []int) int {
 	s.SuggestAll("augment.rotate=15 augment.scale=0.15 augment.gamma=0.3")
 	// As many pixels as the time allows, at the usual cost of one.
 	budget := tasks.ByPreset(s.Config, 0, 2.5e8, 6e8)
-	if s.GPU {
+	if s.HasGPU {
 		budget *= 30
 	}
 	return min(max(int(budget/tensor.Volume(d.CropSpace())/float64(s.Train.Batch))/100*100, 600), tasks.ByPreset(s.Config, 0, 3000, 12000))
@@ -92,7 +92,7 @@ func (s *setup) widenCrop(space []int, span float64) {
 	const step = 16
 	crop, spacing := s.Data.CropSpace(), s.spacing()
 	budget := map[int]int{2: tasks.ByPreset(s.Config, 0, 256*256, 384*384), 3: tasks.ByPreset(s.Config, 0, 96*96*96, 128*128*128)}[len(crop)]
-	if s.GPU {
+	if s.HasGPU {
 		budget = map[int]int{2: 512 * 512, 3: 160 * 160 * 160}[len(crop)]
 	}
 	for len(crop) == len(space) {
@@ -110,7 +110,7 @@ func (s *setup) widenCrop(space []int, span float64) {
 		crop[shortest] += step
 	}
 	s.Suggest("data.crop", crop)
-	if len(crop) == 2 && !s.GPU && ir.Size(crop) > 2*imageSide*imageSide {
+	if len(crop) == 2 && !s.HasGPU && ir.Size(crop) > 2*imageSide*imageSide {
 		s.Suggest("train.batch", 4)
 	}
 	if len(crop) == 3 && slices.Max(crop) > 128 {
@@ -144,7 +144,7 @@ func (s *setup) planLevels() {
 		levels = max(levels, min(1+anisotropy[axis]+halvings[axis], 7))
 	}
 	first, most := 16, 128
-	if s.Preset == "best" || s.GPU {
+	if s.Preset == "best" || s.HasGPU {
 		first, most = 32, 256
 		s.Suggest("model.residual", 1)
 	}

@@ -99,13 +99,13 @@ func Native(t *testing.T) engine.Engine {
 func OnEachEngine(t *testing.T, test func(*testing.T, engine.Engine)) {
 	t.Run("native", func(t *testing.T) { test(t, Native(t)) })
 	t.Run("torch", func(t *testing.T) {
-		library, err := torch.Load("", false)
+		library, err := torch.Load("")
 		if err != nil {
 			testenv.Lacks(t, "%v", err)
 		}
 		options := torch.Options{GPU: torch.CPU}
 		if testenv.Device() == "cuda" {
-			options.GPU = 0
+			options.GPU, options.Fusion, options.Warn = 0, true, func(message string) { t.Error(message) }
 		}
 		e := testenv.Must(torch.New(library, options))
 		defer e.Close()

@@ -21,10 +21,10 @@ func Lacks(t testing.TB, format string, args ...any) {
 	t.Skipf(format, args...)
 }
 
-// Repository returns the path of a file in the checkout.
+// Repository returns the path of a file in the checkout. STIPPLE_TEST_REPOSITORY names that for a test that was built elsewhere.
 func Repository(path string) string {
 	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(here), "..", "..", "..", path)
+	return filepath.Join(cmp.Or(os.Getenv("STIPPLE_TEST_REPOSITORY"), filepath.Join(filepath.Dir(here), "..", "..", "..")), path)
 }
 
 // Data returns the folder of a real data set. On a clone that has none, .ci/run sets STIPPLE_TEST_LEFT_OUT
@@ -106,3 +106,11 @@ func Check(err error) {
 
 // Device is where tests run the torch engine: cpu, unless STIPPLE_TEST_DEVICE says cuda.
 func Device() string { return cmp.Or(os.Getenv("STIPPLE_TEST_DEVICE"), "cpu") }
+
+// Needs is called by a test that runs a program.
+func Needs(t testing.TB, program string) {
+	t.Helper()
+	if _, err := exec.LookPath(program); err != nil {
+		Lacks(t, "put %s on PATH", program)
+	}
+}
