@@ -45,7 +45,7 @@ func tests(k *kit) (jobs []job, atOnce int) {
 		}
 		patterns, selected := selections[folder]
 		if !selected {
-			patterns = []string{"PyTorch|Parity"}
+			patterns = []string{"PyTorch|Twin|EachEngine|NoGradient|DeadCodes"}
 		}
 		for _, pattern := range patterns {
 			name := folder + " " + strings.ReplaceAll(pattern, "|", ", ")
