@@ -69,6 +69,9 @@ var scratch string
 
 // binary is the real command, built once.
 var binary = sync.OnceValue(func() string {
+	if built := os.Getenv("STIPPLE_TEST_BINARY"); built != "" {
+		return built
+	}
 	path := filepath.Join(scratch, "stipple.exe")
 	if out, err := exec.Command("go", "build", "-o", path, "../../../cmd/stipple").CombinedOutput(); err != nil {
 		panic(string(out))

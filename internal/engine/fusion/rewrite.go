@@ -15,8 +15,9 @@ func rewrite(p *ir.Program) *ir.Program {
 		switch n.Op {
 		case ir.BatchNorm, ir.BatchNormGrad, ir.ArgMax, ir.AdamW:
 			return true
-		case ir.GroupNorm, ir.GroupNormGrad: // the library's layer norm keeps a row in registers, which loops cannot
-			return len(n.Axes) > 0
+		case ir.GroupNorm, ir.GroupNormGrad: // the library's layer norm gives each row a block, which suits only long ones
+			const longRow = 128
+			return len(n.Axes) > 0 || n.Shape[len(n.Shape)-1] < longRow
 		}
 		return false
 	})

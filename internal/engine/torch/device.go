@@ -79,7 +79,9 @@ func (e *Engine) enter() (leave func()) {
 	var guard uintptr
 	e.check("changing streams", e.cuda.guardStream.Call(e.gpu.stream, uintptr(e.device.index), uintptr(unsafe.Pointer(&guard))))
 	e.configure(convolutionTF32, e.options.TF32)
-	e.configure(productTF32, false)
+	for _, setter := range []string{productTF32, narrowSumsBF16, narrowSumsFP16} {
+		e.configure(setter, false)
+	}
 	return func() { e.cuda.unguardStream.Call(guard) }
 }
 
@@ -91,6 +93,8 @@ const (
 	globalContext   = "_ZN2at13globalContextEv"
 	convolutionTF32 = "_ZN2at7Context17setAllowTF32CuDNNEb"
 	productTF32     = "_ZN2at7Context18setAllowTF32CuBLASEb"
+	narrowSumsBF16  = "_ZN2at7Context27setAllowBF16ReductionCuBLASEbb"
+	narrowSumsFP16  = "_ZN2at7Context27setAllowFP16ReductionCuBLASEbb"
 	cudnnBenchmark  = "_ZN2at7Context17setBenchmarkCuDNNEb"
 )
 
@@ -101,7 +105,7 @@ func (l *Library) configure(setter string, on bool) {
 	}
 	l.switches[setter] = on
 	if context, set := l.so.Symbol(globalContext), l.so.Symbol(setter); context != 0 && set != 0 {
-		set.Call(context.Call(), flag(on))
+		set.Call(context.Call(), flag(on), flag(true)) // a second argument allows split-K
 	} else if setter == convolutionTF32 && !on {
 		dynlib.SetDefault("NVIDIA_TF32_OVERRIDE", "0") // which cuDNN reads when it starts
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -27,7 +28,11 @@ func CacheFolder() string {
 	return filepath.Join(cache, "stipple", "gpu")
 }
 
-// CompileKernels turns generated sources into machine code for a compute capability, on all cores. It needs no GPU.
+// kernelsPerModule share the cost of starting NVRTC, which its threads take turns at.
+const kernelsPerModule = 8
+
+// CompileKernels turns generated sources into modules for a compute capability, on all cores. It needs no GPU.
+// The kernels of each module are named fused0, fused1 and so on.
 func (l *Library) CompileKernels(sources []string, major, minor int) ([][]byte, error) {
 	version := l.symbol("nvrtcVersion")
 	if version == 0 {
@@ -38,14 +43,21 @@ func (l *Library) CompileKernels(sources []string, major, minor int) ([][]byte, 
 	// A value that two kernels both compute must come out the same in each, so products and sums fuse only where the source says.
 	options := []string{fmt.Sprintf("--gpu-architecture=sm_%d%d", major, minor), "--std=c++17", "--fmad=false"}
 
-	binaries, errs := make([][]byte, len(sources)), make([]error, len(sources))
+	var modules []string
+	for some := range slices.Chunk(sources, kernelsPerModule) {
+		module := []string{fusion.Prelude}
+		for i, source := range some {
+			module = append(module, fmt.Sprintf("#undef fused\n#define fused fused%d\nnamespace kernel%[1]d {\n%s}\n", i, source))
+		}
+		modules = append(modules, strings.Join(module, ""))
+	}
+	binaries, errs := make([][]byte, len(modules)), make([]error, len(modules))
 	var group sync.WaitGroup
 	turns := make(chan struct{}, runtime.GOMAXPROCS(0))
-	for i, source := range sources {
+	for i, source := range modules {
 		turns <- struct{}{}
 		group.Go(func() {
 			defer func() { <-turns }()
-			source = fusion.Prelude + source
 			errs[i] = catch(func() {
 				binaries[i] = cached(fmt.Sprint(release, options, source), func() []byte { return l.compile(source, options) })
 			})
@@ -112,11 +124,14 @@ func (c *nvrtcCompiler) Build(sources []string) (kernels []Kernel, err error) {
 	if err != nil {
 		return nil, err
 	}
-	name := []byte("fused\x00")
 	err = catch(func() {
-		for _, binary := range binaries {
-			module := g.driver.create("cuModuleLoadData", uintptr(unsafe.Pointer(&binary[0])))
-			c.modules = append(c.modules, module)
+		var module uintptr
+		for i := range sources {
+			if i%kernelsPerModule == 0 {
+				module = g.driver.create("cuModuleLoadData", uintptr(unsafe.Pointer(&binaries[i/kernelsPerModule][0])))
+				c.modules = append(c.modules, module)
+			}
+			name := fmt.Appendf(nil, "fused%d\x00", i%kernelsPerModule)
 			var function uintptr
 			g.driver.call("cuModuleGetFunction", uintptr(unsafe.Pointer(&function)), module, uintptr(unsafe.Pointer(&name[0])))
 			kernels = append(kernels, func(blocks int, addresses []uintptr) {

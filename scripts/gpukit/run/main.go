@@ -155,7 +155,8 @@ func (k *kit) runJob(ctx context.Context, j job, logs io.Writer) {
 	command := exec.CommandContext(ctx, j.command[0], j.command[1:]...)
 	command.Dir, command.WaitDelay = j.folder, 3*time.Second
 	command.Cancel = func() error { return command.Process.Signal(os.Interrupt) }
-	command.Env = append(os.Environ(), "CI=true", "STIPPLE_TEST_DEVICE="+k.device, "STIPPLE_TEST_REPOSITORY="+k.checkout, "PYTHONDONTWRITEBYTECODE=1")
+	command.Env = append(os.Environ(), "CI=true", "STIPPLE_TEST_DEVICE="+k.device,
+		"STIPPLE_TEST_REPOSITORY="+k.checkout, "STIPPLE_TEST_BINARY="+k.stipple(), "PYTHONDONTWRITEBYTECODE=1")
 	began := time.Now()
 	output, err := command.CombinedOutput()
 	if skipped.Match(output) {
