@@ -39,11 +39,11 @@ type Config struct {
 	// The [parts that a Go program has registered](extending.md), by name.
 	Custom map[string]*Section `key:"custom" traits:"overridable"`
 	// The MPI library's file. By default it is searched for.
-	LibMPI string `key:"libmpi" path:"" traits:"local"`
+	LibMPI string `key:"libmpi" path:"" traits:"overridable local"`
 	// Hand GPU memory to an MPI that says it is CUDA-aware. false always goes through the host.
 	MPICUDA bool `key:"mpi_cuda" traits:"local"`
 	// How long a rank waits for the others before it ends the job.
-	MPITimeout Interval `key:"mpi_timeout" traits:"local"`
+	MPITimeout Interval `key:"mpi_timeout" traits:"overridable local"`
 
 	GPU        GPU        `key:"gpu" traits:"overridable local"`
 	Data       Data       `key:"data"`

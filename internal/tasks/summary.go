@@ -120,6 +120,39 @@ func (s *Summary) add(r row) {
 	s.rows = append(s.rows, cells)
 }
 
+// SummaryRows are a part of a [Summary].
+type SummaryRows struct {
+	Titles []string
+	Rows   [][]string
+	Counts []int // by class
+}
+
+// Tally finishes any files that are still open, and gives the rows so far, and any COCO file's images.
+func (s *Summary) Tally(coco *COCOFile) (Tally, error) {
+	t := Tally{Summary: SummaryRows{s.titles, s.rows, s.total.Counts}}
+	if coco != nil {
+		t.COCO = coco.Results
+	}
+	return t, s.closeSeries()
+}
+
+// Merge undoes [Summary.Tally].
+func (s *Summary) Merge(t Tally, coco *COCOFile) {
+	for _, cells := range t.Summary.Rows {
+		s.add(row{t.Summary.Titles[:len(cells)], cells})
+		s.samples++
+	}
+	for class, n := range t.Summary.Counts {
+		s.total.Counts[class] += n
+	}
+	if coco != nil {
+		coco.Images = append(coco.Images, t.COCO.Images...)
+		if t.COCO.CategoryIDs != nil {
+			coco.CategoryIDs = t.COCO.CategoryIDs
+		}
+	}
+}
+
 // Total says what was found in all the samples, once the table is closed. It is "" if there were none.
 func (s *Summary) Total() string {
 	if s.samples == 0 {

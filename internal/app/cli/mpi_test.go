@@ -162,3 +162,29 @@ func TestMistakesUnderMPIAreSaidOnce(t *testing.T) {
 		t.Errorf("exit code %d\n%s", command.ProcessState.ExitCode(), out)
 	}
 }
+
+func TestRanksPredictAndEvaluateAsOneProcessDoes(t *testing.T) {
+	dir := t.TempDir()
+	data, run := filepath.Join(dir, "data"), filepath.Join(dir, "run")
+	Squares(data, 7)
+	succeed(t, exec.CommandContext(t.Context(), binary(), "train", data, "model.widths=[4,8]", "train.steps=30", "optim.lr=0.03", "--out", run))
+	Check(os.WriteFile(filepath.Join(data, "images", "s3.png"), nil, 0o666))
+	for i, args := range [][]string{
+		{"predict", run, data, "predict.coco=true"}, {"predict", "ready:nuclei", filepath.Join(data, "images")}, {"eval", run, data},
+	} {
+		var said, printed [2]strings.Builder
+		folders := [2]string{filepath.Join(dir, fmt.Sprint("one", i)), filepath.Join(dir, fmt.Sprint("three", i))}
+		for k, ranks := range []int{1, 3} {
+			command := mpirun(t, ranks, "", append(args, "threads=1", "--out", folders[k])...)
+			command.Stdout, command.Stderr = &printed[k], &said[k]
+			_ = command.Run() // the exit code is checked
+			if command.ProcessState.ExitCode() != 2 || strings.Count(said[k].String(), "s3.png") != 1 || !strings.Contains(said[k].String(), "samples done: 6") {
+				t.Errorf("%v on %d ranks: exit code %d\n%s", args, ranks, command.ProcessState.ExitCode(), &said[k])
+			}
+		}
+		SameFiles(t, folders[1], folders[0])
+		if printed[0].String() != printed[1].String() {
+			t.Errorf("%v printed\n%s\nand on three ranks\n%s", args, &printed[0], &printed[1])
+		}
+	}
+}

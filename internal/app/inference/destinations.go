@@ -51,7 +51,7 @@ func claimDestinations(r *recipe.Recipe, entries []*dataset.Entry, out string) e
 	}
 	for _, e := range entries {
 		owners[e.ID], owners[e.FileID()] = r.Kind.Schema.File(e), r.Kind.Schema.File(e)
-		for _, file := range slices.Concat(slices.Collect(maps.Values(e.Files))...) {
+		for _, file := range filesOf(e) {
 			if within, err := filepath.Rel(recipe.Resolved(file), recipe.Resolved(out)); err == nil && filepath.IsLocal(within) {
 				return fault.Input("--out lies within %s, which is one image: choose another", file)
 			}

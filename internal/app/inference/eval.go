@@ -1,7 +1,6 @@
 package inference
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -9,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/stipple-ml/stipple/internal/app/platform"
 	"github.com/stipple-ml/stipple/internal/app/recipe"
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/cluster"
@@ -44,6 +44,7 @@ type Evaluation struct {
 // Evaluate scores models, or a folder of predictions, on its one input. With none, it takes the validation samples of the
 // models' runs, and predicts each by the models that were validated on it. With Out, it also writes the metrics of each sample,
 // the tables and the predictions. If only some samples fail, it returns both the metrics of the others and an error.
+// Ranks share the samples out, and only rank 0 gets the metrics.
 func Evaluate(ctx context.Context, o Options) (_ *Evaluation, err error) {
 	out := console.New(o.Messages)
 	defer out.Finish()
@@ -62,29 +63,39 @@ func Evaluate(ctx context.Context, o Options) (_ *Evaluation, err error) {
 		}
 	}
 	if o.Predictions != "" {
+		if err := platform.RequireSingleProcess(); err != nil {
+			return nil, err
+		}
 		return scoreFiles(ctx, o, ensemble.Members, own, out)
 	} else if o.Tune {
 		ensemble.Settings = nil
 	}
-	models, err := loadMembers(ctx, ensemble, o.Overrides, out.Logf)
+	models, p, err := loadMembers(ctx, ensemble, o.Overrides, out.Logf)
 	if err != nil {
 		return nil, err
 	}
-	m := models[0]
-	defer m.Engine.Close()
-	if err := m.OpenMetrics(ctx, cluster.World{}, m.Engine, out); err != nil {
+	defer func() { err = p.Exit(err) }()
+	m, w := models[0], p.World
+	out = quiet(w, out)
+	if err := m.OpenMetrics(ctx, w, m.Engine, out); err != nil {
 		return nil, err
 	}
 	f := m.finder(m.Kind.Schema)
-	entries, splits, err := m.listLabelled(ctx, f, o, ensemble.Members, own, out.Logf)
-	if err != nil || entries == nil {
-		return nil, cmp.Or(err, reportFailures(f, 0, out.Logf))
+	entries, splits, err := m.listLabelled(ctx, w, f, o, ensemble.Members, own, out.Logf)
+	if err := agree(w, entries, err); err != nil {
+		return nil, err
+	} else if entries == nil {
+		return nil, w.SyncError(reportFailures(f, 0, out.Logf))
 	}
-	if err := m.CheckScorable(entries); err != nil {
+	if err := w.SyncError(m.CheckScorable(entries)); err != nil {
 		return nil, err
 	}
-	card, err := newScorecard(m.Recipe, m.Task, entries, o.Out)
-	if err != nil {
+	tables := o.Out
+	if !w.IsRankZero() {
+		tables = ""
+	}
+	card, err := newScorecard(m.Recipe, m.Task, entries, tables)
+	if err := w.SyncError(err); err != nil {
 		return nil, err
 	}
 	card.describe(m.Recipe, f, entries, splits, own)
@@ -93,23 +104,22 @@ func Evaluate(ctx context.Context, o Options) (_ *Evaluation, err error) {
 	}
 	card.recordScale(entries)
 	noteInheritedScale(m.Recipe, o, f, entries)
-	results := m.Setup.Results(o.Out, f.Note)
-	for i := 0; i < len(entries) && err == nil; i++ {
-		out.ShowCount(i, len(entries))
-		err = unwritable(f.File(entries[i]), evaluateCase(ctx, own.validating(entries[i], models), entries[i], card, results, o.Out))
-		if errors.Is(err, fault.ErrInput) {
-			f.Problems.Add(err)
-			err = nil
-		}
+	b := &batch{Model: m, world: w, console: out, finder: f, out: o.Out, score: card.record, skippable: func(err error) bool { return errors.Is(err, fault.ErrInput) }}
+	b.do = func(e *dataset.Entry, results tasks.Results, into *outcome) error {
+		return evaluateCase(ctx, own.validating(e, models), e, card, results, o.Out, into)
 	}
+	err = b.run(entries)
 	card.Protocol["flip"] = m.Predict.Flip
 	card.Protocol["tile"] = predict.Tile(m.Recipe.Config)
 	card.Protocol["overlap"] = m.Predict.Overlap
-	out.Finish()
-	return card.conclude(errors.Join(err, results.Close(), joinFrames(m.Recipe, entries, o.Out)), f, out.Logf)
+	var result *Evaluation
+	if w.IsRankZero() {
+		result, err = card.conclude(err, f, out.Logf)
+	}
+	return result, w.SyncError(err)
 }
 
-func evaluateCase(ctx context.Context, models []*Model, e *dataset.Entry, card *scorecard, results tasks.Results, out string) error {
+func evaluateCase(ctx context.Context, models []*Model, e *dataset.Entry, card *scorecard, results tasks.Results, out string, o *outcome) error {
 	m := models[0]
 	job, c, err := newJob(models, m.Kind.Schema, e)
 	if err != nil {
@@ -117,20 +127,21 @@ func evaluateCase(ctx context.Context, models []*Model, e *dataset.Entry, card *
 	}
 	v := evaluate.Variant{Predictor: m.Predictor, Flip: job.Flip, MCSamples: job.MCSamples, Others: job.Members[1:]}
 	s, began := c.Sample(), time.Now()
-	prediction, totals, err := v.Predict(ctx, s, config.Clock{Step: math.MaxInt32})
-	card.Seconds += (time.Since(began).Seconds() - card.Seconds) / float64(card.Samples+1)
-	if err == nil {
-		err = card.add(s, prediction, totals)
-	}
-	if err != nil || out == "" {
+	prediction, losses, err := v.Predict(ctx, s, config.Clock{Step: math.MaxInt32})
+	if err != nil {
 		return err
+	}
+	seconds := time.Since(began).Seconds()
+	o.Scores = append(o.Scores, scored{s.ID, card.measure(s, prediction, losses), seconds})
+	if out == "" {
+		return nil
 	}
 	return m.write(results, out, c, prediction)
 }
 
 // listLabelled gives the usable samples, and their splits by ID.
 func (m *Model) listLabelled(
-	ctx context.Context, f *find.Finder, o Options, members []string, own heldOuts, logf func(string, ...any),
+	ctx context.Context, w cluster.World, f *find.Finder, o Options, members []string, own heldOuts, logf func(string, ...any),
 ) (entries []*dataset.Entry, splits map[string]string, err error) {
 	var where string
 	if own != nil {
@@ -142,11 +153,13 @@ func (m *Model) listLabelled(
 	} else {
 		var parts dataset.Parts
 		parts, err = f.Parts(find.SourceAt(o.Inputs[0], m.Data.Root))
-		if err != nil {
+		if err == nil {
+			where, entries = "in "+parts.ForEvaluation().Name, parts.ForEvaluation().List()
+		}
+		if err := agree(w, entries, err); err != nil {
 			return nil, nil, err
 		}
-		where, entries = "in "+parts.ForEvaluation().Name, parts.ForEvaluation().List()
-		err = survey.Run(ctx, cluster.World{}, f.Schema, entries, &m.Data)
+		err = survey.Run(ctx, w, f.Schema, entries, &m.Data)
 		splits = splitsOf(members, entries)
 	}
 	if err != nil {

@@ -1,7 +1,12 @@
 package inference
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"strconv"
@@ -22,6 +27,7 @@ import (
 type Model struct {
 	*recipe.Recipe
 	*predict.Predictor
+	digest string // of its weights
 }
 
 // finder looks for the model's own modalities, and never guesses others.
@@ -34,9 +40,6 @@ func (m *Model) finder(schema dataset.Schema) *find.Finder {
 
 // readModel gives a model's weights, and its config with overrides.
 func readModel(ctx context.Context, spec string, overrides []string, logf func(string, ...any)) (*recipe.Recipe, checkpoint.Tensors, error) {
-	if err := platform.RequireSingleProcess(); err != nil {
-		return nil, nil, err
-	}
 	weights, file, err := recipe.ReadWeights(ctx, spec, logf)
 	if err != nil {
 		return nil, nil, err
@@ -69,13 +72,15 @@ func readModel(ctx context.Context, spec string, overrides []string, logf func(s
 // LoadEnsemble loads the models of a [recipe.ReadEnsemble] into one engine.
 func LoadEnsemble(ctx context.Context, specs string, overrides []string, logf func(string, ...any)) ([]*Model, error) {
 	e, err := recipe.ReadEnsemble(specs)
-	if err != nil {
+	if err := cmp.Or(platform.RequireSingleProcess(), err); err != nil {
 		return nil, err
 	}
-	return loadMembers(ctx, e, overrides, logf)
+	models, _, err := loadMembers(ctx, e, overrides, logf)
+	return models, err
 }
 
-func loadMembers(ctx context.Context, ensemble recipe.Ensemble, overrides []string, logf func(string, ...any)) (models []*Model, err error) {
+// loadMembers also joins any other ranks.
+func loadMembers(ctx context.Context, ensemble recipe.Ensemble, overrides []string, logf func(string, ...any)) (models []*Model, _ *platform.Platform, err error) {
 	names := ensemble.Members
 	if ensemble.Settings != nil {
 		logf("its cross-validation has set %s", strings.Join(ensemble.Settings, " "))
@@ -83,37 +88,56 @@ func loadMembers(ctx context.Context, ensemble recipe.Ensemble, overrides []stri
 	}
 	all := checkpoint.Tensors{}
 	for i, spec := range names {
-		m, weights, err := LoadModel(ctx, spec, overrides, logf)
+		m, weights, err := loadModel(ctx, spec, overrides, logf)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		models = append(models, m)
 		if !compatible(m.Recipe, models[0].Recipe) {
-			return nil, fault.Input("%s and %s cannot be an ensemble: "+
+			return nil, nil, fault.Input("%s and %s cannot be an ensemble: "+
 				"they must have the same task, classes, regions, modalities, data.dims, data.size and predict.values", names[0], spec)
 		}
+		m.digest = digestOf(weights)
 		m.Prefix = strconv.Itoa(i) + "/"
 		for name, value := range weights {
 			all[m.Prefix+name] = value
 		}
 	}
-	e, err := platform.Open(models[0].Recipe.Config)
+	e, err := platform.OpenShared(models[0].Recipe.Config)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, note := range append([]string{"engine: " + e.String()}, e.Notes...) {
-		logf("%s", note)
+		if e.World.IsRankZero() {
+			logf("%s", note)
+		}
 	}
 	for name, value := range all {
 		if err := e.Set(name, value); err != nil {
-			e.Close()
-			return nil, err
+			return nil, nil, e.Exit(err)
 		}
 	}
 	for _, m := range models {
 		m.Engine = e
 	}
-	return models, nil
+	return models, e, nil
+}
+
+func digestOf(weights checkpoint.Tensors) string {
+	hash := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(weights)) {
+		_ = binary.Write(hash, binary.LittleEndian, weights[name].Values) // a hash cannot fail
+	}
+	return string(hash.Sum(nil))
+}
+
+// fingerprint differs between any models that might predict differently.
+func fingerprint(models []*Model) string {
+	hash := sha256.New()
+	for _, m := range models {
+		fmt.Fprint(hash, m.digest, m.Precision, m.ModelYAML())
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
 }
 
 // compatible reports whether two models can be averaged.
@@ -126,6 +150,13 @@ func compatible(r, other *recipe.Recipe) bool {
 
 // LoadModel gives a model that has no engine yet.
 func LoadModel(ctx context.Context, spec string, overrides []string, logf func(string, ...any)) (*Model, checkpoint.Tensors, error) {
+	if err := platform.RequireSingleProcess(); err != nil {
+		return nil, nil, err
+	}
+	return loadModel(ctx, spec, overrides, logf)
+}
+
+func loadModel(ctx context.Context, spec string, overrides []string, logf func(string, ...any)) (*Model, checkpoint.Tensors, error) {
 	r, weights, err := readModel(ctx, spec, overrides, logf)
 	if err != nil {
 		return nil, nil, err
@@ -144,5 +175,5 @@ func LoadModel(ctx context.Context, spec string, overrides []string, logf func(s
 	if r.Predict.Samples > 0 && !slices.ContainsFunc(recipe.Nodes(outputs), func(n *ir.Node) bool { return n.Op == ir.Random }) {
 		return nil, nil, r.Errorf("predict.samples", "needs a model that was trained with model.dropout above 0")
 	}
-	return &Model{r, &predict.Predictor{Task: t, Options: r.PredictOptions(), Config: r.Config}}, weights, nil
+	return &Model{Recipe: r, Predictor: &predict.Predictor{Task: t, Options: r.PredictOptions(), Config: r.Config}}, weights, nil
 }

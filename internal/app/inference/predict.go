@@ -5,11 +5,14 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"path/filepath"
 	"reflect"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,6 +20,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/app/recipe"
 	"github.com/stipple-ml/stipple/internal/base/atomicfile"
 	"github.com/stipple-ml/stipple/internal/base/fault"
+	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/find"
 	"github.com/stipple-ml/stipple/internal/dataset/read"
@@ -41,7 +45,8 @@ type Options struct {
 }
 
 // Predict writes a prediction for each input. A bad file is reported and the others are still done.
-func Predict(ctx context.Context, o Options) error {
+// Ranks share the inputs out, and what an interrupted run has finished is skipped.
+func Predict(ctx context.Context, o Options) (err error) {
 	out := console.New(o.Messages)
 	for _, input := range o.Inputs {
 		if path, _ := recipe.SplitSpec(input); runfolder.IsRun(path) || runfolder.HoldsFolds(path) {
@@ -49,43 +54,63 @@ func Predict(ctx context.Context, o Options) error {
 				input, o.Model)
 		}
 	}
-	models, err := LoadEnsemble(ctx, o.Model, o.Overrides, out.Logf)
+	ensemble, err := recipe.ReadEnsemble(o.Model)
 	if err != nil {
 		return err
 	}
+	models, p, err := loadMembers(ctx, ensemble, o.Overrides, out.Logf)
+	if err != nil {
+		return err
+	}
+	defer func() { err = p.Exit(err) }()
 	m := models[0]
-	defer m.Engine.Close()
-	finder := m.finder(m.Kind.Schema.Inputs())
-	entries, err := listInputs(finder, o, m.Data.Root, out.Logf)
-	if err == nil {
-		err = claimDestinations(m.Recipe, entries, o.Out)
+	out = quiet(p.World, out)
+	b := &batch{
+		Model: m, world: p.World, console: out, finder: m.finder(m.Kind.Schema.Inputs()), out: o.Out, progress: &progress{o.Out, fingerprint(models)},
+		skippable: func(err error) bool { return errors.Is(err, fault.ErrInput) || errors.Is(err, predict.ErrNotFinite) },
 	}
-	if err != nil {
+	b.do = func(e *dataset.Entry, results tasks.Results, _ *outcome) error {
+		return predictCase(ctx, models, e, results, o.Out, b.finder.Schema)
+	}
+	entries, err := listInputs(b.finder, o, m.Data.Root, out.Logf)
+	if err := agree(p.World, entries, err); err != nil {
 		return err
 	}
-	results, done := m.Setup.Results(o.Out, finder.Note), 0
-	for i := 0; i < len(entries) && err == nil; i++ {
-		out.ShowCount(i, len(entries))
-		err = unwritable(finder.File(entries[i]), predictCase(ctx, models, entries[i], results, o.Out, finder.Schema))
+	if p.World.IsRankZero() {
+		err = claimDestinations(m.Recipe, entries, o.Out)
 		if err == nil {
-			done++
-		} else if errors.Is(err, fault.ErrInput) || errors.Is(err, predict.ErrNotFinite) {
-			finder.Problems = append(finder.Problems, err)
-			err = nil
+			err = b.progress.begin()
 		}
 	}
-	out.Finish()
-	read.Report(finder.Listing, entries)
-	if err := errors.Join(err, results.Close(), joinFrames(m.Recipe, entries, o.Out)); err != nil {
+	if err := p.World.SyncError(err); err != nil {
 		return err
 	}
-	if total := results.Total(); total != "" {
+	if err := b.run(entries); err != nil {
+		return cluster.OnAllRanks(err)
+	}
+	read.Report(b.finder.Listing, entries)
+	if total := b.results.Total(); total != "" {
 		out.Logf("%s", total)
 	}
-	if done > 0 {
-		out.Logf("wrote the predictions for %d of %d samples to %s", done, done+len(finder.Problems), o.Out)
+	if b.done > 0 {
+		out.Logf("wrote the predictions for %d of %d samples to %s", b.done, b.done+len(b.finder.Problems), o.Out)
 	}
-	return reportFailures(finder, done, out.Logf)
+	return p.World.SyncError(reportFailures(b.finder, b.done, out.Logf))
+}
+
+// agree is collective. It takes the error of listing, and refuses ranks that have found different samples.
+func agree(w cluster.World, entries []*dataset.Entry, err error) error {
+	if err := w.SyncError(err); err != nil {
+		return err
+	}
+	hash := sha256.New()
+	for _, e := range entries {
+		fmt.Fprintf(hash, "%q", e.ID)
+	}
+	if all := cluster.AllGather(w, string(hash.Sum(nil))); len(slices.Compact(all)) > 1 {
+		return cluster.OnAllRanks(fault.Input("the ranks find different samples: put the inputs where every machine sees the same files"))
+	}
+	return nil
 }
 
 // reportFailures ends a batch in which bad files did not stop the others.

@@ -63,14 +63,22 @@ func (c *scorecard) describe(r *recipe.Recipe, f *find.Finder, entries []*datase
 }
 
 func (c *scorecard) add(s, prediction data.Sample, losses task.Totals) error {
-	totals := evaluate.Score(c.metrics, math.MaxInt32, s, prediction, losses)
-	c.totals.Add(totals)
-	c.Samples++
-	figures := score.Compute(c.metrics, totals)
-	c.cases.Add(c.subjects[s.ID], figures)
+	return c.record(scored{ID: s.ID, Totals: c.measure(s, prediction, losses)})
+}
+
+func (c *scorecard) measure(s, prediction data.Sample, losses task.Totals) task.Totals {
 	if c.tuner != nil {
 		c.tuner.Add(s, prediction)
 	}
+	return evaluate.Score(c.metrics, math.MaxInt32, s, prediction, losses)
+}
+
+func (c *scorecard) record(s scored) error {
+	c.totals.Add(s.Totals)
+	c.Samples++
+	c.Seconds += (s.Seconds - c.Seconds) / float64(c.Samples)
+	figures := score.Compute(c.metrics, s.Totals)
+	c.cases.Add(c.subjects[s.ID], figures)
 	if c.rows == nil {
 		return nil
 	}

@@ -77,9 +77,20 @@ func Open(c *config.Config) (*Platform, error) {
 	return p, err
 }
 
-// OpenDistributed also joins the other processes that a launcher has started, or those of a
-// test. libtorch is loaded first, because it may need a newer C++ library than MPI brings.
+// OpenDistributed also joins the other processes that a launcher has started, or those of a test, to train together.
 func OpenDistributed(c *config.Config, given cluster.World) (*Platform, error) {
+	p, err := join(c, given)
+	if err == nil && p.World.Distributed() {
+		p.chooseRoute(c)
+	}
+	return p, err
+}
+
+// OpenShared is for ranks that share samples out, and sum nothing.
+func OpenShared(c *config.Config) (*Platform, error) { return join(c, cluster.World{}) }
+
+// join loads libtorch first, because it may need a newer C++ library than MPI brings.
+func join(c *config.Config, given cluster.World) (*Platform, error) {
 	p, err := chooseEngine(c)
 	if err != nil {
 		return nil, err
@@ -99,16 +110,13 @@ func OpenDistributed(c *config.Config, given cluster.World) (*Platform, error) {
 		return nil, p.Exit(err)
 	}
 	p.compareRanks()
-	if p.World.Distributed() {
-		p.chooseRoute(c)
-	}
 	return p, nil
 }
 
 // RequireSingleProcess refuses a command that mpirun or srun has started several times.
 func RequireSingleProcess() error {
 	if launched() {
-		return fault.Input("only train and bench share work between ranks: run this without mpirun or srun")
+		return fault.Input("only train, bench, and predict and eval with a model, share work between ranks: run this without mpirun or srun")
 	}
 	return nil
 }

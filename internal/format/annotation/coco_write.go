@@ -18,29 +18,29 @@ type Mask struct {
 	Class int // an index into the classes of the [Results]
 	Score float64
 
-	counts cocoCounts
-	box    image.Rectangle
-	area   int
+	Counts cocoCounts
+	Box    image.Rectangle
+	Area   int
 }
 
 // EncodeMask takes the pixels of an object in an image of some size. They must reach each side of their box.
 func EncodeMask(size image.Point, box image.Rectangle, covers func(x, y int) bool) Mask {
-	m, end := Mask{box: box}, 0 // of the last run, down the columns
+	m, end := Mask{Box: box}, 0 // of the last run, down the columns
 	for x := box.Min.X; x < box.Max.X; x++ {
 		for y := box.Min.Y; y < box.Max.Y; y++ {
 			if !covers(x, y) {
 				continue
 			}
 			at := x*size.Y + y
-			if at > end || m.area == 0 {
-				m.counts = append(m.counts, uint32(at-end), 0)
+			if at > end || m.Area == 0 {
+				m.Counts = append(m.Counts, uint32(at-end), 0)
 			}
-			m.counts[len(m.counts)-1]++
-			m.area, end = m.area+1, at+1
+			m.Counts[len(m.Counts)-1]++
+			m.Area, end = m.Area+1, at+1
 		}
 	}
 	if rest := size.X*size.Y - end; rest > 0 {
-		m.counts = append(m.counts, uint32(rest))
+		m.Counts = append(m.Counts, uint32(rest))
 	}
 	return m
 }
@@ -89,14 +89,14 @@ func (r *Results) WriteCOCO(w io.Writer) error {
 	id, separator := 0, ""
 	for i, im := range r.Images {
 		for _, m := range im.Masks {
-			counts, err := m.counts.MarshalJSON()
+			counts, err := m.Counts.MarshalJSON()
 			if err != nil {
 				return err
 			}
 			id++
 			fmt.Fprintf(out, "%s\n"+`{"id":%d,"image_id":%s,"category_id":%s,"iscrowd":0,"score":%.4f,"area":%d,"bbox":[%d,%d,%d,%d],`+
-				`"segmentation":{"size":[%d,%d],"counts":%s}}`, separator, id, images[i].ID, categories[m.Class].ID, m.Score, m.area,
-				m.box.Min.X, m.box.Min.Y, m.box.Dx(), m.box.Dy(), im.Size.Y, im.Size.X, counts)
+				`"segmentation":{"size":[%d,%d],"counts":%s}}`, separator, id, images[i].ID, categories[m.Class].ID, m.Score, m.Area,
+				m.Box.Min.X, m.Box.Min.Y, m.Box.Dx(), m.Box.Dy(), im.Size.Y, im.Size.X, counts)
 			separator = ","
 		}
 	}

@@ -1,6 +1,7 @@
 package depth
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"image"
@@ -104,6 +105,14 @@ func (r *results) addStep(c *read.Case, motion []float32) {
 	}
 	r.steps[clip][frame] = here
 }
+
+// Tally implements [tasks.Results]. A run of frames is never divided, so its path is complete.
+func (r *results) Tally() (tasks.Tally, error) {
+	return tasks.Tally{Lists: [][]string{{r.learnt}}}, r.Close()
+}
+
+// Merge implements [tasks.Results].
+func (r *results) Merge(t tasks.Tally) { r.learnt = cmp.Or(t.Lists[0][0], r.learnt) }
 
 // Close writes the camera's path through each run of frames without a gap, under the name of its first frame.
 func (r *results) Close() (err error) {

@@ -43,6 +43,21 @@ func (s *setup) Results(dir string, warn tasks.Warn) tasks.Results {
 	}
 }
 
+// Tally implements [tasks.Results].
+func (r results) Tally() (tasks.Tally, error) {
+	t, err := r.summary.Tally(r.coco)
+	t.Lists = [][]string{r.scales.estimated, r.scales.calibrated, r.scales.mismatched}
+	return t, err
+}
+
+// Merge implements [tasks.Results].
+func (r results) Merge(t tasks.Tally) {
+	r.summary.Merge(t, r.coco)
+	for i, list := range []*[]string{&r.scales.estimated, &r.scales.calibrated, &r.scales.mismatched} {
+		*list = append(*list, t.Lists[i]...)
+	}
+}
+
 // Close implements [tasks.Results].
 func (r results) Close() error {
 	r.scales.tell(r.setup, r.warn)

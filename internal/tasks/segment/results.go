@@ -206,6 +206,25 @@ func (r *results) record(name, id string, columns []string, row []float64) {
 	t.Values = append(t.Values, row)
 }
 
+// Tally implements [tasks.Results].
+func (r *results) Tally() (tasks.Tally, error) {
+	t, err := r.summary.Tally(r.coco)
+	for _, table := range r.tables {
+		t.Tables = append(t.Tables, *table)
+	}
+	return t, err
+}
+
+// Merge implements [tasks.Results].
+func (r *results) Merge(t tasks.Tally) {
+	r.summary.Merge(t, r.coco)
+	for _, table := range t.Tables {
+		for i, id := range table.Rows {
+			r.record(table.Name, id, table.Columns, table.Values[i])
+		}
+	}
+}
+
 // Close implements [tasks.Results].
 func (r *results) Close() (err error) {
 	for name, t := range r.tables {

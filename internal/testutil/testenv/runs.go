@@ -3,6 +3,7 @@ package testenv
 import (
 	"bytes"
 	"encoding/json"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -73,4 +74,28 @@ func LastMetric(run, split, name string) float64 {
 // Warns reports whether a run warned of anything but a degenerate model, which most tiny runs end with.
 func Warns(said string) bool {
 	return strings.Count(said, "warning") > strings.Count(said, ", the best model ")
+}
+
+// SameFiles compares two folders, and all within them, byte for byte.
+func SameFiles(t testing.TB, got, want string) {
+	t.Helper()
+	read := func(root string) map[string]string {
+		files := map[string]string{}
+		Check(fs.WalkDir(os.DirFS(root), ".", func(name string, d fs.DirEntry, err error) error {
+			if err == nil && !d.IsDir() {
+				files[name] = string(Must(os.ReadFile(filepath.Join(root, name))))
+			}
+			return err
+		}))
+		return files
+	}
+	found, wanted := read(got), read(want)
+	for name, content := range wanted {
+		if found[name] != content {
+			t.Errorf("%s differs", name)
+		}
+	}
+	if len(found) != len(wanted) || len(found) == 0 {
+		t.Errorf("%d files, want %d", len(found), len(wanted))
+	}
 }
