@@ -14,6 +14,7 @@ import statistics
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -102,6 +103,9 @@ def compare(workloads: list[str], args: argparse.Namespace, ratios: dict[int, li
     deadline = time.monotonic() + args.patience
     started = {workload: start_peers(workload, args) for workload in workloads}
     try:
+        if args.device != "cpu":  # Stipple compiles its kernels once, too
+            with ThreadPoolExecutor() as pool:
+                list(pool.map(lambda workload: stipple(workload, max(args.threads), args), workloads))
         ready = {workload: await_peers(workload, peers, deadline) for workload, peers in started.items()}
         for workload, peers in ready.items():
             for threads in args.threads if peers else []:

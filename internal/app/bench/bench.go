@@ -37,7 +37,12 @@ type Measurement struct {
 
 // Train times whole updates on random data, through the learner that training uses.
 // Only rank 0 gets a measurement.
-func Train(ctx context.Context, name string, overrides []string, profile bool) (_ *Measurement, err error) {
+func Train(ctx context.Context, name string, overrides []string, profile bool) (*Measurement, error) {
+	return trainOn(ctx, name, overrides, profile, func(*platform.Platform) {})
+}
+
+// trainOn shows prepare the platform before anything is compiled.
+func trainOn(ctx context.Context, name string, overrides []string, profile bool, prepare func(*platform.Platform)) (_ *Measurement, err error) {
 	r, t, err := readWorkload(name, overrides)
 	if err != nil {
 		return nil, err
@@ -47,6 +52,7 @@ func Train(ctx context.Context, name string, overrides []string, profile bool) (
 		return nil, err
 	}
 	defer func() { err = e.Exit(err) }()
+	prepare(e)
 	if err := e.World.SyncError(checkMemory(r, e, t)); err != nil {
 		return nil, err
 	}

@@ -83,9 +83,13 @@ func (p *plan) checkMemory() error {
 // paddedSize is what an array takes up. The extra lines keep sizes that are powers of two from conflicting in the cache.
 func paddedSize(size int) int { return roundUp(size, lineFloats) + min(size>>14, 5)*lineFloats }
 
+// slack is for how many steps memory is left unused before it is reused. A step that reuses it at once cannot overlap
+// with the one before, which matters only with many threads.
+func slack(threads int) int { return min(threads/8, 4) }
+
 // planMemory is static memory planning, greedy by size: it gives each buffer the lowest offset
 // that is free throughout its lifetime, largest first, and returns the floats needed.
-func planMemory(buffers []*buffer) (total int) {
+func planMemory(buffers []*buffer, slack int) (total int) {
 	var pending, placed []*buffer
 	for _, b := range buffers {
 		if b.aliasOf == nil && !b.external {
@@ -95,7 +99,7 @@ func planMemory(buffers []*buffer) (total int) {
 	slices.SortStableFunc(pending, func(a, b *buffer) int { return cmp.Compare(b.size, a.size) })
 	for _, b := range pending {
 		for _, other := range placed {
-			if other.first > b.last || b.first > other.last {
+			if other.first-slack > b.last || b.first-slack > other.last {
 				continue
 			}
 			if b.offset+paddedSize(b.size) <= other.offset {

@@ -2,7 +2,9 @@ package native
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 
 	"github.com/stipple-ml/stipple/internal/engine"
 	"github.com/stipple-ml/stipple/internal/engine/lower"
@@ -174,7 +176,7 @@ func (c *compiler) copyView(to, from view) {
 func (c *compiler) startAllReduce(n *ir.Node) view {
 	v, reducer, wait := c.allocate(n.Shape...), c.engine.reducer, new(func())
 	c.fuse(n.Inputs[0], v, nil)
-	c.emit(&step{tasks: 1, run: func(*worker, int) { *wait = reducer.StartAllReduce(v.data()) }}, []view{v}, v)
+	c.emit(&step{tasks: 1, ordered: true, run: func(*worker, int) { *wait = reducer.StartAllReduce(v.data()) }}, []view{v}, v)
 	c.allReduces[n] = wait
 	return v
 }
@@ -183,7 +185,7 @@ func (c *compiler) awaitAllReduces(nodes []*ir.Node) {
 	for _, n := range nodes {
 		if wait := c.allReduces[n]; wait != nil {
 			c.pending = Cost{Part: Part{n.Op.String(), n.Layer}}
-			c.emit(&step{tasks: 1, run: func(*worker, int) { (*wait)() }}, []view{c.views[n]}, c.views[n])
+			c.emit(&step{tasks: 1, ordered: true, run: func(*worker, int) { (*wait)() }}, []view{c.views[n]}, c.views[n])
 			delete(c.allReduces, n)
 		}
 	}
@@ -245,10 +247,18 @@ func (c *compiler) result(n *ir.Node) view {
 	return v
 }
 
-func (b *buffer) readAt(step int) { b.read, b.last = true, max(b.last, step) }
+func (b *buffer) readAt(step int) {
+	b.read, b.last = true, max(b.last, step)
+	if step < math.MaxInt {
+		b.use(step, false)
+	}
+}
+
+func (b *buffer) use(step int, writes bool) { b.accesses = append(b.accesses, access{b, step, writes}) }
 
 func (b *buffer) writeAt(step int) {
 	b.first, b.written, b.last = min(b.first, step), max(b.written, step), max(b.last, step)
+	b.use(step, true)
 }
 
 // wantedTasks is how many a step should have if splitting it changes the order of its sums, and so must not depend on the threads.
@@ -256,7 +266,7 @@ const wantedTasks = 16
 
 // splits is how many pieces each of some tasks needs for the threads to finish together. Splitting must not change any sum.
 func (c *compiler) splits(tasks int) int {
-	threads := len(c.engine.pool.workers)
+	threads := c.engine.threads()
 	if tasks%threads == 0 {
 		return 1
 	}
@@ -294,7 +304,13 @@ func (c *compiler) finish(updates []ir.Update) error {
 			value.aliasOf = variable
 		} else {
 			c.pending = Cost{Part: Part{"copy", u.Name}, Bytes: 2 * bytesOf(value)}
-			c.emit(&step{tasks: 1, run: func(*worker, int) { copy(variable.data, value.data()) }}, nil)
+			variable.use(len(c.steps), true)
+			value.use(len(c.steps), false)
+			const size = chunkFloats * chunksPerTask
+			c.emit(&step{tasks: ceilDiv(variable.size, size), run: func(_ *worker, task int) {
+				part := blockOf(task, size, variable.size)
+				copy(variable.data[part.begin:part.end()], value.data()[part.begin:])
+			}}, nil)
 		}
 	}
 	for _, g := range c.groups {
@@ -304,7 +320,9 @@ func (c *compiler) finish(updates []ir.Update) error {
 	for _, s := range c.steps {
 		c.scratch = max(c.scratch, s.scratch)
 	}
-	c.floats = planMemory(c.buffers)
+	c.floats = planMemory(c.buffers, slack(c.engine.threads()))
+	link(c.steps, slices.AppendSeq(slices.Clip(c.buffers), maps.Values(c.variables)))
+	c.graph = newTaskGraph(c.steps, len(c.engine.pool.workers))
 	return nil
 }
 

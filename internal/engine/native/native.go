@@ -1,5 +1,5 @@
-// Package native is the embedded CPU engine. It compiles a program into a list of
-// steps over one planned arena, and runs each step as tasks on a thread pool.
+// Package native is the embedded CPU engine. It compiles a program into a graph of
+// steps over one planned arena, and runs their tasks on a thread pool.
 //
 // It is deterministic. Reductions are split by shape alone, and partial sums are added in a fixed
 // order, so on one instruction set the results have the same bits for any number of threads.
@@ -36,6 +36,7 @@ type Engine struct {
 	memory  int64 // bytes, or 0 if unknown
 	vars    map[string]tensor.Tensor
 	profile Profile
+	ceiling *Ceiling
 }
 
 // New starts an engine's threads.
@@ -113,6 +114,7 @@ type plan struct {
 	engine  *Engine
 	program *ir.Program
 	steps   []*step
+	graph   *taskGraph
 	buffers []*buffer
 	inputs  []*buffer
 	outputs []view
@@ -135,8 +137,14 @@ func (p *plan) Run(inputs, outputs [][]float32) error {
 	for i, b := range p.inputs {
 		b.data = inputs[i]
 	}
-	p.engine.pool.run(p.steps, p.engine.profile != nil)
-	p.engine.profile.record(p.steps)
+	switch e := p.engine; {
+	case e.ceiling != nil:
+		e.pool.asWorker(func(w *worker) { e.ceiling.measure(p, w) })
+	case e.profile != nil:
+		e.profile.record(e.pool, p.steps)
+	default:
+		e.pool.run(p.graph)
+	}
 	for i, v := range p.outputs {
 		copy(outputs[i], v.data())
 	}

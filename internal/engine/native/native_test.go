@@ -3,9 +3,11 @@ package native
 import (
 	"cmp"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stipple-ml/stipple/graph"
 	"github.com/stipple-ml/stipple/internal/engine"
@@ -168,5 +170,75 @@ func TestAWideConvolutionHasTheSameBitsEitherWay(t *testing.T) {
 	}
 	for _, other := range results[1:] {
 		golden.Close(t, "the first sample", other, results[0], 0)
+	}
+}
+
+// A missing dependency would show only now and then on real threads. Here the steps are reordered on purpose.
+func TestAnyOrderThatTheDependenciesAllowGivesTheSameBits(t *testing.T) {
+	want := runNetwork(t, 1, 2, true)
+	for seed := range uint64(4) {
+		p, inputs := network(2, true)
+		e := open(t, Options{Threads: 1})
+		compiled := Must(e.Compile(p)).(*plan)
+		shuffle(compiled, rand.New(rand.NewPCG(seed, 0)))
+		got := engine.Outputs(p)
+		Check(compiled.Run(inputs, got))
+		if !slices.EqualFunc(got, want, slices.Equal) {
+			t.Errorf("order %d differs", seed)
+		}
+	}
+}
+
+// shuffle puts a plan's steps in a random topological order, which one thread then follows.
+func shuffle(p *plan, random *rand.Rand) {
+	var ready, order []*step
+	ended := map[*step]int32{}
+	for _, s := range p.steps {
+		if s.dependencies == 0 {
+			ready = append(ready, s)
+		}
+	}
+	for len(ready) > 0 {
+		i := max(len(ready)-1-random.IntN(3), 0)
+		s := ready[i]
+		ready, order = slices.Delete(ready, i, i+1), append(order, s)
+		for _, next := range s.successors {
+			ended[next]++
+			if ended[next] == next.dependencies {
+				ready = append(ready, next)
+			}
+		}
+	}
+	p.graph.steps = order
+}
+
+// A shuffling engine does that to every program.
+type shuffling struct {
+	*Engine
+	random *rand.Rand
+}
+
+func (e shuffling) Compile(p *ir.Program) (engine.Plan, error) {
+	compiled, err := e.Engine.Compile(p)
+	if err == nil {
+		shuffle(compiled.(*plan), e.random)
+	}
+	return compiled, err
+}
+
+func TestShuffledStepsConform(t *testing.T) {
+	conformance.Run(t, func(t *testing.T, r engine.Reducer) engine.Engine {
+		return shuffling{open(t, Options{Threads: 1, Reducer: r}), rand.New(rand.NewPCG(1, 0))}
+	})
+}
+
+func TestTheCeilingOfIndependentAndOfChainedSteps(t *testing.T) {
+	steps := []*step{{tasks: 3}, {tasks: 1}, {tasks: 4}}
+	steps[0].successors, steps[2].dependencies = steps[2:], 1
+	times := [][]time.Duration{{10, 10, 10, 2}, {10, 0}, {5, 5, 5, 5, 0}}
+	for cores, want := range map[int]time.Duration{1: 60, 4: 10 + 2 + 1 + 5} {
+		if got := simulate(steps, times, cores, 1); got != want {
+			t.Errorf("on %d cores: %d, want %d", cores, got, want)
+		}
 	}
 }

@@ -29,9 +29,14 @@ func (p Profile) Add(part Part, c Cost) {
 	p[part] = Cost{part, sum.Time + c.Time, sum.FLOPs + c.FLOPs, sum.Bytes + c.Bytes}
 }
 
-func (p Profile) record(steps []*step) {
-	for i := 0; p != nil && i < len(steps); i++ {
-		p.Add(steps[i].cost.Part, steps[i].cost)
+// record runs the steps one at a time.
+func (p Profile) record(pool *threadPool, steps []*step) {
+	for _, s := range steps {
+		alone := newTaskGraph([]*step{{tasks: s.tasks, run: s.run, finish: s.finish}}, len(pool.workers))
+		cost, began := s.cost, time.Now()
+		pool.run(alone)
+		cost.Time = time.Since(began)
+		p.Add(cost.Part, cost)
 	}
 }
 

@@ -17,6 +17,7 @@ type buffer struct {
 	// Its lifetime, by index of step. For an external buffer, first and written are -1.
 	first, written, last int
 	read                 bool
+	accesses             []access
 }
 
 func (b *buffer) root() *buffer {

@@ -33,3 +33,6 @@ func floatMode() uint32
 
 // RestoreFloatMode undoes [FlushSubnormals].
 func RestoreFloatMode(mode uint32)
+
+// Pause tells the processor that this is a spin loop, which leaves the core to its other hyperthread.
+func Pause()

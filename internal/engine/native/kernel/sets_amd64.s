@@ -11,3 +11,7 @@ TEXT ·floatMode(SB), NOSPLIT, $0-4
 TEXT ·RestoreFloatMode(SB), NOSPLIT, $0-4
 	LDMXCSR mode+0(FP)
 	RET
+
+TEXT ·Pause(SB), NOSPLIT, $0-0
+	PAUSE
+	RET

@@ -18,3 +18,6 @@ func floatMode() uint32
 
 // RestoreFloatMode undoes [FlushSubnormals].
 func RestoreFloatMode(mode uint32)
+
+// Pause tells the processor that this is a spin loop.
+func Pause()

@@ -13,3 +13,7 @@ TEXT ·RestoreFloatMode(SB), NOSPLIT, $0-4
 	MOVWU mode+0(FP), R0
 	MSR   R0, FPCR
 	RET
+
+TEXT ·Pause(SB), NOSPLIT, $0-0
+	YIELD
+	RET

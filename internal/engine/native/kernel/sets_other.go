@@ -9,3 +9,6 @@ func FlushSubnormals() (previous uint32) { return 0 }
 
 // RestoreFloatMode does nothing on this platform.
 func RestoreFloatMode(uint32) {}
+
+// Pause does nothing on this platform.
+func Pause() {}
