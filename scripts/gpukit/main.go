@@ -1,6 +1,8 @@
 // Gpukit builds all that a machine with a GPU, but no Go and no network, needs to test and time Stipple. See docs/contributing.md.
 //
-//	go run ./scripts/gpukit DIR
+//	go run ./scripts/gpukit DIR [PACKAGE...]
+//
+// Naming packages leaves out the tests of the others.
 package main
 
 import (
@@ -23,21 +25,23 @@ var usesTheDevice = regexp.MustCompile(`parity\.(Check|OnEachEngine)\(|\bDevice\
 
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 2 {
-		log.Fatal("usage, from the root of the checkout: go run ./scripts/gpukit DIR")
+	if len(os.Args) < 2 {
+		log.Fatal("usage, from the root of the checkout: go run ./scripts/gpukit DIR [PACKAGE...]")
 	}
-	if err := build(os.Args[1]); err != nil {
+	if err := build(os.Args[1], os.Args[2:]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func build(kit string) error {
+func build(kit string, packages []string) error {
 	programs, err := os.MkdirTemp("", "gpukit")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(programs)
-	packages, err := packagesToTest()
+	if len(packages) == 0 {
+		packages, err = packagesToTest()
+	}
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package platform
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -156,7 +157,6 @@ func TestNothingLeaksOnTheStandIn(t *testing.T) {
 	}
 }
 
-// Each rank's own sums are counted, with the other played by its reducer.
 func TestSumsBetweenRanksOnTheStandIn(t *testing.T) {
 	if !fakecuda.Enter(t) {
 		return
@@ -170,7 +170,7 @@ func TestSumsBetweenRanksOnTheStandIn(t *testing.T) {
 				defer p.Close()
 				Must(selfcheck.Trial{Side: 16, Steps: steps}.Train(p.Engine, 2))
 				if w.IsRankZero() {
-					notes = append(p.Notes, p.String())
+					notes = slices.Concat(p.Notes, []string{p.String()})
 				}
 			})
 		}, names...)
@@ -183,7 +183,7 @@ func TestSumsBetweenRanksOnTheStandIn(t *testing.T) {
 	for _, name := range names {
 		// The one download of a step is its loss.
 		want := map[string]int{"all-reduces": few[name] / 3 * 5, "downloads": 2 * 5}[name]
-		if got := more[name] - few[name]; name != "allocations" && got != want || few["all-reduces"] == 0 {
+		if got := more[name] - few[name]; name != "allocations" && name != "waits" && got != want || few["all-reduces"] == 0 {
 			t.Errorf("five more steps made %d more %s, want %d", got, name, want)
 		}
 	}

@@ -125,14 +125,14 @@ func (p *Platform) verdictFile(o torch.Options) string {
 	if torch.CacheFolder() == "" {
 		return ""
 	}
-	identity := fmt.Sprint(o.Fusion, o.Graphs, torch.GPUs().Driver)
+	identity := fmt.Append(nil, o.Fusion, o.Graphs, torch.GPUs().Driver)
 	if p.gpu {
-		identity += p.device().Name
+		identity = fmt.Append(identity, p.device().Name)
 	}
 	program, _ := os.Executable() // if it is unknown, so is its time
 	for _, path := range []string{p.library.Path, program} {
 		if info, err := os.Stat(path); err == nil {
-			identity += fmt.Sprint(path, info.Size(), info.ModTime().Unix())
+			identity = fmt.Append(identity, path, info.Size(), info.ModTime().Unix())
 		}
 	}
 	driver, _ := os.ReadFile("/proc/driver/nvidia/version") // which some containers hide

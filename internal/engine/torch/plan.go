@@ -176,7 +176,7 @@ func (p *plan) trackUses() {
 
 // owned reports whether a node has memory of its own, which no view shares.
 func (p *plan) owned(n *ir.Node) bool {
-	return len(n.Inputs) > 0 && !(isView(n.Op) && p.fromLibrary[n]) && n.Op != ir.Reshape && !p.viewed[n.ID]
+	return len(n.Inputs) > 0 && (!isView(n.Op) || !p.fromLibrary[n]) && n.Op != ir.Reshape && !p.viewed[n.ID]
 }
 
 // canOverwrite reports whether user, the current step, may run in place on its input x.

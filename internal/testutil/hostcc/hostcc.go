@@ -49,7 +49,9 @@ func (c *compiler) Build(sources []string) (kernels []torch.Kernel, err error) {
 	library, err := dynlib.Open(path)
 	for i := range sources {
 		run := library.Symbol(fmt.Sprint("run", i))
-		kernels = append(kernels, func(blocks int, addresses []uintptr) { run.Call(uintptr(blocks), uintptr(unsafe.Pointer(&addresses[0]))) })
+		kernels = append(kernels, func(blocks int, addresses []uintptr) {
+			run.Call(uintptr(blocks), uintptr(unsafe.Pointer(&addresses[0])))
+		})
 	}
 	return kernels, err
 }

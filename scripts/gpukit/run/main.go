@@ -110,11 +110,12 @@ func (k *kit) unpack() error {
 	defer plain.Close()
 	for archive := tar.NewReader(plain); ; {
 		header, err := archive.Next()
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return nil
-		} else if err != nil {
+		case err != nil:
 			return err
-		} else if header.Typeflag != tar.TypeReg {
+		case header.Typeflag != tar.TypeReg:
 			continue
 		}
 		if folder, isTest := strings.CutSuffix(header.Name, ".test"); isTest {

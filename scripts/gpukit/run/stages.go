@@ -82,9 +82,9 @@ func bench(k *kit) (jobs []job, atOnce int) {
 }
 
 func threads(k *kit) (jobs []job, atOnce int) {
-	counts := fmt.Sprint(runtime.NumCPU())
+	counts := []string{fmt.Sprint(runtime.NumCPU())}
 	for n := 1; n < runtime.NumCPU(); n *= 4 {
-		counts += fmt.Sprint(",", n)
+		counts = append(counts, fmt.Sprint(n))
 	}
-	return []job{k.benchmark("threads", "--rounds 1 --steps 3 --eager-only --threads "+counts)}, 1
+	return []job{k.benchmark("threads", "--rounds 1 --steps 3 --eager-only --threads "+strings.Join(counts, ","))}, 1
 }
