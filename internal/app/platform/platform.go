@@ -142,9 +142,10 @@ func (p *Platform) open(c *config.Config) error {
 		if err != nil {
 			return fault.Input("%w", err)
 		}
-		if c.Precision == "fp16" || c.Precision == "bf16" && !e.MultipliesBF16() {
-			p.Notes = append(p.Notes, fmt.Sprintf("the native engine rounds to %s, but is no faster or smaller for it here",
-				c.Precision))
+		if c.Precision == "fp16" {
+			p.Notes = append(p.Notes, "the native engine rounds to fp16, but is no faster or smaller for it here")
+		} else if c.Precision == "bf16" && !e.MultipliesBF16() {
+			p.Notes = append(p.Notes, "bf16 saves memory, but this processor multiplies it no faster than fp32")
 		}
 		p.Engine = e
 		return nil

@@ -85,7 +85,7 @@ func paddedSize(size int) int { return roundUp(size, lineFloats) + min(size>>14,
 
 // slack is for how many steps memory is left unused before it is reused. A step that reuses it at once cannot overlap
 // with the one before, which matters only with many threads.
-func slack(threads int) int { return min(threads/8, 4) }
+func slack(threads int) int { return min(threads/4, 12) }
 
 // planMemory is static memory planning, greedy by size: it gives each buffer the lowest offset
 // that is free throughout its lifetime, largest first, and returns the floats needed.
@@ -96,20 +96,20 @@ func planMemory(buffers []*buffer, slack int) (total int) {
 			pending = append(pending, b)
 		}
 	}
-	slices.SortStableFunc(pending, func(a, b *buffer) int { return cmp.Compare(b.size, a.size) })
+	slices.SortStableFunc(pending, func(a, b *buffer) int { return cmp.Compare(b.floats(), a.floats()) })
 	for _, b := range pending {
 		for _, other := range placed {
 			if other.first-slack > b.last || b.first-slack > other.last {
 				continue
 			}
-			if b.offset+paddedSize(b.size) <= other.offset {
+			if b.offset+paddedSize(b.floats()) <= other.offset {
 				break
 			}
-			b.offset = max(b.offset, other.offset+paddedSize(other.size))
+			b.offset = max(b.offset, other.offset+paddedSize(other.floats()))
 		}
 		at, _ := slices.BinarySearchFunc(placed, b, func(a, b *buffer) int { return cmp.Compare(a.offset, b.offset) })
 		placed = slices.Insert(placed, at, b)
-		total = max(total, b.offset+b.size)
+		total = max(total, b.offset+b.floats())
 	}
 	return total
 }

@@ -25,7 +25,7 @@ type attention struct {
 
 // byHead presents [batch, tokens..., heads, width] as an attention's array.
 func (c *compiler) byHead(n *ir.Node) view {
-	return c.reshaped(n, tokenShape(n.Shape)...).permute([]int{0, 2, 1, 3})
+	return c.widened(c.reshaped(n, tokenShape(n.Shape)...)).permute([]int{0, 2, 1, 3})
 }
 
 // newByHead returns a new array, and the same as an attention's.
@@ -156,7 +156,8 @@ func (a *attention) negLogSumExpOf(item int, queries block) []float32 {
 	return a.negLogSumExp.data()[item*a.queries+queries.begin:][:queries.size]
 }
 
-// attentionGrad has one task for each head of each sample, since all its queries add to the same keys.
+// attentionGrad has one task for each head of each sample, since all its queries add to the same keys. Where that leaves threads idle,
+// some tasks do the gradients of a few keys, and others those of a panel of queries. Both compute the weights, and add in the same order.
 func (c *compiler) attentionGrad(n *ir.Node) []view {
 	a, dy := c.newAttention(n), c.byHead(n.Inputs[5])
 	a.y, a.negLogSumExp = c.byHead(n.Inputs[3]), c.views[n.Inputs[4]]
@@ -164,22 +165,40 @@ func (c *compiler) attentionGrad(n *ir.Node) []view {
 	for i := range results {
 		results[i], byHead[i] = c.newByHead(n.Inputs[i].Shape)
 	}
-	c.emit(&step{tasks: a.items, scratch: a.scratch(), run: func(w *worker, item int) {
+	const together, apart, fewKeys = 5, 9, keysPerBlock / 2 // the first two are relative costs
+	threads, panels, keyBlocks, each := c.engine.threads(), ceilDiv(a.queries, panel), ceilDiv(a.keys, fewKeys), 1
+	if together*roundUp(a.items, threads) > apart*a.items {
+		each = keyBlocks + panels
+	}
+	c.emit(&step{tasks: a.items * each, scratch: a.scratch(), run: func(w *worker, task int) {
+		item, piece, queries, keys := task/each, task%each, block{0, a.queries}, block{0, a.keys}
 		var gradients [3]matrix
-		for i, v := range byHead {
-			gradients[i] = v.matrix(item)
-			w.Fill(gradients[i].data, gradients[i].row, v.shape[2], v.shape[3], zero)
+		start := func(i int, rows block) {
+			gradients[i] = byHead[i].matrix(item)
+			w.Fill(gradients[i].from(rows.begin, 0), gradients[i].row, rows.size, byHead[i].shape[3], zero)
 		}
-		for index := range ceilDiv(a.queries, panel) {
-			a.backward(a.workspace(w, blockOf(index, panel, a.queries)), item, dy.matrix(item), gradients[0], gradients[1], gradients[2])
+		if each > 1 && piece < keyBlocks {
+			keys = blockOf(piece, fewKeys, a.keys)
+		} else if each > 1 {
+			queries = blockOf(piece-keyBlocks, panel, a.queries)
+		}
+		if each == 1 || piece >= keyBlocks {
+			start(0, queries)
+		}
+		if each == 1 || piece < keyBlocks {
+			start(1, keys)
+			start(2, keys)
+		}
+		for first := queries.begin; first < queries.end(); first += panel {
+			a.backward(a.workspace(w, blockOf(first/panel, panel, a.queries)), item, keys, dy.matrix(item), gradients[0], gradients[1], gradients[2])
 		}
 	}}, results, a.q, a.k, a.v, a.y, a.negLogSumExp, dy)
 	return results
 }
 
-// backward adds a panel of queries' part to each gradient. That of a product q·k is
+// backward adds the part of a panel of queries and some keys to each gradient that has data. That of a product q·k is
 // its weight × scale × (dy·v - dy·y).
-func (a *attention) backward(s workspace, item int, dy, dq, dk, dv matrix) {
+func (a *attention) backward(s workspace, item int, all block, dy, dq, dk, dv matrix) {
 	n, first := s.queries.size, s.queries.begin
 	q, k, v, y := a.q.matrix(item), a.k.matrix(item), a.v.matrix(item), a.y.matrix(item)
 	scaledQ, scaledDY, weights, offset := s.transposed(q, a.width), s.transposed(dy, a.out), s.take(keysPerBlock), s.take(1)
@@ -189,13 +208,19 @@ func (a *attention) backward(s workspace, item int, dy, dq, dk, dv matrix) {
 	s.Maps[kernel.Mul](s.spare[:a.out*n], s.spare, scaledDY, nil)
 	s.foldRows(kernel.Add, s.spare, a.out, n)
 	s.Maps[kernel.Neg](offset, s.spare, nil, nil)
-	for index := range ceilDiv(a.keys, keysPerBlock) {
-		keys := blockOf(index, keysPerBlock, a.keys)
+	for begin := all.begin; begin < all.end(); begin += keysPerBlock {
+		keys := block{begin, min(keysPerBlock, all.end()-begin)}
 		t := s.products(weights, k, keys, scaledQ, a.negLogSumExpOf(item, s.queries))
 		s.Maps[kernel.Exp](t, t, nil, nil)
-		s.addProduct(dv.below(keys.begin), matrix{t, n, 1}, dy.below(first), keys.size, a.out, n)
+		if dv.data != nil {
+			s.addProduct(dv.below(keys.begin), matrix{t, n, 1}, dy.below(first), keys.size, a.out, n)
+		}
 		s.Maps[kernel.Mul](t, t, s.products(s.spare, v, keys, scaledDY, offset), nil)
-		s.addProduct(dk.below(keys.begin), matrix{t, n, 1}, q.below(first), keys.size, a.width, n)
-		s.addProduct(dq.below(first), matrix{t, 1, n}, k.below(keys.begin), n, a.width, keys.size)
+		if dk.data != nil {
+			s.addProduct(dk.below(keys.begin), matrix{t, n, 1}, q.below(first), keys.size, a.width, n)
+		}
+		if dq.data != nil {
+			s.addProduct(dq.below(first), matrix{t, 1, n}, k.below(keys.begin), n, a.width, keys.size)
+		}
 	}
 }

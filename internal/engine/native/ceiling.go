@@ -47,7 +47,7 @@ func (c *Ceiling) measure(p *plan, w *worker) {
 	}
 }
 
-// Time is that of one run of each program, if it takes so long for a step's end to reach the cores that wait for it.
+// Time is that of one run of each program, if it takes so long for a step's end to set all cores going. Fewer take their share of that.
 func (c *Ceiling) Time(synchronisation time.Duration) (total time.Duration) {
 	for p, times := range c.times {
 		total += simulate(p.steps, times, c.cores, synchronisation)
@@ -83,7 +83,7 @@ func simulate(steps []*step, times [][]time.Duration, cores int, synchronisation
 		p.ends += times[chosen][s.tasks]
 		end = max(end, p.ends)
 		for _, next := range s.successors {
-			all[next].opens = max(all[next].opens, p.ends+synchronisation)
+			all[next].opens = max(all[next].opens, p.ends+synchronisation*time.Duration(min(next.tasks, cores))/time.Duration(cores))
 			all[next].waiting--
 		}
 		for first < len(steps) && all[steps[first]].taken == steps[first].tasks {

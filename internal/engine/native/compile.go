@@ -20,6 +20,7 @@ type compiler struct {
 	variables      map[string]*buffer
 	allReduces     map[*ir.Node]*func() // the waits of those in flight
 	inline         map[*ir.Node]bool    // computed within other nodes' steps
+	narrow         map[*ir.Node]bool    // may be stored as bfloat16
 	chains         map[*ir.Node]chain
 	concatSlots    map[*ir.Node]concatSlot
 	writtenInPlace map[concatSlot]bool
@@ -42,6 +43,9 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 		concatSlots: chooseConcatSlots(nodes), writtenInPlace: map[concatSlot]bool{}, concats: map[*ir.Node]view{},
 	}
 	c.chains = chooseChains(nodes, users, c.inline)
+	if !e.storesWide {
+		c.narrow = chooseNarrow(nodes, c.chains)
+	}
 	for _, n := range lowered.Inputs {
 		c.views[n] = denseView(external(nil, n.Shape), n.Shape)
 		c.inputs = append(c.inputs, c.views[n].buffer)
@@ -216,9 +220,9 @@ func (c *compiler) copyOf(n *ir.Node) view {
 	return v
 }
 
-// dense returns n's value as a contiguous array.
+// dense returns n's value as a contiguous array of float32.
 func (c *compiler) dense(n *ir.Node) view {
-	if v := c.views[n]; v.dense() {
+	if v := c.views[n]; v.dense() && !v.narrow {
 		return v
 	}
 	if _, ok := c.copies[n]; !ok {
@@ -240,7 +244,7 @@ func (c *compiler) reshaped(n *ir.Node, shape ...int) view {
 // no update of a variable can change.
 func (c *compiler) result(n *ir.Node) view {
 	v := c.views[n]
-	if v.external || !v.whole() {
+	if v.external || v.narrow || !v.whole() {
 		v = c.copyOf(n)
 	}
 	v.readAt(math.MaxInt)
@@ -259,18 +263,6 @@ func (b *buffer) use(step int, writes bool) { b.accesses = append(b.accesses, ac
 func (b *buffer) writeAt(step int) {
 	b.first, b.written, b.last = min(b.first, step), max(b.written, step), max(b.last, step)
 	b.use(step, true)
-}
-
-// wantedTasks is how many a step should have if splitting it changes the order of its sums, and so must not depend on the threads.
-const wantedTasks = 16
-
-// splits is how many pieces each of some tasks needs for the threads to finish together. Splitting must not change any sum.
-func (c *compiler) splits(tasks int) int {
-	threads := c.engine.threads()
-	if tasks%threads == 0 {
-		return 1
-	}
-	return ceilDiv(2*threads-1, tasks)
 }
 
 // emit appends a step that is not fused. Views with no buffer are ignored.
@@ -306,7 +298,7 @@ func (c *compiler) finish(updates []ir.Update) error {
 			c.pending = Cost{Part: Part{"copy", u.Name}, Bytes: 2 * bytesOf(value)}
 			variable.use(len(c.steps), true)
 			value.use(len(c.steps), false)
-			const size = chunkFloats * chunksPerTask
+			size := c.floatsPerTask(variable.size)
 			c.emit(&step{tasks: ceilDiv(variable.size, size), run: func(_ *worker, task int) {
 				part := blockOf(task, size, variable.size)
 				copy(variable.data[part.begin:part.end()], value.data()[part.begin:])

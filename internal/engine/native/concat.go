@@ -33,7 +33,7 @@ func (c *compiler) destination(n *ir.Node) view {
 		c.writtenInPlace[s] = true
 		return c.slotView(s)
 	}
-	return c.allocate(n.Shape...)
+	return c.storage(n)
 }
 
 func (c *compiler) slotView(s concatSlot) view {
@@ -59,7 +59,7 @@ func (c *compiler) concat(n *ir.Node) view {
 }
 
 func (c *compiler) pad(n *ir.Node) view {
-	out := c.allocate(n.Shape...)
+	out := c.storage(n)
 	c.clear(out)
 	c.fuse(n.Inputs[0], out.slice(n.Offset, n.Inputs[0].Shape), nil)
 	return out

@@ -21,7 +21,7 @@ type convolution struct {
 
 func (c *compiler) conv(ch chain) view {
 	n := ch[0]
-	v := &convolution{x: c.image(n.Inputs[0]), weights: c.dense(n.Inputs[1]), rounding: rounding(n.Type), epilogue: c.epilogue(ch)}
+	v := &convolution{x: c.operandOf(n, 0), weights: c.dense(n.Inputs[1]), rounding: rounding(n.Type), epilogue: c.epilogue(ch)}
 	v.y, _ = asImage(c.destination(ch.last()))
 	if len(n.Inputs) > 2 {
 		v.bias = c.dense(n.Inputs[2])
@@ -31,7 +31,7 @@ func (c *compiler) conv(ch chain) view {
 	if n.Op == ir.ConvGradInput {
 		phases = backwardStencils(n.Window, v.y.extent)
 	}
-	if isDepthwise(n, v.x.channels, v.y.channels) {
+	if runsDepthwise(n) {
 		c.depthwiseConv(v, phases)
 		return v.y.view
 	}
@@ -43,6 +43,20 @@ func (c *compiler) conv(ch chain) view {
 		c.interleave(groups, func(group int) { c.denseConv(n, v.group(n, group, groups), phases) })
 	}
 	return v.y.view
+}
+
+// operandOf is an image that a convolution or its gradient reads. No pair of bfloat16 may lie across two groups.
+func (c *compiler) operandOf(n *ir.Node, input int) image {
+	x := n.Inputs[input]
+	if x.Shape[len(x.Shape)-1]%(2*max(n.Groups, 1)) != 0 {
+		return c.image(x)
+	}
+	return c.storedImage(x)
+}
+
+// channelsPerTask is the input channels of a task that packs a panel of weights, or sums their gradient. It is even.
+func (c *compiler) channelsPerTask(in, panels int) int {
+	return roundUp(c.grain(in*panels, 4, lineFloats), 2)
 }
 
 // denseConv links every input channel to every output channel.

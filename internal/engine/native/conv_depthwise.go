@@ -11,7 +11,16 @@ import (
 // Depthwise convolution is direct, with the channels along the vectors' lanes. A task goes down a band of output rows, for one
 // block of channels. It keeps the input rows that it is using in a line buffer, between zeros, so the kernels meet no edges.
 
-func isDepthwise(n *ir.Node, in, out int) bool { return n.Groups > 1 && n.Groups == in && in == out }
+func runsDepthwise(n *ir.Node) bool {
+	if n.Op == ir.MatMul || n.Groups <= 1 {
+		return false
+	}
+	x, y := n.Inputs[0].Shape, n.Shape
+	if n.Op == ir.ConvGradWeight {
+		y = n.Inputs[1].Shape
+	}
+	return n.Groups == x[len(x)-1] && n.Groups == y[len(y)-1]
+}
 
 // A depthwise is the schedule that the three passes share.
 type depthwise struct {

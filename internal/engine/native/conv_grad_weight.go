@@ -17,8 +17,8 @@ type weightGradient struct {
 }
 
 func (c *compiler) convGradWeight(n *ir.Node) view {
-	x, dy := c.image(n.Inputs[0]), c.image(n.Inputs[1])
-	if isDepthwise(n, x.channels, dy.channels) {
+	x, dy := c.operandOf(n, 0), c.operandOf(n, 1)
+	if runsDepthwise(n) {
 		return c.depthwiseGradWeight(n, x, dy)
 	}
 	groups := mergedGroups(n.Groups, x.channels, dy.channels)
@@ -40,19 +40,20 @@ func (c *compiler) gradWeight(n *ir.Node, x, dy image, result view) {
 	in, out := result.shape[1], g.dy.channels
 	var s *step
 	if suitsWinograd(n.Window, in) {
-		s = g.winograd(planesOf(g.stencil, n.Window))
+		s = g.winograd(c, planesOf(g.stencil, n.Window))
 		if g.groups == 1 && len(g.slots) == planeTaps {
 			c.emit(s, []view{g.result}, g.x.view, g.dy.view)
 			return
 		}
 	} else {
-		s = g.im2colGemm(c.usesBF16(n))
+		s = g.im2colGemm(c, c.usesBF16(n))
 	}
 	slots, panels := len(g.slots), ceilDiv(out, panel)
+	size := c.channelsPerTask(in, panels)
 	g.parts = c.allocate(g.groups, slots, in, out)
 	c.emit(s, []view{g.parts}, g.x.view, g.dy.view)
-	c.emit(&step{tasks: ceilDiv(in, lineFloats) * panels, scratch: stageFloats(in, len(g.taps)), run: func(w *worker, task int) {
-		from, to := blockOf(task/panels, lineFloats, in), blockOf(task%panels, panel, out)
+	c.emit(&step{tasks: ceilDiv(in, size) * panels, scratch: stageFloats(in, len(g.taps)), run: func(w *worker, task int) {
+		from, to := blockOf(task/panels, size, in), blockOf(task%panels, panel, out)
 		for slot, index := range g.slots {
 			for group, op := 0, kernel.CopyRows; index >= 0 && group < g.groups; group, op = group+1, kernel.AddRows {
 				sums := g.parts.data()[((group*slots+slot)*in+from.begin)*out+to.begin:]

@@ -11,10 +11,14 @@ type winogradConvolution struct {
 	in, out int
 }
 
+// transformCost is that of transforming a channel of a tile, in products with it.
+const transformCost = 24
+
 func (c *compiler) winogradConv(v *convolution, planes []plane) {
 	const fewTiles, manyWeights = 4 * tilesPerBlock, 128 * 128
 	s := &winogradConvolution{v, newTiling(v.y.batch, v.y.extent), planes, v.x.channels, v.y.channels}
-	if s.total <= fewTiles && len(planes)*s.in*s.out >= manyWeights {
+	enoughTasks := s.total <= tilesPerBlock || 2*s.out/lineFloats >= c.engine.threads()
+	if s.total <= fewTiles && len(planes)*s.in*s.out >= manyWeights && enoughTasks {
 		s.byPanel(c)
 	} else {
 		s.byTiles(c)
@@ -53,21 +57,26 @@ func batchedGemm(w *worker, y, x, u winogradTensor, col, row, rows, depth, cols 
 // byTiles transforms all the filters first. A task then takes a block of tiles through
 // all or a share of them, and holds whichever is smaller: all transformed inputs, or all transformed outputs.
 func (s *winogradConvolution) byTiles(c *compiler) {
-	const size, maxDepth = tilesPerBlock, 128
-	k, panels, lines := len(s.planes)*s.in, ceilDiv(s.out, panel), ceilDiv(s.in, lineFloats)
-	layout := newWinogradTensor(k, min(s.out, panel))
+	const maxDepth = 128
+	size, width := c.blockSize(blocking{
+		items: 1, rows: s.total, cols: s.out, perRow: transformCost, perCol: 4,
+		heights: []int{tilesPerBlock, tilesPerBlock / 2, tilesPerBlock / 4}, widths: append(wholePanels(s.out, s.out), panelParts[1:]...),
+	})
+	panel := min(width, panel)
+	k, panels := len(s.planes)*s.in, ceilDiv(s.out, panel)
+	line := c.channelsPerTask(s.in, panels)
+	layout, lines := newWinogradTensor(k, min(s.out, panel)), ceilDiv(s.in, line)
 	packed := c.allocate(panels, layout.floats())
 	weightsOf := func(index int) winogradTensor {
 		u, _ := layout.in(packed.data()[index*layout.floats():])
 		return u
 	}
 	c.emit(&step{tasks: panels * lines, scratch: s.weightScratch(), run: func(w *worker, task int) {
-		from := blockOf(task%lines, lineFloats, s.in)
+		from := blockOf(task%lines, line, s.in)
 		s.transformFilters(w, weightsOf(task/lines), from.begin, s.in, from, blockOf(task/lines, panel, s.out))
 	}}, []view{packed}, s.weights)
 
-	blocks := ceilDiv(s.total, size)
-	perTask := ceilDiv(panels, c.splits(blocks))
+	blocks, perTask := ceilDiv(s.total, size), width/panel
 	shares, depth, held := ceilDiv(panels, perTask), k, 1
 	if k > max(s.out, maxDepth) {
 		depth, held = min(s.in, maxDepth), perTask
@@ -119,10 +128,13 @@ func (s *winogradConvolution) byPanel(c *compiler) {
 	const depth = 2 * lineFloats
 	all, layout, blocks := block{0, s.total}, newWinogradTensor(s.total, len(s.planes)*s.in), ceilDiv(s.in, panel)
 	inputs := c.allocate(layout.floats())
-	c.emit(&step{tasks: len(s.planes) * blocks, scratch: patchFloats, run: func(w *worker, task int) {
+	size := c.grain(s.total*len(s.planes)*blocks, 4, s.total)
+	grid := point{ceilDiv(s.total, size), len(s.planes), blocks}
+	c.emit(&step{tasks: grid.volume(), scratch: patchFloats, run: func(w *worker, task int) {
 		x, _ := layout.in(inputs.data())
-		channels := blockOf(task%blocks, panel, s.in)
-		s.transformInput(w, kernel.InputTransform, x, task/blocks*s.in+channels.begin, &s.x, s.planes[task/blocks].offset, all, channels)
+		_, at := grid.split(task)
+		tiles, channels := blockOf(at[0], size, s.total), blockOf(at[2], panel, s.in)
+		s.transformInput(w, kernel.InputTransform, x, tiles.begin*x.row+at[1]*s.in+channels.begin, &s.x, s.planes[at[1]].offset, tiles, channels)
 	}}, []view{inputs}, s.x.view)
 
 	weights, outputs, spare := newWinogradTensor(depth, min(s.out, panel)), newWinogradTensor(s.total, min(s.out, panel)), max(patchFloats, s.weightScratch())
@@ -130,7 +142,7 @@ func (s *winogradConvolution) byPanel(c *compiler) {
 	for i := range singly {
 		singly[i], singly[i].planes = *s, s.planes[i:i+1]
 	}
-	width := max(panel/c.splits(ceilDiv(s.out, panel))/lineFloats, 1) * lineFloats
+	_, width := c.blockSize(blocking{items: 1, rows: 1, cols: s.out, heights: []int{1}, widths: panelParts, perRow: 4})
 	c.emit(&step{tasks: ceilDiv(s.out, width), scratch: spare + weights.floats() + outputs.floats(), run: func(w *worker, task int) {
 		x, _ := layout.in(inputs.data())
 		u, rest := weights.in(w.scratch[spare:])
@@ -151,7 +163,7 @@ func (s *winogradConvolution) byPanel(c *compiler) {
 
 // winograd sums over tiles in the Winograd domain, and transforms back once.
 // A task has one group of tiles, one plane of taps and one panel of each kind of channel, or else one bundle of channel groups.
-func (g *weightGradient) winograd(planes []plane) *step {
+func (g *weightGradient) winograd(c *compiler, planes []plane) *step {
 	const size = tilesPerBlock
 	in, out := g.result.shape[1], g.dy.channels
 	outPerGroup, bundle, width := out/(g.x.channels/in), 1, panel
@@ -161,17 +173,22 @@ func (g *weightGradient) winograd(planes []plane) *step {
 	}
 	grid, t := point{len(planes), ceilDiv(in, panel), ceilDiv(out, width)}, newTiling(g.dy.batch, g.dy.extent)
 	perGroup := g.split(ceilDiv(t.total, size), grid.volume())
+	height := panel
+	if outPerGroup == out {
+		height, width = c.blockSize(blocking{g.groups * len(planes), in, out, panelParts, panelParts, transformCost, transformCost})
+		grid[1], grid[2] = ceilDiv(in, height), ceilDiv(out, width)
+	}
 	for _, p := range planes {
 		g.slots = append(g.slots, p.indices[:]...)
 	}
-	inputs, outputs := newWinogradTensor(size, bundle*min(in, panel)), newWinogradTensor(size, min(out, width))
-	weights := newWinogradTensor(min(in, panel), outputs.row)
+	inputs, outputs := newWinogradTensor(size, bundle*min(in, height)), newWinogradTensor(size, min(out, width))
+	weights := newWinogradTensor(min(in, height), outputs.row)
 	return &step{
 		tasks:   g.groups * grid.volume(),
 		scratch: patchFloats + inputs.floats() + outputs.floats() + weights.floats(),
 		run: func(w *worker, task int) {
 			group, at := grid.split(task)
-			from, to := blockOf(at[1], panel, in), blockOf(at[2], width, out)
+			from, to := blockOf(at[1], height, in), blockOf(at[2], width, out)
 			products := ceilDiv(to.size, outPerGroup)
 			sources := block{to.begin/outPerGroup*in + from.begin, products * from.size}
 			x, rest := inputs.in(w.scratch[patchFloats:])

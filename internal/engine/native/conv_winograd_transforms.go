@@ -86,67 +86,68 @@ func newTiling(batch int, extent point) tiling {
 // patchFloats is the scratch for one patch at an image's border.
 const patchFloats = positions * kernel.MaxChannels
 
-// each visits the squares of the given side that start at offset from some tiles. Those inside
-// the image come in runs; one that crosses its border comes alone, with inside false.
+// each visits the squares of the given side that start at offset from some tiles. They come in
+// runs, but one that crosses the left or right border comes alone. Those that cross no border are inside.
 func (t tiling) each(im *image, tiles block, offset point, side int, visit func(sample int, at point, row, n int, inside bool)) {
 	eachRun(t.grid, tiles.begin, tiles.end(), func(sample int, q point, n, done int) {
 		at := point{q[0] + offset[0], q[1]*tileSide + offset[1], q[2]*tileSide + offset[2]}
 		rowsInside := at[0] >= 0 && at[0] < im.extent[0] && at[1] >= 0 && at[1]+side <= im.extent[1]
 		for i := 0; i < n; {
-			run, inside := 1, rowsInside && at[2] >= 0 && at[2]+side <= im.extent[2]
-			if inside {
+			run, colsInside := 1, at[2] >= 0 && at[2]+side <= im.extent[2]
+			if colsInside {
 				run = min(n-i, (im.extent[2]-side-at[2])/tileSide+1)
 			}
-			visit(sample, at, done+i, run, inside)
+			visit(sample, at, done+i, run, rowsInside && colsInside)
 			i, at[2] = i+run, at[2]+run*tileSide
 		}
 	})
 }
 
-func (im *image) tiles(sample int, at point, channel int) kernel.Tiles {
-	return kernel.Tiles{Data: im.at(sample, at)[channel:], Tile: tileSide * im.pixel, Row: im.extent[2] * im.pixel, Col: im.pixel}
+func (im *image) tiles(data []float32) kernel.Tiles {
+	return kernel.Tiles{Data: data, Tile: tileSide * im.pixel, Row: im.extent[2] * im.pixel, Col: im.pixel}
 }
 
 // transformInput is the input transform of some channels of some tiles, or for a weight gradient that of dy.
 // It writes dst from column col on. The padding is zeros.
 func (t tiling) transformInput(w *worker, transform kernel.Transform, dst winogradTensor, col int, im *image, offset point, tiles, channels block) {
-	side, cols := patchSide, channels.size
+	side, src := patchSide, kernel.ImageTiles{Tiles: im.tiles(im.buffer.data), BF16: im.narrow}
 	if transform == kernel.OutputGradTransform {
 		side = tileSide
 	}
-	patch := kernel.Tiles{Data: w.scratch[:side*side*cols], Row: side * cols, Col: cols}
-	t.each(im, tiles, offset, side, func(sample int, at point, row, n int, inside bool) {
-		if inside {
-			w.Transform(transform, dst.tiles(row, col), im.tiles(sample, at, channels.begin), n, cols, nil)
-			return
+	within := func(at, size int) (begin, end int) { return min(max(-at, 0), side), min(max(size-at, 0), side) }
+	t.each(im, tiles, offset, side, func(sample int, at point, row, n int, _ bool) {
+		src.First = im.element(sample, at) + channels.begin
+		src.Top, src.Bottom = within(at[1], im.extent[1])
+		src.Left, src.Right = within(at[2], im.extent[2])
+		if at[0] < 0 || at[0] >= im.extent[0] {
+			src.Bottom = src.Top
 		}
-		clear(patch.Data)
-		for y := range side {
-			if first, begin, end := im.clip(point{at[0], at[1] + y, at[2]}, 1, side); begin < end {
-				w.Rows(kernel.CopyRows, patch.Data[y*patch.Row+begin*cols:], cols, im.at(sample, first)[channels.begin:], im.pixel, end-begin, cols)
-			}
-		}
-		w.Transform(transform, dst.tiles(row, col), patch, 1, cols, nil)
+		w.TransformImage(transform, dst.tiles(row, col), &src, n, channels.size, w.scratch)
 	})
 }
 
 // transformOutput is the output transform of src into some channels of some tiles, and then their epilogue.
 func (t tiling) transformOutput(w *worker, v *convolution, src winogradTensor, tiles, channels block) {
 	im, bias, cols := &v.y, v.biasFrom(channels.begin), channels.size
-	patch := kernel.Tiles{Data: w.scratch, Row: tileSide * cols, Col: cols}
 	t.each(im, tiles, point{}, tileSide, func(sample int, at point, row, n int, inside bool) {
-		if inside {
-			w.Transform(kernel.OutputTransform, im.tiles(sample, at, channels.begin), src.tiles(row, 0), n, cols, bias)
-		} else {
-			w.Transform(kernel.OutputTransform, patch, src.tiles(row, 0), 1, cols, bias)
-		}
-		for y := range min(tileSide, im.extent[1]-at[1]) {
-			first, pixels := im.index(sample, point{at[0], at[1] + y, at[2]}), min(n*tileSide, im.extent[2]-at[2])
-			dst := im.data()[first*im.pixel+channels.begin:]
-			if !inside {
-				w.Rows(kernel.CopyRows, dst, im.pixel, patch.Data[y*patch.Row:], cols, pixels, cols)
+		if inside && !im.narrow {
+			out := im.tiles(im.at(sample, at)[channels.begin:])
+			w.Transform(kernel.OutputTransform, out, src.tiles(row, 0), n, cols, bias)
+			for y := range tileSide {
+				v.epilogue.apply(w, out.Data[y*out.Row:], im.pixel, im.index(sample, at)+y*im.extent[2], 1, n*tileSide, channels)
 			}
-			v.epilogue.apply(w, dst, im.pixel, first, 1, pixels, channels)
+			return
+		}
+		// The others pass through the L1 cache, a few at a time.
+		for most := max(4*panel/cols, 1); n > 0; row, n, at[2] = row+most, n-most, at[2]+most*tileSide {
+			run := min(n, most)
+			out, pixels := kernel.Tiles{Data: w.scratch, Tile: tileSide * cols, Row: run * tileSide * cols, Col: cols}, min(run*tileSide, im.extent[2]-at[2])
+			w.Transform(kernel.OutputTransform, out, src.tiles(row, 0), run, cols, bias)
+			for y := range min(tileSide, im.extent[1]-at[1]) {
+				first := im.index(sample, at) + y*im.extent[2]
+				v.epilogue.apply(w, out.Data[y*out.Row:], cols, first, 1, pixels, channels)
+				w.store(im.buffer, im.start+first*im.pixel+channels.begin, im.pixel, 1, out.Data[y*out.Row:], cols, pixels, cols)
+			}
 		}
 	})
 }

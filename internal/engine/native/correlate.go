@@ -45,7 +45,7 @@ func (c *compiler) correlate(n *ir.Node) view {
 	case ir.CorrelateGradA:
 		s = v.byRows(v.gradA)
 	case ir.CorrelateGradB:
-		s = v.gradB()
+		s = v.gradB(c.engine.threads())
 	}
 	s.scratch = 4 * v.region()
 	c.emit(s, []view{result.view}, first.view, second.view, v.shift.view)
@@ -163,10 +163,9 @@ func (v *correlation) gradA(w *worker, da, dy, b []float32, m overlap) {
 
 // gradB gives each task a band of rows to write, and has it look through all the pixels
 // for those that reach it. Every element is then summed in the order of the pixels.
-func (v *correlation) gradB() *step {
-	const wantedTasks = 16
+func (v *correlation) gradB(threads int) *step {
 	height, width := v.a.extent[1], v.a.extent[2]
-	size := max(ceilDiv(height, ceilDiv(wantedTasks, v.a.batch)), 2*v.grid[1])
+	size := max(ceilDiv(height, ceilDiv(max(wantedTasks, threads), v.a.batch)), 2*v.grid[1])
 	bands := ceilDiv(height, size)
 	return &step{tasks: v.a.batch * bands, run: func(w *worker, task int) {
 		sample, band := task/bands, blockOf(task%bands, size, height)

@@ -26,7 +26,7 @@ func link(steps []*step, buffers []*buffer) {
 		accesses = append(accesses, b.accesses...)
 		b.accesses = nil
 		if root := b.root(); !root.external {
-			edges = append(edges, root.offset, root.offset+b.size)
+			edges = append(edges, root.offset, root.offset+b.floats())
 		}
 	}
 	slices.SortStableFunc(accesses, func(a, b access) int { return cmp.Compare(a.step, b.step) })
@@ -48,7 +48,7 @@ func link(steps []*step, buffers []*buffer) {
 		touched := externals[root]
 		if !root.external {
 			first, _ := slices.BinarySearch(edges, root.offset)
-			end, _ := slices.BinarySearch(edges, root.offset+a.size)
+			end, _ := slices.BinarySearch(edges, root.offset+a.floats())
 			touched = pieces[first:end]
 		}
 		for i := range touched {

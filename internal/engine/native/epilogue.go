@@ -23,9 +23,14 @@ func (e epilogue) apply(w *worker, y []float32, yRow, first, step, n int, channe
 	for i := range e {
 		if f := &e[i]; f.operand.buffer == nil {
 			w.Rows(f.op, y, yRow, y, yRow, n, channels.size)
-		} else {
-			row := f.operand.strides[0]
+		} else if row := f.operand.strides[0]; !f.operand.narrow {
 			w.Rows(f.op, y, yRow, f.operand.data()[first*row+channels.begin:], step*row, n, channels.size)
+		} else {
+			for done, most := 0, len(w.operand)/channels.size; done < n; done += most {
+				rows := min(most, n-done)
+				w.load(w.operand[:], channels.size, f.operand.buffer, f.operand.start+(first+done*step)*row+channels.begin, step*row, 1, rows, channels.size)
+				w.Rows(f.op, y[done*yRow:], yRow, w.operand[:], channels.size, rows, channels.size)
+			}
 		}
 	}
 }

@@ -147,14 +147,19 @@ func (c *compiler) evaluate(g *fusionGroup, x *ir.Node) *value {
 // storedDirectly reports whether s's value is computed straight into its memory.
 func (g *fusionGroup) storedDirectly(s *sink) bool {
 	first := slices.IndexFunc(g.sinks, func(other *sink) bool { return other.value == s.value && !other.reduces() })
-	return !s.reduces() && s.value.inputs != nil && s.to.dense() && g.sinks[first] == s
+	return !s.reduces() && s.value.inputs != nil && s.to.dense() && !s.to.narrow && g.sinks[first] == s
 }
 
 // canOverwrite reports whether the loop is done with each chunk of old when it
-// writes that chunk of value.
-func (g *fusionGroup) canOverwrite(old, value *buffer) bool {
-	i := slices.IndexFunc(g.sinks, func(s *sink) bool { return s.to.buffer == value })
-	if i < 0 || !g.storedDirectly(g.sinks[i]) || !g.sinks[i].to.whole() {
+// writes that chunk of fresh.
+func (g *fusionGroup) canOverwrite(old, fresh *buffer) bool {
+	i := slices.IndexFunc(g.sinks, func(s *sink) bool { return s.to.buffer == fresh })
+	switch {
+	case i < 0 || old.narrow != fresh.narrow || !g.sinks[i].to.whole():
+		return false
+	case old.narrow: // its chunks are loaded before any is stored
+		return !slices.ContainsFunc(g.loads, func(load *value) bool { return load.from.buffer == old && !load.from.whole() })
+	case !g.storedDirectly(g.sinks[i]):
 		return false
 	}
 	for _, load := range g.loads {

@@ -31,7 +31,7 @@ type image struct {
 	view
 	batch, channels int
 	extent          point
-	pixel           int // floats from one pixel to the next
+	pixel           int // elements from one pixel to the next
 }
 
 func asImage(v view) (im image, ok bool) {
@@ -45,10 +45,25 @@ func asImage(v view) (im image, ok bool) {
 	return im, (im.channels == 1 || v.strides[last] == 1) && v.evenlySpaced(last, im.pixel)
 }
 
+// image returns a value as an image of float32.
 func (c *compiler) image(n *ir.Node) image {
+	im, _ := asImage(c.widened(c.storedImage(n).view))
+	return im
+}
+
+// storedImage may be narrow. It then has [image.pairs].
+func (c *compiler) storedImage(n *ir.Node) image {
 	im, ok := asImage(c.views[n])
-	if !ok {
+	if _, paired := im.view.pairs(); !ok || im.narrow && !paired {
 		im, _ = asImage(c.dense(n))
+	}
+	return im
+}
+
+// pairs leaves an image of float32 as it is.
+func (im image) pairs() image {
+	if v, ok := im.view.pairs(); ok {
+		im.view, im.channels, im.pixel = v, im.channels/2, im.pixel/2
 	}
 	return im
 }
@@ -63,10 +78,11 @@ func (im *image) index(sample int, p point) int {
 	return ((sample*im.extent[0]+p[0])*im.extent[1]+p[1])*im.extent[2] + p[2]
 }
 
+// element is where a pixel begins in the buffer.
+func (im *image) element(sample int, p point) int { return im.start + im.index(sample, p)*im.pixel }
+
 // at returns the data from one pixel on.
-func (im *image) at(sample int, p point) []float32 {
-	return im.buffer.data[im.start+im.index(sample, p)*im.pixel:]
-}
+func (im *image) at(sample int, p point) []float32 { return im.buffer.data[im.element(sample, p):] }
 
 // clip finds which of n pixels, from p on and stride apart along the width, are
 // inside the image: those from begin up to end. It returns the first of them.

@@ -12,6 +12,9 @@ const (
 	chunkFloats   = 1024 // a loop applies each kernel to this many elements at a time
 	chunksPerTask = 32
 	maxParts      = 128
+	cachedFloats  = 1 << 16 // a smaller array is likely to be in the cache
+
+	leastChunksPerTask, leastChunksPerPart = 4, 8
 )
 
 var mapKernels = map[ir.Op]kernel.Map{
@@ -42,6 +45,7 @@ type loop struct {
 	units, batch int    // parts in all, and in a task
 
 	loads, direct, stores []operand
+	streams               []int // the loads that go through a large array in order
 	reductions            []reduction
 	code                  []instruction
 	regions               []int // for each slot, its chunk of scratch
@@ -67,7 +71,7 @@ type operand struct {
 	slot       int
 	row, col   int
 	steps      []int // by axis
-	contiguous bool  // a chunk is contiguous
+	contiguous bool  // a chunk is contiguous floats
 }
 
 type reduction struct {
@@ -94,8 +98,12 @@ func (c *compiler) newLoop(g *fusionGroup) *step {
 	}
 	l := &loop{}
 	l.cut(mergeAxes(g, views))
+	l.batch = c.grain(l.units, ceilDiv(leastChunksPerTask, l.share), ceilDiv(chunksPerTask, l.share))
 	for i, v := range g.loads {
 		l.loads = append(l.loads, l.operand(v.from, i, v.index))
+		if o := l.loads[i]; o.col == 1 && (o.row >= l.cols.block || l.rows.block == 1) && o.size >= cachedFloats {
+			l.streams = append(l.streams, i)
+		}
 	}
 	regions := l.assemble(g, c.engine.kernels)
 	for i, s := range g.sinks {
@@ -153,7 +161,7 @@ func mergeAxes(g *fusionGroup, views []view) []dimension {
 	return dims
 }
 
-// cut chooses the chunks, cells, parts and tasks. How a cell is summed depends on
+// cut chooses the chunks, cells and parts. How a cell is summed depends on
 // nothing but the cell, so a sample's result does not depend on its batch.
 func (l *loop) cut(dims []dimension) {
 	last := len(dims) - 1
@@ -180,14 +188,14 @@ func (l *loop) cut(dims []dimension) {
 			}
 		}
 	}
-	l.share = min(l.depth, max(chunksPerTask, ceilDiv(l.depth, maxParts)))
+	l.share = min(l.depth, max(leastChunksPerPart, ceilDiv(l.depth, maxParts)))
 	l.parts = ceilDiv(l.depth, l.share)
-	l.units, l.batch = cells*l.parts, ceilDiv(chunksPerTask, l.share)
+	l.units = cells * l.parts
 }
 
 func (l *loop) operand(v view, index, slot int) operand {
 	o := operand{view: v, slot: slot, row: l.rows.strides[index], col: l.cols.strides[index]}
-	o.contiguous = o.col == 1 && (l.rows.block == 1 || o.row == l.cols.size)
+	o.contiguous = !v.narrow && o.col == 1 && (l.rows.block == 1 || o.row == l.cols.size)
 	for _, a := range l.axes {
 		o.steps = append(o.steps, a.dim.block*a.dim.strides[index])
 	}

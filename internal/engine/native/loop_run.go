@@ -15,6 +15,7 @@ type loopState struct {
 	position   []int // by axis
 	rows, cols int   // of the current chunk
 	gathered   []span
+	offsets    []int // of the loads
 }
 
 // A span says which chunk of an operand its slot holds, so that a broadcast is gathered once.
@@ -25,6 +26,7 @@ func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 func (l *loop) run(w *worker, task int) {
 	s := &w.loop
 	s.slots, s.position, s.gathered = resize(s.slots, len(l.regions)), resize(s.position, len(l.axes)), resize(s.gathered, len(l.loads))
+	s.offsets = resize(s.offsets, len(l.loads))
 	clear(s.gathered)
 	for slot, region := range l.regions {
 		s.slots[slot] = w.scratch[region*regionFloats:][:chunkFloats]
@@ -83,11 +85,12 @@ func (l *loop) compute(w *worker, s *loopState) {
 	for i := range l.loads {
 		o := &l.loads[i]
 		at := span{o.offsetAt(s.position), n}
+		s.offsets[i] = at.offset
 		if o.contiguous {
 			s.slots[o.slot] = o.buffer.data[at.offset:][:n]
 		} else if s.gathered[i] != at {
 			s.gathered[i] = at
-			w.move(s.slots[o.slot], s.cols, 1, o.buffer.data[at.offset:], o.row, o.col, s.rows, s.cols)
+			w.load(s.slots[o.slot], s.cols, o.buffer, at.offset, o.row, o.col, s.rows, s.cols)
 		}
 	}
 	for i := range l.direct {
@@ -96,11 +99,29 @@ func (l *loop) compute(w *worker, s *loopState) {
 	}
 	for i := range l.code {
 		in := &l.code[i]
+		l.prefetch(w, s, i)
 		in.kernel(s.slots[in.dst][:n], s.slots[in.a], s.slots[in.b], s.slots[in.c])
 	}
 	for i := range l.stores {
 		o := &l.stores[i]
-		w.move(o.buffer.data[o.offsetAt(s.position):], o.row, o.col, s.slots[o.slot], s.cols, 1, s.rows, s.cols)
+		w.store(o.buffer, o.offsetAt(s.position), o.row, o.col, s.slots[o.slot], s.cols, s.rows, s.cols)
+	}
+}
+
+// prefetch asks for a share of the chunk after next before each instruction, so that memory and arithmetic overlap.
+func (l *loop) prefetch(w *worker, s *loopState, instruction int) {
+	for _, i := range l.streams {
+		o := &l.loads[i]
+		half, rows, row, cols := count(o.narrow), s.rows, o.row, s.cols
+		if rows == 1 || row == cols {
+			row, cols = lineFloats<<half, lineFloats<<half
+			rows = s.rows * s.cols / cols
+		}
+		from, to := rows*instruction/len(l.code), rows*(instruction+1)/len(l.code)
+		if at := s.offsets[i] + (2*rows+from)*row; at+(to-from)*row <= o.size {
+			ahead := o.buffer.data[min(at>>half, len(o.buffer.data)):]
+			w.Rows(kernel.PrefetchRows, ahead, row>>half, ahead, row>>half, to-from, cols>>half)
+		}
 	}
 }
 

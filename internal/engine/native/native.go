@@ -37,6 +37,8 @@ type Engine struct {
 	vars    map[string]tensor.Tensor
 	profile Profile
 	ceiling *Ceiling
+	// storesWide keeps bfloat16 as float32, for tests to compare with.
+	storesWide bool
 }
 
 // New starts an engine's threads.
@@ -174,7 +176,7 @@ func (p *plan) bind() error {
 		if root := b.root(); root.external {
 			b.data = root.data
 		} else {
-			b.data = a.floats[len(workers)*scratch+root.offset:][:b.size:b.size]
+			b.data = a.floats[len(workers)*scratch+root.offset:][:b.floats():b.floats()]
 		}
 	}
 	return nil

@@ -103,6 +103,11 @@ func TestThreadsDoNotChangeBits(t *testing.T) {
 			t.Errorf("%d threads differ from one", threads)
 		}
 	}
+	many := open(t, Options{})
+	many.Model(64)
+	if p, inputs := network(3, true); !slices.EqualFunc(Must(engine.RunOnce(many, p, inputs...)), want, slices.Equal) {
+		t.Error("a plan for 64 cores differs")
+	}
 }
 
 func TestBatchDoesNotChangeBits(t *testing.T) {

@@ -24,8 +24,13 @@ func (l *prefetcher) add(t tiling, im *image, tiles block, offset point, side in
 		for y := 0; y < side && l.count < len(l.areas); y++ {
 			at := point{q[0] + offset[0], q[1]*tileSide + offset[1] + y, q[2]*tileSide + offset[2]}
 			if first, begin, end := im.clip(at, 1, (n-1)*tileSide+side); begin < end {
-				l.areas[l.count] = area{im.at(sample, first)[channels.begin:], im.pixel, end - begin, channels.size}
-				l.count, l.floats = l.count+1, l.floats+(end-begin)*channels.size
+				half := count(im.narrow)
+				a := area{im.buffer.data[(im.element(sample, first)+channels.begin)>>half:], im.pixel >> half, end - begin, max(channels.size>>half, 1)}
+				if a.row == a.cols && a.cols < lineFloats { // less than a line would not be fetched
+					a = area{a.data, lineFloats, a.rows * a.cols / lineFloats, lineFloats}
+				}
+				l.areas[l.count] = a
+				l.count, l.floats = l.count+count(a.rows > 0), l.floats+a.rows*a.cols
 			}
 		}
 	})

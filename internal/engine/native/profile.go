@@ -52,7 +52,7 @@ func bytesOf(views ...view) (total float64) {
 				floats *= n
 			}
 		}
-		total += 4 * float64(floats)
+		total += float64(floats * (4 - 2*count(v.narrow)))
 	}
 	return total
 }

@@ -90,7 +90,7 @@ func (c *compiler) filterAxis(x view, axis int, filters []filterTaps) view {
 	shape := slices.Clone(x.shape)
 	shape[axis] = len(filters)
 	y, inner, total := c.allocate(shape...), ir.Size(shape[axis+1:]), ir.Size(shape[:axis+1])
-	size := ceilDiv(chunkFloats*chunksPerTask, roundUp(inner, lineFloats))
+	size := ceilDiv(c.floatsPerTask(total*roundUp(inner, lineFloats)), roundUp(inner, lineFloats))
 	c.emit(&step{tasks: ceilDiv(total, size), run: func(w *worker, task int) {
 		rows, src, dst := blockOf(task, size, total), x.data(), y.data()
 		outer, i := rows.begin/len(filters), rows.begin%len(filters)

@@ -37,6 +37,7 @@ type worker struct {
 	scratch    []float32
 	loop       loopState
 	prefetcher prefetcher
+	operand    [2 * chunkFloats]float32 // of an epilogue, widened
 	_          cpu.CacheLinePad
 }
 

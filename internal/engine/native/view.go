@@ -8,7 +8,8 @@ import (
 
 // A buffer is memory for one value. Its data is only set once a plan runs.
 type buffer struct {
-	size     int
+	size     int  // in elements
+	narrow   bool // they are bfloat16, two to each float of data
 	data     []float32
 	external bool    // an input, constant or variable, outside the arena
 	aliasOf  *buffer // whose memory it reuses, for an operation in place
@@ -27,7 +28,7 @@ func (b *buffer) root() *buffer {
 	return b
 }
 
-// A view is an array within a buffer. Strides count floats, and 0 broadcasts.
+// A view is an array within a buffer. Strides count elements, and 0 broadcasts.
 type view struct {
 	*buffer
 	start          int
@@ -42,7 +43,8 @@ func denseView(b *buffer, shape []int) view {
 	return view{buffer: b, shape: shape, strides: strides}
 }
 
-func (v view) data() []float32 { return v.buffer.data[v.start:] }
+// data is for a view of float32, or of [view.pairs].
+func (v *view) data() []float32 { return v.buffer.data[v.start:] }
 
 func (v view) dense() bool { return v.evenlySpaced(len(v.shape), 1) }
 

@@ -152,6 +152,12 @@ func avx2SumRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, c
 func avx2MaxRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
+func avx2Widen(dst *float32, src *uint16, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx2Narrow(dst *uint16, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
 func avx2Transpose(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
@@ -177,6 +183,24 @@ func avx2OutputTransform(dst *float32, src *float32, bias *float32, tiles int, c
 
 //go:noescape
 func avx2FilterGradTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx2InputTransformMasked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx2InputTransformBF16(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx2InputTransformBF16Masked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx2OutputGradTransformMasked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx2OutputGradTransformBF16(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx2OutputGradTransformBF16Masked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
 func avx2Depthwise1(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
@@ -253,6 +277,8 @@ var avx2 = Set{
 		SumRows:           avx2SumRows,
 		MaxRows:           avx2MaxRows,
 	},
+	widen:     avx2Widen,
+	narrow:    avx2Narrow,
 	side:      8,
 	transpose: avx2Transpose,
 	taps: [tapOpCount]tapsFunc{
@@ -266,6 +292,10 @@ var avx2 = Set{
 		OutputGradTransform: avx2OutputGradTransform,
 		OutputTransform:     avx2OutputTransform,
 		FilterGradTransform: avx2FilterGradTransform,
+	},
+	imageTransforms: [transformCount][2][2]imageTransformFunc{
+		InputTransform:      {{nil, avx2InputTransformMasked}, {avx2InputTransformBF16, avx2InputTransformBF16Masked}},
+		OutputGradTransform: {{nil, avx2OutputGradTransformMasked}, {avx2OutputGradTransformBF16, avx2OutputGradTransformBF16Masked}},
 	},
 	depthwise: [...]depthwiseFunc{
 		1: avx2Depthwise1,

@@ -3570,6 +3570,126 @@ l4:
 	VZEROUPPER
 	RET
 
+// func avx2Widen(dst *float32, src *uint16, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX2
+TEXT ·avx2Widen(SB), $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    cols+40(FP), DX
+	MOVQ    dstRow+16(FP), BX
+	MOVQ    srcRow+24(FP), SI
+	MOVQ    DX, DI
+	ANDQ    $0x07, DI
+	LEAQ    laneMasks<>+32(SB), R8
+	NEGQ    DI
+	VMOVUPS (R8)(DI*4), Y0
+	MOVQ    rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000010
+	JL   l3
+
+l2:
+	VPMOVZXWD (R9), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, (R8)
+	VPMOVZXWD 16(R9), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, 32(R8)
+	ADDQ      $0x00000040, R8
+	ADDQ      $0x00000020, R9
+	SUBQ      $0x00000010, R10
+	CMPQ      R10, $0x00000010
+	JGE       l2
+
+l3:
+	CMPQ R10, $0x00000008
+	JL   l5
+
+l4:
+	VPMOVZXWD (R9), Y0
+	VPSLLD    $0x10, Y0, Y0
+	VMOVUPS   Y0, (R8)
+	ADDQ      $0x00000020, R8
+	ADDQ      $0x00000010, R9
+	SUBQ      $0x00000008, R10
+	CMPQ      R10, $0x00000008
+	JGE       l4
+
+l5:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx2Narrow(dst *uint16, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX2
+TEXT ·avx2Narrow(SB), $0-48
+	MOVQ    dst+0(FP), AX
+	MOVQ    src+8(FP), CX
+	MOVQ    cols+40(FP), DX
+	MOVQ    dstRow+16(FP), BX
+	MOVQ    srcRow+24(FP), SI
+	MOVQ    DX, DI
+	ANDQ    $0x07, DI
+	LEAQ    laneMasks<>+32(SB), R8
+	NEGQ    DI
+	VMOVUPS (R8)(DI*4), Y0
+	MOVQ    rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000010
+	JL   l3
+
+l2:
+	VMOVUPS      (R9), Y0
+	VPSRAD       $0x10, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VMOVDQU      X1, (R8)
+	VMOVUPS      32(R9), Y0
+	VPSRAD       $0x10, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VMOVDQU      X1, 16(R8)
+	ADDQ         $0x00000020, R8
+	ADDQ         $0x00000040, R9
+	SUBQ         $0x00000010, R10
+	CMPQ         R10, $0x00000010
+	JGE          l2
+
+l3:
+	CMPQ R10, $0x00000008
+	JL   l5
+
+l4:
+	VMOVUPS      (R9), Y0
+	VPSRAD       $0x10, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKSSDW    X1, X0, X1
+	VMOVDQU      X1, (R8)
+	ADDQ         $0x00000010, R8
+	ADDQ         $0x00000020, R9
+	SUBQ         $0x00000008, R10
+	CMPQ         R10, $0x00000008
+	JGE          l4
+
+l5:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
 // func avx2Transpose(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 // Requires: AVX
 TEXT ·avx2Transpose(SB), $0-48
@@ -4264,23 +4384,22 @@ TEXT ·avx2InputTransform(SB), $1184-88
 l1:
 	MOVQ CX, SI
 	MOVQ DX, DI
-	MOVQ bias+16(FP), R8
-	MOVQ channels+32(FP), R9
-	CMPQ R9, $0x00000008
+	MOVQ channels+32(FP), R8
+	CMPQ R8, $0x00000008
 	JL   l3
 
 l2:
-	MOVQ         DI, R10
-	MOVQ         srcCol+80(FP), R11
-	MOVQ         srcRow+72(FP), R12
-	LEAQ         (R12)(R12*2), R13
-	LEAQ         (R12)(R12*4), R14
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
-	VMOVUPS      (R10)(R12*4), Y5
-	VMOVUPS      (R10)(R14*1), Y6
+	MOVQ         DI, R9
+	MOVQ         srcCol+80(FP), R10
+	MOVQ         srcRow+72(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (R9)(R13*1), Y6
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
 	VFMADD231PS  Y8, Y1, Y7
@@ -4315,13 +4434,13 @@ l2:
 	VBROADCASTSS avx2_40290000<>+0(SB), Y2
 	VFNMADD231PS Y2, Y4, Y1
 	VMOVUPS      Y1, 960(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
-	VMOVUPS      (R10)(R12*4), Y5
-	VMOVUPS      (R10)(R14*1), Y6
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (R9)(R13*1), Y6
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
 	VFMADD231PS  Y8, Y1, Y7
@@ -4356,13 +4475,13 @@ l2:
 	VBROADCASTSS avx2_40290000<>+0(SB), Y2
 	VFNMADD231PS Y2, Y4, Y1
 	VMOVUPS      Y1, 992(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
-	VMOVUPS      (R10)(R12*4), Y5
-	VMOVUPS      (R10)(R14*1), Y6
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (R9)(R13*1), Y6
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
 	VFMADD231PS  Y8, Y1, Y7
@@ -4397,13 +4516,13 @@ l2:
 	VBROADCASTSS avx2_40290000<>+0(SB), Y2
 	VFNMADD231PS Y2, Y4, Y1
 	VMOVUPS      Y1, 1024(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
-	VMOVUPS      (R10)(R12*4), Y5
-	VMOVUPS      (R10)(R14*1), Y6
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (R9)(R13*1), Y6
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
 	VFMADD231PS  Y8, Y1, Y7
@@ -4438,13 +4557,13 @@ l2:
 	VBROADCASTSS avx2_40290000<>+0(SB), Y2
 	VFNMADD231PS Y2, Y4, Y1
 	VMOVUPS      Y1, 1056(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
-	VMOVUPS      (R10)(R12*4), Y5
-	VMOVUPS      (R10)(R14*1), Y6
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (R9)(R13*1), Y6
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
 	VFMADD231PS  Y8, Y1, Y7
@@ -4479,13 +4598,13 @@ l2:
 	VBROADCASTSS avx2_40290000<>+0(SB), Y2
 	VFNMADD231PS Y2, Y4, Y1
 	VMOVUPS      Y1, 1088(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
-	VMOVUPS      (R10)(R12*4), Y5
-	VMOVUPS      (R10)(R14*1), Y6
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (R9)(R13*1), Y6
 	VMOVAPS      Y5, Y7
 	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
 	VFMADD231PS  Y8, Y1, Y7
@@ -4520,12 +4639,12 @@ l2:
 	VBROADCASTSS avx2_40290000<>+0(SB), Y2
 	VFNMADD231PS Y2, Y4, Y1
 	VMOVUPS      Y1, 1120(AX)
-	ADDQ         R11, R10
-	MOVQ         SI, R10
-	MOVQ         dstRow+48(FP), R11
-	MOVQ         dstCol+56(FP), R12
-	LEAQ         (R12)(R12*2), R13
-	LEAQ         (R12)(R12*4), R14
+	ADDQ         R10, R9
+	MOVQ         SI, R9
+	MOVQ         dstRow+48(FP), R10
+	MOVQ         dstCol+56(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
 	VMOVUPS      (AX), Y1
 	VMOVUPS      32(AX), Y2
 	VMOVUPS      64(AX), Y3
@@ -4537,7 +4656,7 @@ l2:
 	VFMADD231PS  Y8, Y1, Y7
 	VBROADCASTSS avx2_40290000<>+0(SB), Y1
 	VFNMADD231PS Y1, Y3, Y7
-	VMOVUPS      Y7, (R10)
+	VMOVUPS      Y7, (R9)
 	VMOVAPS      Y5, Y1
 	VBROADCASTSS avx2_40100000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y3, Y1
@@ -4546,9 +4665,9 @@ l2:
 	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
 	VFMADD231PS  Y8, Y4, Y7
 	VADDPS       Y7, Y1, Y8
-	VMOVUPS      Y8, (R10)(R12*1)
+	VMOVUPS      Y8, (R9)(R11*1)
 	VSUBPS       Y7, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*2)
+	VMOVUPS      Y1, (R9)(R11*2)
 	VMOVAPS      Y5, Y1
 	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
 	VFNMADD231PS Y5, Y3, Y1
@@ -4557,16 +4676,16 @@ l2:
 	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y4, Y3
 	VADDPS       Y3, Y1, Y5
-	VMOVUPS      Y5, (R10)(R13*1)
+	VMOVUPS      Y5, (R9)(R12*1)
 	VSUBPS       Y3, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y6, Y1
 	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VBROADCASTSS avx2_40290000<>+0(SB), Y2
 	VFNMADD231PS Y2, Y4, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      192(AX), Y1
 	VMOVUPS      224(AX), Y2
 	VMOVUPS      256(AX), Y3
@@ -4578,7 +4697,7 @@ l2:
 	VFMADD231PS  Y8, Y1, Y7
 	VBROADCASTSS avx2_40290000<>+0(SB), Y1
 	VFNMADD231PS Y1, Y3, Y7
-	VMOVUPS      Y7, (R10)
+	VMOVUPS      Y7, (R9)
 	VMOVAPS      Y5, Y1
 	VBROADCASTSS avx2_40100000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y3, Y1
@@ -4587,9 +4706,9 @@ l2:
 	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
 	VFMADD231PS  Y8, Y4, Y7
 	VADDPS       Y7, Y1, Y8
-	VMOVUPS      Y8, (R10)(R12*1)
+	VMOVUPS      Y8, (R9)(R11*1)
 	VSUBPS       Y7, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*2)
+	VMOVUPS      Y1, (R9)(R11*2)
 	VMOVAPS      Y5, Y1
 	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
 	VFNMADD231PS Y5, Y3, Y1
@@ -4598,16 +4717,16 @@ l2:
 	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y4, Y3
 	VADDPS       Y3, Y1, Y5
-	VMOVUPS      Y5, (R10)(R13*1)
+	VMOVUPS      Y5, (R9)(R12*1)
 	VSUBPS       Y3, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y6, Y1
 	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VBROADCASTSS avx2_40290000<>+0(SB), Y2
 	VFNMADD231PS Y2, Y4, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      384(AX), Y1
 	VMOVUPS      416(AX), Y2
 	VMOVUPS      448(AX), Y3
@@ -4619,7 +4738,7 @@ l2:
 	VFMADD231PS  Y8, Y1, Y7
 	VBROADCASTSS avx2_40290000<>+0(SB), Y1
 	VFNMADD231PS Y1, Y3, Y7
-	VMOVUPS      Y7, (R10)
+	VMOVUPS      Y7, (R9)
 	VMOVAPS      Y5, Y1
 	VBROADCASTSS avx2_40100000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y3, Y1
@@ -4628,9 +4747,9 @@ l2:
 	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
 	VFMADD231PS  Y8, Y4, Y7
 	VADDPS       Y7, Y1, Y8
-	VMOVUPS      Y8, (R10)(R12*1)
+	VMOVUPS      Y8, (R9)(R11*1)
 	VSUBPS       Y7, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*2)
+	VMOVUPS      Y1, (R9)(R11*2)
 	VMOVAPS      Y5, Y1
 	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
 	VFNMADD231PS Y5, Y3, Y1
@@ -4639,16 +4758,16 @@ l2:
 	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y4, Y3
 	VADDPS       Y3, Y1, Y5
-	VMOVUPS      Y5, (R10)(R13*1)
+	VMOVUPS      Y5, (R9)(R12*1)
 	VSUBPS       Y3, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y6, Y1
 	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VBROADCASTSS avx2_40290000<>+0(SB), Y2
 	VFNMADD231PS Y2, Y4, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      576(AX), Y1
 	VMOVUPS      608(AX), Y2
 	VMOVUPS      640(AX), Y3
@@ -4660,7 +4779,7 @@ l2:
 	VFMADD231PS  Y8, Y1, Y7
 	VBROADCASTSS avx2_40290000<>+0(SB), Y1
 	VFNMADD231PS Y1, Y3, Y7
-	VMOVUPS      Y7, (R10)
+	VMOVUPS      Y7, (R9)
 	VMOVAPS      Y5, Y1
 	VBROADCASTSS avx2_40100000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y3, Y1
@@ -4669,9 +4788,9 @@ l2:
 	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
 	VFMADD231PS  Y8, Y4, Y7
 	VADDPS       Y7, Y1, Y8
-	VMOVUPS      Y8, (R10)(R12*1)
+	VMOVUPS      Y8, (R9)(R11*1)
 	VSUBPS       Y7, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*2)
+	VMOVUPS      Y1, (R9)(R11*2)
 	VMOVAPS      Y5, Y1
 	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
 	VFNMADD231PS Y5, Y3, Y1
@@ -4680,16 +4799,16 @@ l2:
 	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y4, Y3
 	VADDPS       Y3, Y1, Y5
-	VMOVUPS      Y5, (R10)(R13*1)
+	VMOVUPS      Y5, (R9)(R12*1)
 	VSUBPS       Y3, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y6, Y1
 	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VBROADCASTSS avx2_40290000<>+0(SB), Y2
 	VFNMADD231PS Y2, Y4, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      768(AX), Y1
 	VMOVUPS      800(AX), Y2
 	VMOVUPS      832(AX), Y3
@@ -4701,7 +4820,7 @@ l2:
 	VFMADD231PS  Y8, Y1, Y7
 	VBROADCASTSS avx2_40290000<>+0(SB), Y1
 	VFNMADD231PS Y1, Y3, Y7
-	VMOVUPS      Y7, (R10)
+	VMOVUPS      Y7, (R9)
 	VMOVAPS      Y5, Y1
 	VBROADCASTSS avx2_40100000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y3, Y1
@@ -4710,9 +4829,9 @@ l2:
 	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
 	VFMADD231PS  Y8, Y4, Y7
 	VADDPS       Y7, Y1, Y8
-	VMOVUPS      Y8, (R10)(R12*1)
+	VMOVUPS      Y8, (R9)(R11*1)
 	VSUBPS       Y7, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*2)
+	VMOVUPS      Y1, (R9)(R11*2)
 	VMOVAPS      Y5, Y1
 	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
 	VFNMADD231PS Y5, Y3, Y1
@@ -4721,16 +4840,16 @@ l2:
 	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y4, Y3
 	VADDPS       Y3, Y1, Y5
-	VMOVUPS      Y5, (R10)(R13*1)
+	VMOVUPS      Y5, (R9)(R12*1)
 	VSUBPS       Y3, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y6, Y1
 	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VBROADCASTSS avx2_40290000<>+0(SB), Y2
 	VFNMADD231PS Y2, Y4, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      960(AX), Y1
 	VMOVUPS      992(AX), Y2
 	VMOVUPS      1024(AX), Y3
@@ -4742,7 +4861,7 @@ l2:
 	VFMADD231PS  Y8, Y1, Y7
 	VBROADCASTSS avx2_40290000<>+0(SB), Y1
 	VFNMADD231PS Y1, Y3, Y7
-	VMOVUPS      Y7, (R10)
+	VMOVUPS      Y7, (R9)
 	VMOVAPS      Y5, Y1
 	VBROADCASTSS avx2_40100000<>+0(SB), Y7
 	VFNMADD231PS Y7, Y3, Y1
@@ -4751,9 +4870,9 @@ l2:
 	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
 	VFMADD231PS  Y8, Y4, Y7
 	VADDPS       Y7, Y1, Y8
-	VMOVUPS      Y8, (R10)(R12*1)
+	VMOVUPS      Y8, (R9)(R11*1)
 	VSUBPS       Y7, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*2)
+	VMOVUPS      Y1, (R9)(R11*2)
 	VMOVAPS      Y5, Y1
 	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
 	VFNMADD231PS Y5, Y3, Y1
@@ -4762,25 +4881,24 @@ l2:
 	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y4, Y3
 	VADDPS       Y3, Y1, Y5
-	VMOVUPS      Y5, (R10)(R13*1)
+	VMOVUPS      Y5, (R9)(R12*1)
 	VSUBPS       Y3, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y6, Y1
 	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
 	VFMADD231PS  Y3, Y2, Y1
 	VBROADCASTSS avx2_40290000<>+0(SB), Y2
 	VFNMADD231PS Y2, Y4, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	ADDQ         $0x00000020, SI
 	ADDQ         $0x00000020, DI
-	ADDQ         $0x00000020, R8
-	SUBQ         $0x00000008, R9
-	CMPQ         R9, $0x00000008
+	SUBQ         $0x00000008, R8
+	CMPQ         R8, $0x00000008
 	JGE          l2
 
 l3:
-	TESTQ        R9, R9
+	TESTQ        R8, R8
 	JZ           l4
 	MOVQ         srcCol+80(FP), R8
 	MOVQ         srcRow+72(FP), R9
@@ -5334,18 +5452,17 @@ TEXT ·avx2FilterTransform(SB), $608-88
 l1:
 	MOVQ CX, SI
 	MOVQ DX, DI
-	MOVQ bias+16(FP), R8
-	MOVQ channels+32(FP), R9
-	CMPQ R9, $0x00000008
+	MOVQ channels+32(FP), R8
+	CMPQ R8, $0x00000008
 	JL   l3
 
 l2:
-	MOVQ         DI, R10
-	MOVQ         srcCol+80(FP), R11
-	MOVQ         srcRow+72(FP), R12
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
+	MOVQ         DI, R9
+	MOVQ         srcCol+80(FP), R10
+	MOVQ         srcRow+72(FP), R11
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
 	VBROADCASTSS avx2_3f91a2b4<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
 	VMOVUPS      Y4, (AX)
@@ -5371,10 +5488,10 @@ l2:
 	VMOVUPS      Y1, 384(AX)
 	VMOVAPS      Y3, Y1
 	VMOVUPS      Y1, 480(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
 	VBROADCASTSS avx2_3f91a2b4<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
 	VMOVUPS      Y4, 32(AX)
@@ -5400,10 +5517,10 @@ l2:
 	VMOVUPS      Y1, 416(AX)
 	VMOVAPS      Y3, Y1
 	VMOVUPS      Y1, 512(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
 	VBROADCASTSS avx2_3f91a2b4<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
 	VMOVUPS      Y4, 64(AX)
@@ -5429,18 +5546,18 @@ l2:
 	VMOVUPS      Y1, 448(AX)
 	VMOVAPS      Y3, Y1
 	VMOVUPS      Y1, 544(AX)
-	ADDQ         R11, R10
-	MOVQ         SI, R10
-	MOVQ         dstRow+48(FP), R11
-	MOVQ         dstCol+56(FP), R12
-	LEAQ         (R12)(R12*2), R13
-	LEAQ         (R12)(R12*4), R14
+	ADDQ         R10, R9
+	MOVQ         SI, R9
+	MOVQ         dstRow+48(FP), R10
+	MOVQ         dstCol+56(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
 	VMOVUPS      (AX), Y1
 	VMOVUPS      32(AX), Y2
 	VMOVUPS      64(AX), Y3
 	VBROADCASTSS avx2_3f91a2b4<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
-	VMOVUPS      Y4, (R10)
+	VMOVUPS      Y4, (R9)
 	VBROADCASTSS avx2_bf303b34<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y5
@@ -5448,9 +5565,9 @@ l2:
 	VBROADCASTSS avx2_bedc4a01<>+0(SB), Y5
 	VMULPS       Y5, Y2, Y5
 	VADDPS       Y5, Y4, Y6
-	VMOVUPS      Y6, (R10)(R12*1)
+	VMOVUPS      Y6, (R9)(R11*1)
 	VSUBPS       Y5, Y4, Y4
-	VMOVUPS      Y4, (R10)(R12*2)
+	VMOVUPS      Y4, (R9)(R11*2)
 	VBROADCASTSS avx2_3df4c401<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y1
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y4
@@ -5458,18 +5575,18 @@ l2:
 	VBROADCASTSS avx2_3e379301<>+0(SB), Y4
 	VMULPS       Y4, Y2, Y2
 	VADDPS       Y2, Y1, Y4
-	VMOVUPS      Y4, (R10)(R13*1)
+	VMOVUPS      Y4, (R9)(R12*1)
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y3, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      96(AX), Y1
 	VMOVUPS      128(AX), Y2
 	VMOVUPS      160(AX), Y3
 	VBROADCASTSS avx2_3f91a2b4<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
-	VMOVUPS      Y4, (R10)
+	VMOVUPS      Y4, (R9)
 	VBROADCASTSS avx2_bf303b34<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y5
@@ -5477,9 +5594,9 @@ l2:
 	VBROADCASTSS avx2_bedc4a01<>+0(SB), Y5
 	VMULPS       Y5, Y2, Y5
 	VADDPS       Y5, Y4, Y6
-	VMOVUPS      Y6, (R10)(R12*1)
+	VMOVUPS      Y6, (R9)(R11*1)
 	VSUBPS       Y5, Y4, Y4
-	VMOVUPS      Y4, (R10)(R12*2)
+	VMOVUPS      Y4, (R9)(R11*2)
 	VBROADCASTSS avx2_3df4c401<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y1
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y4
@@ -5487,18 +5604,18 @@ l2:
 	VBROADCASTSS avx2_3e379301<>+0(SB), Y4
 	VMULPS       Y4, Y2, Y2
 	VADDPS       Y2, Y1, Y4
-	VMOVUPS      Y4, (R10)(R13*1)
+	VMOVUPS      Y4, (R9)(R12*1)
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y3, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      192(AX), Y1
 	VMOVUPS      224(AX), Y2
 	VMOVUPS      256(AX), Y3
 	VBROADCASTSS avx2_3f91a2b4<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
-	VMOVUPS      Y4, (R10)
+	VMOVUPS      Y4, (R9)
 	VBROADCASTSS avx2_bf303b34<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y5
@@ -5506,9 +5623,9 @@ l2:
 	VBROADCASTSS avx2_bedc4a01<>+0(SB), Y5
 	VMULPS       Y5, Y2, Y5
 	VADDPS       Y5, Y4, Y6
-	VMOVUPS      Y6, (R10)(R12*1)
+	VMOVUPS      Y6, (R9)(R11*1)
 	VSUBPS       Y5, Y4, Y4
-	VMOVUPS      Y4, (R10)(R12*2)
+	VMOVUPS      Y4, (R9)(R11*2)
 	VBROADCASTSS avx2_3df4c401<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y1
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y4
@@ -5516,18 +5633,18 @@ l2:
 	VBROADCASTSS avx2_3e379301<>+0(SB), Y4
 	VMULPS       Y4, Y2, Y2
 	VADDPS       Y2, Y1, Y4
-	VMOVUPS      Y4, (R10)(R13*1)
+	VMOVUPS      Y4, (R9)(R12*1)
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y3, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      288(AX), Y1
 	VMOVUPS      320(AX), Y2
 	VMOVUPS      352(AX), Y3
 	VBROADCASTSS avx2_3f91a2b4<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
-	VMOVUPS      Y4, (R10)
+	VMOVUPS      Y4, (R9)
 	VBROADCASTSS avx2_bf303b34<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y5
@@ -5535,9 +5652,9 @@ l2:
 	VBROADCASTSS avx2_bedc4a01<>+0(SB), Y5
 	VMULPS       Y5, Y2, Y5
 	VADDPS       Y5, Y4, Y6
-	VMOVUPS      Y6, (R10)(R12*1)
+	VMOVUPS      Y6, (R9)(R11*1)
 	VSUBPS       Y5, Y4, Y4
-	VMOVUPS      Y4, (R10)(R12*2)
+	VMOVUPS      Y4, (R9)(R11*2)
 	VBROADCASTSS avx2_3df4c401<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y1
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y4
@@ -5545,18 +5662,18 @@ l2:
 	VBROADCASTSS avx2_3e379301<>+0(SB), Y4
 	VMULPS       Y4, Y2, Y2
 	VADDPS       Y2, Y1, Y4
-	VMOVUPS      Y4, (R10)(R13*1)
+	VMOVUPS      Y4, (R9)(R12*1)
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y3, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      384(AX), Y1
 	VMOVUPS      416(AX), Y2
 	VMOVUPS      448(AX), Y3
 	VBROADCASTSS avx2_3f91a2b4<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
-	VMOVUPS      Y4, (R10)
+	VMOVUPS      Y4, (R9)
 	VBROADCASTSS avx2_bf303b34<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y5
@@ -5564,9 +5681,9 @@ l2:
 	VBROADCASTSS avx2_bedc4a01<>+0(SB), Y5
 	VMULPS       Y5, Y2, Y5
 	VADDPS       Y5, Y4, Y6
-	VMOVUPS      Y6, (R10)(R12*1)
+	VMOVUPS      Y6, (R9)(R11*1)
 	VSUBPS       Y5, Y4, Y4
-	VMOVUPS      Y4, (R10)(R12*2)
+	VMOVUPS      Y4, (R9)(R11*2)
 	VBROADCASTSS avx2_3df4c401<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y1
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y4
@@ -5574,18 +5691,18 @@ l2:
 	VBROADCASTSS avx2_3e379301<>+0(SB), Y4
 	VMULPS       Y4, Y2, Y2
 	VADDPS       Y2, Y1, Y4
-	VMOVUPS      Y4, (R10)(R13*1)
+	VMOVUPS      Y4, (R9)(R12*1)
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y3, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      480(AX), Y1
 	VMOVUPS      512(AX), Y2
 	VMOVUPS      544(AX), Y3
 	VBROADCASTSS avx2_3f91a2b4<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
-	VMOVUPS      Y4, (R10)
+	VMOVUPS      Y4, (R9)
 	VBROADCASTSS avx2_bf303b34<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y4
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y5
@@ -5593,9 +5710,9 @@ l2:
 	VBROADCASTSS avx2_bedc4a01<>+0(SB), Y5
 	VMULPS       Y5, Y2, Y5
 	VADDPS       Y5, Y4, Y6
-	VMOVUPS      Y6, (R10)(R12*1)
+	VMOVUPS      Y6, (R9)(R11*1)
 	VSUBPS       Y5, Y4, Y4
-	VMOVUPS      Y4, (R10)(R12*2)
+	VMOVUPS      Y4, (R9)(R11*2)
 	VBROADCASTSS avx2_3df4c401<>+0(SB), Y4
 	VMULPS       Y4, Y1, Y1
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y4
@@ -5603,21 +5720,20 @@ l2:
 	VBROADCASTSS avx2_3e379301<>+0(SB), Y4
 	VMULPS       Y4, Y2, Y2
 	VADDPS       Y2, Y1, Y4
-	VMOVUPS      Y4, (R10)(R13*1)
+	VMOVUPS      Y4, (R9)(R12*1)
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y3, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	ADDQ         $0x00000020, SI
 	ADDQ         $0x00000020, DI
-	ADDQ         $0x00000020, R8
-	SUBQ         $0x00000008, R9
-	CMPQ         R9, $0x00000008
+	SUBQ         $0x00000008, R8
+	CMPQ         R8, $0x00000008
 	JGE          l2
 
 l3:
-	TESTQ        R9, R9
+	TESTQ        R8, R8
 	JZ           l4
 	MOVQ         srcCol+80(FP), R8
 	MOVQ         srcRow+72(FP), R9
@@ -5932,20 +6048,19 @@ TEXT ·avx2OutputGradTransform(SB), $800-88
 l1:
 	MOVQ CX, SI
 	MOVQ DX, DI
-	MOVQ bias+16(FP), R8
-	MOVQ channels+32(FP), R9
-	CMPQ R9, $0x00000008
+	MOVQ channels+32(FP), R8
+	CMPQ R8, $0x00000008
 	JL   l3
 
 l2:
-	MOVQ         DI, R10
-	MOVQ         srcCol+80(FP), R11
-	MOVQ         srcRow+72(FP), R12
-	LEAQ         (R12)(R12*2), R13
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
+	MOVQ         DI, R9
+	MOVQ         srcCol+80(FP), R10
+	MOVQ         srcRow+72(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
 	VMOVAPS      Y1, Y5
 	VMOVUPS      Y5, (AX)
 	VMOVAPS      Y1, Y5
@@ -5972,11 +6087,11 @@ l2:
 	VMOVUPS      Y1, 512(AX)
 	VMOVAPS      Y4, Y1
 	VMOVUPS      Y1, 640(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
 	VMOVAPS      Y1, Y5
 	VMOVUPS      Y5, 32(AX)
 	VMOVAPS      Y1, Y5
@@ -6003,11 +6118,11 @@ l2:
 	VMOVUPS      Y1, 544(AX)
 	VMOVAPS      Y4, Y1
 	VMOVUPS      Y1, 672(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
 	VMOVAPS      Y1, Y5
 	VMOVUPS      Y5, 64(AX)
 	VMOVAPS      Y1, Y5
@@ -6034,11 +6149,11 @@ l2:
 	VMOVUPS      Y1, 576(AX)
 	VMOVAPS      Y4, Y1
 	VMOVUPS      Y1, 704(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
 	VMOVAPS      Y1, Y5
 	VMOVUPS      Y5, 96(AX)
 	VMOVAPS      Y1, Y5
@@ -6065,18 +6180,18 @@ l2:
 	VMOVUPS      Y1, 608(AX)
 	VMOVAPS      Y4, Y1
 	VMOVUPS      Y1, 736(AX)
-	ADDQ         R11, R10
-	MOVQ         SI, R10
-	MOVQ         dstRow+48(FP), R11
-	MOVQ         dstCol+56(FP), R12
-	LEAQ         (R12)(R12*2), R13
-	LEAQ         (R12)(R12*4), R14
+	ADDQ         R10, R9
+	MOVQ         SI, R9
+	MOVQ         dstRow+48(FP), R10
+	MOVQ         dstCol+56(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
 	VMOVUPS      (AX), Y1
 	VMOVUPS      32(AX), Y2
 	VMOVUPS      64(AX), Y3
 	VMOVUPS      96(AX), Y4
 	VMOVAPS      Y1, Y5
-	VMOVUPS      Y5, (R10)
+	VMOVUPS      Y5, (R9)
 	VMOVAPS      Y1, Y5
 	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
 	VFMADD231PS  Y6, Y3, Y5
@@ -6085,9 +6200,9 @@ l2:
 	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
 	VFMADD231PS  Y7, Y4, Y6
 	VADDPS       Y6, Y5, Y7
-	VMOVUPS      Y7, (R10)(R12*1)
+	VMOVUPS      Y7, (R9)(R11*1)
 	VSUBPS       Y6, Y5, Y5
-	VMOVUPS      Y5, (R10)(R12*2)
+	VMOVUPS      Y5, (R9)(R11*2)
 	VMOVAPS      Y1, Y1
 	VBROADCASTSS avx2_40100000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y3, Y1
@@ -6096,18 +6211,18 @@ l2:
 	VBROADCASTSS avx2_40580000<>+0(SB), Y3
 	VFMADD231PS  Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y3
-	VMOVUPS      Y3, (R10)(R13*1)
+	VMOVUPS      Y3, (R9)(R12*1)
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y4, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      128(AX), Y1
 	VMOVUPS      160(AX), Y2
 	VMOVUPS      192(AX), Y3
 	VMOVUPS      224(AX), Y4
 	VMOVAPS      Y1, Y5
-	VMOVUPS      Y5, (R10)
+	VMOVUPS      Y5, (R9)
 	VMOVAPS      Y1, Y5
 	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
 	VFMADD231PS  Y6, Y3, Y5
@@ -6116,9 +6231,9 @@ l2:
 	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
 	VFMADD231PS  Y7, Y4, Y6
 	VADDPS       Y6, Y5, Y7
-	VMOVUPS      Y7, (R10)(R12*1)
+	VMOVUPS      Y7, (R9)(R11*1)
 	VSUBPS       Y6, Y5, Y5
-	VMOVUPS      Y5, (R10)(R12*2)
+	VMOVUPS      Y5, (R9)(R11*2)
 	VMOVAPS      Y1, Y1
 	VBROADCASTSS avx2_40100000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y3, Y1
@@ -6127,18 +6242,18 @@ l2:
 	VBROADCASTSS avx2_40580000<>+0(SB), Y3
 	VFMADD231PS  Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y3
-	VMOVUPS      Y3, (R10)(R13*1)
+	VMOVUPS      Y3, (R9)(R12*1)
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y4, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      256(AX), Y1
 	VMOVUPS      288(AX), Y2
 	VMOVUPS      320(AX), Y3
 	VMOVUPS      352(AX), Y4
 	VMOVAPS      Y1, Y5
-	VMOVUPS      Y5, (R10)
+	VMOVUPS      Y5, (R9)
 	VMOVAPS      Y1, Y5
 	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
 	VFMADD231PS  Y6, Y3, Y5
@@ -6147,9 +6262,9 @@ l2:
 	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
 	VFMADD231PS  Y7, Y4, Y6
 	VADDPS       Y6, Y5, Y7
-	VMOVUPS      Y7, (R10)(R12*1)
+	VMOVUPS      Y7, (R9)(R11*1)
 	VSUBPS       Y6, Y5, Y5
-	VMOVUPS      Y5, (R10)(R12*2)
+	VMOVUPS      Y5, (R9)(R11*2)
 	VMOVAPS      Y1, Y1
 	VBROADCASTSS avx2_40100000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y3, Y1
@@ -6158,18 +6273,18 @@ l2:
 	VBROADCASTSS avx2_40580000<>+0(SB), Y3
 	VFMADD231PS  Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y3
-	VMOVUPS      Y3, (R10)(R13*1)
+	VMOVUPS      Y3, (R9)(R12*1)
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y4, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      384(AX), Y1
 	VMOVUPS      416(AX), Y2
 	VMOVUPS      448(AX), Y3
 	VMOVUPS      480(AX), Y4
 	VMOVAPS      Y1, Y5
-	VMOVUPS      Y5, (R10)
+	VMOVUPS      Y5, (R9)
 	VMOVAPS      Y1, Y5
 	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
 	VFMADD231PS  Y6, Y3, Y5
@@ -6178,9 +6293,9 @@ l2:
 	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
 	VFMADD231PS  Y7, Y4, Y6
 	VADDPS       Y6, Y5, Y7
-	VMOVUPS      Y7, (R10)(R12*1)
+	VMOVUPS      Y7, (R9)(R11*1)
 	VSUBPS       Y6, Y5, Y5
-	VMOVUPS      Y5, (R10)(R12*2)
+	VMOVUPS      Y5, (R9)(R11*2)
 	VMOVAPS      Y1, Y1
 	VBROADCASTSS avx2_40100000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y3, Y1
@@ -6189,18 +6304,18 @@ l2:
 	VBROADCASTSS avx2_40580000<>+0(SB), Y3
 	VFMADD231PS  Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y3
-	VMOVUPS      Y3, (R10)(R13*1)
+	VMOVUPS      Y3, (R9)(R12*1)
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y4, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      512(AX), Y1
 	VMOVUPS      544(AX), Y2
 	VMOVUPS      576(AX), Y3
 	VMOVUPS      608(AX), Y4
 	VMOVAPS      Y1, Y5
-	VMOVUPS      Y5, (R10)
+	VMOVUPS      Y5, (R9)
 	VMOVAPS      Y1, Y5
 	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
 	VFMADD231PS  Y6, Y3, Y5
@@ -6209,9 +6324,9 @@ l2:
 	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
 	VFMADD231PS  Y7, Y4, Y6
 	VADDPS       Y6, Y5, Y7
-	VMOVUPS      Y7, (R10)(R12*1)
+	VMOVUPS      Y7, (R9)(R11*1)
 	VSUBPS       Y6, Y5, Y5
-	VMOVUPS      Y5, (R10)(R12*2)
+	VMOVUPS      Y5, (R9)(R11*2)
 	VMOVAPS      Y1, Y1
 	VBROADCASTSS avx2_40100000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y3, Y1
@@ -6220,18 +6335,18 @@ l2:
 	VBROADCASTSS avx2_40580000<>+0(SB), Y3
 	VFMADD231PS  Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y3
-	VMOVUPS      Y3, (R10)(R13*1)
+	VMOVUPS      Y3, (R9)(R12*1)
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y4, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      640(AX), Y1
 	VMOVUPS      672(AX), Y2
 	VMOVUPS      704(AX), Y3
 	VMOVUPS      736(AX), Y4
 	VMOVAPS      Y1, Y5
-	VMOVUPS      Y5, (R10)
+	VMOVUPS      Y5, (R9)
 	VMOVAPS      Y1, Y5
 	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
 	VFMADD231PS  Y6, Y3, Y5
@@ -6240,9 +6355,9 @@ l2:
 	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
 	VFMADD231PS  Y7, Y4, Y6
 	VADDPS       Y6, Y5, Y7
-	VMOVUPS      Y7, (R10)(R12*1)
+	VMOVUPS      Y7, (R9)(R11*1)
 	VSUBPS       Y6, Y5, Y5
-	VMOVUPS      Y5, (R10)(R12*2)
+	VMOVUPS      Y5, (R9)(R11*2)
 	VMOVAPS      Y1, Y1
 	VBROADCASTSS avx2_40100000<>+0(SB), Y5
 	VFMADD231PS  Y5, Y3, Y1
@@ -6251,21 +6366,20 @@ l2:
 	VBROADCASTSS avx2_40580000<>+0(SB), Y3
 	VFMADD231PS  Y3, Y4, Y2
 	VADDPS       Y2, Y1, Y3
-	VMOVUPS      Y3, (R10)(R13*1)
+	VMOVUPS      Y3, (R9)(R12*1)
 	VSUBPS       Y2, Y1, Y1
-	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVUPS      Y1, (R9)(R11*4)
 	VMOVAPS      Y4, Y1
-	VMOVUPS      Y1, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R13*1)
+	ADDQ         R10, R9
 	ADDQ         $0x00000020, SI
 	ADDQ         $0x00000020, DI
-	ADDQ         $0x00000020, R8
-	SUBQ         $0x00000008, R9
-	CMPQ         R9, $0x00000008
+	SUBQ         $0x00000008, R8
+	CMPQ         R8, $0x00000008
 	JGE          l2
 
 l3:
-	TESTQ        R9, R9
+	TESTQ        R8, R8
 	JZ           l4
 	MOVQ         srcCol+80(FP), R8
 	MOVQ         srcRow+72(FP), R9
@@ -7402,23 +7516,22 @@ TEXT ·avx2FilterGradTransform(SB), $608-88
 l1:
 	MOVQ CX, SI
 	MOVQ DX, DI
-	MOVQ bias+16(FP), R8
-	MOVQ channels+32(FP), R9
-	CMPQ R9, $0x00000008
+	MOVQ channels+32(FP), R8
+	CMPQ R8, $0x00000008
 	JL   l3
 
 l2:
-	MOVQ         DI, R10
-	MOVQ         srcCol+80(FP), R11
-	MOVQ         srcRow+72(FP), R12
-	LEAQ         (R12)(R12*2), R13
-	LEAQ         (R12)(R12*4), R14
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
-	VMOVUPS      (R10)(R12*4), Y5
-	VMOVUPS      (R10)(R14*1), Y6
+	MOVQ         DI, R9
+	MOVQ         srcCol+80(FP), R10
+	MOVQ         srcRow+72(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (R9)(R13*1), Y6
 	VADDPS       Y3, Y2, Y7
 	VSUBPS       Y3, Y2, Y2
 	VADDPS       Y5, Y4, Y3
@@ -7441,13 +7554,13 @@ l2:
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y2
 	VFMADD231PS  Y2, Y3, Y1
 	VMOVUPS      Y1, 384(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
-	VMOVUPS      (R10)(R12*4), Y5
-	VMOVUPS      (R10)(R14*1), Y6
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (R9)(R13*1), Y6
 	VADDPS       Y3, Y2, Y7
 	VSUBPS       Y3, Y2, Y2
 	VADDPS       Y5, Y4, Y3
@@ -7470,13 +7583,13 @@ l2:
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y2
 	VFMADD231PS  Y2, Y3, Y1
 	VMOVUPS      Y1, 416(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
-	VMOVUPS      (R10)(R12*4), Y5
-	VMOVUPS      (R10)(R14*1), Y6
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (R9)(R13*1), Y6
 	VADDPS       Y3, Y2, Y7
 	VSUBPS       Y3, Y2, Y2
 	VADDPS       Y5, Y4, Y3
@@ -7499,13 +7612,13 @@ l2:
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y2
 	VFMADD231PS  Y2, Y3, Y1
 	VMOVUPS      Y1, 448(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
-	VMOVUPS      (R10)(R12*4), Y5
-	VMOVUPS      (R10)(R14*1), Y6
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (R9)(R13*1), Y6
 	VADDPS       Y3, Y2, Y7
 	VSUBPS       Y3, Y2, Y2
 	VADDPS       Y5, Y4, Y3
@@ -7528,13 +7641,13 @@ l2:
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y2
 	VFMADD231PS  Y2, Y3, Y1
 	VMOVUPS      Y1, 480(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
-	VMOVUPS      (R10)(R12*4), Y5
-	VMOVUPS      (R10)(R14*1), Y6
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (R9)(R13*1), Y6
 	VADDPS       Y3, Y2, Y7
 	VSUBPS       Y3, Y2, Y2
 	VADDPS       Y5, Y4, Y3
@@ -7557,13 +7670,13 @@ l2:
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y2
 	VFMADD231PS  Y2, Y3, Y1
 	VMOVUPS      Y1, 512(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Y1
-	VMOVUPS      (R10)(R12*1), Y2
-	VMOVUPS      (R10)(R12*2), Y3
-	VMOVUPS      (R10)(R13*1), Y4
-	VMOVUPS      (R10)(R12*4), Y5
-	VMOVUPS      (R10)(R14*1), Y6
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Y1
+	VMOVUPS      (R9)(R11*1), Y2
+	VMOVUPS      (R9)(R11*2), Y3
+	VMOVUPS      (R9)(R12*1), Y4
+	VMOVUPS      (R9)(R11*4), Y5
+	VMOVUPS      (R9)(R13*1), Y6
 	VADDPS       Y3, Y2, Y7
 	VSUBPS       Y3, Y2, Y2
 	VADDPS       Y5, Y4, Y3
@@ -7586,10 +7699,10 @@ l2:
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y2
 	VFMADD231PS  Y2, Y3, Y1
 	VMOVUPS      Y1, 544(AX)
-	ADDQ         R11, R10
-	MOVQ         SI, R10
-	MOVQ         dstRow+48(FP), R11
-	MOVQ         dstCol+56(FP), R12
+	ADDQ         R10, R9
+	MOVQ         SI, R9
+	MOVQ         dstRow+48(FP), R10
+	MOVQ         dstCol+56(FP), R11
 	VMOVUPS      (AX), Y1
 	VMOVUPS      32(AX), Y2
 	VMOVUPS      64(AX), Y3
@@ -7606,19 +7719,19 @@ l2:
 	VFNMADD231PS Y5, Y7, Y1
 	VBROADCASTSS avx2_3df4c401<>+0(SB), Y5
 	VFMADD231PS  Y5, Y3, Y1
-	VMOVUPS      Y1, (R10)
+	VMOVUPS      Y1, (R9)
 	VBROADCASTSS avx2_bedc4a01<>+0(SB), Y1
 	VMULPS       Y1, Y2, Y1
 	VBROADCASTSS avx2_3e379301<>+0(SB), Y2
 	VFMADD231PS  Y2, Y4, Y1
-	VMOVUPS      Y1, (R10)(R12*1)
+	VMOVUPS      Y1, (R9)(R11*1)
 	VMOVAPS      Y6, Y1
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y2
 	VFNMADD231PS Y2, Y7, Y1
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y2
 	VFMADD231PS  Y2, Y3, Y1
-	VMOVUPS      Y1, (R10)(R12*2)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R11*2)
+	ADDQ         R10, R9
 	VMOVUPS      192(AX), Y1
 	VMOVUPS      224(AX), Y2
 	VMOVUPS      256(AX), Y3
@@ -7635,19 +7748,19 @@ l2:
 	VFNMADD231PS Y5, Y7, Y1
 	VBROADCASTSS avx2_3df4c401<>+0(SB), Y5
 	VFMADD231PS  Y5, Y3, Y1
-	VMOVUPS      Y1, (R10)
+	VMOVUPS      Y1, (R9)
 	VBROADCASTSS avx2_bedc4a01<>+0(SB), Y1
 	VMULPS       Y1, Y2, Y1
 	VBROADCASTSS avx2_3e379301<>+0(SB), Y2
 	VFMADD231PS  Y2, Y4, Y1
-	VMOVUPS      Y1, (R10)(R12*1)
+	VMOVUPS      Y1, (R9)(R11*1)
 	VMOVAPS      Y6, Y1
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y2
 	VFNMADD231PS Y2, Y7, Y1
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y2
 	VFMADD231PS  Y2, Y3, Y1
-	VMOVUPS      Y1, (R10)(R12*2)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R11*2)
+	ADDQ         R10, R9
 	VMOVUPS      384(AX), Y1
 	VMOVUPS      416(AX), Y2
 	VMOVUPS      448(AX), Y3
@@ -7664,28 +7777,27 @@ l2:
 	VFNMADD231PS Y5, Y7, Y1
 	VBROADCASTSS avx2_3df4c401<>+0(SB), Y5
 	VFMADD231PS  Y5, Y3, Y1
-	VMOVUPS      Y1, (R10)
+	VMOVUPS      Y1, (R9)
 	VBROADCASTSS avx2_bedc4a01<>+0(SB), Y1
 	VMULPS       Y1, Y2, Y1
 	VBROADCASTSS avx2_3e379301<>+0(SB), Y2
 	VFMADD231PS  Y2, Y4, Y1
-	VMOVUPS      Y1, (R10)(R12*1)
+	VMOVUPS      Y1, (R9)(R11*1)
 	VMOVAPS      Y6, Y1
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y2
 	VFNMADD231PS Y2, Y7, Y1
 	VBROADCASTSS avx2_3e89ae41<>+0(SB), Y2
 	VFMADD231PS  Y2, Y3, Y1
-	VMOVUPS      Y1, (R10)(R12*2)
-	ADDQ         R11, R10
+	VMOVUPS      Y1, (R9)(R11*2)
+	ADDQ         R10, R9
 	ADDQ         $0x00000020, SI
 	ADDQ         $0x00000020, DI
-	ADDQ         $0x00000020, R8
-	SUBQ         $0x00000008, R9
-	CMPQ         R9, $0x00000008
+	SUBQ         $0x00000008, R8
+	CMPQ         R8, $0x00000008
 	JGE          l2
 
 l3:
-	TESTQ        R9, R9
+	TESTQ        R8, R8
 	JZ           l4
 	MOVQ         srcCol+80(FP), R8
 	MOVQ         srcRow+72(FP), R9
@@ -7967,6 +8079,4578 @@ l4:
 
 DATA avx2_3f303b34<>+0(SB)/4, $0x3f303b34
 GLOBL avx2_3f303b34<>(SB), RODATA|NOPTR, $4
+
+// func avx2InputTransformMasked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// Requires: AVX, FMA3
+TEXT ·avx2InputTransformMasked(SB), $1184-96
+	LEAQ    31(SP), AX
+	ANDQ    $-32, AX
+	MOVQ    channels+40(FP), CX
+	ANDQ    $0x07, CX
+	LEAQ    laneMasks<>+32(SB), DX
+	NEGQ    CX
+	VMOVUPS (DX)(CX*4), Y0
+	MOVQ    dst+0(FP), CX
+	MOVQ    src+8(FP), DX
+	MOVQ    offset+16(FP), BX
+	ADDQ    BX, DX
+	MOVQ    tiles+32(FP), BX
+
+l1:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ mask+24(FP), R8
+	MOVQ channels+40(FP), R9
+	CMPQ R9, $0x00000008
+	JL   l3
+
+l2:
+	MOVQ         DI, R10
+	MOVQ         srcCol+88(FP), R11
+	MOVQ         srcRow+80(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	LEAQ         (R12)(R12*4), R14
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x00, R8
+	JCC          l4
+	VMOVUPS      (R10), Y1
+	VMOVAPS      Y1, Y1
+
+l4:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x06, R8
+	JCC          l5
+	VMOVUPS      (R10)(R12*1), Y2
+	VMOVAPS      Y2, Y2
+
+l5:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0c, R8
+	JCC          l6
+	VMOVUPS      (R10)(R12*2), Y3
+	VMOVAPS      Y3, Y3
+
+l6:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x12, R8
+	JCC          l7
+	VMOVUPS      (R10)(R13*1), Y4
+	VMOVAPS      Y4, Y4
+
+l7:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x18, R8
+	JCC          l8
+	VMOVUPS      (R10)(R12*4), Y5
+	VMOVAPS      Y5, Y5
+
+l8:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	BTQ          $0x1e, R8
+	JCC          l9
+	VMOVUPS      (R10)(R14*1), Y6
+	VMOVAPS      Y6, Y6
+
+l9:
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, (AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, 192(AX)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 384(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, 576(AX)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 768(AX)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, 960(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x01, R8
+	JCC          l10
+	VMOVUPS      (R10), Y1
+	VMOVAPS      Y1, Y1
+
+l10:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x07, R8
+	JCC          l11
+	VMOVUPS      (R10)(R12*1), Y2
+	VMOVAPS      Y2, Y2
+
+l11:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0d, R8
+	JCC          l12
+	VMOVUPS      (R10)(R12*2), Y3
+	VMOVAPS      Y3, Y3
+
+l12:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x13, R8
+	JCC          l13
+	VMOVUPS      (R10)(R13*1), Y4
+	VMOVAPS      Y4, Y4
+
+l13:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x19, R8
+	JCC          l14
+	VMOVUPS      (R10)(R12*4), Y5
+	VMOVAPS      Y5, Y5
+
+l14:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	BTQ          $0x1f, R8
+	JCC          l15
+	VMOVUPS      (R10)(R14*1), Y6
+	VMOVAPS      Y6, Y6
+
+l15:
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, 32(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, 224(AX)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 416(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, 608(AX)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 800(AX)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, 992(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x02, R8
+	JCC          l16
+	VMOVUPS      (R10), Y1
+	VMOVAPS      Y1, Y1
+
+l16:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x08, R8
+	JCC          l17
+	VMOVUPS      (R10)(R12*1), Y2
+	VMOVAPS      Y2, Y2
+
+l17:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0e, R8
+	JCC          l18
+	VMOVUPS      (R10)(R12*2), Y3
+	VMOVAPS      Y3, Y3
+
+l18:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x14, R8
+	JCC          l19
+	VMOVUPS      (R10)(R13*1), Y4
+	VMOVAPS      Y4, Y4
+
+l19:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x1a, R8
+	JCC          l20
+	VMOVUPS      (R10)(R12*4), Y5
+	VMOVAPS      Y5, Y5
+
+l20:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	BTQ          $0x20, R8
+	JCC          l21
+	VMOVUPS      (R10)(R14*1), Y6
+	VMOVAPS      Y6, Y6
+
+l21:
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, 64(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, 256(AX)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 448(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, 640(AX)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 832(AX)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, 1024(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x03, R8
+	JCC          l22
+	VMOVUPS      (R10), Y1
+	VMOVAPS      Y1, Y1
+
+l22:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x09, R8
+	JCC          l23
+	VMOVUPS      (R10)(R12*1), Y2
+	VMOVAPS      Y2, Y2
+
+l23:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0f, R8
+	JCC          l24
+	VMOVUPS      (R10)(R12*2), Y3
+	VMOVAPS      Y3, Y3
+
+l24:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x15, R8
+	JCC          l25
+	VMOVUPS      (R10)(R13*1), Y4
+	VMOVAPS      Y4, Y4
+
+l25:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x1b, R8
+	JCC          l26
+	VMOVUPS      (R10)(R12*4), Y5
+	VMOVAPS      Y5, Y5
+
+l26:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	BTQ          $0x21, R8
+	JCC          l27
+	VMOVUPS      (R10)(R14*1), Y6
+	VMOVAPS      Y6, Y6
+
+l27:
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, 96(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, 288(AX)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 480(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, 672(AX)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 864(AX)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, 1056(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x04, R8
+	JCC          l28
+	VMOVUPS      (R10), Y1
+	VMOVAPS      Y1, Y1
+
+l28:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x0a, R8
+	JCC          l29
+	VMOVUPS      (R10)(R12*1), Y2
+	VMOVAPS      Y2, Y2
+
+l29:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x10, R8
+	JCC          l30
+	VMOVUPS      (R10)(R12*2), Y3
+	VMOVAPS      Y3, Y3
+
+l30:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x16, R8
+	JCC          l31
+	VMOVUPS      (R10)(R13*1), Y4
+	VMOVAPS      Y4, Y4
+
+l31:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x1c, R8
+	JCC          l32
+	VMOVUPS      (R10)(R12*4), Y5
+	VMOVAPS      Y5, Y5
+
+l32:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	BTQ          $0x22, R8
+	JCC          l33
+	VMOVUPS      (R10)(R14*1), Y6
+	VMOVAPS      Y6, Y6
+
+l33:
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, 128(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, 320(AX)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 512(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, 704(AX)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 896(AX)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, 1088(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x05, R8
+	JCC          l34
+	VMOVUPS      (R10), Y1
+	VMOVAPS      Y1, Y1
+
+l34:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x0b, R8
+	JCC          l35
+	VMOVUPS      (R10)(R12*1), Y2
+	VMOVAPS      Y2, Y2
+
+l35:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x11, R8
+	JCC          l36
+	VMOVUPS      (R10)(R12*2), Y3
+	VMOVAPS      Y3, Y3
+
+l36:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x17, R8
+	JCC          l37
+	VMOVUPS      (R10)(R13*1), Y4
+	VMOVAPS      Y4, Y4
+
+l37:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x1d, R8
+	JCC          l38
+	VMOVUPS      (R10)(R12*4), Y5
+	VMOVAPS      Y5, Y5
+
+l38:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	BTQ          $0x23, R8
+	JCC          l39
+	VMOVUPS      (R10)(R14*1), Y6
+	VMOVAPS      Y6, Y6
+
+l39:
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, 160(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, 352(AX)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 544(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, 736(AX)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 928(AX)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, 1120(AX)
+	ADDQ         R11, R10
+	MOVQ         SI, R10
+	MOVQ         dstRow+56(FP), R11
+	MOVQ         dstCol+64(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	LEAQ         (R12)(R12*4), R14
+	VMOVUPS      (AX), Y1
+	VMOVUPS      32(AX), Y2
+	VMOVUPS      64(AX), Y3
+	VMOVUPS      96(AX), Y4
+	VMOVUPS      128(AX), Y5
+	VMOVUPS      160(AX), Y6
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, (R10)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, (R10)(R12*1)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*2)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, (R10)(R13*1)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      192(AX), Y1
+	VMOVUPS      224(AX), Y2
+	VMOVUPS      256(AX), Y3
+	VMOVUPS      288(AX), Y4
+	VMOVUPS      320(AX), Y5
+	VMOVUPS      352(AX), Y6
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, (R10)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, (R10)(R12*1)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*2)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, (R10)(R13*1)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      384(AX), Y1
+	VMOVUPS      416(AX), Y2
+	VMOVUPS      448(AX), Y3
+	VMOVUPS      480(AX), Y4
+	VMOVUPS      512(AX), Y5
+	VMOVUPS      544(AX), Y6
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, (R10)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, (R10)(R12*1)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*2)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, (R10)(R13*1)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      576(AX), Y1
+	VMOVUPS      608(AX), Y2
+	VMOVUPS      640(AX), Y3
+	VMOVUPS      672(AX), Y4
+	VMOVUPS      704(AX), Y5
+	VMOVUPS      736(AX), Y6
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, (R10)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, (R10)(R12*1)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*2)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, (R10)(R13*1)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      768(AX), Y1
+	VMOVUPS      800(AX), Y2
+	VMOVUPS      832(AX), Y3
+	VMOVUPS      864(AX), Y4
+	VMOVUPS      896(AX), Y5
+	VMOVUPS      928(AX), Y6
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, (R10)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, (R10)(R12*1)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*2)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, (R10)(R13*1)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      960(AX), Y1
+	VMOVUPS      992(AX), Y2
+	VMOVUPS      1024(AX), Y3
+	VMOVUPS      1056(AX), Y4
+	VMOVUPS      1088(AX), Y5
+	VMOVUPS      1120(AX), Y6
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, (R10)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, (R10)(R12*1)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*2)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, (R10)(R13*1)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, (R10)(R14*1)
+	ADDQ         R11, R10
+	ADDQ         $0x00000020, SI
+	ADDQ         $0x00000020, DI
+	SUBQ         $0x00000008, R9
+	CMPQ         R9, $0x00000008
+	JGE          l2
+
+l3:
+	TESTQ        R9, R9
+	JZ           l40
+	MOVQ         srcCol+88(FP), R9
+	MOVQ         srcRow+80(FP), R10
+	LEAQ         (R10)(R10*2), R11
+	LEAQ         (R10)(R10*4), R12
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x00, R8
+	JCC          l41
+	VMASKMOVPS   (DI), Y0, Y1
+	VMOVAPS      Y1, Y1
+
+l41:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x06, R8
+	JCC          l42
+	VMASKMOVPS   (DI)(R10*1), Y0, Y2
+	VMOVAPS      Y2, Y2
+
+l42:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0c, R8
+	JCC          l43
+	VMASKMOVPS   (DI)(R10*2), Y0, Y3
+	VMOVAPS      Y3, Y3
+
+l43:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x12, R8
+	JCC          l44
+	VMASKMOVPS   (DI)(R11*1), Y0, Y4
+	VMOVAPS      Y4, Y4
+
+l44:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x18, R8
+	JCC          l45
+	VMASKMOVPS   (DI)(R10*4), Y0, Y5
+	VMOVAPS      Y5, Y5
+
+l45:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	BTQ          $0x1e, R8
+	JCC          l46
+	VMASKMOVPS   (DI)(R12*1), Y0, Y6
+	VMOVAPS      Y6, Y6
+
+l46:
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, (AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, 192(AX)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 384(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, 576(AX)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 768(AX)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, 960(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x01, R8
+	JCC          l47
+	VMASKMOVPS   (DI), Y0, Y1
+	VMOVAPS      Y1, Y1
+
+l47:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x07, R8
+	JCC          l48
+	VMASKMOVPS   (DI)(R10*1), Y0, Y2
+	VMOVAPS      Y2, Y2
+
+l48:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0d, R8
+	JCC          l49
+	VMASKMOVPS   (DI)(R10*2), Y0, Y3
+	VMOVAPS      Y3, Y3
+
+l49:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x13, R8
+	JCC          l50
+	VMASKMOVPS   (DI)(R11*1), Y0, Y4
+	VMOVAPS      Y4, Y4
+
+l50:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x19, R8
+	JCC          l51
+	VMASKMOVPS   (DI)(R10*4), Y0, Y5
+	VMOVAPS      Y5, Y5
+
+l51:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	BTQ          $0x1f, R8
+	JCC          l52
+	VMASKMOVPS   (DI)(R12*1), Y0, Y6
+	VMOVAPS      Y6, Y6
+
+l52:
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, 32(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, 224(AX)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 416(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, 608(AX)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 800(AX)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, 992(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x02, R8
+	JCC          l53
+	VMASKMOVPS   (DI), Y0, Y1
+	VMOVAPS      Y1, Y1
+
+l53:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x08, R8
+	JCC          l54
+	VMASKMOVPS   (DI)(R10*1), Y0, Y2
+	VMOVAPS      Y2, Y2
+
+l54:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0e, R8
+	JCC          l55
+	VMASKMOVPS   (DI)(R10*2), Y0, Y3
+	VMOVAPS      Y3, Y3
+
+l55:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x14, R8
+	JCC          l56
+	VMASKMOVPS   (DI)(R11*1), Y0, Y4
+	VMOVAPS      Y4, Y4
+
+l56:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x1a, R8
+	JCC          l57
+	VMASKMOVPS   (DI)(R10*4), Y0, Y5
+	VMOVAPS      Y5, Y5
+
+l57:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	BTQ          $0x20, R8
+	JCC          l58
+	VMASKMOVPS   (DI)(R12*1), Y0, Y6
+	VMOVAPS      Y6, Y6
+
+l58:
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, 64(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, 256(AX)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 448(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, 640(AX)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 832(AX)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, 1024(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x03, R8
+	JCC          l59
+	VMASKMOVPS   (DI), Y0, Y1
+	VMOVAPS      Y1, Y1
+
+l59:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x09, R8
+	JCC          l60
+	VMASKMOVPS   (DI)(R10*1), Y0, Y2
+	VMOVAPS      Y2, Y2
+
+l60:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0f, R8
+	JCC          l61
+	VMASKMOVPS   (DI)(R10*2), Y0, Y3
+	VMOVAPS      Y3, Y3
+
+l61:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x15, R8
+	JCC          l62
+	VMASKMOVPS   (DI)(R11*1), Y0, Y4
+	VMOVAPS      Y4, Y4
+
+l62:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x1b, R8
+	JCC          l63
+	VMASKMOVPS   (DI)(R10*4), Y0, Y5
+	VMOVAPS      Y5, Y5
+
+l63:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	BTQ          $0x21, R8
+	JCC          l64
+	VMASKMOVPS   (DI)(R12*1), Y0, Y6
+	VMOVAPS      Y6, Y6
+
+l64:
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, 96(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, 288(AX)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 480(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, 672(AX)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 864(AX)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, 1056(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x04, R8
+	JCC          l65
+	VMASKMOVPS   (DI), Y0, Y1
+	VMOVAPS      Y1, Y1
+
+l65:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x0a, R8
+	JCC          l66
+	VMASKMOVPS   (DI)(R10*1), Y0, Y2
+	VMOVAPS      Y2, Y2
+
+l66:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x10, R8
+	JCC          l67
+	VMASKMOVPS   (DI)(R10*2), Y0, Y3
+	VMOVAPS      Y3, Y3
+
+l67:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x16, R8
+	JCC          l68
+	VMASKMOVPS   (DI)(R11*1), Y0, Y4
+	VMOVAPS      Y4, Y4
+
+l68:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x1c, R8
+	JCC          l69
+	VMASKMOVPS   (DI)(R10*4), Y0, Y5
+	VMOVAPS      Y5, Y5
+
+l69:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	BTQ          $0x22, R8
+	JCC          l70
+	VMASKMOVPS   (DI)(R12*1), Y0, Y6
+	VMOVAPS      Y6, Y6
+
+l70:
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, 128(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, 320(AX)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 512(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, 704(AX)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 896(AX)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, 1088(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x05, R8
+	JCC          l71
+	VMASKMOVPS   (DI), Y0, Y1
+	VMOVAPS      Y1, Y1
+
+l71:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x0b, R8
+	JCC          l72
+	VMASKMOVPS   (DI)(R10*1), Y0, Y2
+	VMOVAPS      Y2, Y2
+
+l72:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x11, R8
+	JCC          l73
+	VMASKMOVPS   (DI)(R10*2), Y0, Y3
+	VMOVAPS      Y3, Y3
+
+l73:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x17, R8
+	JCC          l74
+	VMASKMOVPS   (DI)(R11*1), Y0, Y4
+	VMOVAPS      Y4, Y4
+
+l74:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x1d, R8
+	JCC          l75
+	VMASKMOVPS   (DI)(R10*4), Y0, Y5
+	VMOVAPS      Y5, Y5
+
+l75:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y6
+	BTQ          $0x23, R8
+	JCC          l76
+	VMASKMOVPS   (DI)(R12*1), Y0, Y6
+	VMOVAPS      Y6, Y6
+
+l76:
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMOVUPS      Y7, 160(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMOVUPS      Y8, 352(AX)
+	VSUBPS       Y7, Y1, Y1
+	VMOVUPS      Y1, 544(AX)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMOVUPS      Y5, 736(AX)
+	VSUBPS       Y3, Y1, Y1
+	VMOVUPS      Y1, 928(AX)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMOVUPS      Y1, 1120(AX)
+	ADDQ         R9, DI
+	MOVQ         dstRow+56(FP), DI
+	MOVQ         dstCol+64(FP), R8
+	LEAQ         (R8)(R8*2), R9
+	LEAQ         (R8)(R8*4), R10
+	VMOVUPS      (AX), Y1
+	VMOVUPS      32(AX), Y2
+	VMOVUPS      64(AX), Y3
+	VMOVUPS      96(AX), Y4
+	VMOVUPS      128(AX), Y5
+	VMOVUPS      160(AX), Y6
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMASKMOVPS   Y7, Y0, (SI)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMASKMOVPS   Y8, Y0, (SI)(R8*1)
+	VSUBPS       Y7, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*2)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMASKMOVPS   Y5, Y0, (SI)(R9*1)
+	VSUBPS       Y3, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*4)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      192(AX), Y1
+	VMOVUPS      224(AX), Y2
+	VMOVUPS      256(AX), Y3
+	VMOVUPS      288(AX), Y4
+	VMOVUPS      320(AX), Y5
+	VMOVUPS      352(AX), Y6
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMASKMOVPS   Y7, Y0, (SI)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMASKMOVPS   Y8, Y0, (SI)(R8*1)
+	VSUBPS       Y7, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*2)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMASKMOVPS   Y5, Y0, (SI)(R9*1)
+	VSUBPS       Y3, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*4)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      384(AX), Y1
+	VMOVUPS      416(AX), Y2
+	VMOVUPS      448(AX), Y3
+	VMOVUPS      480(AX), Y4
+	VMOVUPS      512(AX), Y5
+	VMOVUPS      544(AX), Y6
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMASKMOVPS   Y7, Y0, (SI)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMASKMOVPS   Y8, Y0, (SI)(R8*1)
+	VSUBPS       Y7, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*2)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMASKMOVPS   Y5, Y0, (SI)(R9*1)
+	VSUBPS       Y3, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*4)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      576(AX), Y1
+	VMOVUPS      608(AX), Y2
+	VMOVUPS      640(AX), Y3
+	VMOVUPS      672(AX), Y4
+	VMOVUPS      704(AX), Y5
+	VMOVUPS      736(AX), Y6
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMASKMOVPS   Y7, Y0, (SI)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMASKMOVPS   Y8, Y0, (SI)(R8*1)
+	VSUBPS       Y7, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*2)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMASKMOVPS   Y5, Y0, (SI)(R9*1)
+	VSUBPS       Y3, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*4)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      768(AX), Y1
+	VMOVUPS      800(AX), Y2
+	VMOVUPS      832(AX), Y3
+	VMOVUPS      864(AX), Y4
+	VMOVUPS      896(AX), Y5
+	VMOVUPS      928(AX), Y6
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMASKMOVPS   Y7, Y0, (SI)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMASKMOVPS   Y8, Y0, (SI)(R8*1)
+	VSUBPS       Y7, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*2)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMASKMOVPS   Y5, Y0, (SI)(R9*1)
+	VSUBPS       Y3, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*4)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      960(AX), Y1
+	VMOVUPS      992(AX), Y2
+	VMOVUPS      1024(AX), Y3
+	VMOVUPS      1056(AX), Y4
+	VMOVUPS      1088(AX), Y5
+	VMOVUPS      1120(AX), Y6
+	VMOVAPS      Y5, Y7
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y1, Y7
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y7
+	VMASKMOVPS   Y7, Y0, (SI)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y7
+	VFNMADD231PS Y7, Y3, Y1
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y7
+	VMULPS       Y7, Y2, Y7
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y8
+	VFMADD231PS  Y8, Y4, Y7
+	VADDPS       Y7, Y1, Y8
+	VMASKMOVPS   Y8, Y0, (SI)(R8*1)
+	VSUBPS       Y7, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*2)
+	VMOVAPS      Y5, Y1
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFNMADD231PS Y5, Y3, Y1
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y3
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	VADDPS       Y3, Y1, Y5
+	VMASKMOVPS   Y5, Y0, (SI)(R9*1)
+	VSUBPS       Y3, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*4)
+	VMOVAPS      Y6, Y1
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	VBROADCASTSS avx2_40290000<>+0(SB), Y2
+	VFNMADD231PS Y2, Y4, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R10*1)
+	ADDQ         DI, SI
+
+l40:
+	MOVQ dstTile+48(FP), SI
+	ADDQ SI, CX
+	MOVQ srcTile+72(FP), SI
+	ADDQ SI, DX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx2InputTransformBF16(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2InputTransformBF16(SB), $1184-96
+	LEAQ    31(SP), AX
+	ANDQ    $-32, AX
+	MOVQ    channels+40(FP), CX
+	ANDQ    $0x07, CX
+	LEAQ    laneMasks<>+32(SB), DX
+	NEGQ    CX
+	VMOVUPS (DX)(CX*4), Y0
+	MOVQ    dst+0(FP), CX
+	MOVQ    src+8(FP), DX
+	MOVQ    offset+16(FP), BX
+	ADDQ    BX, DX
+	MOVQ    tiles+32(FP), BX
+
+l1:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ channels+40(FP), R8
+	CMPQ R8, $0x00000008
+	JL   l3
+
+l2:
+	MOVQ         DI, R9
+	MOVQ         srcCol+88(FP), R10
+	MOVQ         srcRow+80(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
+	VPMOVZXWD    (R9), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    (R9)(R11*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPMOVZXWD    (R9)(R11*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (R9)(R12*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VPMOVZXWD    (R9)(R11*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VPMOVZXWD    (R9)(R13*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, 192(AX)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 384(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 576(AX)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 768(AX)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, 960(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    (R9)(R11*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPMOVZXWD    (R9)(R11*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (R9)(R12*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VPMOVZXWD    (R9)(R11*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VPMOVZXWD    (R9)(R13*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, 32(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, 224(AX)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 416(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 608(AX)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 800(AX)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, 992(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    (R9)(R11*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPMOVZXWD    (R9)(R11*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (R9)(R12*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VPMOVZXWD    (R9)(R11*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VPMOVZXWD    (R9)(R13*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, 64(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, 256(AX)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 448(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 640(AX)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 832(AX)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, 1024(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    (R9)(R11*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPMOVZXWD    (R9)(R11*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (R9)(R12*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VPMOVZXWD    (R9)(R11*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VPMOVZXWD    (R9)(R13*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, 96(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, 288(AX)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 480(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 672(AX)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 864(AX)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, 1056(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    (R9)(R11*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPMOVZXWD    (R9)(R11*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (R9)(R12*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VPMOVZXWD    (R9)(R11*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VPMOVZXWD    (R9)(R13*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, 128(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, 320(AX)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 512(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 704(AX)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 896(AX)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, 1088(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    (R9)(R11*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPMOVZXWD    (R9)(R11*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (R9)(R12*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VPMOVZXWD    (R9)(R11*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VPMOVZXWD    (R9)(R13*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, 160(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, 352(AX)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 544(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 736(AX)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 928(AX)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, 1120(AX)
+	ADDQ         R10, R9
+	MOVQ         SI, R9
+	MOVQ         dstRow+56(FP), R10
+	MOVQ         dstCol+64(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
+	VMOVUPS      (AX), Y0
+	VMOVUPS      32(AX), Y1
+	VMOVUPS      64(AX), Y2
+	VMOVUPS      96(AX), Y3
+	VMOVUPS      128(AX), Y4
+	VMOVUPS      160(AX), Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (R9)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, (R9)(R11*1)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*2)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, (R9)(R12*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*4)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      192(AX), Y0
+	VMOVUPS      224(AX), Y1
+	VMOVUPS      256(AX), Y2
+	VMOVUPS      288(AX), Y3
+	VMOVUPS      320(AX), Y4
+	VMOVUPS      352(AX), Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (R9)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, (R9)(R11*1)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*2)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, (R9)(R12*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*4)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      384(AX), Y0
+	VMOVUPS      416(AX), Y1
+	VMOVUPS      448(AX), Y2
+	VMOVUPS      480(AX), Y3
+	VMOVUPS      512(AX), Y4
+	VMOVUPS      544(AX), Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (R9)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, (R9)(R11*1)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*2)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, (R9)(R12*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*4)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      576(AX), Y0
+	VMOVUPS      608(AX), Y1
+	VMOVUPS      640(AX), Y2
+	VMOVUPS      672(AX), Y3
+	VMOVUPS      704(AX), Y4
+	VMOVUPS      736(AX), Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (R9)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, (R9)(R11*1)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*2)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, (R9)(R12*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*4)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      768(AX), Y0
+	VMOVUPS      800(AX), Y1
+	VMOVUPS      832(AX), Y2
+	VMOVUPS      864(AX), Y3
+	VMOVUPS      896(AX), Y4
+	VMOVUPS      928(AX), Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (R9)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, (R9)(R11*1)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*2)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, (R9)(R12*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*4)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      960(AX), Y0
+	VMOVUPS      992(AX), Y1
+	VMOVUPS      1024(AX), Y2
+	VMOVUPS      1056(AX), Y3
+	VMOVUPS      1088(AX), Y4
+	VMOVUPS      1120(AX), Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (R9)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, (R9)(R11*1)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*2)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, (R9)(R12*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*4)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, (R9)(R13*1)
+	ADDQ         R10, R9
+	ADDQ         $0x00000020, SI
+	ADDQ         $0x00000010, DI
+	SUBQ         $0x00000008, R8
+	CMPQ         R8, $0x00000008
+	JGE          l2
+
+l3:
+	MOVQ dstTile+48(FP), SI
+	ADDQ SI, CX
+	MOVQ srcTile+72(FP), SI
+	ADDQ SI, DX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx2InputTransformBF16Masked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2InputTransformBF16Masked(SB), $1184-96
+	LEAQ    31(SP), AX
+	ANDQ    $-32, AX
+	MOVQ    channels+40(FP), CX
+	ANDQ    $0x07, CX
+	LEAQ    laneMasks<>+32(SB), DX
+	NEGQ    CX
+	VMOVUPS (DX)(CX*4), Y0
+	MOVQ    dst+0(FP), CX
+	MOVQ    src+8(FP), DX
+	MOVQ    offset+16(FP), BX
+	ADDQ    BX, DX
+	MOVQ    tiles+32(FP), BX
+
+l1:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ mask+24(FP), R8
+	MOVQ channels+40(FP), R9
+	CMPQ R9, $0x00000008
+	JL   l3
+
+l2:
+	MOVQ         DI, R10
+	MOVQ         srcCol+88(FP), R11
+	MOVQ         srcRow+80(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	LEAQ         (R12)(R12*4), R14
+	VBROADCASTSS avx2_00000000<>+0(SB), Y0
+	BTQ          $0x00, R8
+	JCC          l4
+	VPMOVZXWD    (R10), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVAPS      Y0, Y0
+
+l4:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x06, R8
+	JCC          l5
+	VPMOVZXWD    (R10)(R12*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVAPS      Y1, Y1
+
+l5:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x0c, R8
+	JCC          l6
+	VPMOVZXWD    (R10)(R12*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVAPS      Y2, Y2
+
+l6:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x12, R8
+	JCC          l7
+	VPMOVZXWD    (R10)(R13*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y3, Y3
+
+l7:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x18, R8
+	JCC          l8
+	VPMOVZXWD    (R10)(R12*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVAPS      Y4, Y4
+
+l8:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x1e, R8
+	JCC          l9
+	VPMOVZXWD    (R10)(R14*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVAPS      Y5, Y5
+
+l9:
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, 192(AX)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 384(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 576(AX)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 768(AX)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, 960(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y0
+	BTQ          $0x01, R8
+	JCC          l10
+	VPMOVZXWD    (R10), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVAPS      Y0, Y0
+
+l10:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x07, R8
+	JCC          l11
+	VPMOVZXWD    (R10)(R12*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVAPS      Y1, Y1
+
+l11:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x0d, R8
+	JCC          l12
+	VPMOVZXWD    (R10)(R12*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVAPS      Y2, Y2
+
+l12:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x13, R8
+	JCC          l13
+	VPMOVZXWD    (R10)(R13*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y3, Y3
+
+l13:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x19, R8
+	JCC          l14
+	VPMOVZXWD    (R10)(R12*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVAPS      Y4, Y4
+
+l14:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x1f, R8
+	JCC          l15
+	VPMOVZXWD    (R10)(R14*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVAPS      Y5, Y5
+
+l15:
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, 32(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, 224(AX)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 416(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 608(AX)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 800(AX)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, 992(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y0
+	BTQ          $0x02, R8
+	JCC          l16
+	VPMOVZXWD    (R10), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVAPS      Y0, Y0
+
+l16:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x08, R8
+	JCC          l17
+	VPMOVZXWD    (R10)(R12*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVAPS      Y1, Y1
+
+l17:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x0e, R8
+	JCC          l18
+	VPMOVZXWD    (R10)(R12*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVAPS      Y2, Y2
+
+l18:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x14, R8
+	JCC          l19
+	VPMOVZXWD    (R10)(R13*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y3, Y3
+
+l19:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x1a, R8
+	JCC          l20
+	VPMOVZXWD    (R10)(R12*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVAPS      Y4, Y4
+
+l20:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x20, R8
+	JCC          l21
+	VPMOVZXWD    (R10)(R14*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVAPS      Y5, Y5
+
+l21:
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, 64(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, 256(AX)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 448(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 640(AX)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 832(AX)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, 1024(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y0
+	BTQ          $0x03, R8
+	JCC          l22
+	VPMOVZXWD    (R10), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVAPS      Y0, Y0
+
+l22:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x09, R8
+	JCC          l23
+	VPMOVZXWD    (R10)(R12*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVAPS      Y1, Y1
+
+l23:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x0f, R8
+	JCC          l24
+	VPMOVZXWD    (R10)(R12*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVAPS      Y2, Y2
+
+l24:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x15, R8
+	JCC          l25
+	VPMOVZXWD    (R10)(R13*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y3, Y3
+
+l25:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x1b, R8
+	JCC          l26
+	VPMOVZXWD    (R10)(R12*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVAPS      Y4, Y4
+
+l26:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x21, R8
+	JCC          l27
+	VPMOVZXWD    (R10)(R14*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVAPS      Y5, Y5
+
+l27:
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, 96(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, 288(AX)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 480(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 672(AX)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 864(AX)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, 1056(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y0
+	BTQ          $0x04, R8
+	JCC          l28
+	VPMOVZXWD    (R10), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVAPS      Y0, Y0
+
+l28:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x0a, R8
+	JCC          l29
+	VPMOVZXWD    (R10)(R12*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVAPS      Y1, Y1
+
+l29:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x10, R8
+	JCC          l30
+	VPMOVZXWD    (R10)(R12*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVAPS      Y2, Y2
+
+l30:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x16, R8
+	JCC          l31
+	VPMOVZXWD    (R10)(R13*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y3, Y3
+
+l31:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x1c, R8
+	JCC          l32
+	VPMOVZXWD    (R10)(R12*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVAPS      Y4, Y4
+
+l32:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x22, R8
+	JCC          l33
+	VPMOVZXWD    (R10)(R14*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVAPS      Y5, Y5
+
+l33:
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, 128(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, 320(AX)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 512(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 704(AX)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 896(AX)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, 1088(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y0
+	BTQ          $0x05, R8
+	JCC          l34
+	VPMOVZXWD    (R10), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVAPS      Y0, Y0
+
+l34:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x0b, R8
+	JCC          l35
+	VPMOVZXWD    (R10)(R12*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVAPS      Y1, Y1
+
+l35:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x11, R8
+	JCC          l36
+	VPMOVZXWD    (R10)(R12*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVAPS      Y2, Y2
+
+l36:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x17, R8
+	JCC          l37
+	VPMOVZXWD    (R10)(R13*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y3, Y3
+
+l37:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x1d, R8
+	JCC          l38
+	VPMOVZXWD    (R10)(R12*4), Y4
+	VPSLLD       $0x10, Y4, Y4
+	VMOVAPS      Y4, Y4
+
+l38:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y5
+	BTQ          $0x23, R8
+	JCC          l39
+	VPMOVZXWD    (R10)(R14*1), Y5
+	VPSLLD       $0x10, Y5, Y5
+	VMOVAPS      Y5, Y5
+
+l39:
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, 160(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, 352(AX)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, 544(AX)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, 736(AX)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, 928(AX)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, 1120(AX)
+	ADDQ         R11, R10
+	MOVQ         SI, R10
+	MOVQ         dstRow+56(FP), R11
+	MOVQ         dstCol+64(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	LEAQ         (R12)(R12*4), R14
+	VMOVUPS      (AX), Y0
+	VMOVUPS      32(AX), Y1
+	VMOVUPS      64(AX), Y2
+	VMOVUPS      96(AX), Y3
+	VMOVUPS      128(AX), Y4
+	VMOVUPS      160(AX), Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (R10)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, (R10)(R12*1)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*2)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, (R10)(R13*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*4)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      192(AX), Y0
+	VMOVUPS      224(AX), Y1
+	VMOVUPS      256(AX), Y2
+	VMOVUPS      288(AX), Y3
+	VMOVUPS      320(AX), Y4
+	VMOVUPS      352(AX), Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (R10)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, (R10)(R12*1)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*2)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, (R10)(R13*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*4)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      384(AX), Y0
+	VMOVUPS      416(AX), Y1
+	VMOVUPS      448(AX), Y2
+	VMOVUPS      480(AX), Y3
+	VMOVUPS      512(AX), Y4
+	VMOVUPS      544(AX), Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (R10)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, (R10)(R12*1)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*2)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, (R10)(R13*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*4)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      576(AX), Y0
+	VMOVUPS      608(AX), Y1
+	VMOVUPS      640(AX), Y2
+	VMOVUPS      672(AX), Y3
+	VMOVUPS      704(AX), Y4
+	VMOVUPS      736(AX), Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (R10)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, (R10)(R12*1)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*2)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, (R10)(R13*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*4)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      768(AX), Y0
+	VMOVUPS      800(AX), Y1
+	VMOVUPS      832(AX), Y2
+	VMOVUPS      864(AX), Y3
+	VMOVUPS      896(AX), Y4
+	VMOVUPS      928(AX), Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (R10)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, (R10)(R12*1)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*2)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, (R10)(R13*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*4)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      960(AX), Y0
+	VMOVUPS      992(AX), Y1
+	VMOVUPS      1024(AX), Y2
+	VMOVUPS      1056(AX), Y3
+	VMOVUPS      1088(AX), Y4
+	VMOVUPS      1120(AX), Y5
+	VMOVAPS      Y4, Y6
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y0, Y6
+	VBROADCASTSS avx2_40290000<>+0(SB), Y0
+	VFNMADD231PS Y0, Y2, Y6
+	VMOVUPS      Y6, (R10)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y6
+	VFNMADD231PS Y6, Y2, Y0
+	VBROADCASTSS avx2_bfb40000<>+0(SB), Y6
+	VMULPS       Y6, Y1, Y6
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y3, Y6
+	VADDPS       Y6, Y0, Y7
+	VMOVUPS      Y7, (R10)(R12*1)
+	VSUBPS       Y6, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*2)
+	VMOVAPS      Y4, Y0
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y4
+	VFNMADD231PS Y4, Y2, Y0
+	VBROADCASTSS avx2_bf160000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y2
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	VADDPS       Y2, Y0, Y4
+	VMOVUPS      Y4, (R10)(R13*1)
+	VSUBPS       Y2, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*4)
+	VMOVAPS      Y5, Y0
+	VBROADCASTSS avx2_3f610000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y1, Y0
+	VBROADCASTSS avx2_40290000<>+0(SB), Y1
+	VFNMADD231PS Y1, Y3, Y0
+	VMOVUPS      Y0, (R10)(R14*1)
+	ADDQ         R11, R10
+	ADDQ         $0x00000020, SI
+	ADDQ         $0x00000010, DI
+	SUBQ         $0x00000008, R9
+	CMPQ         R9, $0x00000008
+	JGE          l2
+
+l3:
+	MOVQ dstTile+48(FP), SI
+	ADDQ SI, CX
+	MOVQ srcTile+72(FP), SI
+	ADDQ SI, DX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx2OutputGradTransformMasked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// Requires: AVX, FMA3
+TEXT ·avx2OutputGradTransformMasked(SB), $800-96
+	LEAQ    31(SP), AX
+	ANDQ    $-32, AX
+	MOVQ    channels+40(FP), CX
+	ANDQ    $0x07, CX
+	LEAQ    laneMasks<>+32(SB), DX
+	NEGQ    CX
+	VMOVUPS (DX)(CX*4), Y0
+	MOVQ    dst+0(FP), CX
+	MOVQ    src+8(FP), DX
+	MOVQ    offset+16(FP), BX
+	ADDQ    BX, DX
+	MOVQ    tiles+32(FP), BX
+
+l1:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ mask+24(FP), R8
+	MOVQ channels+40(FP), R9
+	CMPQ R9, $0x00000008
+	JL   l3
+
+l2:
+	MOVQ         DI, R10
+	MOVQ         srcCol+88(FP), R11
+	MOVQ         srcRow+80(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x00, R8
+	JCC          l4
+	VMOVUPS      (R10), Y1
+	VMOVAPS      Y1, Y1
+
+l4:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x04, R8
+	JCC          l5
+	VMOVUPS      (R10)(R12*1), Y2
+	VMOVAPS      Y2, Y2
+
+l5:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x08, R8
+	JCC          l6
+	VMOVUPS      (R10)(R12*2), Y3
+	VMOVAPS      Y3, Y3
+
+l6:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x0c, R8
+	JCC          l7
+	VMOVUPS      (R10)(R13*1), Y4
+	VMOVAPS      Y4, Y4
+
+l7:
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, (AX)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, 128(AX)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, 256(AX)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, 384(AX)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 512(AX)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, 640(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x01, R8
+	JCC          l8
+	VMOVUPS      (R10), Y1
+	VMOVAPS      Y1, Y1
+
+l8:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x05, R8
+	JCC          l9
+	VMOVUPS      (R10)(R12*1), Y2
+	VMOVAPS      Y2, Y2
+
+l9:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x09, R8
+	JCC          l10
+	VMOVUPS      (R10)(R12*2), Y3
+	VMOVAPS      Y3, Y3
+
+l10:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x0d, R8
+	JCC          l11
+	VMOVUPS      (R10)(R13*1), Y4
+	VMOVAPS      Y4, Y4
+
+l11:
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, 32(AX)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, 160(AX)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, 288(AX)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, 416(AX)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 544(AX)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, 672(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x02, R8
+	JCC          l12
+	VMOVUPS      (R10), Y1
+	VMOVAPS      Y1, Y1
+
+l12:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x06, R8
+	JCC          l13
+	VMOVUPS      (R10)(R12*1), Y2
+	VMOVAPS      Y2, Y2
+
+l13:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0a, R8
+	JCC          l14
+	VMOVUPS      (R10)(R12*2), Y3
+	VMOVAPS      Y3, Y3
+
+l14:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x0e, R8
+	JCC          l15
+	VMOVUPS      (R10)(R13*1), Y4
+	VMOVAPS      Y4, Y4
+
+l15:
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, 64(AX)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, 192(AX)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, 320(AX)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, 448(AX)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 576(AX)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, 704(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x03, R8
+	JCC          l16
+	VMOVUPS      (R10), Y1
+	VMOVAPS      Y1, Y1
+
+l16:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x07, R8
+	JCC          l17
+	VMOVUPS      (R10)(R12*1), Y2
+	VMOVAPS      Y2, Y2
+
+l17:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0b, R8
+	JCC          l18
+	VMOVUPS      (R10)(R12*2), Y3
+	VMOVAPS      Y3, Y3
+
+l18:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x0f, R8
+	JCC          l19
+	VMOVUPS      (R10)(R13*1), Y4
+	VMOVAPS      Y4, Y4
+
+l19:
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, 96(AX)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, 224(AX)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, 352(AX)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, 480(AX)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 608(AX)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, 736(AX)
+	ADDQ         R11, R10
+	MOVQ         SI, R10
+	MOVQ         dstRow+56(FP), R11
+	MOVQ         dstCol+64(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	LEAQ         (R12)(R12*4), R14
+	VMOVUPS      (AX), Y1
+	VMOVUPS      32(AX), Y2
+	VMOVUPS      64(AX), Y3
+	VMOVUPS      96(AX), Y4
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, (R10)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, (R10)(R12*1)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, (R10)(R12*2)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, (R10)(R13*1)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      128(AX), Y1
+	VMOVUPS      160(AX), Y2
+	VMOVUPS      192(AX), Y3
+	VMOVUPS      224(AX), Y4
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, (R10)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, (R10)(R12*1)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, (R10)(R12*2)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, (R10)(R13*1)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      256(AX), Y1
+	VMOVUPS      288(AX), Y2
+	VMOVUPS      320(AX), Y3
+	VMOVUPS      352(AX), Y4
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, (R10)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, (R10)(R12*1)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, (R10)(R12*2)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, (R10)(R13*1)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      384(AX), Y1
+	VMOVUPS      416(AX), Y2
+	VMOVUPS      448(AX), Y3
+	VMOVUPS      480(AX), Y4
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, (R10)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, (R10)(R12*1)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, (R10)(R12*2)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, (R10)(R13*1)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      512(AX), Y1
+	VMOVUPS      544(AX), Y2
+	VMOVUPS      576(AX), Y3
+	VMOVUPS      608(AX), Y4
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, (R10)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, (R10)(R12*1)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, (R10)(R12*2)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, (R10)(R13*1)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      640(AX), Y1
+	VMOVUPS      672(AX), Y2
+	VMOVUPS      704(AX), Y3
+	VMOVUPS      736(AX), Y4
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, (R10)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, (R10)(R12*1)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, (R10)(R12*2)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, (R10)(R13*1)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, (R10)(R12*4)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, (R10)(R14*1)
+	ADDQ         R11, R10
+	ADDQ         $0x00000020, SI
+	ADDQ         $0x00000020, DI
+	SUBQ         $0x00000008, R9
+	CMPQ         R9, $0x00000008
+	JGE          l2
+
+l3:
+	TESTQ        R9, R9
+	JZ           l20
+	MOVQ         srcCol+88(FP), R9
+	MOVQ         srcRow+80(FP), R10
+	LEAQ         (R10)(R10*2), R11
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x00, R8
+	JCC          l21
+	VMASKMOVPS   (DI), Y0, Y1
+	VMOVAPS      Y1, Y1
+
+l21:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x04, R8
+	JCC          l22
+	VMASKMOVPS   (DI)(R10*1), Y0, Y2
+	VMOVAPS      Y2, Y2
+
+l22:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x08, R8
+	JCC          l23
+	VMASKMOVPS   (DI)(R10*2), Y0, Y3
+	VMOVAPS      Y3, Y3
+
+l23:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x0c, R8
+	JCC          l24
+	VMASKMOVPS   (DI)(R11*1), Y0, Y4
+	VMOVAPS      Y4, Y4
+
+l24:
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, (AX)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, 128(AX)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, 256(AX)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, 384(AX)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 512(AX)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, 640(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x01, R8
+	JCC          l25
+	VMASKMOVPS   (DI), Y0, Y1
+	VMOVAPS      Y1, Y1
+
+l25:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x05, R8
+	JCC          l26
+	VMASKMOVPS   (DI)(R10*1), Y0, Y2
+	VMOVAPS      Y2, Y2
+
+l26:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x09, R8
+	JCC          l27
+	VMASKMOVPS   (DI)(R10*2), Y0, Y3
+	VMOVAPS      Y3, Y3
+
+l27:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x0d, R8
+	JCC          l28
+	VMASKMOVPS   (DI)(R11*1), Y0, Y4
+	VMOVAPS      Y4, Y4
+
+l28:
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, 32(AX)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, 160(AX)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, 288(AX)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, 416(AX)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 544(AX)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, 672(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x02, R8
+	JCC          l29
+	VMASKMOVPS   (DI), Y0, Y1
+	VMOVAPS      Y1, Y1
+
+l29:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x06, R8
+	JCC          l30
+	VMASKMOVPS   (DI)(R10*1), Y0, Y2
+	VMOVAPS      Y2, Y2
+
+l30:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0a, R8
+	JCC          l31
+	VMASKMOVPS   (DI)(R10*2), Y0, Y3
+	VMOVAPS      Y3, Y3
+
+l31:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x0e, R8
+	JCC          l32
+	VMASKMOVPS   (DI)(R11*1), Y0, Y4
+	VMOVAPS      Y4, Y4
+
+l32:
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, 64(AX)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, 192(AX)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, 320(AX)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, 448(AX)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 576(AX)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, 704(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x03, R8
+	JCC          l33
+	VMASKMOVPS   (DI), Y0, Y1
+	VMOVAPS      Y1, Y1
+
+l33:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x07, R8
+	JCC          l34
+	VMASKMOVPS   (DI)(R10*1), Y0, Y2
+	VMOVAPS      Y2, Y2
+
+l34:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0b, R8
+	JCC          l35
+	VMASKMOVPS   (DI)(R10*2), Y0, Y3
+	VMOVAPS      Y3, Y3
+
+l35:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y4
+	BTQ          $0x0f, R8
+	JCC          l36
+	VMASKMOVPS   (DI)(R11*1), Y0, Y4
+	VMOVAPS      Y4, Y4
+
+l36:
+	VMOVAPS      Y1, Y5
+	VMOVUPS      Y5, 96(AX)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMOVUPS      Y7, 224(AX)
+	VSUBPS       Y6, Y5, Y5
+	VMOVUPS      Y5, 352(AX)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMOVUPS      Y3, 480(AX)
+	VSUBPS       Y2, Y1, Y1
+	VMOVUPS      Y1, 608(AX)
+	VMOVAPS      Y4, Y1
+	VMOVUPS      Y1, 736(AX)
+	ADDQ         R9, DI
+	MOVQ         dstRow+56(FP), DI
+	MOVQ         dstCol+64(FP), R8
+	LEAQ         (R8)(R8*2), R9
+	LEAQ         (R8)(R8*4), R10
+	VMOVUPS      (AX), Y1
+	VMOVUPS      32(AX), Y2
+	VMOVUPS      64(AX), Y3
+	VMOVUPS      96(AX), Y4
+	VMOVAPS      Y1, Y5
+	VMASKMOVPS   Y5, Y0, (SI)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMASKMOVPS   Y7, Y0, (SI)(R8*1)
+	VSUBPS       Y6, Y5, Y5
+	VMASKMOVPS   Y5, Y0, (SI)(R8*2)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMASKMOVPS   Y3, Y0, (SI)(R9*1)
+	VSUBPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*4)
+	VMOVAPS      Y4, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      128(AX), Y1
+	VMOVUPS      160(AX), Y2
+	VMOVUPS      192(AX), Y3
+	VMOVUPS      224(AX), Y4
+	VMOVAPS      Y1, Y5
+	VMASKMOVPS   Y5, Y0, (SI)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMASKMOVPS   Y7, Y0, (SI)(R8*1)
+	VSUBPS       Y6, Y5, Y5
+	VMASKMOVPS   Y5, Y0, (SI)(R8*2)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMASKMOVPS   Y3, Y0, (SI)(R9*1)
+	VSUBPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*4)
+	VMOVAPS      Y4, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      256(AX), Y1
+	VMOVUPS      288(AX), Y2
+	VMOVUPS      320(AX), Y3
+	VMOVUPS      352(AX), Y4
+	VMOVAPS      Y1, Y5
+	VMASKMOVPS   Y5, Y0, (SI)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMASKMOVPS   Y7, Y0, (SI)(R8*1)
+	VSUBPS       Y6, Y5, Y5
+	VMASKMOVPS   Y5, Y0, (SI)(R8*2)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMASKMOVPS   Y3, Y0, (SI)(R9*1)
+	VSUBPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*4)
+	VMOVAPS      Y4, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      384(AX), Y1
+	VMOVUPS      416(AX), Y2
+	VMOVUPS      448(AX), Y3
+	VMOVUPS      480(AX), Y4
+	VMOVAPS      Y1, Y5
+	VMASKMOVPS   Y5, Y0, (SI)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMASKMOVPS   Y7, Y0, (SI)(R8*1)
+	VSUBPS       Y6, Y5, Y5
+	VMASKMOVPS   Y5, Y0, (SI)(R8*2)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMASKMOVPS   Y3, Y0, (SI)(R9*1)
+	VSUBPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*4)
+	VMOVAPS      Y4, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      512(AX), Y1
+	VMOVUPS      544(AX), Y2
+	VMOVUPS      576(AX), Y3
+	VMOVUPS      608(AX), Y4
+	VMOVAPS      Y1, Y5
+	VMASKMOVPS   Y5, Y0, (SI)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMASKMOVPS   Y7, Y0, (SI)(R8*1)
+	VSUBPS       Y6, Y5, Y5
+	VMASKMOVPS   Y5, Y0, (SI)(R8*2)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMASKMOVPS   Y3, Y0, (SI)(R9*1)
+	VSUBPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*4)
+	VMOVAPS      Y4, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      640(AX), Y1
+	VMOVUPS      672(AX), Y2
+	VMOVUPS      704(AX), Y3
+	VMOVUPS      736(AX), Y4
+	VMOVAPS      Y1, Y5
+	VMASKMOVPS   Y5, Y0, (SI)
+	VMOVAPS      Y1, Y5
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y6
+	VMULPS       Y6, Y2, Y6
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y7
+	VFMADD231PS  Y7, Y4, Y6
+	VADDPS       Y6, Y5, Y7
+	VMASKMOVPS   Y7, Y0, (SI)(R8*1)
+	VSUBPS       Y6, Y5, Y5
+	VMASKMOVPS   Y5, Y0, (SI)(R8*2)
+	VMOVAPS      Y1, Y1
+	VBROADCASTSS avx2_40100000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y3, Y1
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y3
+	VMULPS       Y3, Y2, Y2
+	VBROADCASTSS avx2_40580000<>+0(SB), Y3
+	VFMADD231PS  Y3, Y4, Y2
+	VADDPS       Y2, Y1, Y3
+	VMASKMOVPS   Y3, Y0, (SI)(R9*1)
+	VSUBPS       Y2, Y1, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R8*4)
+	VMOVAPS      Y4, Y1
+	VMASKMOVPS   Y1, Y0, (SI)(R10*1)
+	ADDQ         DI, SI
+
+l20:
+	MOVQ dstTile+48(FP), SI
+	ADDQ SI, CX
+	MOVQ srcTile+72(FP), SI
+	ADDQ SI, DX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx2OutputGradTransformBF16(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2OutputGradTransformBF16(SB), $800-96
+	LEAQ    31(SP), AX
+	ANDQ    $-32, AX
+	MOVQ    channels+40(FP), CX
+	ANDQ    $0x07, CX
+	LEAQ    laneMasks<>+32(SB), DX
+	NEGQ    CX
+	VMOVUPS (DX)(CX*4), Y0
+	MOVQ    dst+0(FP), CX
+	MOVQ    src+8(FP), DX
+	MOVQ    offset+16(FP), BX
+	ADDQ    BX, DX
+	MOVQ    tiles+32(FP), BX
+
+l1:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ channels+40(FP), R8
+	CMPQ R8, $0x00000008
+	JL   l3
+
+l2:
+	MOVQ         DI, R9
+	MOVQ         srcCol+88(FP), R10
+	MOVQ         srcRow+80(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	VPMOVZXWD    (R9), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    (R9)(R11*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPMOVZXWD    (R9)(R11*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (R9)(R12*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (AX)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, 128(AX)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 256(AX)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, 384(AX)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, 512(AX)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, 640(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    (R9)(R11*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPMOVZXWD    (R9)(R11*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (R9)(R12*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, 32(AX)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, 160(AX)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 288(AX)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, 416(AX)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, 544(AX)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, 672(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    (R9)(R11*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPMOVZXWD    (R9)(R11*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (R9)(R12*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, 64(AX)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, 192(AX)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 320(AX)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, 448(AX)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, 576(AX)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, 704(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VPMOVZXWD    (R9)(R11*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VPMOVZXWD    (R9)(R11*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VPMOVZXWD    (R9)(R12*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, 96(AX)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, 224(AX)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 352(AX)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, 480(AX)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, 608(AX)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, 736(AX)
+	ADDQ         R10, R9
+	MOVQ         SI, R9
+	MOVQ         dstRow+56(FP), R10
+	MOVQ         dstCol+64(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
+	VMOVUPS      (AX), Y0
+	VMOVUPS      32(AX), Y1
+	VMOVUPS      64(AX), Y2
+	VMOVUPS      96(AX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (R9)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (R9)(R11*1)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R9)(R11*2)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, (R9)(R12*1)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*4)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      128(AX), Y0
+	VMOVUPS      160(AX), Y1
+	VMOVUPS      192(AX), Y2
+	VMOVUPS      224(AX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (R9)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (R9)(R11*1)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R9)(R11*2)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, (R9)(R12*1)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*4)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      256(AX), Y0
+	VMOVUPS      288(AX), Y1
+	VMOVUPS      320(AX), Y2
+	VMOVUPS      352(AX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (R9)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (R9)(R11*1)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R9)(R11*2)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, (R9)(R12*1)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*4)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      384(AX), Y0
+	VMOVUPS      416(AX), Y1
+	VMOVUPS      448(AX), Y2
+	VMOVUPS      480(AX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (R9)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (R9)(R11*1)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R9)(R11*2)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, (R9)(R12*1)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*4)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      512(AX), Y0
+	VMOVUPS      544(AX), Y1
+	VMOVUPS      576(AX), Y2
+	VMOVUPS      608(AX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (R9)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (R9)(R11*1)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R9)(R11*2)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, (R9)(R12*1)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*4)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      640(AX), Y0
+	VMOVUPS      672(AX), Y1
+	VMOVUPS      704(AX), Y2
+	VMOVUPS      736(AX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (R9)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (R9)(R11*1)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R9)(R11*2)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, (R9)(R12*1)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (R9)(R11*4)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, (R9)(R13*1)
+	ADDQ         R10, R9
+	ADDQ         $0x00000020, SI
+	ADDQ         $0x00000010, DI
+	SUBQ         $0x00000008, R8
+	CMPQ         R8, $0x00000008
+	JGE          l2
+
+l3:
+	MOVQ dstTile+48(FP), SI
+	ADDQ SI, CX
+	MOVQ srcTile+72(FP), SI
+	ADDQ SI, DX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx2OutputGradTransformBF16Masked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// Requires: AVX, AVX2, FMA3
+TEXT ·avx2OutputGradTransformBF16Masked(SB), $800-96
+	LEAQ    31(SP), AX
+	ANDQ    $-32, AX
+	MOVQ    channels+40(FP), CX
+	ANDQ    $0x07, CX
+	LEAQ    laneMasks<>+32(SB), DX
+	NEGQ    CX
+	VMOVUPS (DX)(CX*4), Y0
+	MOVQ    dst+0(FP), CX
+	MOVQ    src+8(FP), DX
+	MOVQ    offset+16(FP), BX
+	ADDQ    BX, DX
+	MOVQ    tiles+32(FP), BX
+
+l1:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ mask+24(FP), R8
+	MOVQ channels+40(FP), R9
+	CMPQ R9, $0x00000008
+	JL   l3
+
+l2:
+	MOVQ         DI, R10
+	MOVQ         srcCol+88(FP), R11
+	MOVQ         srcRow+80(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	VBROADCASTSS avx2_00000000<>+0(SB), Y0
+	BTQ          $0x00, R8
+	JCC          l4
+	VPMOVZXWD    (R10), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVAPS      Y0, Y0
+
+l4:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x04, R8
+	JCC          l5
+	VPMOVZXWD    (R10)(R12*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVAPS      Y1, Y1
+
+l5:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x08, R8
+	JCC          l6
+	VPMOVZXWD    (R10)(R12*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVAPS      Y2, Y2
+
+l6:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0c, R8
+	JCC          l7
+	VPMOVZXWD    (R10)(R13*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y3, Y3
+
+l7:
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (AX)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, 128(AX)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 256(AX)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, 384(AX)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, 512(AX)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, 640(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y0
+	BTQ          $0x01, R8
+	JCC          l8
+	VPMOVZXWD    (R10), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVAPS      Y0, Y0
+
+l8:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x05, R8
+	JCC          l9
+	VPMOVZXWD    (R10)(R12*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVAPS      Y1, Y1
+
+l9:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x09, R8
+	JCC          l10
+	VPMOVZXWD    (R10)(R12*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVAPS      Y2, Y2
+
+l10:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0d, R8
+	JCC          l11
+	VPMOVZXWD    (R10)(R13*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y3, Y3
+
+l11:
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, 32(AX)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, 160(AX)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 288(AX)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, 416(AX)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, 544(AX)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, 672(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y0
+	BTQ          $0x02, R8
+	JCC          l12
+	VPMOVZXWD    (R10), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVAPS      Y0, Y0
+
+l12:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x06, R8
+	JCC          l13
+	VPMOVZXWD    (R10)(R12*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVAPS      Y1, Y1
+
+l13:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x0a, R8
+	JCC          l14
+	VPMOVZXWD    (R10)(R12*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVAPS      Y2, Y2
+
+l14:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0e, R8
+	JCC          l15
+	VPMOVZXWD    (R10)(R13*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y3, Y3
+
+l15:
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, 64(AX)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, 192(AX)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 320(AX)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, 448(AX)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, 576(AX)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, 704(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx2_00000000<>+0(SB), Y0
+	BTQ          $0x03, R8
+	JCC          l16
+	VPMOVZXWD    (R10), Y0
+	VPSLLD       $0x10, Y0, Y0
+	VMOVAPS      Y0, Y0
+
+l16:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y1
+	BTQ          $0x07, R8
+	JCC          l17
+	VPMOVZXWD    (R10)(R12*1), Y1
+	VPSLLD       $0x10, Y1, Y1
+	VMOVAPS      Y1, Y1
+
+l17:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y2
+	BTQ          $0x0b, R8
+	JCC          l18
+	VPMOVZXWD    (R10)(R12*2), Y2
+	VPSLLD       $0x10, Y2, Y2
+	VMOVAPS      Y2, Y2
+
+l18:
+	VBROADCASTSS avx2_00000000<>+0(SB), Y3
+	BTQ          $0x0f, R8
+	JCC          l19
+	VPMOVZXWD    (R10)(R13*1), Y3
+	VPSLLD       $0x10, Y3, Y3
+	VMOVAPS      Y3, Y3
+
+l19:
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, 96(AX)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, 224(AX)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, 352(AX)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, 480(AX)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, 608(AX)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, 736(AX)
+	ADDQ         R11, R10
+	MOVQ         SI, R10
+	MOVQ         dstRow+56(FP), R11
+	MOVQ         dstCol+64(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	LEAQ         (R12)(R12*4), R14
+	VMOVUPS      (AX), Y0
+	VMOVUPS      32(AX), Y1
+	VMOVUPS      64(AX), Y2
+	VMOVUPS      96(AX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (R10)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (R10)(R12*1)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R10)(R12*2)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, (R10)(R13*1)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*4)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      128(AX), Y0
+	VMOVUPS      160(AX), Y1
+	VMOVUPS      192(AX), Y2
+	VMOVUPS      224(AX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (R10)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (R10)(R12*1)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R10)(R12*2)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, (R10)(R13*1)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*4)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      256(AX), Y0
+	VMOVUPS      288(AX), Y1
+	VMOVUPS      320(AX), Y2
+	VMOVUPS      352(AX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (R10)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (R10)(R12*1)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R10)(R12*2)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, (R10)(R13*1)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*4)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      384(AX), Y0
+	VMOVUPS      416(AX), Y1
+	VMOVUPS      448(AX), Y2
+	VMOVUPS      480(AX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (R10)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (R10)(R12*1)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R10)(R12*2)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, (R10)(R13*1)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*4)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      512(AX), Y0
+	VMOVUPS      544(AX), Y1
+	VMOVUPS      576(AX), Y2
+	VMOVUPS      608(AX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (R10)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (R10)(R12*1)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R10)(R12*2)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, (R10)(R13*1)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*4)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      640(AX), Y0
+	VMOVUPS      672(AX), Y1
+	VMOVUPS      704(AX), Y2
+	VMOVUPS      736(AX), Y3
+	VMOVAPS      Y0, Y4
+	VMOVUPS      Y4, (R10)
+	VMOVAPS      Y0, Y4
+	VBROADCASTSS avx2_3ec80000<>+0(SB), Y5
+	VFMADD231PS  Y5, Y2, Y4
+	VBROADCASTSS avx2_3f200000<>+0(SB), Y5
+	VMULPS       Y5, Y1, Y5
+	VBROADCASTSS avx2_3e7a0000<>+0(SB), Y6
+	VFMADD231PS  Y6, Y3, Y5
+	VADDPS       Y5, Y4, Y6
+	VMOVUPS      Y6, (R10)(R12*1)
+	VSUBPS       Y5, Y4, Y4
+	VMOVUPS      Y4, (R10)(R12*2)
+	VMOVAPS      Y0, Y0
+	VBROADCASTSS avx2_40100000<>+0(SB), Y4
+	VFMADD231PS  Y4, Y2, Y0
+	VBROADCASTSS avx2_3fc00000<>+0(SB), Y2
+	VMULPS       Y2, Y1, Y1
+	VBROADCASTSS avx2_40580000<>+0(SB), Y2
+	VFMADD231PS  Y2, Y3, Y1
+	VADDPS       Y1, Y0, Y2
+	VMOVUPS      Y2, (R10)(R13*1)
+	VSUBPS       Y1, Y0, Y0
+	VMOVUPS      Y0, (R10)(R12*4)
+	VMOVAPS      Y3, Y0
+	VMOVUPS      Y0, (R10)(R14*1)
+	ADDQ         R11, R10
+	ADDQ         $0x00000020, SI
+	ADDQ         $0x00000010, DI
+	SUBQ         $0x00000008, R9
+	CMPQ         R9, $0x00000008
+	JGE          l2
+
+l3:
+	MOVQ dstTile+48(FP), SI
+	ADDQ SI, CX
+	MOVQ srcTile+72(FP), SI
+	ADDQ SI, DX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
 
 // func avx2Depthwise1(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
 // Requires: AVX, FMA3, MMX+

@@ -176,6 +176,12 @@ func avx512SumRows(dst *float32, src *float32, dstRow int, srcRow int, rows int,
 func avx512MaxRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
+func avx512Widen(dst *float32, src *uint16, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx512Narrow(dst *uint16, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
 func avx512Transpose(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
@@ -201,6 +207,24 @@ func avx512OutputTransform(dst *float32, src *float32, bias *float32, tiles int,
 
 //go:noescape
 func avx512FilterGradTransform(dst *float32, src *float32, bias *float32, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx512InputTransformMasked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx512InputTransformBF16(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx512InputTransformBF16Masked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx512OutputGradTransformMasked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx512OutputGradTransformBF16(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+
+//go:noescape
+func avx512OutputGradTransformBF16Masked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
 
 //go:noescape
 func avx512Depthwise1(x *float32, y *float32, weights *float32, ahead *float32, runs *int, count int, tiles int, channels int, xStep int, yStep int, weightStep int, aheadStep int)
@@ -345,6 +369,8 @@ var avx512 = Set{
 		SumRows:           avx512SumRows,
 		MaxRows:           avx512MaxRows,
 	},
+	widen:     avx512Widen,
+	narrow:    avx512Narrow,
 	side:      8,
 	transpose: avx512Transpose,
 	taps: [tapOpCount]tapsFunc{
@@ -358,6 +384,10 @@ var avx512 = Set{
 		OutputGradTransform: avx512OutputGradTransform,
 		OutputTransform:     avx512OutputTransform,
 		FilterGradTransform: avx512FilterGradTransform,
+	},
+	imageTransforms: [transformCount][2][2]imageTransformFunc{
+		InputTransform:      {{nil, avx512InputTransformMasked}, {avx512InputTransformBF16, avx512InputTransformBF16Masked}},
+		OutputGradTransform: {{nil, avx512OutputGradTransformMasked}, {avx512OutputGradTransformBF16, avx512OutputGradTransformBF16Masked}},
 	},
 	depthwise: [...]depthwiseFunc{
 		1: avx512Depthwise1,

@@ -4318,6 +4318,122 @@ l4:
 	VZEROUPPER
 	RET
 
+// func avx512Widen(dst *float32, src *uint16, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Widen(SB), $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  cols+40(FP), DX
+	MOVQ  dstRow+16(FP), BX
+	MOVQ  srcRow+24(FP), SI
+	MOVQ  DX, DI
+	ANDQ  $0x0f, DI
+	XORQ  R8, R8
+	BTSQ  DI, R8
+	DECQ  R8
+	KMOVD R8, K1
+	MOVQ  rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000020
+	JL   l3
+
+l2:
+	VPMOVZXWD (R9), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (R8)
+	VPMOVZXWD 32(R9), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, 64(R8)
+	ADDQ      $0x00000080, R8
+	ADDQ      $0x00000040, R9
+	SUBQ      $0x00000020, R10
+	CMPQ      R10, $0x00000020
+	JGE       l2
+
+l3:
+	CMPQ R10, $0x00000010
+	JL   l5
+
+l4:
+	VPMOVZXWD (R9), Z0
+	VPSLLD    $0x10, Z0, Z0
+	VMOVUPS   Z0, (R8)
+	ADDQ      $0x00000040, R8
+	ADDQ      $0x00000020, R9
+	SUBQ      $0x00000010, R10
+	CMPQ      R10, $0x00000010
+	JGE       l4
+
+l5:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512Narrow(dst *uint16, src *float32, dstRow int, srcRow int, rows int, cols int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512Narrow(SB), $0-48
+	MOVQ  dst+0(FP), AX
+	MOVQ  src+8(FP), CX
+	MOVQ  cols+40(FP), DX
+	MOVQ  dstRow+16(FP), BX
+	MOVQ  srcRow+24(FP), SI
+	MOVQ  DX, DI
+	ANDQ  $0x0f, DI
+	XORQ  R8, R8
+	BTSQ  DI, R8
+	DECQ  R8
+	KMOVD R8, K1
+	MOVQ  rows+32(FP), DI
+
+l1:
+	MOVQ AX, R8
+	MOVQ CX, R9
+	MOVQ DX, R10
+	CMPQ R10, $0x00000020
+	JL   l3
+
+l2:
+	VMOVUPS (R9), Z0
+	VPSRAD  $0x10, Z0, Z0
+	VPMOVDW Z0, (R8)
+	VMOVUPS 64(R9), Z0
+	VPSRAD  $0x10, Z0, Z0
+	VPMOVDW Z0, 32(R8)
+	ADDQ    $0x00000040, R8
+	ADDQ    $0x00000080, R9
+	SUBQ    $0x00000020, R10
+	CMPQ    R10, $0x00000020
+	JGE     l2
+
+l3:
+	CMPQ R10, $0x00000010
+	JL   l5
+
+l4:
+	VMOVUPS (R9), Z0
+	VPSRAD  $0x10, Z0, Z0
+	VPMOVDW Z0, (R8)
+	ADDQ    $0x00000020, R8
+	ADDQ    $0x00000040, R9
+	SUBQ    $0x00000010, R10
+	CMPQ    R10, $0x00000010
+	JGE     l4
+
+l5:
+	ADDQ BX, AX
+	ADDQ SI, CX
+	DECQ DI
+	JNZ  l1
+	VZEROUPPER
+	RET
+
 // func avx512Transpose(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 // Requires: AVX
 TEXT ·avx512Transpose(SB), $0-48
@@ -5028,23 +5144,22 @@ TEXT ·avx512InputTransform(SB), $2368-88
 l1:
 	MOVQ CX, SI
 	MOVQ DX, DI
-	MOVQ bias+16(FP), R8
-	MOVQ channels+32(FP), R9
-	CMPQ R9, $0x00000010
+	MOVQ channels+32(FP), R8
+	CMPQ R8, $0x00000010
 	JL   l3
 
 l2:
-	MOVQ         DI, R10
-	MOVQ         srcCol+80(FP), R11
-	MOVQ         srcRow+72(FP), R12
-	LEAQ         (R12)(R12*2), R13
-	LEAQ         (R12)(R12*4), R14
-	VMOVUPS      (R10), Z6
-	VMOVUPS      (R10)(R12*1), Z7
-	VMOVUPS      (R10)(R12*2), Z8
-	VMOVUPS      (R10)(R13*1), Z9
-	VMOVUPS      (R10)(R12*4), Z10
-	VMOVUPS      (R10)(R14*1), Z11
+	MOVQ         DI, R9
+	MOVQ         srcCol+80(FP), R10
+	MOVQ         srcRow+72(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
+	VMOVUPS      (R9), Z6
+	VMOVUPS      (R9)(R11*1), Z7
+	VMOVUPS      (R9)(R11*2), Z8
+	VMOVUPS      (R9)(R12*1), Z9
+	VMOVUPS      (R9)(R11*4), Z10
+	VMOVUPS      (R9)(R13*1), Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z0, Z6, Z12
 	VFNMADD231PS Z1, Z8, Z12
@@ -5071,13 +5186,13 @@ l2:
 	VFMADD231PS  Z0, Z7, Z6
 	VFNMADD231PS Z1, Z9, Z6
 	VMOVUPS      Z6, 1920(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Z6
-	VMOVUPS      (R10)(R12*1), Z7
-	VMOVUPS      (R10)(R12*2), Z8
-	VMOVUPS      (R10)(R13*1), Z9
-	VMOVUPS      (R10)(R12*4), Z10
-	VMOVUPS      (R10)(R14*1), Z11
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Z6
+	VMOVUPS      (R9)(R11*1), Z7
+	VMOVUPS      (R9)(R11*2), Z8
+	VMOVUPS      (R9)(R12*1), Z9
+	VMOVUPS      (R9)(R11*4), Z10
+	VMOVUPS      (R9)(R13*1), Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z0, Z6, Z12
 	VFNMADD231PS Z1, Z8, Z12
@@ -5104,13 +5219,13 @@ l2:
 	VFMADD231PS  Z0, Z7, Z6
 	VFNMADD231PS Z1, Z9, Z6
 	VMOVUPS      Z6, 1984(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Z6
-	VMOVUPS      (R10)(R12*1), Z7
-	VMOVUPS      (R10)(R12*2), Z8
-	VMOVUPS      (R10)(R13*1), Z9
-	VMOVUPS      (R10)(R12*4), Z10
-	VMOVUPS      (R10)(R14*1), Z11
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Z6
+	VMOVUPS      (R9)(R11*1), Z7
+	VMOVUPS      (R9)(R11*2), Z8
+	VMOVUPS      (R9)(R12*1), Z9
+	VMOVUPS      (R9)(R11*4), Z10
+	VMOVUPS      (R9)(R13*1), Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z0, Z6, Z12
 	VFNMADD231PS Z1, Z8, Z12
@@ -5137,13 +5252,13 @@ l2:
 	VFMADD231PS  Z0, Z7, Z6
 	VFNMADD231PS Z1, Z9, Z6
 	VMOVUPS      Z6, 2048(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Z6
-	VMOVUPS      (R10)(R12*1), Z7
-	VMOVUPS      (R10)(R12*2), Z8
-	VMOVUPS      (R10)(R13*1), Z9
-	VMOVUPS      (R10)(R12*4), Z10
-	VMOVUPS      (R10)(R14*1), Z11
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Z6
+	VMOVUPS      (R9)(R11*1), Z7
+	VMOVUPS      (R9)(R11*2), Z8
+	VMOVUPS      (R9)(R12*1), Z9
+	VMOVUPS      (R9)(R11*4), Z10
+	VMOVUPS      (R9)(R13*1), Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z0, Z6, Z12
 	VFNMADD231PS Z1, Z8, Z12
@@ -5170,13 +5285,13 @@ l2:
 	VFMADD231PS  Z0, Z7, Z6
 	VFNMADD231PS Z1, Z9, Z6
 	VMOVUPS      Z6, 2112(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Z6
-	VMOVUPS      (R10)(R12*1), Z7
-	VMOVUPS      (R10)(R12*2), Z8
-	VMOVUPS      (R10)(R13*1), Z9
-	VMOVUPS      (R10)(R12*4), Z10
-	VMOVUPS      (R10)(R14*1), Z11
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Z6
+	VMOVUPS      (R9)(R11*1), Z7
+	VMOVUPS      (R9)(R11*2), Z8
+	VMOVUPS      (R9)(R12*1), Z9
+	VMOVUPS      (R9)(R11*4), Z10
+	VMOVUPS      (R9)(R13*1), Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z0, Z6, Z12
 	VFNMADD231PS Z1, Z8, Z12
@@ -5203,13 +5318,13 @@ l2:
 	VFMADD231PS  Z0, Z7, Z6
 	VFNMADD231PS Z1, Z9, Z6
 	VMOVUPS      Z6, 2176(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Z6
-	VMOVUPS      (R10)(R12*1), Z7
-	VMOVUPS      (R10)(R12*2), Z8
-	VMOVUPS      (R10)(R13*1), Z9
-	VMOVUPS      (R10)(R12*4), Z10
-	VMOVUPS      (R10)(R14*1), Z11
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Z6
+	VMOVUPS      (R9)(R11*1), Z7
+	VMOVUPS      (R9)(R11*2), Z8
+	VMOVUPS      (R9)(R12*1), Z9
+	VMOVUPS      (R9)(R11*4), Z10
+	VMOVUPS      (R9)(R13*1), Z11
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z0, Z6, Z12
 	VFNMADD231PS Z1, Z8, Z12
@@ -5236,12 +5351,12 @@ l2:
 	VFMADD231PS  Z0, Z7, Z6
 	VFNMADD231PS Z1, Z9, Z6
 	VMOVUPS      Z6, 2240(AX)
-	ADDQ         R11, R10
-	MOVQ         SI, R10
-	MOVQ         dstRow+48(FP), R11
-	MOVQ         dstCol+56(FP), R12
-	LEAQ         (R12)(R12*2), R13
-	LEAQ         (R12)(R12*4), R14
+	ADDQ         R10, R9
+	MOVQ         SI, R9
+	MOVQ         dstRow+48(FP), R10
+	MOVQ         dstCol+56(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
 	VMOVUPS      (AX), Z6
 	VMOVUPS      64(AX), Z7
 	VMOVUPS      128(AX), Z8
@@ -5251,30 +5366,30 @@ l2:
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z0, Z6, Z12
 	VFNMADD231PS Z1, Z8, Z12
-	VMOVUPS      Z12, (R10)
+	VMOVUPS      Z12, (R9)
 	VMOVAPS      Z10, Z6
 	VFNMADD231PS Z2, Z8, Z6
 	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
 	VMULPS       Z12, Z7, Z12
 	VFMADD231PS  Z3, Z9, Z12
 	VADDPS       Z12, Z6, Z13
-	VMOVUPS      Z13, (R10)(R12*1)
+	VMOVUPS      Z13, (R9)(R11*1)
 	VSUBPS       Z12, Z6, Z6
-	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVUPS      Z6, (R9)(R11*2)
 	VMOVAPS      Z10, Z6
 	VFNMADD231PS Z4, Z8, Z6
 	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
 	VMULPS       Z8, Z7, Z8
 	VFMADD231PS  Z5, Z9, Z8
 	VADDPS       Z8, Z6, Z10
-	VMOVUPS      Z10, (R10)(R13*1)
+	VMOVUPS      Z10, (R9)(R12*1)
 	VSUBPS       Z8, Z6, Z6
-	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVUPS      Z6, (R9)(R11*4)
 	VMOVAPS      Z11, Z6
 	VFMADD231PS  Z0, Z7, Z6
 	VFNMADD231PS Z1, Z9, Z6
-	VMOVUPS      Z6, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Z6, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      384(AX), Z6
 	VMOVUPS      448(AX), Z7
 	VMOVUPS      512(AX), Z8
@@ -5284,30 +5399,30 @@ l2:
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z0, Z6, Z12
 	VFNMADD231PS Z1, Z8, Z12
-	VMOVUPS      Z12, (R10)
+	VMOVUPS      Z12, (R9)
 	VMOVAPS      Z10, Z6
 	VFNMADD231PS Z2, Z8, Z6
 	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
 	VMULPS       Z12, Z7, Z12
 	VFMADD231PS  Z3, Z9, Z12
 	VADDPS       Z12, Z6, Z13
-	VMOVUPS      Z13, (R10)(R12*1)
+	VMOVUPS      Z13, (R9)(R11*1)
 	VSUBPS       Z12, Z6, Z6
-	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVUPS      Z6, (R9)(R11*2)
 	VMOVAPS      Z10, Z6
 	VFNMADD231PS Z4, Z8, Z6
 	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
 	VMULPS       Z8, Z7, Z8
 	VFMADD231PS  Z5, Z9, Z8
 	VADDPS       Z8, Z6, Z10
-	VMOVUPS      Z10, (R10)(R13*1)
+	VMOVUPS      Z10, (R9)(R12*1)
 	VSUBPS       Z8, Z6, Z6
-	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVUPS      Z6, (R9)(R11*4)
 	VMOVAPS      Z11, Z6
 	VFMADD231PS  Z0, Z7, Z6
 	VFNMADD231PS Z1, Z9, Z6
-	VMOVUPS      Z6, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Z6, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      768(AX), Z6
 	VMOVUPS      832(AX), Z7
 	VMOVUPS      896(AX), Z8
@@ -5317,30 +5432,30 @@ l2:
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z0, Z6, Z12
 	VFNMADD231PS Z1, Z8, Z12
-	VMOVUPS      Z12, (R10)
+	VMOVUPS      Z12, (R9)
 	VMOVAPS      Z10, Z6
 	VFNMADD231PS Z2, Z8, Z6
 	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
 	VMULPS       Z12, Z7, Z12
 	VFMADD231PS  Z3, Z9, Z12
 	VADDPS       Z12, Z6, Z13
-	VMOVUPS      Z13, (R10)(R12*1)
+	VMOVUPS      Z13, (R9)(R11*1)
 	VSUBPS       Z12, Z6, Z6
-	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVUPS      Z6, (R9)(R11*2)
 	VMOVAPS      Z10, Z6
 	VFNMADD231PS Z4, Z8, Z6
 	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
 	VMULPS       Z8, Z7, Z8
 	VFMADD231PS  Z5, Z9, Z8
 	VADDPS       Z8, Z6, Z10
-	VMOVUPS      Z10, (R10)(R13*1)
+	VMOVUPS      Z10, (R9)(R12*1)
 	VSUBPS       Z8, Z6, Z6
-	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVUPS      Z6, (R9)(R11*4)
 	VMOVAPS      Z11, Z6
 	VFMADD231PS  Z0, Z7, Z6
 	VFNMADD231PS Z1, Z9, Z6
-	VMOVUPS      Z6, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Z6, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      1152(AX), Z6
 	VMOVUPS      1216(AX), Z7
 	VMOVUPS      1280(AX), Z8
@@ -5350,30 +5465,30 @@ l2:
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z0, Z6, Z12
 	VFNMADD231PS Z1, Z8, Z12
-	VMOVUPS      Z12, (R10)
+	VMOVUPS      Z12, (R9)
 	VMOVAPS      Z10, Z6
 	VFNMADD231PS Z2, Z8, Z6
 	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
 	VMULPS       Z12, Z7, Z12
 	VFMADD231PS  Z3, Z9, Z12
 	VADDPS       Z12, Z6, Z13
-	VMOVUPS      Z13, (R10)(R12*1)
+	VMOVUPS      Z13, (R9)(R11*1)
 	VSUBPS       Z12, Z6, Z6
-	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVUPS      Z6, (R9)(R11*2)
 	VMOVAPS      Z10, Z6
 	VFNMADD231PS Z4, Z8, Z6
 	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
 	VMULPS       Z8, Z7, Z8
 	VFMADD231PS  Z5, Z9, Z8
 	VADDPS       Z8, Z6, Z10
-	VMOVUPS      Z10, (R10)(R13*1)
+	VMOVUPS      Z10, (R9)(R12*1)
 	VSUBPS       Z8, Z6, Z6
-	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVUPS      Z6, (R9)(R11*4)
 	VMOVAPS      Z11, Z6
 	VFMADD231PS  Z0, Z7, Z6
 	VFNMADD231PS Z1, Z9, Z6
-	VMOVUPS      Z6, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Z6, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      1536(AX), Z6
 	VMOVUPS      1600(AX), Z7
 	VMOVUPS      1664(AX), Z8
@@ -5383,30 +5498,30 @@ l2:
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z0, Z6, Z12
 	VFNMADD231PS Z1, Z8, Z12
-	VMOVUPS      Z12, (R10)
+	VMOVUPS      Z12, (R9)
 	VMOVAPS      Z10, Z6
 	VFNMADD231PS Z2, Z8, Z6
 	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
 	VMULPS       Z12, Z7, Z12
 	VFMADD231PS  Z3, Z9, Z12
 	VADDPS       Z12, Z6, Z13
-	VMOVUPS      Z13, (R10)(R12*1)
+	VMOVUPS      Z13, (R9)(R11*1)
 	VSUBPS       Z12, Z6, Z6
-	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVUPS      Z6, (R9)(R11*2)
 	VMOVAPS      Z10, Z6
 	VFNMADD231PS Z4, Z8, Z6
 	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
 	VMULPS       Z8, Z7, Z8
 	VFMADD231PS  Z5, Z9, Z8
 	VADDPS       Z8, Z6, Z10
-	VMOVUPS      Z10, (R10)(R13*1)
+	VMOVUPS      Z10, (R9)(R12*1)
 	VSUBPS       Z8, Z6, Z6
-	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVUPS      Z6, (R9)(R11*4)
 	VMOVAPS      Z11, Z6
 	VFMADD231PS  Z0, Z7, Z6
 	VFNMADD231PS Z1, Z9, Z6
-	VMOVUPS      Z6, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Z6, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      1920(AX), Z6
 	VMOVUPS      1984(AX), Z7
 	VMOVUPS      2048(AX), Z8
@@ -5416,39 +5531,38 @@ l2:
 	VMOVAPS      Z10, Z12
 	VFMADD231PS  Z0, Z6, Z12
 	VFNMADD231PS Z1, Z8, Z12
-	VMOVUPS      Z12, (R10)
+	VMOVUPS      Z12, (R9)
 	VMOVAPS      Z10, Z6
 	VFNMADD231PS Z2, Z8, Z6
 	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
 	VMULPS       Z12, Z7, Z12
 	VFMADD231PS  Z3, Z9, Z12
 	VADDPS       Z12, Z6, Z13
-	VMOVUPS      Z13, (R10)(R12*1)
+	VMOVUPS      Z13, (R9)(R11*1)
 	VSUBPS       Z12, Z6, Z6
-	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVUPS      Z6, (R9)(R11*2)
 	VMOVAPS      Z10, Z6
 	VFNMADD231PS Z4, Z8, Z6
 	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
 	VMULPS       Z8, Z7, Z8
 	VFMADD231PS  Z5, Z9, Z8
 	VADDPS       Z8, Z6, Z10
-	VMOVUPS      Z10, (R10)(R13*1)
+	VMOVUPS      Z10, (R9)(R12*1)
 	VSUBPS       Z8, Z6, Z6
-	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVUPS      Z6, (R9)(R11*4)
 	VMOVAPS      Z11, Z6
 	VFMADD231PS  Z0, Z7, Z6
 	VFNMADD231PS Z1, Z9, Z6
-	VMOVUPS      Z6, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Z6, (R9)(R13*1)
+	ADDQ         R10, R9
 	ADDQ         $0x00000040, SI
 	ADDQ         $0x00000040, DI
-	ADDQ         $0x00000040, R8
-	SUBQ         $0x00000010, R9
-	CMPQ         R9, $0x00000010
+	SUBQ         $0x00000010, R8
+	CMPQ         R8, $0x00000010
 	JGE          l2
 
 l3:
-	TESTQ        R9, R9
+	TESTQ        R8, R8
 	JZ           l4
 	MOVQ         srcCol+80(FP), R8
 	MOVQ         srcRow+72(FP), R9
@@ -5919,18 +6033,17 @@ TEXT ·avx512FilterTransform(SB), $1216-88
 l1:
 	MOVQ CX, SI
 	MOVQ DX, DI
-	MOVQ bias+16(FP), R8
-	MOVQ channels+32(FP), R9
-	CMPQ R9, $0x00000010
+	MOVQ channels+32(FP), R8
+	CMPQ R8, $0x00000010
 	JL   l3
 
 l2:
-	MOVQ         DI, R10
-	MOVQ         srcCol+80(FP), R11
-	MOVQ         srcRow+72(FP), R12
-	VMOVUPS      (R10), Z4
-	VMOVUPS      (R10)(R12*1), Z5
-	VMOVUPS      (R10)(R12*2), Z6
+	MOVQ         DI, R9
+	MOVQ         srcCol+80(FP), R10
+	MOVQ         srcRow+72(FP), R11
+	VMOVUPS      (R9), Z4
+	VMOVUPS      (R9)(R11*1), Z5
+	VMOVUPS      (R9)(R11*2), Z6
 	VMULPS       Z0, Z4, Z7
 	VMOVUPS      Z7, (AX)
 	VBROADCASTSS avx512_bf303b34<>+0(SB), Z7
@@ -5951,10 +6064,10 @@ l2:
 	VMOVUPS      Z4, 768(AX)
 	VMOVAPS      Z6, Z4
 	VMOVUPS      Z4, 960(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Z4
-	VMOVUPS      (R10)(R12*1), Z5
-	VMOVUPS      (R10)(R12*2), Z6
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Z4
+	VMOVUPS      (R9)(R11*1), Z5
+	VMOVUPS      (R9)(R11*2), Z6
 	VMULPS       Z0, Z4, Z7
 	VMOVUPS      Z7, 64(AX)
 	VBROADCASTSS avx512_bf303b34<>+0(SB), Z7
@@ -5975,10 +6088,10 @@ l2:
 	VMOVUPS      Z4, 832(AX)
 	VMOVAPS      Z6, Z4
 	VMOVUPS      Z4, 1024(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Z4
-	VMOVUPS      (R10)(R12*1), Z5
-	VMOVUPS      (R10)(R12*2), Z6
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Z4
+	VMOVUPS      (R9)(R11*1), Z5
+	VMOVUPS      (R9)(R11*2), Z6
 	VMULPS       Z0, Z4, Z7
 	VMOVUPS      Z7, 128(AX)
 	VBROADCASTSS avx512_bf303b34<>+0(SB), Z7
@@ -5999,165 +6112,164 @@ l2:
 	VMOVUPS      Z4, 896(AX)
 	VMOVAPS      Z6, Z4
 	VMOVUPS      Z4, 1088(AX)
-	ADDQ         R11, R10
-	MOVQ         SI, R10
-	MOVQ         dstRow+48(FP), R11
-	MOVQ         dstCol+56(FP), R12
-	LEAQ         (R12)(R12*2), R13
-	LEAQ         (R12)(R12*4), R14
+	ADDQ         R10, R9
+	MOVQ         SI, R9
+	MOVQ         dstRow+48(FP), R10
+	MOVQ         dstCol+56(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
 	VMOVUPS      (AX), Z4
 	VMOVUPS      64(AX), Z5
 	VMOVUPS      128(AX), Z6
 	VMULPS       Z0, Z4, Z7
-	VMOVUPS      Z7, (R10)
+	VMOVUPS      Z7, (R9)
 	VBROADCASTSS avx512_bf303b34<>+0(SB), Z7
 	VMULPS       Z7, Z4, Z7
 	VFNMADD231PS Z1, Z6, Z7
 	VBROADCASTSS avx512_bedc4a01<>+0(SB), Z8
 	VMULPS       Z8, Z5, Z8
 	VADDPS       Z8, Z7, Z9
-	VMOVUPS      Z9, (R10)(R12*1)
+	VMOVUPS      Z9, (R9)(R11*1)
 	VSUBPS       Z8, Z7, Z7
-	VMOVUPS      Z7, (R10)(R12*2)
+	VMOVUPS      Z7, (R9)(R11*2)
 	VMULPS       Z2, Z4, Z4
 	VFMADD231PS  Z1, Z6, Z4
 	VMULPS       Z3, Z5, Z5
 	VADDPS       Z5, Z4, Z7
-	VMOVUPS      Z7, (R10)(R13*1)
+	VMOVUPS      Z7, (R9)(R12*1)
 	VSUBPS       Z5, Z4, Z4
-	VMOVUPS      Z4, (R10)(R12*4)
+	VMOVUPS      Z4, (R9)(R11*4)
 	VMOVAPS      Z6, Z4
-	VMOVUPS      Z4, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Z4, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      192(AX), Z4
 	VMOVUPS      256(AX), Z5
 	VMOVUPS      320(AX), Z6
 	VMULPS       Z0, Z4, Z7
-	VMOVUPS      Z7, (R10)
+	VMOVUPS      Z7, (R9)
 	VBROADCASTSS avx512_bf303b34<>+0(SB), Z7
 	VMULPS       Z7, Z4, Z7
 	VFNMADD231PS Z1, Z6, Z7
 	VBROADCASTSS avx512_bedc4a01<>+0(SB), Z8
 	VMULPS       Z8, Z5, Z8
 	VADDPS       Z8, Z7, Z9
-	VMOVUPS      Z9, (R10)(R12*1)
+	VMOVUPS      Z9, (R9)(R11*1)
 	VSUBPS       Z8, Z7, Z7
-	VMOVUPS      Z7, (R10)(R12*2)
+	VMOVUPS      Z7, (R9)(R11*2)
 	VMULPS       Z2, Z4, Z4
 	VFMADD231PS  Z1, Z6, Z4
 	VMULPS       Z3, Z5, Z5
 	VADDPS       Z5, Z4, Z7
-	VMOVUPS      Z7, (R10)(R13*1)
+	VMOVUPS      Z7, (R9)(R12*1)
 	VSUBPS       Z5, Z4, Z4
-	VMOVUPS      Z4, (R10)(R12*4)
+	VMOVUPS      Z4, (R9)(R11*4)
 	VMOVAPS      Z6, Z4
-	VMOVUPS      Z4, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Z4, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      384(AX), Z4
 	VMOVUPS      448(AX), Z5
 	VMOVUPS      512(AX), Z6
 	VMULPS       Z0, Z4, Z7
-	VMOVUPS      Z7, (R10)
+	VMOVUPS      Z7, (R9)
 	VBROADCASTSS avx512_bf303b34<>+0(SB), Z7
 	VMULPS       Z7, Z4, Z7
 	VFNMADD231PS Z1, Z6, Z7
 	VBROADCASTSS avx512_bedc4a01<>+0(SB), Z8
 	VMULPS       Z8, Z5, Z8
 	VADDPS       Z8, Z7, Z9
-	VMOVUPS      Z9, (R10)(R12*1)
+	VMOVUPS      Z9, (R9)(R11*1)
 	VSUBPS       Z8, Z7, Z7
-	VMOVUPS      Z7, (R10)(R12*2)
+	VMOVUPS      Z7, (R9)(R11*2)
 	VMULPS       Z2, Z4, Z4
 	VFMADD231PS  Z1, Z6, Z4
 	VMULPS       Z3, Z5, Z5
 	VADDPS       Z5, Z4, Z7
-	VMOVUPS      Z7, (R10)(R13*1)
+	VMOVUPS      Z7, (R9)(R12*1)
 	VSUBPS       Z5, Z4, Z4
-	VMOVUPS      Z4, (R10)(R12*4)
+	VMOVUPS      Z4, (R9)(R11*4)
 	VMOVAPS      Z6, Z4
-	VMOVUPS      Z4, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Z4, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      576(AX), Z4
 	VMOVUPS      640(AX), Z5
 	VMOVUPS      704(AX), Z6
 	VMULPS       Z0, Z4, Z7
-	VMOVUPS      Z7, (R10)
+	VMOVUPS      Z7, (R9)
 	VBROADCASTSS avx512_bf303b34<>+0(SB), Z7
 	VMULPS       Z7, Z4, Z7
 	VFNMADD231PS Z1, Z6, Z7
 	VBROADCASTSS avx512_bedc4a01<>+0(SB), Z8
 	VMULPS       Z8, Z5, Z8
 	VADDPS       Z8, Z7, Z9
-	VMOVUPS      Z9, (R10)(R12*1)
+	VMOVUPS      Z9, (R9)(R11*1)
 	VSUBPS       Z8, Z7, Z7
-	VMOVUPS      Z7, (R10)(R12*2)
+	VMOVUPS      Z7, (R9)(R11*2)
 	VMULPS       Z2, Z4, Z4
 	VFMADD231PS  Z1, Z6, Z4
 	VMULPS       Z3, Z5, Z5
 	VADDPS       Z5, Z4, Z7
-	VMOVUPS      Z7, (R10)(R13*1)
+	VMOVUPS      Z7, (R9)(R12*1)
 	VSUBPS       Z5, Z4, Z4
-	VMOVUPS      Z4, (R10)(R12*4)
+	VMOVUPS      Z4, (R9)(R11*4)
 	VMOVAPS      Z6, Z4
-	VMOVUPS      Z4, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Z4, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      768(AX), Z4
 	VMOVUPS      832(AX), Z5
 	VMOVUPS      896(AX), Z6
 	VMULPS       Z0, Z4, Z7
-	VMOVUPS      Z7, (R10)
+	VMOVUPS      Z7, (R9)
 	VBROADCASTSS avx512_bf303b34<>+0(SB), Z7
 	VMULPS       Z7, Z4, Z7
 	VFNMADD231PS Z1, Z6, Z7
 	VBROADCASTSS avx512_bedc4a01<>+0(SB), Z8
 	VMULPS       Z8, Z5, Z8
 	VADDPS       Z8, Z7, Z9
-	VMOVUPS      Z9, (R10)(R12*1)
+	VMOVUPS      Z9, (R9)(R11*1)
 	VSUBPS       Z8, Z7, Z7
-	VMOVUPS      Z7, (R10)(R12*2)
+	VMOVUPS      Z7, (R9)(R11*2)
 	VMULPS       Z2, Z4, Z4
 	VFMADD231PS  Z1, Z6, Z4
 	VMULPS       Z3, Z5, Z5
 	VADDPS       Z5, Z4, Z7
-	VMOVUPS      Z7, (R10)(R13*1)
+	VMOVUPS      Z7, (R9)(R12*1)
 	VSUBPS       Z5, Z4, Z4
-	VMOVUPS      Z4, (R10)(R12*4)
+	VMOVUPS      Z4, (R9)(R11*4)
 	VMOVAPS      Z6, Z4
-	VMOVUPS      Z4, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Z4, (R9)(R13*1)
+	ADDQ         R10, R9
 	VMOVUPS      960(AX), Z4
 	VMOVUPS      1024(AX), Z5
 	VMOVUPS      1088(AX), Z6
 	VMULPS       Z0, Z4, Z7
-	VMOVUPS      Z7, (R10)
+	VMOVUPS      Z7, (R9)
 	VBROADCASTSS avx512_bf303b34<>+0(SB), Z7
 	VMULPS       Z7, Z4, Z7
 	VFNMADD231PS Z1, Z6, Z7
 	VBROADCASTSS avx512_bedc4a01<>+0(SB), Z8
 	VMULPS       Z8, Z5, Z8
 	VADDPS       Z8, Z7, Z9
-	VMOVUPS      Z9, (R10)(R12*1)
+	VMOVUPS      Z9, (R9)(R11*1)
 	VSUBPS       Z8, Z7, Z7
-	VMOVUPS      Z7, (R10)(R12*2)
+	VMOVUPS      Z7, (R9)(R11*2)
 	VMULPS       Z2, Z4, Z4
 	VFMADD231PS  Z1, Z6, Z4
 	VMULPS       Z3, Z5, Z5
 	VADDPS       Z5, Z4, Z7
-	VMOVUPS      Z7, (R10)(R13*1)
+	VMOVUPS      Z7, (R9)(R12*1)
 	VSUBPS       Z5, Z4, Z4
-	VMOVUPS      Z4, (R10)(R12*4)
+	VMOVUPS      Z4, (R9)(R11*4)
 	VMOVAPS      Z6, Z4
-	VMOVUPS      Z4, (R10)(R14*1)
-	ADDQ         R11, R10
+	VMOVUPS      Z4, (R9)(R13*1)
+	ADDQ         R10, R9
 	ADDQ         $0x00000040, SI
 	ADDQ         $0x00000040, DI
-	ADDQ         $0x00000040, R8
-	SUBQ         $0x00000010, R9
-	CMPQ         R9, $0x00000010
+	SUBQ         $0x00000010, R8
+	CMPQ         R8, $0x00000010
 	JGE          l2
 
 l3:
-	TESTQ        R9, R9
+	TESTQ        R8, R8
 	JZ           l4
 	MOVQ         srcCol+80(FP), R8
 	MOVQ         srcRow+72(FP), R9
@@ -6440,20 +6552,19 @@ TEXT ·avx512OutputGradTransform(SB), $1600-88
 l1:
 	MOVQ CX, SI
 	MOVQ DX, DI
-	MOVQ bias+16(FP), R8
-	MOVQ channels+32(FP), R9
-	CMPQ R9, $0x00000010
+	MOVQ channels+32(FP), R8
+	CMPQ R8, $0x00000010
 	JL   l3
 
 l2:
-	MOVQ        DI, R10
-	MOVQ        srcCol+80(FP), R11
-	MOVQ        srcRow+72(FP), R12
-	LEAQ        (R12)(R12*2), R13
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(R12*1), Z7
-	VMOVUPS     (R10)(R12*2), Z8
-	VMOVUPS     (R10)(R13*1), Z9
+	MOVQ        DI, R9
+	MOVQ        srcCol+80(FP), R10
+	MOVQ        srcRow+72(FP), R11
+	LEAQ        (R11)(R11*2), R12
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(R11*1), Z7
+	VMOVUPS     (R9)(R11*2), Z8
+	VMOVUPS     (R9)(R12*1), Z9
 	VMOVAPS     Z6, Z10
 	VMOVUPS     Z10, (AX)
 	VMOVAPS     Z6, Z10
@@ -6474,11 +6585,11 @@ l2:
 	VMOVUPS     Z6, 1024(AX)
 	VMOVAPS     Z9, Z6
 	VMOVUPS     Z6, 1280(AX)
-	ADDQ        R11, R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(R12*1), Z7
-	VMOVUPS     (R10)(R12*2), Z8
-	VMOVUPS     (R10)(R13*1), Z9
+	ADDQ        R10, R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(R11*1), Z7
+	VMOVUPS     (R9)(R11*2), Z8
+	VMOVUPS     (R9)(R12*1), Z9
 	VMOVAPS     Z6, Z10
 	VMOVUPS     Z10, 64(AX)
 	VMOVAPS     Z6, Z10
@@ -6499,11 +6610,11 @@ l2:
 	VMOVUPS     Z6, 1088(AX)
 	VMOVAPS     Z9, Z6
 	VMOVUPS     Z6, 1344(AX)
-	ADDQ        R11, R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(R12*1), Z7
-	VMOVUPS     (R10)(R12*2), Z8
-	VMOVUPS     (R10)(R13*1), Z9
+	ADDQ        R10, R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(R11*1), Z7
+	VMOVUPS     (R9)(R11*2), Z8
+	VMOVUPS     (R9)(R12*1), Z9
 	VMOVAPS     Z6, Z10
 	VMOVUPS     Z10, 128(AX)
 	VMOVAPS     Z6, Z10
@@ -6524,11 +6635,11 @@ l2:
 	VMOVUPS     Z6, 1152(AX)
 	VMOVAPS     Z9, Z6
 	VMOVUPS     Z6, 1408(AX)
-	ADDQ        R11, R10
-	VMOVUPS     (R10), Z6
-	VMOVUPS     (R10)(R12*1), Z7
-	VMOVUPS     (R10)(R12*2), Z8
-	VMOVUPS     (R10)(R13*1), Z9
+	ADDQ        R10, R9
+	VMOVUPS     (R9), Z6
+	VMOVUPS     (R9)(R11*1), Z7
+	VMOVUPS     (R9)(R11*2), Z8
+	VMOVUPS     (R9)(R12*1), Z9
 	VMOVAPS     Z6, Z10
 	VMOVUPS     Z10, 192(AX)
 	VMOVAPS     Z6, Z10
@@ -6549,171 +6660,170 @@ l2:
 	VMOVUPS     Z6, 1216(AX)
 	VMOVAPS     Z9, Z6
 	VMOVUPS     Z6, 1472(AX)
-	ADDQ        R11, R10
-	MOVQ        SI, R10
-	MOVQ        dstRow+48(FP), R11
-	MOVQ        dstCol+56(FP), R12
-	LEAQ        (R12)(R12*2), R13
-	LEAQ        (R12)(R12*4), R14
+	ADDQ        R10, R9
+	MOVQ        SI, R9
+	MOVQ        dstRow+48(FP), R10
+	MOVQ        dstCol+56(FP), R11
+	LEAQ        (R11)(R11*2), R12
+	LEAQ        (R11)(R11*4), R13
 	VMOVUPS     (AX), Z6
 	VMOVUPS     64(AX), Z7
 	VMOVUPS     128(AX), Z8
 	VMOVUPS     192(AX), Z9
 	VMOVAPS     Z6, Z10
-	VMOVUPS     Z10, (R10)
+	VMOVUPS     Z10, (R9)
 	VMOVAPS     Z6, Z10
 	VFMADD231PS Z1, Z8, Z10
 	VMULPS      Z0, Z7, Z11
 	VFMADD231PS Z2, Z9, Z11
 	VADDPS      Z11, Z10, Z12
-	VMOVUPS     Z12, (R10)(R12*1)
+	VMOVUPS     Z12, (R9)(R11*1)
 	VSUBPS      Z11, Z10, Z10
-	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVUPS     Z10, (R9)(R11*2)
 	VMOVAPS     Z6, Z6
 	VFMADD231PS Z4, Z8, Z6
 	VMULPS      Z3, Z7, Z7
 	VFMADD231PS Z5, Z9, Z7
 	VADDPS      Z7, Z6, Z8
-	VMOVUPS     Z8, (R10)(R13*1)
+	VMOVUPS     Z8, (R9)(R12*1)
 	VSUBPS      Z7, Z6, Z6
-	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVUPS     Z6, (R9)(R11*4)
 	VMOVAPS     Z9, Z6
-	VMOVUPS     Z6, (R10)(R14*1)
-	ADDQ        R11, R10
+	VMOVUPS     Z6, (R9)(R13*1)
+	ADDQ        R10, R9
 	VMOVUPS     256(AX), Z6
 	VMOVUPS     320(AX), Z7
 	VMOVUPS     384(AX), Z8
 	VMOVUPS     448(AX), Z9
 	VMOVAPS     Z6, Z10
-	VMOVUPS     Z10, (R10)
+	VMOVUPS     Z10, (R9)
 	VMOVAPS     Z6, Z10
 	VFMADD231PS Z1, Z8, Z10
 	VMULPS      Z0, Z7, Z11
 	VFMADD231PS Z2, Z9, Z11
 	VADDPS      Z11, Z10, Z12
-	VMOVUPS     Z12, (R10)(R12*1)
+	VMOVUPS     Z12, (R9)(R11*1)
 	VSUBPS      Z11, Z10, Z10
-	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVUPS     Z10, (R9)(R11*2)
 	VMOVAPS     Z6, Z6
 	VFMADD231PS Z4, Z8, Z6
 	VMULPS      Z3, Z7, Z7
 	VFMADD231PS Z5, Z9, Z7
 	VADDPS      Z7, Z6, Z8
-	VMOVUPS     Z8, (R10)(R13*1)
+	VMOVUPS     Z8, (R9)(R12*1)
 	VSUBPS      Z7, Z6, Z6
-	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVUPS     Z6, (R9)(R11*4)
 	VMOVAPS     Z9, Z6
-	VMOVUPS     Z6, (R10)(R14*1)
-	ADDQ        R11, R10
+	VMOVUPS     Z6, (R9)(R13*1)
+	ADDQ        R10, R9
 	VMOVUPS     512(AX), Z6
 	VMOVUPS     576(AX), Z7
 	VMOVUPS     640(AX), Z8
 	VMOVUPS     704(AX), Z9
 	VMOVAPS     Z6, Z10
-	VMOVUPS     Z10, (R10)
+	VMOVUPS     Z10, (R9)
 	VMOVAPS     Z6, Z10
 	VFMADD231PS Z1, Z8, Z10
 	VMULPS      Z0, Z7, Z11
 	VFMADD231PS Z2, Z9, Z11
 	VADDPS      Z11, Z10, Z12
-	VMOVUPS     Z12, (R10)(R12*1)
+	VMOVUPS     Z12, (R9)(R11*1)
 	VSUBPS      Z11, Z10, Z10
-	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVUPS     Z10, (R9)(R11*2)
 	VMOVAPS     Z6, Z6
 	VFMADD231PS Z4, Z8, Z6
 	VMULPS      Z3, Z7, Z7
 	VFMADD231PS Z5, Z9, Z7
 	VADDPS      Z7, Z6, Z8
-	VMOVUPS     Z8, (R10)(R13*1)
+	VMOVUPS     Z8, (R9)(R12*1)
 	VSUBPS      Z7, Z6, Z6
-	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVUPS     Z6, (R9)(R11*4)
 	VMOVAPS     Z9, Z6
-	VMOVUPS     Z6, (R10)(R14*1)
-	ADDQ        R11, R10
+	VMOVUPS     Z6, (R9)(R13*1)
+	ADDQ        R10, R9
 	VMOVUPS     768(AX), Z6
 	VMOVUPS     832(AX), Z7
 	VMOVUPS     896(AX), Z8
 	VMOVUPS     960(AX), Z9
 	VMOVAPS     Z6, Z10
-	VMOVUPS     Z10, (R10)
+	VMOVUPS     Z10, (R9)
 	VMOVAPS     Z6, Z10
 	VFMADD231PS Z1, Z8, Z10
 	VMULPS      Z0, Z7, Z11
 	VFMADD231PS Z2, Z9, Z11
 	VADDPS      Z11, Z10, Z12
-	VMOVUPS     Z12, (R10)(R12*1)
+	VMOVUPS     Z12, (R9)(R11*1)
 	VSUBPS      Z11, Z10, Z10
-	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVUPS     Z10, (R9)(R11*2)
 	VMOVAPS     Z6, Z6
 	VFMADD231PS Z4, Z8, Z6
 	VMULPS      Z3, Z7, Z7
 	VFMADD231PS Z5, Z9, Z7
 	VADDPS      Z7, Z6, Z8
-	VMOVUPS     Z8, (R10)(R13*1)
+	VMOVUPS     Z8, (R9)(R12*1)
 	VSUBPS      Z7, Z6, Z6
-	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVUPS     Z6, (R9)(R11*4)
 	VMOVAPS     Z9, Z6
-	VMOVUPS     Z6, (R10)(R14*1)
-	ADDQ        R11, R10
+	VMOVUPS     Z6, (R9)(R13*1)
+	ADDQ        R10, R9
 	VMOVUPS     1024(AX), Z6
 	VMOVUPS     1088(AX), Z7
 	VMOVUPS     1152(AX), Z8
 	VMOVUPS     1216(AX), Z9
 	VMOVAPS     Z6, Z10
-	VMOVUPS     Z10, (R10)
+	VMOVUPS     Z10, (R9)
 	VMOVAPS     Z6, Z10
 	VFMADD231PS Z1, Z8, Z10
 	VMULPS      Z0, Z7, Z11
 	VFMADD231PS Z2, Z9, Z11
 	VADDPS      Z11, Z10, Z12
-	VMOVUPS     Z12, (R10)(R12*1)
+	VMOVUPS     Z12, (R9)(R11*1)
 	VSUBPS      Z11, Z10, Z10
-	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVUPS     Z10, (R9)(R11*2)
 	VMOVAPS     Z6, Z6
 	VFMADD231PS Z4, Z8, Z6
 	VMULPS      Z3, Z7, Z7
 	VFMADD231PS Z5, Z9, Z7
 	VADDPS      Z7, Z6, Z8
-	VMOVUPS     Z8, (R10)(R13*1)
+	VMOVUPS     Z8, (R9)(R12*1)
 	VSUBPS      Z7, Z6, Z6
-	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVUPS     Z6, (R9)(R11*4)
 	VMOVAPS     Z9, Z6
-	VMOVUPS     Z6, (R10)(R14*1)
-	ADDQ        R11, R10
+	VMOVUPS     Z6, (R9)(R13*1)
+	ADDQ        R10, R9
 	VMOVUPS     1280(AX), Z6
 	VMOVUPS     1344(AX), Z7
 	VMOVUPS     1408(AX), Z8
 	VMOVUPS     1472(AX), Z9
 	VMOVAPS     Z6, Z10
-	VMOVUPS     Z10, (R10)
+	VMOVUPS     Z10, (R9)
 	VMOVAPS     Z6, Z10
 	VFMADD231PS Z1, Z8, Z10
 	VMULPS      Z0, Z7, Z11
 	VFMADD231PS Z2, Z9, Z11
 	VADDPS      Z11, Z10, Z12
-	VMOVUPS     Z12, (R10)(R12*1)
+	VMOVUPS     Z12, (R9)(R11*1)
 	VSUBPS      Z11, Z10, Z10
-	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVUPS     Z10, (R9)(R11*2)
 	VMOVAPS     Z6, Z6
 	VFMADD231PS Z4, Z8, Z6
 	VMULPS      Z3, Z7, Z7
 	VFMADD231PS Z5, Z9, Z7
 	VADDPS      Z7, Z6, Z8
-	VMOVUPS     Z8, (R10)(R13*1)
+	VMOVUPS     Z8, (R9)(R12*1)
 	VSUBPS      Z7, Z6, Z6
-	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVUPS     Z6, (R9)(R11*4)
 	VMOVAPS     Z9, Z6
-	VMOVUPS     Z6, (R10)(R14*1)
-	ADDQ        R11, R10
+	VMOVUPS     Z6, (R9)(R13*1)
+	ADDQ        R10, R9
 	ADDQ        $0x00000040, SI
 	ADDQ        $0x00000040, DI
-	ADDQ        $0x00000040, R8
-	SUBQ        $0x00000010, R9
-	CMPQ        R9, $0x00000010
+	SUBQ        $0x00000010, R8
+	CMPQ        R8, $0x00000010
 	JGE         l2
 
 l3:
-	TESTQ       R9, R9
+	TESTQ       R8, R8
 	JZ          l4
 	MOVQ        srcCol+80(FP), R8
 	MOVQ        srcRow+72(FP), R9
@@ -7684,23 +7794,22 @@ TEXT ·avx512FilterGradTransform(SB), $1216-88
 l1:
 	MOVQ CX, SI
 	MOVQ DX, DI
-	MOVQ bias+16(FP), R8
-	MOVQ channels+32(FP), R9
-	CMPQ R9, $0x00000010
+	MOVQ channels+32(FP), R8
+	CMPQ R8, $0x00000010
 	JL   l3
 
 l2:
-	MOVQ         DI, R10
-	MOVQ         srcCol+80(FP), R11
-	MOVQ         srcRow+72(FP), R12
-	LEAQ         (R12)(R12*2), R13
-	LEAQ         (R12)(R12*4), R14
-	VMOVUPS      (R10), Z5
-	VMOVUPS      (R10)(R12*1), Z6
-	VMOVUPS      (R10)(R12*2), Z7
-	VMOVUPS      (R10)(R13*1), Z8
-	VMOVUPS      (R10)(R12*4), Z9
-	VMOVUPS      (R10)(R14*1), Z10
+	MOVQ         DI, R9
+	MOVQ         srcCol+80(FP), R10
+	MOVQ         srcRow+72(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R9)(R11*1), Z6
+	VMOVUPS      (R9)(R11*2), Z7
+	VMOVUPS      (R9)(R12*1), Z8
+	VMOVUPS      (R9)(R11*4), Z9
+	VMOVUPS      (R9)(R13*1), Z10
 	VADDPS       Z7, Z6, Z11
 	VSUBPS       Z7, Z6, Z6
 	VADDPS       Z9, Z8, Z7
@@ -7717,13 +7826,13 @@ l2:
 	VFNMADD231PS Z4, Z11, Z5
 	VFMADD231PS  Z4, Z7, Z5
 	VMOVUPS      Z5, 768(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Z5
-	VMOVUPS      (R10)(R12*1), Z6
-	VMOVUPS      (R10)(R12*2), Z7
-	VMOVUPS      (R10)(R13*1), Z8
-	VMOVUPS      (R10)(R12*4), Z9
-	VMOVUPS      (R10)(R14*1), Z10
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R9)(R11*1), Z6
+	VMOVUPS      (R9)(R11*2), Z7
+	VMOVUPS      (R9)(R12*1), Z8
+	VMOVUPS      (R9)(R11*4), Z9
+	VMOVUPS      (R9)(R13*1), Z10
 	VADDPS       Z7, Z6, Z11
 	VSUBPS       Z7, Z6, Z6
 	VADDPS       Z9, Z8, Z7
@@ -7740,13 +7849,13 @@ l2:
 	VFNMADD231PS Z4, Z11, Z5
 	VFMADD231PS  Z4, Z7, Z5
 	VMOVUPS      Z5, 832(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Z5
-	VMOVUPS      (R10)(R12*1), Z6
-	VMOVUPS      (R10)(R12*2), Z7
-	VMOVUPS      (R10)(R13*1), Z8
-	VMOVUPS      (R10)(R12*4), Z9
-	VMOVUPS      (R10)(R14*1), Z10
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R9)(R11*1), Z6
+	VMOVUPS      (R9)(R11*2), Z7
+	VMOVUPS      (R9)(R12*1), Z8
+	VMOVUPS      (R9)(R11*4), Z9
+	VMOVUPS      (R9)(R13*1), Z10
 	VADDPS       Z7, Z6, Z11
 	VSUBPS       Z7, Z6, Z6
 	VADDPS       Z9, Z8, Z7
@@ -7763,13 +7872,13 @@ l2:
 	VFNMADD231PS Z4, Z11, Z5
 	VFMADD231PS  Z4, Z7, Z5
 	VMOVUPS      Z5, 896(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Z5
-	VMOVUPS      (R10)(R12*1), Z6
-	VMOVUPS      (R10)(R12*2), Z7
-	VMOVUPS      (R10)(R13*1), Z8
-	VMOVUPS      (R10)(R12*4), Z9
-	VMOVUPS      (R10)(R14*1), Z10
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R9)(R11*1), Z6
+	VMOVUPS      (R9)(R11*2), Z7
+	VMOVUPS      (R9)(R12*1), Z8
+	VMOVUPS      (R9)(R11*4), Z9
+	VMOVUPS      (R9)(R13*1), Z10
 	VADDPS       Z7, Z6, Z11
 	VSUBPS       Z7, Z6, Z6
 	VADDPS       Z9, Z8, Z7
@@ -7786,13 +7895,13 @@ l2:
 	VFNMADD231PS Z4, Z11, Z5
 	VFMADD231PS  Z4, Z7, Z5
 	VMOVUPS      Z5, 960(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Z5
-	VMOVUPS      (R10)(R12*1), Z6
-	VMOVUPS      (R10)(R12*2), Z7
-	VMOVUPS      (R10)(R13*1), Z8
-	VMOVUPS      (R10)(R12*4), Z9
-	VMOVUPS      (R10)(R14*1), Z10
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R9)(R11*1), Z6
+	VMOVUPS      (R9)(R11*2), Z7
+	VMOVUPS      (R9)(R12*1), Z8
+	VMOVUPS      (R9)(R11*4), Z9
+	VMOVUPS      (R9)(R13*1), Z10
 	VADDPS       Z7, Z6, Z11
 	VSUBPS       Z7, Z6, Z6
 	VADDPS       Z9, Z8, Z7
@@ -7809,13 +7918,13 @@ l2:
 	VFNMADD231PS Z4, Z11, Z5
 	VFMADD231PS  Z4, Z7, Z5
 	VMOVUPS      Z5, 1024(AX)
-	ADDQ         R11, R10
-	VMOVUPS      (R10), Z5
-	VMOVUPS      (R10)(R12*1), Z6
-	VMOVUPS      (R10)(R12*2), Z7
-	VMOVUPS      (R10)(R13*1), Z8
-	VMOVUPS      (R10)(R12*4), Z9
-	VMOVUPS      (R10)(R14*1), Z10
+	ADDQ         R10, R9
+	VMOVUPS      (R9), Z5
+	VMOVUPS      (R9)(R11*1), Z6
+	VMOVUPS      (R9)(R11*2), Z7
+	VMOVUPS      (R9)(R12*1), Z8
+	VMOVUPS      (R9)(R11*4), Z9
+	VMOVUPS      (R9)(R13*1), Z10
 	VADDPS       Z7, Z6, Z11
 	VSUBPS       Z7, Z6, Z6
 	VADDPS       Z9, Z8, Z7
@@ -7832,10 +7941,10 @@ l2:
 	VFNMADD231PS Z4, Z11, Z5
 	VFMADD231PS  Z4, Z7, Z5
 	VMOVUPS      Z5, 1088(AX)
-	ADDQ         R11, R10
-	MOVQ         SI, R10
-	MOVQ         dstRow+48(FP), R11
-	MOVQ         dstCol+56(FP), R12
+	ADDQ         R10, R9
+	MOVQ         SI, R9
+	MOVQ         dstRow+48(FP), R10
+	MOVQ         dstCol+56(FP), R11
 	VMOVUPS      (AX), Z5
 	VMOVUPS      64(AX), Z6
 	VMOVUPS      128(AX), Z7
@@ -7849,16 +7958,16 @@ l2:
 	VMULPS       Z0, Z5, Z5
 	VFNMADD231PS Z1, Z11, Z5
 	VFMADD231PS  Z2, Z7, Z5
-	VMOVUPS      Z5, (R10)
+	VMOVUPS      Z5, (R9)
 	VBROADCASTSS avx512_bedc4a01<>+0(SB), Z5
 	VMULPS       Z5, Z6, Z5
 	VFMADD231PS  Z3, Z8, Z5
-	VMOVUPS      Z5, (R10)(R12*1)
+	VMOVUPS      Z5, (R9)(R11*1)
 	VMOVAPS      Z10, Z5
 	VFNMADD231PS Z4, Z11, Z5
 	VFMADD231PS  Z4, Z7, Z5
-	VMOVUPS      Z5, (R10)(R12*2)
-	ADDQ         R11, R10
+	VMOVUPS      Z5, (R9)(R11*2)
+	ADDQ         R10, R9
 	VMOVUPS      384(AX), Z5
 	VMOVUPS      448(AX), Z6
 	VMOVUPS      512(AX), Z7
@@ -7872,16 +7981,16 @@ l2:
 	VMULPS       Z0, Z5, Z5
 	VFNMADD231PS Z1, Z11, Z5
 	VFMADD231PS  Z2, Z7, Z5
-	VMOVUPS      Z5, (R10)
+	VMOVUPS      Z5, (R9)
 	VBROADCASTSS avx512_bedc4a01<>+0(SB), Z5
 	VMULPS       Z5, Z6, Z5
 	VFMADD231PS  Z3, Z8, Z5
-	VMOVUPS      Z5, (R10)(R12*1)
+	VMOVUPS      Z5, (R9)(R11*1)
 	VMOVAPS      Z10, Z5
 	VFNMADD231PS Z4, Z11, Z5
 	VFMADD231PS  Z4, Z7, Z5
-	VMOVUPS      Z5, (R10)(R12*2)
-	ADDQ         R11, R10
+	VMOVUPS      Z5, (R9)(R11*2)
+	ADDQ         R10, R9
 	VMOVUPS      768(AX), Z5
 	VMOVUPS      832(AX), Z6
 	VMOVUPS      896(AX), Z7
@@ -7895,25 +8004,24 @@ l2:
 	VMULPS       Z0, Z5, Z5
 	VFNMADD231PS Z1, Z11, Z5
 	VFMADD231PS  Z2, Z7, Z5
-	VMOVUPS      Z5, (R10)
+	VMOVUPS      Z5, (R9)
 	VBROADCASTSS avx512_bedc4a01<>+0(SB), Z5
 	VMULPS       Z5, Z6, Z5
 	VFMADD231PS  Z3, Z8, Z5
-	VMOVUPS      Z5, (R10)(R12*1)
+	VMOVUPS      Z5, (R9)(R11*1)
 	VMOVAPS      Z10, Z5
 	VFNMADD231PS Z4, Z11, Z5
 	VFMADD231PS  Z4, Z7, Z5
-	VMOVUPS      Z5, (R10)(R12*2)
-	ADDQ         R11, R10
+	VMOVUPS      Z5, (R9)(R11*2)
+	ADDQ         R10, R9
 	ADDQ         $0x00000040, SI
 	ADDQ         $0x00000040, DI
-	ADDQ         $0x00000040, R8
-	SUBQ         $0x00000010, R9
-	CMPQ         R9, $0x00000010
+	SUBQ         $0x00000010, R8
+	CMPQ         R8, $0x00000010
 	JGE          l2
 
 l3:
-	TESTQ        R9, R9
+	TESTQ        R8, R8
 	JZ           l4
 	MOVQ         srcCol+80(FP), R8
 	MOVQ         srcRow+72(FP), R9
@@ -8133,6 +8241,4002 @@ l4:
 	MOVQ dstTile+40(FP), SI
 	ADDQ SI, CX
 	MOVQ srcTile+64(FP), SI
+	ADDQ SI, DX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512InputTransformMasked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512InputTransformMasked(SB), $2368-96
+	LEAQ         63(SP), AX
+	ANDQ         $-64, AX
+	VBROADCASTSS avx512_3f610000<>+0(SB), Z0
+	VBROADCASTSS avx512_40290000<>+0(SB), Z1
+	VBROADCASTSS avx512_3fb40000<>+0(SB), Z2
+	VBROADCASTSS avx512_40100000<>+0(SB), Z2
+	VBROADCASTSS avx512_3f200000<>+0(SB), Z3
+	VBROADCASTSS avx512_3f160000<>+0(SB), Z4
+	VBROADCASTSS avx512_3ec80000<>+0(SB), Z4
+	VBROADCASTSS avx512_3fc00000<>+0(SB), Z5
+	MOVQ         channels+40(FP), CX
+	ANDQ         $0x0f, CX
+	XORQ         DX, DX
+	BTSQ         CX, DX
+	DECQ         DX
+	KMOVD        DX, K1
+	MOVQ         dst+0(FP), CX
+	MOVQ         src+8(FP), DX
+	MOVQ         offset+16(FP), BX
+	ADDQ         BX, DX
+	MOVQ         tiles+32(FP), BX
+
+l1:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ mask+24(FP), R8
+	MOVQ channels+40(FP), R9
+	CMPQ R9, $0x00000010
+	JL   l3
+
+l2:
+	MOVQ         DI, R10
+	MOVQ         srcCol+88(FP), R11
+	MOVQ         srcRow+80(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	LEAQ         (R12)(R12*4), R14
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x00, R8
+	JCC          l4
+	VMOVUPS      (R10), Z6
+	VMOVAPS      Z6, Z6
+
+l4:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x06, R8
+	JCC          l5
+	VMOVUPS      (R10)(R12*1), Z7
+	VMOVAPS      Z7, Z7
+
+l5:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0c, R8
+	JCC          l6
+	VMOVUPS      (R10)(R12*2), Z8
+	VMOVAPS      Z8, Z8
+
+l6:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x12, R8
+	JCC          l7
+	VMOVUPS      (R10)(R13*1), Z9
+	VMOVAPS      Z9, Z9
+
+l7:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x18, R8
+	JCC          l8
+	VMOVUPS      (R10)(R12*4), Z10
+	VMOVAPS      Z10, Z10
+
+l8:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x1e, R8
+	JCC          l9
+	VMOVUPS      (R10)(R14*1), Z11
+	VMOVAPS      Z11, Z11
+
+l9:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 384(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 768(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1152(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1536(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 1920(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x01, R8
+	JCC          l10
+	VMOVUPS      (R10), Z6
+	VMOVAPS      Z6, Z6
+
+l10:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x07, R8
+	JCC          l11
+	VMOVUPS      (R10)(R12*1), Z7
+	VMOVAPS      Z7, Z7
+
+l11:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0d, R8
+	JCC          l12
+	VMOVUPS      (R10)(R12*2), Z8
+	VMOVAPS      Z8, Z8
+
+l12:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x13, R8
+	JCC          l13
+	VMOVUPS      (R10)(R13*1), Z9
+	VMOVAPS      Z9, Z9
+
+l13:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x19, R8
+	JCC          l14
+	VMOVUPS      (R10)(R12*4), Z10
+	VMOVAPS      Z10, Z10
+
+l14:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x1f, R8
+	JCC          l15
+	VMOVUPS      (R10)(R14*1), Z11
+	VMOVAPS      Z11, Z11
+
+l15:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 64(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 448(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 832(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1216(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1600(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 1984(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x02, R8
+	JCC          l16
+	VMOVUPS      (R10), Z6
+	VMOVAPS      Z6, Z6
+
+l16:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x08, R8
+	JCC          l17
+	VMOVUPS      (R10)(R12*1), Z7
+	VMOVAPS      Z7, Z7
+
+l17:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0e, R8
+	JCC          l18
+	VMOVUPS      (R10)(R12*2), Z8
+	VMOVAPS      Z8, Z8
+
+l18:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x14, R8
+	JCC          l19
+	VMOVUPS      (R10)(R13*1), Z9
+	VMOVAPS      Z9, Z9
+
+l19:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x1a, R8
+	JCC          l20
+	VMOVUPS      (R10)(R12*4), Z10
+	VMOVAPS      Z10, Z10
+
+l20:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x20, R8
+	JCC          l21
+	VMOVUPS      (R10)(R14*1), Z11
+	VMOVAPS      Z11, Z11
+
+l21:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 128(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 512(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 896(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1280(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1664(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2048(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x03, R8
+	JCC          l22
+	VMOVUPS      (R10), Z6
+	VMOVAPS      Z6, Z6
+
+l22:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x09, R8
+	JCC          l23
+	VMOVUPS      (R10)(R12*1), Z7
+	VMOVAPS      Z7, Z7
+
+l23:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0f, R8
+	JCC          l24
+	VMOVUPS      (R10)(R12*2), Z8
+	VMOVAPS      Z8, Z8
+
+l24:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x15, R8
+	JCC          l25
+	VMOVUPS      (R10)(R13*1), Z9
+	VMOVAPS      Z9, Z9
+
+l25:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x1b, R8
+	JCC          l26
+	VMOVUPS      (R10)(R12*4), Z10
+	VMOVAPS      Z10, Z10
+
+l26:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x21, R8
+	JCC          l27
+	VMOVUPS      (R10)(R14*1), Z11
+	VMOVAPS      Z11, Z11
+
+l27:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 192(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 576(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 960(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1344(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1728(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2112(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x04, R8
+	JCC          l28
+	VMOVUPS      (R10), Z6
+	VMOVAPS      Z6, Z6
+
+l28:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x0a, R8
+	JCC          l29
+	VMOVUPS      (R10)(R12*1), Z7
+	VMOVAPS      Z7, Z7
+
+l29:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x10, R8
+	JCC          l30
+	VMOVUPS      (R10)(R12*2), Z8
+	VMOVAPS      Z8, Z8
+
+l30:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x16, R8
+	JCC          l31
+	VMOVUPS      (R10)(R13*1), Z9
+	VMOVAPS      Z9, Z9
+
+l31:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x1c, R8
+	JCC          l32
+	VMOVUPS      (R10)(R12*4), Z10
+	VMOVAPS      Z10, Z10
+
+l32:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x22, R8
+	JCC          l33
+	VMOVUPS      (R10)(R14*1), Z11
+	VMOVAPS      Z11, Z11
+
+l33:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 256(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 640(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 1024(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1408(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1792(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2176(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x05, R8
+	JCC          l34
+	VMOVUPS      (R10), Z6
+	VMOVAPS      Z6, Z6
+
+l34:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x0b, R8
+	JCC          l35
+	VMOVUPS      (R10)(R12*1), Z7
+	VMOVAPS      Z7, Z7
+
+l35:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x11, R8
+	JCC          l36
+	VMOVUPS      (R10)(R12*2), Z8
+	VMOVAPS      Z8, Z8
+
+l36:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x17, R8
+	JCC          l37
+	VMOVUPS      (R10)(R13*1), Z9
+	VMOVAPS      Z9, Z9
+
+l37:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x1d, R8
+	JCC          l38
+	VMOVUPS      (R10)(R12*4), Z10
+	VMOVAPS      Z10, Z10
+
+l38:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x23, R8
+	JCC          l39
+	VMOVUPS      (R10)(R14*1), Z11
+	VMOVAPS      Z11, Z11
+
+l39:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 320(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 704(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 1088(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1472(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1856(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2240(AX)
+	ADDQ         R11, R10
+	MOVQ         SI, R10
+	MOVQ         dstRow+56(FP), R11
+	MOVQ         dstCol+64(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	LEAQ         (R12)(R12*4), R14
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS      128(AX), Z8
+	VMOVUPS      192(AX), Z9
+	VMOVUPS      256(AX), Z10
+	VMOVUPS      320(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R10)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R10)(R12*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R10)(R13*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      384(AX), Z6
+	VMOVUPS      448(AX), Z7
+	VMOVUPS      512(AX), Z8
+	VMOVUPS      576(AX), Z9
+	VMOVUPS      640(AX), Z10
+	VMOVUPS      704(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R10)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R10)(R12*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R10)(R13*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      768(AX), Z6
+	VMOVUPS      832(AX), Z7
+	VMOVUPS      896(AX), Z8
+	VMOVUPS      960(AX), Z9
+	VMOVUPS      1024(AX), Z10
+	VMOVUPS      1088(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R10)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R10)(R12*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R10)(R13*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      1152(AX), Z6
+	VMOVUPS      1216(AX), Z7
+	VMOVUPS      1280(AX), Z8
+	VMOVUPS      1344(AX), Z9
+	VMOVUPS      1408(AX), Z10
+	VMOVUPS      1472(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R10)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R10)(R12*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R10)(R13*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      1536(AX), Z6
+	VMOVUPS      1600(AX), Z7
+	VMOVUPS      1664(AX), Z8
+	VMOVUPS      1728(AX), Z9
+	VMOVUPS      1792(AX), Z10
+	VMOVUPS      1856(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R10)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R10)(R12*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R10)(R13*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      1920(AX), Z6
+	VMOVUPS      1984(AX), Z7
+	VMOVUPS      2048(AX), Z8
+	VMOVUPS      2112(AX), Z9
+	VMOVUPS      2176(AX), Z10
+	VMOVUPS      2240(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R10)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R10)(R12*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R10)(R13*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R10)(R14*1)
+	ADDQ         R11, R10
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x00000040, DI
+	SUBQ         $0x00000010, R9
+	CMPQ         R9, $0x00000010
+	JGE          l2
+
+l3:
+	TESTQ        R9, R9
+	JZ           l40
+	MOVQ         srcCol+88(FP), R9
+	MOVQ         srcRow+80(FP), R10
+	LEAQ         (R10)(R10*2), R11
+	LEAQ         (R10)(R10*4), R12
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x00, R8
+	JCC          l41
+	VMOVUPS.Z    (DI), K1, Z6
+	VMOVAPS      Z6, Z6
+
+l41:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x06, R8
+	JCC          l42
+	VMOVUPS.Z    (DI)(R10*1), K1, Z7
+	VMOVAPS      Z7, Z7
+
+l42:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0c, R8
+	JCC          l43
+	VMOVUPS.Z    (DI)(R10*2), K1, Z8
+	VMOVAPS      Z8, Z8
+
+l43:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x12, R8
+	JCC          l44
+	VMOVUPS.Z    (DI)(R11*1), K1, Z9
+	VMOVAPS      Z9, Z9
+
+l44:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x18, R8
+	JCC          l45
+	VMOVUPS.Z    (DI)(R10*4), K1, Z10
+	VMOVAPS      Z10, Z10
+
+l45:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x1e, R8
+	JCC          l46
+	VMOVUPS.Z    (DI)(R12*1), K1, Z11
+	VMOVAPS      Z11, Z11
+
+l46:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 384(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 768(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1152(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1536(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 1920(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x01, R8
+	JCC          l47
+	VMOVUPS.Z    (DI), K1, Z6
+	VMOVAPS      Z6, Z6
+
+l47:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x07, R8
+	JCC          l48
+	VMOVUPS.Z    (DI)(R10*1), K1, Z7
+	VMOVAPS      Z7, Z7
+
+l48:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0d, R8
+	JCC          l49
+	VMOVUPS.Z    (DI)(R10*2), K1, Z8
+	VMOVAPS      Z8, Z8
+
+l49:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x13, R8
+	JCC          l50
+	VMOVUPS.Z    (DI)(R11*1), K1, Z9
+	VMOVAPS      Z9, Z9
+
+l50:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x19, R8
+	JCC          l51
+	VMOVUPS.Z    (DI)(R10*4), K1, Z10
+	VMOVAPS      Z10, Z10
+
+l51:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x1f, R8
+	JCC          l52
+	VMOVUPS.Z    (DI)(R12*1), K1, Z11
+	VMOVAPS      Z11, Z11
+
+l52:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 64(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 448(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 832(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1216(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1600(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 1984(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x02, R8
+	JCC          l53
+	VMOVUPS.Z    (DI), K1, Z6
+	VMOVAPS      Z6, Z6
+
+l53:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x08, R8
+	JCC          l54
+	VMOVUPS.Z    (DI)(R10*1), K1, Z7
+	VMOVAPS      Z7, Z7
+
+l54:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0e, R8
+	JCC          l55
+	VMOVUPS.Z    (DI)(R10*2), K1, Z8
+	VMOVAPS      Z8, Z8
+
+l55:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x14, R8
+	JCC          l56
+	VMOVUPS.Z    (DI)(R11*1), K1, Z9
+	VMOVAPS      Z9, Z9
+
+l56:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x1a, R8
+	JCC          l57
+	VMOVUPS.Z    (DI)(R10*4), K1, Z10
+	VMOVAPS      Z10, Z10
+
+l57:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x20, R8
+	JCC          l58
+	VMOVUPS.Z    (DI)(R12*1), K1, Z11
+	VMOVAPS      Z11, Z11
+
+l58:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 128(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 512(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 896(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1280(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1664(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2048(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x03, R8
+	JCC          l59
+	VMOVUPS.Z    (DI), K1, Z6
+	VMOVAPS      Z6, Z6
+
+l59:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x09, R8
+	JCC          l60
+	VMOVUPS.Z    (DI)(R10*1), K1, Z7
+	VMOVAPS      Z7, Z7
+
+l60:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0f, R8
+	JCC          l61
+	VMOVUPS.Z    (DI)(R10*2), K1, Z8
+	VMOVAPS      Z8, Z8
+
+l61:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x15, R8
+	JCC          l62
+	VMOVUPS.Z    (DI)(R11*1), K1, Z9
+	VMOVAPS      Z9, Z9
+
+l62:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x1b, R8
+	JCC          l63
+	VMOVUPS.Z    (DI)(R10*4), K1, Z10
+	VMOVAPS      Z10, Z10
+
+l63:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x21, R8
+	JCC          l64
+	VMOVUPS.Z    (DI)(R12*1), K1, Z11
+	VMOVAPS      Z11, Z11
+
+l64:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 192(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 576(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 960(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1344(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1728(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2112(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x04, R8
+	JCC          l65
+	VMOVUPS.Z    (DI), K1, Z6
+	VMOVAPS      Z6, Z6
+
+l65:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x0a, R8
+	JCC          l66
+	VMOVUPS.Z    (DI)(R10*1), K1, Z7
+	VMOVAPS      Z7, Z7
+
+l66:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x10, R8
+	JCC          l67
+	VMOVUPS.Z    (DI)(R10*2), K1, Z8
+	VMOVAPS      Z8, Z8
+
+l67:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x16, R8
+	JCC          l68
+	VMOVUPS.Z    (DI)(R11*1), K1, Z9
+	VMOVAPS      Z9, Z9
+
+l68:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x1c, R8
+	JCC          l69
+	VMOVUPS.Z    (DI)(R10*4), K1, Z10
+	VMOVAPS      Z10, Z10
+
+l69:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x22, R8
+	JCC          l70
+	VMOVUPS.Z    (DI)(R12*1), K1, Z11
+	VMOVAPS      Z11, Z11
+
+l70:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 256(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 640(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 1024(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1408(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1792(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2176(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x05, R8
+	JCC          l71
+	VMOVUPS.Z    (DI), K1, Z6
+	VMOVAPS      Z6, Z6
+
+l71:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x0b, R8
+	JCC          l72
+	VMOVUPS.Z    (DI)(R10*1), K1, Z7
+	VMOVAPS      Z7, Z7
+
+l72:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x11, R8
+	JCC          l73
+	VMOVUPS.Z    (DI)(R10*2), K1, Z8
+	VMOVAPS      Z8, Z8
+
+l73:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x17, R8
+	JCC          l74
+	VMOVUPS.Z    (DI)(R11*1), K1, Z9
+	VMOVAPS      Z9, Z9
+
+l74:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x1d, R8
+	JCC          l75
+	VMOVUPS.Z    (DI)(R10*4), K1, Z10
+	VMOVAPS      Z10, Z10
+
+l75:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x23, R8
+	JCC          l76
+	VMOVUPS.Z    (DI)(R12*1), K1, Z11
+	VMOVAPS      Z11, Z11
+
+l76:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 320(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 704(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 1088(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1472(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1856(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2240(AX)
+	ADDQ         R9, DI
+	MOVQ         dstRow+56(FP), DI
+	MOVQ         dstCol+64(FP), R8
+	LEAQ         (R8)(R8*2), R9
+	LEAQ         (R8)(R8*4), R10
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS      128(AX), Z8
+	VMOVUPS      192(AX), Z9
+	VMOVUPS      256(AX), Z10
+	VMOVUPS      320(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, K1, (SI)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, K1, (SI)(R8*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, K1, (SI)(R8*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, K1, (SI)(R9*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, K1, (SI)(R8*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, K1, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      384(AX), Z6
+	VMOVUPS      448(AX), Z7
+	VMOVUPS      512(AX), Z8
+	VMOVUPS      576(AX), Z9
+	VMOVUPS      640(AX), Z10
+	VMOVUPS      704(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, K1, (SI)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, K1, (SI)(R8*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, K1, (SI)(R8*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, K1, (SI)(R9*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, K1, (SI)(R8*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, K1, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      768(AX), Z6
+	VMOVUPS      832(AX), Z7
+	VMOVUPS      896(AX), Z8
+	VMOVUPS      960(AX), Z9
+	VMOVUPS      1024(AX), Z10
+	VMOVUPS      1088(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, K1, (SI)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, K1, (SI)(R8*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, K1, (SI)(R8*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, K1, (SI)(R9*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, K1, (SI)(R8*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, K1, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      1152(AX), Z6
+	VMOVUPS      1216(AX), Z7
+	VMOVUPS      1280(AX), Z8
+	VMOVUPS      1344(AX), Z9
+	VMOVUPS      1408(AX), Z10
+	VMOVUPS      1472(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, K1, (SI)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, K1, (SI)(R8*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, K1, (SI)(R8*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, K1, (SI)(R9*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, K1, (SI)(R8*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, K1, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      1536(AX), Z6
+	VMOVUPS      1600(AX), Z7
+	VMOVUPS      1664(AX), Z8
+	VMOVUPS      1728(AX), Z9
+	VMOVUPS      1792(AX), Z10
+	VMOVUPS      1856(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, K1, (SI)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, K1, (SI)(R8*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, K1, (SI)(R8*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, K1, (SI)(R9*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, K1, (SI)(R8*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, K1, (SI)(R10*1)
+	ADDQ         DI, SI
+	VMOVUPS      1920(AX), Z6
+	VMOVUPS      1984(AX), Z7
+	VMOVUPS      2048(AX), Z8
+	VMOVUPS      2112(AX), Z9
+	VMOVUPS      2176(AX), Z10
+	VMOVUPS      2240(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, K1, (SI)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, K1, (SI)(R8*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, K1, (SI)(R8*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, K1, (SI)(R9*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, K1, (SI)(R8*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, K1, (SI)(R10*1)
+	ADDQ         DI, SI
+
+l40:
+	MOVQ dstTile+48(FP), SI
+	ADDQ SI, CX
+	MOVQ srcTile+72(FP), SI
+	ADDQ SI, DX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512InputTransformBF16(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512InputTransformBF16(SB), $2368-96
+	LEAQ         63(SP), AX
+	ANDQ         $-64, AX
+	VBROADCASTSS avx512_3f610000<>+0(SB), Z0
+	VBROADCASTSS avx512_40290000<>+0(SB), Z1
+	VBROADCASTSS avx512_3fb40000<>+0(SB), Z2
+	VBROADCASTSS avx512_40100000<>+0(SB), Z2
+	VBROADCASTSS avx512_3f200000<>+0(SB), Z3
+	VBROADCASTSS avx512_3f160000<>+0(SB), Z4
+	VBROADCASTSS avx512_3ec80000<>+0(SB), Z4
+	VBROADCASTSS avx512_3fc00000<>+0(SB), Z5
+	MOVQ         channels+40(FP), CX
+	ANDQ         $0x0f, CX
+	XORQ         DX, DX
+	BTSQ         CX, DX
+	DECQ         DX
+	KMOVD        DX, K1
+	MOVQ         dst+0(FP), CX
+	MOVQ         src+8(FP), DX
+	MOVQ         offset+16(FP), BX
+	ADDQ         BX, DX
+	MOVQ         tiles+32(FP), BX
+
+l1:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ channels+40(FP), R8
+	CMPQ R8, $0x00000010
+	JL   l3
+
+l2:
+	MOVQ         DI, R9
+	MOVQ         srcCol+88(FP), R10
+	MOVQ         srcRow+80(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
+	VPMOVZXWD    (R9), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VPMOVZXWD    (R9)(R11*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VPMOVZXWD    (R9)(R11*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VPMOVZXWD    (R9)(R12*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VPMOVZXWD    (R9)(R11*4), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VPMOVZXWD    (R9)(R13*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 384(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 768(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1152(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1536(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 1920(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VPMOVZXWD    (R9)(R11*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VPMOVZXWD    (R9)(R11*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VPMOVZXWD    (R9)(R12*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VPMOVZXWD    (R9)(R11*4), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VPMOVZXWD    (R9)(R13*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 64(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 448(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 832(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1216(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1600(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 1984(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VPMOVZXWD    (R9)(R11*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VPMOVZXWD    (R9)(R11*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VPMOVZXWD    (R9)(R12*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VPMOVZXWD    (R9)(R11*4), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VPMOVZXWD    (R9)(R13*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 128(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 512(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 896(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1280(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1664(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2048(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VPMOVZXWD    (R9)(R11*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VPMOVZXWD    (R9)(R11*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VPMOVZXWD    (R9)(R12*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VPMOVZXWD    (R9)(R11*4), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VPMOVZXWD    (R9)(R13*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 192(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 576(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 960(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1344(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1728(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2112(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VPMOVZXWD    (R9)(R11*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VPMOVZXWD    (R9)(R11*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VPMOVZXWD    (R9)(R12*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VPMOVZXWD    (R9)(R11*4), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VPMOVZXWD    (R9)(R13*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 256(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 640(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 1024(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1408(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1792(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2176(AX)
+	ADDQ         R10, R9
+	VPMOVZXWD    (R9), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VPMOVZXWD    (R9)(R11*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VPMOVZXWD    (R9)(R11*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VPMOVZXWD    (R9)(R12*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VPMOVZXWD    (R9)(R11*4), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VPMOVZXWD    (R9)(R13*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 320(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 704(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 1088(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1472(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1856(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2240(AX)
+	ADDQ         R10, R9
+	MOVQ         SI, R9
+	MOVQ         dstRow+56(FP), R10
+	MOVQ         dstCol+64(FP), R11
+	LEAQ         (R11)(R11*2), R12
+	LEAQ         (R11)(R11*4), R13
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS      128(AX), Z8
+	VMOVUPS      192(AX), Z9
+	VMOVUPS      256(AX), Z10
+	VMOVUPS      320(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R9)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R9)(R11*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R9)(R11*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R9)(R12*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R9)(R11*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      384(AX), Z6
+	VMOVUPS      448(AX), Z7
+	VMOVUPS      512(AX), Z8
+	VMOVUPS      576(AX), Z9
+	VMOVUPS      640(AX), Z10
+	VMOVUPS      704(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R9)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R9)(R11*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R9)(R11*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R9)(R12*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R9)(R11*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      768(AX), Z6
+	VMOVUPS      832(AX), Z7
+	VMOVUPS      896(AX), Z8
+	VMOVUPS      960(AX), Z9
+	VMOVUPS      1024(AX), Z10
+	VMOVUPS      1088(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R9)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R9)(R11*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R9)(R11*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R9)(R12*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R9)(R11*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      1152(AX), Z6
+	VMOVUPS      1216(AX), Z7
+	VMOVUPS      1280(AX), Z8
+	VMOVUPS      1344(AX), Z9
+	VMOVUPS      1408(AX), Z10
+	VMOVUPS      1472(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R9)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R9)(R11*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R9)(R11*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R9)(R12*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R9)(R11*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      1536(AX), Z6
+	VMOVUPS      1600(AX), Z7
+	VMOVUPS      1664(AX), Z8
+	VMOVUPS      1728(AX), Z9
+	VMOVUPS      1792(AX), Z10
+	VMOVUPS      1856(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R9)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R9)(R11*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R9)(R11*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R9)(R12*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R9)(R11*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R9)(R13*1)
+	ADDQ         R10, R9
+	VMOVUPS      1920(AX), Z6
+	VMOVUPS      1984(AX), Z7
+	VMOVUPS      2048(AX), Z8
+	VMOVUPS      2112(AX), Z9
+	VMOVUPS      2176(AX), Z10
+	VMOVUPS      2240(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R9)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R9)(R11*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R9)(R11*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R9)(R12*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R9)(R11*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R9)(R13*1)
+	ADDQ         R10, R9
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x00000020, DI
+	SUBQ         $0x00000010, R8
+	CMPQ         R8, $0x00000010
+	JGE          l2
+
+l3:
+	MOVQ dstTile+48(FP), SI
+	ADDQ SI, CX
+	MOVQ srcTile+72(FP), SI
+	ADDQ SI, DX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512InputTransformBF16Masked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512InputTransformBF16Masked(SB), $2368-96
+	LEAQ         63(SP), AX
+	ANDQ         $-64, AX
+	VBROADCASTSS avx512_3f610000<>+0(SB), Z0
+	VBROADCASTSS avx512_40290000<>+0(SB), Z1
+	VBROADCASTSS avx512_3fb40000<>+0(SB), Z2
+	VBROADCASTSS avx512_40100000<>+0(SB), Z2
+	VBROADCASTSS avx512_3f200000<>+0(SB), Z3
+	VBROADCASTSS avx512_3f160000<>+0(SB), Z4
+	VBROADCASTSS avx512_3ec80000<>+0(SB), Z4
+	VBROADCASTSS avx512_3fc00000<>+0(SB), Z5
+	MOVQ         channels+40(FP), CX
+	ANDQ         $0x0f, CX
+	XORQ         DX, DX
+	BTSQ         CX, DX
+	DECQ         DX
+	KMOVD        DX, K1
+	MOVQ         dst+0(FP), CX
+	MOVQ         src+8(FP), DX
+	MOVQ         offset+16(FP), BX
+	ADDQ         BX, DX
+	MOVQ         tiles+32(FP), BX
+
+l1:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ mask+24(FP), R8
+	MOVQ channels+40(FP), R9
+	CMPQ R9, $0x00000010
+	JL   l3
+
+l2:
+	MOVQ         DI, R10
+	MOVQ         srcCol+88(FP), R11
+	MOVQ         srcRow+80(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	LEAQ         (R12)(R12*4), R14
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x00, R8
+	JCC          l4
+	VPMOVZXWD    (R10), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VMOVAPS      Z6, Z6
+
+l4:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x06, R8
+	JCC          l5
+	VPMOVZXWD    (R10)(R12*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VMOVAPS      Z7, Z7
+
+l5:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0c, R8
+	JCC          l6
+	VPMOVZXWD    (R10)(R12*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VMOVAPS      Z8, Z8
+
+l6:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x12, R8
+	JCC          l7
+	VPMOVZXWD    (R10)(R13*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VMOVAPS      Z9, Z9
+
+l7:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x18, R8
+	JCC          l8
+	VPMOVZXWD    (R10)(R12*4), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VMOVAPS      Z10, Z10
+
+l8:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x1e, R8
+	JCC          l9
+	VPMOVZXWD    (R10)(R14*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVAPS      Z11, Z11
+
+l9:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 384(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 768(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1152(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1536(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 1920(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x01, R8
+	JCC          l10
+	VPMOVZXWD    (R10), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VMOVAPS      Z6, Z6
+
+l10:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x07, R8
+	JCC          l11
+	VPMOVZXWD    (R10)(R12*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VMOVAPS      Z7, Z7
+
+l11:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0d, R8
+	JCC          l12
+	VPMOVZXWD    (R10)(R12*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VMOVAPS      Z8, Z8
+
+l12:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x13, R8
+	JCC          l13
+	VPMOVZXWD    (R10)(R13*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VMOVAPS      Z9, Z9
+
+l13:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x19, R8
+	JCC          l14
+	VPMOVZXWD    (R10)(R12*4), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VMOVAPS      Z10, Z10
+
+l14:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x1f, R8
+	JCC          l15
+	VPMOVZXWD    (R10)(R14*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVAPS      Z11, Z11
+
+l15:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 64(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 448(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 832(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1216(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1600(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 1984(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x02, R8
+	JCC          l16
+	VPMOVZXWD    (R10), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VMOVAPS      Z6, Z6
+
+l16:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x08, R8
+	JCC          l17
+	VPMOVZXWD    (R10)(R12*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VMOVAPS      Z7, Z7
+
+l17:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0e, R8
+	JCC          l18
+	VPMOVZXWD    (R10)(R12*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VMOVAPS      Z8, Z8
+
+l18:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x14, R8
+	JCC          l19
+	VPMOVZXWD    (R10)(R13*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VMOVAPS      Z9, Z9
+
+l19:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x1a, R8
+	JCC          l20
+	VPMOVZXWD    (R10)(R12*4), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VMOVAPS      Z10, Z10
+
+l20:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x20, R8
+	JCC          l21
+	VPMOVZXWD    (R10)(R14*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVAPS      Z11, Z11
+
+l21:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 128(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 512(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 896(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1280(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1664(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2048(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x03, R8
+	JCC          l22
+	VPMOVZXWD    (R10), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VMOVAPS      Z6, Z6
+
+l22:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x09, R8
+	JCC          l23
+	VPMOVZXWD    (R10)(R12*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VMOVAPS      Z7, Z7
+
+l23:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0f, R8
+	JCC          l24
+	VPMOVZXWD    (R10)(R12*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VMOVAPS      Z8, Z8
+
+l24:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x15, R8
+	JCC          l25
+	VPMOVZXWD    (R10)(R13*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VMOVAPS      Z9, Z9
+
+l25:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x1b, R8
+	JCC          l26
+	VPMOVZXWD    (R10)(R12*4), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VMOVAPS      Z10, Z10
+
+l26:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x21, R8
+	JCC          l27
+	VPMOVZXWD    (R10)(R14*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVAPS      Z11, Z11
+
+l27:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 192(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 576(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 960(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1344(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1728(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2112(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x04, R8
+	JCC          l28
+	VPMOVZXWD    (R10), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VMOVAPS      Z6, Z6
+
+l28:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x0a, R8
+	JCC          l29
+	VPMOVZXWD    (R10)(R12*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VMOVAPS      Z7, Z7
+
+l29:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x10, R8
+	JCC          l30
+	VPMOVZXWD    (R10)(R12*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VMOVAPS      Z8, Z8
+
+l30:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x16, R8
+	JCC          l31
+	VPMOVZXWD    (R10)(R13*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VMOVAPS      Z9, Z9
+
+l31:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x1c, R8
+	JCC          l32
+	VPMOVZXWD    (R10)(R12*4), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VMOVAPS      Z10, Z10
+
+l32:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x22, R8
+	JCC          l33
+	VPMOVZXWD    (R10)(R14*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVAPS      Z11, Z11
+
+l33:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 256(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 640(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 1024(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1408(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1792(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2176(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x05, R8
+	JCC          l34
+	VPMOVZXWD    (R10), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VMOVAPS      Z6, Z6
+
+l34:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x0b, R8
+	JCC          l35
+	VPMOVZXWD    (R10)(R12*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VMOVAPS      Z7, Z7
+
+l35:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x11, R8
+	JCC          l36
+	VPMOVZXWD    (R10)(R12*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VMOVAPS      Z8, Z8
+
+l36:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x17, R8
+	JCC          l37
+	VPMOVZXWD    (R10)(R13*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VMOVAPS      Z9, Z9
+
+l37:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z10
+	BTQ          $0x1d, R8
+	JCC          l38
+	VPMOVZXWD    (R10)(R12*4), Z10
+	VPSLLD       $0x10, Z10, Z10
+	VMOVAPS      Z10, Z10
+
+l38:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z11
+	BTQ          $0x23, R8
+	JCC          l39
+	VPMOVZXWD    (R10)(R14*1), Z11
+	VPSLLD       $0x10, Z11, Z11
+	VMOVAPS      Z11, Z11
+
+l39:
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, 320(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, 704(AX)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, 1088(AX)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, 1472(AX)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, 1856(AX)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, 2240(AX)
+	ADDQ         R11, R10
+	MOVQ         SI, R10
+	MOVQ         dstRow+56(FP), R11
+	MOVQ         dstCol+64(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	LEAQ         (R12)(R12*4), R14
+	VMOVUPS      (AX), Z6
+	VMOVUPS      64(AX), Z7
+	VMOVUPS      128(AX), Z8
+	VMOVUPS      192(AX), Z9
+	VMOVUPS      256(AX), Z10
+	VMOVUPS      320(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R10)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R10)(R12*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R10)(R13*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      384(AX), Z6
+	VMOVUPS      448(AX), Z7
+	VMOVUPS      512(AX), Z8
+	VMOVUPS      576(AX), Z9
+	VMOVUPS      640(AX), Z10
+	VMOVUPS      704(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R10)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R10)(R12*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R10)(R13*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      768(AX), Z6
+	VMOVUPS      832(AX), Z7
+	VMOVUPS      896(AX), Z8
+	VMOVUPS      960(AX), Z9
+	VMOVUPS      1024(AX), Z10
+	VMOVUPS      1088(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R10)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R10)(R12*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R10)(R13*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      1152(AX), Z6
+	VMOVUPS      1216(AX), Z7
+	VMOVUPS      1280(AX), Z8
+	VMOVUPS      1344(AX), Z9
+	VMOVUPS      1408(AX), Z10
+	VMOVUPS      1472(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R10)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R10)(R12*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R10)(R13*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      1536(AX), Z6
+	VMOVUPS      1600(AX), Z7
+	VMOVUPS      1664(AX), Z8
+	VMOVUPS      1728(AX), Z9
+	VMOVUPS      1792(AX), Z10
+	VMOVUPS      1856(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R10)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R10)(R12*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R10)(R13*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R10)(R14*1)
+	ADDQ         R11, R10
+	VMOVUPS      1920(AX), Z6
+	VMOVUPS      1984(AX), Z7
+	VMOVUPS      2048(AX), Z8
+	VMOVUPS      2112(AX), Z9
+	VMOVUPS      2176(AX), Z10
+	VMOVUPS      2240(AX), Z11
+	VMOVAPS      Z10, Z12
+	VFMADD231PS  Z0, Z6, Z12
+	VFNMADD231PS Z1, Z8, Z12
+	VMOVUPS      Z12, (R10)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z2, Z8, Z6
+	VBROADCASTSS avx512_bfb40000<>+0(SB), Z12
+	VMULPS       Z12, Z7, Z12
+	VFMADD231PS  Z3, Z9, Z12
+	VADDPS       Z12, Z6, Z13
+	VMOVUPS      Z13, (R10)(R12*1)
+	VSUBPS       Z12, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*2)
+	VMOVAPS      Z10, Z6
+	VFNMADD231PS Z4, Z8, Z6
+	VBROADCASTSS avx512_bf160000<>+0(SB), Z8
+	VMULPS       Z8, Z7, Z8
+	VFMADD231PS  Z5, Z9, Z8
+	VADDPS       Z8, Z6, Z10
+	VMOVUPS      Z10, (R10)(R13*1)
+	VSUBPS       Z8, Z6, Z6
+	VMOVUPS      Z6, (R10)(R12*4)
+	VMOVAPS      Z11, Z6
+	VFMADD231PS  Z0, Z7, Z6
+	VFNMADD231PS Z1, Z9, Z6
+	VMOVUPS      Z6, (R10)(R14*1)
+	ADDQ         R11, R10
+	ADDQ         $0x00000040, SI
+	ADDQ         $0x00000020, DI
+	SUBQ         $0x00000010, R9
+	CMPQ         R9, $0x00000010
+	JGE          l2
+
+l3:
+	MOVQ dstTile+48(FP), SI
+	ADDQ SI, CX
+	MOVQ srcTile+72(FP), SI
+	ADDQ SI, DX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512OutputGradTransformMasked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512OutputGradTransformMasked(SB), $1600-96
+	LEAQ         63(SP), AX
+	ANDQ         $-64, AX
+	VBROADCASTSS avx512_3f200000<>+0(SB), Z0
+	VBROADCASTSS avx512_3ec80000<>+0(SB), Z1
+	VBROADCASTSS avx512_3e7a0000<>+0(SB), Z2
+	VBROADCASTSS avx512_3fc00000<>+0(SB), Z3
+	VBROADCASTSS avx512_40100000<>+0(SB), Z4
+	VBROADCASTSS avx512_40580000<>+0(SB), Z5
+	MOVQ         channels+40(FP), CX
+	ANDQ         $0x0f, CX
+	XORQ         DX, DX
+	BTSQ         CX, DX
+	DECQ         DX
+	KMOVD        DX, K1
+	MOVQ         dst+0(FP), CX
+	MOVQ         src+8(FP), DX
+	MOVQ         offset+16(FP), BX
+	ADDQ         BX, DX
+	MOVQ         tiles+32(FP), BX
+
+l1:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ mask+24(FP), R8
+	MOVQ channels+40(FP), R9
+	CMPQ R9, $0x00000010
+	JL   l3
+
+l2:
+	MOVQ         DI, R10
+	MOVQ         srcCol+88(FP), R11
+	MOVQ         srcRow+80(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x00, R8
+	JCC          l4
+	VMOVUPS      (R10), Z6
+	VMOVAPS      Z6, Z6
+
+l4:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x04, R8
+	JCC          l5
+	VMOVUPS      (R10)(R12*1), Z7
+	VMOVAPS      Z7, Z7
+
+l5:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x08, R8
+	JCC          l6
+	VMOVUPS      (R10)(R12*2), Z8
+	VMOVAPS      Z8, Z8
+
+l6:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x0c, R8
+	JCC          l7
+	VMOVUPS      (R10)(R13*1), Z9
+	VMOVAPS      Z9, Z9
+
+l7:
+	VMOVAPS      Z6, Z10
+	VMOVUPS      Z10, (AX)
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z1, Z8, Z10
+	VMULPS       Z0, Z7, Z11
+	VFMADD231PS  Z2, Z9, Z11
+	VADDPS       Z11, Z10, Z12
+	VMOVUPS      Z12, 256(AX)
+	VSUBPS       Z11, Z10, Z10
+	VMOVUPS      Z10, 512(AX)
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z4, Z8, Z6
+	VMULPS       Z3, Z7, Z7
+	VFMADD231PS  Z5, Z9, Z7
+	VADDPS       Z7, Z6, Z8
+	VMOVUPS      Z8, 768(AX)
+	VSUBPS       Z7, Z6, Z6
+	VMOVUPS      Z6, 1024(AX)
+	VMOVAPS      Z9, Z6
+	VMOVUPS      Z6, 1280(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x01, R8
+	JCC          l8
+	VMOVUPS      (R10), Z6
+	VMOVAPS      Z6, Z6
+
+l8:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x05, R8
+	JCC          l9
+	VMOVUPS      (R10)(R12*1), Z7
+	VMOVAPS      Z7, Z7
+
+l9:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x09, R8
+	JCC          l10
+	VMOVUPS      (R10)(R12*2), Z8
+	VMOVAPS      Z8, Z8
+
+l10:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x0d, R8
+	JCC          l11
+	VMOVUPS      (R10)(R13*1), Z9
+	VMOVAPS      Z9, Z9
+
+l11:
+	VMOVAPS      Z6, Z10
+	VMOVUPS      Z10, 64(AX)
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z1, Z8, Z10
+	VMULPS       Z0, Z7, Z11
+	VFMADD231PS  Z2, Z9, Z11
+	VADDPS       Z11, Z10, Z12
+	VMOVUPS      Z12, 320(AX)
+	VSUBPS       Z11, Z10, Z10
+	VMOVUPS      Z10, 576(AX)
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z4, Z8, Z6
+	VMULPS       Z3, Z7, Z7
+	VFMADD231PS  Z5, Z9, Z7
+	VADDPS       Z7, Z6, Z8
+	VMOVUPS      Z8, 832(AX)
+	VSUBPS       Z7, Z6, Z6
+	VMOVUPS      Z6, 1088(AX)
+	VMOVAPS      Z9, Z6
+	VMOVUPS      Z6, 1344(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x02, R8
+	JCC          l12
+	VMOVUPS      (R10), Z6
+	VMOVAPS      Z6, Z6
+
+l12:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x06, R8
+	JCC          l13
+	VMOVUPS      (R10)(R12*1), Z7
+	VMOVAPS      Z7, Z7
+
+l13:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0a, R8
+	JCC          l14
+	VMOVUPS      (R10)(R12*2), Z8
+	VMOVAPS      Z8, Z8
+
+l14:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x0e, R8
+	JCC          l15
+	VMOVUPS      (R10)(R13*1), Z9
+	VMOVAPS      Z9, Z9
+
+l15:
+	VMOVAPS      Z6, Z10
+	VMOVUPS      Z10, 128(AX)
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z1, Z8, Z10
+	VMULPS       Z0, Z7, Z11
+	VFMADD231PS  Z2, Z9, Z11
+	VADDPS       Z11, Z10, Z12
+	VMOVUPS      Z12, 384(AX)
+	VSUBPS       Z11, Z10, Z10
+	VMOVUPS      Z10, 640(AX)
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z4, Z8, Z6
+	VMULPS       Z3, Z7, Z7
+	VFMADD231PS  Z5, Z9, Z7
+	VADDPS       Z7, Z6, Z8
+	VMOVUPS      Z8, 896(AX)
+	VSUBPS       Z7, Z6, Z6
+	VMOVUPS      Z6, 1152(AX)
+	VMOVAPS      Z9, Z6
+	VMOVUPS      Z6, 1408(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x03, R8
+	JCC          l16
+	VMOVUPS      (R10), Z6
+	VMOVAPS      Z6, Z6
+
+l16:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x07, R8
+	JCC          l17
+	VMOVUPS      (R10)(R12*1), Z7
+	VMOVAPS      Z7, Z7
+
+l17:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0b, R8
+	JCC          l18
+	VMOVUPS      (R10)(R12*2), Z8
+	VMOVAPS      Z8, Z8
+
+l18:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x0f, R8
+	JCC          l19
+	VMOVUPS      (R10)(R13*1), Z9
+	VMOVAPS      Z9, Z9
+
+l19:
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, 192(AX)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, 448(AX)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, 704(AX)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, 960(AX)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, 1216(AX)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, 1472(AX)
+	ADDQ        R11, R10
+	MOVQ        SI, R10
+	MOVQ        dstRow+56(FP), R11
+	MOVQ        dstCol+64(FP), R12
+	LEAQ        (R12)(R12*2), R13
+	LEAQ        (R12)(R12*4), R14
+	VMOVUPS     (AX), Z6
+	VMOVUPS     64(AX), Z7
+	VMOVUPS     128(AX), Z8
+	VMOVUPS     192(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R10)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R10)(R12*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R10)(R13*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R10)(R14*1)
+	ADDQ        R11, R10
+	VMOVUPS     256(AX), Z6
+	VMOVUPS     320(AX), Z7
+	VMOVUPS     384(AX), Z8
+	VMOVUPS     448(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R10)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R10)(R12*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R10)(R13*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R10)(R14*1)
+	ADDQ        R11, R10
+	VMOVUPS     512(AX), Z6
+	VMOVUPS     576(AX), Z7
+	VMOVUPS     640(AX), Z8
+	VMOVUPS     704(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R10)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R10)(R12*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R10)(R13*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R10)(R14*1)
+	ADDQ        R11, R10
+	VMOVUPS     768(AX), Z6
+	VMOVUPS     832(AX), Z7
+	VMOVUPS     896(AX), Z8
+	VMOVUPS     960(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R10)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R10)(R12*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R10)(R13*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R10)(R14*1)
+	ADDQ        R11, R10
+	VMOVUPS     1024(AX), Z6
+	VMOVUPS     1088(AX), Z7
+	VMOVUPS     1152(AX), Z8
+	VMOVUPS     1216(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R10)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R10)(R12*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R10)(R13*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R10)(R14*1)
+	ADDQ        R11, R10
+	VMOVUPS     1280(AX), Z6
+	VMOVUPS     1344(AX), Z7
+	VMOVUPS     1408(AX), Z8
+	VMOVUPS     1472(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R10)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R10)(R12*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R10)(R13*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R10)(R14*1)
+	ADDQ        R11, R10
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000040, DI
+	SUBQ        $0x00000010, R9
+	CMPQ        R9, $0x00000010
+	JGE         l2
+
+l3:
+	TESTQ        R9, R9
+	JZ           l20
+	MOVQ         srcCol+88(FP), R9
+	MOVQ         srcRow+80(FP), R10
+	LEAQ         (R10)(R10*2), R11
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x00, R8
+	JCC          l21
+	VMOVUPS.Z    (DI), K1, Z6
+	VMOVAPS      Z6, Z6
+
+l21:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x04, R8
+	JCC          l22
+	VMOVUPS.Z    (DI)(R10*1), K1, Z7
+	VMOVAPS      Z7, Z7
+
+l22:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x08, R8
+	JCC          l23
+	VMOVUPS.Z    (DI)(R10*2), K1, Z8
+	VMOVAPS      Z8, Z8
+
+l23:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x0c, R8
+	JCC          l24
+	VMOVUPS.Z    (DI)(R11*1), K1, Z9
+	VMOVAPS      Z9, Z9
+
+l24:
+	VMOVAPS      Z6, Z10
+	VMOVUPS      Z10, (AX)
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z1, Z8, Z10
+	VMULPS       Z0, Z7, Z11
+	VFMADD231PS  Z2, Z9, Z11
+	VADDPS       Z11, Z10, Z12
+	VMOVUPS      Z12, 256(AX)
+	VSUBPS       Z11, Z10, Z10
+	VMOVUPS      Z10, 512(AX)
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z4, Z8, Z6
+	VMULPS       Z3, Z7, Z7
+	VFMADD231PS  Z5, Z9, Z7
+	VADDPS       Z7, Z6, Z8
+	VMOVUPS      Z8, 768(AX)
+	VSUBPS       Z7, Z6, Z6
+	VMOVUPS      Z6, 1024(AX)
+	VMOVAPS      Z9, Z6
+	VMOVUPS      Z6, 1280(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x01, R8
+	JCC          l25
+	VMOVUPS.Z    (DI), K1, Z6
+	VMOVAPS      Z6, Z6
+
+l25:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x05, R8
+	JCC          l26
+	VMOVUPS.Z    (DI)(R10*1), K1, Z7
+	VMOVAPS      Z7, Z7
+
+l26:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x09, R8
+	JCC          l27
+	VMOVUPS.Z    (DI)(R10*2), K1, Z8
+	VMOVAPS      Z8, Z8
+
+l27:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x0d, R8
+	JCC          l28
+	VMOVUPS.Z    (DI)(R11*1), K1, Z9
+	VMOVAPS      Z9, Z9
+
+l28:
+	VMOVAPS      Z6, Z10
+	VMOVUPS      Z10, 64(AX)
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z1, Z8, Z10
+	VMULPS       Z0, Z7, Z11
+	VFMADD231PS  Z2, Z9, Z11
+	VADDPS       Z11, Z10, Z12
+	VMOVUPS      Z12, 320(AX)
+	VSUBPS       Z11, Z10, Z10
+	VMOVUPS      Z10, 576(AX)
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z4, Z8, Z6
+	VMULPS       Z3, Z7, Z7
+	VFMADD231PS  Z5, Z9, Z7
+	VADDPS       Z7, Z6, Z8
+	VMOVUPS      Z8, 832(AX)
+	VSUBPS       Z7, Z6, Z6
+	VMOVUPS      Z6, 1088(AX)
+	VMOVAPS      Z9, Z6
+	VMOVUPS      Z6, 1344(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x02, R8
+	JCC          l29
+	VMOVUPS.Z    (DI), K1, Z6
+	VMOVAPS      Z6, Z6
+
+l29:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x06, R8
+	JCC          l30
+	VMOVUPS.Z    (DI)(R10*1), K1, Z7
+	VMOVAPS      Z7, Z7
+
+l30:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0a, R8
+	JCC          l31
+	VMOVUPS.Z    (DI)(R10*2), K1, Z8
+	VMOVAPS      Z8, Z8
+
+l31:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x0e, R8
+	JCC          l32
+	VMOVUPS.Z    (DI)(R11*1), K1, Z9
+	VMOVAPS      Z9, Z9
+
+l32:
+	VMOVAPS      Z6, Z10
+	VMOVUPS      Z10, 128(AX)
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z1, Z8, Z10
+	VMULPS       Z0, Z7, Z11
+	VFMADD231PS  Z2, Z9, Z11
+	VADDPS       Z11, Z10, Z12
+	VMOVUPS      Z12, 384(AX)
+	VSUBPS       Z11, Z10, Z10
+	VMOVUPS      Z10, 640(AX)
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z4, Z8, Z6
+	VMULPS       Z3, Z7, Z7
+	VFMADD231PS  Z5, Z9, Z7
+	VADDPS       Z7, Z6, Z8
+	VMOVUPS      Z8, 896(AX)
+	VSUBPS       Z7, Z6, Z6
+	VMOVUPS      Z6, 1152(AX)
+	VMOVAPS      Z9, Z6
+	VMOVUPS      Z6, 1408(AX)
+	ADDQ         R9, DI
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x03, R8
+	JCC          l33
+	VMOVUPS.Z    (DI), K1, Z6
+	VMOVAPS      Z6, Z6
+
+l33:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x07, R8
+	JCC          l34
+	VMOVUPS.Z    (DI)(R10*1), K1, Z7
+	VMOVAPS      Z7, Z7
+
+l34:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0b, R8
+	JCC          l35
+	VMOVUPS.Z    (DI)(R10*2), K1, Z8
+	VMOVAPS      Z8, Z8
+
+l35:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x0f, R8
+	JCC          l36
+	VMOVUPS.Z    (DI)(R11*1), K1, Z9
+	VMOVAPS      Z9, Z9
+
+l36:
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, 192(AX)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, 448(AX)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, 704(AX)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, 960(AX)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, 1216(AX)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, 1472(AX)
+	ADDQ        R9, DI
+	MOVQ        dstRow+56(FP), DI
+	MOVQ        dstCol+64(FP), R8
+	LEAQ        (R8)(R8*2), R9
+	LEAQ        (R8)(R8*4), R10
+	VMOVUPS     (AX), Z6
+	VMOVUPS     64(AX), Z7
+	VMOVUPS     128(AX), Z8
+	VMOVUPS     192(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, K1, (SI)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, K1, (SI)(R8*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, K1, (SI)(R8*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, K1, (SI)(R9*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, K1, (SI)(R8*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, K1, (SI)(R10*1)
+	ADDQ        DI, SI
+	VMOVUPS     256(AX), Z6
+	VMOVUPS     320(AX), Z7
+	VMOVUPS     384(AX), Z8
+	VMOVUPS     448(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, K1, (SI)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, K1, (SI)(R8*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, K1, (SI)(R8*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, K1, (SI)(R9*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, K1, (SI)(R8*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, K1, (SI)(R10*1)
+	ADDQ        DI, SI
+	VMOVUPS     512(AX), Z6
+	VMOVUPS     576(AX), Z7
+	VMOVUPS     640(AX), Z8
+	VMOVUPS     704(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, K1, (SI)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, K1, (SI)(R8*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, K1, (SI)(R8*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, K1, (SI)(R9*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, K1, (SI)(R8*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, K1, (SI)(R10*1)
+	ADDQ        DI, SI
+	VMOVUPS     768(AX), Z6
+	VMOVUPS     832(AX), Z7
+	VMOVUPS     896(AX), Z8
+	VMOVUPS     960(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, K1, (SI)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, K1, (SI)(R8*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, K1, (SI)(R8*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, K1, (SI)(R9*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, K1, (SI)(R8*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, K1, (SI)(R10*1)
+	ADDQ        DI, SI
+	VMOVUPS     1024(AX), Z6
+	VMOVUPS     1088(AX), Z7
+	VMOVUPS     1152(AX), Z8
+	VMOVUPS     1216(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, K1, (SI)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, K1, (SI)(R8*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, K1, (SI)(R8*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, K1, (SI)(R9*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, K1, (SI)(R8*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, K1, (SI)(R10*1)
+	ADDQ        DI, SI
+	VMOVUPS     1280(AX), Z6
+	VMOVUPS     1344(AX), Z7
+	VMOVUPS     1408(AX), Z8
+	VMOVUPS     1472(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, K1, (SI)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, K1, (SI)(R8*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, K1, (SI)(R8*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, K1, (SI)(R9*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, K1, (SI)(R8*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, K1, (SI)(R10*1)
+	ADDQ        DI, SI
+
+l20:
+	MOVQ dstTile+48(FP), SI
+	ADDQ SI, CX
+	MOVQ srcTile+72(FP), SI
+	ADDQ SI, DX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512OutputGradTransformBF16(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512OutputGradTransformBF16(SB), $1600-96
+	LEAQ         63(SP), AX
+	ANDQ         $-64, AX
+	VBROADCASTSS avx512_3f200000<>+0(SB), Z0
+	VBROADCASTSS avx512_3ec80000<>+0(SB), Z1
+	VBROADCASTSS avx512_3e7a0000<>+0(SB), Z2
+	VBROADCASTSS avx512_3fc00000<>+0(SB), Z3
+	VBROADCASTSS avx512_40100000<>+0(SB), Z4
+	VBROADCASTSS avx512_40580000<>+0(SB), Z5
+	MOVQ         channels+40(FP), CX
+	ANDQ         $0x0f, CX
+	XORQ         DX, DX
+	BTSQ         CX, DX
+	DECQ         DX
+	KMOVD        DX, K1
+	MOVQ         dst+0(FP), CX
+	MOVQ         src+8(FP), DX
+	MOVQ         offset+16(FP), BX
+	ADDQ         BX, DX
+	MOVQ         tiles+32(FP), BX
+
+l1:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ channels+40(FP), R8
+	CMPQ R8, $0x00000010
+	JL   l3
+
+l2:
+	MOVQ        DI, R9
+	MOVQ        srcCol+88(FP), R10
+	MOVQ        srcRow+80(FP), R11
+	LEAQ        (R11)(R11*2), R12
+	VPMOVZXWD   (R9), Z6
+	VPSLLD      $0x10, Z6, Z6
+	VPMOVZXWD   (R9)(R11*1), Z7
+	VPSLLD      $0x10, Z7, Z7
+	VPMOVZXWD   (R9)(R11*2), Z8
+	VPSLLD      $0x10, Z8, Z8
+	VPMOVZXWD   (R9)(R12*1), Z9
+	VPSLLD      $0x10, Z9, Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (AX)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, 256(AX)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, 512(AX)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, 768(AX)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, 1024(AX)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, 1280(AX)
+	ADDQ        R10, R9
+	VPMOVZXWD   (R9), Z6
+	VPSLLD      $0x10, Z6, Z6
+	VPMOVZXWD   (R9)(R11*1), Z7
+	VPSLLD      $0x10, Z7, Z7
+	VPMOVZXWD   (R9)(R11*2), Z8
+	VPSLLD      $0x10, Z8, Z8
+	VPMOVZXWD   (R9)(R12*1), Z9
+	VPSLLD      $0x10, Z9, Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, 64(AX)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, 320(AX)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, 576(AX)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, 832(AX)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, 1088(AX)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, 1344(AX)
+	ADDQ        R10, R9
+	VPMOVZXWD   (R9), Z6
+	VPSLLD      $0x10, Z6, Z6
+	VPMOVZXWD   (R9)(R11*1), Z7
+	VPSLLD      $0x10, Z7, Z7
+	VPMOVZXWD   (R9)(R11*2), Z8
+	VPSLLD      $0x10, Z8, Z8
+	VPMOVZXWD   (R9)(R12*1), Z9
+	VPSLLD      $0x10, Z9, Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, 128(AX)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, 384(AX)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, 640(AX)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, 896(AX)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, 1152(AX)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, 1408(AX)
+	ADDQ        R10, R9
+	VPMOVZXWD   (R9), Z6
+	VPSLLD      $0x10, Z6, Z6
+	VPMOVZXWD   (R9)(R11*1), Z7
+	VPSLLD      $0x10, Z7, Z7
+	VPMOVZXWD   (R9)(R11*2), Z8
+	VPSLLD      $0x10, Z8, Z8
+	VPMOVZXWD   (R9)(R12*1), Z9
+	VPSLLD      $0x10, Z9, Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, 192(AX)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, 448(AX)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, 704(AX)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, 960(AX)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, 1216(AX)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, 1472(AX)
+	ADDQ        R10, R9
+	MOVQ        SI, R9
+	MOVQ        dstRow+56(FP), R10
+	MOVQ        dstCol+64(FP), R11
+	LEAQ        (R11)(R11*2), R12
+	LEAQ        (R11)(R11*4), R13
+	VMOVUPS     (AX), Z6
+	VMOVUPS     64(AX), Z7
+	VMOVUPS     128(AX), Z8
+	VMOVUPS     192(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R9)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R9)(R11*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R9)(R11*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R9)(R12*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R9)(R11*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R9)(R13*1)
+	ADDQ        R10, R9
+	VMOVUPS     256(AX), Z6
+	VMOVUPS     320(AX), Z7
+	VMOVUPS     384(AX), Z8
+	VMOVUPS     448(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R9)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R9)(R11*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R9)(R11*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R9)(R12*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R9)(R11*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R9)(R13*1)
+	ADDQ        R10, R9
+	VMOVUPS     512(AX), Z6
+	VMOVUPS     576(AX), Z7
+	VMOVUPS     640(AX), Z8
+	VMOVUPS     704(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R9)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R9)(R11*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R9)(R11*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R9)(R12*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R9)(R11*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R9)(R13*1)
+	ADDQ        R10, R9
+	VMOVUPS     768(AX), Z6
+	VMOVUPS     832(AX), Z7
+	VMOVUPS     896(AX), Z8
+	VMOVUPS     960(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R9)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R9)(R11*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R9)(R11*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R9)(R12*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R9)(R11*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R9)(R13*1)
+	ADDQ        R10, R9
+	VMOVUPS     1024(AX), Z6
+	VMOVUPS     1088(AX), Z7
+	VMOVUPS     1152(AX), Z8
+	VMOVUPS     1216(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R9)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R9)(R11*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R9)(R11*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R9)(R12*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R9)(R11*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R9)(R13*1)
+	ADDQ        R10, R9
+	VMOVUPS     1280(AX), Z6
+	VMOVUPS     1344(AX), Z7
+	VMOVUPS     1408(AX), Z8
+	VMOVUPS     1472(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R9)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R9)(R11*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R9)(R11*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R9)(R12*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R9)(R11*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R9)(R13*1)
+	ADDQ        R10, R9
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000020, DI
+	SUBQ        $0x00000010, R8
+	CMPQ        R8, $0x00000010
+	JGE         l2
+
+l3:
+	MOVQ dstTile+48(FP), SI
+	ADDQ SI, CX
+	MOVQ srcTile+72(FP), SI
+	ADDQ SI, DX
+	DECQ BX
+	JNZ  l1
+	VZEROUPPER
+	RET
+
+// func avx512OutputGradTransformBF16Masked(dst *float32, src *float32, offset int, mask uint64, tiles int, channels int, dstTile int, dstRow int, dstCol int, srcTile int, srcRow int, srcCol int)
+// Requires: AVX, AVX512BW, AVX512F
+TEXT ·avx512OutputGradTransformBF16Masked(SB), $1600-96
+	LEAQ         63(SP), AX
+	ANDQ         $-64, AX
+	VBROADCASTSS avx512_3f200000<>+0(SB), Z0
+	VBROADCASTSS avx512_3ec80000<>+0(SB), Z1
+	VBROADCASTSS avx512_3e7a0000<>+0(SB), Z2
+	VBROADCASTSS avx512_3fc00000<>+0(SB), Z3
+	VBROADCASTSS avx512_40100000<>+0(SB), Z4
+	VBROADCASTSS avx512_40580000<>+0(SB), Z5
+	MOVQ         channels+40(FP), CX
+	ANDQ         $0x0f, CX
+	XORQ         DX, DX
+	BTSQ         CX, DX
+	DECQ         DX
+	KMOVD        DX, K1
+	MOVQ         dst+0(FP), CX
+	MOVQ         src+8(FP), DX
+	MOVQ         offset+16(FP), BX
+	ADDQ         BX, DX
+	MOVQ         tiles+32(FP), BX
+
+l1:
+	MOVQ CX, SI
+	MOVQ DX, DI
+	MOVQ mask+24(FP), R8
+	MOVQ channels+40(FP), R9
+	CMPQ R9, $0x00000010
+	JL   l3
+
+l2:
+	MOVQ         DI, R10
+	MOVQ         srcCol+88(FP), R11
+	MOVQ         srcRow+80(FP), R12
+	LEAQ         (R12)(R12*2), R13
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x00, R8
+	JCC          l4
+	VPMOVZXWD    (R10), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VMOVAPS      Z6, Z6
+
+l4:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x04, R8
+	JCC          l5
+	VPMOVZXWD    (R10)(R12*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VMOVAPS      Z7, Z7
+
+l5:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x08, R8
+	JCC          l6
+	VPMOVZXWD    (R10)(R12*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VMOVAPS      Z8, Z8
+
+l6:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x0c, R8
+	JCC          l7
+	VPMOVZXWD    (R10)(R13*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VMOVAPS      Z9, Z9
+
+l7:
+	VMOVAPS      Z6, Z10
+	VMOVUPS      Z10, (AX)
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z1, Z8, Z10
+	VMULPS       Z0, Z7, Z11
+	VFMADD231PS  Z2, Z9, Z11
+	VADDPS       Z11, Z10, Z12
+	VMOVUPS      Z12, 256(AX)
+	VSUBPS       Z11, Z10, Z10
+	VMOVUPS      Z10, 512(AX)
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z4, Z8, Z6
+	VMULPS       Z3, Z7, Z7
+	VFMADD231PS  Z5, Z9, Z7
+	VADDPS       Z7, Z6, Z8
+	VMOVUPS      Z8, 768(AX)
+	VSUBPS       Z7, Z6, Z6
+	VMOVUPS      Z6, 1024(AX)
+	VMOVAPS      Z9, Z6
+	VMOVUPS      Z6, 1280(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x01, R8
+	JCC          l8
+	VPMOVZXWD    (R10), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VMOVAPS      Z6, Z6
+
+l8:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x05, R8
+	JCC          l9
+	VPMOVZXWD    (R10)(R12*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VMOVAPS      Z7, Z7
+
+l9:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x09, R8
+	JCC          l10
+	VPMOVZXWD    (R10)(R12*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VMOVAPS      Z8, Z8
+
+l10:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x0d, R8
+	JCC          l11
+	VPMOVZXWD    (R10)(R13*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VMOVAPS      Z9, Z9
+
+l11:
+	VMOVAPS      Z6, Z10
+	VMOVUPS      Z10, 64(AX)
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z1, Z8, Z10
+	VMULPS       Z0, Z7, Z11
+	VFMADD231PS  Z2, Z9, Z11
+	VADDPS       Z11, Z10, Z12
+	VMOVUPS      Z12, 320(AX)
+	VSUBPS       Z11, Z10, Z10
+	VMOVUPS      Z10, 576(AX)
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z4, Z8, Z6
+	VMULPS       Z3, Z7, Z7
+	VFMADD231PS  Z5, Z9, Z7
+	VADDPS       Z7, Z6, Z8
+	VMOVUPS      Z8, 832(AX)
+	VSUBPS       Z7, Z6, Z6
+	VMOVUPS      Z6, 1088(AX)
+	VMOVAPS      Z9, Z6
+	VMOVUPS      Z6, 1344(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x02, R8
+	JCC          l12
+	VPMOVZXWD    (R10), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VMOVAPS      Z6, Z6
+
+l12:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x06, R8
+	JCC          l13
+	VPMOVZXWD    (R10)(R12*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VMOVAPS      Z7, Z7
+
+l13:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0a, R8
+	JCC          l14
+	VPMOVZXWD    (R10)(R12*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VMOVAPS      Z8, Z8
+
+l14:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x0e, R8
+	JCC          l15
+	VPMOVZXWD    (R10)(R13*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VMOVAPS      Z9, Z9
+
+l15:
+	VMOVAPS      Z6, Z10
+	VMOVUPS      Z10, 128(AX)
+	VMOVAPS      Z6, Z10
+	VFMADD231PS  Z1, Z8, Z10
+	VMULPS       Z0, Z7, Z11
+	VFMADD231PS  Z2, Z9, Z11
+	VADDPS       Z11, Z10, Z12
+	VMOVUPS      Z12, 384(AX)
+	VSUBPS       Z11, Z10, Z10
+	VMOVUPS      Z10, 640(AX)
+	VMOVAPS      Z6, Z6
+	VFMADD231PS  Z4, Z8, Z6
+	VMULPS       Z3, Z7, Z7
+	VFMADD231PS  Z5, Z9, Z7
+	VADDPS       Z7, Z6, Z8
+	VMOVUPS      Z8, 896(AX)
+	VSUBPS       Z7, Z6, Z6
+	VMOVUPS      Z6, 1152(AX)
+	VMOVAPS      Z9, Z6
+	VMOVUPS      Z6, 1408(AX)
+	ADDQ         R11, R10
+	VBROADCASTSS avx512_00000000<>+0(SB), Z6
+	BTQ          $0x03, R8
+	JCC          l16
+	VPMOVZXWD    (R10), Z6
+	VPSLLD       $0x10, Z6, Z6
+	VMOVAPS      Z6, Z6
+
+l16:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z7
+	BTQ          $0x07, R8
+	JCC          l17
+	VPMOVZXWD    (R10)(R12*1), Z7
+	VPSLLD       $0x10, Z7, Z7
+	VMOVAPS      Z7, Z7
+
+l17:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z8
+	BTQ          $0x0b, R8
+	JCC          l18
+	VPMOVZXWD    (R10)(R12*2), Z8
+	VPSLLD       $0x10, Z8, Z8
+	VMOVAPS      Z8, Z8
+
+l18:
+	VBROADCASTSS avx512_00000000<>+0(SB), Z9
+	BTQ          $0x0f, R8
+	JCC          l19
+	VPMOVZXWD    (R10)(R13*1), Z9
+	VPSLLD       $0x10, Z9, Z9
+	VMOVAPS      Z9, Z9
+
+l19:
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, 192(AX)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, 448(AX)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, 704(AX)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, 960(AX)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, 1216(AX)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, 1472(AX)
+	ADDQ        R11, R10
+	MOVQ        SI, R10
+	MOVQ        dstRow+56(FP), R11
+	MOVQ        dstCol+64(FP), R12
+	LEAQ        (R12)(R12*2), R13
+	LEAQ        (R12)(R12*4), R14
+	VMOVUPS     (AX), Z6
+	VMOVUPS     64(AX), Z7
+	VMOVUPS     128(AX), Z8
+	VMOVUPS     192(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R10)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R10)(R12*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R10)(R13*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R10)(R14*1)
+	ADDQ        R11, R10
+	VMOVUPS     256(AX), Z6
+	VMOVUPS     320(AX), Z7
+	VMOVUPS     384(AX), Z8
+	VMOVUPS     448(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R10)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R10)(R12*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R10)(R13*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R10)(R14*1)
+	ADDQ        R11, R10
+	VMOVUPS     512(AX), Z6
+	VMOVUPS     576(AX), Z7
+	VMOVUPS     640(AX), Z8
+	VMOVUPS     704(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R10)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R10)(R12*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R10)(R13*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R10)(R14*1)
+	ADDQ        R11, R10
+	VMOVUPS     768(AX), Z6
+	VMOVUPS     832(AX), Z7
+	VMOVUPS     896(AX), Z8
+	VMOVUPS     960(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R10)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R10)(R12*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R10)(R13*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R10)(R14*1)
+	ADDQ        R11, R10
+	VMOVUPS     1024(AX), Z6
+	VMOVUPS     1088(AX), Z7
+	VMOVUPS     1152(AX), Z8
+	VMOVUPS     1216(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R10)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R10)(R12*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R10)(R13*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R10)(R14*1)
+	ADDQ        R11, R10
+	VMOVUPS     1280(AX), Z6
+	VMOVUPS     1344(AX), Z7
+	VMOVUPS     1408(AX), Z8
+	VMOVUPS     1472(AX), Z9
+	VMOVAPS     Z6, Z10
+	VMOVUPS     Z10, (R10)
+	VMOVAPS     Z6, Z10
+	VFMADD231PS Z1, Z8, Z10
+	VMULPS      Z0, Z7, Z11
+	VFMADD231PS Z2, Z9, Z11
+	VADDPS      Z11, Z10, Z12
+	VMOVUPS     Z12, (R10)(R12*1)
+	VSUBPS      Z11, Z10, Z10
+	VMOVUPS     Z10, (R10)(R12*2)
+	VMOVAPS     Z6, Z6
+	VFMADD231PS Z4, Z8, Z6
+	VMULPS      Z3, Z7, Z7
+	VFMADD231PS Z5, Z9, Z7
+	VADDPS      Z7, Z6, Z8
+	VMOVUPS     Z8, (R10)(R13*1)
+	VSUBPS      Z7, Z6, Z6
+	VMOVUPS     Z6, (R10)(R12*4)
+	VMOVAPS     Z9, Z6
+	VMOVUPS     Z6, (R10)(R14*1)
+	ADDQ        R11, R10
+	ADDQ        $0x00000040, SI
+	ADDQ        $0x00000020, DI
+	SUBQ        $0x00000010, R9
+	CMPQ        R9, $0x00000010
+	JGE         l2
+
+l3:
+	MOVQ dstTile+48(FP), SI
+	ADDQ SI, CX
+	MOVQ srcTile+72(FP), SI
 	ADDQ SI, DX
 	DECQ BX
 	JNZ  l1

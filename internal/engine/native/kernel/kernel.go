@@ -29,6 +29,12 @@ type Set struct {
 	transforms [transformCount]transformFunc
 	bf16       *bf16Kernels // nil without AVX512-BF16
 
+	imageTransforms [transformCount][2][2]imageTransformFunc // by whether the image is bfloat16, and whether tiles cross its border
+
+	// These take whole vectors.
+	widen  func(dst *float32, src *uint16, dstRow, srcRow, rows, cols int)
+	narrow func(dst *uint16, src *float32, dstRow, srcRow, rows, cols int)
+
 	depthwise, depthwiseGrad [8]depthwiseFunc // by width
 }
 

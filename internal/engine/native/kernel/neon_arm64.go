@@ -176,6 +176,12 @@ func neonSumRows(dst, src *float32, dstRow, srcRow, rows, cols int)
 func neonMaxRows(dst, src *float32, dstRow, srcRow, rows, cols int)
 
 //go:noescape
+func neonWiden(dst *float32, src *uint16, dstRow, srcRow, rows, cols int)
+
+//go:noescape
+func neonNarrow(dst *uint16, src *float32, dstRow, srcRow, rows, cols int)
+
+//go:noescape
 func neonTranspose(dst, src *float32, dstRow, srcRow, rows, cols int)
 
 //go:noescape
@@ -201,6 +207,24 @@ func neonOutputTransform(dst, src, bias *float32, tiles, channels, dstTile, dstR
 
 //go:noescape
 func neonFilterGradTransform(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+
+//go:noescape
+func neonInputTransformMasked(dst, src *float32, offset int, mask uint64, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+
+//go:noescape
+func neonInputTransformBF16(dst, src *float32, offset int, mask uint64, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+
+//go:noescape
+func neonInputTransformBF16Masked(dst, src *float32, offset int, mask uint64, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+
+//go:noescape
+func neonOutputGradTransformMasked(dst, src *float32, offset int, mask uint64, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+
+//go:noescape
+func neonOutputGradTransformBF16(dst, src *float32, offset int, mask uint64, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+
+//go:noescape
+func neonOutputGradTransformBF16Masked(dst, src *float32, offset int, mask uint64, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
 
 //go:noescape
 func neonDepthwise1(x, y, weights, ahead *float32, runs *int, count, tiles, channels, xStep, yStep, weightStep, aheadStep int)
@@ -279,6 +303,8 @@ var neon = Set{
 		SumRows:           neonSumRows,
 		MaxRows:           neonMaxRows,
 	},
+	widen:     neonWiden,
+	narrow:    neonNarrow,
 	side:      4,
 	transpose: neonTranspose,
 	taps: [tapOpCount]tapsFunc{
@@ -292,6 +318,10 @@ var neon = Set{
 		OutputGradTransform: neonOutputGradTransform,
 		OutputTransform:     neonOutputTransform,
 		FilterGradTransform: neonFilterGradTransform,
+	},
+	imageTransforms: [transformCount][2][2]imageTransformFunc{
+		InputTransform:      {{nil, neonInputTransformMasked}, {neonInputTransformBF16, neonInputTransformBF16Masked}},
+		OutputGradTransform: {{nil, neonOutputGradTransformMasked}, {neonOutputGradTransformBF16, neonOutputGradTransformBF16Masked}},
 	},
 	depthwise: [...]depthwiseFunc{
 		1: neonDepthwise1,

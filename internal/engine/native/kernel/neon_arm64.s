@@ -4720,6 +4720,123 @@ l4:
 	BNE l1
 	RET
 
+TEXT ·neonWiden(SB), $0-48
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD dstRow+16(FP), R3
+	MOVD srcRow+24(FP), R4
+	AND $3, R2, R5
+	SUB $1, R5, R6
+	LSL $2, R6, R6
+	LSL $1, R5, R6
+	AND $4, R6, R6
+	VMOVQ $0x100000000, $0x300000002, V0
+	VDUP R5, V1.S4
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x4f210400 // sshr v0.4s, v0.4s, #31
+	MOVD rows+32(FP), R5
+
+l1:
+	MOVD R0, R6
+	MOVD R1, R7
+	MOVD R2, R8
+	CMP $8, R8
+	BLT l3
+
+l2:
+	FMOVD (R7), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	FMOVQ F0, 0(R6)
+	ADD $8, R7, R9
+	FMOVD (R9), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	FMOVQ F0, 16(R6)
+	ADD $32, R6
+	ADD $16, R7
+	ADD $-8, R8
+	CMP $8, R8
+	BGE l2
+
+l3:
+	CMP $4, R8
+	BLT l5
+
+l4:
+	FMOVD (R7), F0
+	WORD $0x2e613800 // shll v0.4s, v0.4h, #16
+	FMOVQ F0, 0(R6)
+	ADD $16, R6
+	ADD $8, R7
+	ADD $-4, R8
+	CMP $4, R8
+	BGE l4
+
+l5:
+	ADD R3, R0
+	ADD R4, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
+TEXT ·neonNarrow(SB), $0-48
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD dstRow+16(FP), R3
+	MOVD srcRow+24(FP), R4
+	AND $3, R2, R5
+	SUB $1, R5, R6
+	LSL $2, R6, R6
+	LSL $1, R5, R6
+	AND $4, R6, R6
+	VMOVQ $0x100000000, $0x300000002, V0
+	VDUP R5, V1.S4
+	WORD $0x6ea18400 // sub v0.4s, v0.4s, v1.4s
+	WORD $0x4f210400 // sshr v0.4s, v0.4s, #31
+	MOVD rows+32(FP), R5
+
+l1:
+	MOVD R0, R6
+	MOVD R1, R7
+	MOVD R2, R8
+	CMP $8, R8
+	BLT l3
+
+l2:
+	FMOVQ 0(R7), F0
+	WORD $0x0f108400 // shrn v0.4h, v0.4s, #16
+	FMOVD F0, 0(R6)
+	FMOVQ 16(R7), F0
+	WORD $0x0f108400 // shrn v0.4h, v0.4s, #16
+	FMOVD F0, 8(R6)
+	ADD $16, R6
+	ADD $32, R7
+	ADD $-8, R8
+	CMP $8, R8
+	BGE l2
+
+l3:
+	CMP $4, R8
+	BLT l5
+
+l4:
+	FMOVQ 0(R7), F0
+	WORD $0x0f108400 // shrn v0.4h, v0.4s, #16
+	FMOVD F0, 0(R6)
+	ADD $8, R6
+	ADD $16, R7
+	ADD $-4, R8
+	CMP $4, R8
+	BGE l4
+
+l5:
+	ADD R3, R0
+	ADD R4, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
 TEXT ·neonTranspose(SB), $0-48
 	MOVD dst+0(FP), R0
 	MOVD src+8(FP), R1
@@ -5504,25 +5621,24 @@ TEXT ·neonInputTransform(SB), $592-88
 l1:
 	MOVD R1, R6
 	MOVD R4, R7
-	MOVD bias+16(FP), R8
-	MOVD channels+32(FP), R9
-	CMP $4, R9
+	MOVD channels+32(FP), R8
+	CMP $4, R8
 	BLT l3
 
 l2:
-	MOVD R7, R10
-	MOVD srcCol+80(FP), R11
-	MOVD srcRow+72(FP), R12
-	ADD R12, R12, R13
-	ADD R12, R13, R14
-	ADD R12, R14, R15
-	ADD R12, R15, R19
-	FMOVQ 0(R10), F9
-	WORD $0x3cec694a // ldr q10, [x10, x12]
-	WORD $0x3ced694b // ldr q11, [x10, x13]
-	WORD $0x3cee694c // ldr q12, [x10, x14]
-	WORD $0x3cef694d // ldr q13, [x10, x15]
-	WORD $0x3cf3694e // ldr q14, [x10, x19]
+	MOVD R7, R9
+	MOVD srcCol+80(FP), R10
+	MOVD srcRow+72(FP), R11
+	ADD R11, R11, R12
+	ADD R11, R12, R13
+	ADD R11, R13, R14
+	ADD R11, R14, R15
+	FMOVQ 0(R9), F9
+	WORD $0x3ceb692a // ldr q10, [x9, x11]
+	WORD $0x3cec692b // ldr q11, [x9, x12]
+	WORD $0x3ced692c // ldr q12, [x9, x13]
+	WORD $0x3cee692d // ldr q13, [x9, x14]
+	WORD $0x3cef692e // ldr q14, [x9, x15]
 	VMOV V13.B16, V15.B16
 	VFMLA V9.S4, V0.S4, V15.S4
 	VFMLS V11.S4, V1.S4, V15.S4
@@ -5545,13 +5661,13 @@ l2:
 	VFMLA V10.S4, V0.S4, V14.S4
 	VFMLS V12.S4, V1.S4, V14.S4
 	FMOVQ F14, 480(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F9
-	WORD $0x3cec694a // ldr q10, [x10, x12]
-	WORD $0x3ced694b // ldr q11, [x10, x13]
-	WORD $0x3cee694c // ldr q12, [x10, x14]
-	WORD $0x3cef694d // ldr q13, [x10, x15]
-	WORD $0x3cf3694e // ldr q14, [x10, x19]
+	ADD R10, R9
+	FMOVQ 0(R9), F9
+	WORD $0x3ceb692a // ldr q10, [x9, x11]
+	WORD $0x3cec692b // ldr q11, [x9, x12]
+	WORD $0x3ced692c // ldr q12, [x9, x13]
+	WORD $0x3cee692d // ldr q13, [x9, x14]
+	WORD $0x3cef692e // ldr q14, [x9, x15]
 	VMOV V13.B16, V15.B16
 	VFMLA V9.S4, V0.S4, V15.S4
 	VFMLS V11.S4, V1.S4, V15.S4
@@ -5574,13 +5690,13 @@ l2:
 	VFMLA V10.S4, V0.S4, V14.S4
 	VFMLS V12.S4, V1.S4, V14.S4
 	FMOVQ F14, 496(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F9
-	WORD $0x3cec694a // ldr q10, [x10, x12]
-	WORD $0x3ced694b // ldr q11, [x10, x13]
-	WORD $0x3cee694c // ldr q12, [x10, x14]
-	WORD $0x3cef694d // ldr q13, [x10, x15]
-	WORD $0x3cf3694e // ldr q14, [x10, x19]
+	ADD R10, R9
+	FMOVQ 0(R9), F9
+	WORD $0x3ceb692a // ldr q10, [x9, x11]
+	WORD $0x3cec692b // ldr q11, [x9, x12]
+	WORD $0x3ced692c // ldr q12, [x9, x13]
+	WORD $0x3cee692d // ldr q13, [x9, x14]
+	WORD $0x3cef692e // ldr q14, [x9, x15]
 	VMOV V13.B16, V15.B16
 	VFMLA V9.S4, V0.S4, V15.S4
 	VFMLS V11.S4, V1.S4, V15.S4
@@ -5603,13 +5719,13 @@ l2:
 	VFMLA V10.S4, V0.S4, V14.S4
 	VFMLS V12.S4, V1.S4, V14.S4
 	FMOVQ F14, 512(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F9
-	WORD $0x3cec694a // ldr q10, [x10, x12]
-	WORD $0x3ced694b // ldr q11, [x10, x13]
-	WORD $0x3cee694c // ldr q12, [x10, x14]
-	WORD $0x3cef694d // ldr q13, [x10, x15]
-	WORD $0x3cf3694e // ldr q14, [x10, x19]
+	ADD R10, R9
+	FMOVQ 0(R9), F9
+	WORD $0x3ceb692a // ldr q10, [x9, x11]
+	WORD $0x3cec692b // ldr q11, [x9, x12]
+	WORD $0x3ced692c // ldr q12, [x9, x13]
+	WORD $0x3cee692d // ldr q13, [x9, x14]
+	WORD $0x3cef692e // ldr q14, [x9, x15]
 	VMOV V13.B16, V15.B16
 	VFMLA V9.S4, V0.S4, V15.S4
 	VFMLS V11.S4, V1.S4, V15.S4
@@ -5632,13 +5748,13 @@ l2:
 	VFMLA V10.S4, V0.S4, V14.S4
 	VFMLS V12.S4, V1.S4, V14.S4
 	FMOVQ F14, 528(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F9
-	WORD $0x3cec694a // ldr q10, [x10, x12]
-	WORD $0x3ced694b // ldr q11, [x10, x13]
-	WORD $0x3cee694c // ldr q12, [x10, x14]
-	WORD $0x3cef694d // ldr q13, [x10, x15]
-	WORD $0x3cf3694e // ldr q14, [x10, x19]
+	ADD R10, R9
+	FMOVQ 0(R9), F9
+	WORD $0x3ceb692a // ldr q10, [x9, x11]
+	WORD $0x3cec692b // ldr q11, [x9, x12]
+	WORD $0x3ced692c // ldr q12, [x9, x13]
+	WORD $0x3cee692d // ldr q13, [x9, x14]
+	WORD $0x3cef692e // ldr q14, [x9, x15]
 	VMOV V13.B16, V15.B16
 	VFMLA V9.S4, V0.S4, V15.S4
 	VFMLS V11.S4, V1.S4, V15.S4
@@ -5661,13 +5777,13 @@ l2:
 	VFMLA V10.S4, V0.S4, V14.S4
 	VFMLS V12.S4, V1.S4, V14.S4
 	FMOVQ F14, 544(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F9
-	WORD $0x3cec694a // ldr q10, [x10, x12]
-	WORD $0x3ced694b // ldr q11, [x10, x13]
-	WORD $0x3cee694c // ldr q12, [x10, x14]
-	WORD $0x3cef694d // ldr q13, [x10, x15]
-	WORD $0x3cf3694e // ldr q14, [x10, x19]
+	ADD R10, R9
+	FMOVQ 0(R9), F9
+	WORD $0x3ceb692a // ldr q10, [x9, x11]
+	WORD $0x3cec692b // ldr q11, [x9, x12]
+	WORD $0x3ced692c // ldr q12, [x9, x13]
+	WORD $0x3cee692d // ldr q13, [x9, x14]
+	WORD $0x3cef692e // ldr q14, [x9, x15]
 	VMOV V13.B16, V15.B16
 	VFMLA V9.S4, V0.S4, V15.S4
 	VFMLS V11.S4, V1.S4, V15.S4
@@ -5690,14 +5806,14 @@ l2:
 	VFMLA V10.S4, V0.S4, V14.S4
 	VFMLS V12.S4, V1.S4, V14.S4
 	FMOVQ F14, 560(R0)
-	ADD R11, R10
-	MOVD R6, R10
-	MOVD dstRow+48(FP), R11
-	MOVD dstCol+56(FP), R12
-	ADD R12, R12, R13
-	ADD R12, R13, R14
-	ADD R12, R14, R15
-	ADD R12, R15, R19
+	ADD R10, R9
+	MOVD R6, R9
+	MOVD dstRow+48(FP), R10
+	MOVD dstCol+56(FP), R11
+	ADD R11, R11, R12
+	ADD R11, R12, R13
+	ADD R11, R13, R14
+	ADD R11, R14, R15
 	FMOVQ 0(R0), F9
 	FMOVQ 16(R0), F10
 	FMOVQ 32(R0), F11
@@ -5707,26 +5823,26 @@ l2:
 	VMOV V13.B16, V15.B16
 	VFMLA V9.S4, V0.S4, V15.S4
 	VFMLS V11.S4, V1.S4, V15.S4
-	FMOVQ F15, 0(R10)
+	FMOVQ F15, 0(R9)
 	VMOV V13.B16, V9.B16
 	VFMLS V11.S4, V2.S4, V9.S4
 	WORD $0x6e23dd4f // fmul v15.4s, v10.4s, v3.4s
 	VFMLA V12.S4, V4.S4, V15.S4
 	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
-	WORD $0x3cac6950 // str q16, [x10, x12]
+	WORD $0x3cab6930 // str q16, [x9, x11]
 	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
-	WORD $0x3cad6949 // str q9, [x10, x13]
+	WORD $0x3cac6929 // str q9, [x9, x12]
 	VFMLS V11.S4, V5.S4, V13.S4
 	WORD $0x6e26dd49 // fmul v9.4s, v10.4s, v6.4s
 	VFMLA V12.S4, V7.S4, V9.S4
 	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
-	WORD $0x3cae694b // str q11, [x10, x14]
+	WORD $0x3cad692b // str q11, [x9, x13]
 	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
-	WORD $0x3caf6949 // str q9, [x10, x15]
+	WORD $0x3cae6929 // str q9, [x9, x14]
 	VFMLA V10.S4, V0.S4, V14.S4
 	VFMLS V12.S4, V1.S4, V14.S4
-	WORD $0x3cb3694e // str q14, [x10, x19]
-	ADD R11, R10
+	WORD $0x3caf692e // str q14, [x9, x15]
+	ADD R10, R9
 	FMOVQ 96(R0), F9
 	FMOVQ 112(R0), F10
 	FMOVQ 128(R0), F11
@@ -5736,26 +5852,26 @@ l2:
 	VMOV V13.B16, V15.B16
 	VFMLA V9.S4, V0.S4, V15.S4
 	VFMLS V11.S4, V1.S4, V15.S4
-	FMOVQ F15, 0(R10)
+	FMOVQ F15, 0(R9)
 	VMOV V13.B16, V9.B16
 	VFMLS V11.S4, V2.S4, V9.S4
 	WORD $0x6e23dd4f // fmul v15.4s, v10.4s, v3.4s
 	VFMLA V12.S4, V4.S4, V15.S4
 	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
-	WORD $0x3cac6950 // str q16, [x10, x12]
+	WORD $0x3cab6930 // str q16, [x9, x11]
 	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
-	WORD $0x3cad6949 // str q9, [x10, x13]
+	WORD $0x3cac6929 // str q9, [x9, x12]
 	VFMLS V11.S4, V5.S4, V13.S4
 	WORD $0x6e26dd49 // fmul v9.4s, v10.4s, v6.4s
 	VFMLA V12.S4, V7.S4, V9.S4
 	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
-	WORD $0x3cae694b // str q11, [x10, x14]
+	WORD $0x3cad692b // str q11, [x9, x13]
 	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
-	WORD $0x3caf6949 // str q9, [x10, x15]
+	WORD $0x3cae6929 // str q9, [x9, x14]
 	VFMLA V10.S4, V0.S4, V14.S4
 	VFMLS V12.S4, V1.S4, V14.S4
-	WORD $0x3cb3694e // str q14, [x10, x19]
-	ADD R11, R10
+	WORD $0x3caf692e // str q14, [x9, x15]
+	ADD R10, R9
 	FMOVQ 192(R0), F9
 	FMOVQ 208(R0), F10
 	FMOVQ 224(R0), F11
@@ -5765,26 +5881,26 @@ l2:
 	VMOV V13.B16, V15.B16
 	VFMLA V9.S4, V0.S4, V15.S4
 	VFMLS V11.S4, V1.S4, V15.S4
-	FMOVQ F15, 0(R10)
+	FMOVQ F15, 0(R9)
 	VMOV V13.B16, V9.B16
 	VFMLS V11.S4, V2.S4, V9.S4
 	WORD $0x6e23dd4f // fmul v15.4s, v10.4s, v3.4s
 	VFMLA V12.S4, V4.S4, V15.S4
 	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
-	WORD $0x3cac6950 // str q16, [x10, x12]
+	WORD $0x3cab6930 // str q16, [x9, x11]
 	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
-	WORD $0x3cad6949 // str q9, [x10, x13]
+	WORD $0x3cac6929 // str q9, [x9, x12]
 	VFMLS V11.S4, V5.S4, V13.S4
 	WORD $0x6e26dd49 // fmul v9.4s, v10.4s, v6.4s
 	VFMLA V12.S4, V7.S4, V9.S4
 	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
-	WORD $0x3cae694b // str q11, [x10, x14]
+	WORD $0x3cad692b // str q11, [x9, x13]
 	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
-	WORD $0x3caf6949 // str q9, [x10, x15]
+	WORD $0x3cae6929 // str q9, [x9, x14]
 	VFMLA V10.S4, V0.S4, V14.S4
 	VFMLS V12.S4, V1.S4, V14.S4
-	WORD $0x3cb3694e // str q14, [x10, x19]
-	ADD R11, R10
+	WORD $0x3caf692e // str q14, [x9, x15]
+	ADD R10, R9
 	FMOVQ 288(R0), F9
 	FMOVQ 304(R0), F10
 	FMOVQ 320(R0), F11
@@ -5794,26 +5910,26 @@ l2:
 	VMOV V13.B16, V15.B16
 	VFMLA V9.S4, V0.S4, V15.S4
 	VFMLS V11.S4, V1.S4, V15.S4
-	FMOVQ F15, 0(R10)
+	FMOVQ F15, 0(R9)
 	VMOV V13.B16, V9.B16
 	VFMLS V11.S4, V2.S4, V9.S4
 	WORD $0x6e23dd4f // fmul v15.4s, v10.4s, v3.4s
 	VFMLA V12.S4, V4.S4, V15.S4
 	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
-	WORD $0x3cac6950 // str q16, [x10, x12]
+	WORD $0x3cab6930 // str q16, [x9, x11]
 	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
-	WORD $0x3cad6949 // str q9, [x10, x13]
+	WORD $0x3cac6929 // str q9, [x9, x12]
 	VFMLS V11.S4, V5.S4, V13.S4
 	WORD $0x6e26dd49 // fmul v9.4s, v10.4s, v6.4s
 	VFMLA V12.S4, V7.S4, V9.S4
 	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
-	WORD $0x3cae694b // str q11, [x10, x14]
+	WORD $0x3cad692b // str q11, [x9, x13]
 	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
-	WORD $0x3caf6949 // str q9, [x10, x15]
+	WORD $0x3cae6929 // str q9, [x9, x14]
 	VFMLA V10.S4, V0.S4, V14.S4
 	VFMLS V12.S4, V1.S4, V14.S4
-	WORD $0x3cb3694e // str q14, [x10, x19]
-	ADD R11, R10
+	WORD $0x3caf692e // str q14, [x9, x15]
+	ADD R10, R9
 	FMOVQ 384(R0), F9
 	FMOVQ 400(R0), F10
 	FMOVQ 416(R0), F11
@@ -5823,26 +5939,26 @@ l2:
 	VMOV V13.B16, V15.B16
 	VFMLA V9.S4, V0.S4, V15.S4
 	VFMLS V11.S4, V1.S4, V15.S4
-	FMOVQ F15, 0(R10)
+	FMOVQ F15, 0(R9)
 	VMOV V13.B16, V9.B16
 	VFMLS V11.S4, V2.S4, V9.S4
 	WORD $0x6e23dd4f // fmul v15.4s, v10.4s, v3.4s
 	VFMLA V12.S4, V4.S4, V15.S4
 	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
-	WORD $0x3cac6950 // str q16, [x10, x12]
+	WORD $0x3cab6930 // str q16, [x9, x11]
 	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
-	WORD $0x3cad6949 // str q9, [x10, x13]
+	WORD $0x3cac6929 // str q9, [x9, x12]
 	VFMLS V11.S4, V5.S4, V13.S4
 	WORD $0x6e26dd49 // fmul v9.4s, v10.4s, v6.4s
 	VFMLA V12.S4, V7.S4, V9.S4
 	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
-	WORD $0x3cae694b // str q11, [x10, x14]
+	WORD $0x3cad692b // str q11, [x9, x13]
 	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
-	WORD $0x3caf6949 // str q9, [x10, x15]
+	WORD $0x3cae6929 // str q9, [x9, x14]
 	VFMLA V10.S4, V0.S4, V14.S4
 	VFMLS V12.S4, V1.S4, V14.S4
-	WORD $0x3cb3694e // str q14, [x10, x19]
-	ADD R11, R10
+	WORD $0x3caf692e // str q14, [x9, x15]
+	ADD R10, R9
 	FMOVQ 480(R0), F9
 	FMOVQ 496(R0), F10
 	FMOVQ 512(R0), F11
@@ -5852,35 +5968,34 @@ l2:
 	VMOV V13.B16, V15.B16
 	VFMLA V9.S4, V0.S4, V15.S4
 	VFMLS V11.S4, V1.S4, V15.S4
-	FMOVQ F15, 0(R10)
+	FMOVQ F15, 0(R9)
 	VMOV V13.B16, V9.B16
 	VFMLS V11.S4, V2.S4, V9.S4
 	WORD $0x6e23dd4f // fmul v15.4s, v10.4s, v3.4s
 	VFMLA V12.S4, V4.S4, V15.S4
 	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
-	WORD $0x3cac6950 // str q16, [x10, x12]
+	WORD $0x3cab6930 // str q16, [x9, x11]
 	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
-	WORD $0x3cad6949 // str q9, [x10, x13]
+	WORD $0x3cac6929 // str q9, [x9, x12]
 	VFMLS V11.S4, V5.S4, V13.S4
 	WORD $0x6e26dd49 // fmul v9.4s, v10.4s, v6.4s
 	VFMLA V12.S4, V7.S4, V9.S4
 	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
-	WORD $0x3cae694b // str q11, [x10, x14]
+	WORD $0x3cad692b // str q11, [x9, x13]
 	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
-	WORD $0x3caf6949 // str q9, [x10, x15]
+	WORD $0x3cae6929 // str q9, [x9, x14]
 	VFMLA V10.S4, V0.S4, V14.S4
 	VFMLS V12.S4, V1.S4, V14.S4
-	WORD $0x3cb3694e // str q14, [x10, x19]
-	ADD R11, R10
+	WORD $0x3caf692e // str q14, [x9, x15]
+	ADD R10, R9
 	ADD $16, R6
 	ADD $16, R7
-	ADD $16, R8
-	ADD $-4, R9
-	CMP $4, R9
+	ADD $-4, R8
+	CMP $4, R8
 	BGE l2
 
 l3:
-	CMP $0, R9
+	CMP $0, R8
 	BEQ l4
 	MOVD R7, R7
 	MOVD srcCol+80(FP), R8
@@ -6670,19 +6785,18 @@ TEXT ·neonFilterTransform(SB), $304-88
 l1:
 	MOVD R1, R6
 	MOVD R4, R7
-	MOVD bias+16(FP), R8
-	MOVD channels+32(FP), R9
-	CMP $4, R9
+	MOVD channels+32(FP), R8
+	CMP $4, R8
 	BLT l3
 
 l2:
-	MOVD R7, R10
-	MOVD srcCol+80(FP), R11
-	MOVD srcRow+72(FP), R12
-	ADD R12, R12, R13
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
+	MOVD R7, R9
+	MOVD srcCol+80(FP), R10
+	MOVD srcRow+72(FP), R11
+	ADD R11, R11, R12
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
 	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
 	FMOVQ F10, 0(R0)
 	WORD $0x6e21dcea // fmul v10.4s, v7.4s, v1.4s
@@ -6700,10 +6814,10 @@ l2:
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
 	FMOVQ F7, 192(R0)
 	FMOVQ F9, 240(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
+	ADD R10, R9
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
 	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
 	FMOVQ F10, 16(R0)
 	WORD $0x6e21dcea // fmul v10.4s, v7.4s, v1.4s
@@ -6721,10 +6835,10 @@ l2:
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
 	FMOVQ F7, 208(R0)
 	FMOVQ F9, 256(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
+	ADD R10, R9
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
 	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
 	FMOVQ F10, 32(R0)
 	WORD $0x6e21dcea // fmul v10.4s, v7.4s, v1.4s
@@ -6742,149 +6856,148 @@ l2:
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
 	FMOVQ F7, 224(R0)
 	FMOVQ F9, 272(R0)
-	ADD R11, R10
-	MOVD R6, R10
-	MOVD dstRow+48(FP), R11
-	MOVD dstCol+56(FP), R12
-	ADD R12, R12, R13
-	ADD R12, R13, R14
-	ADD R12, R14, R15
-	ADD R12, R15, R19
+	ADD R10, R9
+	MOVD R6, R9
+	MOVD dstRow+48(FP), R10
+	MOVD dstCol+56(FP), R11
+	ADD R11, R11, R12
+	ADD R11, R12, R13
+	ADD R11, R13, R14
+	ADD R11, R14, R15
 	FMOVQ 0(R0), F7
 	FMOVQ 16(R0), F8
 	FMOVQ 32(R0), F9
 	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	FMOVQ F10, 0(R10)
+	FMOVQ F10, 0(R9)
 	WORD $0x6e21dcea // fmul v10.4s, v7.4s, v1.4s
 	VFMLS V9.S4, V2.S4, V10.S4
 	WORD $0x6e23dd0b // fmul v11.4s, v8.4s, v3.4s
 	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
-	WORD $0x3cac694c // str q12, [x10, x12]
+	WORD $0x3cab692c // str q12, [x9, x11]
 	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x3cad694a // str q10, [x10, x13]
+	WORD $0x3cac692a // str q10, [x9, x12]
 	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
 	VFMLA V9.S4, V2.S4, V7.S4
 	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
 	WORD $0x4e28d4ea // fadd v10.4s, v7.4s, v8.4s
-	WORD $0x3cae694a // str q10, [x10, x14]
+	WORD $0x3cad692a // str q10, [x9, x13]
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x3caf6947 // str q7, [x10, x15]
-	WORD $0x3cb36949 // str q9, [x10, x19]
-	ADD R11, R10
+	WORD $0x3cae6927 // str q7, [x9, x14]
+	WORD $0x3caf6929 // str q9, [x9, x15]
+	ADD R10, R9
 	FMOVQ 48(R0), F7
 	FMOVQ 64(R0), F8
 	FMOVQ 80(R0), F9
 	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	FMOVQ F10, 0(R10)
+	FMOVQ F10, 0(R9)
 	WORD $0x6e21dcea // fmul v10.4s, v7.4s, v1.4s
 	VFMLS V9.S4, V2.S4, V10.S4
 	WORD $0x6e23dd0b // fmul v11.4s, v8.4s, v3.4s
 	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
-	WORD $0x3cac694c // str q12, [x10, x12]
+	WORD $0x3cab692c // str q12, [x9, x11]
 	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x3cad694a // str q10, [x10, x13]
+	WORD $0x3cac692a // str q10, [x9, x12]
 	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
 	VFMLA V9.S4, V2.S4, V7.S4
 	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
 	WORD $0x4e28d4ea // fadd v10.4s, v7.4s, v8.4s
-	WORD $0x3cae694a // str q10, [x10, x14]
+	WORD $0x3cad692a // str q10, [x9, x13]
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x3caf6947 // str q7, [x10, x15]
-	WORD $0x3cb36949 // str q9, [x10, x19]
-	ADD R11, R10
+	WORD $0x3cae6927 // str q7, [x9, x14]
+	WORD $0x3caf6929 // str q9, [x9, x15]
+	ADD R10, R9
 	FMOVQ 96(R0), F7
 	FMOVQ 112(R0), F8
 	FMOVQ 128(R0), F9
 	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	FMOVQ F10, 0(R10)
+	FMOVQ F10, 0(R9)
 	WORD $0x6e21dcea // fmul v10.4s, v7.4s, v1.4s
 	VFMLS V9.S4, V2.S4, V10.S4
 	WORD $0x6e23dd0b // fmul v11.4s, v8.4s, v3.4s
 	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
-	WORD $0x3cac694c // str q12, [x10, x12]
+	WORD $0x3cab692c // str q12, [x9, x11]
 	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x3cad694a // str q10, [x10, x13]
+	WORD $0x3cac692a // str q10, [x9, x12]
 	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
 	VFMLA V9.S4, V2.S4, V7.S4
 	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
 	WORD $0x4e28d4ea // fadd v10.4s, v7.4s, v8.4s
-	WORD $0x3cae694a // str q10, [x10, x14]
+	WORD $0x3cad692a // str q10, [x9, x13]
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x3caf6947 // str q7, [x10, x15]
-	WORD $0x3cb36949 // str q9, [x10, x19]
-	ADD R11, R10
+	WORD $0x3cae6927 // str q7, [x9, x14]
+	WORD $0x3caf6929 // str q9, [x9, x15]
+	ADD R10, R9
 	FMOVQ 144(R0), F7
 	FMOVQ 160(R0), F8
 	FMOVQ 176(R0), F9
 	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	FMOVQ F10, 0(R10)
+	FMOVQ F10, 0(R9)
 	WORD $0x6e21dcea // fmul v10.4s, v7.4s, v1.4s
 	VFMLS V9.S4, V2.S4, V10.S4
 	WORD $0x6e23dd0b // fmul v11.4s, v8.4s, v3.4s
 	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
-	WORD $0x3cac694c // str q12, [x10, x12]
+	WORD $0x3cab692c // str q12, [x9, x11]
 	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x3cad694a // str q10, [x10, x13]
+	WORD $0x3cac692a // str q10, [x9, x12]
 	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
 	VFMLA V9.S4, V2.S4, V7.S4
 	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
 	WORD $0x4e28d4ea // fadd v10.4s, v7.4s, v8.4s
-	WORD $0x3cae694a // str q10, [x10, x14]
+	WORD $0x3cad692a // str q10, [x9, x13]
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x3caf6947 // str q7, [x10, x15]
-	WORD $0x3cb36949 // str q9, [x10, x19]
-	ADD R11, R10
+	WORD $0x3cae6927 // str q7, [x9, x14]
+	WORD $0x3caf6929 // str q9, [x9, x15]
+	ADD R10, R9
 	FMOVQ 192(R0), F7
 	FMOVQ 208(R0), F8
 	FMOVQ 224(R0), F9
 	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	FMOVQ F10, 0(R10)
+	FMOVQ F10, 0(R9)
 	WORD $0x6e21dcea // fmul v10.4s, v7.4s, v1.4s
 	VFMLS V9.S4, V2.S4, V10.S4
 	WORD $0x6e23dd0b // fmul v11.4s, v8.4s, v3.4s
 	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
-	WORD $0x3cac694c // str q12, [x10, x12]
+	WORD $0x3cab692c // str q12, [x9, x11]
 	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x3cad694a // str q10, [x10, x13]
+	WORD $0x3cac692a // str q10, [x9, x12]
 	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
 	VFMLA V9.S4, V2.S4, V7.S4
 	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
 	WORD $0x4e28d4ea // fadd v10.4s, v7.4s, v8.4s
-	WORD $0x3cae694a // str q10, [x10, x14]
+	WORD $0x3cad692a // str q10, [x9, x13]
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x3caf6947 // str q7, [x10, x15]
-	WORD $0x3cb36949 // str q9, [x10, x19]
-	ADD R11, R10
+	WORD $0x3cae6927 // str q7, [x9, x14]
+	WORD $0x3caf6929 // str q9, [x9, x15]
+	ADD R10, R9
 	FMOVQ 240(R0), F7
 	FMOVQ 256(R0), F8
 	FMOVQ 272(R0), F9
 	WORD $0x6e20dcea // fmul v10.4s, v7.4s, v0.4s
-	FMOVQ F10, 0(R10)
+	FMOVQ F10, 0(R9)
 	WORD $0x6e21dcea // fmul v10.4s, v7.4s, v1.4s
 	VFMLS V9.S4, V2.S4, V10.S4
 	WORD $0x6e23dd0b // fmul v11.4s, v8.4s, v3.4s
 	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
-	WORD $0x3cac694c // str q12, [x10, x12]
+	WORD $0x3cab692c // str q12, [x9, x11]
 	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
-	WORD $0x3cad694a // str q10, [x10, x13]
+	WORD $0x3cac692a // str q10, [x9, x12]
 	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
 	VFMLA V9.S4, V2.S4, V7.S4
 	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
 	WORD $0x4e28d4ea // fadd v10.4s, v7.4s, v8.4s
-	WORD $0x3cae694a // str q10, [x10, x14]
+	WORD $0x3cad692a // str q10, [x9, x13]
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x3caf6947 // str q7, [x10, x15]
-	WORD $0x3cb36949 // str q9, [x10, x19]
-	ADD R11, R10
+	WORD $0x3cae6927 // str q7, [x9, x14]
+	WORD $0x3caf6929 // str q9, [x9, x15]
+	ADD R10, R9
 	ADD $16, R6
 	ADD $16, R7
-	ADD $16, R8
-	ADD $-4, R9
-	CMP $4, R9
+	ADD $-4, R8
+	CMP $4, R8
 	BGE l2
 
 l3:
-	CMP $0, R9
+	CMP $0, R8
 	BEQ l4
 	MOVD R7, R7
 	MOVD srcCol+80(FP), R8
@@ -7353,21 +7466,20 @@ TEXT ·neonOutputGradTransform(SB), $400-88
 l1:
 	MOVD R1, R6
 	MOVD R4, R7
-	MOVD bias+16(FP), R8
-	MOVD channels+32(FP), R9
-	CMP $4, R9
+	MOVD channels+32(FP), R8
+	CMP $4, R8
 	BLT l3
 
 l2:
-	MOVD R7, R10
-	MOVD srcCol+80(FP), R11
-	MOVD srcRow+72(FP), R12
-	ADD R12, R12, R13
-	ADD R12, R13, R14
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
-	WORD $0x3cee694a // ldr q10, [x10, x14]
+	MOVD R7, R9
+	MOVD srcCol+80(FP), R10
+	MOVD srcRow+72(FP), R11
+	ADD R11, R11, R12
+	ADD R11, R12, R13
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
+	WORD $0x3ced692a // ldr q10, [x9, x13]
 	VMOV V7.B16, V11.B16
 	FMOVQ F11, 0(R0)
 	VMOV V7.B16, V11.B16
@@ -7386,11 +7498,11 @@ l2:
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
 	FMOVQ F7, 256(R0)
 	FMOVQ F10, 320(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
-	WORD $0x3cee694a // ldr q10, [x10, x14]
+	ADD R10, R9
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
+	WORD $0x3ced692a // ldr q10, [x9, x13]
 	VMOV V7.B16, V11.B16
 	FMOVQ F11, 16(R0)
 	VMOV V7.B16, V11.B16
@@ -7409,11 +7521,11 @@ l2:
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
 	FMOVQ F7, 272(R0)
 	FMOVQ F10, 336(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
-	WORD $0x3cee694a // ldr q10, [x10, x14]
+	ADD R10, R9
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
+	WORD $0x3ced692a // ldr q10, [x9, x13]
 	VMOV V7.B16, V11.B16
 	FMOVQ F11, 32(R0)
 	VMOV V7.B16, V11.B16
@@ -7432,11 +7544,11 @@ l2:
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
 	FMOVQ F7, 288(R0)
 	FMOVQ F10, 352(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
-	WORD $0x3cee694a // ldr q10, [x10, x14]
+	ADD R10, R9
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
+	WORD $0x3ced692a // ldr q10, [x9, x13]
 	VMOV V7.B16, V11.B16
 	FMOVQ F11, 48(R0)
 	VMOV V7.B16, V11.B16
@@ -7455,161 +7567,160 @@ l2:
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
 	FMOVQ F7, 304(R0)
 	FMOVQ F10, 368(R0)
-	ADD R11, R10
-	MOVD R6, R10
-	MOVD dstRow+48(FP), R11
-	MOVD dstCol+56(FP), R12
-	ADD R12, R12, R13
-	ADD R12, R13, R14
-	ADD R12, R14, R15
-	ADD R12, R15, R19
+	ADD R10, R9
+	MOVD R6, R9
+	MOVD dstRow+48(FP), R10
+	MOVD dstCol+56(FP), R11
+	ADD R11, R11, R12
+	ADD R11, R12, R13
+	ADD R11, R13, R14
+	ADD R11, R14, R15
 	FMOVQ 0(R0), F7
 	FMOVQ 16(R0), F8
 	FMOVQ 32(R0), F9
 	FMOVQ 48(R0), F10
 	VMOV V7.B16, V11.B16
-	FMOVQ F11, 0(R10)
+	FMOVQ F11, 0(R9)
 	VMOV V7.B16, V11.B16
 	VFMLA V9.S4, V0.S4, V11.S4
 	WORD $0x6e21dd0c // fmul v12.4s, v8.4s, v1.4s
 	VFMLA V10.S4, V2.S4, V12.S4
 	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
-	WORD $0x3cac694d // str q13, [x10, x12]
+	WORD $0x3cab692d // str q13, [x9, x11]
 	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
-	WORD $0x3cad694b // str q11, [x10, x13]
+	WORD $0x3cac692b // str q11, [x9, x12]
 	VFMLA V9.S4, V3.S4, V7.S4
 	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
 	VFMLA V10.S4, V5.S4, V8.S4
 	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
-	WORD $0x3cae6949 // str q9, [x10, x14]
+	WORD $0x3cad6929 // str q9, [x9, x13]
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x3caf6947 // str q7, [x10, x15]
-	WORD $0x3cb3694a // str q10, [x10, x19]
-	ADD R11, R10
+	WORD $0x3cae6927 // str q7, [x9, x14]
+	WORD $0x3caf692a // str q10, [x9, x15]
+	ADD R10, R9
 	FMOVQ 64(R0), F7
 	FMOVQ 80(R0), F8
 	FMOVQ 96(R0), F9
 	FMOVQ 112(R0), F10
 	VMOV V7.B16, V11.B16
-	FMOVQ F11, 0(R10)
+	FMOVQ F11, 0(R9)
 	VMOV V7.B16, V11.B16
 	VFMLA V9.S4, V0.S4, V11.S4
 	WORD $0x6e21dd0c // fmul v12.4s, v8.4s, v1.4s
 	VFMLA V10.S4, V2.S4, V12.S4
 	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
-	WORD $0x3cac694d // str q13, [x10, x12]
+	WORD $0x3cab692d // str q13, [x9, x11]
 	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
-	WORD $0x3cad694b // str q11, [x10, x13]
+	WORD $0x3cac692b // str q11, [x9, x12]
 	VFMLA V9.S4, V3.S4, V7.S4
 	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
 	VFMLA V10.S4, V5.S4, V8.S4
 	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
-	WORD $0x3cae6949 // str q9, [x10, x14]
+	WORD $0x3cad6929 // str q9, [x9, x13]
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x3caf6947 // str q7, [x10, x15]
-	WORD $0x3cb3694a // str q10, [x10, x19]
-	ADD R11, R10
+	WORD $0x3cae6927 // str q7, [x9, x14]
+	WORD $0x3caf692a // str q10, [x9, x15]
+	ADD R10, R9
 	FMOVQ 128(R0), F7
 	FMOVQ 144(R0), F8
 	FMOVQ 160(R0), F9
 	FMOVQ 176(R0), F10
 	VMOV V7.B16, V11.B16
-	FMOVQ F11, 0(R10)
+	FMOVQ F11, 0(R9)
 	VMOV V7.B16, V11.B16
 	VFMLA V9.S4, V0.S4, V11.S4
 	WORD $0x6e21dd0c // fmul v12.4s, v8.4s, v1.4s
 	VFMLA V10.S4, V2.S4, V12.S4
 	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
-	WORD $0x3cac694d // str q13, [x10, x12]
+	WORD $0x3cab692d // str q13, [x9, x11]
 	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
-	WORD $0x3cad694b // str q11, [x10, x13]
+	WORD $0x3cac692b // str q11, [x9, x12]
 	VFMLA V9.S4, V3.S4, V7.S4
 	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
 	VFMLA V10.S4, V5.S4, V8.S4
 	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
-	WORD $0x3cae6949 // str q9, [x10, x14]
+	WORD $0x3cad6929 // str q9, [x9, x13]
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x3caf6947 // str q7, [x10, x15]
-	WORD $0x3cb3694a // str q10, [x10, x19]
-	ADD R11, R10
+	WORD $0x3cae6927 // str q7, [x9, x14]
+	WORD $0x3caf692a // str q10, [x9, x15]
+	ADD R10, R9
 	FMOVQ 192(R0), F7
 	FMOVQ 208(R0), F8
 	FMOVQ 224(R0), F9
 	FMOVQ 240(R0), F10
 	VMOV V7.B16, V11.B16
-	FMOVQ F11, 0(R10)
+	FMOVQ F11, 0(R9)
 	VMOV V7.B16, V11.B16
 	VFMLA V9.S4, V0.S4, V11.S4
 	WORD $0x6e21dd0c // fmul v12.4s, v8.4s, v1.4s
 	VFMLA V10.S4, V2.S4, V12.S4
 	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
-	WORD $0x3cac694d // str q13, [x10, x12]
+	WORD $0x3cab692d // str q13, [x9, x11]
 	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
-	WORD $0x3cad694b // str q11, [x10, x13]
+	WORD $0x3cac692b // str q11, [x9, x12]
 	VFMLA V9.S4, V3.S4, V7.S4
 	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
 	VFMLA V10.S4, V5.S4, V8.S4
 	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
-	WORD $0x3cae6949 // str q9, [x10, x14]
+	WORD $0x3cad6929 // str q9, [x9, x13]
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x3caf6947 // str q7, [x10, x15]
-	WORD $0x3cb3694a // str q10, [x10, x19]
-	ADD R11, R10
+	WORD $0x3cae6927 // str q7, [x9, x14]
+	WORD $0x3caf692a // str q10, [x9, x15]
+	ADD R10, R9
 	FMOVQ 256(R0), F7
 	FMOVQ 272(R0), F8
 	FMOVQ 288(R0), F9
 	FMOVQ 304(R0), F10
 	VMOV V7.B16, V11.B16
-	FMOVQ F11, 0(R10)
+	FMOVQ F11, 0(R9)
 	VMOV V7.B16, V11.B16
 	VFMLA V9.S4, V0.S4, V11.S4
 	WORD $0x6e21dd0c // fmul v12.4s, v8.4s, v1.4s
 	VFMLA V10.S4, V2.S4, V12.S4
 	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
-	WORD $0x3cac694d // str q13, [x10, x12]
+	WORD $0x3cab692d // str q13, [x9, x11]
 	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
-	WORD $0x3cad694b // str q11, [x10, x13]
+	WORD $0x3cac692b // str q11, [x9, x12]
 	VFMLA V9.S4, V3.S4, V7.S4
 	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
 	VFMLA V10.S4, V5.S4, V8.S4
 	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
-	WORD $0x3cae6949 // str q9, [x10, x14]
+	WORD $0x3cad6929 // str q9, [x9, x13]
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x3caf6947 // str q7, [x10, x15]
-	WORD $0x3cb3694a // str q10, [x10, x19]
-	ADD R11, R10
+	WORD $0x3cae6927 // str q7, [x9, x14]
+	WORD $0x3caf692a // str q10, [x9, x15]
+	ADD R10, R9
 	FMOVQ 320(R0), F7
 	FMOVQ 336(R0), F8
 	FMOVQ 352(R0), F9
 	FMOVQ 368(R0), F10
 	VMOV V7.B16, V11.B16
-	FMOVQ F11, 0(R10)
+	FMOVQ F11, 0(R9)
 	VMOV V7.B16, V11.B16
 	VFMLA V9.S4, V0.S4, V11.S4
 	WORD $0x6e21dd0c // fmul v12.4s, v8.4s, v1.4s
 	VFMLA V10.S4, V2.S4, V12.S4
 	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
-	WORD $0x3cac694d // str q13, [x10, x12]
+	WORD $0x3cab692d // str q13, [x9, x11]
 	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
-	WORD $0x3cad694b // str q11, [x10, x13]
+	WORD $0x3cac692b // str q11, [x9, x12]
 	VFMLA V9.S4, V3.S4, V7.S4
 	WORD $0x6e24dd08 // fmul v8.4s, v8.4s, v4.4s
 	VFMLA V10.S4, V5.S4, V8.S4
 	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
-	WORD $0x3cae6949 // str q9, [x10, x14]
+	WORD $0x3cad6929 // str q9, [x9, x13]
 	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
-	WORD $0x3caf6947 // str q7, [x10, x15]
-	WORD $0x3cb3694a // str q10, [x10, x19]
-	ADD R11, R10
+	WORD $0x3cae6927 // str q7, [x9, x14]
+	WORD $0x3caf692a // str q10, [x9, x15]
+	ADD R10, R9
 	ADD $16, R6
 	ADD $16, R7
-	ADD $16, R8
-	ADD $-4, R9
-	CMP $4, R9
+	ADD $-4, R8
+	CMP $4, R8
 	BGE l2
 
 l3:
-	CMP $0, R9
+	CMP $0, R8
 	BEQ l4
 	MOVD R7, R7
 	MOVD srcCol+80(FP), R8
@@ -9135,25 +9246,24 @@ TEXT ·neonFilterGradTransform(SB), $304-88
 l1:
 	MOVD R1, R6
 	MOVD R4, R7
-	MOVD bias+16(FP), R8
-	MOVD channels+32(FP), R9
-	CMP $4, R9
+	MOVD channels+32(FP), R8
+	CMP $4, R8
 	BLT l3
 
 l2:
-	MOVD R7, R10
-	MOVD srcCol+80(FP), R11
-	MOVD srcRow+72(FP), R12
-	ADD R12, R12, R13
-	ADD R12, R13, R14
-	ADD R12, R14, R15
-	ADD R12, R15, R19
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
-	WORD $0x3cee694a // ldr q10, [x10, x14]
-	WORD $0x3cef694b // ldr q11, [x10, x15]
-	WORD $0x3cf3694c // ldr q12, [x10, x19]
+	MOVD R7, R9
+	MOVD srcCol+80(FP), R10
+	MOVD srcRow+72(FP), R11
+	ADD R11, R11, R12
+	ADD R11, R12, R13
+	ADD R11, R13, R14
+	ADD R11, R14, R15
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
+	WORD $0x3ced692a // ldr q10, [x9, x13]
+	WORD $0x3cee692b // ldr q11, [x9, x14]
+	WORD $0x3cef692c // ldr q12, [x9, x15]
 	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
 	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
 	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
@@ -9168,13 +9278,13 @@ l2:
 	VFMLS V13.S4, V5.S4, V12.S4
 	VFMLA V9.S4, V5.S4, V12.S4
 	FMOVQ F12, 192(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
-	WORD $0x3cee694a // ldr q10, [x10, x14]
-	WORD $0x3cef694b // ldr q11, [x10, x15]
-	WORD $0x3cf3694c // ldr q12, [x10, x19]
+	ADD R10, R9
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
+	WORD $0x3ced692a // ldr q10, [x9, x13]
+	WORD $0x3cee692b // ldr q11, [x9, x14]
+	WORD $0x3cef692c // ldr q12, [x9, x15]
 	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
 	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
 	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
@@ -9189,13 +9299,13 @@ l2:
 	VFMLS V13.S4, V5.S4, V12.S4
 	VFMLA V9.S4, V5.S4, V12.S4
 	FMOVQ F12, 208(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
-	WORD $0x3cee694a // ldr q10, [x10, x14]
-	WORD $0x3cef694b // ldr q11, [x10, x15]
-	WORD $0x3cf3694c // ldr q12, [x10, x19]
+	ADD R10, R9
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
+	WORD $0x3ced692a // ldr q10, [x9, x13]
+	WORD $0x3cee692b // ldr q11, [x9, x14]
+	WORD $0x3cef692c // ldr q12, [x9, x15]
 	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
 	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
 	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
@@ -9210,13 +9320,13 @@ l2:
 	VFMLS V13.S4, V5.S4, V12.S4
 	VFMLA V9.S4, V5.S4, V12.S4
 	FMOVQ F12, 224(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
-	WORD $0x3cee694a // ldr q10, [x10, x14]
-	WORD $0x3cef694b // ldr q11, [x10, x15]
-	WORD $0x3cf3694c // ldr q12, [x10, x19]
+	ADD R10, R9
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
+	WORD $0x3ced692a // ldr q10, [x9, x13]
+	WORD $0x3cee692b // ldr q11, [x9, x14]
+	WORD $0x3cef692c // ldr q12, [x9, x15]
 	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
 	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
 	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
@@ -9231,13 +9341,13 @@ l2:
 	VFMLS V13.S4, V5.S4, V12.S4
 	VFMLA V9.S4, V5.S4, V12.S4
 	FMOVQ F12, 240(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
-	WORD $0x3cee694a // ldr q10, [x10, x14]
-	WORD $0x3cef694b // ldr q11, [x10, x15]
-	WORD $0x3cf3694c // ldr q12, [x10, x19]
+	ADD R10, R9
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
+	WORD $0x3ced692a // ldr q10, [x9, x13]
+	WORD $0x3cee692b // ldr q11, [x9, x14]
+	WORD $0x3cef692c // ldr q12, [x9, x15]
 	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
 	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
 	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
@@ -9252,13 +9362,13 @@ l2:
 	VFMLS V13.S4, V5.S4, V12.S4
 	VFMLA V9.S4, V5.S4, V12.S4
 	FMOVQ F12, 256(R0)
-	ADD R11, R10
-	FMOVQ 0(R10), F7
-	WORD $0x3cec6948 // ldr q8, [x10, x12]
-	WORD $0x3ced6949 // ldr q9, [x10, x13]
-	WORD $0x3cee694a // ldr q10, [x10, x14]
-	WORD $0x3cef694b // ldr q11, [x10, x15]
-	WORD $0x3cf3694c // ldr q12, [x10, x19]
+	ADD R10, R9
+	FMOVQ 0(R9), F7
+	WORD $0x3ceb6928 // ldr q8, [x9, x11]
+	WORD $0x3cec6929 // ldr q9, [x9, x12]
+	WORD $0x3ced692a // ldr q10, [x9, x13]
+	WORD $0x3cee692b // ldr q11, [x9, x14]
+	WORD $0x3cef692c // ldr q12, [x9, x15]
 	WORD $0x4e29d50d // fadd v13.4s, v8.4s, v9.4s
 	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
 	WORD $0x4e2bd549 // fadd v9.4s, v10.4s, v11.4s
@@ -9273,11 +9383,11 @@ l2:
 	VFMLS V13.S4, V5.S4, V12.S4
 	VFMLA V9.S4, V5.S4, V12.S4
 	FMOVQ F12, 272(R0)
-	ADD R11, R10
-	MOVD R6, R10
-	MOVD dstRow+48(FP), R11
-	MOVD dstCol+56(FP), R12
-	ADD R12, R12, R13
+	ADD R10, R9
+	MOVD R6, R9
+	MOVD dstRow+48(FP), R10
+	MOVD dstCol+56(FP), R11
+	ADD R11, R11, R12
 	FMOVQ 0(R0), F7
 	FMOVQ 16(R0), F8
 	FMOVQ 32(R0), F9
@@ -9291,14 +9401,14 @@ l2:
 	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
 	VFMLS V13.S4, V1.S4, V7.S4
 	VFMLA V9.S4, V2.S4, V7.S4
-	FMOVQ F7, 0(R10)
+	FMOVQ F7, 0(R9)
 	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
 	VFMLA V10.S4, V4.S4, V8.S4
-	WORD $0x3cac6948 // str q8, [x10, x12]
+	WORD $0x3cab6928 // str q8, [x9, x11]
 	VFMLS V13.S4, V5.S4, V12.S4
 	VFMLA V9.S4, V5.S4, V12.S4
-	WORD $0x3cad694c // str q12, [x10, x13]
-	ADD R11, R10
+	WORD $0x3cac692c // str q12, [x9, x12]
+	ADD R10, R9
 	FMOVQ 96(R0), F7
 	FMOVQ 112(R0), F8
 	FMOVQ 128(R0), F9
@@ -9312,14 +9422,14 @@ l2:
 	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
 	VFMLS V13.S4, V1.S4, V7.S4
 	VFMLA V9.S4, V2.S4, V7.S4
-	FMOVQ F7, 0(R10)
+	FMOVQ F7, 0(R9)
 	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
 	VFMLA V10.S4, V4.S4, V8.S4
-	WORD $0x3cac6948 // str q8, [x10, x12]
+	WORD $0x3cab6928 // str q8, [x9, x11]
 	VFMLS V13.S4, V5.S4, V12.S4
 	VFMLA V9.S4, V5.S4, V12.S4
-	WORD $0x3cad694c // str q12, [x10, x13]
-	ADD R11, R10
+	WORD $0x3cac692c // str q12, [x9, x12]
+	ADD R10, R9
 	FMOVQ 192(R0), F7
 	FMOVQ 208(R0), F8
 	FMOVQ 224(R0), F9
@@ -9333,23 +9443,22 @@ l2:
 	WORD $0x6e20dce7 // fmul v7.4s, v7.4s, v0.4s
 	VFMLS V13.S4, V1.S4, V7.S4
 	VFMLA V9.S4, V2.S4, V7.S4
-	FMOVQ F7, 0(R10)
+	FMOVQ F7, 0(R9)
 	WORD $0x6e23dd08 // fmul v8.4s, v8.4s, v3.4s
 	VFMLA V10.S4, V4.S4, V8.S4
-	WORD $0x3cac6948 // str q8, [x10, x12]
+	WORD $0x3cab6928 // str q8, [x9, x11]
 	VFMLS V13.S4, V5.S4, V12.S4
 	VFMLA V9.S4, V5.S4, V12.S4
-	WORD $0x3cad694c // str q12, [x10, x13]
-	ADD R11, R10
+	WORD $0x3cac692c // str q12, [x9, x12]
+	ADD R10, R9
 	ADD $16, R6
 	ADD $16, R7
-	ADD $16, R8
-	ADD $-4, R9
-	CMP $4, R9
+	ADD $-4, R8
+	CMP $4, R8
 	BGE l2
 
 l3:
-	CMP $0, R9
+	CMP $0, R8
 	BEQ l4
 	MOVD R7, R7
 	MOVD srcCol+80(FP), R8
@@ -9810,6 +9919,4396 @@ l4:
 	MOVD srcTile+64(FP), R6
 	ADD R6, R4
 	SUBS $1, R5
+	BNE l1
+	RET
+
+TEXT ·neonInputTransformMasked(SB), $592-96
+	MOVD $0x0, R0
+	VDUP R0, V0.S4
+	MOVD $0x3f610000, R0
+	VDUP R0, V1.S4
+	MOVD $0x40290000, R0
+	VDUP R0, V2.S4
+	MOVD $0x40100000, R0
+	VDUP R0, V3.S4
+	MOVD $0xbfb40000, R0
+	VDUP R0, V4.S4
+	MOVD $0x3f200000, R0
+	VDUP R0, V5.S4
+	MOVD $0x3ec80000, R0
+	VDUP R0, V6.S4
+	MOVD $0xbf160000, R0
+	VDUP R0, V7.S4
+	MOVD $0x3fc00000, R0
+	VDUP R0, V8.S4
+	MOVD $local-584(SP), R0
+	AND $-16, R0, R0
+	MOVD channels+40(FP), R1
+	AND $3, R1, R1
+	SUB $1, R1, R2
+	LSL $2, R2, R2
+	LSL $1, R1, R3
+	AND $4, R3, R3
+	VMOVQ $0x100000000, $0x300000002, V9
+	VDUP R1, V10.S4
+	WORD $0x6eaa8529 // sub v9.4s, v9.4s, v10.4s
+	WORD $0x4f210529 // sshr v9.4s, v9.4s, #31
+	MOVD dst+0(FP), R1
+	MOVD src+8(FP), R4
+	MOVD offset+16(FP), R5
+	ADD R5, R4
+	MOVD tiles+32(FP), R5
+
+l1:
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD mask+24(FP), R8
+	MOVD channels+40(FP), R9
+	CMP $4, R9
+	BLT l3
+
+l2:
+	MOVD R7, R10
+	MOVD srcCol+88(FP), R11
+	MOVD srcRow+80(FP), R12
+	ADD R12, R12, R13
+	ADD R12, R13, R14
+	ADD R12, R14, R15
+	ADD R12, R15, R19
+	VMOV V0.B16, V10.B16
+	TBZ $0, R8, l4
+	FMOVQ 0(R10), F11
+	VMOV V11.B16, V10.B16
+
+l4:
+	VMOV V0.B16, V11.B16
+	TBZ $6, R8, l5
+	WORD $0x3cec694c // ldr q12, [x10, x12]
+	VMOV V12.B16, V11.B16
+
+l5:
+	VMOV V0.B16, V12.B16
+	TBZ $12, R8, l6
+	WORD $0x3ced694d // ldr q13, [x10, x13]
+	VMOV V13.B16, V12.B16
+
+l6:
+	VMOV V0.B16, V13.B16
+	TBZ $18, R8, l7
+	WORD $0x3cee694e // ldr q14, [x10, x14]
+	VMOV V14.B16, V13.B16
+
+l7:
+	VMOV V0.B16, V14.B16
+	TBZ $24, R8, l8
+	WORD $0x3cef694f // ldr q15, [x10, x15]
+	VMOV V15.B16, V14.B16
+
+l8:
+	VMOV V0.B16, V15.B16
+	TBZ $30, R8, l9
+	WORD $0x3cf36950 // ldr q16, [x10, x19]
+	VMOV V16.B16, V15.B16
+
+l9:
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 0(R0)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	FMOVQ F17, 96(R0)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	FMOVQ F10, 192(R0)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	FMOVQ F12, 288(R0)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 384(R0)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	FMOVQ F15, 480(R0)
+	ADD R11, R10
+	VMOV V0.B16, V10.B16
+	TBZ $1, R8, l10
+	FMOVQ 0(R10), F11
+	VMOV V11.B16, V10.B16
+
+l10:
+	VMOV V0.B16, V11.B16
+	TBZ $7, R8, l11
+	WORD $0x3cec694c // ldr q12, [x10, x12]
+	VMOV V12.B16, V11.B16
+
+l11:
+	VMOV V0.B16, V12.B16
+	TBZ $13, R8, l12
+	WORD $0x3ced694d // ldr q13, [x10, x13]
+	VMOV V13.B16, V12.B16
+
+l12:
+	VMOV V0.B16, V13.B16
+	TBZ $19, R8, l13
+	WORD $0x3cee694e // ldr q14, [x10, x14]
+	VMOV V14.B16, V13.B16
+
+l13:
+	VMOV V0.B16, V14.B16
+	TBZ $25, R8, l14
+	WORD $0x3cef694f // ldr q15, [x10, x15]
+	VMOV V15.B16, V14.B16
+
+l14:
+	VMOV V0.B16, V15.B16
+	TBZ $31, R8, l15
+	WORD $0x3cf36950 // ldr q16, [x10, x19]
+	VMOV V16.B16, V15.B16
+
+l15:
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 16(R0)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	FMOVQ F17, 112(R0)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	FMOVQ F10, 208(R0)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	FMOVQ F12, 304(R0)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 400(R0)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	FMOVQ F15, 496(R0)
+	ADD R11, R10
+	VMOV V0.B16, V10.B16
+	TBZ $2, R8, l16
+	FMOVQ 0(R10), F11
+	VMOV V11.B16, V10.B16
+
+l16:
+	VMOV V0.B16, V11.B16
+	TBZ $8, R8, l17
+	WORD $0x3cec694c // ldr q12, [x10, x12]
+	VMOV V12.B16, V11.B16
+
+l17:
+	VMOV V0.B16, V12.B16
+	TBZ $14, R8, l18
+	WORD $0x3ced694d // ldr q13, [x10, x13]
+	VMOV V13.B16, V12.B16
+
+l18:
+	VMOV V0.B16, V13.B16
+	TBZ $20, R8, l19
+	WORD $0x3cee694e // ldr q14, [x10, x14]
+	VMOV V14.B16, V13.B16
+
+l19:
+	VMOV V0.B16, V14.B16
+	TBZ $26, R8, l20
+	WORD $0x3cef694f // ldr q15, [x10, x15]
+	VMOV V15.B16, V14.B16
+
+l20:
+	VMOV V0.B16, V15.B16
+	TBZ $32, R8, l21
+	WORD $0x3cf36950 // ldr q16, [x10, x19]
+	VMOV V16.B16, V15.B16
+
+l21:
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 32(R0)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	FMOVQ F17, 128(R0)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	FMOVQ F10, 224(R0)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	FMOVQ F12, 320(R0)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 416(R0)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	FMOVQ F15, 512(R0)
+	ADD R11, R10
+	VMOV V0.B16, V10.B16
+	TBZ $3, R8, l22
+	FMOVQ 0(R10), F11
+	VMOV V11.B16, V10.B16
+
+l22:
+	VMOV V0.B16, V11.B16
+	TBZ $9, R8, l23
+	WORD $0x3cec694c // ldr q12, [x10, x12]
+	VMOV V12.B16, V11.B16
+
+l23:
+	VMOV V0.B16, V12.B16
+	TBZ $15, R8, l24
+	WORD $0x3ced694d // ldr q13, [x10, x13]
+	VMOV V13.B16, V12.B16
+
+l24:
+	VMOV V0.B16, V13.B16
+	TBZ $21, R8, l25
+	WORD $0x3cee694e // ldr q14, [x10, x14]
+	VMOV V14.B16, V13.B16
+
+l25:
+	VMOV V0.B16, V14.B16
+	TBZ $27, R8, l26
+	WORD $0x3cef694f // ldr q15, [x10, x15]
+	VMOV V15.B16, V14.B16
+
+l26:
+	VMOV V0.B16, V15.B16
+	TBZ $33, R8, l27
+	WORD $0x3cf36950 // ldr q16, [x10, x19]
+	VMOV V16.B16, V15.B16
+
+l27:
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 48(R0)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	FMOVQ F17, 144(R0)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	FMOVQ F10, 240(R0)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	FMOVQ F12, 336(R0)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 432(R0)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	FMOVQ F15, 528(R0)
+	ADD R11, R10
+	VMOV V0.B16, V10.B16
+	TBZ $4, R8, l28
+	FMOVQ 0(R10), F11
+	VMOV V11.B16, V10.B16
+
+l28:
+	VMOV V0.B16, V11.B16
+	TBZ $10, R8, l29
+	WORD $0x3cec694c // ldr q12, [x10, x12]
+	VMOV V12.B16, V11.B16
+
+l29:
+	VMOV V0.B16, V12.B16
+	TBZ $16, R8, l30
+	WORD $0x3ced694d // ldr q13, [x10, x13]
+	VMOV V13.B16, V12.B16
+
+l30:
+	VMOV V0.B16, V13.B16
+	TBZ $22, R8, l31
+	WORD $0x3cee694e // ldr q14, [x10, x14]
+	VMOV V14.B16, V13.B16
+
+l31:
+	VMOV V0.B16, V14.B16
+	TBZ $28, R8, l32
+	WORD $0x3cef694f // ldr q15, [x10, x15]
+	VMOV V15.B16, V14.B16
+
+l32:
+	VMOV V0.B16, V15.B16
+	TBZ $34, R8, l33
+	WORD $0x3cf36950 // ldr q16, [x10, x19]
+	VMOV V16.B16, V15.B16
+
+l33:
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 64(R0)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	FMOVQ F17, 160(R0)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	FMOVQ F10, 256(R0)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	FMOVQ F12, 352(R0)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 448(R0)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	FMOVQ F15, 544(R0)
+	ADD R11, R10
+	VMOV V0.B16, V10.B16
+	TBZ $5, R8, l34
+	FMOVQ 0(R10), F11
+	VMOV V11.B16, V10.B16
+
+l34:
+	VMOV V0.B16, V11.B16
+	TBZ $11, R8, l35
+	WORD $0x3cec694c // ldr q12, [x10, x12]
+	VMOV V12.B16, V11.B16
+
+l35:
+	VMOV V0.B16, V12.B16
+	TBZ $17, R8, l36
+	WORD $0x3ced694d // ldr q13, [x10, x13]
+	VMOV V13.B16, V12.B16
+
+l36:
+	VMOV V0.B16, V13.B16
+	TBZ $23, R8, l37
+	WORD $0x3cee694e // ldr q14, [x10, x14]
+	VMOV V14.B16, V13.B16
+
+l37:
+	VMOV V0.B16, V14.B16
+	TBZ $29, R8, l38
+	WORD $0x3cef694f // ldr q15, [x10, x15]
+	VMOV V15.B16, V14.B16
+
+l38:
+	VMOV V0.B16, V15.B16
+	TBZ $35, R8, l39
+	WORD $0x3cf36950 // ldr q16, [x10, x19]
+	VMOV V16.B16, V15.B16
+
+l39:
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 80(R0)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	FMOVQ F17, 176(R0)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	FMOVQ F10, 272(R0)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	FMOVQ F12, 368(R0)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 464(R0)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	FMOVQ F15, 560(R0)
+	ADD R11, R10
+	MOVD R6, R10
+	MOVD dstRow+56(FP), R11
+	MOVD dstCol+64(FP), R12
+	ADD R12, R12, R13
+	ADD R12, R13, R14
+	ADD R12, R14, R15
+	ADD R12, R15, R19
+	FMOVQ 0(R0), F10
+	FMOVQ 16(R0), F11
+	FMOVQ 32(R0), F12
+	FMOVQ 48(R0), F13
+	FMOVQ 64(R0), F14
+	FMOVQ 80(R0), F15
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 0(R10)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	WORD $0x3cac6951 // str q17, [x10, x12]
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	WORD $0x3cad694a // str q10, [x10, x13]
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	WORD $0x3cae694c // str q12, [x10, x14]
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	WORD $0x3caf694a // str q10, [x10, x15]
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	WORD $0x3cb3694f // str q15, [x10, x19]
+	ADD R11, R10
+	FMOVQ 96(R0), F10
+	FMOVQ 112(R0), F11
+	FMOVQ 128(R0), F12
+	FMOVQ 144(R0), F13
+	FMOVQ 160(R0), F14
+	FMOVQ 176(R0), F15
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 0(R10)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	WORD $0x3cac6951 // str q17, [x10, x12]
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	WORD $0x3cad694a // str q10, [x10, x13]
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	WORD $0x3cae694c // str q12, [x10, x14]
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	WORD $0x3caf694a // str q10, [x10, x15]
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	WORD $0x3cb3694f // str q15, [x10, x19]
+	ADD R11, R10
+	FMOVQ 192(R0), F10
+	FMOVQ 208(R0), F11
+	FMOVQ 224(R0), F12
+	FMOVQ 240(R0), F13
+	FMOVQ 256(R0), F14
+	FMOVQ 272(R0), F15
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 0(R10)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	WORD $0x3cac6951 // str q17, [x10, x12]
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	WORD $0x3cad694a // str q10, [x10, x13]
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	WORD $0x3cae694c // str q12, [x10, x14]
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	WORD $0x3caf694a // str q10, [x10, x15]
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	WORD $0x3cb3694f // str q15, [x10, x19]
+	ADD R11, R10
+	FMOVQ 288(R0), F10
+	FMOVQ 304(R0), F11
+	FMOVQ 320(R0), F12
+	FMOVQ 336(R0), F13
+	FMOVQ 352(R0), F14
+	FMOVQ 368(R0), F15
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 0(R10)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	WORD $0x3cac6951 // str q17, [x10, x12]
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	WORD $0x3cad694a // str q10, [x10, x13]
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	WORD $0x3cae694c // str q12, [x10, x14]
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	WORD $0x3caf694a // str q10, [x10, x15]
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	WORD $0x3cb3694f // str q15, [x10, x19]
+	ADD R11, R10
+	FMOVQ 384(R0), F10
+	FMOVQ 400(R0), F11
+	FMOVQ 416(R0), F12
+	FMOVQ 432(R0), F13
+	FMOVQ 448(R0), F14
+	FMOVQ 464(R0), F15
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 0(R10)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	WORD $0x3cac6951 // str q17, [x10, x12]
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	WORD $0x3cad694a // str q10, [x10, x13]
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	WORD $0x3cae694c // str q12, [x10, x14]
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	WORD $0x3caf694a // str q10, [x10, x15]
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	WORD $0x3cb3694f // str q15, [x10, x19]
+	ADD R11, R10
+	FMOVQ 480(R0), F10
+	FMOVQ 496(R0), F11
+	FMOVQ 512(R0), F12
+	FMOVQ 528(R0), F13
+	FMOVQ 544(R0), F14
+	FMOVQ 560(R0), F15
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 0(R10)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	WORD $0x3cac6951 // str q17, [x10, x12]
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	WORD $0x3cad694a // str q10, [x10, x13]
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	WORD $0x3cae694c // str q12, [x10, x14]
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	WORD $0x3caf694a // str q10, [x10, x15]
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	WORD $0x3cb3694f // str q15, [x10, x19]
+	ADD R11, R10
+	ADD $16, R6
+	ADD $16, R7
+	ADD $-4, R9
+	CMP $4, R9
+	BGE l2
+
+l3:
+	CMP $0, R9
+	BEQ l40
+	MOVD R7, R7
+	MOVD srcCol+88(FP), R9
+	MOVD srcRow+80(FP), R10
+	ADD R10, R10, R11
+	ADD R10, R11, R12
+	ADD R10, R12, R13
+	ADD R10, R13, R14
+	VMOV V0.B16, V10.B16
+	TBZ $0, R8, l41
+	FMOVS (R7), F11
+	ADD R3, R7, R15
+	VLD1 (R15), V11.S[1]
+	ADD R2, R7, R15
+	VLD1 (R15), V11.S[2]
+	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
+	VMOV V11.B16, V10.B16
+
+l41:
+	VMOV V0.B16, V11.B16
+	TBZ $6, R8, l42
+	ADD R10<<0, R7, R15
+	FMOVS (R15), F12
+	ADD R3, R15, R19
+	VLD1 (R19), V12.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V12.S[2]
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	VMOV V12.B16, V11.B16
+
+l42:
+	VMOV V0.B16, V12.B16
+	TBZ $12, R8, l43
+	ADD R11<<0, R7, R15
+	FMOVS (R15), F13
+	ADD R3, R15, R19
+	VLD1 (R19), V13.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V13.S[2]
+	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
+	VMOV V13.B16, V12.B16
+
+l43:
+	VMOV V0.B16, V13.B16
+	TBZ $18, R8, l44
+	ADD R12<<0, R7, R15
+	FMOVS (R15), F14
+	ADD R3, R15, R19
+	VLD1 (R19), V14.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V14.S[2]
+	WORD $0x4e291dce // and v14.16b, v14.16b, v9.16b
+	VMOV V14.B16, V13.B16
+
+l44:
+	VMOV V0.B16, V14.B16
+	TBZ $24, R8, l45
+	ADD R13<<0, R7, R15
+	FMOVS (R15), F15
+	ADD R3, R15, R19
+	VLD1 (R19), V15.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V15.S[2]
+	WORD $0x4e291def // and v15.16b, v15.16b, v9.16b
+	VMOV V15.B16, V14.B16
+
+l45:
+	VMOV V0.B16, V15.B16
+	TBZ $30, R8, l46
+	ADD R14<<0, R7, R15
+	FMOVS (R15), F16
+	ADD R3, R15, R19
+	VLD1 (R19), V16.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V16.S[2]
+	WORD $0x4e291e10 // and v16.16b, v16.16b, v9.16b
+	VMOV V16.B16, V15.B16
+
+l46:
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 0(R0)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	FMOVQ F17, 96(R0)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	FMOVQ F10, 192(R0)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	FMOVQ F12, 288(R0)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 384(R0)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	FMOVQ F15, 480(R0)
+	ADD R9, R7
+	VMOV V0.B16, V10.B16
+	TBZ $1, R8, l47
+	FMOVS (R7), F11
+	ADD R3, R7, R15
+	VLD1 (R15), V11.S[1]
+	ADD R2, R7, R15
+	VLD1 (R15), V11.S[2]
+	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
+	VMOV V11.B16, V10.B16
+
+l47:
+	VMOV V0.B16, V11.B16
+	TBZ $7, R8, l48
+	ADD R10<<0, R7, R15
+	FMOVS (R15), F12
+	ADD R3, R15, R19
+	VLD1 (R19), V12.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V12.S[2]
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	VMOV V12.B16, V11.B16
+
+l48:
+	VMOV V0.B16, V12.B16
+	TBZ $13, R8, l49
+	ADD R11<<0, R7, R15
+	FMOVS (R15), F13
+	ADD R3, R15, R19
+	VLD1 (R19), V13.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V13.S[2]
+	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
+	VMOV V13.B16, V12.B16
+
+l49:
+	VMOV V0.B16, V13.B16
+	TBZ $19, R8, l50
+	ADD R12<<0, R7, R15
+	FMOVS (R15), F14
+	ADD R3, R15, R19
+	VLD1 (R19), V14.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V14.S[2]
+	WORD $0x4e291dce // and v14.16b, v14.16b, v9.16b
+	VMOV V14.B16, V13.B16
+
+l50:
+	VMOV V0.B16, V14.B16
+	TBZ $25, R8, l51
+	ADD R13<<0, R7, R15
+	FMOVS (R15), F15
+	ADD R3, R15, R19
+	VLD1 (R19), V15.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V15.S[2]
+	WORD $0x4e291def // and v15.16b, v15.16b, v9.16b
+	VMOV V15.B16, V14.B16
+
+l51:
+	VMOV V0.B16, V15.B16
+	TBZ $31, R8, l52
+	ADD R14<<0, R7, R15
+	FMOVS (R15), F16
+	ADD R3, R15, R19
+	VLD1 (R19), V16.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V16.S[2]
+	WORD $0x4e291e10 // and v16.16b, v16.16b, v9.16b
+	VMOV V16.B16, V15.B16
+
+l52:
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 16(R0)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	FMOVQ F17, 112(R0)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	FMOVQ F10, 208(R0)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	FMOVQ F12, 304(R0)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 400(R0)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	FMOVQ F15, 496(R0)
+	ADD R9, R7
+	VMOV V0.B16, V10.B16
+	TBZ $2, R8, l53
+	FMOVS (R7), F11
+	ADD R3, R7, R15
+	VLD1 (R15), V11.S[1]
+	ADD R2, R7, R15
+	VLD1 (R15), V11.S[2]
+	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
+	VMOV V11.B16, V10.B16
+
+l53:
+	VMOV V0.B16, V11.B16
+	TBZ $8, R8, l54
+	ADD R10<<0, R7, R15
+	FMOVS (R15), F12
+	ADD R3, R15, R19
+	VLD1 (R19), V12.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V12.S[2]
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	VMOV V12.B16, V11.B16
+
+l54:
+	VMOV V0.B16, V12.B16
+	TBZ $14, R8, l55
+	ADD R11<<0, R7, R15
+	FMOVS (R15), F13
+	ADD R3, R15, R19
+	VLD1 (R19), V13.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V13.S[2]
+	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
+	VMOV V13.B16, V12.B16
+
+l55:
+	VMOV V0.B16, V13.B16
+	TBZ $20, R8, l56
+	ADD R12<<0, R7, R15
+	FMOVS (R15), F14
+	ADD R3, R15, R19
+	VLD1 (R19), V14.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V14.S[2]
+	WORD $0x4e291dce // and v14.16b, v14.16b, v9.16b
+	VMOV V14.B16, V13.B16
+
+l56:
+	VMOV V0.B16, V14.B16
+	TBZ $26, R8, l57
+	ADD R13<<0, R7, R15
+	FMOVS (R15), F15
+	ADD R3, R15, R19
+	VLD1 (R19), V15.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V15.S[2]
+	WORD $0x4e291def // and v15.16b, v15.16b, v9.16b
+	VMOV V15.B16, V14.B16
+
+l57:
+	VMOV V0.B16, V15.B16
+	TBZ $32, R8, l58
+	ADD R14<<0, R7, R15
+	FMOVS (R15), F16
+	ADD R3, R15, R19
+	VLD1 (R19), V16.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V16.S[2]
+	WORD $0x4e291e10 // and v16.16b, v16.16b, v9.16b
+	VMOV V16.B16, V15.B16
+
+l58:
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 32(R0)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	FMOVQ F17, 128(R0)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	FMOVQ F10, 224(R0)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	FMOVQ F12, 320(R0)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 416(R0)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	FMOVQ F15, 512(R0)
+	ADD R9, R7
+	VMOV V0.B16, V10.B16
+	TBZ $3, R8, l59
+	FMOVS (R7), F11
+	ADD R3, R7, R15
+	VLD1 (R15), V11.S[1]
+	ADD R2, R7, R15
+	VLD1 (R15), V11.S[2]
+	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
+	VMOV V11.B16, V10.B16
+
+l59:
+	VMOV V0.B16, V11.B16
+	TBZ $9, R8, l60
+	ADD R10<<0, R7, R15
+	FMOVS (R15), F12
+	ADD R3, R15, R19
+	VLD1 (R19), V12.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V12.S[2]
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	VMOV V12.B16, V11.B16
+
+l60:
+	VMOV V0.B16, V12.B16
+	TBZ $15, R8, l61
+	ADD R11<<0, R7, R15
+	FMOVS (R15), F13
+	ADD R3, R15, R19
+	VLD1 (R19), V13.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V13.S[2]
+	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
+	VMOV V13.B16, V12.B16
+
+l61:
+	VMOV V0.B16, V13.B16
+	TBZ $21, R8, l62
+	ADD R12<<0, R7, R15
+	FMOVS (R15), F14
+	ADD R3, R15, R19
+	VLD1 (R19), V14.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V14.S[2]
+	WORD $0x4e291dce // and v14.16b, v14.16b, v9.16b
+	VMOV V14.B16, V13.B16
+
+l62:
+	VMOV V0.B16, V14.B16
+	TBZ $27, R8, l63
+	ADD R13<<0, R7, R15
+	FMOVS (R15), F15
+	ADD R3, R15, R19
+	VLD1 (R19), V15.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V15.S[2]
+	WORD $0x4e291def // and v15.16b, v15.16b, v9.16b
+	VMOV V15.B16, V14.B16
+
+l63:
+	VMOV V0.B16, V15.B16
+	TBZ $33, R8, l64
+	ADD R14<<0, R7, R15
+	FMOVS (R15), F16
+	ADD R3, R15, R19
+	VLD1 (R19), V16.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V16.S[2]
+	WORD $0x4e291e10 // and v16.16b, v16.16b, v9.16b
+	VMOV V16.B16, V15.B16
+
+l64:
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 48(R0)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	FMOVQ F17, 144(R0)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	FMOVQ F10, 240(R0)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	FMOVQ F12, 336(R0)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 432(R0)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	FMOVQ F15, 528(R0)
+	ADD R9, R7
+	VMOV V0.B16, V10.B16
+	TBZ $4, R8, l65
+	FMOVS (R7), F11
+	ADD R3, R7, R15
+	VLD1 (R15), V11.S[1]
+	ADD R2, R7, R15
+	VLD1 (R15), V11.S[2]
+	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
+	VMOV V11.B16, V10.B16
+
+l65:
+	VMOV V0.B16, V11.B16
+	TBZ $10, R8, l66
+	ADD R10<<0, R7, R15
+	FMOVS (R15), F12
+	ADD R3, R15, R19
+	VLD1 (R19), V12.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V12.S[2]
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	VMOV V12.B16, V11.B16
+
+l66:
+	VMOV V0.B16, V12.B16
+	TBZ $16, R8, l67
+	ADD R11<<0, R7, R15
+	FMOVS (R15), F13
+	ADD R3, R15, R19
+	VLD1 (R19), V13.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V13.S[2]
+	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
+	VMOV V13.B16, V12.B16
+
+l67:
+	VMOV V0.B16, V13.B16
+	TBZ $22, R8, l68
+	ADD R12<<0, R7, R15
+	FMOVS (R15), F14
+	ADD R3, R15, R19
+	VLD1 (R19), V14.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V14.S[2]
+	WORD $0x4e291dce // and v14.16b, v14.16b, v9.16b
+	VMOV V14.B16, V13.B16
+
+l68:
+	VMOV V0.B16, V14.B16
+	TBZ $28, R8, l69
+	ADD R13<<0, R7, R15
+	FMOVS (R15), F15
+	ADD R3, R15, R19
+	VLD1 (R19), V15.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V15.S[2]
+	WORD $0x4e291def // and v15.16b, v15.16b, v9.16b
+	VMOV V15.B16, V14.B16
+
+l69:
+	VMOV V0.B16, V15.B16
+	TBZ $34, R8, l70
+	ADD R14<<0, R7, R15
+	FMOVS (R15), F16
+	ADD R3, R15, R19
+	VLD1 (R19), V16.S[1]
+	ADD R2, R15, R15
+	VLD1 (R15), V16.S[2]
+	WORD $0x4e291e10 // and v16.16b, v16.16b, v9.16b
+	VMOV V16.B16, V15.B16
+
+l70:
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 64(R0)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	FMOVQ F17, 160(R0)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	FMOVQ F10, 256(R0)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	FMOVQ F12, 352(R0)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 448(R0)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	FMOVQ F15, 544(R0)
+	ADD R9, R7
+	VMOV V0.B16, V10.B16
+	TBZ $5, R8, l71
+	FMOVS (R7), F11
+	ADD R3, R7, R15
+	VLD1 (R15), V11.S[1]
+	ADD R2, R7, R15
+	VLD1 (R15), V11.S[2]
+	WORD $0x4e291d6b // and v11.16b, v11.16b, v9.16b
+	VMOV V11.B16, V10.B16
+
+l71:
+	VMOV V0.B16, V11.B16
+	TBZ $11, R8, l72
+	ADD R10<<0, R7, R10
+	FMOVS (R10), F12
+	ADD R3, R10, R15
+	VLD1 (R15), V12.S[1]
+	ADD R2, R10, R10
+	VLD1 (R10), V12.S[2]
+	WORD $0x4e291d8c // and v12.16b, v12.16b, v9.16b
+	VMOV V12.B16, V11.B16
+
+l72:
+	VMOV V0.B16, V12.B16
+	TBZ $17, R8, l73
+	ADD R11<<0, R7, R11
+	FMOVS (R11), F13
+	ADD R3, R11, R10
+	VLD1 (R10), V13.S[1]
+	ADD R2, R11, R11
+	VLD1 (R11), V13.S[2]
+	WORD $0x4e291dad // and v13.16b, v13.16b, v9.16b
+	VMOV V13.B16, V12.B16
+
+l73:
+	VMOV V0.B16, V13.B16
+	TBZ $23, R8, l74
+	ADD R12<<0, R7, R12
+	FMOVS (R12), F14
+	ADD R3, R12, R10
+	VLD1 (R10), V14.S[1]
+	ADD R2, R12, R12
+	VLD1 (R12), V14.S[2]
+	WORD $0x4e291dce // and v14.16b, v14.16b, v9.16b
+	VMOV V14.B16, V13.B16
+
+l74:
+	VMOV V0.B16, V14.B16
+	TBZ $29, R8, l75
+	ADD R13<<0, R7, R13
+	FMOVS (R13), F15
+	ADD R3, R13, R10
+	VLD1 (R10), V15.S[1]
+	ADD R2, R13, R13
+	VLD1 (R13), V15.S[2]
+	WORD $0x4e291def // and v15.16b, v15.16b, v9.16b
+	VMOV V15.B16, V14.B16
+
+l75:
+	VMOV V0.B16, V15.B16
+	TBZ $35, R8, l76
+	ADD R14<<0, R7, R14
+	FMOVS (R14), F16
+	ADD R3, R14, R8
+	VLD1 (R8), V16.S[1]
+	ADD R2, R14, R14
+	VLD1 (R14), V16.S[2]
+	WORD $0x4e291e10 // and v16.16b, v16.16b, v9.16b
+	VMOV V16.B16, V15.B16
+
+l76:
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	FMOVQ F16, 80(R0)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	FMOVQ F17, 176(R0)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	FMOVQ F10, 272(R0)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	FMOVQ F12, 368(R0)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	FMOVQ F10, 464(R0)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	FMOVQ F15, 560(R0)
+	ADD R9, R7
+	MOVD R6, R6
+	MOVD dstRow+56(FP), R7
+	MOVD dstCol+64(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R8, R10, R11
+	ADD R8, R11, R12
+	FMOVQ 0(R0), F10
+	FMOVQ 16(R0), F11
+	FMOVQ 32(R0), F12
+	FMOVQ 48(R0), F13
+	FMOVQ 64(R0), F14
+	FMOVQ 80(R0), F15
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	ADD R2, R6, R13
+	VST1 V16.S[2], (R13)
+	ADD R3, R6, R13
+	VST1 V16.S[1], (R13)
+	FMOVS F16, 0(R6)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	ADD R8<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V17.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V17.S[1], (R14)
+	FMOVS F17, 0(R13)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	ADD R9<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	ADD R10<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V12.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V12.S[1], (R14)
+	FMOVS F12, 0(R13)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	ADD R11<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	ADD R12<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V15.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V15.S[1], (R14)
+	FMOVS F15, 0(R13)
+	ADD R7, R6
+	FMOVQ 96(R0), F10
+	FMOVQ 112(R0), F11
+	FMOVQ 128(R0), F12
+	FMOVQ 144(R0), F13
+	FMOVQ 160(R0), F14
+	FMOVQ 176(R0), F15
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	ADD R2, R6, R13
+	VST1 V16.S[2], (R13)
+	ADD R3, R6, R13
+	VST1 V16.S[1], (R13)
+	FMOVS F16, 0(R6)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	ADD R8<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V17.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V17.S[1], (R14)
+	FMOVS F17, 0(R13)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	ADD R9<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	ADD R10<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V12.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V12.S[1], (R14)
+	FMOVS F12, 0(R13)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	ADD R11<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	ADD R12<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V15.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V15.S[1], (R14)
+	FMOVS F15, 0(R13)
+	ADD R7, R6
+	FMOVQ 192(R0), F10
+	FMOVQ 208(R0), F11
+	FMOVQ 224(R0), F12
+	FMOVQ 240(R0), F13
+	FMOVQ 256(R0), F14
+	FMOVQ 272(R0), F15
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	ADD R2, R6, R13
+	VST1 V16.S[2], (R13)
+	ADD R3, R6, R13
+	VST1 V16.S[1], (R13)
+	FMOVS F16, 0(R6)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	ADD R8<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V17.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V17.S[1], (R14)
+	FMOVS F17, 0(R13)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	ADD R9<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	ADD R10<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V12.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V12.S[1], (R14)
+	FMOVS F12, 0(R13)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	ADD R11<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	ADD R12<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V15.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V15.S[1], (R14)
+	FMOVS F15, 0(R13)
+	ADD R7, R6
+	FMOVQ 288(R0), F10
+	FMOVQ 304(R0), F11
+	FMOVQ 320(R0), F12
+	FMOVQ 336(R0), F13
+	FMOVQ 352(R0), F14
+	FMOVQ 368(R0), F15
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	ADD R2, R6, R13
+	VST1 V16.S[2], (R13)
+	ADD R3, R6, R13
+	VST1 V16.S[1], (R13)
+	FMOVS F16, 0(R6)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	ADD R8<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V17.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V17.S[1], (R14)
+	FMOVS F17, 0(R13)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	ADD R9<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	ADD R10<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V12.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V12.S[1], (R14)
+	FMOVS F12, 0(R13)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	ADD R11<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	ADD R12<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V15.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V15.S[1], (R14)
+	FMOVS F15, 0(R13)
+	ADD R7, R6
+	FMOVQ 384(R0), F10
+	FMOVQ 400(R0), F11
+	FMOVQ 416(R0), F12
+	FMOVQ 432(R0), F13
+	FMOVQ 448(R0), F14
+	FMOVQ 464(R0), F15
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	ADD R2, R6, R13
+	VST1 V16.S[2], (R13)
+	ADD R3, R6, R13
+	VST1 V16.S[1], (R13)
+	FMOVS F16, 0(R6)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	ADD R8<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V17.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V17.S[1], (R14)
+	FMOVS F17, 0(R13)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	ADD R9<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	ADD R10<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V12.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V12.S[1], (R14)
+	FMOVS F12, 0(R13)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	ADD R11<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	ADD R12<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V15.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V15.S[1], (R14)
+	FMOVS F15, 0(R13)
+	ADD R7, R6
+	FMOVQ 480(R0), F10
+	FMOVQ 496(R0), F11
+	FMOVQ 512(R0), F12
+	FMOVQ 528(R0), F13
+	FMOVQ 544(R0), F14
+	FMOVQ 560(R0), F15
+	VMOV V14.B16, V16.B16
+	VFMLA V10.S4, V1.S4, V16.S4
+	VFMLS V12.S4, V2.S4, V16.S4
+	ADD R2, R6, R13
+	VST1 V16.S[2], (R13)
+	ADD R3, R6, R13
+	VST1 V16.S[1], (R13)
+	FMOVS F16, 0(R6)
+	VMOV V14.B16, V10.B16
+	VFMLS V12.S4, V3.S4, V10.S4
+	WORD $0x6e24dd70 // fmul v16.4s, v11.4s, v4.4s
+	VFMLA V13.S4, V5.S4, V16.S4
+	WORD $0x4e30d551 // fadd v17.4s, v10.4s, v16.4s
+	ADD R8<<0, R6, R8
+	ADD R2, R8, R13
+	VST1 V17.S[2], (R13)
+	ADD R3, R8, R13
+	VST1 V17.S[1], (R13)
+	FMOVS F17, 0(R8)
+	WORD $0x4eb0d54a // fsub v10.4s, v10.4s, v16.4s
+	ADD R9<<0, R6, R9
+	ADD R2, R9, R8
+	VST1 V10.S[2], (R8)
+	ADD R3, R9, R8
+	VST1 V10.S[1], (R8)
+	FMOVS F10, 0(R9)
+	VFMLS V12.S4, V6.S4, V14.S4
+	WORD $0x6e27dd6a // fmul v10.4s, v11.4s, v7.4s
+	VFMLA V13.S4, V8.S4, V10.S4
+	WORD $0x4e2ad5cc // fadd v12.4s, v14.4s, v10.4s
+	ADD R10<<0, R6, R10
+	ADD R2, R10, R8
+	VST1 V12.S[2], (R8)
+	ADD R3, R10, R8
+	VST1 V12.S[1], (R8)
+	FMOVS F12, 0(R10)
+	WORD $0x4eaad5ca // fsub v10.4s, v14.4s, v10.4s
+	ADD R11<<0, R6, R11
+	ADD R2, R11, R8
+	VST1 V10.S[2], (R8)
+	ADD R3, R11, R8
+	VST1 V10.S[1], (R8)
+	FMOVS F10, 0(R11)
+	VFMLA V11.S4, V1.S4, V15.S4
+	VFMLS V13.S4, V2.S4, V15.S4
+	ADD R12<<0, R6, R12
+	ADD R2, R12, R8
+	VST1 V15.S[2], (R8)
+	ADD R3, R12, R8
+	VST1 V15.S[1], (R8)
+	FMOVS F15, 0(R12)
+	ADD R7, R6
+
+l40:
+	MOVD dstTile+48(FP), R6
+	ADD R6, R1
+	MOVD srcTile+72(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
+	BNE l1
+	RET
+
+TEXT ·neonInputTransformBF16(SB), $592-96
+	MOVD $0x3f610000, R0
+	VDUP R0, V0.S4
+	MOVD $0x40290000, R0
+	VDUP R0, V1.S4
+	MOVD $0x40100000, R0
+	VDUP R0, V2.S4
+	MOVD $0xbfb40000, R0
+	VDUP R0, V3.S4
+	MOVD $0x3f200000, R0
+	VDUP R0, V4.S4
+	MOVD $0x3ec80000, R0
+	VDUP R0, V5.S4
+	MOVD $0xbf160000, R0
+	VDUP R0, V6.S4
+	MOVD $0x3fc00000, R0
+	VDUP R0, V7.S4
+	MOVD $local-584(SP), R0
+	AND $-16, R0, R0
+	MOVD channels+40(FP), R1
+	AND $3, R1, R1
+	SUB $1, R1, R2
+	LSL $2, R2, R2
+	LSL $1, R1, R2
+	AND $4, R2, R2
+	VMOVQ $0x100000000, $0x300000002, V8
+	VDUP R1, V9.S4
+	WORD $0x6ea98508 // sub v8.4s, v8.4s, v9.4s
+	WORD $0x4f210508 // sshr v8.4s, v8.4s, #31
+	MOVD dst+0(FP), R1
+	MOVD src+8(FP), R2
+	MOVD offset+16(FP), R3
+	ADD R3, R2
+	MOVD tiles+32(FP), R3
+
+l1:
+	MOVD R1, R4
+	MOVD R2, R5
+	MOVD channels+40(FP), R6
+	CMP $4, R6
+	BLT l3
+
+l2:
+	MOVD R5, R7
+	MOVD srcCol+88(FP), R8
+	MOVD srcRow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R9, R11, R12
+	ADD R9, R12, R13
+	FMOVD (R7), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	ADD R9<<0, R7, R14
+	FMOVD (R14), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	ADD R10<<0, R7, R14
+	FMOVD (R14), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	ADD R11<<0, R7, R14
+	FMOVD (R14), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	ADD R12<<0, R7, R14
+	FMOVD (R14), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R13<<0, R7, R14
+	FMOVD (R14), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	VMOV V12.B16, V14.B16
+	VFMLA V8.S4, V0.S4, V14.S4
+	VFMLS V10.S4, V1.S4, V14.S4
+	FMOVQ F14, 0(R0)
+	VMOV V12.B16, V8.B16
+	VFMLS V10.S4, V2.S4, V8.S4
+	WORD $0x6e23dd2e // fmul v14.4s, v9.4s, v3.4s
+	VFMLA V11.S4, V4.S4, V14.S4
+	WORD $0x4e2ed50f // fadd v15.4s, v8.4s, v14.4s
+	FMOVQ F15, 96(R0)
+	WORD $0x4eaed508 // fsub v8.4s, v8.4s, v14.4s
+	FMOVQ F8, 192(R0)
+	VFMLS V10.S4, V5.S4, V12.S4
+	WORD $0x6e26dd28 // fmul v8.4s, v9.4s, v6.4s
+	VFMLA V11.S4, V7.S4, V8.S4
+	WORD $0x4e28d58a // fadd v10.4s, v12.4s, v8.4s
+	FMOVQ F10, 288(R0)
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	FMOVQ F8, 384(R0)
+	VFMLA V9.S4, V0.S4, V13.S4
+	VFMLS V11.S4, V1.S4, V13.S4
+	FMOVQ F13, 480(R0)
+	ADD R8, R7
+	FMOVD (R7), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	ADD R9<<0, R7, R14
+	FMOVD (R14), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	ADD R10<<0, R7, R14
+	FMOVD (R14), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	ADD R11<<0, R7, R14
+	FMOVD (R14), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	ADD R12<<0, R7, R14
+	FMOVD (R14), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R13<<0, R7, R14
+	FMOVD (R14), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	VMOV V12.B16, V14.B16
+	VFMLA V8.S4, V0.S4, V14.S4
+	VFMLS V10.S4, V1.S4, V14.S4
+	FMOVQ F14, 16(R0)
+	VMOV V12.B16, V8.B16
+	VFMLS V10.S4, V2.S4, V8.S4
+	WORD $0x6e23dd2e // fmul v14.4s, v9.4s, v3.4s
+	VFMLA V11.S4, V4.S4, V14.S4
+	WORD $0x4e2ed50f // fadd v15.4s, v8.4s, v14.4s
+	FMOVQ F15, 112(R0)
+	WORD $0x4eaed508 // fsub v8.4s, v8.4s, v14.4s
+	FMOVQ F8, 208(R0)
+	VFMLS V10.S4, V5.S4, V12.S4
+	WORD $0x6e26dd28 // fmul v8.4s, v9.4s, v6.4s
+	VFMLA V11.S4, V7.S4, V8.S4
+	WORD $0x4e28d58a // fadd v10.4s, v12.4s, v8.4s
+	FMOVQ F10, 304(R0)
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	FMOVQ F8, 400(R0)
+	VFMLA V9.S4, V0.S4, V13.S4
+	VFMLS V11.S4, V1.S4, V13.S4
+	FMOVQ F13, 496(R0)
+	ADD R8, R7
+	FMOVD (R7), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	ADD R9<<0, R7, R14
+	FMOVD (R14), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	ADD R10<<0, R7, R14
+	FMOVD (R14), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	ADD R11<<0, R7, R14
+	FMOVD (R14), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	ADD R12<<0, R7, R14
+	FMOVD (R14), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R13<<0, R7, R14
+	FMOVD (R14), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	VMOV V12.B16, V14.B16
+	VFMLA V8.S4, V0.S4, V14.S4
+	VFMLS V10.S4, V1.S4, V14.S4
+	FMOVQ F14, 32(R0)
+	VMOV V12.B16, V8.B16
+	VFMLS V10.S4, V2.S4, V8.S4
+	WORD $0x6e23dd2e // fmul v14.4s, v9.4s, v3.4s
+	VFMLA V11.S4, V4.S4, V14.S4
+	WORD $0x4e2ed50f // fadd v15.4s, v8.4s, v14.4s
+	FMOVQ F15, 128(R0)
+	WORD $0x4eaed508 // fsub v8.4s, v8.4s, v14.4s
+	FMOVQ F8, 224(R0)
+	VFMLS V10.S4, V5.S4, V12.S4
+	WORD $0x6e26dd28 // fmul v8.4s, v9.4s, v6.4s
+	VFMLA V11.S4, V7.S4, V8.S4
+	WORD $0x4e28d58a // fadd v10.4s, v12.4s, v8.4s
+	FMOVQ F10, 320(R0)
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	FMOVQ F8, 416(R0)
+	VFMLA V9.S4, V0.S4, V13.S4
+	VFMLS V11.S4, V1.S4, V13.S4
+	FMOVQ F13, 512(R0)
+	ADD R8, R7
+	FMOVD (R7), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	ADD R9<<0, R7, R14
+	FMOVD (R14), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	ADD R10<<0, R7, R14
+	FMOVD (R14), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	ADD R11<<0, R7, R14
+	FMOVD (R14), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	ADD R12<<0, R7, R14
+	FMOVD (R14), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R13<<0, R7, R14
+	FMOVD (R14), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	VMOV V12.B16, V14.B16
+	VFMLA V8.S4, V0.S4, V14.S4
+	VFMLS V10.S4, V1.S4, V14.S4
+	FMOVQ F14, 48(R0)
+	VMOV V12.B16, V8.B16
+	VFMLS V10.S4, V2.S4, V8.S4
+	WORD $0x6e23dd2e // fmul v14.4s, v9.4s, v3.4s
+	VFMLA V11.S4, V4.S4, V14.S4
+	WORD $0x4e2ed50f // fadd v15.4s, v8.4s, v14.4s
+	FMOVQ F15, 144(R0)
+	WORD $0x4eaed508 // fsub v8.4s, v8.4s, v14.4s
+	FMOVQ F8, 240(R0)
+	VFMLS V10.S4, V5.S4, V12.S4
+	WORD $0x6e26dd28 // fmul v8.4s, v9.4s, v6.4s
+	VFMLA V11.S4, V7.S4, V8.S4
+	WORD $0x4e28d58a // fadd v10.4s, v12.4s, v8.4s
+	FMOVQ F10, 336(R0)
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	FMOVQ F8, 432(R0)
+	VFMLA V9.S4, V0.S4, V13.S4
+	VFMLS V11.S4, V1.S4, V13.S4
+	FMOVQ F13, 528(R0)
+	ADD R8, R7
+	FMOVD (R7), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	ADD R9<<0, R7, R14
+	FMOVD (R14), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	ADD R10<<0, R7, R14
+	FMOVD (R14), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	ADD R11<<0, R7, R14
+	FMOVD (R14), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	ADD R12<<0, R7, R14
+	FMOVD (R14), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R13<<0, R7, R14
+	FMOVD (R14), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	VMOV V12.B16, V14.B16
+	VFMLA V8.S4, V0.S4, V14.S4
+	VFMLS V10.S4, V1.S4, V14.S4
+	FMOVQ F14, 64(R0)
+	VMOV V12.B16, V8.B16
+	VFMLS V10.S4, V2.S4, V8.S4
+	WORD $0x6e23dd2e // fmul v14.4s, v9.4s, v3.4s
+	VFMLA V11.S4, V4.S4, V14.S4
+	WORD $0x4e2ed50f // fadd v15.4s, v8.4s, v14.4s
+	FMOVQ F15, 160(R0)
+	WORD $0x4eaed508 // fsub v8.4s, v8.4s, v14.4s
+	FMOVQ F8, 256(R0)
+	VFMLS V10.S4, V5.S4, V12.S4
+	WORD $0x6e26dd28 // fmul v8.4s, v9.4s, v6.4s
+	VFMLA V11.S4, V7.S4, V8.S4
+	WORD $0x4e28d58a // fadd v10.4s, v12.4s, v8.4s
+	FMOVQ F10, 352(R0)
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	FMOVQ F8, 448(R0)
+	VFMLA V9.S4, V0.S4, V13.S4
+	VFMLS V11.S4, V1.S4, V13.S4
+	FMOVQ F13, 544(R0)
+	ADD R8, R7
+	FMOVD (R7), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	ADD R9<<0, R7, R9
+	FMOVD (R9), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	ADD R10<<0, R7, R10
+	FMOVD (R10), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	ADD R11<<0, R7, R11
+	FMOVD (R11), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	ADD R12<<0, R7, R12
+	FMOVD (R12), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	ADD R13<<0, R7, R13
+	FMOVD (R13), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	VMOV V12.B16, V14.B16
+	VFMLA V8.S4, V0.S4, V14.S4
+	VFMLS V10.S4, V1.S4, V14.S4
+	FMOVQ F14, 80(R0)
+	VMOV V12.B16, V8.B16
+	VFMLS V10.S4, V2.S4, V8.S4
+	WORD $0x6e23dd2e // fmul v14.4s, v9.4s, v3.4s
+	VFMLA V11.S4, V4.S4, V14.S4
+	WORD $0x4e2ed50f // fadd v15.4s, v8.4s, v14.4s
+	FMOVQ F15, 176(R0)
+	WORD $0x4eaed508 // fsub v8.4s, v8.4s, v14.4s
+	FMOVQ F8, 272(R0)
+	VFMLS V10.S4, V5.S4, V12.S4
+	WORD $0x6e26dd28 // fmul v8.4s, v9.4s, v6.4s
+	VFMLA V11.S4, V7.S4, V8.S4
+	WORD $0x4e28d58a // fadd v10.4s, v12.4s, v8.4s
+	FMOVQ F10, 368(R0)
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	FMOVQ F8, 464(R0)
+	VFMLA V9.S4, V0.S4, V13.S4
+	VFMLS V11.S4, V1.S4, V13.S4
+	FMOVQ F13, 560(R0)
+	ADD R8, R7
+	MOVD R4, R7
+	MOVD dstRow+56(FP), R8
+	MOVD dstCol+64(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R9, R11, R12
+	ADD R9, R12, R13
+	FMOVQ 0(R0), F8
+	FMOVQ 16(R0), F9
+	FMOVQ 32(R0), F10
+	FMOVQ 48(R0), F11
+	FMOVQ 64(R0), F12
+	FMOVQ 80(R0), F13
+	VMOV V12.B16, V14.B16
+	VFMLA V8.S4, V0.S4, V14.S4
+	VFMLS V10.S4, V1.S4, V14.S4
+	FMOVQ F14, 0(R7)
+	VMOV V12.B16, V8.B16
+	VFMLS V10.S4, V2.S4, V8.S4
+	WORD $0x6e23dd2e // fmul v14.4s, v9.4s, v3.4s
+	VFMLA V11.S4, V4.S4, V14.S4
+	WORD $0x4e2ed50f // fadd v15.4s, v8.4s, v14.4s
+	WORD $0x3ca968ef // str q15, [x7, x9]
+	WORD $0x4eaed508 // fsub v8.4s, v8.4s, v14.4s
+	WORD $0x3caa68e8 // str q8, [x7, x10]
+	VFMLS V10.S4, V5.S4, V12.S4
+	WORD $0x6e26dd28 // fmul v8.4s, v9.4s, v6.4s
+	VFMLA V11.S4, V7.S4, V8.S4
+	WORD $0x4e28d58a // fadd v10.4s, v12.4s, v8.4s
+	WORD $0x3cab68ea // str q10, [x7, x11]
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	WORD $0x3cac68e8 // str q8, [x7, x12]
+	VFMLA V9.S4, V0.S4, V13.S4
+	VFMLS V11.S4, V1.S4, V13.S4
+	WORD $0x3cad68ed // str q13, [x7, x13]
+	ADD R8, R7
+	FMOVQ 96(R0), F8
+	FMOVQ 112(R0), F9
+	FMOVQ 128(R0), F10
+	FMOVQ 144(R0), F11
+	FMOVQ 160(R0), F12
+	FMOVQ 176(R0), F13
+	VMOV V12.B16, V14.B16
+	VFMLA V8.S4, V0.S4, V14.S4
+	VFMLS V10.S4, V1.S4, V14.S4
+	FMOVQ F14, 0(R7)
+	VMOV V12.B16, V8.B16
+	VFMLS V10.S4, V2.S4, V8.S4
+	WORD $0x6e23dd2e // fmul v14.4s, v9.4s, v3.4s
+	VFMLA V11.S4, V4.S4, V14.S4
+	WORD $0x4e2ed50f // fadd v15.4s, v8.4s, v14.4s
+	WORD $0x3ca968ef // str q15, [x7, x9]
+	WORD $0x4eaed508 // fsub v8.4s, v8.4s, v14.4s
+	WORD $0x3caa68e8 // str q8, [x7, x10]
+	VFMLS V10.S4, V5.S4, V12.S4
+	WORD $0x6e26dd28 // fmul v8.4s, v9.4s, v6.4s
+	VFMLA V11.S4, V7.S4, V8.S4
+	WORD $0x4e28d58a // fadd v10.4s, v12.4s, v8.4s
+	WORD $0x3cab68ea // str q10, [x7, x11]
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	WORD $0x3cac68e8 // str q8, [x7, x12]
+	VFMLA V9.S4, V0.S4, V13.S4
+	VFMLS V11.S4, V1.S4, V13.S4
+	WORD $0x3cad68ed // str q13, [x7, x13]
+	ADD R8, R7
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	FMOVQ 224(R0), F10
+	FMOVQ 240(R0), F11
+	FMOVQ 256(R0), F12
+	FMOVQ 272(R0), F13
+	VMOV V12.B16, V14.B16
+	VFMLA V8.S4, V0.S4, V14.S4
+	VFMLS V10.S4, V1.S4, V14.S4
+	FMOVQ F14, 0(R7)
+	VMOV V12.B16, V8.B16
+	VFMLS V10.S4, V2.S4, V8.S4
+	WORD $0x6e23dd2e // fmul v14.4s, v9.4s, v3.4s
+	VFMLA V11.S4, V4.S4, V14.S4
+	WORD $0x4e2ed50f // fadd v15.4s, v8.4s, v14.4s
+	WORD $0x3ca968ef // str q15, [x7, x9]
+	WORD $0x4eaed508 // fsub v8.4s, v8.4s, v14.4s
+	WORD $0x3caa68e8 // str q8, [x7, x10]
+	VFMLS V10.S4, V5.S4, V12.S4
+	WORD $0x6e26dd28 // fmul v8.4s, v9.4s, v6.4s
+	VFMLA V11.S4, V7.S4, V8.S4
+	WORD $0x4e28d58a // fadd v10.4s, v12.4s, v8.4s
+	WORD $0x3cab68ea // str q10, [x7, x11]
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	WORD $0x3cac68e8 // str q8, [x7, x12]
+	VFMLA V9.S4, V0.S4, V13.S4
+	VFMLS V11.S4, V1.S4, V13.S4
+	WORD $0x3cad68ed // str q13, [x7, x13]
+	ADD R8, R7
+	FMOVQ 288(R0), F8
+	FMOVQ 304(R0), F9
+	FMOVQ 320(R0), F10
+	FMOVQ 336(R0), F11
+	FMOVQ 352(R0), F12
+	FMOVQ 368(R0), F13
+	VMOV V12.B16, V14.B16
+	VFMLA V8.S4, V0.S4, V14.S4
+	VFMLS V10.S4, V1.S4, V14.S4
+	FMOVQ F14, 0(R7)
+	VMOV V12.B16, V8.B16
+	VFMLS V10.S4, V2.S4, V8.S4
+	WORD $0x6e23dd2e // fmul v14.4s, v9.4s, v3.4s
+	VFMLA V11.S4, V4.S4, V14.S4
+	WORD $0x4e2ed50f // fadd v15.4s, v8.4s, v14.4s
+	WORD $0x3ca968ef // str q15, [x7, x9]
+	WORD $0x4eaed508 // fsub v8.4s, v8.4s, v14.4s
+	WORD $0x3caa68e8 // str q8, [x7, x10]
+	VFMLS V10.S4, V5.S4, V12.S4
+	WORD $0x6e26dd28 // fmul v8.4s, v9.4s, v6.4s
+	VFMLA V11.S4, V7.S4, V8.S4
+	WORD $0x4e28d58a // fadd v10.4s, v12.4s, v8.4s
+	WORD $0x3cab68ea // str q10, [x7, x11]
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	WORD $0x3cac68e8 // str q8, [x7, x12]
+	VFMLA V9.S4, V0.S4, V13.S4
+	VFMLS V11.S4, V1.S4, V13.S4
+	WORD $0x3cad68ed // str q13, [x7, x13]
+	ADD R8, R7
+	FMOVQ 384(R0), F8
+	FMOVQ 400(R0), F9
+	FMOVQ 416(R0), F10
+	FMOVQ 432(R0), F11
+	FMOVQ 448(R0), F12
+	FMOVQ 464(R0), F13
+	VMOV V12.B16, V14.B16
+	VFMLA V8.S4, V0.S4, V14.S4
+	VFMLS V10.S4, V1.S4, V14.S4
+	FMOVQ F14, 0(R7)
+	VMOV V12.B16, V8.B16
+	VFMLS V10.S4, V2.S4, V8.S4
+	WORD $0x6e23dd2e // fmul v14.4s, v9.4s, v3.4s
+	VFMLA V11.S4, V4.S4, V14.S4
+	WORD $0x4e2ed50f // fadd v15.4s, v8.4s, v14.4s
+	WORD $0x3ca968ef // str q15, [x7, x9]
+	WORD $0x4eaed508 // fsub v8.4s, v8.4s, v14.4s
+	WORD $0x3caa68e8 // str q8, [x7, x10]
+	VFMLS V10.S4, V5.S4, V12.S4
+	WORD $0x6e26dd28 // fmul v8.4s, v9.4s, v6.4s
+	VFMLA V11.S4, V7.S4, V8.S4
+	WORD $0x4e28d58a // fadd v10.4s, v12.4s, v8.4s
+	WORD $0x3cab68ea // str q10, [x7, x11]
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	WORD $0x3cac68e8 // str q8, [x7, x12]
+	VFMLA V9.S4, V0.S4, V13.S4
+	VFMLS V11.S4, V1.S4, V13.S4
+	WORD $0x3cad68ed // str q13, [x7, x13]
+	ADD R8, R7
+	FMOVQ 480(R0), F8
+	FMOVQ 496(R0), F9
+	FMOVQ 512(R0), F10
+	FMOVQ 528(R0), F11
+	FMOVQ 544(R0), F12
+	FMOVQ 560(R0), F13
+	VMOV V12.B16, V14.B16
+	VFMLA V8.S4, V0.S4, V14.S4
+	VFMLS V10.S4, V1.S4, V14.S4
+	FMOVQ F14, 0(R7)
+	VMOV V12.B16, V8.B16
+	VFMLS V10.S4, V2.S4, V8.S4
+	WORD $0x6e23dd2e // fmul v14.4s, v9.4s, v3.4s
+	VFMLA V11.S4, V4.S4, V14.S4
+	WORD $0x4e2ed50f // fadd v15.4s, v8.4s, v14.4s
+	WORD $0x3ca968ef // str q15, [x7, x9]
+	WORD $0x4eaed508 // fsub v8.4s, v8.4s, v14.4s
+	WORD $0x3caa68e8 // str q8, [x7, x10]
+	VFMLS V10.S4, V5.S4, V12.S4
+	WORD $0x6e26dd28 // fmul v8.4s, v9.4s, v6.4s
+	VFMLA V11.S4, V7.S4, V8.S4
+	WORD $0x4e28d58a // fadd v10.4s, v12.4s, v8.4s
+	WORD $0x3cab68ea // str q10, [x7, x11]
+	WORD $0x4ea8d588 // fsub v8.4s, v12.4s, v8.4s
+	WORD $0x3cac68e8 // str q8, [x7, x12]
+	VFMLA V9.S4, V0.S4, V13.S4
+	VFMLS V11.S4, V1.S4, V13.S4
+	WORD $0x3cad68ed // str q13, [x7, x13]
+	ADD R8, R7
+	ADD $16, R4
+	ADD $8, R5
+	ADD $-4, R6
+	CMP $4, R6
+	BGE l2
+
+l3:
+	MOVD dstTile+48(FP), R4
+	ADD R4, R1
+	MOVD srcTile+72(FP), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE l1
+	RET
+
+TEXT ·neonInputTransformBF16Masked(SB), $592-96
+	MOVD $0x0, R0
+	VDUP R0, V0.S4
+	MOVD $0x3f610000, R0
+	VDUP R0, V1.S4
+	MOVD $0x40290000, R0
+	VDUP R0, V2.S4
+	MOVD $0x40100000, R0
+	VDUP R0, V3.S4
+	MOVD $0xbfb40000, R0
+	VDUP R0, V4.S4
+	MOVD $0x3f200000, R0
+	VDUP R0, V5.S4
+	MOVD $0x3ec80000, R0
+	VDUP R0, V6.S4
+	MOVD $0xbf160000, R0
+	VDUP R0, V7.S4
+	MOVD $0x3fc00000, R0
+	VDUP R0, V8.S4
+	MOVD $local-584(SP), R0
+	AND $-16, R0, R0
+	MOVD channels+40(FP), R1
+	AND $3, R1, R1
+	SUB $1, R1, R2
+	LSL $2, R2, R2
+	LSL $1, R1, R2
+	AND $4, R2, R2
+	VMOVQ $0x100000000, $0x300000002, V9
+	VDUP R1, V10.S4
+	WORD $0x6eaa8529 // sub v9.4s, v9.4s, v10.4s
+	WORD $0x4f210529 // sshr v9.4s, v9.4s, #31
+	MOVD dst+0(FP), R1
+	MOVD src+8(FP), R2
+	MOVD offset+16(FP), R3
+	ADD R3, R2
+	MOVD tiles+32(FP), R3
+
+l1:
+	MOVD R1, R4
+	MOVD R2, R5
+	MOVD mask+24(FP), R6
+	MOVD channels+40(FP), R7
+	CMP $4, R7
+	BLT l3
+
+l2:
+	MOVD R5, R8
+	MOVD srcCol+88(FP), R9
+	MOVD srcRow+80(FP), R10
+	ADD R10, R10, R11
+	ADD R10, R11, R12
+	ADD R10, R12, R13
+	ADD R10, R13, R14
+	VMOV V0.B16, V9.B16
+	TBZ $0, R6, l4
+	FMOVD (R8), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	VMOV V10.B16, V9.B16
+
+l4:
+	VMOV V0.B16, V10.B16
+	TBZ $6, R6, l5
+	ADD R10<<0, R8, R15
+	FMOVD (R15), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	VMOV V11.B16, V10.B16
+
+l5:
+	VMOV V0.B16, V11.B16
+	TBZ $12, R6, l6
+	ADD R11<<0, R8, R15
+	FMOVD (R15), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	VMOV V12.B16, V11.B16
+
+l6:
+	VMOV V0.B16, V12.B16
+	TBZ $18, R6, l7
+	ADD R12<<0, R8, R15
+	FMOVD (R15), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	VMOV V13.B16, V12.B16
+
+l7:
+	VMOV V0.B16, V13.B16
+	TBZ $24, R6, l8
+	ADD R13<<0, R8, R15
+	FMOVD (R15), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	VMOV V14.B16, V13.B16
+
+l8:
+	VMOV V0.B16, V14.B16
+	TBZ $30, R6, l9
+	ADD R14<<0, R8, R15
+	FMOVD (R15), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	VMOV V15.B16, V14.B16
+
+l9:
+	VMOV V13.B16, V15.B16
+	VFMLA V9.S4, V1.S4, V15.S4
+	VFMLS V11.S4, V2.S4, V15.S4
+	FMOVQ F15, 0(R0)
+	VMOV V13.B16, V9.B16
+	VFMLS V11.S4, V3.S4, V9.S4
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VFMLA V12.S4, V5.S4, V15.S4
+	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
+	FMOVQ F16, 96(R0)
+	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
+	FMOVQ F9, 192(R0)
+	VFMLS V11.S4, V6.S4, V13.S4
+	WORD $0x6e27dd49 // fmul v9.4s, v10.4s, v7.4s
+	VFMLA V12.S4, V8.S4, V9.S4
+	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
+	FMOVQ F11, 288(R0)
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	FMOVQ F9, 384(R0)
+	VFMLA V10.S4, V1.S4, V14.S4
+	VFMLS V12.S4, V2.S4, V14.S4
+	FMOVQ F14, 480(R0)
+	ADD R9, R8
+	VMOV V0.B16, V9.B16
+	TBZ $1, R6, l10
+	FMOVD (R8), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	VMOV V10.B16, V9.B16
+
+l10:
+	VMOV V0.B16, V10.B16
+	TBZ $7, R6, l11
+	ADD R10<<0, R8, R15
+	FMOVD (R15), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	VMOV V11.B16, V10.B16
+
+l11:
+	VMOV V0.B16, V11.B16
+	TBZ $13, R6, l12
+	ADD R11<<0, R8, R15
+	FMOVD (R15), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	VMOV V12.B16, V11.B16
+
+l12:
+	VMOV V0.B16, V12.B16
+	TBZ $19, R6, l13
+	ADD R12<<0, R8, R15
+	FMOVD (R15), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	VMOV V13.B16, V12.B16
+
+l13:
+	VMOV V0.B16, V13.B16
+	TBZ $25, R6, l14
+	ADD R13<<0, R8, R15
+	FMOVD (R15), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	VMOV V14.B16, V13.B16
+
+l14:
+	VMOV V0.B16, V14.B16
+	TBZ $31, R6, l15
+	ADD R14<<0, R8, R15
+	FMOVD (R15), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	VMOV V15.B16, V14.B16
+
+l15:
+	VMOV V13.B16, V15.B16
+	VFMLA V9.S4, V1.S4, V15.S4
+	VFMLS V11.S4, V2.S4, V15.S4
+	FMOVQ F15, 16(R0)
+	VMOV V13.B16, V9.B16
+	VFMLS V11.S4, V3.S4, V9.S4
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VFMLA V12.S4, V5.S4, V15.S4
+	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
+	FMOVQ F16, 112(R0)
+	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
+	FMOVQ F9, 208(R0)
+	VFMLS V11.S4, V6.S4, V13.S4
+	WORD $0x6e27dd49 // fmul v9.4s, v10.4s, v7.4s
+	VFMLA V12.S4, V8.S4, V9.S4
+	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
+	FMOVQ F11, 304(R0)
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	FMOVQ F9, 400(R0)
+	VFMLA V10.S4, V1.S4, V14.S4
+	VFMLS V12.S4, V2.S4, V14.S4
+	FMOVQ F14, 496(R0)
+	ADD R9, R8
+	VMOV V0.B16, V9.B16
+	TBZ $2, R6, l16
+	FMOVD (R8), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	VMOV V10.B16, V9.B16
+
+l16:
+	VMOV V0.B16, V10.B16
+	TBZ $8, R6, l17
+	ADD R10<<0, R8, R15
+	FMOVD (R15), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	VMOV V11.B16, V10.B16
+
+l17:
+	VMOV V0.B16, V11.B16
+	TBZ $14, R6, l18
+	ADD R11<<0, R8, R15
+	FMOVD (R15), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	VMOV V12.B16, V11.B16
+
+l18:
+	VMOV V0.B16, V12.B16
+	TBZ $20, R6, l19
+	ADD R12<<0, R8, R15
+	FMOVD (R15), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	VMOV V13.B16, V12.B16
+
+l19:
+	VMOV V0.B16, V13.B16
+	TBZ $26, R6, l20
+	ADD R13<<0, R8, R15
+	FMOVD (R15), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	VMOV V14.B16, V13.B16
+
+l20:
+	VMOV V0.B16, V14.B16
+	TBZ $32, R6, l21
+	ADD R14<<0, R8, R15
+	FMOVD (R15), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	VMOV V15.B16, V14.B16
+
+l21:
+	VMOV V13.B16, V15.B16
+	VFMLA V9.S4, V1.S4, V15.S4
+	VFMLS V11.S4, V2.S4, V15.S4
+	FMOVQ F15, 32(R0)
+	VMOV V13.B16, V9.B16
+	VFMLS V11.S4, V3.S4, V9.S4
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VFMLA V12.S4, V5.S4, V15.S4
+	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
+	FMOVQ F16, 128(R0)
+	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
+	FMOVQ F9, 224(R0)
+	VFMLS V11.S4, V6.S4, V13.S4
+	WORD $0x6e27dd49 // fmul v9.4s, v10.4s, v7.4s
+	VFMLA V12.S4, V8.S4, V9.S4
+	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
+	FMOVQ F11, 320(R0)
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	FMOVQ F9, 416(R0)
+	VFMLA V10.S4, V1.S4, V14.S4
+	VFMLS V12.S4, V2.S4, V14.S4
+	FMOVQ F14, 512(R0)
+	ADD R9, R8
+	VMOV V0.B16, V9.B16
+	TBZ $3, R6, l22
+	FMOVD (R8), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	VMOV V10.B16, V9.B16
+
+l22:
+	VMOV V0.B16, V10.B16
+	TBZ $9, R6, l23
+	ADD R10<<0, R8, R15
+	FMOVD (R15), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	VMOV V11.B16, V10.B16
+
+l23:
+	VMOV V0.B16, V11.B16
+	TBZ $15, R6, l24
+	ADD R11<<0, R8, R15
+	FMOVD (R15), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	VMOV V12.B16, V11.B16
+
+l24:
+	VMOV V0.B16, V12.B16
+	TBZ $21, R6, l25
+	ADD R12<<0, R8, R15
+	FMOVD (R15), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	VMOV V13.B16, V12.B16
+
+l25:
+	VMOV V0.B16, V13.B16
+	TBZ $27, R6, l26
+	ADD R13<<0, R8, R15
+	FMOVD (R15), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	VMOV V14.B16, V13.B16
+
+l26:
+	VMOV V0.B16, V14.B16
+	TBZ $33, R6, l27
+	ADD R14<<0, R8, R15
+	FMOVD (R15), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	VMOV V15.B16, V14.B16
+
+l27:
+	VMOV V13.B16, V15.B16
+	VFMLA V9.S4, V1.S4, V15.S4
+	VFMLS V11.S4, V2.S4, V15.S4
+	FMOVQ F15, 48(R0)
+	VMOV V13.B16, V9.B16
+	VFMLS V11.S4, V3.S4, V9.S4
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VFMLA V12.S4, V5.S4, V15.S4
+	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
+	FMOVQ F16, 144(R0)
+	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
+	FMOVQ F9, 240(R0)
+	VFMLS V11.S4, V6.S4, V13.S4
+	WORD $0x6e27dd49 // fmul v9.4s, v10.4s, v7.4s
+	VFMLA V12.S4, V8.S4, V9.S4
+	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
+	FMOVQ F11, 336(R0)
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	FMOVQ F9, 432(R0)
+	VFMLA V10.S4, V1.S4, V14.S4
+	VFMLS V12.S4, V2.S4, V14.S4
+	FMOVQ F14, 528(R0)
+	ADD R9, R8
+	VMOV V0.B16, V9.B16
+	TBZ $4, R6, l28
+	FMOVD (R8), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	VMOV V10.B16, V9.B16
+
+l28:
+	VMOV V0.B16, V10.B16
+	TBZ $10, R6, l29
+	ADD R10<<0, R8, R15
+	FMOVD (R15), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	VMOV V11.B16, V10.B16
+
+l29:
+	VMOV V0.B16, V11.B16
+	TBZ $16, R6, l30
+	ADD R11<<0, R8, R15
+	FMOVD (R15), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	VMOV V12.B16, V11.B16
+
+l30:
+	VMOV V0.B16, V12.B16
+	TBZ $22, R6, l31
+	ADD R12<<0, R8, R15
+	FMOVD (R15), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	VMOV V13.B16, V12.B16
+
+l31:
+	VMOV V0.B16, V13.B16
+	TBZ $28, R6, l32
+	ADD R13<<0, R8, R15
+	FMOVD (R15), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	VMOV V14.B16, V13.B16
+
+l32:
+	VMOV V0.B16, V14.B16
+	TBZ $34, R6, l33
+	ADD R14<<0, R8, R15
+	FMOVD (R15), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	VMOV V15.B16, V14.B16
+
+l33:
+	VMOV V13.B16, V15.B16
+	VFMLA V9.S4, V1.S4, V15.S4
+	VFMLS V11.S4, V2.S4, V15.S4
+	FMOVQ F15, 64(R0)
+	VMOV V13.B16, V9.B16
+	VFMLS V11.S4, V3.S4, V9.S4
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VFMLA V12.S4, V5.S4, V15.S4
+	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
+	FMOVQ F16, 160(R0)
+	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
+	FMOVQ F9, 256(R0)
+	VFMLS V11.S4, V6.S4, V13.S4
+	WORD $0x6e27dd49 // fmul v9.4s, v10.4s, v7.4s
+	VFMLA V12.S4, V8.S4, V9.S4
+	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
+	FMOVQ F11, 352(R0)
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	FMOVQ F9, 448(R0)
+	VFMLA V10.S4, V1.S4, V14.S4
+	VFMLS V12.S4, V2.S4, V14.S4
+	FMOVQ F14, 544(R0)
+	ADD R9, R8
+	VMOV V0.B16, V9.B16
+	TBZ $5, R6, l34
+	FMOVD (R8), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	VMOV V10.B16, V9.B16
+
+l34:
+	VMOV V0.B16, V10.B16
+	TBZ $11, R6, l35
+	ADD R10<<0, R8, R10
+	FMOVD (R10), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	VMOV V11.B16, V10.B16
+
+l35:
+	VMOV V0.B16, V11.B16
+	TBZ $17, R6, l36
+	ADD R11<<0, R8, R11
+	FMOVD (R11), F12
+	WORD $0x2e61398c // shll v12.4s, v12.4h, #16
+	VMOV V12.B16, V11.B16
+
+l36:
+	VMOV V0.B16, V12.B16
+	TBZ $23, R6, l37
+	ADD R12<<0, R8, R12
+	FMOVD (R12), F13
+	WORD $0x2e6139ad // shll v13.4s, v13.4h, #16
+	VMOV V13.B16, V12.B16
+
+l37:
+	VMOV V0.B16, V13.B16
+	TBZ $29, R6, l38
+	ADD R13<<0, R8, R13
+	FMOVD (R13), F14
+	WORD $0x2e6139ce // shll v14.4s, v14.4h, #16
+	VMOV V14.B16, V13.B16
+
+l38:
+	VMOV V0.B16, V14.B16
+	TBZ $35, R6, l39
+	ADD R14<<0, R8, R14
+	FMOVD (R14), F15
+	WORD $0x2e6139ef // shll v15.4s, v15.4h, #16
+	VMOV V15.B16, V14.B16
+
+l39:
+	VMOV V13.B16, V15.B16
+	VFMLA V9.S4, V1.S4, V15.S4
+	VFMLS V11.S4, V2.S4, V15.S4
+	FMOVQ F15, 80(R0)
+	VMOV V13.B16, V9.B16
+	VFMLS V11.S4, V3.S4, V9.S4
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VFMLA V12.S4, V5.S4, V15.S4
+	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
+	FMOVQ F16, 176(R0)
+	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
+	FMOVQ F9, 272(R0)
+	VFMLS V11.S4, V6.S4, V13.S4
+	WORD $0x6e27dd49 // fmul v9.4s, v10.4s, v7.4s
+	VFMLA V12.S4, V8.S4, V9.S4
+	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
+	FMOVQ F11, 368(R0)
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	FMOVQ F9, 464(R0)
+	VFMLA V10.S4, V1.S4, V14.S4
+	VFMLS V12.S4, V2.S4, V14.S4
+	FMOVQ F14, 560(R0)
+	ADD R9, R8
+	MOVD R4, R8
+	MOVD dstRow+56(FP), R9
+	MOVD dstCol+64(FP), R10
+	ADD R10, R10, R11
+	ADD R10, R11, R12
+	ADD R10, R12, R13
+	ADD R10, R13, R14
+	FMOVQ 0(R0), F9
+	FMOVQ 16(R0), F10
+	FMOVQ 32(R0), F11
+	FMOVQ 48(R0), F12
+	FMOVQ 64(R0), F13
+	FMOVQ 80(R0), F14
+	VMOV V13.B16, V15.B16
+	VFMLA V9.S4, V1.S4, V15.S4
+	VFMLS V11.S4, V2.S4, V15.S4
+	FMOVQ F15, 0(R8)
+	VMOV V13.B16, V9.B16
+	VFMLS V11.S4, V3.S4, V9.S4
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VFMLA V12.S4, V5.S4, V15.S4
+	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
+	WORD $0x3caa6910 // str q16, [x8, x10]
+	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
+	WORD $0x3cab6909 // str q9, [x8, x11]
+	VFMLS V11.S4, V6.S4, V13.S4
+	WORD $0x6e27dd49 // fmul v9.4s, v10.4s, v7.4s
+	VFMLA V12.S4, V8.S4, V9.S4
+	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
+	WORD $0x3cac690b // str q11, [x8, x12]
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	WORD $0x3cad6909 // str q9, [x8, x13]
+	VFMLA V10.S4, V1.S4, V14.S4
+	VFMLS V12.S4, V2.S4, V14.S4
+	WORD $0x3cae690e // str q14, [x8, x14]
+	ADD R9, R8
+	FMOVQ 96(R0), F9
+	FMOVQ 112(R0), F10
+	FMOVQ 128(R0), F11
+	FMOVQ 144(R0), F12
+	FMOVQ 160(R0), F13
+	FMOVQ 176(R0), F14
+	VMOV V13.B16, V15.B16
+	VFMLA V9.S4, V1.S4, V15.S4
+	VFMLS V11.S4, V2.S4, V15.S4
+	FMOVQ F15, 0(R8)
+	VMOV V13.B16, V9.B16
+	VFMLS V11.S4, V3.S4, V9.S4
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VFMLA V12.S4, V5.S4, V15.S4
+	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
+	WORD $0x3caa6910 // str q16, [x8, x10]
+	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
+	WORD $0x3cab6909 // str q9, [x8, x11]
+	VFMLS V11.S4, V6.S4, V13.S4
+	WORD $0x6e27dd49 // fmul v9.4s, v10.4s, v7.4s
+	VFMLA V12.S4, V8.S4, V9.S4
+	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
+	WORD $0x3cac690b // str q11, [x8, x12]
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	WORD $0x3cad6909 // str q9, [x8, x13]
+	VFMLA V10.S4, V1.S4, V14.S4
+	VFMLS V12.S4, V2.S4, V14.S4
+	WORD $0x3cae690e // str q14, [x8, x14]
+	ADD R9, R8
+	FMOVQ 192(R0), F9
+	FMOVQ 208(R0), F10
+	FMOVQ 224(R0), F11
+	FMOVQ 240(R0), F12
+	FMOVQ 256(R0), F13
+	FMOVQ 272(R0), F14
+	VMOV V13.B16, V15.B16
+	VFMLA V9.S4, V1.S4, V15.S4
+	VFMLS V11.S4, V2.S4, V15.S4
+	FMOVQ F15, 0(R8)
+	VMOV V13.B16, V9.B16
+	VFMLS V11.S4, V3.S4, V9.S4
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VFMLA V12.S4, V5.S4, V15.S4
+	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
+	WORD $0x3caa6910 // str q16, [x8, x10]
+	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
+	WORD $0x3cab6909 // str q9, [x8, x11]
+	VFMLS V11.S4, V6.S4, V13.S4
+	WORD $0x6e27dd49 // fmul v9.4s, v10.4s, v7.4s
+	VFMLA V12.S4, V8.S4, V9.S4
+	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
+	WORD $0x3cac690b // str q11, [x8, x12]
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	WORD $0x3cad6909 // str q9, [x8, x13]
+	VFMLA V10.S4, V1.S4, V14.S4
+	VFMLS V12.S4, V2.S4, V14.S4
+	WORD $0x3cae690e // str q14, [x8, x14]
+	ADD R9, R8
+	FMOVQ 288(R0), F9
+	FMOVQ 304(R0), F10
+	FMOVQ 320(R0), F11
+	FMOVQ 336(R0), F12
+	FMOVQ 352(R0), F13
+	FMOVQ 368(R0), F14
+	VMOV V13.B16, V15.B16
+	VFMLA V9.S4, V1.S4, V15.S4
+	VFMLS V11.S4, V2.S4, V15.S4
+	FMOVQ F15, 0(R8)
+	VMOV V13.B16, V9.B16
+	VFMLS V11.S4, V3.S4, V9.S4
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VFMLA V12.S4, V5.S4, V15.S4
+	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
+	WORD $0x3caa6910 // str q16, [x8, x10]
+	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
+	WORD $0x3cab6909 // str q9, [x8, x11]
+	VFMLS V11.S4, V6.S4, V13.S4
+	WORD $0x6e27dd49 // fmul v9.4s, v10.4s, v7.4s
+	VFMLA V12.S4, V8.S4, V9.S4
+	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
+	WORD $0x3cac690b // str q11, [x8, x12]
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	WORD $0x3cad6909 // str q9, [x8, x13]
+	VFMLA V10.S4, V1.S4, V14.S4
+	VFMLS V12.S4, V2.S4, V14.S4
+	WORD $0x3cae690e // str q14, [x8, x14]
+	ADD R9, R8
+	FMOVQ 384(R0), F9
+	FMOVQ 400(R0), F10
+	FMOVQ 416(R0), F11
+	FMOVQ 432(R0), F12
+	FMOVQ 448(R0), F13
+	FMOVQ 464(R0), F14
+	VMOV V13.B16, V15.B16
+	VFMLA V9.S4, V1.S4, V15.S4
+	VFMLS V11.S4, V2.S4, V15.S4
+	FMOVQ F15, 0(R8)
+	VMOV V13.B16, V9.B16
+	VFMLS V11.S4, V3.S4, V9.S4
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VFMLA V12.S4, V5.S4, V15.S4
+	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
+	WORD $0x3caa6910 // str q16, [x8, x10]
+	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
+	WORD $0x3cab6909 // str q9, [x8, x11]
+	VFMLS V11.S4, V6.S4, V13.S4
+	WORD $0x6e27dd49 // fmul v9.4s, v10.4s, v7.4s
+	VFMLA V12.S4, V8.S4, V9.S4
+	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
+	WORD $0x3cac690b // str q11, [x8, x12]
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	WORD $0x3cad6909 // str q9, [x8, x13]
+	VFMLA V10.S4, V1.S4, V14.S4
+	VFMLS V12.S4, V2.S4, V14.S4
+	WORD $0x3cae690e // str q14, [x8, x14]
+	ADD R9, R8
+	FMOVQ 480(R0), F9
+	FMOVQ 496(R0), F10
+	FMOVQ 512(R0), F11
+	FMOVQ 528(R0), F12
+	FMOVQ 544(R0), F13
+	FMOVQ 560(R0), F14
+	VMOV V13.B16, V15.B16
+	VFMLA V9.S4, V1.S4, V15.S4
+	VFMLS V11.S4, V2.S4, V15.S4
+	FMOVQ F15, 0(R8)
+	VMOV V13.B16, V9.B16
+	VFMLS V11.S4, V3.S4, V9.S4
+	WORD $0x6e24dd4f // fmul v15.4s, v10.4s, v4.4s
+	VFMLA V12.S4, V5.S4, V15.S4
+	WORD $0x4e2fd530 // fadd v16.4s, v9.4s, v15.4s
+	WORD $0x3caa6910 // str q16, [x8, x10]
+	WORD $0x4eafd529 // fsub v9.4s, v9.4s, v15.4s
+	WORD $0x3cab6909 // str q9, [x8, x11]
+	VFMLS V11.S4, V6.S4, V13.S4
+	WORD $0x6e27dd49 // fmul v9.4s, v10.4s, v7.4s
+	VFMLA V12.S4, V8.S4, V9.S4
+	WORD $0x4e29d5ab // fadd v11.4s, v13.4s, v9.4s
+	WORD $0x3cac690b // str q11, [x8, x12]
+	WORD $0x4ea9d5a9 // fsub v9.4s, v13.4s, v9.4s
+	WORD $0x3cad6909 // str q9, [x8, x13]
+	VFMLA V10.S4, V1.S4, V14.S4
+	VFMLS V12.S4, V2.S4, V14.S4
+	WORD $0x3cae690e // str q14, [x8, x14]
+	ADD R9, R8
+	ADD $16, R4
+	ADD $8, R5
+	ADD $-4, R7
+	CMP $4, R7
+	BGE l2
+
+l3:
+	MOVD dstTile+48(FP), R4
+	ADD R4, R1
+	MOVD srcTile+72(FP), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE l1
+	RET
+
+TEXT ·neonOutputGradTransformMasked(SB), $400-96
+	MOVD $0x0, R0
+	VDUP R0, V0.S4
+	MOVD $0x3ec80000, R0
+	VDUP R0, V1.S4
+	MOVD $0x3f200000, R0
+	VDUP R0, V2.S4
+	MOVD $0x3e7a0000, R0
+	VDUP R0, V3.S4
+	MOVD $0x40100000, R0
+	VDUP R0, V4.S4
+	MOVD $0x3fc00000, R0
+	VDUP R0, V5.S4
+	MOVD $0x40580000, R0
+	VDUP R0, V6.S4
+	MOVD $local-392(SP), R0
+	AND $-16, R0, R0
+	MOVD channels+40(FP), R1
+	AND $3, R1, R1
+	SUB $1, R1, R2
+	LSL $2, R2, R2
+	LSL $1, R1, R3
+	AND $4, R3, R3
+	VMOVQ $0x100000000, $0x300000002, V7
+	VDUP R1, V8.S4
+	WORD $0x6ea884e7 // sub v7.4s, v7.4s, v8.4s
+	WORD $0x4f2104e7 // sshr v7.4s, v7.4s, #31
+	MOVD dst+0(FP), R1
+	MOVD src+8(FP), R4
+	MOVD offset+16(FP), R5
+	ADD R5, R4
+	MOVD tiles+32(FP), R5
+
+l1:
+	MOVD R1, R6
+	MOVD R4, R7
+	MOVD mask+24(FP), R8
+	MOVD channels+40(FP), R9
+	CMP $4, R9
+	BLT l3
+
+l2:
+	MOVD R7, R10
+	MOVD srcCol+88(FP), R11
+	MOVD srcRow+80(FP), R12
+	ADD R12, R12, R13
+	ADD R12, R13, R14
+	VMOV V0.B16, V8.B16
+	TBZ $0, R8, l4
+	FMOVQ 0(R10), F9
+	VMOV V9.B16, V8.B16
+
+l4:
+	VMOV V0.B16, V9.B16
+	TBZ $4, R8, l5
+	WORD $0x3cec694a // ldr q10, [x10, x12]
+	VMOV V10.B16, V9.B16
+
+l5:
+	VMOV V0.B16, V10.B16
+	TBZ $8, R8, l6
+	WORD $0x3ced694b // ldr q11, [x10, x13]
+	VMOV V11.B16, V10.B16
+
+l6:
+	VMOV V0.B16, V11.B16
+	TBZ $12, R8, l7
+	WORD $0x3cee694c // ldr q12, [x10, x14]
+	VMOV V12.B16, V11.B16
+
+l7:
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 0(R0)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	FMOVQ F14, 64(R0)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ F12, 128(R0)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 192(R0)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 256(R0)
+	FMOVQ F11, 320(R0)
+	ADD R11, R10
+	VMOV V0.B16, V8.B16
+	TBZ $1, R8, l8
+	FMOVQ 0(R10), F9
+	VMOV V9.B16, V8.B16
+
+l8:
+	VMOV V0.B16, V9.B16
+	TBZ $5, R8, l9
+	WORD $0x3cec694a // ldr q10, [x10, x12]
+	VMOV V10.B16, V9.B16
+
+l9:
+	VMOV V0.B16, V10.B16
+	TBZ $9, R8, l10
+	WORD $0x3ced694b // ldr q11, [x10, x13]
+	VMOV V11.B16, V10.B16
+
+l10:
+	VMOV V0.B16, V11.B16
+	TBZ $13, R8, l11
+	WORD $0x3cee694c // ldr q12, [x10, x14]
+	VMOV V12.B16, V11.B16
+
+l11:
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 16(R0)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	FMOVQ F14, 80(R0)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ F12, 144(R0)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 208(R0)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 272(R0)
+	FMOVQ F11, 336(R0)
+	ADD R11, R10
+	VMOV V0.B16, V8.B16
+	TBZ $2, R8, l12
+	FMOVQ 0(R10), F9
+	VMOV V9.B16, V8.B16
+
+l12:
+	VMOV V0.B16, V9.B16
+	TBZ $6, R8, l13
+	WORD $0x3cec694a // ldr q10, [x10, x12]
+	VMOV V10.B16, V9.B16
+
+l13:
+	VMOV V0.B16, V10.B16
+	TBZ $10, R8, l14
+	WORD $0x3ced694b // ldr q11, [x10, x13]
+	VMOV V11.B16, V10.B16
+
+l14:
+	VMOV V0.B16, V11.B16
+	TBZ $14, R8, l15
+	WORD $0x3cee694c // ldr q12, [x10, x14]
+	VMOV V12.B16, V11.B16
+
+l15:
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 32(R0)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	FMOVQ F14, 96(R0)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ F12, 160(R0)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 224(R0)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 288(R0)
+	FMOVQ F11, 352(R0)
+	ADD R11, R10
+	VMOV V0.B16, V8.B16
+	TBZ $3, R8, l16
+	FMOVQ 0(R10), F9
+	VMOV V9.B16, V8.B16
+
+l16:
+	VMOV V0.B16, V9.B16
+	TBZ $7, R8, l17
+	WORD $0x3cec694a // ldr q10, [x10, x12]
+	VMOV V10.B16, V9.B16
+
+l17:
+	VMOV V0.B16, V10.B16
+	TBZ $11, R8, l18
+	WORD $0x3ced694b // ldr q11, [x10, x13]
+	VMOV V11.B16, V10.B16
+
+l18:
+	VMOV V0.B16, V11.B16
+	TBZ $15, R8, l19
+	WORD $0x3cee694c // ldr q12, [x10, x14]
+	VMOV V12.B16, V11.B16
+
+l19:
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 48(R0)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	FMOVQ F14, 112(R0)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ F12, 176(R0)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 240(R0)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 304(R0)
+	FMOVQ F11, 368(R0)
+	ADD R11, R10
+	MOVD R6, R10
+	MOVD dstRow+56(FP), R11
+	MOVD dstCol+64(FP), R12
+	ADD R12, R12, R13
+	ADD R12, R13, R14
+	ADD R12, R14, R15
+	ADD R12, R15, R19
+	FMOVQ 0(R0), F8
+	FMOVQ 16(R0), F9
+	FMOVQ 32(R0), F10
+	FMOVQ 48(R0), F11
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 0(R10)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	WORD $0x3cac694e // str q14, [x10, x12]
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	WORD $0x3cad694c // str q12, [x10, x13]
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	WORD $0x3cae694a // str q10, [x10, x14]
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x3caf6948 // str q8, [x10, x15]
+	WORD $0x3cb3694b // str q11, [x10, x19]
+	ADD R11, R10
+	FMOVQ 64(R0), F8
+	FMOVQ 80(R0), F9
+	FMOVQ 96(R0), F10
+	FMOVQ 112(R0), F11
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 0(R10)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	WORD $0x3cac694e // str q14, [x10, x12]
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	WORD $0x3cad694c // str q12, [x10, x13]
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	WORD $0x3cae694a // str q10, [x10, x14]
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x3caf6948 // str q8, [x10, x15]
+	WORD $0x3cb3694b // str q11, [x10, x19]
+	ADD R11, R10
+	FMOVQ 128(R0), F8
+	FMOVQ 144(R0), F9
+	FMOVQ 160(R0), F10
+	FMOVQ 176(R0), F11
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 0(R10)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	WORD $0x3cac694e // str q14, [x10, x12]
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	WORD $0x3cad694c // str q12, [x10, x13]
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	WORD $0x3cae694a // str q10, [x10, x14]
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x3caf6948 // str q8, [x10, x15]
+	WORD $0x3cb3694b // str q11, [x10, x19]
+	ADD R11, R10
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	FMOVQ 224(R0), F10
+	FMOVQ 240(R0), F11
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 0(R10)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	WORD $0x3cac694e // str q14, [x10, x12]
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	WORD $0x3cad694c // str q12, [x10, x13]
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	WORD $0x3cae694a // str q10, [x10, x14]
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x3caf6948 // str q8, [x10, x15]
+	WORD $0x3cb3694b // str q11, [x10, x19]
+	ADD R11, R10
+	FMOVQ 256(R0), F8
+	FMOVQ 272(R0), F9
+	FMOVQ 288(R0), F10
+	FMOVQ 304(R0), F11
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 0(R10)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	WORD $0x3cac694e // str q14, [x10, x12]
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	WORD $0x3cad694c // str q12, [x10, x13]
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	WORD $0x3cae694a // str q10, [x10, x14]
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x3caf6948 // str q8, [x10, x15]
+	WORD $0x3cb3694b // str q11, [x10, x19]
+	ADD R11, R10
+	FMOVQ 320(R0), F8
+	FMOVQ 336(R0), F9
+	FMOVQ 352(R0), F10
+	FMOVQ 368(R0), F11
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 0(R10)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	WORD $0x3cac694e // str q14, [x10, x12]
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	WORD $0x3cad694c // str q12, [x10, x13]
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	WORD $0x3cae694a // str q10, [x10, x14]
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	WORD $0x3caf6948 // str q8, [x10, x15]
+	WORD $0x3cb3694b // str q11, [x10, x19]
+	ADD R11, R10
+	ADD $16, R6
+	ADD $16, R7
+	ADD $-4, R9
+	CMP $4, R9
+	BGE l2
+
+l3:
+	CMP $0, R9
+	BEQ l20
+	MOVD R7, R7
+	MOVD srcCol+88(FP), R9
+	MOVD srcRow+80(FP), R10
+	ADD R10, R10, R11
+	ADD R10, R11, R12
+	VMOV V0.B16, V8.B16
+	TBZ $0, R8, l21
+	FMOVS (R7), F9
+	ADD R3, R7, R13
+	VLD1 (R13), V9.S[1]
+	ADD R2, R7, R13
+	VLD1 (R13), V9.S[2]
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	VMOV V9.B16, V8.B16
+
+l21:
+	VMOV V0.B16, V9.B16
+	TBZ $4, R8, l22
+	ADD R10<<0, R7, R13
+	FMOVS (R13), F10
+	ADD R3, R13, R14
+	VLD1 (R14), V10.S[1]
+	ADD R2, R13, R13
+	VLD1 (R13), V10.S[2]
+	WORD $0x4e271d4a // and v10.16b, v10.16b, v7.16b
+	VMOV V10.B16, V9.B16
+
+l22:
+	VMOV V0.B16, V10.B16
+	TBZ $8, R8, l23
+	ADD R11<<0, R7, R13
+	FMOVS (R13), F11
+	ADD R3, R13, R14
+	VLD1 (R14), V11.S[1]
+	ADD R2, R13, R13
+	VLD1 (R13), V11.S[2]
+	WORD $0x4e271d6b // and v11.16b, v11.16b, v7.16b
+	VMOV V11.B16, V10.B16
+
+l23:
+	VMOV V0.B16, V11.B16
+	TBZ $12, R8, l24
+	ADD R12<<0, R7, R13
+	FMOVS (R13), F12
+	ADD R3, R13, R14
+	VLD1 (R14), V12.S[1]
+	ADD R2, R13, R13
+	VLD1 (R13), V12.S[2]
+	WORD $0x4e271d8c // and v12.16b, v12.16b, v7.16b
+	VMOV V12.B16, V11.B16
+
+l24:
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 0(R0)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	FMOVQ F14, 64(R0)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ F12, 128(R0)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 192(R0)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 256(R0)
+	FMOVQ F11, 320(R0)
+	ADD R9, R7
+	VMOV V0.B16, V8.B16
+	TBZ $1, R8, l25
+	FMOVS (R7), F9
+	ADD R3, R7, R13
+	VLD1 (R13), V9.S[1]
+	ADD R2, R7, R13
+	VLD1 (R13), V9.S[2]
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	VMOV V9.B16, V8.B16
+
+l25:
+	VMOV V0.B16, V9.B16
+	TBZ $5, R8, l26
+	ADD R10<<0, R7, R13
+	FMOVS (R13), F10
+	ADD R3, R13, R14
+	VLD1 (R14), V10.S[1]
+	ADD R2, R13, R13
+	VLD1 (R13), V10.S[2]
+	WORD $0x4e271d4a // and v10.16b, v10.16b, v7.16b
+	VMOV V10.B16, V9.B16
+
+l26:
+	VMOV V0.B16, V10.B16
+	TBZ $9, R8, l27
+	ADD R11<<0, R7, R13
+	FMOVS (R13), F11
+	ADD R3, R13, R14
+	VLD1 (R14), V11.S[1]
+	ADD R2, R13, R13
+	VLD1 (R13), V11.S[2]
+	WORD $0x4e271d6b // and v11.16b, v11.16b, v7.16b
+	VMOV V11.B16, V10.B16
+
+l27:
+	VMOV V0.B16, V11.B16
+	TBZ $13, R8, l28
+	ADD R12<<0, R7, R13
+	FMOVS (R13), F12
+	ADD R3, R13, R14
+	VLD1 (R14), V12.S[1]
+	ADD R2, R13, R13
+	VLD1 (R13), V12.S[2]
+	WORD $0x4e271d8c // and v12.16b, v12.16b, v7.16b
+	VMOV V12.B16, V11.B16
+
+l28:
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 16(R0)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	FMOVQ F14, 80(R0)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ F12, 144(R0)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 208(R0)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 272(R0)
+	FMOVQ F11, 336(R0)
+	ADD R9, R7
+	VMOV V0.B16, V8.B16
+	TBZ $2, R8, l29
+	FMOVS (R7), F9
+	ADD R3, R7, R13
+	VLD1 (R13), V9.S[1]
+	ADD R2, R7, R13
+	VLD1 (R13), V9.S[2]
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	VMOV V9.B16, V8.B16
+
+l29:
+	VMOV V0.B16, V9.B16
+	TBZ $6, R8, l30
+	ADD R10<<0, R7, R13
+	FMOVS (R13), F10
+	ADD R3, R13, R14
+	VLD1 (R14), V10.S[1]
+	ADD R2, R13, R13
+	VLD1 (R13), V10.S[2]
+	WORD $0x4e271d4a // and v10.16b, v10.16b, v7.16b
+	VMOV V10.B16, V9.B16
+
+l30:
+	VMOV V0.B16, V10.B16
+	TBZ $10, R8, l31
+	ADD R11<<0, R7, R13
+	FMOVS (R13), F11
+	ADD R3, R13, R14
+	VLD1 (R14), V11.S[1]
+	ADD R2, R13, R13
+	VLD1 (R13), V11.S[2]
+	WORD $0x4e271d6b // and v11.16b, v11.16b, v7.16b
+	VMOV V11.B16, V10.B16
+
+l31:
+	VMOV V0.B16, V11.B16
+	TBZ $14, R8, l32
+	ADD R12<<0, R7, R13
+	FMOVS (R13), F12
+	ADD R3, R13, R14
+	VLD1 (R14), V12.S[1]
+	ADD R2, R13, R13
+	VLD1 (R13), V12.S[2]
+	WORD $0x4e271d8c // and v12.16b, v12.16b, v7.16b
+	VMOV V12.B16, V11.B16
+
+l32:
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 32(R0)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	FMOVQ F14, 96(R0)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ F12, 160(R0)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 224(R0)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 288(R0)
+	FMOVQ F11, 352(R0)
+	ADD R9, R7
+	VMOV V0.B16, V8.B16
+	TBZ $3, R8, l33
+	FMOVS (R7), F9
+	ADD R3, R7, R13
+	VLD1 (R13), V9.S[1]
+	ADD R2, R7, R13
+	VLD1 (R13), V9.S[2]
+	WORD $0x4e271d29 // and v9.16b, v9.16b, v7.16b
+	VMOV V9.B16, V8.B16
+
+l33:
+	VMOV V0.B16, V9.B16
+	TBZ $7, R8, l34
+	ADD R10<<0, R7, R10
+	FMOVS (R10), F10
+	ADD R3, R10, R13
+	VLD1 (R13), V10.S[1]
+	ADD R2, R10, R10
+	VLD1 (R10), V10.S[2]
+	WORD $0x4e271d4a // and v10.16b, v10.16b, v7.16b
+	VMOV V10.B16, V9.B16
+
+l34:
+	VMOV V0.B16, V10.B16
+	TBZ $11, R8, l35
+	ADD R11<<0, R7, R11
+	FMOVS (R11), F11
+	ADD R3, R11, R10
+	VLD1 (R10), V11.S[1]
+	ADD R2, R11, R11
+	VLD1 (R11), V11.S[2]
+	WORD $0x4e271d6b // and v11.16b, v11.16b, v7.16b
+	VMOV V11.B16, V10.B16
+
+l35:
+	VMOV V0.B16, V11.B16
+	TBZ $15, R8, l36
+	ADD R12<<0, R7, R12
+	FMOVS (R12), F12
+	ADD R3, R12, R8
+	VLD1 (R8), V12.S[1]
+	ADD R2, R12, R12
+	VLD1 (R12), V12.S[2]
+	WORD $0x4e271d8c // and v12.16b, v12.16b, v7.16b
+	VMOV V12.B16, V11.B16
+
+l36:
+	VMOV V8.B16, V12.B16
+	FMOVQ F12, 48(R0)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	FMOVQ F14, 112(R0)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	FMOVQ F12, 176(R0)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	FMOVQ F10, 240(R0)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	FMOVQ F8, 304(R0)
+	FMOVQ F11, 368(R0)
+	ADD R9, R7
+	MOVD R6, R6
+	MOVD dstRow+56(FP), R7
+	MOVD dstCol+64(FP), R8
+	ADD R8, R8, R9
+	ADD R8, R9, R10
+	ADD R8, R10, R11
+	ADD R8, R11, R12
+	FMOVQ 0(R0), F8
+	FMOVQ 16(R0), F9
+	FMOVQ 32(R0), F10
+	FMOVQ 48(R0), F11
+	VMOV V8.B16, V12.B16
+	ADD R2, R6, R13
+	VST1 V12.S[2], (R13)
+	ADD R3, R6, R13
+	VST1 V12.S[1], (R13)
+	FMOVS F12, 0(R6)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	ADD R8<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V14.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V14.S[1], (R14)
+	FMOVS F14, 0(R13)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	ADD R9<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V12.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V12.S[1], (R14)
+	FMOVS F12, 0(R13)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R10<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R11<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V8.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V8.S[1], (R14)
+	FMOVS F8, 0(R13)
+	ADD R12<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V11.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V11.S[1], (R14)
+	FMOVS F11, 0(R13)
+	ADD R7, R6
+	FMOVQ 64(R0), F8
+	FMOVQ 80(R0), F9
+	FMOVQ 96(R0), F10
+	FMOVQ 112(R0), F11
+	VMOV V8.B16, V12.B16
+	ADD R2, R6, R13
+	VST1 V12.S[2], (R13)
+	ADD R3, R6, R13
+	VST1 V12.S[1], (R13)
+	FMOVS F12, 0(R6)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	ADD R8<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V14.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V14.S[1], (R14)
+	FMOVS F14, 0(R13)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	ADD R9<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V12.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V12.S[1], (R14)
+	FMOVS F12, 0(R13)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R10<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R11<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V8.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V8.S[1], (R14)
+	FMOVS F8, 0(R13)
+	ADD R12<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V11.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V11.S[1], (R14)
+	FMOVS F11, 0(R13)
+	ADD R7, R6
+	FMOVQ 128(R0), F8
+	FMOVQ 144(R0), F9
+	FMOVQ 160(R0), F10
+	FMOVQ 176(R0), F11
+	VMOV V8.B16, V12.B16
+	ADD R2, R6, R13
+	VST1 V12.S[2], (R13)
+	ADD R3, R6, R13
+	VST1 V12.S[1], (R13)
+	FMOVS F12, 0(R6)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	ADD R8<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V14.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V14.S[1], (R14)
+	FMOVS F14, 0(R13)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	ADD R9<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V12.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V12.S[1], (R14)
+	FMOVS F12, 0(R13)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R10<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R11<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V8.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V8.S[1], (R14)
+	FMOVS F8, 0(R13)
+	ADD R12<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V11.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V11.S[1], (R14)
+	FMOVS F11, 0(R13)
+	ADD R7, R6
+	FMOVQ 192(R0), F8
+	FMOVQ 208(R0), F9
+	FMOVQ 224(R0), F10
+	FMOVQ 240(R0), F11
+	VMOV V8.B16, V12.B16
+	ADD R2, R6, R13
+	VST1 V12.S[2], (R13)
+	ADD R3, R6, R13
+	VST1 V12.S[1], (R13)
+	FMOVS F12, 0(R6)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	ADD R8<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V14.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V14.S[1], (R14)
+	FMOVS F14, 0(R13)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	ADD R9<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V12.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V12.S[1], (R14)
+	FMOVS F12, 0(R13)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R10<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R11<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V8.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V8.S[1], (R14)
+	FMOVS F8, 0(R13)
+	ADD R12<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V11.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V11.S[1], (R14)
+	FMOVS F11, 0(R13)
+	ADD R7, R6
+	FMOVQ 256(R0), F8
+	FMOVQ 272(R0), F9
+	FMOVQ 288(R0), F10
+	FMOVQ 304(R0), F11
+	VMOV V8.B16, V12.B16
+	ADD R2, R6, R13
+	VST1 V12.S[2], (R13)
+	ADD R3, R6, R13
+	VST1 V12.S[1], (R13)
+	FMOVS F12, 0(R6)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	ADD R8<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V14.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V14.S[1], (R14)
+	FMOVS F14, 0(R13)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	ADD R9<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V12.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V12.S[1], (R14)
+	FMOVS F12, 0(R13)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R10<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V10.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V10.S[1], (R14)
+	FMOVS F10, 0(R13)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R11<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V8.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V8.S[1], (R14)
+	FMOVS F8, 0(R13)
+	ADD R12<<0, R6, R13
+	ADD R2, R13, R14
+	VST1 V11.S[2], (R14)
+	ADD R3, R13, R14
+	VST1 V11.S[1], (R14)
+	FMOVS F11, 0(R13)
+	ADD R7, R6
+	FMOVQ 320(R0), F8
+	FMOVQ 336(R0), F9
+	FMOVQ 352(R0), F10
+	FMOVQ 368(R0), F11
+	VMOV V8.B16, V12.B16
+	ADD R2, R6, R13
+	VST1 V12.S[2], (R13)
+	ADD R3, R6, R13
+	VST1 V12.S[1], (R13)
+	FMOVS F12, 0(R6)
+	VMOV V8.B16, V12.B16
+	VFMLA V10.S4, V1.S4, V12.S4
+	WORD $0x6e22dd2d // fmul v13.4s, v9.4s, v2.4s
+	VFMLA V11.S4, V3.S4, V13.S4
+	WORD $0x4e2dd58e // fadd v14.4s, v12.4s, v13.4s
+	ADD R8<<0, R6, R8
+	ADD R2, R8, R13
+	VST1 V14.S[2], (R13)
+	ADD R3, R8, R13
+	VST1 V14.S[1], (R13)
+	FMOVS F14, 0(R8)
+	WORD $0x4eadd58c // fsub v12.4s, v12.4s, v13.4s
+	ADD R9<<0, R6, R9
+	ADD R2, R9, R8
+	VST1 V12.S[2], (R8)
+	ADD R3, R9, R8
+	VST1 V12.S[1], (R8)
+	FMOVS F12, 0(R9)
+	VFMLA V10.S4, V4.S4, V8.S4
+	WORD $0x6e25dd29 // fmul v9.4s, v9.4s, v5.4s
+	VFMLA V11.S4, V6.S4, V9.S4
+	WORD $0x4e29d50a // fadd v10.4s, v8.4s, v9.4s
+	ADD R10<<0, R6, R10
+	ADD R2, R10, R8
+	VST1 V10.S[2], (R8)
+	ADD R3, R10, R8
+	VST1 V10.S[1], (R8)
+	FMOVS F10, 0(R10)
+	WORD $0x4ea9d508 // fsub v8.4s, v8.4s, v9.4s
+	ADD R11<<0, R6, R11
+	ADD R2, R11, R8
+	VST1 V8.S[2], (R8)
+	ADD R3, R11, R8
+	VST1 V8.S[1], (R8)
+	FMOVS F8, 0(R11)
+	ADD R12<<0, R6, R12
+	ADD R2, R12, R8
+	VST1 V11.S[2], (R8)
+	ADD R3, R12, R8
+	VST1 V11.S[1], (R8)
+	FMOVS F11, 0(R12)
+	ADD R7, R6
+
+l20:
+	MOVD dstTile+48(FP), R6
+	ADD R6, R1
+	MOVD srcTile+72(FP), R6
+	ADD R6, R4
+	SUBS $1, R5
+	BNE l1
+	RET
+
+TEXT ·neonOutputGradTransformBF16(SB), $400-96
+	MOVD $0x3ec80000, R0
+	VDUP R0, V0.S4
+	MOVD $0x3f200000, R0
+	VDUP R0, V1.S4
+	MOVD $0x3e7a0000, R0
+	VDUP R0, V2.S4
+	MOVD $0x40100000, R0
+	VDUP R0, V3.S4
+	MOVD $0x3fc00000, R0
+	VDUP R0, V4.S4
+	MOVD $0x40580000, R0
+	VDUP R0, V5.S4
+	MOVD $local-392(SP), R0
+	AND $-16, R0, R0
+	MOVD channels+40(FP), R1
+	AND $3, R1, R1
+	SUB $1, R1, R2
+	LSL $2, R2, R2
+	LSL $1, R1, R2
+	AND $4, R2, R2
+	VMOVQ $0x100000000, $0x300000002, V6
+	VDUP R1, V7.S4
+	WORD $0x6ea784c6 // sub v6.4s, v6.4s, v7.4s
+	WORD $0x4f2104c6 // sshr v6.4s, v6.4s, #31
+	MOVD dst+0(FP), R1
+	MOVD src+8(FP), R2
+	MOVD offset+16(FP), R3
+	ADD R3, R2
+	MOVD tiles+32(FP), R3
+
+l1:
+	MOVD R1, R4
+	MOVD R2, R5
+	MOVD channels+40(FP), R6
+	CMP $4, R6
+	BLT l3
+
+l2:
+	MOVD R5, R7
+	MOVD srcCol+88(FP), R8
+	MOVD srcRow+80(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	FMOVD (R7), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	ADD R9<<0, R7, R12
+	FMOVD (R12), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	ADD R10<<0, R7, R12
+	FMOVD (R12), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	ADD R11<<0, R7, R12
+	FMOVD (R12), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	VMOV V6.B16, V10.B16
+	FMOVQ F10, 0(R0)
+	VMOV V6.B16, V10.B16
+	VFMLA V8.S4, V0.S4, V10.S4
+	WORD $0x6e21dceb // fmul v11.4s, v7.4s, v1.4s
+	VFMLA V9.S4, V2.S4, V11.S4
+	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
+	FMOVQ F12, 64(R0)
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	FMOVQ F10, 128(R0)
+	VFMLA V8.S4, V3.S4, V6.S4
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	VFMLA V9.S4, V5.S4, V7.S4
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 192(R0)
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ F6, 256(R0)
+	FMOVQ F9, 320(R0)
+	ADD R8, R7
+	FMOVD (R7), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	ADD R9<<0, R7, R12
+	FMOVD (R12), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	ADD R10<<0, R7, R12
+	FMOVD (R12), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	ADD R11<<0, R7, R12
+	FMOVD (R12), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	VMOV V6.B16, V10.B16
+	FMOVQ F10, 16(R0)
+	VMOV V6.B16, V10.B16
+	VFMLA V8.S4, V0.S4, V10.S4
+	WORD $0x6e21dceb // fmul v11.4s, v7.4s, v1.4s
+	VFMLA V9.S4, V2.S4, V11.S4
+	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
+	FMOVQ F12, 80(R0)
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	FMOVQ F10, 144(R0)
+	VFMLA V8.S4, V3.S4, V6.S4
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	VFMLA V9.S4, V5.S4, V7.S4
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 208(R0)
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ F6, 272(R0)
+	FMOVQ F9, 336(R0)
+	ADD R8, R7
+	FMOVD (R7), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	ADD R9<<0, R7, R12
+	FMOVD (R12), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	ADD R10<<0, R7, R12
+	FMOVD (R12), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	ADD R11<<0, R7, R12
+	FMOVD (R12), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	VMOV V6.B16, V10.B16
+	FMOVQ F10, 32(R0)
+	VMOV V6.B16, V10.B16
+	VFMLA V8.S4, V0.S4, V10.S4
+	WORD $0x6e21dceb // fmul v11.4s, v7.4s, v1.4s
+	VFMLA V9.S4, V2.S4, V11.S4
+	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
+	FMOVQ F12, 96(R0)
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	FMOVQ F10, 160(R0)
+	VFMLA V8.S4, V3.S4, V6.S4
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	VFMLA V9.S4, V5.S4, V7.S4
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 224(R0)
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ F6, 288(R0)
+	FMOVQ F9, 352(R0)
+	ADD R8, R7
+	FMOVD (R7), F6
+	WORD $0x2e6138c6 // shll v6.4s, v6.4h, #16
+	ADD R9<<0, R7, R9
+	FMOVD (R9), F7
+	WORD $0x2e6138e7 // shll v7.4s, v7.4h, #16
+	ADD R10<<0, R7, R10
+	FMOVD (R10), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	ADD R11<<0, R7, R11
+	FMOVD (R11), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	VMOV V6.B16, V10.B16
+	FMOVQ F10, 48(R0)
+	VMOV V6.B16, V10.B16
+	VFMLA V8.S4, V0.S4, V10.S4
+	WORD $0x6e21dceb // fmul v11.4s, v7.4s, v1.4s
+	VFMLA V9.S4, V2.S4, V11.S4
+	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
+	FMOVQ F12, 112(R0)
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	FMOVQ F10, 176(R0)
+	VFMLA V8.S4, V3.S4, V6.S4
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	VFMLA V9.S4, V5.S4, V7.S4
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	FMOVQ F8, 240(R0)
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	FMOVQ F6, 304(R0)
+	FMOVQ F9, 368(R0)
+	ADD R8, R7
+	MOVD R4, R7
+	MOVD dstRow+56(FP), R8
+	MOVD dstCol+64(FP), R9
+	ADD R9, R9, R10
+	ADD R9, R10, R11
+	ADD R9, R11, R12
+	ADD R9, R12, R13
+	FMOVQ 0(R0), F6
+	FMOVQ 16(R0), F7
+	FMOVQ 32(R0), F8
+	FMOVQ 48(R0), F9
+	VMOV V6.B16, V10.B16
+	FMOVQ F10, 0(R7)
+	VMOV V6.B16, V10.B16
+	VFMLA V8.S4, V0.S4, V10.S4
+	WORD $0x6e21dceb // fmul v11.4s, v7.4s, v1.4s
+	VFMLA V9.S4, V2.S4, V11.S4
+	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
+	WORD $0x3ca968ec // str q12, [x7, x9]
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x3caa68ea // str q10, [x7, x10]
+	VFMLA V8.S4, V3.S4, V6.S4
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	VFMLA V9.S4, V5.S4, V7.S4
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	WORD $0x3cab68e8 // str q8, [x7, x11]
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	WORD $0x3cac68e6 // str q6, [x7, x12]
+	WORD $0x3cad68e9 // str q9, [x7, x13]
+	ADD R8, R7
+	FMOVQ 64(R0), F6
+	FMOVQ 80(R0), F7
+	FMOVQ 96(R0), F8
+	FMOVQ 112(R0), F9
+	VMOV V6.B16, V10.B16
+	FMOVQ F10, 0(R7)
+	VMOV V6.B16, V10.B16
+	VFMLA V8.S4, V0.S4, V10.S4
+	WORD $0x6e21dceb // fmul v11.4s, v7.4s, v1.4s
+	VFMLA V9.S4, V2.S4, V11.S4
+	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
+	WORD $0x3ca968ec // str q12, [x7, x9]
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x3caa68ea // str q10, [x7, x10]
+	VFMLA V8.S4, V3.S4, V6.S4
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	VFMLA V9.S4, V5.S4, V7.S4
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	WORD $0x3cab68e8 // str q8, [x7, x11]
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	WORD $0x3cac68e6 // str q6, [x7, x12]
+	WORD $0x3cad68e9 // str q9, [x7, x13]
+	ADD R8, R7
+	FMOVQ 128(R0), F6
+	FMOVQ 144(R0), F7
+	FMOVQ 160(R0), F8
+	FMOVQ 176(R0), F9
+	VMOV V6.B16, V10.B16
+	FMOVQ F10, 0(R7)
+	VMOV V6.B16, V10.B16
+	VFMLA V8.S4, V0.S4, V10.S4
+	WORD $0x6e21dceb // fmul v11.4s, v7.4s, v1.4s
+	VFMLA V9.S4, V2.S4, V11.S4
+	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
+	WORD $0x3ca968ec // str q12, [x7, x9]
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x3caa68ea // str q10, [x7, x10]
+	VFMLA V8.S4, V3.S4, V6.S4
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	VFMLA V9.S4, V5.S4, V7.S4
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	WORD $0x3cab68e8 // str q8, [x7, x11]
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	WORD $0x3cac68e6 // str q6, [x7, x12]
+	WORD $0x3cad68e9 // str q9, [x7, x13]
+	ADD R8, R7
+	FMOVQ 192(R0), F6
+	FMOVQ 208(R0), F7
+	FMOVQ 224(R0), F8
+	FMOVQ 240(R0), F9
+	VMOV V6.B16, V10.B16
+	FMOVQ F10, 0(R7)
+	VMOV V6.B16, V10.B16
+	VFMLA V8.S4, V0.S4, V10.S4
+	WORD $0x6e21dceb // fmul v11.4s, v7.4s, v1.4s
+	VFMLA V9.S4, V2.S4, V11.S4
+	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
+	WORD $0x3ca968ec // str q12, [x7, x9]
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x3caa68ea // str q10, [x7, x10]
+	VFMLA V8.S4, V3.S4, V6.S4
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	VFMLA V9.S4, V5.S4, V7.S4
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	WORD $0x3cab68e8 // str q8, [x7, x11]
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	WORD $0x3cac68e6 // str q6, [x7, x12]
+	WORD $0x3cad68e9 // str q9, [x7, x13]
+	ADD R8, R7
+	FMOVQ 256(R0), F6
+	FMOVQ 272(R0), F7
+	FMOVQ 288(R0), F8
+	FMOVQ 304(R0), F9
+	VMOV V6.B16, V10.B16
+	FMOVQ F10, 0(R7)
+	VMOV V6.B16, V10.B16
+	VFMLA V8.S4, V0.S4, V10.S4
+	WORD $0x6e21dceb // fmul v11.4s, v7.4s, v1.4s
+	VFMLA V9.S4, V2.S4, V11.S4
+	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
+	WORD $0x3ca968ec // str q12, [x7, x9]
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x3caa68ea // str q10, [x7, x10]
+	VFMLA V8.S4, V3.S4, V6.S4
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	VFMLA V9.S4, V5.S4, V7.S4
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	WORD $0x3cab68e8 // str q8, [x7, x11]
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	WORD $0x3cac68e6 // str q6, [x7, x12]
+	WORD $0x3cad68e9 // str q9, [x7, x13]
+	ADD R8, R7
+	FMOVQ 320(R0), F6
+	FMOVQ 336(R0), F7
+	FMOVQ 352(R0), F8
+	FMOVQ 368(R0), F9
+	VMOV V6.B16, V10.B16
+	FMOVQ F10, 0(R7)
+	VMOV V6.B16, V10.B16
+	VFMLA V8.S4, V0.S4, V10.S4
+	WORD $0x6e21dceb // fmul v11.4s, v7.4s, v1.4s
+	VFMLA V9.S4, V2.S4, V11.S4
+	WORD $0x4e2bd54c // fadd v12.4s, v10.4s, v11.4s
+	WORD $0x3ca968ec // str q12, [x7, x9]
+	WORD $0x4eabd54a // fsub v10.4s, v10.4s, v11.4s
+	WORD $0x3caa68ea // str q10, [x7, x10]
+	VFMLA V8.S4, V3.S4, V6.S4
+	WORD $0x6e24dce7 // fmul v7.4s, v7.4s, v4.4s
+	VFMLA V9.S4, V5.S4, V7.S4
+	WORD $0x4e27d4c8 // fadd v8.4s, v6.4s, v7.4s
+	WORD $0x3cab68e8 // str q8, [x7, x11]
+	WORD $0x4ea7d4c6 // fsub v6.4s, v6.4s, v7.4s
+	WORD $0x3cac68e6 // str q6, [x7, x12]
+	WORD $0x3cad68e9 // str q9, [x7, x13]
+	ADD R8, R7
+	ADD $16, R4
+	ADD $8, R5
+	ADD $-4, R6
+	CMP $4, R6
+	BGE l2
+
+l3:
+	MOVD dstTile+48(FP), R4
+	ADD R4, R1
+	MOVD srcTile+72(FP), R4
+	ADD R4, R2
+	SUBS $1, R3
+	BNE l1
+	RET
+
+TEXT ·neonOutputGradTransformBF16Masked(SB), $400-96
+	MOVD $0x0, R0
+	VDUP R0, V0.S4
+	MOVD $0x3ec80000, R0
+	VDUP R0, V1.S4
+	MOVD $0x3f200000, R0
+	VDUP R0, V2.S4
+	MOVD $0x3e7a0000, R0
+	VDUP R0, V3.S4
+	MOVD $0x40100000, R0
+	VDUP R0, V4.S4
+	MOVD $0x3fc00000, R0
+	VDUP R0, V5.S4
+	MOVD $0x40580000, R0
+	VDUP R0, V6.S4
+	MOVD $local-392(SP), R0
+	AND $-16, R0, R0
+	MOVD channels+40(FP), R1
+	AND $3, R1, R1
+	SUB $1, R1, R2
+	LSL $2, R2, R2
+	LSL $1, R1, R2
+	AND $4, R2, R2
+	VMOVQ $0x100000000, $0x300000002, V7
+	VDUP R1, V8.S4
+	WORD $0x6ea884e7 // sub v7.4s, v7.4s, v8.4s
+	WORD $0x4f2104e7 // sshr v7.4s, v7.4s, #31
+	MOVD dst+0(FP), R1
+	MOVD src+8(FP), R2
+	MOVD offset+16(FP), R3
+	ADD R3, R2
+	MOVD tiles+32(FP), R3
+
+l1:
+	MOVD R1, R4
+	MOVD R2, R5
+	MOVD mask+24(FP), R6
+	MOVD channels+40(FP), R7
+	CMP $4, R7
+	BLT l3
+
+l2:
+	MOVD R5, R8
+	MOVD srcCol+88(FP), R9
+	MOVD srcRow+80(FP), R10
+	ADD R10, R10, R11
+	ADD R10, R11, R12
+	VMOV V0.B16, V7.B16
+	TBZ $0, R6, l4
+	FMOVD (R8), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	VMOV V8.B16, V7.B16
+
+l4:
+	VMOV V0.B16, V8.B16
+	TBZ $4, R6, l5
+	ADD R10<<0, R8, R13
+	FMOVD (R13), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	VMOV V9.B16, V8.B16
+
+l5:
+	VMOV V0.B16, V9.B16
+	TBZ $8, R6, l6
+	ADD R11<<0, R8, R13
+	FMOVD (R13), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	VMOV V10.B16, V9.B16
+
+l6:
+	VMOV V0.B16, V10.B16
+	TBZ $12, R6, l7
+	ADD R12<<0, R8, R13
+	FMOVD (R13), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	VMOV V11.B16, V10.B16
+
+l7:
+	VMOV V7.B16, V11.B16
+	FMOVQ F11, 0(R0)
+	VMOV V7.B16, V11.B16
+	VFMLA V9.S4, V1.S4, V11.S4
+	WORD $0x6e22dd0c // fmul v12.4s, v8.4s, v2.4s
+	VFMLA V10.S4, V3.S4, V12.S4
+	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
+	FMOVQ F13, 64(R0)
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	FMOVQ F11, 128(R0)
+	VFMLA V9.S4, V4.S4, V7.S4
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	VFMLA V10.S4, V6.S4, V8.S4
+	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
+	FMOVQ F9, 192(R0)
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	FMOVQ F7, 256(R0)
+	FMOVQ F10, 320(R0)
+	ADD R9, R8
+	VMOV V0.B16, V7.B16
+	TBZ $1, R6, l8
+	FMOVD (R8), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	VMOV V8.B16, V7.B16
+
+l8:
+	VMOV V0.B16, V8.B16
+	TBZ $5, R6, l9
+	ADD R10<<0, R8, R13
+	FMOVD (R13), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	VMOV V9.B16, V8.B16
+
+l9:
+	VMOV V0.B16, V9.B16
+	TBZ $9, R6, l10
+	ADD R11<<0, R8, R13
+	FMOVD (R13), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	VMOV V10.B16, V9.B16
+
+l10:
+	VMOV V0.B16, V10.B16
+	TBZ $13, R6, l11
+	ADD R12<<0, R8, R13
+	FMOVD (R13), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	VMOV V11.B16, V10.B16
+
+l11:
+	VMOV V7.B16, V11.B16
+	FMOVQ F11, 16(R0)
+	VMOV V7.B16, V11.B16
+	VFMLA V9.S4, V1.S4, V11.S4
+	WORD $0x6e22dd0c // fmul v12.4s, v8.4s, v2.4s
+	VFMLA V10.S4, V3.S4, V12.S4
+	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
+	FMOVQ F13, 80(R0)
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	FMOVQ F11, 144(R0)
+	VFMLA V9.S4, V4.S4, V7.S4
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	VFMLA V10.S4, V6.S4, V8.S4
+	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
+	FMOVQ F9, 208(R0)
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	FMOVQ F7, 272(R0)
+	FMOVQ F10, 336(R0)
+	ADD R9, R8
+	VMOV V0.B16, V7.B16
+	TBZ $2, R6, l12
+	FMOVD (R8), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	VMOV V8.B16, V7.B16
+
+l12:
+	VMOV V0.B16, V8.B16
+	TBZ $6, R6, l13
+	ADD R10<<0, R8, R13
+	FMOVD (R13), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	VMOV V9.B16, V8.B16
+
+l13:
+	VMOV V0.B16, V9.B16
+	TBZ $10, R6, l14
+	ADD R11<<0, R8, R13
+	FMOVD (R13), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	VMOV V10.B16, V9.B16
+
+l14:
+	VMOV V0.B16, V10.B16
+	TBZ $14, R6, l15
+	ADD R12<<0, R8, R13
+	FMOVD (R13), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	VMOV V11.B16, V10.B16
+
+l15:
+	VMOV V7.B16, V11.B16
+	FMOVQ F11, 32(R0)
+	VMOV V7.B16, V11.B16
+	VFMLA V9.S4, V1.S4, V11.S4
+	WORD $0x6e22dd0c // fmul v12.4s, v8.4s, v2.4s
+	VFMLA V10.S4, V3.S4, V12.S4
+	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
+	FMOVQ F13, 96(R0)
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	FMOVQ F11, 160(R0)
+	VFMLA V9.S4, V4.S4, V7.S4
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	VFMLA V10.S4, V6.S4, V8.S4
+	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
+	FMOVQ F9, 224(R0)
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	FMOVQ F7, 288(R0)
+	FMOVQ F10, 352(R0)
+	ADD R9, R8
+	VMOV V0.B16, V7.B16
+	TBZ $3, R6, l16
+	FMOVD (R8), F8
+	WORD $0x2e613908 // shll v8.4s, v8.4h, #16
+	VMOV V8.B16, V7.B16
+
+l16:
+	VMOV V0.B16, V8.B16
+	TBZ $7, R6, l17
+	ADD R10<<0, R8, R10
+	FMOVD (R10), F9
+	WORD $0x2e613929 // shll v9.4s, v9.4h, #16
+	VMOV V9.B16, V8.B16
+
+l17:
+	VMOV V0.B16, V9.B16
+	TBZ $11, R6, l18
+	ADD R11<<0, R8, R11
+	FMOVD (R11), F10
+	WORD $0x2e61394a // shll v10.4s, v10.4h, #16
+	VMOV V10.B16, V9.B16
+
+l18:
+	VMOV V0.B16, V10.B16
+	TBZ $15, R6, l19
+	ADD R12<<0, R8, R12
+	FMOVD (R12), F11
+	WORD $0x2e61396b // shll v11.4s, v11.4h, #16
+	VMOV V11.B16, V10.B16
+
+l19:
+	VMOV V7.B16, V11.B16
+	FMOVQ F11, 48(R0)
+	VMOV V7.B16, V11.B16
+	VFMLA V9.S4, V1.S4, V11.S4
+	WORD $0x6e22dd0c // fmul v12.4s, v8.4s, v2.4s
+	VFMLA V10.S4, V3.S4, V12.S4
+	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
+	FMOVQ F13, 112(R0)
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	FMOVQ F11, 176(R0)
+	VFMLA V9.S4, V4.S4, V7.S4
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	VFMLA V10.S4, V6.S4, V8.S4
+	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
+	FMOVQ F9, 240(R0)
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	FMOVQ F7, 304(R0)
+	FMOVQ F10, 368(R0)
+	ADD R9, R8
+	MOVD R4, R8
+	MOVD dstRow+56(FP), R9
+	MOVD dstCol+64(FP), R10
+	ADD R10, R10, R11
+	ADD R10, R11, R12
+	ADD R10, R12, R13
+	ADD R10, R13, R14
+	FMOVQ 0(R0), F7
+	FMOVQ 16(R0), F8
+	FMOVQ 32(R0), F9
+	FMOVQ 48(R0), F10
+	VMOV V7.B16, V11.B16
+	FMOVQ F11, 0(R8)
+	VMOV V7.B16, V11.B16
+	VFMLA V9.S4, V1.S4, V11.S4
+	WORD $0x6e22dd0c // fmul v12.4s, v8.4s, v2.4s
+	VFMLA V10.S4, V3.S4, V12.S4
+	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
+	WORD $0x3caa690d // str q13, [x8, x10]
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x3cab690b // str q11, [x8, x11]
+	VFMLA V9.S4, V4.S4, V7.S4
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	VFMLA V10.S4, V6.S4, V8.S4
+	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
+	WORD $0x3cac6909 // str q9, [x8, x12]
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x3cad6907 // str q7, [x8, x13]
+	WORD $0x3cae690a // str q10, [x8, x14]
+	ADD R9, R8
+	FMOVQ 64(R0), F7
+	FMOVQ 80(R0), F8
+	FMOVQ 96(R0), F9
+	FMOVQ 112(R0), F10
+	VMOV V7.B16, V11.B16
+	FMOVQ F11, 0(R8)
+	VMOV V7.B16, V11.B16
+	VFMLA V9.S4, V1.S4, V11.S4
+	WORD $0x6e22dd0c // fmul v12.4s, v8.4s, v2.4s
+	VFMLA V10.S4, V3.S4, V12.S4
+	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
+	WORD $0x3caa690d // str q13, [x8, x10]
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x3cab690b // str q11, [x8, x11]
+	VFMLA V9.S4, V4.S4, V7.S4
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	VFMLA V10.S4, V6.S4, V8.S4
+	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
+	WORD $0x3cac6909 // str q9, [x8, x12]
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x3cad6907 // str q7, [x8, x13]
+	WORD $0x3cae690a // str q10, [x8, x14]
+	ADD R9, R8
+	FMOVQ 128(R0), F7
+	FMOVQ 144(R0), F8
+	FMOVQ 160(R0), F9
+	FMOVQ 176(R0), F10
+	VMOV V7.B16, V11.B16
+	FMOVQ F11, 0(R8)
+	VMOV V7.B16, V11.B16
+	VFMLA V9.S4, V1.S4, V11.S4
+	WORD $0x6e22dd0c // fmul v12.4s, v8.4s, v2.4s
+	VFMLA V10.S4, V3.S4, V12.S4
+	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
+	WORD $0x3caa690d // str q13, [x8, x10]
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x3cab690b // str q11, [x8, x11]
+	VFMLA V9.S4, V4.S4, V7.S4
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	VFMLA V10.S4, V6.S4, V8.S4
+	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
+	WORD $0x3cac6909 // str q9, [x8, x12]
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x3cad6907 // str q7, [x8, x13]
+	WORD $0x3cae690a // str q10, [x8, x14]
+	ADD R9, R8
+	FMOVQ 192(R0), F7
+	FMOVQ 208(R0), F8
+	FMOVQ 224(R0), F9
+	FMOVQ 240(R0), F10
+	VMOV V7.B16, V11.B16
+	FMOVQ F11, 0(R8)
+	VMOV V7.B16, V11.B16
+	VFMLA V9.S4, V1.S4, V11.S4
+	WORD $0x6e22dd0c // fmul v12.4s, v8.4s, v2.4s
+	VFMLA V10.S4, V3.S4, V12.S4
+	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
+	WORD $0x3caa690d // str q13, [x8, x10]
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x3cab690b // str q11, [x8, x11]
+	VFMLA V9.S4, V4.S4, V7.S4
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	VFMLA V10.S4, V6.S4, V8.S4
+	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
+	WORD $0x3cac6909 // str q9, [x8, x12]
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x3cad6907 // str q7, [x8, x13]
+	WORD $0x3cae690a // str q10, [x8, x14]
+	ADD R9, R8
+	FMOVQ 256(R0), F7
+	FMOVQ 272(R0), F8
+	FMOVQ 288(R0), F9
+	FMOVQ 304(R0), F10
+	VMOV V7.B16, V11.B16
+	FMOVQ F11, 0(R8)
+	VMOV V7.B16, V11.B16
+	VFMLA V9.S4, V1.S4, V11.S4
+	WORD $0x6e22dd0c // fmul v12.4s, v8.4s, v2.4s
+	VFMLA V10.S4, V3.S4, V12.S4
+	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
+	WORD $0x3caa690d // str q13, [x8, x10]
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x3cab690b // str q11, [x8, x11]
+	VFMLA V9.S4, V4.S4, V7.S4
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	VFMLA V10.S4, V6.S4, V8.S4
+	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
+	WORD $0x3cac6909 // str q9, [x8, x12]
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x3cad6907 // str q7, [x8, x13]
+	WORD $0x3cae690a // str q10, [x8, x14]
+	ADD R9, R8
+	FMOVQ 320(R0), F7
+	FMOVQ 336(R0), F8
+	FMOVQ 352(R0), F9
+	FMOVQ 368(R0), F10
+	VMOV V7.B16, V11.B16
+	FMOVQ F11, 0(R8)
+	VMOV V7.B16, V11.B16
+	VFMLA V9.S4, V1.S4, V11.S4
+	WORD $0x6e22dd0c // fmul v12.4s, v8.4s, v2.4s
+	VFMLA V10.S4, V3.S4, V12.S4
+	WORD $0x4e2cd56d // fadd v13.4s, v11.4s, v12.4s
+	WORD $0x3caa690d // str q13, [x8, x10]
+	WORD $0x4eacd56b // fsub v11.4s, v11.4s, v12.4s
+	WORD $0x3cab690b // str q11, [x8, x11]
+	VFMLA V9.S4, V4.S4, V7.S4
+	WORD $0x6e25dd08 // fmul v8.4s, v8.4s, v5.4s
+	VFMLA V10.S4, V6.S4, V8.S4
+	WORD $0x4e28d4e9 // fadd v9.4s, v7.4s, v8.4s
+	WORD $0x3cac6909 // str q9, [x8, x12]
+	WORD $0x4ea8d4e7 // fsub v7.4s, v7.4s, v8.4s
+	WORD $0x3cad6907 // str q7, [x8, x13]
+	WORD $0x3cae690a // str q10, [x8, x14]
+	ADD R9, R8
+	ADD $16, R4
+	ADD $8, R5
+	ADD $-4, R7
+	CMP $4, R7
+	BGE l2
+
+l3:
+	MOVD dstTile+48(FP), R4
+	ADD R4, R1
+	MOVD srcTile+72(FP), R4
+	ADD R4, R2
+	SUBS $1, R3
 	BNE l1
 	RET
 

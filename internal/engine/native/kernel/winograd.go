@@ -62,6 +62,65 @@ func (s *Set) Transform(t Transform, dst, src Tiles, tiles, channels int, bias [
 	}
 }
 
+// ImageTiles are tiles that may cross the border of their image, whose padding is zeros. Strides count elements.
+type ImageTiles struct {
+	Tiles
+	BF16  bool // Data holds pairs of bfloat16
+	First int  // the element at which the first tile begins, which may lie outside Data
+	// Each tile has the pixels from Top and Left up to Bottom and Right.
+	Top, Bottom, Left, Right int
+}
+
+type imageTransformFunc func(dst, src *float32, offset int, mask uint64, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)
+
+// TransformImage is [InputTransform] or [OutputGradTransform]. It may use a scratch of 36 floats for each channel.
+func (s *Set) TransformImage(t Transform, dst Tiles, src *ImageTiles, tiles, channels int, scratch []float32) {
+	side, bf16, masked := len(matrices[t][0]), 0, 1
+	if src.BF16 {
+		bf16 = 1
+	}
+	if src.Bottom-src.Top == side && src.Right-src.Left == side {
+		masked = 0
+	}
+	switch {
+	case bf16+masked == 0:
+		s.Transform(t, dst, Tiles{src.Data[src.First:], src.Tile, src.Row, src.Col}, tiles, channels, nil)
+		return
+	case !s.vectorised() || src.BF16 && s.wholeVectors(channels) < channels:
+		s.transformCopies(t, dst, src, tiles, channels, scratch)
+		return
+	}
+	var mask uint64
+	for y := src.Top; y < src.Bottom; y++ {
+		mask |= (1<<src.Right - 1<<src.Left) << (y * side)
+	}
+	_ = dst.Data[(tiles-1)*dst.Tile+(len(matrices[t])-1)*(dst.Row+dst.Col)+channels-1]
+	if mask != 0 {
+		_ = src.Data[(src.First+src.Top*src.Row+src.Left*src.Col)>>bf16]
+		_ = src.Data[(src.First+(tiles-1)*src.Tile+(src.Bottom-1)*src.Row+(src.Right-1)*src.Col+channels-1)>>bf16]
+	}
+	bytes := floatBytes >> bf16
+	s.imageTransforms[t][bf16][masked](&dst.Data[0], &src.Data[0], src.First*bytes, mask, tiles, channels,
+		dst.Tile*floatBytes, dst.Row*floatBytes, dst.Col*floatBytes, src.Tile*bytes, src.Row*bytes, src.Col*bytes)
+}
+
+func (s *Set) transformCopies(t Transform, dst Tiles, src *ImageTiles, tiles, channels int, scratch []float32) {
+	side := len(matrices[t][0])
+	patch := Tiles{Data: scratch[:side*side*channels], Row: side * channels, Col: channels}
+	clear(patch.Data)
+	for i := range tiles {
+		for y := src.Top; y < src.Bottom && src.Left < src.Right; y++ {
+			to, from := patch.Data[y*patch.Row+src.Left*channels:], src.First+i*src.Tile+y*src.Row+src.Left*src.Col
+			if src.BF16 {
+				s.Widen(to, channels, AsBF16(src.Data)[from:], src.Col, src.Right-src.Left, channels)
+			} else {
+				s.Rows(CopyRows, to, channels, src.Data[from:], src.Col, src.Right-src.Left, channels)
+			}
+		}
+		s.Transform(t, Tiles{dst.Data[i*dst.Tile:], 0, dst.Row, dst.Col}, patch, 1, channels, nil)
+	}
+}
+
 // combine sets dst to start + Σ weights[i]·src[i*stride:].
 func combine(dst, start, weights, src []float32, stride int) {
 	copy(dst, start)

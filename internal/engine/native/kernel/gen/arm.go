@@ -150,6 +150,10 @@ func (a *arm) jumpIf(w word, t condition, n int, to string) {
 	a.emit(map[condition]string{equal: "BEQ", less: "BLT", notLess: "BGE"}[t]+" %s", target(to))
 }
 
+func (a *arm) jumpUnlessBit(w word, bit int, to string) {
+	a.emit("TBZ $%d, R%d, %s", bit, w, target(to))
+}
+
 func (a *arm) countDown(w word, to string) {
 	a.emit("SUBS $1, R%d", w)
 	a.emit("BNE %s", target(to))

@@ -32,6 +32,8 @@ var (
 	addPairs      = onTwo(0x6e20d400, "faddp")
 	toHalves      = encoding{0x0e216800, "fcvtn v%d.4h, v%d.4s"}
 	fromHalves    = encoding{0x0e217800, "fcvtl v%d.4s, v%d.4h"}
+	toBF16        = encoding{0x0f108400, "shrn v%d.4h, v%d.4s, #16"}
+	fromBF16      = encoding{0x2e613800, "shll v%d.4s, v%d.4h, #16"}
 	loadIndexed   = encoding{0x3ce06800, "ldr q%d, [x%d, x%d]"}
 	storeIndexed  = encoding{0x3ca06800, "str q%d, [x%d, x%d]"}
 	addTimesFirst = encoding{0x4f801000, "fmla v%d.4s, v%d.4s, v%d.s[0]"}
@@ -105,6 +107,12 @@ func (a *arm) write(v vector, to mem, partial bool) {
 		a.put("FMOVQ", v, to)
 	}
 }
+
+func (a *arm) readBF16(from mem) vector {
+	return a.encoded(fromBF16, a.newVector("FMOVD (R%d), F%d", a.pointer(from)))
+}
+
+func (a *arm) writeBF16(v vector, to mem) { a.put("FMOVD", a.encoded(toBF16, v), to) }
 
 func (a *arm) put(instruction string, v vector, to mem) {
 	format, operands := a.operand(to)

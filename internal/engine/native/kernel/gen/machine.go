@@ -71,6 +71,7 @@ type machine interface {
 
 	label(name string)
 	jumpIf(w word, t condition, n int, to string)
+	jumpUnlessBit(w word, bit int, to string)
 	// countDown takes 1 from w, and jumps unless that leaves 0.
 	countDown(w word, to string)
 
@@ -80,6 +81,9 @@ type machine interface {
 	read(from mem, partial bool) vector
 	fillTail(v, fill vector) vector
 	write(v vector, to mem, partial bool)
+	// readBF16 widens a vector's worth of bfloat16. writeBF16 keeps the upper half of each lane.
+	readBF16(from mem) vector
+	writeBF16(v vector, to mem)
 	broadcast(from mem) vector
 	// factor is broadcast for a value that is only ever the b of accumulate.
 	factor(from mem) vector

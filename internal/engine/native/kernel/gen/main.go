@@ -34,6 +34,7 @@ func (e *emitter) generate() error {
 	e.gemmKernels(&set, "Gemm", e.accumulate)
 	e.mapKernels(&set)
 	e.rowKernels(&set)
+	e.storageKernels(&set)
 	e.transposeKernel(&set)
 	e.tapKernels(&set)
 	e.winogradKernels(&set)

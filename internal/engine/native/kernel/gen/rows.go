@@ -16,7 +16,7 @@ func (e *emitter) rowKernels(set io.Writer) {
 
 	fmt.Fprintln(set, "rows: [rowOpCount]rowsFunc{")
 	emit := func(op string, row func(dst, src, cols word)) {
-		fmt.Fprintf(set, "%s: %s,\n", op, e.rowKernel(op, row))
+		fmt.Fprintf(set, "%s: %s,\n", op, e.rowKernel(op, rowsSignature, row))
 	}
 	emit("CopyRows", func(dst, src, cols word) {
 		e.sweep(cols, 1, func(int) { e.store(e.load(e.at(src, 0)), e.at(dst, 0)) }, dst, src)
@@ -50,8 +50,27 @@ func (e *emitter) rowKernels(set io.Writer) {
 	fmt.Fprintln(set, "},")
 }
 
-func (e *emitter) rowKernel(op string, row func(dst, src, cols word)) string {
-	return e.function(op, rowsSignature, func() {
+// storageKernels convert whole vectors between float32 and bfloat16.
+func (e *emitter) storageKernels(set io.Writer) {
+	emit := func(field, name, signature string, dstBytes, srcBytes int, convert func(to, from mem)) {
+		fmt.Fprintf(set, "%s: %s,\n", field, e.rowKernel(name, signature, func(dst, src, cols word) {
+			for _, vectors := range []int{2, 1} {
+				e.whileAtLeast(cols, vectors*e.lanes, func() {
+					for i := range vectors {
+						convert(mem{base: dst, offset: i * e.lanes * dstBytes}, mem{base: src, offset: i * e.lanes * srcBytes})
+					}
+					e.advanceBy(dst, vectors*e.lanes*dstBytes)
+					e.advanceBy(src, vectors*e.lanes*srcBytes)
+				})
+			}
+		}))
+	}
+	emit("widen", "Widen", "func(dst *float32, src *uint16, dstRow, srcRow, rows, cols int)", 4, 2, func(to, from mem) { e.store(e.readBF16(from), to) })
+	emit("narrow", "Narrow", "func(dst *uint16, src *float32, dstRow, srcRow, rows, cols int)", 2, 4, func(to, from mem) { e.writeBF16(e.load(from), to) })
+}
+
+func (e *emitter) rowKernel(op, signature string, row func(dst, src, cols word)) string {
+	return e.function(op, signature, func() {
 		dst, src, cols := e.arg("dst"), e.arg("src"), e.arg("cols")
 		dstRow, srcRow := e.arg("dstRow"), e.arg("srcRow")
 		e.setTail(cols)

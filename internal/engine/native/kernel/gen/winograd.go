@@ -8,16 +8,30 @@ import (
 )
 
 func (e *emitter) winogradKernels(set io.Writer) {
+	const strides = "tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)"
 	fmt.Fprintln(set, "transforms: [transformCount]transformFunc{")
 	for _, t := range transforms() {
-		const signature = "func(dst, src, bias *float32, tiles, channels, dstTile, dstRow, dstCol, srcTile, srcRow, srcCol int)"
-		fmt.Fprintf(set, "%s: %s,\n", t.name, e.function(t.name, signature, func() { e.transformKernel(t) }))
+		fmt.Fprintf(set, "%s: %s,\n", t.name, e.function(t.name, "func(dst, src, bias *float32, "+strides, func() { e.transformKernel(t, source{}) }))
+	}
+	fmt.Fprintln(set, "},\nimageTransforms: [transformCount][2][2]imageTransformFunc{")
+	for _, t := range transforms() {
+		if t.name != "InputTransform" && t.name != "OutputGradTransform" {
+			continue
+		}
+		emit := func(suffix string, from source) string {
+			return e.function(t.name+suffix, "func(dst, src *float32, offset int, mask uint64, "+strides, func() { e.transformKernel(t, from) })
+		}
+		fmt.Fprintf(set, "%s: {{nil, %s}, {%s, %s}},\n", t.name,
+			emit("Masked", source{masked: true}), emit("BF16", source{bf16: true}), emit("BF16Masked", source{bf16: true, masked: true}))
 	}
 	fmt.Fprintln(set, "},")
 }
 
-// transformKernel emits a kernel.transformFunc: M·X·Mᵀ, one vector of channels at a time.
-func (e *emitter) transformKernel(t transform) {
+// A source is how a transform reads. Bfloat16 comes only in whole vectors. A mask has a bit for each pixel that exists.
+type source struct{ bf16, masked bool }
+
+// transformKernel emits a kernel.transformFunc or imageTransformFunc: M·X·Mᵀ, one vector of channels at a time.
+func (e *emitter) transformKernel(t transform, from source) {
 	out, in := len(t.matrix), len(t.matrix[0])
 
 	// M·X does not fit the registers, so it passes through an aligned block of stack.
@@ -32,13 +46,31 @@ func (e *emitter) transformKernel(t transform) {
 	}
 	e.setTail(e.arg("channels"))
 	dstTile, srcTile := e.arg("dst"), e.arg("src")
+	if from != (source{}) {
+		e.advance(srcTile, e.arg("offset"))
+	}
 	e.repeat(e.arg("tiles"), func() {
-		dst, src, bias := e.copyOf(dstTile), e.copyOf(srcTile), e.arg("bias")
-		e.sweep(e.arg("channels"), 1, func(int) {
+		dst, src := e.copyOf(dstTile), e.copyOf(srcTile)
+		pointers, bias, mask := []word{dst, src}, word(0), word(0)
+		if t.biased {
+			bias = e.arg("bias")
+			pointers = append(pointers, bias)
+		} else if from.masked {
+			mask = e.arg("mask")
+		}
+		body := func(load func(mem) vector) {
 			e.lines(src, "srcCol", "srcRow", in, func(col int, element func(int) mem) {
 				x := make([]vector, in)
 				for row := range x {
-					x[row] = e.load(element(row))
+					if !from.masked {
+						x[row] = load(element(row))
+						continue
+					}
+					absent := e.newLabel()
+					x[row] = e.variable(0)
+					e.jumpUnlessBit(mask, row*in+col, absent)
+					e.move(load(element(row)), x[row])
+					e.label(absent)
 				}
 				e.multiply(t.matrix, x, func(row int, y vector) { e.write(y, e.at(half, row*in+col), false) })
 			})
@@ -54,7 +86,16 @@ func (e *emitter) transformKernel(t transform) {
 					e.store(y, element(col))
 				})
 			})
-		}, dst, src, bias)
+		}
+		if from.bf16 {
+			e.whileAtLeast(e.arg("channels"), e.lanes, func() {
+				body(e.readBF16)
+				e.advanceBy(dst, e.vectorBytes())
+				e.advanceBy(src, e.vectorBytes()/2)
+			})
+		} else {
+			e.sweep(e.arg("channels"), 1, func(int) { body(e.load) }, pointers...)
+		}
 		e.advance(dstTile, e.arg("dstTile"))
 		e.advance(srcTile, e.arg("srcTile"))
 	})

@@ -161,6 +161,11 @@ func (x *x86) jumpIf(w word, t condition, n int, to string) {
 	map[condition]func(operand.Op){equal: x.JZ, less: x.JL, notLess: x.JGE}[t](operand.LabelRef(to))
 }
 
+func (x *x86) jumpUnlessBit(w word, bit int, to string) {
+	x.BTQ(operand.U8(bit), x.words[w])
+	x.JCC(operand.LabelRef(to))
+}
+
 func (x *x86) countDown(w word, to string) {
 	x.DECQ(x.words[w])
 	x.JNZ(operand.LabelRef(to))

@@ -58,6 +58,20 @@ func (x *x86) write(v vector, to mem, partial bool) {
 	}
 }
 
+func (x *x86) readBF16(from mem) vector { return x.shift(x.newVector(x.VPMOVZXWD, x.mem(from)), 16) }
+
+func (x *x86) writeBF16(v vector, to mem) {
+	shifted := x.vectors[x.shift(v, -16)]
+	if x.wide() {
+		x.VPMOVDW(shifted, x.mem(to))
+		return
+	}
+	half := x.XMM()
+	x.VEXTRACTI128(operand.U8(1), shifted, half)
+	x.VPACKSSDW(half, shifted.AsX(), half)
+	x.VMOVDQU(half, x.mem(to))
+}
+
 func (x *x86) blend(mask reg.Register, yes, no vector) vector {
 	if x.wide() {
 		return x.newVector(x.VBLENDMPS, x.vectors[yes], x.vectors[no], mask)
