@@ -81,7 +81,7 @@ def pose(motion: Tensor, inverse: bool = False) -> Tensor:
 def invert(k: Tensor) -> Tensor:
     """Inverts [batch, 3, 3] by cofactors."""
     cofactors = torch.linalg.cross(k.roll(-1, 1), k.roll(-2, 1))
-    return cofactors.mT / (k[:, :1] @ cofactors[:, :1].mT)
+    return torch.div(cofactors.mT, k[:, :1] @ cofactors[:, :1].mT)
 
 
 def warp(context: Tensor, depth: Tensor, k: Tensor, transform: Tensor) -> tuple[Tensor, Tensor]:

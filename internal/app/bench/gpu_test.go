@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"encoding/json"
-	"math"
 	"slices"
 	"testing"
 
@@ -22,7 +21,8 @@ func (w watcher) Err() error {
 	return nil
 }
 
-// lastStep counts what a workload's last update asks of the stand-in. Its numbers are not real, so it cannot pass the self-check.
+// lastStep counts what a workload's last update, and the wait for it, ask of the stand-in.
+// Its numbers are not real, so it cannot pass the self-check.
 func lastStep(t *testing.T, workload string, settings ...string) map[string]int {
 	totals, counts := map[string]int{}, map[string]int{}
 	ctx := watcher{context.Background(), func() {
@@ -42,17 +42,19 @@ func TestLaunchesOnTheStandIn(t *testing.T) {
 		return
 	}
 	// The reference for recurrent samples one offset at a time, so its count would mean nothing.
-	eager := map[string]int{"recurrent": math.MaxInt32}
-	compared := slices.DeleteFunc(Workloads(), func(name string) bool { return eager[name] > 0 })
+	var eager map[string]int
+	compared := slices.DeleteFunc(Workloads(), func(name string) bool { return name == "recurrent" })
 	Check(json.Unmarshal(Python(t, "torch", "oracles.count_launches", compared...), &eager))
-	for _, workload := range Workloads() {
+	networks := Repository("internal/nets/imported/testdata/")
+	for _, workload := range append(Workloads(), networks+"/unet.pt2", networks+"/tokens.pt2") {
 		launched, replayed := lastStep(t, workload, "gpu.graphs=false"), lastStep(t, workload)
-		t.Logf("%s: %d launches, %.2f of eager PyTorch's %d", workload, launched["launches"], float64(launched["launches"])/float64(eager[workload]), eager[workload])
-		if launched["launches"] == 0 || 10*launched["launches"] > 6*eager[workload] || launched["waits"]+launched["allocations"] > 0 {
+		t.Logf("%s: %d launches, and eager PyTorch %d", workload, launched["launches"], eager[workload])
+		tooMany := slices.Contains(compared, workload) && 10*launched["launches"] > 6*eager[workload]
+		if launched["launches"] == 0 || tooMany || launched["waits"] > 1 || launched["allocations"] > 0 {
 			t.Errorf("%s without graphs: %v", workload, launched)
 		}
 		// One graph and one upload are for the forward and backward passes, and the others for the optimiser.
-		if replayed["graph launches"] != 2 || replayed["uploads"] != 2 || replayed["launches"]+replayed["waits"]+replayed["allocations"] > 0 {
+		if replayed["graph launches"] != 2 || replayed["uploads"] != 2 || replayed["waits"] > 1 || replayed["launches"]+replayed["allocations"] > 0 {
 			t.Errorf("%s with graphs: %v", workload, replayed)
 		}
 	}

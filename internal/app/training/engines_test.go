@@ -6,11 +6,13 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stipple-ml/stipple/internal/app/inference"
 	"github.com/stipple-ml/stipple/internal/cluster"
 	"github.com/stipple-ml/stipple/internal/config"
 	"github.com/stipple-ml/stipple/internal/engine/torch"
+	"github.com/stipple-ml/stipple/internal/testutil/fakecuda"
 	"github.com/stipple-ml/stipple/internal/testutil/golden"
 	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
@@ -123,5 +125,26 @@ func TestSeveralBucketsGiveTheSameUpdate(t *testing.T) {
 	})
 	for _, name := range []string{"loss", "grad_norm"} {
 		golden.Close(t, name, metricValues(shared.Out, "train", name), metricValues(alone.Out, "train", name), 1e-4)
+	}
+}
+
+func TestTheLoopWaitsForTheStandInOnlyToLog(t *testing.T) {
+	if !fakecuda.Enter(t) {
+		return
+	}
+	dir := t.TempDir()
+	Squares(dir, 5)
+	waits := func(steps int) int {
+		a := attempt{Options: Options{Source: dir, Out: t.TempDir()}}
+		return fakecuda.Count(func() {
+			said := a.must(t, "device=cuda", "gpu.check=false", "model.widths=[8,16]", "data.repeat=1000", "validate.every=0", "log.every=20", fmt.Sprint("train.steps=", steps))
+			contains(t, said, "tf32=true", "fusion, graphs")
+		}, "waits")["waits"]
+	}
+	waits(20)
+	// The progress bar may ask once a second.
+	began := time.Now()
+	if few, more := waits(40), waits(140); more-few > 5+int(time.Since(began).Seconds()) || more-few < 1 {
+		t.Errorf("%d waits in 2 rows of the log, and %d in 7", few, more)
 	}
 }

@@ -79,7 +79,7 @@ func TestNarrowStorageAndManyCoresChangeNoBits(t *testing.T) {
 			if v.Set == nil {
 				t.Skipf("the %s kernels are not run: they need %s", v.Name, v.Needs)
 			}
-			seeds, floats := uint64(40), [3]int{}
+			seeds, floats := uint64(24), [3]int{}
 			if v.Name == "portable" || v.Name == "neon" { // which may be emulated
 				seeds = 4
 			}

@@ -29,6 +29,10 @@ struct State {
   Stream capturing = nullptr;
   bool invalidated = false;
   long handles = 0;
+
+  // The device lags a few events behind the host, until the host waits for it.
+  std::map<void*, long> events;
+  long recorded = 0, reached = 0, polls = 0;
 };
 
 // Never destroyed, since libraries call in while the process exits.
@@ -89,7 +93,8 @@ int launch(dim3 grid, dim3 block) {
 
 int waitForDevice() {
   require(!state().capturing, "the host waited during a capture");
-  return add("waits"), 0;
+  LOCK;
+  return state().reached = state().recorded, add("waits"), 0;
 }
 
 int upload(void* to, size_t size) {
@@ -293,8 +298,17 @@ API int cuStreamWaitEvent() { return 0; }
 API int cuStreamSynchronize() { return waitForDevice(); }
 API int cuEventCreate(void** event) { return make(event, "events"); }
 API int cuEventDestroy_v2() { return destroy("events"); }
-API int cuEventRecord() { return 0; }
-API int cuEventQuery() { return number("hang") ? cudaErrorNotReady : 0; }
+API int cuEventRecord(void* event) {
+  LOCK;
+  return state().events[event] = ++state().recorded, state().polls = 0, 0;
+}
+API int cuEventQuery(void* event) {
+  const int lag = 4, patience = 3;
+  LOCK;
+  if (number("hang")) return cudaErrorNotReady;
+  if (state().events[event] <= std::max(state().reached, state().recorded - lag)) return 0;
+  return ++state().polls > patience ? waitForDevice() : cudaErrorNotReady;
+}
 API int cuEventSynchronize() { return waitForDevice(); }
 
 API int cuModuleLoadData(void** module) { return make(module, "modules"); }
