@@ -22,6 +22,8 @@ type Recurrent struct {
 	Reach int `key:"reach" min:"1" max:"16"`
 	// Updates is those at each level in training. The finest level, which costs most, has half as many.
 	Updates int `key:"updates" min:"1" max:"32"`
+	// Search is how far [propose] looks, in pixels of the input. 0 leaves it out.
+	Search int
 }
 
 func (r Recurrent) updatesAt(level int) int {
@@ -65,7 +67,10 @@ func (r Recurrent) Apply(s nn.Scope, first, second, start graph.Node, axes int) 
 				shift = graph.Scale(halve(r.pyramid(negateDisparity(start))[level]), 1/float64(int(2)<<level))
 			}
 		}
-		for range r.updatesAt(level) {
+		for i := range r.updatesAt(level) {
+			if radius := r.Search >> (level + 1); radius > 0 && level == min(searchLevel, r.Levels-1) && i == min(1, r.updatesAt(level)-1) {
+				shift = propose(a, b, shift, radius)
+			}
 			shift, hidden = r.update(update, a, b, context, graph.StopGradient(shift), hidden)
 			estimates = append(estimates, shift)
 		}
@@ -73,6 +78,25 @@ func (r Recurrent) Apply(s nn.Scope, first, second, start graph.Node, axes int) 
 		estimates = append(estimates, shift)
 	}
 	return newMatch(estimates, graph.Upsample(conv1(s.In("uncertainty"), hidden, 1), 2, graph.Linear), first)
+}
+
+const searchLevel = 2
+
+// propose is for what coarse-to-fine matching loses: an object that moves further than its own size. It searches all of b within a radius,
+// or half that vertically, for each patch of a, and replaces a shift of [batch, h, w, axes] where it finds a good and clearly better match.
+func propose(a, b, shift graph.Node, radius int) graph.Node {
+	const patch, good, clearly = 5, 0.74, 0.1
+	axes, overPatches := shift.Dim(-1), func(costs graph.Node) graph.Node {
+		return graph.AvgPoolInside(costs, patch, graph.Window{Pad: patch / 2})
+	}
+	up, width := radius/2*(axes-1), float64(2*radius+1)
+	costs := overPatches(graph.Correlate(a, b, graph.Node{}, graph.Reach{Left: -radius, Right: radius, Up: -up, Down: up}))
+	index := graph.ArgMax(costs)
+	row := graph.Floor(graph.Scale(graph.Shift(index, 0.5), 1/width))
+	found := graph.Concat(-1, graph.Shift(graph.Sub(index, graph.Scale(row, width)), -float64(radius)), graph.Shift(row, -float64(up)))
+	present := graph.ReduceMax(overPatches(window{1, axes}.correlate(a, b, graph.Floor(graph.Shift(shift, 0.5)))), -1)
+	better := graph.Less(graph.Max(graph.Shift(present, clearly), a.Scalar(good)), graph.ReduceMax(costs, -1))
+	return graph.Where(better, graph.Slice(found, -1, 0, axes), shift)
 }
 
 func halve(x graph.Node) graph.Node { return graph.AvgPool(x, 2, graph.Window{Stride: 2}) }

@@ -12,6 +12,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/format/checkpoint"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 	"github.com/stipple-ml/stipple/internal/ir/trace"
+	"github.com/stipple-ml/stipple/internal/runlog/viewer"
 	"github.com/stipple-ml/stipple/internal/train"
 	"github.com/stipple-ml/stipple/internal/train/predict"
 	"github.com/stipple-ml/stipple/task"
@@ -98,6 +99,10 @@ type Hooks struct {
 	// PlannedWeights names the pretrained encoder that the plan should start from with some surveyed samples, if any.
 	// A task that has this hook takes a head over any encoder, and has presets of its own.
 	PlannedWeights func([]*dataset.Entry) string
+	// ReadyModel names the built-in model that the plan should fine-tune, if any. The task must offer its network.
+	ReadyModel func() string
+	// OnViewing adds to what the dashboard's viewer shows, which is otherwise the inputs and the target.
+	OnViewing func(v *viewer.Subject, sample, prediction data.Sample)
 	// OnCheckingKeys lists the conditions under which the task's keys act, once the settings are complete.
 	OnCheckingKeys func() []config.Dependency
 	// BeforeScoring is given each surveyed sample that the model is to be validated or

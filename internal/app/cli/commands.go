@@ -72,8 +72,8 @@ With --folds, it cross-validates: the folder gets a run for each fold and their 
 Settings are written key=value. The usual ones are task, train.steps, train.epochs, train.max_time, train.batch,
 optim.lr, data.crop, model.name and threads. docs/config.md lists all, as does the config.yaml of any run.`,
 		Example: `  stipple train my-data --out runs/first
-  stipple train examples/dsb2018.yaml data.root=dsb2018 optim.lr=1e-3 --out runs/nuclei
-  stipple train runs/nuclei train.steps=5000
+  stipple train config.yaml data.root=my-data optim.lr=1e-3 --out runs/second
+  stipple train runs/second train.steps=5000
   stipple train my-scans --folds 5 --out runs/cv`,
 	}, 1, 1, func(c *cobra.Command, plain, settings []string) error {
 		o := training.Options{Source: plain[0], Overrides: settings, Out: out, Messages: c.ErrOrStderr()}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/stipple-ml/stipple/internal/app/inference"
 	"github.com/stipple-ml/stipple/internal/base/fault"
 	"github.com/stipple-ml/stipple/internal/runlog/compare"
 	"github.com/stipple-ml/stipple/internal/runlog/console"
@@ -16,8 +17,8 @@ import (
 const runsHelp = "RUN is a run folder, or a folder of them."
 
 // findRuns warns of those whose records are damaged.
-func findRuns(c *cobra.Command, paths []string) (*history.Collection, error) {
-	found, err := history.Find(paths)
+func findRuns(c *cobra.Command, paths []string, find func([]string) (*history.Collection, error)) (*history.Collection, error) {
+	found, err := find(paths)
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +42,7 @@ Runs that differ only in seed or fold also get their mean and standard deviation
 		Example: "  stipple compare runs\n  stipple compare runs/fold-* --csv > folds.csv",
 		Args:    cobra.MinimumNArgs(1), DisableFlagsInUseLine: true,
 		RunE: func(c *cobra.Command, args []string) error {
-			found, err := findRuns(c, args)
+			found, err := findRuns(c, args, history.Find)
 			if err != nil {
 				return err
 			}
@@ -59,12 +60,12 @@ func viewCommand() *cobra.Command {
 	var port uint16
 	c := &cobra.Command{
 		Use:     "view RUN... [--port N]",
-		Short:   "Follow runs in a live dashboard",
-		Long:    "Print the address of a dashboard, and serve it to this machine only, until Ctrl-C.\n" + runsHelp,
+		Short:   "Follow runs, and look at their errors, in a live dashboard",
+		Long:    "Print the address of a dashboard, and serve it to this machine only, until Ctrl-C.\n" + runsHelp + " It may also be the --out of predict or eval.",
 		Example: "  stipple view runs\n  stipple view runs/first runs/second --port 8080",
 		Args:    cobra.MinimumNArgs(1), DisableFlagsInUseLine: true,
 		RunE: func(c *cobra.Command, args []string) error {
-			found, err := findRuns(c, args)
+			found, err := findRuns(c, args, history.Watch)
 			if err != nil {
 				return err
 			}
@@ -77,7 +78,9 @@ func viewCommand() *cobra.Command {
 			}
 			fmt.Fprintf(c.OutOrStdout(), "http://%s/\n", listener.Addr())
 			fmt.Fprintln(c.ErrOrStderr(), "Open that address in a browser. Ctrl-C stops the dashboard, and no run.")
-			return report.Serve(c.Context(), listener, found)
+			inspector := &inference.Inspector{}
+			defer inspector.Close()
+			return report.Serve(c.Context(), listener, found, inspector)
 		},
 	}
 	c.Flags().Uint16Var(&port, "port", 7847, "the port on 127.0.0.1; 0 takes any that is free")

@@ -48,6 +48,7 @@ type Evaluation struct {
 func Evaluate(ctx context.Context, o Options) (_ *Evaluation, err error) {
 	out := console.New(o.Messages)
 	defer out.Finish()
+	given := o
 	var ensemble recipe.Ensemble
 	if o.Model != "" {
 		ensemble, err = recipe.ReadEnsemble(o.Model)
@@ -95,6 +96,9 @@ func Evaluate(ctx context.Context, o Options) (_ *Evaluation, err error) {
 		tables = ""
 	}
 	card, err := newScorecard(m.Recipe, m.Task, entries, tables)
+	if err == nil && w.IsRankZero() {
+		err = recordSource(given, models, true)
+	}
 	if err := w.SyncError(err); err != nil {
 		return nil, err
 	}

@@ -79,7 +79,7 @@ func Predict(ctx context.Context, o Options) (err error) {
 	if p.World.IsRankZero() {
 		err = claimDestinations(m.Recipe, entries, o.Out)
 		if err == nil {
-			err = b.progress.begin()
+			err = cmp.Or(b.progress.begin(), recordSource(o, models, false))
 		}
 	}
 	if err := p.World.SyncError(err); err != nil {

@@ -81,7 +81,10 @@ func (j *job) adoptPlannedNetwork(path string, file *checkpoint.File) {
 // plannedWeights are those to start from where the config names none.
 func (j *job) plannedWeights() string {
 	switch {
-	case j.Model.Pretrained != "" || j.Preset == "quick" || j.Hooks.PlannedWeights == nil:
+	case j.Model.Pretrained != "" || j.Preset == "quick":
+	case j.Hooks.ReadyModel != nil && !j.ChoosesNetwork():
+		return j.Hooks.ReadyModel()
+	case j.Hooks.PlannedWeights == nil:
 	case j.Model.Name() == tasks.EncoderDecoder:
 		if !slices.ContainsFunc([]string{"model.encoder.family", "model.encoder.widths", "model.encoder.depths"}, j.Given) {
 			if spec := j.Hooks.PlannedWeights(j.sets.Train.Entries); spec != "" && !ready.Is(spec) { // which is a whole network

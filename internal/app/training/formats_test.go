@@ -52,18 +52,17 @@ func TestEveryFormatVersionOpens(t *testing.T) {
 
 func TestShortRunsLearnFromRealData(t *testing.T) {
 	for name, c := range map[string]struct {
-		config, settings, metric string
-		least                    float64
+		settings, metric string
+		least            float64
 	}{
-		"dsb2018": {Repository("examples/dsb2018.yaml"), "train.steps=80 data.crop=64", "dice", 0.7},
-		"camvid":  {"", "data.ignore=11 train.steps=30 train.batch=2", "accuracy", 0.7}, // which takes the pretrained encoder
+		"dsb2018": {"preset=quick train.steps=80 data.crop=64", "dice", 0.7},
+		"camvid":  {"data.ignore=11 train.steps=30 train.batch=2", "accuracy", 0.7}, // which takes the pretrained encoder
 	} {
 		t.Run(name, func(t *testing.T) {
 			root := Data(t, name)
-			a := attempt{Options: Options{Source: c.config}}.elsewhere(t)
-			if c.config == "" {
+			a := attempt{Options: Options{Source: root}}.elsewhere(t)
+			if name == "camvid" {
 				Downloads(t)
-				a.Source = root
 			}
 			a.must(t, append(strings.Fields(c.settings), "data.root="+root, "validate.every=0")...)
 			if got := Must(inference.Evaluate(t.Context(), inference.Options{Model: a.Out, Inputs: []string{root}})).Metrics[c.metric]; got < c.least {

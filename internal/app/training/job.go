@@ -30,6 +30,7 @@ type job struct {
 	resume   resumeState
 	sets     *dataset.Sets
 	download string // what the run is about to fetch, for the user
+	run      train.Run
 	loop     train.Loop
 }
 

@@ -40,6 +40,7 @@ func (j *job) buildLoop(ctx context.Context) error {
 			return err
 		}
 	}
+	j.run = run
 	j.loop, err = train.New(run)
 	return j.World.SyncError(err)
 }

@@ -49,7 +49,8 @@ func (k *recorder) startReporters(c *config.Config, resume *resumeState, state t
 
 // begin is for a run that is about to train.
 func (w *reporters) begin(length int, planned []string) {
-	w.status.State = history.Running
+	w.status.State, w.status.Error = history.Running, ""
+	w.status.Host, _ = os.Hostname() // without it, the lock alone tells whether the run lives
 	w.status.Length = length
 	w.status.Planned = planned
 	w.publish()
@@ -111,12 +112,13 @@ func (w *reporters) close(ctx context.Context, failure error) {
 	_, signalled := errors.AsType[fault.Interrupted](failure)
 	switch {
 	case failure == nil:
-		w.status.State = history.Finished
+		w.status.State, w.status.Error = history.Finished, ""
 	case signalled || errors.Is(failure, context.Canceled):
 		w.status.State = history.Stopped
 	default:
-		w.status.State = history.Failed
+		w.status.State, w.status.Error = history.Failed, failure.Error()
 	}
+	w.status.Host = ""
 	_, missing := os.Stat(filepath.Join(string(w.folder), runfolder.Report))
 	if changed := w.publish(); !trained && (changed || missing != nil) {
 		w.report = report.Start(w.folder)

@@ -59,6 +59,11 @@ func Train(ctx context.Context, o Options) (result Result, err error) {
 	hadEnded, cutShort := j.loop.Ended(), j.loop.CutShort()
 	outcome, err := j.loop.Train(ctx)
 	if err == nil {
+		if !hadEnded && j.World.IsRankZero() && j.Log.Previews > 0 {
+			if err := j.keepWorst(ctx); err != nil && ctx.Err() == nil {
+				j.console.Logf("warning: the report lacks the worst samples: %v", err)
+			}
+		}
 		j.logOutcome(outcome, hadEnded, cutShort)
 	}
 	return Result{outcome, filepath.Join(j.options.Out, runfolder.Model), j.World.IsRankZero()}, err

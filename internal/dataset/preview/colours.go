@@ -149,3 +149,9 @@ func fromOklab(lightness, a, b float64) color.RGBA {
 		255,
 	}
 }
+
+// Scales gives the colours of [Colourmap] and of [Flow]'s wheel, for a page that paints with them itself.
+func Scales() (colourmap, wheel []color.RGBA) {
+	shades := colourmapShades()
+	return shades[:], colourWheel
+}

@@ -43,8 +43,8 @@ func (v view) at(x, y int) []float32 {
 // Photo shows an image with contrast stretching, so that a dim one can be seen. Three channels are colour.
 func Photo(f data.Field) *image.RGBA { return PhotoWithin(f, smallestPanel, largestPanel) }
 
-// PhotoWithin is a [Photo] whose longer side is enlarged by a whole factor to at least one size, or reduced to another.
-func PhotoWithin(f data.Field, smallest, largest int) *image.RGBA {
+// Levels gives the values that a [Photo] shows as black and as white.
+func Levels(f data.Field) (low, high float32) {
 	const samples, clipped = 8192, 0.002
 	var values []float32
 	shown := 1
@@ -61,7 +61,12 @@ func PhotoWithin(f data.Field, smallest, largest int) *image.RGBA {
 	}
 	slices.Sort(values)
 	margin := int(clipped * float64(len(values)))
-	low, high := values[margin], values[len(values)-1-margin]
+	return values[margin], values[len(values)-1-margin]
+}
+
+// PhotoWithin is a [Photo] whose longer side is enlarged by a whole factor to at least one size, or reduced to another.
+func PhotoWithin(f data.Field, smallest, largest int) *image.RGBA {
+	low, high := Levels(f)
 	gain := 255 / max(high-low, 1e-12)
 	level := func(v float32) uint8 {
 		if v > low {

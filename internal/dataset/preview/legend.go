@@ -1,6 +1,7 @@
 package preview
 
 import (
+	"cmp"
 	"fmt"
 	"image"
 	"image/color"
@@ -12,6 +13,7 @@ import (
 type Key struct {
 	Text   string
 	Colour color.RGBA
+	Name   string // if the text has more, such as a count
 }
 
 // ClassKeys lists the classes above 0 that occur in some labels.
@@ -26,7 +28,7 @@ func ClassKeys(names []string, labels ...data.Field) (keys []Key) {
 	}
 	for class, name := range names {
 		if present[class] {
-			keys = append(keys, Key{name, ClassColour(class)})
+			keys = append(keys, Key{Text: name, Colour: ClassColour(class)})
 		}
 	}
 	return keys
@@ -38,7 +40,7 @@ func WithLegend(im image.Image, keys []Key) image.Image {
 	if len(keys) == 0 {
 		return im
 	} else if more := len(keys) - paletteSize; more > 0 {
-		keys = append(keys[:paletteSize:paletteSize], Key{fmt.Sprintf("and %d more", more), background})
+		keys = append(keys[:paletteSize:paletteSize], Key{Text: fmt.Sprintf("and %d more", more), Colour: background})
 	}
 	size := im.Bounds().Size()
 	places, at := make([]image.Point, len(keys)), image.Pt(1, size.Y+1)
@@ -55,5 +57,14 @@ func WithLegend(im image.Image, keys []Key) image.Image {
 		fill(out, image.Rect(0, 2, swatch, 2+swatch).Add(places[i]), key.Colour)
 		write(out, places[i].X+swatch+gap, places[i].Y, key.Text, foreground)
 	}
-	return &Montage{out, paste(out, image.Point{}, im)}
+	layout := paste(out, image.Point{}, im)
+	for _, key := range keys {
+		layout.Keys = append(layout.Keys, [2]string{cmp.Or(key.Name, key.Text), Hex(key.Colour)})
+	}
+	return &Montage{out, layout}
+}
+
+// Hex is a colour as CSS writes it.
+func Hex(c color.RGBA) string {
+	return fmt.Sprintf("#%02x%02x%02x", c.R, c.G, c.B)
 }

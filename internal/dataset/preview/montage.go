@@ -26,6 +26,8 @@ type Part struct {
 	Box     []int  `json:"box,omitempty"` // left, top, width, height
 	Row     bool   `json:"row,omitempty"`
 	Parts   []Part `json:"parts,omitempty"`
+	// Keys are the texts and colours of a legend, which lies outside every panel.
+	Keys [][2]string `json:"keys,omitempty"`
 }
 
 // paste copies a picture, and returns its layout as it now lies.

@@ -12,22 +12,30 @@ import (
 
 // A Collection is the runs in some paths, each of which is a run or a folder of runs.
 type Collection struct {
-	Runs  []*Run // only ever grows
-	paths []string
+	Runs []*Run // only ever grows
+	// Results are the folders that predict and eval have written.
+	Results []Folder
+	paths   []string
 }
 
 // Find reads the runs in some paths, and fails if one has none.
-func Find(paths []string) (*Collection, error) {
+func Find(paths []string) (*Collection, error) { return find(paths, false) }
+
+// Watch is [Find] for folders in which runs may be yet to come.
+func Watch(paths []string) (*Collection, error) { return find(paths, true) }
+
+func find(paths []string, mayBeEmpty bool) (*Collection, error) {
 	c := &Collection{}
 	for _, path := range paths {
 		full, err := filepath.Abs(path)
+		var info os.FileInfo
 		if err == nil {
-			_, err = os.Stat(path)
+			info, err = os.Stat(path)
 		}
 		if err != nil {
 			return nil, fault.Unreadable(path, err)
 		}
-		if len(runsIn(full, searchDepth)) == 0 {
+		if runs, _ := runsIn(full, searchDepth); len(runs) == 0 && (!mayBeEmpty || !info.IsDir()) {
 			return nil, fault.Input("%s is not a run, and holds none: give a folder that was the --out of stipple train", path)
 		}
 		c.paths = append(c.paths, full)
@@ -39,8 +47,11 @@ func Find(paths []string) (*Collection, error) {
 
 // Update looks for new runs, and updates them all.
 func (c *Collection) Update(failed func(*Run, error)) {
+	c.Results = nil
 	for _, path := range c.paths {
-		for _, folder := range runsIn(path, searchDepth) {
+		runs, results := runsIn(path, searchDepth)
+		c.Results = append(c.Results, results...)
+		for _, folder := range runs {
 			if !slices.ContainsFunc(c.Runs, func(r *Run) bool { return r.Folder == folder }) {
 				c.Runs = append(c.Runs, &Run{Folder: folder})
 			}
@@ -53,6 +64,15 @@ func (c *Collection) Update(failed func(*Run, error)) {
 			failed(r, err)
 		}
 	}
+}
+
+// Title names a run by itself. A folder that is only called run, as a demo's is, needs its parent's name too.
+func (f Folder) Title() string {
+	full, _ := filepath.Abs(string(f)) // at worst it has no name
+	if filepath.Base(full) == "run" {
+		return filepath.Base(filepath.Dir(full)) + "/run"
+	}
+	return filepath.Base(full)
 }
 
 // sharedPath is the folder that holds all runs, with its last separator.
@@ -71,18 +91,21 @@ func (c *Collection) sharedPath() (shared string) {
 const searchDepth = 3
 
 // runsIn follows no links.
-func runsIn(dir string, depth int) (runs []Folder) {
+func runsIn(dir string, depth int) (runs, results []Folder) {
 	if runfolder.IsRun(dir) {
-		return []Folder{Folder(dir)}
+		return []Folder{Folder(dir)}, nil
+	} else if Folder(dir).Version(runfolder.Source) != "" {
+		results = []Folder{Folder(dir)}
 	}
 	if depth == 0 {
-		return nil
+		return nil, results
 	}
 	entries, _ := os.ReadDir(dir)
 	for _, e := range entries {
 		if e.IsDir() {
-			runs = append(runs, runsIn(filepath.Join(dir, e.Name()), depth-1)...)
+			moreRuns, moreResults := runsIn(filepath.Join(dir, e.Name()), depth-1)
+			runs, results = append(runs, moreRuns...), append(results, moreResults...)
 		}
 	}
-	return runs
+	return runs, results
 }

@@ -4,11 +4,14 @@ package history
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -22,6 +25,26 @@ const Train = "train"
 
 // A Folder is the path of a run.
 type Folder string
+
+// ID names a folder in an address, and stays the same whatever other folders there are.
+func (f Folder) ID() string { return fmt.Sprintf("%.4x", sha256.Sum256([]byte(f))) }
+
+// Path is where a name is.
+func (f Folder) Path(name string) string { return filepath.Join(string(f), name) }
+
+// Version changes when a file does. It is empty unless the file is a regular one within the folder.
+func (f Folder) Version(name string) string {
+	file, err := f.Open(name)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return ""
+	}
+	return fmt.Sprint(info.Size(), " ", info.ModTime().UnixNano())
+}
 
 // Open opens a regular file, by a name with slashes.
 func (f Folder) Open(name string) (*os.File, error) {
@@ -101,6 +124,7 @@ type Run struct {
 // Update reads what is new.
 func (r *Run) Update() (err error) {
 	r.Status = r.Folder.Status()
+	defer r.noteIfKilled()
 	r.Settings, err = r.Folder.Settings()
 	if err != nil && !errors.Is(err, fs.ErrNotExist) { // see [Run.Damage]
 		return err
@@ -126,6 +150,23 @@ func (r *Run) Update() (err error) {
 	}
 	return r.tail(file)
 }
+
+// Weights names the run's model and checkpoints, by step.
+func (r *Run) Weights() map[int]string {
+	names := map[int]string{}
+	saved, _ := runfolder.List(string(r.Folder)) // then it has none
+	for _, s := range saved {
+		names[s.Step] = runfolder.Checkpoints + "/" + filepath.Base(s.Path)
+	}
+	if r.Status.Best != nil {
+		names[r.Status.Best.Step] = runfolder.Model
+	}
+	maps.DeleteFunc(names, func(_ int, name string) bool { return r.Version(name) == "" })
+	return names
+}
+
+// Logged is the bytes of the log that have been read.
+func (r *Run) Logged() int64 { return r.latest.End() }
 
 // Step is how far the run has come.
 func (r *Run) Step() int { return max(r.Status.Step, r.latest.Step) }

@@ -2,7 +2,9 @@ package history
 
 import (
 	"encoding/json"
+	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/stipple-ml/stipple/internal/base/atomicfile"
 	"github.com/stipple-ml/stipple/internal/runlog/runfolder"
@@ -16,14 +18,17 @@ type Status struct {
 	Length  int      `json:"length,omitempty"`
 	Best    *Best    `json:"best,omitempty"`
 	Planned []string `json:"planned,omitempty"` // the keys that the task or the data decided
+	Error   string   `json:"error,omitempty"`   // why it failed
+	Host    string   `json:"host,omitempty"`    // where it is running
 }
 
-// The states of a run. One that was killed is still running.
+// The states of a run. One that was killed cannot say so, and only a [Run] has that state.
 const (
 	Running  = "running"
 	Finished = "finished"
 	Stopped  = "stopped"
 	Failed   = "failed"
+	Killed   = "killed"
 )
 
 // Best says which weights the model has, and why.
@@ -49,4 +54,18 @@ func (f Folder) SetStatus(s Status) error {
 		return err
 	}
 	return atomicfile.Replace(atomicfile.OS{}, filepath.Join(string(f), runfolder.Status), atomicfile.Text(string(text)+"\n"))
+}
+
+// noteIfKilled goes by the run's lock. Some cluster file systems keep locks to one machine, so a run on another must also have fallen silent.
+func (r *Run) noteIfKilled() {
+	const silence = 10 * time.Minute
+	here, _ := os.Hostname() // if it is unknown, it is another
+	elsewhere := r.Status.Host != "" && r.Status.Host != here
+	if r.Status.State != Running || elsewhere && time.Since(r.Updated) < silence || !runfolder.IsIdle(string(r.Folder)) {
+		return
+	}
+	r.Status = r.Folder.Status() // it may have just ended
+	if r.Status.State == Running {
+		r.Status.State = Killed
+	}
 }

@@ -3,6 +3,7 @@ package report_test
 import (
 	"bufio"
 	"encoding/json"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,16 +17,18 @@ import (
 // A browser is a tab of headless Chromium, driven through the DevTools protocol on a pipe.
 // Any exception, policy violation or failed request fails the test.
 type browser struct {
-	t       *testing.T
+	t       testing.TB
 	pipe    *os.File
 	replies *bufio.Reader
 	session string
 	calls   int
+	// failing lets requests fail.
+	failing bool
 }
 
 type object = map[string]any
 
-func openBrowser(t *testing.T) *browser {
+func openBrowser(t testing.TB) *browser {
 	program, err := exec.LookPath("chromium")
 	if err != nil || runtime.GOOS == "windows" {
 		Lacks(t, "put chromium on PATH, on a Unix")
@@ -77,7 +80,7 @@ func (b *browser) call(method string, params object, result any) {
 		switch {
 		case reply.Error != nil:
 			b.t.Fatalf("%s: %s", method, reply.Error)
-		case reply.Method == "Runtime.exceptionThrown", reply.Method == "Log.entryAdded" && strings.Contains(string(reply.Params), `"level":"error"`):
+		case reply.Method == "Runtime.exceptionThrown", reply.Method == "Log.entryAdded" && !b.failing && strings.Contains(string(reply.Params), `"level":"error"`):
 			b.t.Fatalf("the page reports %.1000s", reply.Params)
 		case reply.ID == b.calls && result != nil:
 			Check(json.Unmarshal(reply.Result, result))
@@ -94,8 +97,43 @@ func (b *browser) resize(width, height int) {
 
 func (b *browser) visit(url string) {
 	b.t.Helper()
+	b.open(url)
+	b.until(`!!one('#validation').dataset.step`)
+}
+
+// open loads a page afresh.
+func (b *browser) open(url string) {
+	b.t.Helper()
+	b.leave()
 	b.call("Page.navigate", object{"url": url}, nil)
-	b.until(`location.href === ` + string(Must(json.Marshal(url))) + ` && !!one('#validation')?.dataset.step`)
+	b.until(`!!one('h1')`)
+}
+
+// leave ends the page's polling, which would fail once its server has stopped.
+func (b *browser) leave() {
+	b.call("Page.navigate", object{"url": "about:blank"}, nil)
+	b.until(`location.href === 'about:blank'`)
+}
+
+func (b *browser) text(expression string) (text string) {
+	b.t.Helper()
+	Check(json.Unmarshal([]byte(b.eval(expression)), &text))
+	return text
+}
+
+func (b *browser) press(key string) {
+	event := object{"type": "keyDown", "key": key, "windowsVirtualKeyCode": map[string]int{"Tab": 9, "Enter": 13, "Escape": 27}[key]}
+	if key == "Enter" {
+		event["text"] = "\r"
+	}
+	b.call("Input.dispatchKeyEvent", event, nil)
+	b.call("Input.dispatchKeyEvent", object{"type": "keyUp", "key": key}, nil)
+}
+
+// tap touches the middle of an element with a finger.
+func (b *browser) tap(selector string) {
+	b.call("Input.dispatchTouchEvent", object{"type": "touchStart", "touchPoints": []object{b.place(selector, 0.5)}}, nil)
+	b.call("Input.dispatchTouchEvent", object{"type": "touchEnd", "touchPoints": []object{}}, nil)
 }
 
 const helpers = `
@@ -106,14 +144,14 @@ const helpers = `
 func (b *browser) eval(expression string) string {
 	b.t.Helper()
 	var reply struct {
-		Result           struct{ Value json.RawMessage }
+		Result           struct{ Value any }
 		ExceptionDetails json.RawMessage
 	}
 	b.call("Runtime.evaluate", object{"expression": "{" + helpers + expression + "}", "returnByValue": true}, &reply)
 	if reply.ExceptionDetails != nil {
 		b.t.Fatalf("%s: %.600s", expression, reply.ExceptionDetails)
 	}
-	return string(reply.Result.Value)
+	return string(Must(json.Marshal(reply.Result.Value)))
 }
 
 func (b *browser) expect(expression, want string) {
@@ -128,11 +166,21 @@ func (b *browser) until(condition string) {
 	Eventually(b.t, condition, func() bool { return b.eval(condition) == "true" })
 }
 
-// mouse sends an event at a share of an element's width.
-func (b *browser) mouse(kind, selector string, share float64) {
+// place is at a share of an element's width.
+func (b *browser) place(selector string, share float64) object {
 	var box struct{ X, Y, Width, Height float64 }
 	Check(json.Unmarshal([]byte(b.eval("one('"+selector+"').scrollIntoView({block: 'center'}); one('"+selector+"').getBoundingClientRect().toJSON()")), &box))
-	b.call("Input.dispatchMouseEvent", object{"type": kind, "x": box.X + share*box.Width, "y": box.Y + box.Height/2, "button": "left", "clickCount": 1}, nil)
+	return object{"x": box.X + share*box.Width, "y": box.Y + box.Height/2}
+}
+
+func (b *browser) mouse(kind, selector string, share float64) {
+	event := b.place(selector, share)
+	maps.Copy(event, object{"type": kind, "button": "left", "clickCount": 1})
+	b.call("Input.dispatchMouseEvent", event, nil)
+}
+
+func (b *browser) setTheme(theme string) {
+	b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": theme}}}, nil)
 }
 
 // screenshot saves the whole page in both themes, if STIPPLE_SCREENSHOTS names a folder.
@@ -142,11 +190,11 @@ func (b *browser) screenshot(name string) {
 		return
 	}
 	var size []int
-	Check(json.Unmarshal([]byte(b.eval("[innerWidth, document.body.scrollHeight, innerHeight]")), &size))
+	Check(json.Unmarshal([]byte(b.eval("[innerWidth, one('#viewer').open ? innerHeight : document.body.scrollHeight, innerHeight]")), &size))
 	defer b.resize(size[0], size[2])
 	b.resize(size[0], size[1])
 	for _, theme := range []string{"dark", "light"} {
-		b.call("Emulation.setEmulatedMedia", object{"features": []object{{"name": "prefers-color-scheme", "value": theme}}}, nil)
+		b.setTheme(theme)
 		var shot struct{ Data []byte }
 		b.call("Page.captureScreenshot", object{}, &shot)
 		Write(filepath.Join(dir, name+"-"+theme+".png"), string(shot.Data))

@@ -13,6 +13,7 @@ import (
 	"github.com/stipple-ml/stipple/internal/dataset/preview"
 	"github.com/stipple-ml/stipple/internal/ir/tensor"
 	"github.com/stipple-ml/stipple/internal/runlog/history"
+	"github.com/stipple-ml/stipple/internal/runlog/viewer"
 	"github.com/stipple-ml/stipple/internal/runlog/writers"
 	"github.com/stipple-ml/stipple/task"
 )
@@ -37,7 +38,7 @@ type previewImage struct {
 func details(r *history.Run, step int, link func(name string, png []byte) string) []detail {
 	all := []detail{}
 	for _, v := range r.At(step) {
-		d := detail{Split: v.Split, Metrics: v.Metrics, Ranking: newRanking(readCSV(r, v.Samples), r.Status.Best)}
+		d := detail{Split: v.Split, Metrics: v.Metrics, Ranking: newRanking(readCSV(r.Folder, v.Samples), r.Status.Best)}
 		for _, title := range slices.Sorted(maps.Keys(v.Pictures)) {
 			content, _ := r.Read(v.Pictures[title])
 			if header, err := png.DecodeConfig(bytes.NewReader(content)); err == nil {
@@ -48,7 +49,7 @@ func details(r *history.Run, step int, link func(name string, png []byte) string
 			}
 		}
 		for _, title := range slices.Sorted(maps.Keys(v.Tables)) {
-			if rows := readCSV(r, v.Tables[title]); len(rows) > 1 {
+			if rows := readCSV(r.Folder, v.Tables[title]); len(rows) > 1 {
 				d.Matrices = append(d.Matrices, newMatrix(title, rows))
 			}
 		}
@@ -58,8 +59,8 @@ func details(r *history.Run, step int, link func(name string, png []byte) string
 }
 
 // readCSV gives rows of equal length, or none.
-func readCSV(r *history.Run, name string) [][]string {
-	content, _ := r.Read(name)
+func readCSV(f history.Folder, name string) [][]string {
+	content, _ := f.Read(name)
 	rows, _ := csv.NewReader(bytes.NewReader(content)).ReadAll()
 	return rows
 }
@@ -132,16 +133,12 @@ func largest(totals []float64) []int {
 
 // A ranking is the worst samples by one metric, and a histogram of all of them.
 type ranking struct {
-	Metric    string   `json:"figure"`
-	Worst     []sample `json:"worst"`
-	Low       float64  `json:"low"`
-	High      float64  `json:"high"`
-	Histogram [32]int  `json:"histogram"`
-}
-
-type sample struct {
-	Name    string       `json:"name"`
-	Metrics task.Figures `json:"figures"`
+	Metric        string         `json:"figure"`
+	Worst         []viewer.Score `json:"worst"`
+	LowerIsBetter bool           `json:"lower_is_better"`
+	Low           float64        `json:"low"`
+	High          float64        `json:"high"`
+	Histogram     [32]int        `json:"histogram"`
 }
 
 // newRanking goes by the metric that picks the best weights, or by the loss where no sample has that.
@@ -174,7 +171,7 @@ func rankBy(cells [][]string, metric string, lowerIsBetter bool) *ranking {
 		return nil
 	}
 	slices.SortStableFunc(rows, func(a, b scored) int { return cmp.Compare(a.value, b.value) })
-	r := &ranking{Metric: metric, Low: rows[0].value, High: rows[len(rows)-1].value}
+	r := &ranking{Metric: metric, LowerIsBetter: lowerIsBetter, Low: rows[0].value, High: rows[len(rows)-1].value}
 	for _, row := range rows {
 		bins := len(r.Histogram)
 		r.Histogram[min(max(int(float64(bins)*(row.value-r.Low)/max(r.High-r.Low, 1e-30)), 0), bins-1)]++
@@ -183,13 +180,18 @@ func rankBy(cells [][]string, metric string, lowerIsBetter bool) *ranking {
 		slices.Reverse(rows)
 	}
 	for _, row := range rows[:min(shown, len(rows))] {
-		s := sample{unescapeFormula(row.cells[0]), task.Figures{}}
-		for j, name := range cells[0] {
-			if value, defined := number(row.cells[j]); defined && j > 0 && (j == column || history.Overall(name)) {
-				s.Metrics[unescapeFormula(name)] = value
-			}
-		}
-		r.Worst = append(r.Worst, s)
+		r.Worst = append(r.Worst, scoreOf(cells[0], row.cells, column))
 	}
 	return r
+}
+
+// scoreOf takes a row's overall metrics, and one column whatever it is.
+func scoreOf(header, row []string, column int) viewer.Score {
+	s := viewer.Score{Name: unescapeFormula(row[0]), Metrics: task.Figures{}}
+	for j, name := range header {
+		if value, defined := number(row[j]); defined && j > 0 && (j == column || history.Overall(name)) {
+			s.Metrics[unescapeFormula(name)] = value
+		}
+	}
+	return s
 }

@@ -8,12 +8,17 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"html"
+	"image/color"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"text/template"
 
+	"github.com/stipple-ml/stipple/internal/dataset/preview"
 	"github.com/stipple-ml/stipple/internal/runlog/compare"
 	"github.com/stipple-ml/stipple/internal/runlog/history"
 )
@@ -42,12 +47,25 @@ func writePage(w io.Writer, title string, o *overview) error {
 		return err
 	}
 	style := source("style.css")
-	script := source("dom.js", "chart.js", "curves.js", "summary.js", "previews.js", "validation.js", "app.js")
+	script := scales() + source("dom.js", "state.js", "chart.js", "curves.js", "summary.js", "previews.js", "validation.js", "paint.js", "viewer.js", "app.js")
 	return page().Execute(w, map[string]string{
 		"Title": html.EscapeString(title), "Style": style, "Script": script, "Data": string(data),
 		"Policy": fmt.Sprintf("default-src 'none'; img-src 'self' data:; connect-src 'self'; style-src %s; script-src %s",
 			hash(style), hash(script)),
 	})
+}
+
+// scales gives the page the colours of the previews.
+func scales() string {
+	triples := func(colours []color.RGBA) string {
+		var text []string
+		for _, c := range colours {
+			text = append(text, fmt.Sprintf("[%d,%d,%d]", c.R, c.G, c.B))
+		}
+		return strings.Join(text, ",")
+	}
+	colourmap, wheel := preview.Scales()
+	return fmt.Sprintf("const colourmap = [%s], wheel = [%s];\n", triples(colourmap), triples(wheel))
 }
 
 // hash is a Content Security Policy hash source, which allows exactly one text.
@@ -61,37 +79,44 @@ func hash(text string) string {
 type overview struct {
 	Runs       []runOverview  `json:"runs"`
 	Comparison *compare.Table `json:"comparison"`
+	Results    []results      `json:"results"`
+}
+
+type results struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
 }
 
 type runOverview struct {
-	ID       int               `json:"id"`
+	ID       string            `json:"id"`
 	Name     string            `json:"name"`
 	State    string            `json:"state"`
+	Error    string            `json:"error,omitempty"`
 	Step     int               `json:"step"`
 	Length   int               `json:"length"`
 	Updated  int64             `json:"updated"` // in milliseconds since 1970
+	Version  string            `json:"version"` // of its curves
 	Settings []history.Setting `json:"settings"`
 	Curves   []*history.Curve  `json:"curves"`
 	// Validated lists the steps that can be looked into. A report has them in Details, and a server on request.
 	Validated []int                   `json:"validated"`
 	Details   map[int]json.RawMessage `json:"details,omitempty"`
+	// The viewer opens a report's Worst. A server predicts any sample, with the Weights of these steps.
+	Worst   *Worst `json:"worst,omitempty"`
+	Weights []int  `json:"weights,omitempty"`
 }
 
-// newOverview leaves out the runs that are nil, but counts them.
 func newOverview(runs ...*history.Run) *overview {
-	o := &overview{Runs: []runOverview{}}
-	var present []*history.Run
-	for id, r := range runs {
-		if r != nil {
-			present = append(present, r)
-			o.Runs = append(o.Runs, runOverview{
-				ID: id, Name: r.Name, State: r.Status.State, Step: r.Step(),
-				Length: r.Status.Length, Updated: r.Updated.UnixMilli(),
-				Settings: list(r.Settings), Curves: list(r.Curves), Validated: list(r.Validated()),
-			})
-		}
+	o := &overview{Runs: []runOverview{}, Results: []results{}}
+	for _, r := range runs {
+		o.Runs = append(o.Runs, runOverview{
+			ID: r.ID(), Name: r.Name, State: r.Status.State, Error: r.Status.Error, Step: r.Step(),
+			Length: r.Status.Length, Updated: r.Updated.UnixMilli(), Weights: slices.Sorted(maps.Keys(r.Weights())),
+			Version:  fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, r.Folder, r.Updated.UnixNano(), r.Logged()))),
+			Settings: list(r.Settings), Curves: list(r.Curves), Validated: list(r.Validated()),
+		})
 	}
-	o.Comparison = compare.Runs(present)
+	o.Comparison = compare.Runs(runs)
 	o.Comparison.Groups = list(o.Comparison.Groups)
 	return o
 }

@@ -49,9 +49,8 @@ type embedded struct {
 
 // Start returns a Writer, which must be closed.
 func Start(folder history.Folder) *Writer {
-	full, _ := filepath.Abs(string(folder)) // at worst the run has no name
 	w := &Writer{
-		run: &history.Run{Folder: folder, Name: filepath.Base(full)},
+		run: &history.Run{Folder: folder, Name: folder.Title()},
 		due: make(chan struct{}, 1), closing: make(chan struct{}), closed: make(chan struct{}),
 	}
 	go w.work()
@@ -99,7 +98,7 @@ func (w *Writer) write() error {
 	}
 	o, kept := newOverview(w.run), map[int]embedded{}
 	run := &o.Runs[0]
-	run.Details = map[int]json.RawMessage{}
+	run.Details, run.Weights, run.Worst = map[int]json.RawMessage{}, nil, readWorst(w.run)
 	used, last := 0, 0
 	for i, step := range byPriority(run.Validated, w.run.Result().Step) {
 		if i >= maxValidations || i >= 2 && used+last > maxBytes {

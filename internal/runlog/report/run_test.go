@@ -28,7 +28,7 @@ type run struct {
 	panel   func(step int) image.Image
 }
 
-func newRun(t *testing.T, dir, lr string) *run {
+func newRun(t testing.TB, dir, lr string) *run {
 	r := &run{Folder: Must(runfolder.Open(dir, atomicfile.OS{})), panel: func(step int) image.Image { return plain(color.RGBA{uint8(step), 0, 0, 255}) }}
 	Check(r.Begin("task: made-up\noptim:\n  lr: "+lr+"\n", -1))
 	r.metrics = Must(writers.OpenMetrics(atomicfile.OS{}, r.Path(runfolder.Metrics), 0))
@@ -83,3 +83,5 @@ func shortRun(t *testing.T, parent, name, lr string, least float64) *run {
 	r.setStatus(history.Finished, 20)
 	return r
 }
+
+func (r *run) id() string { return history.Folder(r.Dir).ID() }

@@ -20,8 +20,8 @@ import (
 )
 
 // Serve shows some runs until ctx ends.
-func Serve(ctx context.Context, listener net.Listener, runs *history.Collection) error {
-	s := &http.Server{Handler: newHandler(runs), ReadHeaderTimeout: time.Minute}
+func Serve(ctx context.Context, listener net.Listener, runs *history.Collection, inspector Inspector) error {
+	s := &http.Server{Handler: newHandler(ctx, runs, inspector), ReadHeaderTimeout: time.Minute}
 	defer context.AfterFunc(ctx, func() { _ = s.Close() })()
 	if err := s.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 		return err
@@ -32,22 +32,30 @@ func Serve(ctx context.Context, listener net.Listener, runs *history.Collection)
 type server struct {
 	sync.Mutex
 	*history.Collection
+	surveyor *surveyor
 }
 
-func newHandler(runs *history.Collection) http.Handler {
-	s := &server{Collection: runs}
+func newHandler(ctx context.Context, runs *history.Collection, inspector Inspector) http.Handler {
+	s := &server{Collection: runs, surveyor: &surveyor{ctx: ctx, inspector: inspector, surveys: map[Query]*survey{}}}
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /{$}", func(w http.ResponseWriter, _ *http.Request) {
 		_ = writePage(w, "Runs", nil) // fails only if the browser has gone
 	})
 	routes.HandleFunc("GET /runs", s.json(s.overview))
 	routes.HandleFunc("GET /runs/{run}/steps/{step}", s.json(s.details))
+	routes.HandleFunc("GET /runs/{run}/samples", s.samples)
+	routes.HandleFunc("GET /runs/{run}/sample", s.sample)
 	routes.HandleFunc("GET /runs/{run}/previews/{name}", s.preview)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// DNS rebinding: any site can point its own name at this machine,
 		// and would then count as the page's origin.
 		if host := (&url.URL{Host: r.Host}).Hostname(); !strings.EqualFold(host, "localhost") && !net.ParseIP(host).IsLoopback() {
 			http.Error(w, "stipple view answers only to localhost and 127.0.0.1", http.StatusForbidden)
+			return
+		}
+		// Another site could not read the answers, but it could keep the machine busy predicting.
+		if site := r.Header.Get("Sec-Fetch-Site"); r.URL.Path != "/" && (site == "cross-site" || site == "same-site") {
+			http.Error(w, "stipple view answers only its own page", http.StatusForbidden)
 			return
 		}
 		w.Header().Set("Cross-Origin-Resource-Policy", "same-origin")
@@ -79,31 +87,37 @@ func (s *server) json(answer func(*http.Request) any) http.HandlerFunc {
 }
 
 // overview leaves out a run for as long as it cannot be read, such as one that was deleted.
-func (s *server) overview(*http.Request) any {
+// It also leaves out the curves that the page says that it has, which are nearly all of its size.
+func (s *server) overview(r *http.Request) any {
 	var unreadable []*history.Run
 	s.Update(func(r *history.Run, _ error) { unreadable = append(unreadable, r) })
-	runs := slices.Clone(s.Runs)
-	for _, r := range unreadable {
-		runs[slices.Index(runs, r)] = nil
+	o := newOverview(slices.DeleteFunc(slices.Clone(s.Runs), func(r *history.Run) bool { return slices.Contains(unreadable, r) })...)
+	for i := range o.Runs {
+		if run := &o.Runs[i]; strings.Contains(r.FormValue("have"), run.Version) {
+			run.Curves = nil
+		}
 	}
-	return newOverview(runs...)
+	for _, f := range s.Results {
+		o.Results = append(o.Results, results{f.ID(), f.Title()})
+	}
+	return o
 }
 
-func (s *server) run(r *http.Request) (int, *history.Run) {
-	if id, err := strconv.Atoi(r.PathValue("run")); err == nil && id >= 0 && id < len(s.Runs) {
-		return id, s.Runs[id]
+func (s *server) run(r *http.Request) *history.Run {
+	if i := slices.IndexFunc(s.Runs, func(run *history.Run) bool { return run.ID() == r.PathValue("run") }); i >= 0 {
+		return s.Runs[i]
 	}
-	return 0, nil
+	return nil
 }
 
 func (s *server) details(r *http.Request) any {
-	id, run := s.run(r)
+	run := s.run(r)
 	step, err := strconv.Atoi(r.PathValue("step"))
 	if run == nil || err != nil {
 		return nil
 	}
 	return details(run, step, func(name string, content []byte) string {
-		path := url.URL{Path: fmt.Sprint("runs/", id, "/", name), RawQuery: fmt.Sprint(crc32.ChecksumIEEE(content))}
+		path := url.URL{Path: fmt.Sprint("runs/", run.ID(), "/", name), RawQuery: fmt.Sprint(crc32.ChecksumIEEE(content))}
 		return path.String()
 	})
 }
@@ -113,7 +127,7 @@ func (s *server) preview(w http.ResponseWriter, r *http.Request) {
 	name := runfolder.Previews + "/" + r.PathValue("name")
 	step, _, _ := history.ParseName(name)
 	s.Lock()
-	_, run := s.run(r)
+	run := s.run(r)
 	listed := run != nil && strings.HasSuffix(name, ".png") && slices.Contains(run.Files(step), name)
 	s.Unlock()
 	if listed {

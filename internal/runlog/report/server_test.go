@@ -10,16 +10,20 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stipple-ml/stipple/internal/app/inference"
 	"github.com/stipple-ml/stipple/internal/runlog/history"
 	"github.com/stipple-ml/stipple/internal/runlog/report"
 	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
 
 // serve returns the page's URL.
-func serve(t *testing.T, runs string) string {
-	listener, done := Must(net.Listen("tcp", "127.0.0.1:0")), make(chan error)
-	go func(ctx context.Context, found *history.Collection) { done <- report.Serve(ctx, listener, found) }(t.Context(), Must(history.Find([]string{runs})))
-	t.Cleanup(func() { Check(<-done) })
+func serve(t testing.TB, runs string) string {
+	listener, done, found, inspector := Must(net.Listen("tcp", "127.0.0.1:0")), make(chan error), Must(history.Watch([]string{runs})), &inference.Inspector{}
+	go func(ctx context.Context) { done <- report.Serve(ctx, listener, found, inspector) }(t.Context())
+	t.Cleanup(func() {
+		Check(<-done)
+		inspector.Close()
+	})
 	return "http://" + listener.Addr().String() + "/"
 }
 
@@ -50,6 +54,7 @@ func TestOnlyRunsAreServed(t *testing.T) {
 	url := serve(t, runs)
 	link(outside.Path("previews/step-000030-val-preview.png"), inside.Path("previews/step-000030-val-preview.png")) // after it was listed
 
+	ids := strings.NewReplacer("runs/0/", "runs/"+inside.id()+"/", "runs/1/", "runs/"+linked.id()+"/", "runs/2/", "runs/"+history.Folder(filepath.Join(runs, "c")).ID()+"/")
 	for path, want := range map[string]int{
 		"":                200,
 		"runs/0/steps/10": 200,
@@ -63,11 +68,11 @@ func TestOnlyRunsAreServed(t *testing.T) {
 		"runs/0/previews/..%2fconfig.yaml":            404,
 		"runs/0/previews/..%2f..%2fc%2fpreviews%2fstep-000020-val-preview.png": 404,
 	} {
-		if status, _ := get(url+path, ""); status != want {
+		if status, _ := get(url+ids.Replace(path), ""); status != want {
 			t.Errorf("/%s gives %d, want %d", path, status, want)
 		}
 	}
-	if _, body := get(url+"runs/1/steps/10", ""); !strings.Contains(body, `"figures"`) || strings.Contains(body, "ranking") {
+	if _, body := get(url+ids.Replace("runs/1/steps/10"), ""); !strings.Contains(body, `"figures"`) || strings.Contains(body, "ranking") {
 		t.Errorf("a run whose tables lie outside it shows %s", body)
 	}
 	link(outside.Path("metrics.jsonl"), linked.Path("metrics.jsonl"))

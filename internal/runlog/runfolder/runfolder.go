@@ -3,6 +3,7 @@ package runfolder
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -31,6 +33,9 @@ const (
 	Validation  = "validation"
 	lockFile    = ".lock"
 )
+
+// Source marks a folder of results, and says how they came about.
+const Source = ".stipple-source"
 
 // configHeader also marks the folder as a run.
 const configHeader = "# Every setting of this run, written by Stipple.\n"
@@ -78,14 +83,29 @@ func Open(dir string, files atomicfile.FS) (*Folder, error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, fault.Input("cannot create the run folder: %w", err)
 	}
-	switch locked, err := f.lock.TryLock(); {
+	// A dashboard holds the lock for a moment, to see whether it is free.
+	moment, cancel := context.WithTimeout(context.Background(), 300*time.Millisecond)
+	defer cancel()
+	switch locked, err := f.lock.TryLockContext(moment, 10*time.Millisecond); {
 	case errors.Is(err, errors.ErrUnsupported): // some cluster file systems
-	case err != nil:
+	case err != nil && moment.Err() == nil:
 		return nil, fault.Input("cannot lock the run folder: %w", err)
 	case !locked:
 		return nil, fault.Input("another process is training in %s: stop it, or choose another --out", dir)
 	}
 	return f, nil
+}
+
+// IsIdle reports whether it is certain that no process is training in a folder.
+func IsIdle(dir string) bool {
+	path := filepath.Join(dir, lockFile)
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
+	defer lock.Close()
+	free, err := lock.TryRLock()
+	return free && err == nil
 }
 
 // Close unlocks the folder. If no run began there, it leaves nothing behind.

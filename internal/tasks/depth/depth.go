@@ -117,7 +117,7 @@ func (s *setup) Hooks() tasks.Hooks {
 	hooks := tasks.Hooks{
 		BeforeListing: s.addFields, BeforeScoring: s.checkProtocol, BeforePredicting: s.adjustTiler, BeforeReturning: s.finalDepth,
 		BeforeTraining: s.diagnosis, OnCheckingKeys: s.dependencies, OnImport: s.adoptPoseNetwork, OnBenchSample: addBenchCamera,
-		PlannedWeights: s.plannedWeights,
+		PlannedWeights: s.plannedWeights, OnViewing: s.view,
 	}
 	if s.pose != nil {
 		hooks.Exports = []*tasks.Export{s.pose}

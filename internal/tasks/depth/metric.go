@@ -45,9 +45,18 @@ func median(values []float64) float64 {
 	return values[(len(values)-1)/2]
 }
 
-// aligned fits a scale and a shift to the predictions by least squares, among depths or among their inverses.
-// The result stays within the range of the truth, since a shift could take it past infinity.
+// aligned applies the predictions' [alignment].
 func aligned(truths, predictions []float64, inverse bool) []float64 {
+	align, fitted := alignment(truths, predictions, inverse), make([]float64, len(truths))
+	for i, z := range predictions {
+		fitted[i] = align(z)
+	}
+	return fitted
+}
+
+// alignment fits a scale and a shift to the predictions by least squares, among depths or among their inverses.
+// The result stays within the range of the truth, since a shift could take it past infinity.
+func alignment(truths, predictions []float64, inverse bool) func(z float64) float64 {
 	space := func(z float64) float64 {
 		if inverse {
 			return 1 / z
@@ -64,11 +73,9 @@ func aligned(truths, predictions []float64, inverse bool) []float64 {
 		scale = (sumXY - sumX*sumY/n) / variance
 	}
 	near, far := space(slices.Min(truths)), space(slices.Max(truths))
-	fitted := make([]float64, len(truths))
-	for i, z := range predictions {
-		fitted[i] = space(min(max(scale*(space(z)-sumX/n)+sumY/n, min(near, far)), max(near, far)))
+	return func(z float64) float64 {
+		return space(min(max(scale*(space(z)-sumX/n)+sumY/n, min(near, far)), max(near, far)))
 	}
-	return fitted
 }
 
 // score gives the totals of one image. A model that learns up to a scale and a shift is also scored with those fitted.

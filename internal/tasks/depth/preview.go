@@ -3,10 +3,12 @@ package depth
 import (
 	"fmt"
 	"image"
+	"slices"
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/dataset"
 	"github.com/stipple-ml/stipple/internal/dataset/preview"
+	"github.com/stipple-ml/stipple/internal/runlog/viewer"
 )
 
 // drawPreview gives each depth its own range of colours, since a prediction's scale may be arbitrary.
@@ -22,4 +24,36 @@ func drawPreview(s, prediction data.Sample) image.Image {
 		}
 	}
 	return preview.Grid(2600, panels...)
+}
+
+// view fits a prediction to the truth if the model cannot know the scale. The prediction is the last layer.
+func (s *setup) view(v *viewer.Subject, sample, prediction data.Sample) {
+	f, relative := s.finalDepth(prediction).Fields[depth], s.loss.Supervised.Name == "ssi"
+	if f.Values == nil {
+		f = prediction.Fields[depth]
+	}
+	f = dataset.Resized(f, sample.Space())
+	f.Values, v.Unit = slices.Clone(f.Values), "m"
+	v.Layers[len(v.Layers)-1].Field = f
+	if !relative && !s.fromVideo() {
+		return
+	}
+	v.Unit, v.Note = "", "The model's depths have no unit."
+	if sample.Fields[depth].Values == nil {
+		return
+	}
+	truths, predictions, _ := s.eval.valid(sample.Fields[depth], f)
+	if truths == nil {
+		return
+	}
+	ratio := median(truths) / median(predictions)
+	fit := func(z float64) float64 { return ratio * z }
+	v.Unit, v.Note = "m", "The prediction is scaled to the truth's median."
+	if relative {
+		v.Unit = ""
+		fit, v.Note = alignment(truths, predictions, s.loss.Supervised.Inverse), "The prediction's scale and shift are fitted to the truth."
+	}
+	for i, z := range f.Values {
+		f.Values[i] = float32(fit(float64(z)))
+	}
 }

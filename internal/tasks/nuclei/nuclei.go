@@ -126,7 +126,7 @@ func configure(c *config.Config) (tasks.Setup, error) {
 func (s *setup) Hooks() tasks.Hooks {
 	return tasks.Hooks{
 		BeforeListing:  func(schema *dataset.Schema) { schema.AfterListing = s.addTissues },
-		BeforeTraining: s.diagnosis, OnCheckingKeys: s.dependencies, OnBenchSample: addBenchTissue,
+		BeforeTraining: s.diagnosis, OnCheckingKeys: s.dependencies, OnBenchSample: addBenchTissue, OnViewing: s.view,
 		PlannedWeights:   func([]*dataset.Entry) string { return "" },
 		BeforePredicting: func(o *predict.Options) { o.Conduct = s.conduct },
 		OnFineTune:       func() map[string][]string { return map[string][]string{"data.tissues": s.data.Tissues} },

@@ -12,6 +12,7 @@ import (
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/dataset/preview"
 	"github.com/stipple-ml/stipple/internal/format/annotation"
+	"github.com/stipple-ml/stipple/internal/runlog/viewer"
 	"github.com/stipple-ml/stipple/internal/tasks"
 )
 
@@ -92,10 +93,36 @@ func legend(classes []annotation.Class, tallies ...tally) (keys []preview.Key) {
 				counts = append(counts, strconv.Itoa(t.counts[kind]))
 			}
 			keys = append(keys, preview.Key{Text: fmt.Sprintf("%s: %s", tasks.ClassLabel("type", class.Name), strings.Join(counts, " true, ")), Colour: preview.OutlineColour(kind)})
+			keys[len(keys)-1].Name = tasks.ClassLabel("type", class.Name)
 			if len(tallies) > 1 {
 				keys[len(keys)-1].Text += " predicted"
 			}
 		}
 	}
 	return keys
+}
+
+func (s *setup) view(v *viewer.Subject, sample, prediction data.Sample) {
+	v.Classes = nil
+	for kind, class := range s.cellClasses() {
+		v.Classes = append(v.Classes, viewer.Class{Name: class.Name, Colour: preview.OutlineColour(kind)})
+	}
+	for i, l := range v.Layers {
+		if from, typed := map[string]data.Sample{viewer.Truth: sample, viewer.Prediction: prediction}[l.Role]; typed && s.Data.Classes != nil {
+			v.Layers[i].Types = cellTypes(from)
+		}
+	}
+}
+
+// cellTypes gives each pixel the type of its cell, which is what is scored.
+func cellTypes(s data.Sample) data.Field {
+	kinds, f := map[float32]float32{}, s.Fields[ids]
+	for _, cell := range instanceMap(s).Cells() {
+		kinds[float32(cell.ID)] = float32(cell.Type)
+	}
+	f.Kind, f.Values = data.Labels, slices.Clone(f.Values)
+	for i, id := range f.Values {
+		f.Values[i] = kinds[id]
+	}
+	return f
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/dataset/preview"
+	"github.com/stipple-ml/stipple/internal/runlog/viewer"
 )
 
 func (s *setup) preview(sample, prediction data.Sample) image.Image {
@@ -30,4 +31,10 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 		groups = append(groups, preview.Row(panels...))
 	}
 	return preview.WithLegend(preview.Grid(2000, groups...), preview.ClassKeys(s.Data.Classes, drawn...))
+}
+
+func view(v *viewer.Subject, _, prediction data.Sample) {
+	if f, ok := prediction.Fields[entropy]; ok {
+		v.Layers = append(v.Layers, viewer.Layer{Role: viewer.Extra, Title: entropy, Field: f})
+	}
 }

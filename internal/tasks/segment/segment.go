@@ -103,7 +103,7 @@ func (s *setup) is(name string) bool {
 func (s *setup) Hooks() tasks.Hooks {
 	return tasks.Hooks{
 		BeforeTraining: s.diagnosis, OnCheckingKeys: s.dependencies, PlannedWeights: s.plannedWeights,
-		BeforeListing: s.beforeListing, BeforePredicting: s.beforePredicting, OnCrossValidation: s.tuner,
+		BeforeListing: s.beforeListing, BeforePredicting: s.beforePredicting, OnCrossValidation: s.tuner, OnViewing: view,
 	}
 }
 

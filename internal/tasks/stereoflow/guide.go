@@ -30,7 +30,7 @@ func (s *setup) guide() func(context.Context, predict.Job) (data.Sample, error) 
 	return func(ctx context.Context, j predict.Job) (data.Sample, error) {
 		whole := j.Members[0].Crop([]int{0, 0}, j.Space())
 		// A pair with ground truth stands alone, so that metrics do not depend on the order of samples.
-		if _, isScored := whole.Fields[s.target]; isScored || s.axes == 1 || s.recurrent == nil {
+		if _, isScored := whole.Fields[s.target]; isScored || s.axes == 1 || !s.isRecurrent() {
 			return s.coarseToFine(ctx, j, data.Field{})
 		}
 		var start data.Field

@@ -104,10 +104,10 @@ func (s *setup) levels(outputs task.Nodes, valid, truth graph.Node) graph.Node {
 // supervision describes the earlier estimates, if the network has any.
 func (s *setup) supervision() []nets.Estimate {
 	switch {
+	case s.isRecurrent():
+		return s.recurrent.Supervision()
 	case s.pyramid != nil:
 		return s.pyramid.Supervision()
-	case s.recurrent != nil:
-		return s.recurrent.Supervision()
 	}
 	return nil
 }

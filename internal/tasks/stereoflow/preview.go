@@ -6,6 +6,7 @@ import (
 
 	"github.com/stipple-ml/stipple/data"
 	"github.com/stipple-ml/stipple/internal/dataset/preview"
+	"github.com/stipple-ml/stipple/internal/runlog/viewer"
 )
 
 func (s *setup) preview(sample, prediction data.Sample) image.Image {
@@ -38,4 +39,11 @@ func (s *setup) preview(sample, prediction data.Sample) image.Image {
 		panels = append(panels, preview.Captioned(preview.Panel(preview.Colourmap(expected, 0, maxScale)), "expected error, 0 to 4 px"))
 	}
 	return preview.Grid(2600, panels...)
+}
+
+func (s *setup) view(v *viewer.Subject, _, prediction data.Sample) {
+	v.Unit = "px"
+	if expected, ok := s.expectedError(prediction); ok {
+		v.Layers = append(v.Layers, viewer.Layer{Role: viewer.Extra, Title: "expected error", Field: expected})
+	}
 }

@@ -25,6 +25,8 @@ import (
 type predictSettings struct {
 	// The recurrent network's updates at each level. 0 is as in training.
 	Updates int `key:"updates" min:"0" max:"32" traits:"stored overridable"`
+	// How far the recurrent network [searches for fast objects](stereo-flow.md#networks), in pixels. 0 is off.
+	Search int `key:"search" min:"0" max:"512" traits:"stored overridable"`
 	// Start from [a first estimate](stereo-flow.md#large-images-and-video): of a large pair at a reduced size, or of a video's previous pair.
 	Guide bool `key:"guide" traits:"stored overridable"`
 	// For stereo and flow: write `.pfm` or `.flo` (`auto`), KITTI's `png`, or [the folders that a benchmark's server takes](stereo-flow.md#results).

@@ -69,6 +69,11 @@ func (p variant) describe(layout dataset.Layout, workloads map[string]string, al
 	}
 }
 
+const (
+	recurrent       = "recurrent"
+	recurrentPreset = "data.crop=[96,192] augment.erase=0.3 predict.updates=4 predict.search=192 predict.guide=true"
+)
+
 type setup struct {
 	*config.Config
 	variant
@@ -90,7 +95,7 @@ func (p variant) configure(c *config.Config) (tasks.Setup, error) {
 		predict: stereoPredictSettings{predictSettings: predictSettings{Format: "auto"}},
 		eval:    evalSettings{Subpixels: "mean", Weights: "sigmoid", Beta: p.beta, Gamma: p.gamma},
 	}
-	name, external, err := tasks.ChooseModel(c, "pyramid", "recurrent", "croco")
+	name, external, err := tasks.ChooseModel(c, "pyramid", recurrent, "croco")
 	if err != nil {
 		return nil, err
 	}
@@ -100,6 +105,8 @@ func (p variant) configure(c *config.Config) (tasks.Setup, error) {
 	if p.axes == 1 {
 		claims.Augment, claims.Predict = &s.augment, &s.predict
 	}
+	s.recurrent = &nets.Recurrent{Width: 48, Hidden: 64, Levels: 6, Reach: 6 / p.axes, Updates: 3}
+	c.OfferModel(recurrent, s.recurrent)
 	switch name {
 	case "":
 		s.external, claims.Model = external, external
@@ -112,10 +119,8 @@ func (p variant) configure(c *config.Config) (tasks.Setup, error) {
 			c.Suggest("augment.misalign", 0.5)
 		}
 		claims.Model = s.pyramid
-	case "recurrent":
-		s.recurrent = &nets.Recurrent{Width: 48, Hidden: 64, Levels: 6, Reach: 6 / p.axes, Updates: 3}
-		c.SuggestAll("data.crop=[96,192] train.batch=4 train.steps=4000 optim.lr=0.0015 optim.clip_norm=1 augment.erase=0.3 " +
-			"predict.tile=[768,1536] predict.updates=4 predict.guide=true")
+	case recurrent:
+		c.SuggestAll(recurrentPreset + " train.batch=4 train.steps=4000 optim.lr=0.0015 optim.clip_norm=1 predict.tile=[768,1536]")
 		if p.axes == 1 {
 			c.Suggest("augment.misalign", 0.5)
 		}
@@ -146,6 +151,9 @@ func (p variant) configure(c *config.Config) (tasks.Setup, error) {
 	return s, s.augment.Check(c, p.name)
 }
 
+// isRecurrent is asked anew each time, since the plan may choose that network.
+func (s *setup) isRecurrent() bool { return s.Model.Name() == recurrent }
+
 // Hooks implements [tasks.Setup].
 func (s *setup) Hooks() tasks.Hooks {
 	return tasks.Hooks{
@@ -153,6 +161,8 @@ func (s *setup) Hooks() tasks.Hooks {
 		BeforeListing:    func(schema *dataset.Schema) { schema.Generated = s.data.Synthetic == 1 },
 		BeforePredicting: func(o *predict.Options) { o.Confidence, o.Conduct = s.confidence, s.guide() },
 		OnCheckingKeys:   s.dependencies,
+		OnViewing:        s.view,
+		ReadyModel:       s.readyModel,
 	}
 }
 
@@ -160,15 +170,34 @@ func (s *setup) dependencies() []config.Dependency {
 	return []config.Dependency{
 		config.Needs(s.data.Synthetic > 0, "data.synthetic", "data.synthetic is 0", "data.textures", "data.largest", "data.scenes"),
 		config.Needs(s.supervision() != nil, "model.name", "only the pyramid and recurrent networks have intermediate estimates", "loss.levels"),
-		config.Needs(s.recurrent != nil, "model.name", "only the recurrent network has updates", "predict.updates"),
+		config.Needs(s.isRecurrent(), "model.name", "only the recurrent network has updates and a search", "predict.updates", "predict.search"),
 		config.Needs(s.losses.Name != "l1", "loss.name", "a model that is trained by l1 has no uncertainty", "eval.weights", "eval.beta", "eval.gamma"),
 		config.Needs(s.eval.Weights == "sigmoid", "eval.weights", "eval.weights is exponential", "eval.gamma"),
+	}
+}
+
+// readyModel takes colour images, and grey ones as colour.
+func (s *setup) readyModel() string {
+	if c := s.Data.Channels; c != nil && *c != 3 && (*c != 1 || s.Given("data.channels")) || s.Data.Normalize != "unit" {
+		return ""
+	}
+	return "ready:" + s.name
+}
+
+// planFineTuning is for a recurrent network that can already match.
+func (s *setup) planFineTuning() {
+	s.SuggestAll(recurrentPreset + " data.channels=3 optim.lr=2e-4 train.steps=800 validate.before=true") // so the result is no worse than the start
+	if s.HasGPU {
+		s.SuggestAll("data.crop=[192,384] train.batch=8 train.steps=8000")
 	}
 }
 
 // Plan implements [tasks.Setup]. With few real pairs, most are generated.
 func (s *setup) Plan(sets *dataset.Sets) {
 	const plenty, usualShift = 1000, 32
+	if own := "ready:" + s.name; s.isRecurrent() && (s.Model.Weights() == own || s.Train.FineTune == own) {
+		s.planFineTuning()
+	}
 	largest := 0.0
 	for _, e := range sets.Train.Entries {
 		largest = max(largest, e.MaxTarget/s.downscale(e.Space))
@@ -229,10 +258,10 @@ func (s *setup) match(scope nn.Scope, inputs task.Nodes) task.Nodes {
 		return s.forwardExternal(scope, inputs, hasUncertainty)
 	}
 	switch first, second := inputs[s.first], inputs[s.second]; {
-	case s.recurrent != nil:
+	case s.isRecurrent():
 		network := *s.recurrent
 		if !scope.Training() {
-			network.Updates = cmp.Or(s.predict.Updates, network.Updates)
+			network.Updates, network.Search = cmp.Or(s.predict.Updates, network.Updates), s.predict.Search
 		}
 		m = network.Apply(scope, first, second, inputs[startInput], s.axes)
 	case s.pyramid != nil:

@@ -82,7 +82,7 @@ func SameFiles(t testing.TB, got, want string) {
 	read := func(root string) map[string]string {
 		files := map[string]string{}
 		Check(fs.WalkDir(os.DirFS(root), ".", func(name string, d fs.DirEntry, err error) error {
-			if err == nil && !d.IsDir() {
+			if err == nil && !d.IsDir() && d.Name() != ".stipple-source" { // which has the paths of the model and the inputs
 				files[name] = string(Must(os.ReadFile(filepath.Join(root, name))))
 			}
 			return err

@@ -55,6 +55,9 @@ function drawLine({ points, colour, faint, best }, x, y) {
     marked && svg('circle', { class: 'best', cx: x(marked.x), cy: y(marked.y), r: 4.5 }));
 }
 
+// These outlast a redrawing: where the pointer is over a chart, and where the keyboard's cursor is, as a share of the width.
+let pointer = null, dragging = false, keyCursor = 1;
+
 // chart draws the lines between the two ends of span, and calls zoom with the span that a drag selects.
 function chart(title, lines, { span, axis, log, zoom }) {
   const { width, height, left, right, top, bottom } = frame;
@@ -77,29 +80,57 @@ function chart(title, lines, { span, axis, log, zoom }) {
       dragFrom != null && svg('rect', { x: Math.min(at, dragFrom), width: Math.abs(at - dragFrom), y: top, height: bottom - top }),
       svg('line', { x1: x(here), x2: x(here), y1: top, y2: bottom }),
       hits.map(({ line, point }) => svg('circle', { cx: x(point.x), cy: y(point.y), r: 3.5, style: { color: line.colour } })));
-    showTooltip(event, html('b', {}, axis.title(here)), html('table', {}, hits.map(({ line, point }) => html('tr', {},
-      html('td', {}, dot(line.colour), line.label), html('td', { class: 'number' }, number(point.raw)),
+    const smooth = hits.some(({ point }) => Math.abs(point.y - point.raw) > 1e-9 * Math.abs(point.raw)), mostRows = 16;
+    const heading = smooth && html('tr', {}, html('th'), html('th', { class: 'number' }, 'value'), html('th', { class: 'number' }, 'smoothed'));
+    showTooltip(node, event, html('b', {}, axis.title(here)), hits.length > mostRows && `the highest ${mostRows} of ${hits.length}`, html('table', {}, heading, hits.slice(0, mostRows).map(({ line, point }) => html('tr', {},
+      html('td', {}, dot(line.colour), line.label), html('td', { class: 'number' }, number(point.raw)), smooth && html('td', { class: 'number' }, number(point.y)),
       html('td', { class: 'muted' }, point.x !== here && `at ${axis.tick(Math.round(point.x))}`)))));
   };
+  const keyPlace = () => left + keyCursor * (right - 6 - left), showKeyCursor = () => hover(beside(node, keyPlace() / width));
+  const leave = () => {
+    fill(cursor);
+    hideTooltip(node);
+  };
+  const endDrag = () => {
+    [dragFrom, dragging] = [null, false];
+    if (stale) drawAll();
+  };
   const node = svg('svg', {
-    class: 'chart', viewBox: `0 0 ${width} ${height}`, role: 'img', 'aria-label': title,
-    onpointermove: hover,
-    onpointerdown(event) { dragFrom = place(event); },
+    class: 'chart', viewBox: `0 0 ${width} ${height}`, role: 'img', 'aria-label': title, tabindex: 0, 'data-key': `chart ${title}`,
+    onpointermove(event) { hover(pointer = event); },
+    onpointerdown(event) {
+      [dragFrom, dragging] = [place(event), true];
+      node.setPointerCapture(event.pointerId);
+      hover(pointer = event);
+    },
     onpointerup(event) {
       const ends = [dragFrom ?? place(event), place(event)].sort((a, b) => a - b);
-      dragFrom = null;
+      endDrag();
       if (ends[1] - ends[0] > 6) zoom(ends.map(x.invert));
     },
-    onpointerleave() {
-      dragFrom = null;
-      fill(cursor);
-      hideTooltip();
+    onpointercancel: endDrag,
+    onpointerleave(event) {
+      if (event.pointerType === 'touch') return; // a finger leaves as it lifts, before anyone has read
+      pointer = null;
+      leave();
+    },
+    onkeydown(event) {
+      const at = x.invert(keyPlace()), xs = unique(seen.map(p => p.x)).sort((a, b) => a - b), here = xs.indexOf(nearest(seen, at).x);
+      const stride = Math.ceil(xs.length / 60), to = { ArrowLeft: here - stride, ArrowRight: here + stride, Home: 0, End: xs.length }[event.key];
+      if (to != null) {
+        keyCursor = (xs[Math.min(Math.max(to, 0), xs.length - 1)] - span[0]) / (span[1] - span[0]);
+        showKeyCursor();
+      } else if (['+', '=', '-'].includes(event.key) && !event.ctrlKey && !event.metaKey) zoom(event.key === '-' ? null : span.map(end => (end + at) / 2));
+      else return;
+      event.preventDefault();
     },
     ondblclick: () => zoom(null),
   },
   y.ticks.map(t => [svg('line', { x1: left, x2: right, y1: y(t), y2: y(t) }), svg('text', { x: left - 7, y: y(t) + 3.5, 'text-anchor': 'end' }, tickLabel(t))]),
   x.ticks.map(t => svg('text', { x: x(t), y: bottom + 16, 'text-anchor': 'middle' }, axis.tick(t))),
   svg('svg', { x: left, width: right - left, height: bottom, viewBox: plot.join(' ') }, lines.map(line => drawLine(line, x, y)), cursor));
+  node.addEventListener('focus', () => node.matches(':focus-visible') && showKeyCursor());
+  node.addEventListener('blur', leave);
   return node;
 }
 

@@ -18,7 +18,9 @@ function panel(preview, part, input = part) {
   const overlaid = input !== part && input.box?.[2] === part.box[2] && input.box[3] === part.box[3];
   const layers = () => html('div', { class: 'layers', style: { '--aspect': part.box[2] / part.box[3] } },
     overlaid && crop(preview, input.box), crop(preview, part.box));
-  return html('figure', { onclick: () => fill($('enlarged'), layers()).showModal() }, layers(), html('figcaption', {}, part.caption));
+  return html('figure', {}, html('button', {
+    'aria-label': `Enlarge ${part.caption ?? preview.title}`, 'data-key': `panel ${preview.title} ${part.box}`, onclick: () => fill($('enlarged'), layers()).showModal(),
+  }, layers()), html('figcaption', {}, part.caption));
 }
 
 const widthOf = ({ box, row, parts = [] }) => box ? box[2] : parts.map(widthOf).reduce((a, b) => row ? a + b : Math.max(a, b), 0);
@@ -34,7 +36,13 @@ function arrange(preview, part, input) {
   return node;
 }
 
-const drawPreview = preview => html('div', { class: 'card preview' }, preview.title !== 'preview' && html('h3', {}, preview.title), arrange(preview, preview.layout));
+const keyOf = ({ keys = [], parts = [] }) => [...keys, ...parts.flatMap(keyOf)];
 
-$('opacity').oninput = () => document.body.style.setProperty('--opacity', $('opacity').value);
+function drawPreview(preview) {
+  const keys = new Map(keyOf(preview.layout).map(([text, colour]) => [text, colour]));
+  return html('div', { class: 'card preview' }, preview.title !== 'preview' && html('h3', {}, preview.title), arrange(preview, preview.layout),
+    html('div', { class: 'key' }, [...keys].map(([text, colour]) => html('span', {}, dot(colour), text))));
+}
+
+bind('opacity', () => {});
 $('enlarged').onclick = () => $('enlarged').close();
