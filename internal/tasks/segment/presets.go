@@ -78,6 +78,10 @@ func (s *setup) planFromScratch(entries []*dataset.Entry, space []int) int {
 		s.Suggest("augment.flip", []string{"x"})
 	}
 	s.SuggestAll("augment.rotate=15 augment.scale=0.15 augment.gamma=0.3")
+	if d.NetworkDims() == 3 { // few cases, in batches of two, overfit and give noisy weights
+		s.SuggestAll("augment.chance=0.6 augment.elastic=3 augment.noise=0.15 augment.blur=0.8")
+		s.Suggest("train.ema", tasks.ByPreset(s.Config, 0, 0.995, 0.998))
+	}
 	// As many pixels as the time allows, at the usual cost of one.
 	budget := tasks.ByPreset(s.Config, 0, 2.5e8, 6e8)
 	if s.HasGPU {
