@@ -28,6 +28,17 @@ func (c *compiler) byHead(n *ir.Node) view {
 	return c.widened(c.reshaped(n, tokenShape(n.Shape)...)).permute([]int{0, 2, 1, 3})
 }
 
+// packedByHead is for an array that is read again and again. In place, a head's rows lie so far apart that they share a few sets of the cache.
+func (c *compiler) packedByHead(n *ir.Node) view {
+	v := c.reshaped(n, tokenShape(n.Shape)...).permute([]int{0, 2, 1, 3})
+	if v.shape[2] <= 2*panel {
+		return c.byHead(n)
+	}
+	packed := c.allocate(v.shape...)
+	c.copyView(packed, v)
+	return packed
+}
+
 // newByHead returns a new array, and the same as an attention's.
 func (c *compiler) newByHead(shape []int) (array, byHead view) {
 	array = c.allocate(shape...)
@@ -39,8 +50,8 @@ func tokenShape(shape []int) []int {
 	return []int{shape[0], ir.Size(shape[1:heads]), shape[heads], shape[heads+1]}
 }
 
-func (c *compiler) newAttention(n *ir.Node) *attention {
-	a := &attention{q: c.byHead(n.Inputs[0]), k: c.byHead(n.Inputs[1]), v: c.byHead(n.Inputs[2]), scale: []float32{float32(n.Scale)}}
+func (c *compiler) newAttention(n *ir.Node, q view) *attention {
+	a := &attention{q: q, k: c.packedByHead(n.Inputs[1]), v: c.packedByHead(n.Inputs[2]), scale: []float32{float32(n.Scale)}}
 	a.items, a.queries, a.keys, a.width, a.out = ir.Size(a.q.shape[:2]), a.q.shape[2], a.k.shape[2], a.q.shape[3], a.v.shape[3]
 	return a
 }
@@ -105,7 +116,7 @@ func (w *worker) addProduct(c, a, b matrix, rows, cols, depth int) {
 }
 
 func (c *compiler) attention(n *ir.Node) []view {
-	a := c.newAttention(n)
+	a := c.newAttention(n, c.byHead(n.Inputs[0]))
 	var y view
 	y, a.y = c.newByHead(n.Shape)
 	a.negLogSumExp = c.allocate(a.items, a.queries)
@@ -159,7 +170,7 @@ func (a *attention) negLogSumExpOf(item int, queries block) []float32 {
 // attentionGrad has one task for each head of each sample, since all its queries add to the same keys. Where that leaves threads idle,
 // some tasks do the gradients of a few keys, and others those of a panel of queries. Both compute the weights, and add in the same order.
 func (c *compiler) attentionGrad(n *ir.Node) []view {
-	a, dy := c.newAttention(n), c.byHead(n.Inputs[5])
+	a, dy := c.newAttention(n, c.packedByHead(n.Inputs[0])), c.packedByHead(n.Inputs[5])
 	a.y, a.negLogSumExp = c.byHead(n.Inputs[3]), c.views[n.Inputs[4]]
 	results, byHead := make([]view, 3), make([]view, 3)
 	for i := range results {
