@@ -1,7 +1,7 @@
-// Command gallery draws the README's picture: what each task's demo predicts for one
+// Command gallery draws the manual's pictures: what each task's demo predicts for one
 // validation sample. It takes a few minutes. From the top of a clone:
 //
-//	go run ./scripts/gallery DEMOS docs/gallery.png
+//	go run ./scripts/gallery DEMOS docs/pictures
 //
 // DEMOS is a folder for the runs. Those that have finished are not trained again.
 package main
@@ -25,23 +25,21 @@ import (
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 )
 
-const panelSide = 140
+const panelSide = 160
 
 func main() {
 	log.SetFlags(0)
 	if len(os.Args) != 3 {
-		log.Fatal("usage: go run ./scripts/gallery DEMOS PICTURE")
+		log.Fatal("usage: go run ./scripts/gallery DEMOS PICTURES")
 	}
-	var rows [3][]image.Image
-	for i, task := range []string{"segment", "nuclei", "stereo", "flow", "depth", "autoencode"} {
+	for _, task := range []string{"segment", "nuclei", "stereo", "flow", "depth", "autoencode"} {
 		strip, err := demonstrate(task, filepath.Join(os.Args[1], task))
+		if err == nil {
+			err = imageio.WritePNG(filepath.Join(os.Args[2], task+".png"), strip)
+		}
 		if err != nil {
 			log.Fatalf("%s: %v", task, err)
 		}
-		rows[i/2] = append(rows[i/2], preview.Captioned(strip, "stipple demo "+task))
-	}
-	if err := imageio.WritePNG(os.Args[2], preview.Column(preview.Row(rows[0]...), preview.Row(rows[1]...), preview.Row(rows[2]...))); err != nil {
-		log.Fatal(err)
 	}
 }
 
