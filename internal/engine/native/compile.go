@@ -17,6 +17,7 @@ type compiler struct {
 	views          map[*ir.Node]view
 	results        map[*ir.Node][]view // of an operation that has several
 	copies         map[*ir.Node]view   // contiguous copies of strided views
+	packings       map[packing]view
 	variables      map[string]*buffer
 	allReduces     map[*ir.Node]*func() // the waits of those in flight
 	inline         map[*ir.Node]bool    // computed within other nodes' steps
@@ -37,7 +38,7 @@ func (e *Engine) Compile(p *ir.Program) (engine.Plan, error) {
 	users := lower.CountUsers(nodes, lowered.Results())
 	c := &compiler{
 		plan:  &plan{engine: e, program: p},
-		views: map[*ir.Node]view{}, results: map[*ir.Node][]view{}, copies: map[*ir.Node]view{},
+		views: map[*ir.Node]view{}, results: map[*ir.Node][]view{}, copies: map[*ir.Node]view{}, packings: map[packing]view{},
 		variables: map[string]*buffer{}, allReduces: map[*ir.Node]*func(){},
 		inline:      fuser.Inline(nodes, lowered.Results(), users),
 		concatSlots: chooseConcatSlots(nodes), writtenInPlace: map[concatSlot]bool{}, concats: map[*ir.Node]view{},

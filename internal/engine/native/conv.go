@@ -16,6 +16,7 @@ type convolution struct {
 	weights, bias       view
 	inStride, outStride int
 	taps                int      // in the kernel
+	groups              int      // of the whole layer
 	rounding, epilogue  epilogue // of the weights, and of y
 }
 
@@ -26,7 +27,7 @@ func (c *compiler) conv(ch chain) view {
 	if len(n.Inputs) > 2 {
 		v.bias = c.dense(n.Inputs[2])
 	}
-	v.taps = ir.Size(n.Window.Size)
+	v.taps, v.groups = ir.Size(n.Window.Size), n.Groups
 	phases := []stencil{forwardStencil(n.Window, v.y.extent)}
 	if n.Op == ir.ConvGradInput {
 		phases = backwardStencils(n.Window, v.y.extent)

@@ -1,6 +1,10 @@
 package native
 
-import "github.com/stipple-ml/stipple/internal/engine/native/kernel"
+import (
+	"fmt"
+
+	"github.com/stipple-ml/stipple/internal/engine/native/kernel"
+)
 
 // A winogradConvolution is an input transform, a batched GEMM with the transformed filters, and an output transform.
 // Its three schedules keep different things in the cache, but add in the same order, and so give the same bits.
@@ -54,6 +58,38 @@ func batchedGemm(w *worker, y, x, u winogradTensor, col, row, rows, depth, cols 
 	}
 }
 
+// A packing is all that a layer's transformed filters depend on.
+type packing struct {
+	weights                                            *buffer
+	groups, start, inStride, outStride, in, out, panel int
+	planesAndRounding                                  string
+}
+
+// packFilters transforms all the filters, in panels of some width. Layers that share small weights, as in a recurrent network, share the result.
+func (s *winogradConvolution) packFilters(c *compiler, width int) (panelOf func(int) winogradTensor, packed view) {
+	const mostKept = 1 << 19 // floats: larger ones would hold much memory until their last use
+	panels := ceilDiv(s.out, width)
+	line := c.channelsPerTask(s.in, panels)
+	layout, lines := newWinogradTensor(len(s.planes)*s.in, min(s.out, width)), ceilDiv(s.in, line)
+	panelOf = func(index int) winogradTensor {
+		u, _ := layout.in(packed.data()[index*layout.floats():])
+		return u
+	}
+	key := packing{s.weights.buffer, s.groups, s.weights.start, s.inStride, s.outStride, s.in, s.out, width, fmt.Sprint(s.planes, s.rounding)}
+	if packed = c.packings[key]; packed.buffer != nil {
+		return panelOf, packed
+	}
+	packed = c.allocate(panels, layout.floats())
+	c.emit(&step{tasks: panels * lines, scratch: s.weightScratch(), run: func(w *worker, task int) {
+		from := blockOf(task%lines, line, s.in)
+		s.transformFilters(w, panelOf(task/lines), from.begin, s.in, from, blockOf(task/lines, width, s.out))
+	}}, []view{packed}, s.weights)
+	if packed.size <= mostKept {
+		c.packings[key] = packed
+	}
+	return panelOf, packed
+}
+
 // byTiles transforms all the filters first. A task then takes a block of tiles through
 // all or a share of them, and holds whichever is smaller: all transformed inputs, or all transformed outputs.
 func (s *winogradConvolution) byTiles(c *compiler) {
@@ -64,17 +100,7 @@ func (s *winogradConvolution) byTiles(c *compiler) {
 	})
 	panel := min(width, panel)
 	k, panels := len(s.planes)*s.in, ceilDiv(s.out, panel)
-	line := c.channelsPerTask(s.in, panels)
-	layout, lines := newWinogradTensor(k, min(s.out, panel)), ceilDiv(s.in, line)
-	packed := c.allocate(panels, layout.floats())
-	weightsOf := func(index int) winogradTensor {
-		u, _ := layout.in(packed.data()[index*layout.floats():])
-		return u
-	}
-	c.emit(&step{tasks: panels * lines, scratch: s.weightScratch(), run: func(w *worker, task int) {
-		from := blockOf(task%lines, line, s.in)
-		s.transformFilters(w, weightsOf(task/lines), from.begin, s.in, from, blockOf(task/lines, panel, s.out))
-	}}, []view{packed}, s.weights)
+	weightsOf, packed := s.packFilters(c, panel)
 
 	blocks, perTask := ceilDiv(s.total, size), width/panel
 	shares, depth, held := ceilDiv(panels, perTask), k, 1
