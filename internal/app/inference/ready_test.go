@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/stipple-ml/stipple/internal/app/ready"
 	"github.com/stipple-ml/stipple/internal/format/imageio"
 	. "github.com/stipple-ml/stipple/internal/testutil/testenv"
 )
@@ -36,5 +37,21 @@ func TestTheReadyModelScoresAsItsCardSays(t *testing.T) {
 	got := Must(Evaluate(t.Context(), Options{Model: "ready:nuclei", Inputs: []string{Data(t, "dsb2018_full")}})).Metrics["ap50"]
 	if math.Abs(got-0.808) > 0.003 {
 		t.Errorf("ap50 is %v", got)
+	}
+}
+
+func TestTheReadyMatchersScoreAsTheirCardsSay(t *testing.T) {
+	for _, card := range ready.Cards() {
+		set, found := map[string]string{"stereo": "middlebury_stereo", "flow": "middlebury_flow"}[card.Task]
+		if !found {
+			continue
+		}
+		o := Options{Model: card.Name, Inputs: []string{Data(t, set)}}
+		if card.Task == "stereo" {
+			o.Overrides = []string{"data.scale=4"}
+		}
+		if got, want := Must(Evaluate(t.Context(), o)).Metrics, card.Scores[0]; math.Abs(got[want.Metric]/want.Value-1) > 0.01 {
+			t.Errorf("%s has %s %v, and its card says %v", card.Name, want.Metric, got[want.Metric], want.Value)
+		}
 	}
 }

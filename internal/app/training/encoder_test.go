@@ -126,6 +126,24 @@ func TestThePlanLeavesAChosenNetworkAlone(t *testing.T) {
 	}
 }
 
+func TestThePlanFineTunesTheReadyMatchers(t *testing.T) {
+	for task, metric := range map[string]string{"stereo": "avgerr", "flow": "epe"} {
+		root := filepath.Join(t.TempDir(), "data")
+		Must(Must(recipe.FindKind(task)).Demo(root))
+		errors := map[string]float64{}
+		for setting, want := range map[string]string{"preset=standard": "recurrent", "preset=quick": "pyramid", "model.pretrained=none": "pyramid"} {
+			a := attempt{Options: Options{Source: root}}.elsewhere(t)
+			if said := a.must(t, setting, "train.steps=1", "train.batch=1", "log.previews=0"); networkOf(a.Out) != want {
+				t.Errorf("%s with %s:\n%s", task, setting, said)
+			}
+			errors[want] = LastMetric(a.Out, "val", metric)
+		}
+		if errors["recurrent"] > errors["pyramid"]/3 {
+			t.Errorf("after one update, %s has the errors %v", task, errors)
+		}
+	}
+}
+
 func TestWeightsMustFitTheirConfig(t *testing.T) {
 	a := photos(t)
 	served, _ := serveEncoder(t, a)
