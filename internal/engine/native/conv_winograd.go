@@ -76,7 +76,8 @@ func (s *winogradConvolution) packFilters(c *compiler, width int) (panelOf func(
 		return u
 	}
 	key := packing{s.weights.buffer, s.groups, s.weights.start, s.inStride, s.outStride, s.in, s.out, width, fmt.Sprint(s.planes, s.rounding)}
-	if packed = c.packings[key]; packed.buffer != nil {
+	packed, done := c.packings[key]
+	if done {
 		return panelOf, packed
 	}
 	packed = c.allocate(panels, layout.floats())
