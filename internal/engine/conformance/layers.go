@@ -38,13 +38,15 @@ func randomLayers(r *rand.Rand, tr *trial, count int) (outputs []node) {
 			x = graph.Conv(x, param(width, in, size, size), bias, graph.Window{Pad: size / 2})
 		}
 		for range r.IntN(4) {
-			switch other := oneOf(r, layers...); r.IntN(5) {
+			switch other := oneOf(r, layers...); r.IntN(6) {
 			case 0:
 				x = graph.MulAdd(x, param(width), oneOf(r, other, param(width)))
 			case 1:
 				x = oneOf(r, graph.Add, graph.Sub)(other, x)
 			case 2:
 				x, _, _ = graph.BatchNorm(x, param(width), param(width), 1e-2)
+			case 3:
+				x = oneOf(r, graph.Swish, graph.GELU)(x)
 			default:
 				x = graph.ReLU(x)
 			}

@@ -95,10 +95,18 @@ func (s *workspace) scale(t, factor []float32) {
 }
 
 // eachRow combines every row of t with one row.
-func (s *workspace) eachRow(op kernel.Map, t, row []float32) {
+func (s *workspace) eachRow(op kernel.RowOp, t, row []float32) {
 	n := s.queries.size
-	s.Rows(kernel.CopyRows, s.spare, n, row, 0, len(t)/n, n)
-	s.Maps[op](t, t, s.spare, nil)
+	s.Rows(op, t, n, row, 0, len(t)/n, n)
+}
+
+// columnMaxima returns one row, which lies in the spare matrix.
+func (s *workspace) columnMaxima(t []float32) []float32 {
+	n := s.queries.size
+	half := ceilDiv(len(t)/n, 2)
+	s.Maps[kernel.Max](s.spare[:half*n], t, t[len(t)-half*n:], nil)
+	s.foldRows(kernel.Max, s.spare, half, n)
+	return s.spare[:n]
 }
 
 // products sets t to some rows of m times the columns, plus a row that may be nil.
@@ -127,7 +135,7 @@ func (c *compiler) attention(n *ir.Node) []view {
 	return []view{y, a.negLogSumExp}
 }
 
-var minusInfinity = []float32{float32(math.Inf(-1))}
+var one, minusInfinity = []float32{1}, []float32{float32(math.Inf(-1))}
 
 func (a *attention) forward(s workspace, item int) {
 	n, k, v, y := s.queries.size, a.k.matrix(item), a.v.matrix(item), a.y.matrix(item)
@@ -141,22 +149,23 @@ func (a *attention) forward(s workspace, item int) {
 	for index := range ceilDiv(a.keys, keysPerBlock) {
 		keys := blockOf(index, keysPerBlock, a.keys)
 		weights := s.products(weights, k, keys, q, nil)
-		copy(s.spare, weights)
-		s.foldRows(kernel.Max, s.spare, keys.size, n)
 		copy(rescale, runningMax)
-		s.Maps[kernel.Max](runningMax, runningMax, s.spare, nil)
+		s.Maps[kernel.Max](runningMax, runningMax, s.columnMaxima(weights), nil)
 		if index > 0 {
 			s.Maps[kernel.Sub](rescale, rescale, runningMax, nil)
 			s.Maps[kernel.Exp](rescale, rescale, nil, nil)
-			s.eachRow(kernel.Mul, sums, rescale)
+			s.eachRow(kernel.MulRows, sums, rescale)
 		}
-		s.eachRow(kernel.Sub, weights, runningMax)
+		s.Maps[kernel.Neg](s.spare[:n], runningMax, nil, nil)
+		s.eachRow(kernel.AddRows, weights, s.spare)
 		s.Maps[kernel.Exp](weights, weights, nil, nil)
 		s.addProduct(matrix{sums, n, 1}, v.below(keys.begin).transpose(), matrix{weights, n, 1}, a.out, n, keys.size)
 		s.foldRows(kernel.Add, weights, keys.size, n)
 		s.Maps[kernel.Add](total, total, weights, nil)
 	}
-	s.eachRow(kernel.Div, sums[:a.out*n], total)
+	s.Fill(s.spare, 0, 1, n, one)
+	s.Maps[kernel.Div](s.spare[:n], s.spare, total, nil)
+	s.eachRow(kernel.MulRows, sums[:a.out*n], s.spare)
 	s.Transpose(y.from(s.queries.begin, 0), y.row, sums, n, n, a.out)
 	s.Maps[kernel.Log](total, total, nil, nil)
 	s.Maps[kernel.Add](total, total, runningMax, nil)

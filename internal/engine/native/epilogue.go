@@ -9,7 +9,7 @@ import (
 
 // An epilogue is the elementwise work fused into a convolution or GEMM, and done on each block of its
 // result while that is in the cache. It takes in rounding, a batch norm in eval mode, a residual sum,
-// ReLU and its gradient, and ReLU6, none of which then needs a pass over memory.
+// an activation, and ReLU's gradient, none of which then needs a pass over memory.
 type epilogue []postOp
 
 // A postOp is one operation of an epilogue, in place. Its operand, if it has one, is [pixels, channels].
@@ -102,8 +102,11 @@ func fitsEpilogue(n, x *ir.Node, inline map[*ir.Node]bool) bool {
 			return false
 		}
 	}
-	return slices.Contains([]ir.Op{ir.Cast, ir.ReLU, ir.Add, ir.Mul}, n.Op) || n.Op == ir.MulAdd && at == 0 || n.Op == ir.Gate && at == 1
+	_, activates := activations[n.Op]
+	return activates || slices.Contains([]ir.Op{ir.Cast, ir.Add, ir.Mul}, n.Op) || n.Op == ir.MulAdd && at == 0 || n.Op == ir.Gate && at == 1
 }
+
+var activations = map[ir.Op]kernel.RowOp{ir.ReLU: kernel.ReLURows, ir.Swish: kernel.SwishRows, ir.GELU: kernel.GELURows}
 
 var postOps = map[ir.Op][]kernel.RowOp{ // one for each operand
 	ir.Add: {kernel.AddRows}, ir.Mul: {kernel.MulRows}, ir.MulAdd: {kernel.MulRows, kernel.AddRows}, ir.Gate: {kernel.GateRows},
@@ -115,8 +118,8 @@ func (c *compiler) epilogue(ch chain) epilogue {
 		switch n.Op {
 		case ir.Cast:
 			e = append(e, rounding(n.Type)...)
-		case ir.ReLU:
-			e = append(e, postOp{op: kernel.ReLURows})
+		case ir.ReLU, ir.Swish, ir.GELU:
+			e = append(e, postOp{op: activations[n.Op]})
 		case ir.Min:
 			row := []int{n.Shape[len(n.Shape)-1]}
 			high := denseView(external(slices.Repeat([]float32{float32(n.High)}, row[0]), row), row)

@@ -134,6 +134,12 @@ func avx2GateRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, 
 func avx2ReLURows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
+func avx2SwishRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx2GELURows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
 func avx2RoundBFloat16Rows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
@@ -270,6 +276,8 @@ var avx2 = Set{
 		MinRows:           avx2MinRows,
 		GateRows:          avx2GateRows,
 		ReLURows:          avx2ReLURows,
+		SwishRows:         avx2SwishRows,
+		GELURows:          avx2GELURows,
 		RoundBFloat16Rows: avx2RoundBFloat16Rows,
 		RoundFloat16Rows:  avx2RoundFloat16Rows,
 		PrefetchRows:      avx2PrefetchRows,

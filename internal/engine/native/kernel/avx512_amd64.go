@@ -158,6 +158,12 @@ func avx512GateRows(dst *float32, src *float32, dstRow int, srcRow int, rows int
 func avx512ReLURows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
+func avx512SwishRows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
+func avx512GELURows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
+
+//go:noescape
 func avx512RoundBFloat16Rows(dst *float32, src *float32, dstRow int, srcRow int, rows int, cols int)
 
 //go:noescape
@@ -362,6 +368,8 @@ var avx512 = Set{
 		MinRows:           avx512MinRows,
 		GateRows:          avx512GateRows,
 		ReLURows:          avx512ReLURows,
+		SwishRows:         avx512SwishRows,
+		GELURows:          avx512GELURows,
 		RoundBFloat16Rows: avx512RoundBFloat16Rows,
 		RoundFloat16Rows:  avx512RoundFloat16Rows,
 		PrefetchRows:      avx512PrefetchRows,

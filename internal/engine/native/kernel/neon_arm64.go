@@ -158,6 +158,12 @@ func neonGateRows(dst, src *float32, dstRow, srcRow, rows, cols int)
 func neonReLURows(dst, src *float32, dstRow, srcRow, rows, cols int)
 
 //go:noescape
+func neonSwishRows(dst, src *float32, dstRow, srcRow, rows, cols int)
+
+//go:noescape
+func neonGELURows(dst, src *float32, dstRow, srcRow, rows, cols int)
+
+//go:noescape
 func neonRoundBFloat16Rows(dst, src *float32, dstRow, srcRow, rows, cols int)
 
 //go:noescape
@@ -296,6 +302,8 @@ var neon = Set{
 		MinRows:           neonMinRows,
 		GateRows:          neonGateRows,
 		ReLURows:          neonReLURows,
+		SwishRows:         neonSwishRows,
+		GELURows:          neonGELURows,
 		RoundBFloat16Rows: neonRoundBFloat16Rows,
 		RoundFloat16Rows:  neonRoundFloat16Rows,
 		PrefetchRows:      neonPrefetchRows,

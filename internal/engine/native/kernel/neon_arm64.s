@@ -4378,6 +4378,352 @@ l4:
 	BNE l1
 	RET
 
+TEXT ·neonSwishRows(SB), $0-48
+	MOVD $0x80000000, R0
+	VDUP R0, V0.S4
+	MOVD $0x42b20000, R0
+	VDUP R0, V1.S4
+	MOVD $0xc2d00000, R0
+	VDUP R0, V2.S4
+	MOVD $0x3fb8aa3b, R0
+	VDUP R0, V3.S4
+	MOVD $0x395e8083, R0
+	VDUP R0, V4.S4
+	MOVD $0xbf318000, R0
+	VDUP R0, V5.S4
+	MOVD $0x39500d01, R0
+	VDUP R0, V6.S4
+	MOVD $0x3ab60b61, R0
+	VDUP R0, V7.S4
+	MOVD $0x3c088889, R0
+	VDUP R0, V8.S4
+	MOVD $0x3d2aaaab, R0
+	VDUP R0, V9.S4
+	MOVD $0x3e2aaaab, R0
+	VDUP R0, V10.S4
+	MOVD $0x3f000000, R0
+	VDUP R0, V11.S4
+	MOVD $0x3f800000, R0
+	VDUP R0, V12.S4
+	MOVD $0x7f, R0
+	VDUP R0, V13.S4
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD dstRow+16(FP), R3
+	MOVD srcRow+24(FP), R4
+	AND $3, R2, R5
+	SUB $1, R5, R6
+	LSL $2, R6, R6
+	LSL $1, R5, R7
+	AND $4, R7, R7
+	VMOVQ $0x100000000, $0x300000002, V14
+	VDUP R5, V15.S4
+	WORD $0x6eaf85ce // sub v14.4s, v14.4s, v15.4s
+	WORD $0x4f2105ce // sshr v14.4s, v14.4s, #31
+	MOVD rows+32(FP), R5
+
+l1:
+	MOVD R0, R8
+	MOVD R1, R9
+	MOVD R2, R10
+	CMP $4, R10
+	BLT l3
+
+l2:
+	FMOVQ 0(R9), F15
+	WORD $0x6e201df0 // eor v16.16b, v15.16b, v0.16b
+	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x6e23de11 // fmul v17.4s, v16.4s, v3.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21da32 // scvtf v18.4s, v17.4s
+	VFMLA V5.S4, V18.S4, V16.S4
+	VFMLA V4.S4, V18.S4, V16.S4
+	VMOV V7.B16, V18.B16
+	VFMLA V16.S4, V6.S4, V18.S4
+	VMOV V8.B16, V19.B16
+	VFMLA V16.S4, V18.S4, V19.S4
+	VMOV V9.B16, V18.B16
+	VFMLA V16.S4, V19.S4, V18.S4
+	VMOV V10.B16, V19.B16
+	VFMLA V16.S4, V18.S4, V19.S4
+	VMOV V11.B16, V18.B16
+	VFMLA V16.S4, V19.S4, V18.S4
+	VMOV V12.B16, V19.B16
+	VFMLA V16.S4, V18.S4, V19.S4
+	VMOV V12.B16, V18.B16
+	VFMLA V16.S4, V19.S4, V18.S4
+	WORD $0x4f3f0630 // sshr v16.4s, v17.4s, #1
+	WORD $0x6eb08631 // sub v17.4s, v17.4s, v16.4s
+	WORD $0x4ead8610 // add v16.4s, v16.4s, v13.4s
+	VSHL $23, V16.S4, V16.S4
+	WORD $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD $0x4ead8631 // add v17.4s, v17.4s, v13.4s
+	VSHL $23, V17.S4, V17.S4
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	WORD $0x4e2cd610 // fadd v16.4s, v16.4s, v12.4s
+	WORD $0x6e30fd90 // fdiv v16.4s, v12.4s, v16.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	FMOVQ F15, 0(R8)
+	ADD $16, R8
+	ADD $16, R9
+	ADD $-4, R10
+	CMP $4, R10
+	BGE l2
+
+l3:
+	CMP $0, R10
+	BEQ l4
+	FMOVS (R9), F15
+	ADD R7, R9, R10
+	VLD1 (R10), V15.S[1]
+	ADD R6, R9, R9
+	VLD1 (R9), V15.S[2]
+	WORD $0x4e2e1def // and v15.16b, v15.16b, v14.16b
+	WORD $0x6e201df0 // eor v16.16b, v15.16b, v0.16b
+	WORD $0x4e30f450 // fmax v16.4s, v2.4s, v16.4s
+	WORD $0x4eb0f430 // fmin v16.4s, v1.4s, v16.4s
+	WORD $0x6e23de11 // fmul v17.4s, v16.4s, v3.4s
+	WORD $0x4e21aa31 // fcvtns v17.4s, v17.4s
+	WORD $0x4e21da32 // scvtf v18.4s, v17.4s
+	VFMLA V5.S4, V18.S4, V16.S4
+	VFMLA V4.S4, V18.S4, V16.S4
+	VMOV V7.B16, V18.B16
+	VFMLA V16.S4, V6.S4, V18.S4
+	VMOV V8.B16, V19.B16
+	VFMLA V16.S4, V18.S4, V19.S4
+	VMOV V9.B16, V18.B16
+	VFMLA V16.S4, V19.S4, V18.S4
+	VMOV V10.B16, V19.B16
+	VFMLA V16.S4, V18.S4, V19.S4
+	VMOV V11.B16, V18.B16
+	VFMLA V16.S4, V19.S4, V18.S4
+	VMOV V12.B16, V19.B16
+	VFMLA V16.S4, V18.S4, V19.S4
+	VMOV V12.B16, V18.B16
+	VFMLA V16.S4, V19.S4, V18.S4
+	WORD $0x4f3f0630 // sshr v16.4s, v17.4s, #1
+	WORD $0x6eb08631 // sub v17.4s, v17.4s, v16.4s
+	WORD $0x4ead8610 // add v16.4s, v16.4s, v13.4s
+	VSHL $23, V16.S4, V16.S4
+	WORD $0x6e30de50 // fmul v16.4s, v18.4s, v16.4s
+	WORD $0x4ead8631 // add v17.4s, v17.4s, v13.4s
+	VSHL $23, V17.S4, V17.S4
+	WORD $0x6e31de10 // fmul v16.4s, v16.4s, v17.4s
+	WORD $0x4e2cd610 // fadd v16.4s, v16.4s, v12.4s
+	WORD $0x6e30fd90 // fdiv v16.4s, v12.4s, v16.4s
+	WORD $0x6e30ddef // fmul v15.4s, v15.4s, v16.4s
+	ADD R6, R8, R9
+	VST1 V15.S[2], (R9)
+	ADD R7, R8, R9
+	VST1 V15.S[1], (R9)
+	FMOVS F15, 0(R8)
+
+l4:
+	ADD R3, R0
+	ADD R4, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
+TEXT ·neonGELURows(SB), $0-48
+	MOVD $0xbf000000, R0
+	VDUP R0, V0.S4
+	MOVD $0x42b20000, R0
+	VDUP R0, V1.S4
+	MOVD $0xc2d00000, R0
+	VDUP R0, V2.S4
+	MOVD $0x3fb8aa3b, R0
+	VDUP R0, V3.S4
+	MOVD $0x395e8083, R0
+	VDUP R0, V4.S4
+	MOVD $0xbf318000, R0
+	VDUP R0, V5.S4
+	MOVD $0x39500d01, R0
+	VDUP R0, V6.S4
+	MOVD $0x3ab60b61, R0
+	VDUP R0, V7.S4
+	MOVD $0x3c088889, R0
+	VDUP R0, V8.S4
+	MOVD $0x3d2aaaab, R0
+	VDUP R0, V9.S4
+	MOVD $0x3e2aaaab, R0
+	VDUP R0, V10.S4
+	MOVD $0x3f000000, R0
+	VDUP R0, V11.S4
+	MOVD $0x3f800000, R0
+	VDUP R0, V12.S4
+	MOVD $0x7f, R0
+	VDUP R0, V13.S4
+	MOVD $0x7fffffff, R0
+	VDUP R0, V14.S4
+	MOVD $0x3e6d3388, R0
+	VDUP R0, V15.S4
+	MOVD $0x3f07dc22, R0
+	VDUP R0, V16.S4
+	MOVD $0xbf3a00e3, R0
+	VDUP R0, V17.S4
+	MOVD $0x3f35f0e3, R0
+	VDUP R0, V18.S4
+	MOVD $0xbe11a98e, R0
+	VDUP R0, V19.S4
+	MOVD $0x3e027906, R0
+	VDUP R0, V20.S4
+	MOVD $0x0, R0
+	VDUP R0, V21.S4
+	MOVD dst+0(FP), R0
+	MOVD src+8(FP), R1
+	MOVD cols+40(FP), R2
+	MOVD dstRow+16(FP), R3
+	MOVD srcRow+24(FP), R4
+	AND $3, R2, R5
+	SUB $1, R5, R6
+	LSL $2, R6, R6
+	LSL $1, R5, R7
+	AND $4, R7, R7
+	VMOVQ $0x100000000, $0x300000002, V22
+	VDUP R5, V23.S4
+	WORD $0x6eb786d6 // sub v22.4s, v22.4s, v23.4s
+	WORD $0x4f2106d6 // sshr v22.4s, v22.4s, #31
+	MOVD rows+32(FP), R5
+
+l1:
+	MOVD R0, R8
+	MOVD R1, R9
+	MOVD R2, R10
+	CMP $4, R10
+	BLT l3
+
+l2:
+	FMOVQ 0(R9), F23
+	WORD $0x6e20def8 // fmul v24.4s, v23.4s, v0.4s
+	WORD $0x6e38def8 // fmul v24.4s, v23.4s, v24.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x6e23df19 // fmul v25.4s, v24.4s, v3.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21db3a // scvtf v26.4s, v25.4s
+	VFMLA V5.S4, V26.S4, V24.S4
+	VFMLA V4.S4, V26.S4, V24.S4
+	VMOV V7.B16, V26.B16
+	VFMLA V24.S4, V6.S4, V26.S4
+	VMOV V8.B16, V27.B16
+	VFMLA V24.S4, V26.S4, V27.S4
+	VMOV V9.B16, V26.B16
+	VFMLA V24.S4, V27.S4, V26.S4
+	VMOV V10.B16, V27.B16
+	VFMLA V24.S4, V26.S4, V27.S4
+	VMOV V11.B16, V26.B16
+	VFMLA V24.S4, V27.S4, V26.S4
+	VMOV V12.B16, V27.B16
+	VFMLA V24.S4, V26.S4, V27.S4
+	VMOV V12.B16, V26.B16
+	VFMLA V24.S4, V27.S4, V26.S4
+	WORD $0x4f3f0738 // sshr v24.4s, v25.4s, #1
+	WORD $0x6eb88739 // sub v25.4s, v25.4s, v24.4s
+	WORD $0x4ead8718 // add v24.4s, v24.4s, v13.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x6e38df58 // fmul v24.4s, v26.4s, v24.4s
+	WORD $0x4ead8739 // add v25.4s, v25.4s, v13.4s
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x6e39df18 // fmul v24.4s, v24.4s, v25.4s
+	WORD $0x4e2e1ef9 // and v25.16b, v23.16b, v14.16b
+	VMOV V12.B16, V26.B16
+	VFMLA V15.S4, V25.S4, V26.S4
+	WORD $0x6e3afd9a // fdiv v26.4s, v12.4s, v26.4s
+	VMOV V17.B16, V25.B16
+	VFMLA V26.S4, V16.S4, V25.S4
+	VMOV V18.B16, V27.B16
+	VFMLA V26.S4, V25.S4, V27.S4
+	VMOV V19.B16, V25.B16
+	VFMLA V26.S4, V27.S4, V25.S4
+	VMOV V20.B16, V27.B16
+	VFMLA V26.S4, V25.S4, V27.S4
+	WORD $0x6e3adf7a // fmul v26.4s, v27.4s, v26.4s
+	WORD $0x6e38df58 // fmul v24.4s, v26.4s, v24.4s
+	WORD $0x4eb8d599 // fsub v25.4s, v12.4s, v24.4s
+	WORD $0x6eb7e6ba // fcmgt v26.4s, v21.4s, v23.4s
+	VBSL V25.B16, V24.B16, V26.B16
+	WORD $0x6e3adef7 // fmul v23.4s, v23.4s, v26.4s
+	FMOVQ F23, 0(R8)
+	ADD $16, R8
+	ADD $16, R9
+	ADD $-4, R10
+	CMP $4, R10
+	BGE l2
+
+l3:
+	CMP $0, R10
+	BEQ l4
+	FMOVS (R9), F23
+	ADD R7, R9, R10
+	VLD1 (R10), V23.S[1]
+	ADD R6, R9, R9
+	VLD1 (R9), V23.S[2]
+	WORD $0x4e361ef7 // and v23.16b, v23.16b, v22.16b
+	WORD $0x6e20def8 // fmul v24.4s, v23.4s, v0.4s
+	WORD $0x6e38def8 // fmul v24.4s, v23.4s, v24.4s
+	WORD $0x4e38f458 // fmax v24.4s, v2.4s, v24.4s
+	WORD $0x4eb8f438 // fmin v24.4s, v1.4s, v24.4s
+	WORD $0x6e23df19 // fmul v25.4s, v24.4s, v3.4s
+	WORD $0x4e21ab39 // fcvtns v25.4s, v25.4s
+	WORD $0x4e21db3a // scvtf v26.4s, v25.4s
+	VFMLA V5.S4, V26.S4, V24.S4
+	VFMLA V4.S4, V26.S4, V24.S4
+	VMOV V7.B16, V26.B16
+	VFMLA V24.S4, V6.S4, V26.S4
+	VMOV V8.B16, V27.B16
+	VFMLA V24.S4, V26.S4, V27.S4
+	VMOV V9.B16, V26.B16
+	VFMLA V24.S4, V27.S4, V26.S4
+	VMOV V10.B16, V27.B16
+	VFMLA V24.S4, V26.S4, V27.S4
+	VMOV V11.B16, V26.B16
+	VFMLA V24.S4, V27.S4, V26.S4
+	VMOV V12.B16, V27.B16
+	VFMLA V24.S4, V26.S4, V27.S4
+	VMOV V12.B16, V26.B16
+	VFMLA V24.S4, V27.S4, V26.S4
+	WORD $0x4f3f0738 // sshr v24.4s, v25.4s, #1
+	WORD $0x6eb88739 // sub v25.4s, v25.4s, v24.4s
+	WORD $0x4ead8718 // add v24.4s, v24.4s, v13.4s
+	VSHL $23, V24.S4, V24.S4
+	WORD $0x6e38df58 // fmul v24.4s, v26.4s, v24.4s
+	WORD $0x4ead8739 // add v25.4s, v25.4s, v13.4s
+	VSHL $23, V25.S4, V25.S4
+	WORD $0x6e39df18 // fmul v24.4s, v24.4s, v25.4s
+	WORD $0x4e2e1ef9 // and v25.16b, v23.16b, v14.16b
+	VMOV V12.B16, V26.B16
+	VFMLA V15.S4, V25.S4, V26.S4
+	WORD $0x6e3afd9a // fdiv v26.4s, v12.4s, v26.4s
+	VMOV V17.B16, V25.B16
+	VFMLA V26.S4, V16.S4, V25.S4
+	VMOV V18.B16, V27.B16
+	VFMLA V26.S4, V25.S4, V27.S4
+	VMOV V19.B16, V25.B16
+	VFMLA V26.S4, V27.S4, V25.S4
+	VMOV V20.B16, V27.B16
+	VFMLA V26.S4, V25.S4, V27.S4
+	WORD $0x6e3adf7a // fmul v26.4s, v27.4s, v26.4s
+	WORD $0x6e38df58 // fmul v24.4s, v26.4s, v24.4s
+	WORD $0x4eb8d599 // fsub v25.4s, v12.4s, v24.4s
+	WORD $0x6eb7e6ba // fcmgt v26.4s, v21.4s, v23.4s
+	VBSL V25.B16, V24.B16, V26.B16
+	WORD $0x6e3adef7 // fmul v23.4s, v23.4s, v26.4s
+	ADD R6, R8, R9
+	VST1 V23.S[2], (R9)
+	ADD R7, R8, R9
+	VST1 V23.S[1], (R9)
+	FMOVS F23, 0(R8)
+
+l4:
+	ADD R3, R0
+	ADD R4, R1
+	SUBS $1, R5
+	BNE l1
+	RET
+
 TEXT ·neonRoundBFloat16Rows(SB), $0-48
 	MOVD $0x1, R0
 	VDUP R0, V0.S4

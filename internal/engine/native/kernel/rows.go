@@ -15,7 +15,9 @@ const (
 	MulRows               // dst[r][c] *= src[r][c]
 	MinRows               // dst[r][c] = min(dst[r][c], src[r][c])
 	GateRows              // dst[r][c] = 0 where src[r][c] ≤ 0
-	ReLURows              // these three set dst[r][c] from src[r][c], as the [Map] of the same name does
+	ReLURows              // these five set dst[r][c] from src[r][c], as the [Map] of the same name does
+	SwishRows
+	GELURows
 	RoundBFloat16Rows
 	RoundFloat16Rows
 	PrefetchRows // prefetches src, and changes nothing
@@ -77,8 +79,8 @@ func portableRow(op RowOp, dst, src []float32) {
 		for i, x := range src {
 			dst[i] += x
 		}
-	case MulRows, MinRows, GateRows, ReLURows, RoundBFloat16Rows, RoundFloat16Rows:
-		portable.Maps[[...]Map{Mul, Min, Gate, ReLU, RoundBFloat16, RoundFloat16}[op-MulRows]](dst, src, dst, nil)
+	case MulRows, MinRows, GateRows, ReLURows, SwishRows, GELURows, RoundBFloat16Rows, RoundFloat16Rows:
+		portable.Maps[[...]Map{Mul, Min, Gate, ReLU, Swish, GELU, RoundBFloat16, RoundFloat16}[op-MulRows]](dst, src, dst, nil)
 	case FillRows:
 		for i := range dst {
 			dst[i] = src[0]

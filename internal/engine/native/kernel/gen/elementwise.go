@@ -127,6 +127,9 @@ func (e *emitter) exp(x vector) vector {
 	whole := e.unary(toFloats, n)
 	r := e.mulAdd(whole, e.constant(-ln2Low), e.mulAdd(whole, e.constant(-ln2High), x))
 	y := e.polynomial(r, 1.0/5040, 1.0/720, 1.0/120, 1.0/24, 1.0/6, 1.0/2, 1, 1)
+	if e.hasLdexp {
+		return e.apply(ldexp, y, whole)
+	}
 	// 2ⁿ alone may be out of range where the product is not, so it comes in two halves.
 	half := e.shift(n, -1)
 	for _, power := range []vector{half, e.apply(subInts, n, half)} {

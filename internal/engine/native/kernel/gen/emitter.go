@@ -11,6 +11,7 @@ type isa struct {
 	lanes, registers int
 	tileRows         []int // rows of the tallest GEMM tile that is 1, 2, ... vectors wide
 	keepsNaN         bool  // maximum and minimum keep that of either operand
+	hasLdexp         bool
 }
 
 func (i isa) vectorBytes() int { return 4 * i.lanes }

@@ -26,6 +26,7 @@ const (
 	xor
 	addInts
 	subInts
+	ldexp // a·2ᵇ, where the instruction set has it
 
 	sqrt // these take one operand
 	floor

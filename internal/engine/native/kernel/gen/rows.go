@@ -22,7 +22,7 @@ func (e *emitter) rowKernels(set io.Writer) {
 		e.sweep(cols, 1, func(int) { e.store(e.load(e.at(src, 0)), e.at(dst, 0)) }, dst, src)
 	})
 	for _, m := range e.maps() {
-		if slices.Contains([]string{"Add", "Mul", "Min", "Gate", "ReLU", "RoundBFloat16", "RoundFloat16"}, m.name) {
+		if slices.Contains([]string{"Add", "Mul", "Min", "Gate", "ReLU", "Swish", "GELU", "RoundBFloat16", "RoundFloat16"}, m.name) {
 			emit(m.name+"Rows", func(dst, src, cols word) {
 				e.sweep(cols, 1, func(int) {
 					x := []vector{e.load(e.at(src, 0))}

@@ -117,7 +117,7 @@ func (x *x86) move(from, to vector) { x.VMOVAPS(x.vectors[from], x.vectors[to]) 
 func (x *x86) apply(o op, a, b vector) vector {
 	return x.newVector(map[op]instruction{
 		add: x.VADDPS, sub: x.VSUBPS, mul: x.VMULPS, div: x.VDIVPS, maximum: x.VMAXPS, minimum: x.VMINPS,
-		and: x.VANDPS, xor: x.VXORPS, addInts: x.VPADDD, subInts: x.VPSUBD,
+		and: x.VANDPS, xor: x.VXORPS, addInts: x.VPADDD, subInts: x.VPSUBD, ldexp: x.VSCALEFPS,
 	}[o], x.vectors[b], x.vectors[a])
 }
 
