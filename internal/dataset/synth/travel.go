@@ -53,7 +53,7 @@ func (t travel) place(l *layer, inverseDepth float64, slope [2]float64) {
 // travelling lays out a scene for a moving camera: a far backdrop, often a floor and walls that meet it near the focus of
 // expansion, and objects at all depths, of which some move by themselves.
 func (p *Pairs) travelling(r *rand.Rand, fastest float64) []*layer {
-	const ownShare = 0.2
+	ownShare := uniform(r, 0.1, 0.5)
 	t := p.newTravel(r, (1-ownShare)*fastest)
 	backdrop, furthest := p.backdrop(r), logUniform(r, 0.01, 0.5)
 	t.place(backdrop, furthest, [2]float64{})
@@ -74,11 +74,21 @@ func (p *Pairs) travelling(r *rand.Rand, fastest float64) []*layer {
 	for _, l := range objects[:1+r.IntN(len(objects))] {
 		inverseDepth := furthest + (1-furthest)*math.Pow(uniform(r, 0.05, 1), 2)
 		t.place(l, inverseDepth, [2]float64{})
-		if chance(r, 0.3) {
-			own := randomVector(r, ownShare*fastest*r.Float64())
-			l.shift = [2]float64{l.shift[0] + own[0], l.shift[1] + own[1]}
+		if chance(r, 0.4) {
+			l.wander(r, ownShare*fastest)
 		}
 		layers = append(layers, l)
 	}
 	return layers
+}
+
+// wander adds an object's own motion, of at most a length. Some of it is towards the camera or away from it, as in traffic.
+func (l *layer) wander(r *rand.Rand, length float64) {
+	radius := math.Hypot(l.halfSize[0], l.halfSize[1])
+	zoom := min(0.5, length/radius) * uniform(r, -0.6, 1)
+	own := randomVector(r, (length-math.Abs(zoom)*radius)*r.Float64())
+	for i := range 2 {
+		l.strain[i][i] += zoom
+		l.shift[i] += own[i]
+	}
 }
